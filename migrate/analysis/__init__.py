@@ -1,0 +1,1 @@
+"""What names mean: imports, aliases, class hierarchy, and what a hook reaches."""

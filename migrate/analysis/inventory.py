@@ -1,0 +1,74 @@
+"""What the analysis takes and gives, free of LibCST so that it is cheap to import."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, Protocol
+
+from rnn_migrate.scenario.era import RayOrigin, RayVersion
+from rnn_migrate.scenario.record import Scenario
+
+# A file with none of these words holds no legacy model of its own and no legacy model config.
+LEGACY_MARKERS = (
+    "_build_layers",
+    "RecurrentTFModelV2",
+    "register_variables",
+    "custom_options",
+    "state_shape",
+    "lstm_use_prev_action_reward",
+    "rllib",
+)
+
+
+class Sources(Protocol):
+    """The project's files. Paths are absolute."""
+
+    root: Path
+
+    def python_files(self) -> Sequence[Path]:
+        """Every Python file of the project, asked for or not."""
+
+    def other_files(self) -> Sequence[Path]:
+        """Requirements, setup.cfg, pyproject.toml, Pipfile, YAML and JSON files."""
+
+    def is_file(self, path: Path) -> bool: ...
+
+    def read(self, path: Path) -> str:
+        """The decoded text, line endings untouched and no BOM. Raises SourceError."""
+
+
+@dataclass(frozen=True)
+class Request:
+    files: Sequence[Path]  # the Python files that the user named, folders expanded
+    scenarios: Sequence[Scenario] = ()
+    from_ray: RayVersion | None = None
+    port_value_function: bool = False
+    # Classes to leave untouched, with the reason: those that `--verify` could not prove.
+    withheld: Mapping[tuple[Path, str], str] | None = None
+
+
+@dataclass(frozen=True)
+class Span:
+    path: Path
+    first_line: int
+    last_line: int
+
+
+@dataclass(frozen=True)
+class LegacyModel:
+    path: Path
+    name: str
+    line: int
+    kind: Literal["modelv1", "early_modelv2"]
+    import_root: Path  # the sys.path entry under which `module` imports
+    module: str
+    factory: str | None  # the function whose body defines the class, if any
+    abstract: bool  # only a base for others: it cannot be built on its own
+    recurrent: bool  # carries RLlib state of its own
+    overrides_value_function: bool
+    origin: RayOrigin
+    registered_as: tuple[str, ...]
+    project_config: Mapping[str, Any]  # old model config values that the project spells out
+    reached: tuple[Span, ...]  # every function that the hooks can run

@@ -1,0 +1,1 @@
+"""Runs the rules, assembles each class, and checks the result."""

@@ -1,0 +1,1 @@
+"""Scenarios, spaces and Ray versions: plain data that every other package shares."""

@@ -1,0 +1,26 @@
+"""A scenario: what source code cannot say about how a model ran."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from rnn_migrate.scenario.era import RayVersion
+from rnn_migrate.scenario.spaces import Space
+
+
+@dataclass(frozen=True)
+class Scenario:
+    model: str  # a class name, or "path/to/file.py:Class"
+    ray: RayVersion | None = None
+    algorithm: str = "PPO"
+    observation: Space | None = None
+    action: Space | None = None
+    config: Mapping[str, Any] = field(default_factory=dict)  # the old model config
+
+    def matches(self, path: Path, name: str) -> bool:
+        file, _, wanted = self.model.rpartition(":")
+        parts = Path(file).parts
+        return wanted == name and (not parts or path.parts[-len(parts) :] == parts)
