@@ -45,6 +45,7 @@ class Request:
     scenarios: Sequence[Scenario] = ()
     from_ray: RayVersion | None = None
     port_value_function: bool = False
+    use_lstm: bool = False  # every feed-forward class of the run ran under `use_lstm`
     # Classes to leave untouched, with the reason: those that `--verify` could not prove.
     withheld: Mapping[tuple[Path, str], str] | None = None
 

@@ -2,12 +2,27 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
+
+from rnn_migrate.errors import MigrateError
 
 RayVersion = tuple[int, int, int]
 
 # From this release RLlib wrapped ModelV1 classes, and took over their value branch and state.
 FIRST_WRAPPING_RELEASE: RayVersion = (0, 7, 3)
+
+
+def parse_version(text: str) -> RayVersion:
+    """Read "0.7.3", "v0.7.3" or "0.8.0.dev6". "0.7" is refused: behaviour changed within it."""
+    match = re.fullmatch(r"v?(\d{1,4})\.(\d{1,4})\.(\d{1,4})(\.?(dev|rc|post)\d*)?", text.strip())
+    if not match:
+        raise MigrateError(f"{text!r} is not a Ray version. Give all three numbers, as in 0.7.3.")
+    return int(match[1]), int(match[2]), int(match[3])
+
+
+def format_version(version: RayVersion) -> str:
+    return ".".join(map(str, version))
 
 
 @dataclass(frozen=True)
