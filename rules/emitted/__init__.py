@@ -1,0 +1,1 @@
+"""Source that is copied into users' projects, one definition at a time, and never imported."""

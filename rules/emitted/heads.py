@@ -1,0 +1,35 @@
+"""What old RLlib did before and after the user's hook."""
+
+import numpy as np
+import tensorflow as tf
+from gymnasium import spaces
+from ray.rllib.models.modelv2 import restore_original_dimensions
+
+
+class AppendLogStd(tf.keras.layers.Layer):
+    """Appends a learned log-std that does not depend on the observation."""
+
+    def build(self, shape):
+        self.log_std = self.add_weight("log_std", shape[-1:], initializer="zeros")
+
+    def call(self, mean):
+        return tf.concat([mean, tf.zeros_like(mean) + self.log_std], 1)
+
+
+def unpack_observation(flat, obs_space):
+    """Restores Dict and Tuple observations, and MultiDiscrete ones as numbers, not one-hot."""
+
+    def decode(obs, space):
+        if isinstance(space, spaces.Dict):
+            return {key: decode(obs[key], part) for key, part in space.spaces.items()}
+        if isinstance(space, spaces.Tuple):
+            return [decode(obs[index], part) for index, part in enumerate(space.spaces)]
+        if isinstance(space, spaces.MultiDiscrete):
+            sizes = space.nvec.ravel()
+            numbers = np.concatenate([np.arange(size) for size in sizes])
+            decoder = np.repeat(np.eye(len(sizes)), sizes, axis=0) * numbers[:, None]
+            return tf.reshape(tf.matmul(obs, decoder.astype(np.float32)), [-1, *space.shape])
+        return obs
+
+    original = getattr(obs_space, "original_space", None)
+    return decode(restore_original_dimensions(flat, obs_space), original)

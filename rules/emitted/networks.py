@@ -1,0 +1,102 @@
+"""The networks that old RLlib shipped, for models that nest or extend them."""
+
+import collections
+
+import numpy as np
+import tensorflow as tf
+from ray.rllib.models.tf.misc import normc_initializer
+from ray.rllib.models.utils import get_activation_fn
+from ray.rllib.policy.rnn_sequencing import add_time_dimension
+
+from .heads import AppendLogStd
+from .scopes import scoped, shared
+
+Network = collections.namedtuple("Network", ["outputs", "last_layer"])
+
+
+def fully_connected_layers(inputs, num_outputs, options):
+    """Returns the outputs and last hidden layer of old RLlib's FullyConnectedNetwork."""
+
+    def dense(x, size, activation, spread, name):
+        initializer = normc_initializer(spread)
+        layer = tf.keras.layers.Dense(
+            size, activation, kernel_initializer=initializer, name=scoped(name)
+        )
+        return shared(layer)(x)
+
+    activation = get_activation_fn(options["fcnet_activation"])
+    sizes = options["fcnet_hiddens"]
+    ends_activated = options.get("no_final_linear") and len(sizes) > 0
+    hidden = tf.keras.layers.Flatten()(inputs) if len(inputs.shape) > 2 else inputs
+    for number, size in enumerate(sizes[:-1] if ends_activated else sizes, 1):
+        hidden = dense(hidden, size, activation, 1.0, f"fc{number}")
+    if ends_activated:
+        hidden = dense(hidden, num_outputs, activation, 1.0, "fc_out")
+        return hidden, hidden
+    return dense(hidden, num_outputs, None, 0.01, "fc_out"), hidden
+
+
+def default_conv_filters(shape):
+    """The [filters, kernel, stride] rows that old RLlib chose for an image shape."""
+    first = {(84, 84): [16, [8, 8], 4], (42, 42): [16, [4, 4], 2]}.get(tuple(shape)[:-1])
+    if first is None:
+        raise ValueError(f"Set conv_filters: images of shape {shape} have no default.")
+    return [first, [32, [4, 4], 2], [256, [11, 11], 1]]
+
+
+def vision_layers(inputs, num_outputs, options):
+    """Returns the outputs and last hidden layer of old RLlib's VisionNetwork."""
+
+    def conv(x, name, *args, **kwargs):
+        return shared(tf.keras.layers.Conv2D(*args, name=scoped(name), **kwargs))(x)
+
+    activation = get_activation_fn(options["conv_activation"])
+    filters = options.get("conv_filters") or default_conv_filters(inputs.shape.as_list()[1:])
+    *early, (size, *window) = filters
+    hidden, flatten = inputs, tf.keras.layers.Flatten
+    for number, row in enumerate(early, 1):
+        hidden = conv(hidden, f"conv{number}", *row, padding="same", activation=activation)
+    if options.get("no_final_linear"):
+        outputs = flatten()(conv(hidden, "fc_out", num_outputs, *window, activation=activation))
+        return outputs, outputs
+    hidden = conv(hidden, "fc1", size, *window, activation=activation)
+    return flatten()(conv(hidden, "fc2", num_outputs, 1)), flatten()(hidden)
+
+
+def lstm_layers(model, input_dict, num_outputs, options):
+    """Returns the outputs and last layer of old RLlib's LSTM, and puts its state on `model`."""
+    features, units = input_dict["obs"], options["lstm_cell_size"]
+    if options["lstm_use_prev_action"]:
+        previous = [
+            tf.cast(input_dict[key], tf.float32) for key in ("prev_actions", "prev_rewards")
+        ]
+        features = tf.concat([features, *map(tf.keras.layers.Flatten(), previous)], 1)
+    steps = add_time_dimension(features, seq_lens=model.seq_lens)
+    model.state_init = [np.zeros(units, np.float32) for _ in "ch"]
+    model.state_in = [tf.keras.Input((units,)) for _ in "ch"]
+    outputs, h, c = tf.keras.layers.LSTM(
+        units,
+        recurrent_initializer="glorot_uniform",
+        return_sequences=True,
+        return_state=True,
+        zero_output_for_mask=True,
+        name=scoped("lstm"),
+    )(
+        steps,
+        mask=tf.sequence_mask(model.seq_lens, tf.shape(steps)[1]),
+        initial_state=model.state_in[::-1],
+    )
+    model.state_out = [c, h]
+    features = tf.reshape(outputs, [-1, units])
+    head = tf.keras.layers.Dense(
+        num_outputs, kernel_initializer=normc_initializer(0.01), name=scoped("action")
+    )
+    return head(features), features
+
+
+def nested_network(layers, input_dict, num_outputs, options):
+    """Builds one of the networks above as a model of its own, so with its own log-std."""
+    if not options.get("free_log_std"):
+        return Network(*layers(input_dict["obs"], num_outputs, options))
+    mean, last_layer = layers(input_dict["obs"], num_outputs // 2, options)
+    return Network(shared(AppendLogStd(name=scoped("log_std")))(mean), last_layer)
