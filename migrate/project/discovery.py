@@ -44,6 +44,13 @@ def outermost_package(folder: Path) -> Path | None:
     return package
 
 
+def is_tool_folder(folder: Path) -> bool:
+    """Version control, caches and Python environments."""
+    return folder.name in SKIPPED_FOLDERS or any(
+        os.path.exists(folder / marker) for marker in _ENVIRONMENT_MARKERS
+    )
+
+
 def _is_package(folder: Path) -> bool:
     return (folder / "__init__.py").is_file()
 
@@ -94,10 +101,7 @@ class Filter:
             pending.extend(reversed(subfolders))
 
     def _skips(self, path: Path, is_folder: bool) -> bool:
-        if is_folder and (
-            path.name in SKIPPED_FOLDERS
-            or any(os.path.exists(path / marker) for marker in _ENVIRONMENT_MARKERS)
-        ):
+        if is_folder and is_tool_folder(path):
             return True
         return _matches(self._exclude_matchers(), path, is_folder) or _matches(
             self._gitignores(path.parent), path, is_folder

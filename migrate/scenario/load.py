@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import codecs
+import os
 import tomllib
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
@@ -98,6 +99,15 @@ def _algorithm(value: Any) -> str:
     return name
 
 
+def _path(value: Any, folder: Path) -> Path:
+    """Whether it exists matters only to a proof: the hook also runs where the data is not."""
+    return folder / os.path.expanduser(_text(value).replace("\\", "/"))
+
+
+def _paths(value: Any, folder: Path) -> tuple[Path, ...]:
+    return tuple(_path(item, folder) for item in (value if isinstance(value, list) else [value]))
+
+
 # How each key is read: from its value, and the folder that relative paths start in.
 KEYS: dict[str, Callable[[Any, Path], Any]] = {
     "model": lambda value, _: _text(value).replace("\\", "/"),
@@ -107,4 +117,9 @@ KEYS: dict[str, Callable[[Any, Path], Any]] = {
     "action": lambda value, _: parse_space(_text(value)),
     "config": lambda value, _: check_model_config(_table(value)),
     "extra_config": lambda value, _: _table(value),
+    "arguments": lambda value, _: _table(value),
+    "new_model": lambda value, _: _text(value),
+    "weights": lambda value, _: {old: _text(new) for old, new in _table(value).items()},
+    "rollouts": _paths,
+    "checkpoint": _path,
 }

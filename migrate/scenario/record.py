@@ -19,6 +19,11 @@ class Scenario:
     observation: Space | None = None
     action: Space | None = None
     config: Mapping[str, Any] = field(default_factory=dict)  # the old model config
+    arguments: Mapping[str, Any] = field(default_factory=dict)  # for a factory's parameters
+    new_model: str | None = None  # the class name of a port that was renamed by hand
+    weights: Mapping[str, str] = field(default_factory=dict)  # legacy layer or variable -> new
+    rollouts: tuple[Path, ...] = ()
+    checkpoint: Path | None = None
 
     def matches(self, path: Path, name: str) -> bool:
         file, _, wanted = self.model.rpartition(":")

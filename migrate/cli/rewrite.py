@@ -1,0 +1,232 @@
+"""`rnn-migrate PATH...`"""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from rnn_migrate import __version__
+from rnn_migrate.analysis.inventory import Request
+from rnn_migrate.cli.options import echo, from_ray_option, scenario_option, scenarios_for
+from rnn_migrate.errors import MigrateError
+from rnn_migrate.migration import Migration, plan_migration
+from rnn_migrate.project.document import MAX_NOTEBOOK_BYTES
+from rnn_migrate.project.tree import open_tree
+from rnn_migrate.report.findings import display_path, findings
+from rnn_migrate.report.summary import Mode, format_findings, format_summary, next_steps
+from rnn_migrate.scenario.era import RayVersion
+
+if TYPE_CHECKING:
+    from rnn_migrate.migration import Prove
+
+_FOLDER = click.Path(file_okay=False, path_type=Path)
+_OTHER_COMMANDS = """\b
+Other commands, each with its own --help:
+  verify      Compare an old and a new file or tree.
+  checkpoint  Convert a trained checkpoint.
+  export      Write a model as PyTorch source.
+  explain     List the rules and diagnostics, or show one.
+"""
+
+
+class _DefaultCommand(click.Command):
+    """Goes by the program's own name in usage lines, since nobody types "rewrite"."""
+
+    def make_context(
+        self, info_name: str | None, args: list[str], parent: Any = None, **extra: Any
+    ) -> click.Context:
+        names = parent.help_option_names
+        return super().make_context(parent.info_name, args, help_option_names=names, **extra)
+
+
+@click.command("rewrite", cls=_DefaultCommand, epilog=_OTHER_COMMANDS)
+@click.argument("paths", metavar="PATH...", nargs=-1, required=True)
+@click.option("--check", is_flag=True, help="Write nothing; exit 1 if a file would change.")
+@click.option("--diff", is_flag=True, help="Write nothing; print a patch for `git apply`.")
+@click.option("--out", type=_FOLDER, metavar="DIR", help="Write a migrated copy of the tree here.")
+@click.option("--verify", is_flag=True, help="Prove first, and write only what was proven.")
+@click.option("--report", type=_FOLDER, metavar="DIR", help="With --verify: write the report here.")
+@click.option(
+    "--legacy-python", metavar="EXE", help="With --verify: run the originals in this Python."
+)
+@scenario_option
+@from_ray_option
+@click.option("--use-lstm", is_flag=True, help="Every feed-forward model ran under use_lstm.")
+@click.option(
+    "--port-value-function",
+    is_flag=True,
+    help="Port a value_function override even where old Ray never called it.",
+)
+@click.option("--exclude", multiple=True, metavar="PATTERN", help="Skip files, as .gitignore does.")
+@click.option("--force-exclude", is_flag=True, help="Apply excludes to files named outright too.")
+@click.option(
+    "--stdin-filename", metavar="FILE", help="With PATH '-': the file that stdin stands for."
+)
+@click.option(
+    "--format",
+    "output_format",
+    type=click.Choice(["text", "json", "sarif"]),
+    default="text",
+    help="How to print the result.",
+)
+@click.version_option(__version__, message="rnn-migrate %(version)s")
+def command(
+    paths: tuple[str, ...],
+    check: bool,
+    diff: bool,
+    out: Path | None,
+    verify: bool,
+    report: Path | None,
+    legacy_python: str | None,
+    scenario_file: Path | None,
+    from_ray: RayVersion | None,
+    use_lstm: bool,
+    port_value_function: bool,
+    exclude: tuple[str, ...],
+    force_exclude: bool,
+    stdin_filename: str | None,
+    output_format: str,
+) -> None:
+    """Rewrite the legacy RLlib models in PATH as ModelV2 classes, in place.
+
+    PATH is a folder, a Python file, a notebook, or '-' for standard input.
+
+    Exits 0 when nothing is left to do, 1 when something is (a declined class, or work found by
+    --check or --diff), and 2 when something could not be read, parsed or written.
+    """
+    previewed, piped = check or diff, "-" in paths
+    for clash, message in [
+        (out and previewed, "--out writes a copy, so it cannot go with --check or --diff."),
+        ((report or legacy_python) and not verify, "--report and --legacy-python need --verify."),
+        (stdin_filename and not piped, "--stdin-filename needs '-' as PATH."),
+        (piped and (len(paths) > 1 or out or verify), "'-' goes alone, without --out or --verify."),
+        (diff and output_format == "sarif", "SARIF cannot hold a patch: use --check."),
+    ]:
+        if clash:
+            raise click.UsageError(message)
+    if out:
+        from rnn_migrate.project.copying import check_destination
+
+        check_destination(out)
+
+    contents = {}
+    if piped:
+        paths = (stdin_filename or "stdin.py",)
+        contents[Path(paths[0])] = sys.stdin.buffer.read(MAX_NOTEBOOK_BYTES + 1)
+    tree = open_tree(paths, exclude=exclude, force_exclude=force_exclude, contents=contents)
+    request = Request(
+        tree.requested,
+        scenarios_for(tree, scenario_file),
+        from_ray or tree.settings.from_ray,
+        port_value_function=port_value_function or tree.settings.port_value_function,
+        use_lstm=use_lstm or tree.settings.use_lstm,
+    )
+    migration = plan_migration(tree, request, _prover(legacy_python) if verify else None)
+    report_path = _write_report(migration, report) if report else None
+
+    mode: Mode = "previewed" if previewed else "copied" if out or piped else "written"
+    if out:
+        from rnn_migrate.project.copying import write_copy
+
+        write_copy(tree, {path: edit.new for path, edit in migration.edits.items()}, out)
+    elif piped and not previewed:
+        _write_to_stdout(migration, *contents.values())
+    elif not previewed:
+        migration.write()
+
+    found = findings(migration, verify)
+    if report_path:
+        found["report"] = report_path
+    if diff and output_format == "json":
+        found["diff"] = _patch(migration).decode("utf-8", "surrogateescape")
+    elif diff:
+        click.echo(_patch(migration), nl=False)
+    stdout_is_taken = (piped and not previewed) or (diff and output_format == "text")
+    if output_format == "text":
+        echo(_text(migration, found, mode, verify, out), err=stdout_is_taken)
+    else:
+        click.echo(_data(found, output_format, previewed), err=stdout_is_taken)
+    sys.exit(_exit_code(found, previewed))
+
+
+def _prover(legacy_python: str | None) -> Prove:
+    from functools import partial
+
+    from rnn_migrate.cli.verify import show_progress
+    from rnn_migrate.harness.verify import verify_plan
+
+    return partial(verify_plan, legacy_python=legacy_python, progress=show_progress)
+
+
+def _write_report(migration: Migration, folder: Path) -> str | None:
+    if migration.report is None:
+        echo("No report was written: no model could be migrated, so none was compared.", err=True)
+        return None
+    from rnn_migrate.report.files import write_reports
+
+    return display_path(write_reports(migration.report, folder).absolute())
+
+
+def _write_to_stdout(migration: Migration, original: bytes) -> None:
+    """Editors replace their buffer with the output, so unchanged text is printed too."""
+    path, edits = migration.tree.arguments[0], migration.edits
+    if others := sorted(display_path(other) for other in edits if other != path):
+        click.echo(original, nl=False)
+        raise MigrateError(
+            f"{', '.join(others)} must change along with standard input. "
+            "Run on the files, or use --diff."
+        )
+    click.echo(edits[path].new if edits else original, nl=False)
+
+
+def _patch(migration: Migration) -> bytes:
+    """Names start at the working directory, or at the project's root for files outside it."""
+    from rnn_migrate.report.patch import unified_diff
+
+    edits = {path.resolve(): edit for path, edit in migration.edits.items()}
+    for top in (Path.cwd(), migration.tree.root, Path(Path.cwd().anchor)):
+        if all(path.is_relative_to(top) for path in edits):
+            break
+    if top != Path.cwd():
+        echo(f"Apply this patch in {top}.", err=True)
+    return b"".join(
+        unified_diff(path.relative_to(top).as_posix(), edit.old, edit.new)
+        for path, edit in sorted(edits.items())
+    )
+
+
+def _text(
+    migration: Migration, found: Mapping[str, Any], mode: Mode, verified: bool, out: Path | None
+) -> str:
+    sections = ["\n".join(format_findings(found, mode))]
+    if migration.report:
+        from rnn_migrate.report.verdicts import format_verdicts
+
+        sections.append(format_verdicts(migration.report).rstrip())
+    closing = [format_summary(found, mode)]
+    if out:
+        closing.append(f"Copy: {out}")
+    if "report" in found:
+        closing.append(f"Report: {found['report']}")
+    closing += [f"  - {step}" for step in next_steps(found, mode, verified)]
+    return "\n\n".join(filter(None, [*sections, "\n".join(closing)]))
+
+
+def _data(found: Mapping[str, Any], output_format: str, previewed: bool) -> str:
+    import json
+
+    from rnn_migrate.report.sarif import sarif_log
+
+    return json.dumps(found if output_format == "json" else sarif_log(found, previewed), indent=2)
+
+
+def _exit_code(found: Mapping[str, Any], previewed: bool) -> int:
+    severities = {diagnostic["severity"] for diagnostic in found["diagnostics"]}
+    if "error" in severities:
+        return 2
+    declined = "decline" in severities or any(m["status"] == "declined" for m in found["models"])
+    return int(declined or (previewed and bool(found["files_changed"])))

@@ -1,0 +1,179 @@
+"""One run of the rewrite: screen the files, plan, prove if asked, and write."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from rnn_migrate.analysis.inventory import Request
+from rnn_migrate.diagnostics import CODES, Diagnostic, SourceError
+from rnn_migrate.errors import MigrateError, suggestion
+from rnn_migrate.project.screening import screen
+from rnn_migrate.project.tree import Tree
+
+if TYPE_CHECKING:
+    from rnn_migrate.harness.results import Report
+    from rnn_migrate.project.writing import Edit
+    from rnn_migrate.rewrite.plan import Outcome, Plan
+
+    Prove = Callable[[Tree, Request, Plan], Report]
+
+
+@dataclass
+class Migration:
+    """What a run found, and the changes that it stands ready to make."""
+
+    tree: Tree
+    diagnostics: list[Diagnostic]
+    outcomes: list[Outcome] = field(default_factory=list)
+    groups: list[Mapping[Path, Edit]] = field(default_factory=list)  # each changes as a whole
+    report: Report | None = None  # of the proofs, where there was something to prove
+
+    @property
+    def edits(self) -> dict[Path, Edit]:
+        return {path: edit for group in self.groups for path, edit in group.items()}
+
+    def write(self) -> None:
+        """Change the files in place. A group that fails is reported, and the others go on."""
+        for group in list(self.groups):
+            from rnn_migrate.project.writing import write_together
+
+            try:
+                write_together(group)
+            except SourceError as error:
+                self.groups.remove(group)
+                self._give_up(group, error)
+
+    def _add_group(self, texts: Mapping[Path, str]) -> None:
+        from rnn_migrate.project.writing import Edit
+
+        edits = {}
+        try:
+            for path, text in texts.items():
+                if not self.tree.is_file(path):
+                    edits[path] = Edit(None, text.encode())
+                elif text != (document := self.tree.document(path)).text:
+                    edits[path] = Edit(document.data, document.encode(text))
+        except SourceError as error:
+            self._give_up(texts, error)
+            return
+        if edits:
+            self.groups.append(edits)
+
+    def _give_up(self, paths: Iterable[Path], error: SourceError) -> None:
+        self.diagnostics.append(error.diagnostic)
+        self.outcomes = [
+            replace(outcome, status="declined", lstm_class=None)
+            if outcome.model.path in paths
+            else outcome
+            for outcome in self.outcomes
+        ]
+
+
+def plan_migration(tree: Tree, request: Request, prove: Prove | None = None) -> Migration:
+    """Writes nothing. With `prove`, only what was proven equivalent is planned."""
+    screening = screen(tree, request.files)
+    migration = Migration(tree, screening.diagnostics)
+    if not screening.needs_rewrite:
+        return migration
+    from rnn_migrate.rewrite.run import plan_rewrite
+
+    request = replace(request, files=screening.files)
+    plan = plan_rewrite(tree, request)
+    _check_scenarios_name_models(tree, request, plan)
+    if prove:
+        plan, migration.report = _proven(tree, request, plan, prove)
+    hidden = _hidden_notes(tree)
+    reported = {(found.path, found.code) for found in migration.diagnostics}
+    migration.diagnostics += [
+        found
+        for found in plan.diagnostics
+        if found.code.id not in hidden and (found.path, found.code) not in reported
+    ]
+    migration.outcomes = list(plan.outcomes)
+    for texts in plan.changes:
+        migration._add_group(texts)
+    return migration
+
+
+def _proven(tree: Tree, request: Request, plan: Plan, prove: Prove) -> tuple[Plan, Report | None]:
+    """Withholding a class can change its neighbours' text, which is then proven again."""
+    from rnn_migrate.rewrite.run import plan_rewrite
+
+    report = None
+    proofs = {}
+    withheld: dict[tuple[Path, str], str] = {}
+    proven_groups: Sequence[Mapping[Path, str]] = []
+    while _migrated(plan) and any(group not in proven_groups for group in plan.changes):
+        report = prove(tree, request, plan)
+        proofs |= {(proof.path, proof.name): proof for proof in report.proofs}
+        report = replace(report, proofs=tuple(proofs.values()))
+        failed = _not_proven(plan, report)
+        if failed.keys() & withheld.keys():
+            raise AssertionError("the rewrite migrated a class that was withheld")
+        proven_groups = [group for group in plan.changes if not any(p in group for p, _ in failed)]
+        if failed:
+            withheld |= failed
+            request = replace(request, withheld=dict(withheld))
+            plan = plan_rewrite(tree, request)
+    return plan, report
+
+
+def _migrated(plan: Plan) -> list[Outcome]:
+    return [outcome for outcome in plan.outcomes if outcome.status == "migrated"]
+
+
+def _not_proven(plan: Plan, report: Report) -> dict[tuple[Path, str], str]:
+    """Why each class is to be left alone. A base class stands or falls with its subclasses."""
+    proofs = {(proof.path, proof.name): proof for proof in report.proofs}
+    failed = {}
+    for model in (outcome.model for outcome in _migrated(plan)):
+        if proof := proofs.get((model.path, model.name)):
+            if proof.verdict != "equivalent":
+                failed[model.path, model.name] = f"{proof.verdict}: {proof.reason}"
+            continue
+        together = [path for group in plan.changes if model.path in group for path in group]
+        if not model.abstract or not any(
+            proof.path in together and proof.verdict == "equivalent" for proof in report.proofs
+        ):
+            failed[model.path, model.name] = "unproven: no class that was proven builds on it"
+    return failed
+
+
+def _check_scenarios_name_models(tree: Tree, request: Request, plan: Plan) -> None:
+    """A mistyped name would lose the scenario's Ray version, and so change the generated code."""
+    models = [outcome.model for outcome in plan.outcomes]
+    uncovered = [m for m in models if not any(s.matches(m.path, m.name) for s in request.scenarios)]
+    for scenario in request.scenarios if uncovered else ():
+        if any(scenario.matches(model.path, model.name) for model in models):
+            continue
+        name = scenario.model.rpartition(":")[2]
+        advice = suggestion(name, [model.name for model in uncovered])
+        files = [path for path in tree.python_files() if scenario.matches(path, name)]
+        if advice.startswith("Did you mean") and not any(_defines(tree, p, name) for p in files):
+            raise MigrateError(f"a scenario names {scenario.model!r}, which is not here. {advice}")
+
+
+def _defines(tree: Tree, path: Path, name: str) -> bool:
+    try:
+        return bool(re.search(rf"\bclass\s+{re.escape(name)}\b", tree.read(path)))
+    except SourceError:
+        return False
+
+
+def _hidden_notes(tree: Tree) -> Sequence[str]:
+    if tree.settings.ignore:
+        from rnn_migrate.rules.registry import load
+
+        load()
+    notes = [code.id for code in CODES.values() if code.severity == "note"]
+    for code in tree.settings.ignore:
+        if code not in notes:
+            raise MigrateError(
+                f"[tool.rnn-migrate] ignore: {code!r} is not the code of a note. "
+                "`rnn-migrate explain` lists them."
+            )
+    return tree.settings.ignore
