@@ -1,7 +1,7 @@
 # Every target installs what it needs into .venv. Only Python 3.11, git and make are assumed.
 PYTHON ?= $(shell python3.11 -V >/dev/null 2>&1 && echo python3.11 || echo python3)
 BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --quiet -c constraints/current.txt
+INSTALL := $(BIN)/python -m pip install -qq -c constraints/current.txt
 # Strict mode links each source file under its import name, so that mypy and editors resolve it.
 EDITABLE := --config-settings editable_mode=strict -e
 SOURCE_FOLDERS := $(shell find migrate rules -type d ! -name __pycache__)

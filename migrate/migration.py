@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING
 
 from rnn_migrate.analysis.inventory import Request
 from rnn_migrate.diagnostics import CODES, Diagnostic, SourceError
-from rnn_migrate.errors import MigrateError, suggestion
+from rnn_migrate.errors import MigrateError, closest
 from rnn_migrate.project.screening import screen
 from rnn_migrate.project.tree import Tree
 
 if TYPE_CHECKING:
-    from rnn_migrate.harness.results import Report
+    from rnn_migrate.harness.results import Proof, Report
     from rnn_migrate.project.writing import Edit
     from rnn_migrate.rewrite.plan import Outcome, Plan
 
@@ -104,7 +104,7 @@ def _proven(tree: Tree, request: Request, plan: Plan, prove: Prove) -> tuple[Pla
     from rnn_migrate.rewrite.run import plan_rewrite
 
     report = None
-    proofs = {}
+    proofs: dict[tuple[Path, str], Proof] = {}
     withheld: dict[tuple[Path, str], str] = {}
     proven_groups: Sequence[Mapping[Path, str]] = []
     while _migrated(plan) and any(group not in proven_groups for group in plan.changes):
@@ -151,10 +151,13 @@ def _check_scenarios_name_models(tree: Tree, request: Request, plan: Plan) -> No
         if any(scenario.matches(model.path, model.name) for model in models):
             continue
         name = scenario.model.rpartition(":")[2]
-        advice = suggestion(name, [model.name for model in uncovered])
+        meant = closest(name, [model.name for model in uncovered], likeness=0.75)
         files = [path for path in tree.python_files() if scenario.matches(path, name)]
-        if advice.startswith("Did you mean") and not any(_defines(tree, p, name) for p in files):
-            raise MigrateError(f"a scenario names {scenario.model!r}, which is not here. {advice}")
+        if meant and not any(_defines(tree, p, name) for p in files):
+            raise MigrateError(
+                f"a scenario names {scenario.model!r}, which is not here. "
+                f"Did you mean {meant!r}, in {next(m.path for m in uncovered if m.name == meant)}?"
+            )
 
 
 def _defines(tree: Tree, path: Path, name: str) -> bool:

@@ -48,7 +48,7 @@ def create(folder: Path, version: str) -> Path:
 
 
 def install(python: Path, *arguments: object) -> None:
-    run(python, "-m", "pip", "install", "--quiet", "--disable-pip-version-check", *arguments)
+    run(python, "-m", "pip", "install", "-qq", "--disable-pip-version-check", *arguments)
 
 
 def write_launcher(name: str, python: Path, first_on_path: Path | None = None) -> None:

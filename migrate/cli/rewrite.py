@@ -11,8 +11,9 @@ import click
 
 from rnn_migrate import __version__
 from rnn_migrate.analysis.inventory import Request
+from rnn_migrate.cli import COMMANDS
 from rnn_migrate.cli.options import echo, from_ray_option, scenario_option, scenarios_for
-from rnn_migrate.errors import MigrateError
+from rnn_migrate.errors import MigrateError, closest
 from rnn_migrate.migration import Migration, plan_migration
 from rnn_migrate.project.document import MAX_NOTEBOOK_BYTES
 from rnn_migrate.project.tree import open_tree
@@ -108,6 +109,7 @@ def command(
     ]:
         if clash:
             raise click.UsageError(message)
+    _check_for_mistyped_command(paths[0])
     if out:
         from rnn_migrate.project.copying import check_destination
 
@@ -151,6 +153,11 @@ def command(
     else:
         click.echo(_data(found, output_format, previewed), err=stdout_is_taken)
     sys.exit(_exit_code(found, previewed))
+
+
+def _check_for_mistyped_command(word: str) -> None:
+    if word.isalpha() and not Path(word).exists() and (meant := closest(word, COMMANDS)):
+        raise MigrateError(f"{word} is neither a path nor a command. Did you mean {meant!r}?")
 
 
 def _prover(legacy_python: str | None) -> Prove:

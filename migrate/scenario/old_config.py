@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from rnn_migrate.errors import MigrateError
+from rnn_migrate.errors import MigrateError, closest
 
 KEY_TYPES: dict[str, type] = {
     "conv_activation": str,
@@ -45,12 +45,9 @@ def check_model_config(config: dict[str, Any]) -> dict[str, Any]:
         if key in KEY_TYPES:
             if type(value) is not KEY_TYPES[key]:
                 raise MigrateError(f"{key} must be {_TYPE_NAMES[KEY_TYPES[key]]}, not {value!r}.")
-            continue
-        from difflib import get_close_matches
-
-        if close := get_close_matches(key.lower(), KEY_TYPES, n=1, cutoff=0.8):
+        elif meant := closest(key, KEY_TYPES, likeness=0.8):
             raise MigrateError(
-                f"unknown key {key!r}. Did you mean {close[0]!r}? "
+                f"unknown key {key!r}. Did you mean {meant!r}? "
                 "If the model really reads this key, put it in extra_config."
             )
     return config
