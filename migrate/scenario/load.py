@@ -112,6 +112,7 @@ def _paths(value: Any, folder: Path) -> tuple[Path, ...]:
 KEYS: dict[str, Callable[[Any, Path], Any]] = {
     "model": lambda value, _: _text(value).replace("\\", "/"),
     "ray": lambda value, _: parse_version(str(value)),
+    "policy": lambda value, _: _text(value),
     "algorithm": lambda value, _: _algorithm(value),
     "observation": lambda value, _: parse_space(_text(value)),
     "action": lambda value, _: parse_space(_text(value)),
