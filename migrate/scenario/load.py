@@ -92,6 +92,13 @@ def _table(value: Any) -> dict[str, Any]:
     return value
 
 
+def _model(value: Any) -> str:
+    text = _text(value).replace("\\", "/")
+    if not text.rpartition(":")[2].isidentifier():
+        raise MigrateError(f'{value!r} names no class. Write "MyModel" or "my/file.py:MyModel".')
+    return text
+
+
 def _algorithm(value: Any) -> str:
     name = _text(value).upper()
     if name not in ALGORITHMS:
@@ -110,7 +117,7 @@ def _paths(value: Any, folder: Path) -> tuple[Path, ...]:
 
 # How each key is read: from its value, and the folder that relative paths start in.
 KEYS: dict[str, Callable[[Any, Path], Any]] = {
-    "model": lambda value, _: _text(value).replace("\\", "/"),
+    "model": lambda value, _: _model(value),
     "ray": lambda value, _: parse_version(str(value)),
     "policy": lambda value, _: _text(value),
     "algorithm": lambda value, _: _algorithm(value),

@@ -70,6 +70,7 @@ def parse_space(text: str) -> Space:
     """Read a space as gym code spells it. The text is parsed, never evaluated."""
     if len(text) > MAX_TEXT_LENGTH:
         raise MigrateError(f"the space is longer than {MAX_TEXT_LENGTH:,} characters.")
+    text = text.replace("\N{NO-BREAK SPACE}", " ")  # as pasted from a web page
     try:
         return _space(_value(ast.parse(text.strip(), mode="eval").body))
     except (SyntaxError, ValueError, OverflowError, RecursionError, MemoryError) as error:

@@ -16,6 +16,7 @@ SCENARIO = '[[scenario]]\nmodel = "Net"\nray = "0.7.3"\nobservation = "Box(-1, 1
     "text, space",
     [
         ("Box(-1, 1, (2,))", BOX),
+        ("Box(-1,\xa01,\xa0(2,))", BOX),
         (" gym.spaces.Box(low=-1., high=+1., shape=[2], dtype=np.float32)\n", BOX),
         ("Box(-np.inf, float('inf'), (2,))", Space("Box", (2,), -math.inf, math.inf)),
         ("Box(0, 255, (4, 4, 3), 'uint8')", Space("Box", (4, 4, 3), 0, 255, "uint8")),
@@ -99,6 +100,7 @@ def test_scenario_files_as_people_save_them(write, content):
         ('config = { use_lstm = "false" }', "use_lstm must be true or false"),
         ("config = {", "not valid TOML"),
         ("[[scenarios]]", "Did you mean 'scenario'"),
+        ('[[scenario]]\nmodel = "pkg.Net"', "names no class"),
         ("[[scenario]]", "scenario 2: name the class"),
     ],
 )
