@@ -1,0 +1,1 @@
+"""Runs the legacy model and its port in processes of their own, and compares them."""

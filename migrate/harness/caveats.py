@@ -1,0 +1,44 @@
+"""What a proof could not check, or checked only in part, in words for the report."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from rnn_migrate.harness.process import failure_from_json
+from rnn_migrate.harness.recording import Take
+from rnn_migrate.harness.results import Run
+from rnn_migrate.harness.settings import Settings
+
+
+def not_checked(take: Take, run: Run, settings: Settings) -> Iterator[str]:
+    original = take.original
+    for key, failure in original["failures"].items():
+        what = key.partition(",")[0]
+        if what != "custom_loss":
+            subject = "Gradients" if what == "gradients" else f'The "{what}" batch'
+            yield f"{subject}: the original itself raises {failure_from_json(failure)}."
+    if original["pinned"]:
+        yield (
+            "Random draws were replaced by one fixed pattern on both sides, so rates and scales "
+            "were compared exactly, but not whether draws are independent across rows and steps."
+        )
+    if original["custom_loss"] and "tf" not in settings.frameworks:
+        yield 'custom_loss and metrics: RLlib calls them only under framework="tf".'
+    if not settings.training:
+        yield "Training: gradients, updates, losses and initial weights."
+    unclear = [check for check in run.checks if check.status == "inconclusive"]
+    for trial in dict.fromkeys(check.trial for check in unclear):
+        outputs = {check.output: check for check in unclear if check.trial == trial}
+        first, others = next(iter(outputs.values())), len(outputs) - 1
+        more = f" and {others} more" if others else ""
+        yield f"{first.output}{more} ({trial}): {first.detail}."
+
+
+def warnings(take: Take, run: Run) -> Iterator[str]:
+    for output, weakness in take.original["weak"].items():
+        yield f"Weak comparison: the original's `{output}` {weakness}."
+    if run.state_order:
+        yield (
+            f"The port keeps its state in another order: {list(run.state_order)} are its places "
+            "for the original's tensors. Saved states must be reordered."
+        )

@@ -1,0 +1,32 @@
+"""The lines of the legacy hooks that no scenario ran."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+
+from rnn_migrate.harness.results import SourceLine
+from rnn_migrate.harness.subjects import Subject
+
+
+def unrun_lines(subject: Subject, ran: set[tuple[str, int]]) -> list[SourceLine]:
+    found = set()
+    for span in subject.model.reached:
+        name = subject.old.relative(span.path)
+        text = subject.old.read(span.path)
+        lines = text.splitlines()
+        for first, last in _statements(ast.parse(text)):
+            inside = span.first_line < first <= span.last_line
+            if inside and not any((name, line) in ran for line in range(first, last + 1)):
+                found.add((name, first, lines[first - 1].strip()))
+    return [SourceLine(*line) for line in sorted(found)]
+
+
+def _statements(tree: ast.AST) -> Iterator[tuple[int, int]]:
+    """The lines of each statement that does something. Pythons differ in which they report."""
+    silent = (ast.FunctionDef, ast.ClassDef, ast.Pass, ast.Global, ast.Nonlocal)
+    for node in ast.walk(tree):
+        if isinstance(node, ast.stmt) and not isinstance(node, silent):
+            is_docstring = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+            if not is_docstring:
+                yield node.lineno, node.end_lineno or node.lineno

@@ -1,0 +1,189 @@
+"""The first stage of a proof: find setups in which the original runs, and record it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from rnn_migrate.errors import MigrateError
+from rnn_migrate.harness import candidates, coverage
+from rnn_migrate.harness.bench import Bench
+from rnn_migrate.harness.process import JobFailure, failure_from_json
+from rnn_migrate.harness.recording import Recording, Take
+from rnn_migrate.harness.settings import Settings
+from rnn_migrate.harness.setup import Setup
+from rnn_migrate.harness.subjects import Subject
+from rnn_migrate.scenario.era import RayVersion
+from rnn_migrate.scenario.record import Scenario
+from rnn_migrate.weights.variables import Variable, variables_from_json
+
+HARMLESS_WEAKNESS = "hardly depends on the observation"
+
+
+@dataclass(frozen=True)
+class Original:
+    """The legacy model as built in one setup."""
+
+    setup: Setup
+    variables: Sequence[Variable]  # in creation order
+    state_shapes: Sequence[tuple[int, ...]]
+    assumed: Sequence[str]
+
+
+class Recorder:
+    def __init__(self, bench: Bench, subject: Subject) -> None:
+        self.bench, self.subject = bench, subject
+        self.scenarios = subject.scenarios or [Scenario(subject.model.name)]
+
+    def describe(self, scenario: Scenario) -> Original:
+        """Try the scenario's candidates until one runs. Raises the first one's JobFailure."""
+        failures = []
+        trial = Settings().trials(False, True, False, ())[0]
+        for setup, assumed in candidates.candidate_setups(self.subject, scenario, self._real_ray()):
+            guessed = not (scenario.observation and scenario.action)
+            try:
+                found = self._call("describe", setup, trial=trial if guessed else None)
+            except JobFailure as failure:
+                failures.append(failure)
+                if failure.fatal:
+                    raise
+                continue
+            setup = _with_state_shape(setup, found, assumed)
+            shapes = [tuple(shape) for shape in found["state_shapes"]]
+            return Original(setup, variables_from_json(found["variables"]), shapes, assumed)
+        if len(failures) > 1:
+            advice = f"{len(failures)} guesses at its spaces failed, so write a scenario"
+            raise JobFailure(f"{advice}. The first gave {failures[0]}", None)
+        raise failures[0]
+
+    def record(self, settings: Settings) -> Recording:
+        old = self.subject.old
+        recording = Recording(old.relative(old.path), old.name)
+        self.bench.legacy.wait_until_ready()
+        recording.runtime, recording.versions = self.bench.runtime, self.bench.legacy.versions
+        for number, scenario in enumerate(self.scenarios, 1):
+            label = f"scenario {number}" if self.subject.scenarios else "inferred scenario"
+            try:
+                recording.takes.append(self._main_take(label, scenario, settings, recording))
+            except JobFailure as failure:
+                recording.problem = self._shorten(f"the original does not build: {failure}")
+                break
+        if settings.variations and not recording.problem:
+            for take, scenario in list(zip(recording.takes, self.scenarios, strict=True)):
+                self._add_variations(take, scenario, settings, recording)
+        files = {name for take in recording.takes for name in take.original["files"]}
+        recording.sources = {name: old.read(old.root / name) for name in sorted(files)}
+        if recording.takes:
+            ran = {(name, n) for take in recording.takes for name, n in take.original.pop("lines")}
+            recording.unrun_lines = coverage.unrun_lines(self.subject, ran)
+        return recording
+
+    def _main_take(
+        self, label: str, scenario: Scenario, settings: Settings, recording: Recording
+    ) -> Take:
+        trained, rollouts = settings.weights, []
+        if scenario.observation and scenario.action and not scenario.checkpoint:
+            setup, assumed = next(
+                candidates.candidate_setups(self.subject, scenario, self._real_ray())
+            )
+        else:
+            original = self.describe(scenario)
+            setup, assumed = original.setup, list(original.assumed)
+            if scenario.checkpoint and not trained:
+                from rnn_migrate.checkpoint.assign import write_legacy_weights
+
+                trained = self.bench.new_path()
+                write_legacy_weights(scenario.checkpoint, original, trained)
+        for path in scenario.rollouts:
+            from rnn_migrate.harness.rollouts import convert_rollout
+
+            rollouts.append(self.bench.new_path())
+            convert_rollout(path, setup, rollouts[-1])
+        take = self._take(label, setup, settings, False, trained, rollouts)
+        take.setup = _with_state_shape(setup, take.original, assumed)
+        recording.assumed += [text for text in assumed if text not in recording.assumed]
+        return take
+
+    def _add_variations(
+        self, base: Take, scenario: Scenario, settings: Settings, recording: Recording
+    ) -> None:
+        for change, setup in candidates.variations(self.subject, base.setup, not scenario.action):
+            if any(_same(take.setup, setup) for take in recording.takes) or not settings.seeds:
+                continue
+            label = f"{base.label} with {change}"
+            try:
+                take = self._take(label, setup, settings, True, None, ())
+            except JobFailure as failure:
+                problem = f"the original does not build ({failure})"
+            else:
+                weakness = too_weak(take)
+                if not weakness and "custom_loss" not in take.original["failures"]:
+                    recording.takes.append(take)
+                    continue
+                problem = weakness or "the original's custom_loss does not build"
+            recording.not_checked.append(self._shorten(f"{label.capitalize()}: {problem}."))
+
+    def _take(
+        self,
+        label: str,
+        setup: Setup,
+        settings: Settings,
+        variation: bool,
+        trained: Path | None,
+        rollouts: Sequence[Path],
+    ) -> Take:
+        recurrent = self.subject.model.recurrent or bool(setup.config.get("use_lstm"))
+        trials = settings.trials(recurrent, variation, bool(trained), rollouts)
+        if not trials:
+            raise MigrateError("a proof needs at least one seed, or trained weights.")
+        out = self.bench.new_path()
+        original = self._call("record", setup, plan=trials, trained=trained, out=out)
+        for trial in trials:  # The user asked for these, so they may not be skipped.
+            if trial["rollout"] and trial["key"] in original["failures"]:
+                raise failure_from_json(original["failures"][trial["key"]])
+        return Take(label, setup, trials, original, out, trained)
+
+    def _call(self, job: str, setup: Setup, **arguments: Any) -> dict[str, Any]:
+        target = self.subject.old.for_worker(setup)
+        found = self.bench.legacy.call(
+            f"legacy:{job}",
+            self.bench.timeout,
+            target=target,
+            setup=setup.for_worker(),
+            **arguments,
+        )
+        return dict(self.subject.old.without_root(found))
+
+    def _shorten(self, text: str) -> str:
+        return str(self.subject.old.without_root(text))
+
+    def _real_ray(self) -> RayVersion | None:
+        if self.bench.embedded:
+            return None
+        self.bench.legacy.wait_until_ready()
+        major, minor, patch = map(int, re.findall(r"\d+", self.bench.legacy.versions["ray"])[:3])
+        return major, minor, patch
+
+
+def too_weak(take: Take) -> str | None:
+    """Trained weights are what they are; random ones must give logits that can tell."""
+    weakness = take.original["weak"].get("logits")
+    if weakness in (None, HARMLESS_WEAKNESS) or take.trials[0]["trained"]:
+        return None
+    return f"too weak to tell: the original's output {weakness} at every scale of weights"
+
+
+def _with_state_shape(setup: Setup, found: dict[str, Any], assumed: list[str]) -> Setup:
+    if not found["state_shape"] or setup.config.get("state_shape"):
+        return setup
+    assumed.append(f"state_shape is {found['state_shape']}, as the class's own state_init has it.")
+    return setup.with_config(state_shape=found["state_shape"])
+
+
+def _same(first: Setup, second: Setup) -> bool:
+    """A switch that is false and one that is left out are the same."""
+    a, b = ({k: v for k, v in s.config.items() if v is not False} for s in (first, second))
+    return (first.observation, first.action, a) == (second.observation, second.action, b)

@@ -1,0 +1,160 @@
+"""Which legacy class is to be compared with which port."""
+
+from __future__ import annotations
+
+import ast
+import json
+import os
+import re
+import tokenize
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from rnn_migrate.analysis.inventory import LegacyModel, Request, Sources
+from rnn_migrate.errors import MigrateError
+from rnn_migrate.harness.setup import Setup
+from rnn_migrate.project.tree import open_tree
+from rnn_migrate.scenario.era import RayVersion
+from rnn_migrate.scenario.record import Scenario
+
+
+@dataclass(frozen=True)
+class ClassRef:
+    path: Path
+    root: Path  # the sys.path entry under which `module` imports
+    module: str
+    name: str
+    factory: str | None = None
+    overlay: Mapping[str, str] = field(default_factory=dict)  # text that stands in for files
+
+    def read(self, path: Path) -> str:
+        if str(path) in self.overlay:
+            return self.overlay[str(path)]
+        with tokenize.open(path) as file:
+            return file.read()
+
+    def relative(self, path: Path) -> str:
+        return str(self.without_root(str(path)))
+
+    def without_root(self, data: Any) -> Any:
+        """JSON data with its paths made relative, so that it means the same on any machine."""
+        prefix = json.dumps(os.path.join(self.root, ""))[1:-1]
+        return json.loads(json.dumps(data).replace(prefix, "")) if self.root.name else data
+
+    def classes(self) -> dict[str, ast.ClassDef]:
+        try:
+            nodes = ast.walk(ast.parse(self.read(self.path)))
+        except (OSError, SyntaxError, ValueError):
+            return {}  # The worker will meet the same error, and tell its line.
+        return {node.name: node for node in nodes if isinstance(node, ast.ClassDef)}
+
+    def for_setup(self, setup: Setup) -> ClassRef:
+        """Under `use_lstm`, the recurrent subclass that was generated, if there is one."""
+        name = setup.new_model or self.name
+        if setup.config.get("use_lstm"):
+            for other, node in self.classes().items():
+                derives = any(ast.unparse(base) == name for base in node.bases)
+                if derives and re.fullmatch(f"{re.escape(name)}LSTM_*", other):
+                    return replace(self, name=other)
+        return replace(self, name=name)
+
+    def for_worker(self, setup: Setup) -> dict[str, Any]:
+        return asdict(self) | {"arguments": setup.arguments}
+
+
+@dataclass(frozen=True)
+class Subject:
+    model: LegacyModel
+    old: ClassRef
+    new: ClassRef | None
+    scenarios: Sequence[Scenario] = ()
+    port_value_function: bool = False
+    use_lstm: bool = False
+    shown_as: Path | None = None  # the path for reports, if the original is a temporary copy
+
+    def port_for(self, setup: Setup) -> ClassRef:
+        if self.new is None:
+            raise MigrateError(f"the new code has no class {self.model.name}.")
+        return self.new.for_setup(setup)
+
+    def hook_source(self) -> str:
+        """The text of every function that the hooks can reach."""
+        parts = []
+        for span in self.model.reached:
+            lines = self.old.read(span.path).splitlines()
+            parts += lines[span.first_line - 1 : span.last_line]
+        return "\n".join(parts)
+
+
+def subject_for(model: LegacyModel, sources: Sources, request: Request) -> Subject:
+    """With no port yet. The class's own file is read as the analysis read it, notebook or not."""
+    overlay = {str(model.path): sources.read(model.path)}
+    old = ClassRef(model.path, model.import_root, model.module, model.name, model.factory, overlay)
+    scenarios = [s for s in request.scenarios if s.matches(model.path, model.name)]
+    return Subject(model, old, None, scenarios, request.port_value_function, request.use_lstm)
+
+
+def find_subjects(
+    old: Path,
+    new: Path | None,
+    scenarios: Sequence[Scenario] = (),
+    from_ray: RayVersion | None = None,
+    port_value_function: bool = False,
+    use_lstm: bool = False,
+) -> list[Subject]:
+    """Every legacy class in OLD that can be built, each with its port in NEW."""
+    from rnn_migrate.analysis.survey import find_models
+
+    tree = open_tree([old])
+    request = Request(tree.requested, scenarios, from_ray, port_value_function, use_lstm)
+    models, diagnostics = find_models(tree, request)
+    for problem in (found for found in diagnostics if found.code.severity == "error"):
+        raise MigrateError(f"{problem.path}:{problem.line}: {problem.message}")
+    requested = set(tree.requested)
+    subjects = []
+    for model in (model for model in models if model.path in requested):
+        subject = subject_for(model, tree, request)
+        if model.abstract and not subject.scenarios:
+            continue
+        renamed = next((s.new_model for s in subject.scenarios if s.new_model), model.name)
+        relative = model.path.relative_to(tree.base)
+        subjects.append(replace(subject, new=find_port(new, relative, renamed) if new else None))
+    return subjects
+
+
+def find_port(new: Path, relative: Path, name: str) -> ClassRef | None:
+    """The class of this name in NEW: in the same file as before, or else in the only one."""
+    tree = open_tree([new])
+    same = tree.base / relative if new.is_dir() else tree.arguments[0]
+    definition = re.compile(rf"^[ \t]*class\s+{re.escape(name)}\b", re.MULTILINE)
+
+    def defines(path: Path) -> bool:
+        return path.is_file() and bool(definition.search(text(path)))
+
+    def text(path: Path) -> str:
+        return tree.read(path) if path.suffix == ".ipynb" else path.read_text("utf-8", "replace")
+
+    paths = [same] if defines(same) else [path for path in tree.requested if defines(path)]
+    if len(paths) != 1:
+        return None
+    path, root = paths[0], paths[0].parent
+    while (root / "__init__.py").is_file():
+        root = root.parent
+    root = tree.root if root.is_relative_to(tree.root) and root == path.parent else root
+    module = ".".join(path.relative_to(root).with_suffix("").parts).removesuffix(".__init__")
+    overlay = {str(path): tree.read(path)} if path.suffix == ".ipynb" else {}
+    port = ClassRef(path, root, module, name, None, overlay)
+    return replace(port, factory=_factory_of(port))
+
+
+def _factory_of(port: ClassRef) -> str | None:
+    if port.name not in port.classes():
+        return None
+    for node in ast.walk(ast.parse(port.read(port.path))):
+        if isinstance(node, ast.FunctionDef):
+            inner = (part for part in ast.walk(node) if isinstance(part, ast.ClassDef))
+            if any(part.name == port.name for part in inner):
+                return node.name
+    return None

@@ -1,0 +1,109 @@
+"""Inputs and weights from seeds, so that both sides get the same ones without a file.
+
+NumPy keeps RandomState's streams the same in every release. Changing a draw here makes old
+recordings meaningless, so raise the recording's format number with it.
+"""
+
+import zlib
+from typing import Any, Callable, Dict, List, NamedTuple, Optional, Sequence
+
+import numpy as np
+
+from rnn_migrate.harness.worker import spaces
+
+# name: (sequence lengths, steps that each is padded to)
+CASES = {
+    "ragged": ([6, 2, 4, 1], 6),
+    "over-padded": ([7, 3, 1, 5], 9),
+    "length 1": ([1, 1, 1], 1),
+    "batch 1": ([5], 5),
+    "single step": ([1], 1),
+    "bounds": ([4, 3, 4], 4),
+    "long": ([1000], 1000),
+    "step by step": ([12, 12], 12),
+    "training": ([6, 2, 4, 5], 6),
+}
+MOST_INPUT_VALUES = 30 * 1000 * 1000  # in one batch; 1,000 steps of 84x84x4 just fit
+
+
+class Batch(NamedTuple):
+    observations: List[Any]  # raw, one for each row
+    columns: Dict[str, Any]  # prev_actions, prev_rewards, actions, seq_lens, state_in_N
+
+
+def rng_for(*labels: Any) -> Any:
+    return np.random.RandomState(zlib.crc32(" ".join(map(str, labels)).encode()))
+
+
+def draw_batch(
+    setup: Dict[str, Any], state_shapes: Sequence[Sequence[int]], trial: Dict[str, Any]
+) -> Batch:
+    rng = rng_for(trial["case"], trial["seed"])
+    given: Dict[str, Any] = {}
+    if trial.get("rollout"):
+        with np.load(trial["rollout"]) as file:
+            given = dict(file)
+        lengths, observations = (
+            given["seq_lens"],
+            spaces.unflatten(setup["observation"], given.pop("obs")),
+        )
+    else:
+        lengths, steps = CASES[trial["case"]]
+        if trial["case"] == "long":
+            steps = min(steps, MOST_INPUT_VALUES // spaces.flat_size(setup["observation"]))
+            lengths = [steps]
+        at_bounds = trial["case"] == "bounds"
+        observations = spaces.draw(setup["observation"], rng, len(lengths) * steps, at_bounds)
+    rows = len(observations)
+    columns = {
+        "seq_lens": np.array(lengths, np.int32),
+        "prev_actions": spaces.draw_actions(setup["action"], rng, rows),
+        "actions": spaces.draw_actions(setup["action"], rng, rows),
+        "prev_rewards": rng.randn(rows).astype(np.float32),
+    }
+    for index, shape in enumerate(state_shapes):
+        state = 0.7 * rng.randn(len(lengths), *shape)
+        columns["state_in_{}".format(index)] = state.astype(np.float32)
+    for key in set(columns) & set(given):
+        columns[key] = given[key].reshape(columns[key].shape).astype(columns[key].dtype)
+    return Batch(observations, columns)
+
+
+def weight_source(
+    variables: Sequence[Dict[str, Any]], seed: int, gain: float, trained: Optional[str]
+) -> Callable[[int], Any]:
+    """A function from a legacy variable's index to its value. Nothing is held in memory."""
+
+    def value(index: int) -> Any:
+        variable = variables[index]
+        if trained:
+            with np.load(trained) as file:
+                if variable["name"] in file.files:
+                    return file[variable["name"]].reshape(variable["shape"])
+        drawn = _draw_weight(variable, rng_for("weight", seed, index), gain)
+        return np.asarray(drawn, variable["dtype"])
+
+    return value
+
+
+def _draw_weight(variable: Dict[str, Any], rng: Any, gain: float) -> Any:
+    shape, role = variable["shape"], variable["role"]
+    if not variable["dtype"].startswith("float"):
+        return np.zeros(shape)
+    noise = rng.standard_normal(shape)
+    if "variance" in role:
+        return 0.5 + 0.5 * np.abs(noise)
+    if "gamma" in role:
+        return 1 + 0.2 * noise
+    if len(shape) < 2 or role.startswith("embedding"):
+        return 0.3 * noise
+    fan_in = np.prod(shape[:-2] if "depthwise" in role else shape[:-1])
+    return gain * noise / np.sqrt(max(fan_in, 2))
+
+
+def sample(array: Any, limit: int) -> Any:
+    """At most `limit` entries, from the same scattered places in every array of this size."""
+    flat = np.ravel(array)
+    if flat.size <= limit:
+        return flat.copy()
+    return flat[np.arange(limit, dtype=np.int64) * 2147483647 % flat.size]

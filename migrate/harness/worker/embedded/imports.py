@@ -1,0 +1,168 @@
+"""What the user's legacy modules get when they import Ray, gym, Sonnet or TensorFlow.
+
+Only their own `__import__` is replaced, so today's libraries keep seeing each other as they are.
+"""
+
+import builtins
+import importlib
+import types
+from typing import Any, Dict, Sequence
+
+import gymnasium
+import numpy as np
+import tensorflow.compat.v1 as tf
+import tf_slim
+from tensorflow.python.framework import ops
+
+from rnn_migrate.harness.worker import probes
+from rnn_migrate.harness.worker.embedded import (
+    catalog,
+    contrib_cells,
+    misc,
+    modelv1,
+    modelv2,
+    preprocessors,
+    release,
+    sonnet,
+)
+
+
+class Package(types.ModuleType):
+    """A module of the given names, which looks for any other in `sources`."""
+
+    def __init__(self, name: str, *sources: Any, **names: Any) -> None:
+        super().__init__(name)
+        vars(self).update(names, _sources=sources)
+
+    def __getattr__(self, name: str) -> Any:
+        for source in self._sources:
+            if not name.startswith("__") and hasattr(source, name):
+                return getattr(source, name)
+        if name.startswith("__"):
+            raise AttributeError(name)
+        raise NotEmbedded(self.__name__ + "." + name)
+
+
+class NotEmbedded(AttributeError):
+    def __init__(self, name: str) -> None:
+        super().__init__(
+            "the embedded runtime has no {}; if the old libraries did, use --legacy-python".format(
+                name
+            )
+        )
+
+
+def _unchanged(value: Any = None, *_: Any, **__: Any) -> Any:
+    return value
+
+
+def _try_import_tf(error: bool = False) -> Any:
+    if release.version < (0, 8, 7):
+        return TENSORFLOW_1
+    return TENSORFLOW_1, _root("tensorflow"), release.tensorflow_major
+
+
+def _root(name: str) -> Any:
+    return TENSORFLOW_2 if name == "tensorflow" and release.tensorflow_major == 2 else ROOTS[name]
+
+
+def _tensorflow() -> Package:
+    if not hasattr(ops, "Tensor"):  # tf-slim's batch_norm still looks for it there.
+        ops.Tensor = tf.Tensor
+    functions = ("static_rnn", "static_bidirectional_rnn", "static_state_saving_rnn")
+    rnn = {name: getattr(tf.nn, name) for name in functions}
+    layers = Package("tf.contrib.layers", tf_slim.layers, tf_slim)
+    contrib = Package(
+        "tf.contrib",
+        slim=Package("slim", tf_slim, layers=layers),
+        layers=layers,
+        framework=Package("tf.contrib.framework", tf_slim, nest=tf.nest),
+        rnn=Package("tf.contrib.rnn", tf.nn.rnn_cell, contrib_cells, **rnn),
+        distributions=tf.distributions,
+        keras=tf.keras,
+    )
+    internals = Package("tensorflow.python", keras=tf.keras)
+    internals.ops = Package("tensorflow.python.ops", rnn_cell=tf.nn.rnn_cell, rnn=tf.nn)  # type: ignore[attr-defined]
+    module = Package("tensorflow", tf, contrib=contrib, python=internals, __version__="1.15.5")
+    module.compat = Package("tf.compat", tf.compat, v1=module)  # type: ignore[attr-defined]
+    return module
+
+
+def _ray() -> Package:
+    markers = {
+        "override": lambda base: _unchanged,
+        "PublicAPI": _unchanged,
+        "DeveloperAPI": _unchanged,
+    }
+    frameworks = {"try_import_tf": _try_import_tf, "get_activation_fn": misc.get_activation_fn}
+    frameworks["try_import_torch"] = lambda error=False: (None, None)
+    frameworks["try_import_tfp"] = lambda error=False: None
+    recurrent = {"RecurrentNetwork": modelv2.RecurrentTFModelV2}
+    # Each entry is a module's sources and its further names, at its paths in every era.
+    modules = {
+        "models": ([modelv1, catalog, preprocessors, misc], {}),
+        "models.catalog": ([catalog], {}),
+        "models.model": ([modelv1, preprocessors, misc], {}),
+        "models.preprocessors": ([preprocessors], {}),
+        "models.tf": ([modelv2], recurrent),
+        "models.misc models.tf.misc models.action_dist models.tf.tf_action_dist": ([misc], {}),
+        "models.lstm models.fcnet models.visionnet": ([modelv1, misc], {}),
+        "models.tf.lstm_v1 models.tf.fcnet_v1 models.tf.visionnet_v1": ([modelv1], {}),
+        "models.modelv2 models.tf.tf_modelv2": ([modelv2, preprocessors, misc], {}),
+        "models.tf.recurrent_tf_modelv2 models.tf.recurrent_net": ([modelv2], recurrent),
+        "models.tf.fcnet_v2 models.tf.visionnet_v2": ([modelv2], {}),
+        "models.tf.fcnet models.tf.visionnet": ([modelv2], {}),
+        "policy policy.rnn_sequencing policy.sample_batch": ([misc], {}),
+        "evaluation evaluation.sample_batch evaluation.postprocessing": ([misc], {}),
+        "utils utils.framework utils.annotations": ([], dict(frameworks, **markers)),
+        "utils.explained_variance utils.tf_ops": ([misc], {}),
+        "utils.deprecation": ([], {"deprecation_warning": _unchanged}),
+        "utils.types utils.typing": ([], dict.fromkeys(("TensorType", "ModelConfigDict"), Any)),
+    }
+    rllib = Package("ray.rllib")
+    for paths, (sources, names) in modules.items():
+        for path in paths.split():
+            *parents, last = path.split(".")
+            setattr(_walk(rllib, parents), last, Package("ray.rllib." + path, *sources, **names))
+    store = Package(
+        "internal_kv", _internal_kv_put=probes.store, _internal_kv_get=probes.stored.get
+    )
+    return Package("ray", rllib=rllib, experimental=Package("ray.experimental", internal_kv=store))
+
+
+def _walk(module: Any, names: Sequence[str]) -> Any:
+    for name in names:
+        module = getattr(module, name)
+    return module
+
+
+TENSORFLOW_1 = _tensorflow()
+TENSORFLOW_2 = Package("tensorflow", tf.compat.v2, compat=TENSORFLOW_1.compat)
+# Aliases that NumPy has since removed.
+_NUMPY_NAMES = {"product": np.prod, "float": float, "int": int, "object": object, "Inf": np.inf}
+ROOTS: Dict[str, Any] = {
+    "tensorflow": TENSORFLOW_1,
+    "keras": tf.keras,
+    "ray": _ray(),
+    "gym": gymnasium,
+    "numpy": Package("numpy", np, NINF=-np.inf, infty=np.inf, float_=np.float64, **_NUMPY_NAMES),
+    "sonnet": Package("sonnet", sonnet, nets=Package("sonnet.nets", MLP=sonnet.MLP)),
+}
+
+
+def legacy_import(
+    name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0
+) -> Any:
+    top, *rest = name.split(".")
+    if level or top not in ROOTS:
+        return builtins.__import__(name, globals, locals, fromlist, level)
+    try:
+        module = _walk(_root(top), rest)
+        for wanted in fromlist or ():
+            getattr(module, wanted)
+    except AttributeError as error:
+        if name.startswith(("tensorflow.python", "numpy.")):
+            importlib.import_module(name)
+            return builtins.__import__(name, globals, locals, fromlist)
+        raise ImportError(str(error)) from None
+    return module if fromlist else _root(top)

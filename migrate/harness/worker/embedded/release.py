@@ -1,0 +1,6 @@
+"""The releases that the embedded runtime currently behaves as."""
+
+from typing import Tuple
+
+version: Tuple[int, ...] = (0, 7, 7)
+tensorflow_major = 1  # of a plain `import tensorflow`

@@ -1,0 +1,163 @@
+"""The legacy worker's jobs: describe the original, and record what it computes."""
+
+import re
+from typing import Any, Dict, List, Optional
+
+import numpy as np
+
+from rnn_migrate.harness.worker import graph, measure, probes, project, runtimes, trials
+from rnn_migrate.harness.worker.failures import describe_failure
+from rnn_migrate.harness.worker.old_policy import OldPolicy
+
+Json = Dict[str, Any]
+GAINS = (1.0, 1.5, 0.5, 2.0, 0.2, 0.05, 0.01)  # scales of random weights, tried in this order
+ROUNDING = 1.2e-7  # one unit in float32's last place
+NUDGE = 0.01
+TELLING = 10 * measure.TOLERANCE  # An output that moves less than this hides faults.
+MOST_TRACED_WEIGHTS = 10 * 1000 * 1000
+RANDOM_OP = re.compile(r"Random|TruncatedNormal|Multinomial")
+
+_runtime: Any = None
+_policies: List[OldPolicy] = []
+
+
+def start(embedded: bool) -> Dict[str, str]:
+    global _runtime
+    _runtime = runtimes.EmbeddedRuntime() if embedded else runtimes.RealRuntime()
+    _runtime.tf.logging.set_verbosity(_runtime.tf.logging.ERROR)
+    probes.watch_callbacks()
+    return dict(_runtime.versions())
+
+
+def describe(target: Json, setup: Json, trial: Optional[Json] = None) -> Json:
+    """Build the original. With a trial, also make sure that it runs."""
+    policy = _build(target, setup, pinned=False)
+    original = _describe(policy, losses=True)
+    if trial:
+        trials.Examiner(policy, setup, original, None).run(trial)
+    return original
+
+
+def record(target: Json, setup: Json, plan: List[Json], trained: Optional[str], out: str) -> Json:
+    training = any(trial["case"] == "training" for trial in plan)
+    policy = _build(target, setup, pinned=False)
+    original = _describe(policy, losses=training)
+    examiner = trials.Examiner(policy, setup, original, trained)
+    groups = {"start": trials.initial_state_arrays(policy.initial_state())}
+    if training:
+        groups["fresh"] = examiner.fresh_weights()
+    if original["pinned"]:
+        policy = _build(target, setup, pinned=True)
+        _describe(policy, losses=training)
+        examiner = trials.Examiner(policy, setup, original, trained)
+
+    original["weak"] = _choose_gain(examiner, plan[0])
+    for trial in plan:
+        try:
+            groups[trial["key"]] = _run(examiner, trial)
+        except Exception as error:
+            original["failures"][trial["key"]] = describe_failure(error)
+    for trial in (trial for trial in plan if trial["key"] in groups):
+        exact, rounded = groups[trial["key"]], examiner.run(trial, ROUNDING)
+        original["noise"][trial["key"]] = _distances(exact, rounded)
+    if sum(np.prod(v["shape"]) for v in original["variables"]) < MOST_TRACED_WEIGHTS:
+        examiner.load(plan[0])
+        groups["trace"] = {"tensors": policy.fingerprints(examiner.inputs(plan[0]), False)}
+    trials.save(out, groups)
+    return original
+
+
+def _build(target: Json, setup: Json, pinned: bool) -> OldPolicy:
+    while _policies:
+        _policies.pop().session.close()
+    probes.pin_noise(_runtime.tf, pinned)
+    _policies.append(OldPolicy(_runtime, target, setup))
+    return _policies[0]
+
+
+def _describe(policy: OldPolicy, losses: bool) -> Json:
+    failures = {}
+    if losses:
+        try:
+            policy.build_losses()
+        except Exception as error:
+            failures["custom_loss"] = describe_failure(error)
+    ends = {
+        "logits": [policy.outputs["logits"]],
+        "values": [t for name, t in policy.outputs.items() if name == "values"],
+        "state": [t for name, t in policy.outputs.items() if name.startswith("state")],
+        "loss": list(policy.losses.values()) if policy.has_custom_loss else [],
+    }
+    reach = {name: graph.ancestors(tensors) for name, tensors in ends.items()}
+    variables = policy.log.describe()
+    for index, (described, variable) in enumerate(zip(variables, policy.log.variables)):
+        described["value_branch"] = index in policy.value_branch
+        described["reached_by"] = [name for name in ends if variable.op in reach[name]]
+    random_ops = {op.type for ops in reach.values() for op in ops if RANDOM_OP.search(op.type)}
+    return {
+        "variables": variables,
+        "outputs": sorted(policy.outputs),
+        "state_shapes": [list(np.shape(part)) for part in policy.initial_state()],
+        "state_shape": policy.config.get("state_shape"),
+        "custom_loss": policy.has_custom_loss,
+        "random_ops": sorted(random_ops),
+        "pinned": bool(random_ops.intersection(probes.PINNABLE_OPS)),
+        "lines": sorted(policy.lines),
+        "files": sorted(project.files),
+        "differentiable": True,
+        "gain": GAINS[0],
+        "failures": failures,
+        "noise": {},
+        "weak": {},
+    }
+
+
+def _run(examiner: trials.Examiner, trial: Json) -> Json:
+    original = examiner.original
+    try:
+        return examiner.run(trial)
+    except Exception as error:
+        if trial["case"] != "training" or not original["differentiable"]:
+            raise
+        original["differentiable"] = False
+        original["failures"]["gradients"] = describe_failure(error)
+        return examiner.run(trial)
+
+
+def _choose_gain(examiner: trials.Examiner, trial: Json) -> Dict[str, str]:
+    """Scale the random weights until the outputs can tell. Returns those that still cannot."""
+    attempts = []
+    for gain in GAINS[:1] if trial["trained"] else GAINS:
+        examiner.original["gain"] = gain
+        weak, noisy = _weaknesses(examiner, trial)
+        attempts.append(("logits" in weak, len(weak) + noisy, len(attempts), gain, weak))
+        if not weak and not noisy:
+            break
+    _, _, _, examiner.original["gain"], weak = min(attempts)
+    return weak
+
+
+def _weaknesses(examiner: trials.Examiner, trial: Json) -> Any:
+    exact, names = examiner.run(trial), examiner.original["outputs"]
+    inputs = examiner.inputs(trial)
+    inputs["obs"] = examiner.inputs(dict(trial, seed=trial["seed"] + 1))["obs"]
+    by_observation = _distances(exact, examiner.side.forward(inputs))
+    by_weights = _distances(exact, examiner.run(trial, NUDGE))
+    by_rounding = _distances(exact, examiner.run(trial, ROUNDING))
+    weak = {}
+    for name in names:
+        values = np.asarray(exact[name])
+        if not np.isfinite(values).any() or np.isnan(values).any():
+            weak[name] = "is not finite"
+        elif measure.largest_error(name, values, np.roll(values, 1, 0)) < TELLING:
+            weak[name] = "is constant"
+        elif by_weights[name] < TELLING and examiner.learned:
+            weak[name] = "is saturated"
+        elif by_observation[name] < TELLING:
+            weak[name] = "hardly depends on the observation"
+    return weak, any(by_rounding[name] > measure.TOLERANCE / 4 for name in names)
+
+
+def _distances(first: Json, second: Json) -> Dict[str, float]:
+    names = set(first) & set(second)
+    return {name: measure.largest_error(name, first[name], second[name]) for name in names}

@@ -1,0 +1,104 @@
+"""Patches that make both sides observable: callbacks, random draws and the lines that ran."""
+
+import contextlib
+import functools
+import importlib
+import sys
+from typing import Any, Callable, Dict, Iterator, List, Set, Tuple
+
+import numpy as np
+
+from rnn_migrate.harness.worker import project
+
+GOLDEN_RATIO = 0.6180339887
+stored: Dict[Any, Any] = {}  # stands in for a cluster's key-value store
+_callbacks: List[Tuple[str, Any]] = []
+
+
+def store(key: Any, value: Any, *_: Any, **__: Any) -> bool:
+    existed = key in stored
+    stored[key] = value
+    return existed
+
+
+def watch_callbacks() -> None:
+    """From now on, note the arguments of each function that a py_func op calls."""
+    script_ops: Any = importlib.import_module("tensorflow.python.ops.script_ops")
+    numpy_op = getattr(script_ops, "py_func_common", None)
+    any_op = script_ops._internal_py_func
+
+    def watched_numpy_op(func: Any, *args: Any, **kwargs: Any) -> Any:
+        return numpy_op(_noting(func), *args, **kwargs)  # type: ignore[misc]
+
+    def watched_any_op(func: Any, *args: Any, **kwargs: Any) -> Any:
+        return any_op(_noting(func), *args, **kwargs)
+
+    script_ops._internal_py_func = watched_any_op
+    if numpy_op:
+        script_ops.py_func_common = watched_numpy_op
+
+
+def take_callbacks() -> Dict[str, Any]:
+    """All that was passed since the last call, as one array. Ops may run in any order."""
+    calls = sorted(_callbacks, key=lambda call: (call[1].size, float(np.nansum(call[1]))))
+    del _callbacks[:]
+    return {"py_func arguments": np.concatenate([c[1] for c in calls])} if calls else {}
+
+
+def _noting(function: Callable[..., Any]) -> Callable[..., Any]:
+    code = getattr(getattr(function, "func", function), "__code__", None)
+    if code is None or code.co_filename not in project.files:
+        return function
+
+    def noting(*arguments: Any) -> Any:
+        numbers = [np.array([len(arguments)], np.float64)]
+        for array in map(np.asarray, arguments):
+            numbers.append(np.array(array.shape, np.float64))
+            if array.dtype.kind in "biuf":
+                numbers.append(array.astype(np.float64).ravel())
+        _callbacks.append((code.co_name, np.concatenate(numbers)))
+        return function(*arguments)
+
+    return noting
+
+
+_real_samplers: Dict[str, Any] = {}
+PINNABLE_OPS = ("RandomUniform", "RandomStandardNormal", "TruncatedNormal")
+
+
+def pin_noise(tf: Any, pinned: bool) -> None:
+    """Replace uniform and normal draws by a fixed pattern along the last axis, or undo that.
+
+    The pattern is the same however a batch is cut into steps, so dropout and noise layers
+    give the same numbers on both sides exactly when their rates and scales agree.
+    """
+    random_ops = importlib.import_module("tensorflow.python.ops.gen_random_ops")
+
+    def pattern(width: float, low: float, shape: Any, dtype: Any, *_: Any, **__: Any) -> Any:
+        shape = tf.cast(shape, tf.int32)
+        places = tf.cast(tf.range(tf.reduce_prod(shape[-1:])) + 1, tf.float32)
+        row = tf.cast(low + width * (places * GOLDEN_RATIO % 1.0), dtype)
+        return tf.zeros(shape, dtype) + tf.reshape(row, shape[-1:])
+
+    ranges = {"random_uniform": (1, 0), "random_standard_normal": (3, -1.5)}
+    for name, bounds in dict(ranges, truncated_normal=(2.5, -1.25)).items():
+        real = _real_samplers.setdefault(name, getattr(random_ops, name))
+        setattr(random_ops, name, functools.partial(pattern, *bounds) if pinned else real)
+
+
+@contextlib.contextmanager
+def tracing_lines(lines: Set[Tuple[str, int]]) -> Iterator[None]:
+    def on_line(frame: Any, event: str, _: Any) -> Any:
+        if event == "line":
+            lines.add((frame.f_code.co_filename, frame.f_lineno))
+        return on_line
+
+    def on_call(frame: Any, *_: Any) -> Any:
+        return on_line if frame.f_code.co_filename in project.files else None
+
+    previous = sys.gettrace()
+    sys.settrace(on_call)
+    try:
+        yield
+    finally:
+        sys.settrace(previous)

@@ -1,0 +1,87 @@
+"""The two legacy runtimes, behind the few names that `OldPolicy` uses."""
+
+import copy
+import importlib
+import platform
+import re
+from typing import Any, Dict, Tuple
+
+from rnn_migrate.harness.worker import probes
+
+
+class Runtime:
+    tf: Any
+    catalog: Any
+    spaces: Any
+    defaults: Dict[str, Any]
+    importer: Any = None  # replaces __import__ in the user's modules
+
+    def model_defaults(self) -> Dict[str, Any]:
+        return copy.deepcopy(self.defaults)
+
+    def select_release(self, version: Tuple[int, ...], tensorflow_major: int) -> None:
+        """Behave as these releases, where there is a choice."""
+
+    def versions(self) -> Dict[str, str]:
+        tensorflow = importlib.import_module("tensorflow").__version__
+        return {"python": platform.python_version(), "tensorflow": tensorflow}
+
+
+class RealRuntime(Runtime):
+    """The old Ray and TensorFlow that this Python has installed. No cluster is started."""
+
+    def __init__(self) -> None:
+        import gym
+        import ray
+        import tensorflow
+
+        self.ray_version = ray.__version__
+        if int(re.split(r"\D", self.ray_version)[0]) >= 1:
+            raise ImportError("its Ray is {}, which has no ModelV1".format(self.ray_version))
+        from ray.rllib.models import catalog, preprocessors
+
+        self.tf = getattr(tensorflow.compat, "v1", tensorflow)
+        self.catalog, self.defaults = catalog.ModelCatalog, catalog.MODEL_DEFAULTS
+        self.spaces = gym.spaces
+        # The registry pickles what it holds, which would cut a class off from its module.
+        catalog._global_registry = _Registry()
+        # Filtered observations in users' rollouts lie outside their space.
+        preprocessors.Preprocessor.check_shape = lambda *_: None
+        internal_kv: Any = importlib.import_module("ray.experimental.internal_kv")
+        internal_kv._internal_kv_put = probes.store
+
+    def versions(self) -> Dict[str, str]:
+        return dict(super().versions(), ray=self.ray_version)
+
+
+class EmbeddedRuntime(Runtime):
+    """Today's TensorFlow in TF1 mode, under our own implementation of old RLlib's model layer."""
+
+    def __init__(self) -> None:
+        import tensorflow.compat.v1 as tf
+
+        tf.disable_v2_behavior()
+        import gymnasium
+
+        from rnn_migrate.harness.worker.embedded import catalog, imports
+
+        self.tf, self.spaces, self.importer = tf, gymnasium.spaces, imports.legacy_import
+        self.catalog, self.defaults = catalog.ModelCatalog, catalog.MODEL_DEFAULTS
+
+    def select_release(self, version: Tuple[int, ...], tensorflow_major: int) -> None:
+        from rnn_migrate.harness.worker.embedded import release
+
+        release.version, release.tensorflow_major = version, tensorflow_major
+
+
+class _Registry:
+    def __init__(self) -> None:
+        self.entries: Dict[Any, Any] = {}
+
+    def register(self, category: str, key: str, value: Any) -> None:
+        self.entries[category, key] = value
+
+    def get(self, category: str, key: str) -> Any:
+        if (category, key) not in self.entries:
+            raise ValueError("nothing is registered as {!r}".format(key))
+        return self.entries[category, key]

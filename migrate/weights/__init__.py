@@ -1,0 +1,1 @@
+"""Legacy variables to new ones. The proof and the checkpoint converter share this."""

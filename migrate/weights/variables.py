@@ -1,0 +1,71 @@
+"""What is known of a variable on either side, and of the layer that it belongs to."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+NORM_ROLES = ("gamma", "beta", "moving_mean", "moving_variance")
+
+
+@dataclass(frozen=True)
+class Site:
+    path: str
+    line: int
+
+    def __str__(self) -> str:
+        return f"{self.path}:{self.line}"
+
+
+@dataclass(frozen=True)
+class Variable:
+    index: int  # in creation order
+    name: str
+    role: str  # the last part of the name
+    shape: tuple[int, ...]
+    dtype: str
+    trainable: bool
+    layer: int  # the same for all variables of one layer or cell
+    layer_classes: tuple[str, ...] = ()  # the layer's class and its bases
+    forget_bias: float = 0.0  # what the cell adds at run time
+    settings: Mapping[str, str] = field(default_factory=dict)
+    site: Site | None = None
+    # Legacy side only.
+    reached_by: tuple[str, ...] = ()  # of "logits", "values", "state" and "loss"
+    value_branch: bool = False
+    # New side only: its place in `model.variables()`, if it has one.
+    position: int | None = None
+
+    @property
+    def live(self) -> bool:
+        return bool(self.reached_by) or self.position is not None
+
+
+def site_from_json(data: Mapping[str, Any] | None) -> Site | None:
+    return Site(**data) if data else None
+
+
+def variables_from_json(described: Sequence[Mapping[str, Any]]) -> tuple[Variable, ...]:
+    return tuple(
+        Variable(
+            **{
+                **{key: tuple(v) if isinstance(v, list) else v for key, v in data.items()},
+                "index": index,
+                "site": site_from_json(data["site"]),
+            }
+        )
+        for index, data in enumerate(described)
+    )
+
+
+def group_by_layer(variables: Sequence[Variable]) -> list[tuple[Variable, ...]]:
+    """Layers in creation order. Libraries differ in a norm's order, so that goes by role."""
+    layers: dict[int, list[Variable]] = {}
+    for variable in variables:
+        layers.setdefault(variable.layer, []).append(variable)
+    for layer in layers.values():
+        roles = [variable.role for variable in layer]
+        if set(roles) <= set(NORM_ROLES) and len(set(roles)) == len(roles):
+            layer.sort(key=lambda variable: NORM_ROLES.index(variable.role))
+    return [tuple(layer) for layer in layers.values()]

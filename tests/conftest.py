@@ -1,0 +1,45 @@
+"""Fixtures that keep TensorFlow processes alive across tests: each takes seconds to start."""
+
+import contextlib
+import functools
+
+import pytest
+
+from rnn_migrate.harness.prover import Prover
+from tests.harness.cases import legacy_python_for
+
+
+@pytest.fixture(scope="session")
+def prover():
+    """With the embedded legacy runtime."""
+    with Prover() as shared:
+        yield shared
+
+
+@pytest.fixture(scope="session")
+def legacy_python():
+    """From a Ray version to the Python of a real environment that has it."""
+
+    def find(version):
+        python = legacy_python_for(version)
+        if not python.exists():
+            pytest.skip(f"no Ray {version} environment at {python}")
+        return str(python)
+
+    return find
+
+
+@pytest.fixture(scope="session")
+def real_prover(prover, legacy_python):
+    """From a Ray version to a prover that runs the originals on it."""
+    with contextlib.ExitStack() as stack:
+
+        @functools.cache
+        def for_version(version):
+            real = Prover(legacy_python(version))
+            stack.callback(real.bench.close)
+            # The ports run in the workers that are there already.
+            real.bench.ports = prover.bench.ports
+            return real
+
+        yield for_version

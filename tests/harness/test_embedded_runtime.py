@@ -1,0 +1,39 @@
+"""The embedded runtime computes what the real old libraries do."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from rnn_migrate.harness.compare import Comparison, load_results
+from tests.harness.cases import MIGRATED, RECORDED, by_release
+
+
+def assert_runtimes_agree(prover, real_prover, subject):
+    with ThreadPoolExecutor() as pool:
+        real, embedded = pool.map(lambda one: one.record(subject, RECORDED), (real_prover, prover))
+    assert (real.problem, embedded.problem) == (None, None)
+    assert [take.label for take in embedded.takes] == [take.label for take in real.takes]
+    for expected, got in zip(real.takes, embedded.takes, strict=True):
+        assert variables_of(got) == variables_of(expected)
+        assert got.original["failures"].keys() == expected.original["failures"].keys()
+        old, new = load_results(expected.arrays), load_results(got.arrays)
+        comparison = Comparison(expected, old, new, "tf")
+        checks = list(comparison.of_fresh_weights(()))
+        for key in ["start", *(trial["key"] for trial in expected.trials)]:
+            checks += comparison.of_trial(key)
+        assert [check for check in checks if check.status == "failed"] == []
+        assert "logits" in {check.output for check in checks if check.status == "passed"}
+
+
+def variables_of(take):
+    """Checkpoints are matched by these, so the names and the order count too."""
+    facts = ("name", "shape", "dtype", "trainable", "reached_by", "value_branch", "forget_bias")
+    return [{fact: variable[fact] for fact in facts} for variable in take.original["variables"]]
+
+
+@pytest.mark.parametrize("case", MIGRATED)
+def test_golden_case(prover, real_prover, case):
+    releases = list(by_release(case))
+    assert releases
+    for version, subject in releases:
+        assert_runtimes_agree(prover, real_prover(version), subject)
