@@ -1,0 +1,1 @@
+"""Old checkpoint in, proven new one out."""

@@ -1,0 +1,53 @@
+"""Gives each variable of the legacy model its trained value."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from rnn_migrate.checkpoint import flat, named
+from rnn_migrate.checkpoint.account import OPTIMIZER, Account, Unused
+from rnn_migrate.checkpoint.arrays import save_arrays
+from rnn_migrate.checkpoint.choose import releases_for
+from rnn_migrate.checkpoint.read import read_checkpoint
+from rnn_migrate.checkpoint.saved import Layout, SavedPolicy
+from rnn_migrate.checkpoint.trial import Trial, params_for
+from rnn_migrate.errors import MigrateError
+from rnn_migrate.harness.original import Original
+from rnn_migrate.scenario.era import RayOrigin
+from rnn_migrate.weights.variables import Variable
+
+
+def assign(
+    policy: SavedPolicy, layout: Layout, variables: Sequence[Variable], trial: Trial
+) -> Account:
+    if isinstance(policy.weights, np.ndarray):
+        account = flat.cut(policy.weights, layout, variables, trial)
+    else:
+        account = named.match(policy.weights, policy.id, variables, trial)
+    account.unused += [Unused(name, x.size, OPTIMIZER) for name, x in policy.optimizer.items()]
+    types = {variable.name: variable.dtype for variable in variables}
+    for name, array in account.arrays.items():
+        if not np.isfinite(array).all():
+            raise MigrateError(f"{name} holds NaN or infinity: training had diverged")
+        account.arrays[name] = array.astype(types[name], copy=False)
+    return account
+
+
+def write_legacy_weights(checkpoint: Path, original: Original, out_npz: Path) -> None:
+    """The weights of a checkpoint's only policy, for the harness to compare with."""
+    saved, setup = read_checkpoint(checkpoint), original.setup
+    if len(saved.policies) > 1:
+        raise MigrateError(
+            f"{saved.path} holds several policies. `rnn-migrate checkpoint` proves each of them."
+        )
+    (policy,) = saved.policies.values()
+    try:
+        releases = releases_for(saved.layout, None, RayOrigin(setup.ray, "the scenario"))
+        releases = (setup.ray,) if setup.ray in releases else releases
+        trial = Trial(setup.algorithm, releases, params_for(saved, policy.id))
+        save_arrays(out_npz, assign(policy, saved.layout, original.variables, trial).arrays.items())
+    except MigrateError as error:
+        raise MigrateError(f"cannot use {saved.path}: {error}.") from None

@@ -1,0 +1,96 @@
+"""Decides which class, scenario and Ray release a saved policy belongs to. It never guesses."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from rnn_migrate.checkpoint.saved import Layout, SavedCheckpoint
+from rnn_migrate.checkpoint.trial import Trial, conflicts, merged, model_config, params_for
+from rnn_migrate.errors import MigrateError
+from rnn_migrate.harness.subjects import Subject
+from rnn_migrate.scenario.era import FIRST_WRAPPING_RELEASE, RayOrigin, RayVersion, format_version
+from rnn_migrate.scenario.record import Scenario
+
+
+def choose(
+    saved: SavedCheckpoint, policy: str, subjects: Sequence[Subject], from_ray: RayVersion | None
+) -> tuple[Subject, Trial]:
+    """The subject comes back with exactly one scenario, completed from params.json."""
+    params = params_for(saved, policy)
+    subject, scenario = _scenario_for(policy, params, subjects)
+    if scenario.observation is None or scenario.action is None:
+        raise MigrateError(
+            f"the scenario for {scenario.model} must give the observation and action spaces, "
+            "which a checkpoint does not record"
+        )
+    releases = releases_for(saved.layout, from_ray or scenario.ray, subject.model.origin)
+    trial = Trial(scenario.algorithm, releases, params)
+    config = merged(model_config(params, scenario.algorithm), scenario.config)
+    model = subject.model
+    if model.origin.version not in releases:  # these all ran a model alike, so any will do
+        model = replace(model, origin=RayOrigin(releases[0], "the checkpoint's layout"))
+    scenario = replace(scenario, ray=model.origin.version, config=config, checkpoint=None)
+    return replace(subject, model=model, scenarios=(scenario,)), trial
+
+
+def _scenario_for(
+    policy: str, params: Mapping[str, Any], subjects: Sequence[Subject]
+) -> tuple[Subject, Scenario]:
+    pairs = [(subject, scenario) for subject in subjects for scenario in subject.scenarios]
+    candidates = [pair for pair in pairs if pair[1].policy == policy]
+    if not candidates:
+        name = params.get("model", {}).get("custom_model")
+        named = [s for s in subjects if name == s.model.name or name in s.model.registered_as]
+        candidates = [
+            (subject, scenario)
+            for subject, scenario in pairs
+            if scenario.policy is None and (not named or subject in named)
+        ]
+    if not candidates:
+        raise MigrateError(
+            "no scenario describes it. Pass --scenario FILE with its class, its observation and "
+            "action spaces and its Ray version, or leave it out by naming the others with --policy"
+        )
+
+    def spelled(scenario: Scenario) -> dict[str, Any]:
+        return model_config(params, scenario.algorithm)
+
+    agreeing = [pair for pair in candidates if not conflicts(pair[1].config, spelled(pair[1]))]
+    if not agreeing:
+        scenario = candidates[0][1]
+        raise MigrateError("; ".join(conflicts(scenario.config, spelled(scenario))))
+    if params and len(agreeing) > 1:  # what the trial did not set, it left at the default
+        exact = [pair for pair in agreeing if pair[1].config.keys() <= spelled(pair[1]).keys()]
+        agreeing = exact or agreeing
+    if len(agreeing) > 1:
+        names = ", ".join(scenario.model for _, scenario in agreeing)
+        raise MigrateError(
+            f'{len(agreeing)} scenarios could describe it ({names}). Add policy = "{policy}" to '
+            "the right one"
+        )
+    return agreeing[0]
+
+
+def releases_for(
+    layout: Layout, stated: RayVersion | None, origin: RayOrigin
+) -> tuple[RayVersion, ...]:
+    """The releases that wrote `layout` and agree with what is known of the code."""
+    span = f"Ray {format_version(layout.first)} to {format_version(layout.last)}"
+    if stated:
+        if not layout.first <= stated <= layout.last:
+            raise MigrateError(
+                f"it holds {layout.description}, which {span} wrote, but the Ray version is given "
+                f"as {format_version(stated)}"
+            )
+        return (stated,)
+    releases = layout.releases()
+    if origin.version:
+        releases = [r for r in releases if (r >= FIRST_WRAPPING_RELEASE) == origin.wraps_models]
+    if len({release >= FIRST_WRAPPING_RELEASE for release in releases}) != 1:
+        raise MigrateError(
+            f"it holds {layout.description}, which {span} wrote. Give the Ray version in the "
+            "scenario: it decides which value branch was trained"
+        )
+    return tuple(releases)

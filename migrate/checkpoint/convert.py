@@ -1,0 +1,190 @@
+"""Converts a checkpoint: read it, fill the legacy model, prove the port, and write the result."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from rnn_migrate.checkpoint import filters
+from rnn_migrate.checkpoint.account import DEAD, Unused
+from rnn_migrate.checkpoint.arrays import save_arrays
+from rnn_migrate.checkpoint.assign import assign
+from rnn_migrate.checkpoint.choose import choose
+from rnn_migrate.checkpoint.converted import FORMAT
+from rnn_migrate.checkpoint.delivery import Delivery, Parcel, Target, deliver, write_config
+from rnn_migrate.checkpoint.saved import DEFAULT_POLICY, SavedCheckpoint
+from rnn_migrate.checkpoint.staging import publish, staged
+from rnn_migrate.checkpoint.trial import Trial, behaviour_of
+from rnn_migrate.errors import MigrateError
+from rnn_migrate.harness.prover import Prover
+from rnn_migrate.harness.subjects import Subject
+from rnn_migrate.scenario.era import RayVersion
+
+
+@dataclass(frozen=True)
+class Mapped:
+    name: str  # the legacy variable's
+    saved_as: str  # its name in the checkpoint, or its place in the flat vector
+    size: int
+    into: list[str]
+
+
+@dataclass
+class PolicyResult:
+    policy_id: str
+    parcel: Parcel
+    delivery: Delivery
+    mapped: list[Mapped] = field(default_factory=list)
+    unused: list[Unused] = field(default_factory=list)
+    fresh: list[str] = field(default_factory=list)  # new variables that nothing was saved for
+
+    def account(self) -> dict[str, Any]:
+        return {
+            "mapped": [asdict(item) for item in self.mapped],
+            "unused": [asdict(item) for item in self.unused],
+            "initialised_afresh": self.fresh,
+            "notes": self.delivery.notes,
+        }
+
+
+@dataclass(frozen=True)
+class Destination:
+    folder: Path
+    target: Target = "tf"
+    native: bool = False  # also write what `Policy.from_checkpoint` opens
+
+
+def convert(
+    saved: SavedCheckpoint,
+    subjects: Sequence[Subject],
+    prover: Prover,
+    out: Destination,
+    from_ray: RayVersion | None = None,
+) -> list[PolicyResult]:
+    """Writes `out` only if every policy is proven. Empties `saved.policies` to free its memory."""
+    plans = {}
+    for policy_id in saved.policies:
+        with _about(saved, policy_id):
+            plans[policy_id] = choose(saved, policy_id, subjects, from_ray)
+            _check_filter(saved, policy_id, plans[policy_id][0], out.target)
+    with staged(out.folder) as folder:
+        prover.warm_up()
+        results = []
+        for policy_id, (subject, trial) in plans.items():
+            with _about(saved, policy_id):
+                results.append(
+                    _convert_policy(saved, policy_id, subject, trial, prover, out, folder)
+                )
+        if all(result.delivery.proof.verdict == "equivalent" for result in results):
+            _, trial = next(iter(plans.values()))
+            _finish(results, trial, saved, prover, out, folder)
+            publish(folder, out.folder)
+    return results
+
+
+@contextmanager
+def _about(saved: SavedCheckpoint, policy_id: str) -> Iterator[None]:
+    try:
+        yield
+    except MigrateError as error:
+        message = f"cannot convert policy {policy_id!r} of {saved.path}: {error}"
+        raise MigrateError(message.removesuffix(".") + ".") from None
+
+
+def _check_filter(saved: SavedCheckpoint, policy_id: str, subject: Subject, target: Target) -> None:
+    statistics, observation = saved.policies[policy_id].filter, subject.scenarios[0].observation
+    if statistics and observation:
+        filters.check_filter(statistics, observation)
+    if statistics and target == "rlmodule" and list(saved.policies) != [DEFAULT_POLICY]:
+        raise MigrateError(
+            "it has a MeanStdFilter of its own, but the new API stack keeps filters by agent, "
+            "not by policy. Convert it --to torch"
+        )
+    wanted = (saved.params or {}).get("observation_filter", "NoFilter")
+    if not statistics and wanted != "NoFilter" and saved.path.suffix == ".index":
+        raise MigrateError(
+            f"params.json names the {wanted}, whose statistics tf.train.Saver does not keep. "
+            "Convert Ray's own checkpoint instead"
+        )
+
+
+def _convert_policy(
+    saved: SavedCheckpoint,
+    policy_id: str,
+    subject: Subject,
+    trial: Trial,
+    prover: Prover,
+    out: Destination,
+    folder: Path,
+) -> PolicyResult:
+    original = prover.describe(subject)
+    statistics = saved.policies[policy_id].filter
+    account = assign(saved.policies.pop(policy_id), saved.layout, original.variables, trial)
+    sizes = {name: array.size for name, array in account.arrays.items()}
+    weights = folder.with_name(f"{policy_id}.legacy.npz")
+    save_arrays(weights, account.arrays.items())
+    account.arrays.clear()
+
+    notes, filter_file = _config_notes(original.setup.config), None
+    if statistics:
+        filter_file = f"{policy_id}.filter.npz"
+        filters.save_filter(filters.for_today(statistics), folder / filter_file)
+        notes += filters.notes_on(statistics)
+        seen = filters.as_filtered(original.setup.observation)
+        subject = replace(subject, scenarios=(replace(subject.scenarios[0], observation=seen),))
+    parcel = Parcel(policy_id, subject, original, behaviour_of(trial.params), weights, filter_file)
+    delivery = deliver(prover, parcel, out.target, folder)
+    delivery.notes += notes
+
+    result = PolicyResult(policy_id, parcel, delivery, unused=account.unused)
+    for name, size in sizes.items():
+        if name in delivery.sources:
+            result.mapped.append(Mapped(name, account.saved_as[name], size, delivery.sources[name]))
+        else:
+            result.unused.append(Unused(name, size, DEAD))
+    result.fresh = [
+        new for old, into in delivery.sources.items() if old not in sizes for new in into
+    ]
+    return result
+
+
+def _config_notes(config: Any) -> list[str]:
+    if not config.get("custom_preprocessor"):
+        return []
+    return [
+        f"The custom preprocessor {config['custom_preprocessor']!r} is not carried over, as "
+        "today's RLlib has none. Apply it in an environment wrapper."
+    ]
+
+
+def _finish(
+    results: Sequence[PolicyResult],
+    trial: Trial,
+    saved: SavedCheckpoint,
+    prover: Prover,
+    out: Destination,
+    folder: Path,
+) -> None:
+    account = {
+        "format": FORMAT,
+        "checkpoint": str(saved.path),
+        "layout": saved.layout.description,
+        "policies": {result.policy_id: result.account() for result in results},
+    }
+    (folder / "account.json").write_text(json.dumps(account, indent=2) + "\n", "utf-8")
+    entries = {result.policy_id: result.delivery.entry for result in results}
+    write_config(folder, out.target, entries, trial.training())
+    if out.native:
+        for result in results:
+            prover.run_on_port(
+                result.parcel.subject,
+                result.delivery.proof.runs[0],
+                "rnn_migrate.checkpoint.jobs:write_native",
+                folder=str(folder),
+                policy_id=result.policy_id,
+            )
+        write_config(folder, out.target, entries, trial.training())  # lists the new folders too

@@ -1,0 +1,98 @@
+"""Carries `MeanStdFilter` statistics over, so that observations are scaled as they were."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from rnn_migrate.checkpoint.saved import FilterStatistics
+from rnn_migrate.errors import MigrateError
+from rnn_migrate.scenario.spaces import Space
+
+# What each filter adds to the standard deviation before dividing by it.
+OLD_EPSILON = 1e-8
+NEW_EPSILON = 1e-6
+FORMAT = 1
+
+
+def check_filter(statistics: FilterStatistics, observation: Space) -> None:
+    """Refuse a filter that today's RLlib would apply differently."""
+    if any(leaf.kind == "MultiDiscrete" for leaf in observation.leaves()):
+        raise MigrateError(
+            "its MeanStdFilter ran over a MultiDiscrete observation as raw numbers. Today's "
+            "filter sees one-hot values instead, so the statistics cannot be carried over"
+        )
+    if observation.kind == "MultiBinary" or (
+        observation.kind == "Box" and not observation.dtype.startswith("float")
+    ):
+        raise MigrateError(
+            f"its MeanStdFilter ran over {observation}, and today's filter rounds its result "
+            "back to whole numbers. Make the observation a float32 Box, in the environment and "
+            "in the scenario"
+        )
+    if statistics.mean.size != _flat_size(observation):
+        raise MigrateError(
+            f"its MeanStdFilter covers {statistics.mean.size} numbers, but the scenario's "
+            f"observation, {observation}, has {_flat_size(observation)}"
+        )
+
+
+def _flat_size(space: Space) -> int:
+    return sum(sum(leaf.sizes) or int(np.prod(leaf.shape)) for leaf in space.leaves())
+
+
+def as_filtered(space: Space) -> Space:
+    """The range that the model really sees, for the proof to draw its observations from."""
+    if space.kind == "Box":
+        return replace(space, low=-3.0, high=3.0, dtype="float32")
+    return replace(space, children=tuple(map(as_filtered, space.children)))
+
+
+def old_divisor(old: FilterStatistics) -> np.ndarray:
+    variance = old.squares / (old.count - 1) if old.count > 1 else np.square(old.mean)
+    return np.asarray(np.sqrt(variance) + OLD_EPSILON)
+
+
+def for_today(old: FilterStatistics) -> FilterStatistics:
+    """Statistics under which today's filter divides by what the old one did.
+
+    The larger epsilon is taken out of the deviation. Left in, it would shrink a feature that
+    varies by 0.001 by a thousandth.
+    """
+    if old.count == 0:
+        return old
+    count = max(old.count, 2)
+    deviation = np.maximum(old_divisor(old) - NEW_EPSILON, 0)
+    return FilterStatistics(count, old.mean, np.square(deviation) * (count - 1))
+
+
+def notes_on(old: FilterStatistics) -> list[str]:
+    """Where a feature varied by less than today's epsilon, no statistics can match."""
+    still = np.flatnonzero(old_divisor(old) < NEW_EPSILON).tolist()
+    if not still:
+        return []
+    which = ", ".join(map(str, still[:10])) + (f" and {len(still) - 10} more" * (len(still) > 10))
+    return [
+        f"These observation features did not vary in training: {which}. They still give zero "
+        "while they keep that value. If one changes, the old filter multiplied the change by up "
+        "to 1e8, and today's multiplies it by 1e6."
+    ]
+
+
+def save_filter(statistics: FilterStatistics, path: Path) -> None:
+    np.savez(
+        path,
+        format=FORMAT,
+        count=statistics.count,
+        mean=statistics.mean,
+        squares=statistics.squares,
+    )
+
+
+def load_filter(path: Path) -> FilterStatistics:
+    with np.load(path) as saved:
+        if saved["format"] != FORMAT:
+            raise MigrateError(f"{path} has format {saved['format']}; this release reads {FORMAT}.")
+        return FilterStatistics(int(saved["count"]), saved["mean"], saved["squares"])

@@ -1,0 +1,121 @@
+"""Cuts a nameless flat vector into variables.
+
+It holds, in the order of their creation, the variables that the loss reached: the model's, the
+value branch's, and the algorithm's scalars. Releases differ in when they created the scalars,
+so a wrong release gives a vector of the right length with everything shifted.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from rnn_migrate.checkpoint.account import SCALAR, USUAL_CAUSES, Account, Unused, was_trained
+from rnn_migrate.checkpoint.saved import Layout
+from rnn_migrate.checkpoint.trial import Trial
+from rnn_migrate.errors import MigrateError
+from rnn_migrate.scenario.era import RayVersion, format_version
+from rnn_migrate.weights.variables import Variable
+
+Order = tuple[tuple[str, tuple[int, ...]], ...]  # names and shapes
+_DEFAULTS = {"kl_coeff": {"PPO": 0.2}, "entropy_coeff": {"PPO": 0.0, "IMPALA": 0.01}}
+_MOST_KL_INCREASES = 200
+
+
+def scalars(algorithm: str, release: RayVersion) -> tuple[list[str], list[str]]:
+    """Those before the value branch, and those after it."""
+    entropy = ["entropy_coeff"] if release >= (0, 7, 3) else []
+    if algorithm == "IMPALA":
+        return entropy, []
+    if algorithm != "PPO":
+        return [], []
+    names = ["kl_coeff", *entropy]
+    return ([], names) if (0, 7, 1) <= release <= (0, 7, 3) else (names, [])
+
+
+def order_of(variables: Sequence[Variable], trial: Trial, release: RayVersion) -> Order:
+    before, after = ([(name, ()) for name in names] for names in scalars(trial.algorithm, release))
+    trained = [variable for variable in variables if was_trained(variable, trial)]
+    model = [(v.name, v.shape) for v in trained if not v.value_branch]
+    value = [(v.name, v.shape) for v in trained if v.value_branch]
+    return (*model, *before, *value, *after)
+
+
+def cut(vector: np.ndarray, layout: Layout, variables: Sequence[Variable], trial: Trial) -> Account:
+    orders = {release: order_of(variables, trial, release) for release in layout.releases()}
+    fitting = {release: order for release, order in orders.items() if _size(order) == vector.size}
+    allowed = {fitting[release] for release in trial.releases if release in fitting}
+    if not allowed:
+        raise MigrateError(_size_mismatch(vector.size, orders[trial.releases[0]], list(fitting)))
+    recognised = {order for order in fitting.values() if _is_recognised(vector, order, trial)}
+    if recognised and not recognised & allowed:
+        releases = _listed([release for release in fitting if fitting[release] in recognised])
+        raise MigrateError(
+            f"the algorithm's scalars are where Ray {releases} put them, so the Ray version "
+            f"{_listed(trial.releases)} is wrong"
+        )
+    allowed = allowed & recognised or allowed
+    if len(allowed) > 1:
+        raise MigrateError(
+            f"Ray {_listed(trial.releases)} ordered its flat vector in different ways. Give the "
+            "exact Ray version in the scenario"
+        )
+    account = Account()
+    for name, (start, array) in _pieces(vector, allowed.pop()).items():
+        if name not in _DEFAULTS:
+            account.arrays[name] = array
+            account.saved_as[name] = f"[{start}:{start + array.size}]"
+        elif array < 0:
+            raise MigrateError(f"{name} would be {array:.3g}, which it never is. {USUAL_CAUSES}")
+        else:
+            account.unused.append(Unused(name, 1, SCALAR))
+    return account
+
+
+def _size(order: Order) -> int:
+    return sum(math.prod(shape) for _, shape in order)
+
+
+def _pieces(vector: np.ndarray, order: Order) -> dict[str, tuple[int, np.ndarray]]:
+    pieces, start = {}, 0
+    for name, shape in order:
+        pieces[name] = start, vector[start : start + math.prod(shape)].reshape(shape)
+        start += math.prod(shape)
+    return pieces
+
+
+def _is_recognised(vector: np.ndarray, order: Order, trial: Trial) -> bool:
+    """Whether `order` finds scalars that training could have made of the configured ones."""
+    found = {name: float(x) for name, (_, x) in _pieces(vector, order).items() if name in _DEFAULTS}
+    for name, value in found.items():
+        start = trial.params.get(name, _DEFAULTS[name][trial.algorithm])
+        if not isinstance(start, int | float):
+            return False
+        if name == "kl_coeff" and value > 0 and start > 0:
+            # PPO only ever multiplied it by 1.5 or by 0.5.
+            halvings = math.log2(start / value) + np.arange(_MOST_KL_INCREASES) * math.log2(1.5)
+            if not any((abs(halvings - halvings.round()) < 1e-6) & (halvings > -0.5)):
+                return False
+        elif not math.isclose(value, start, rel_tol=1e-6):
+            return False
+    return bool(found)
+
+
+def _listed(releases: Sequence[RayVersion]) -> str:
+    first, last = format_version(releases[0]), format_version(releases[-1])
+    return first if first == last else f"{first} to {last}"
+
+
+def _size_mismatch(size: int, order: Order, fitting: Sequence[RayVersion]) -> str:
+    if size > _size(order):
+        where = f"{size - _size(order)} are left over after {order[-1][0]}"
+    else:
+        ends = np.cumsum([math.prod(shape) for _, shape in order])
+        where = f"it runs out in {order[int(np.searchsorted(ends, size, side='right'))][0]}"
+    cause = f"That length fits the Ray version {_listed(fitting)}. " if fitting else ""
+    return (
+        f"its flat vector has {size} numbers where the model needs {_size(order)}: {where}. "
+        f"{cause}{USUAL_CAUSES}"
+    )

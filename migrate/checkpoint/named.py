@@ -1,0 +1,99 @@
+"""Matches weights that were saved by name to the legacy model's variables."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+
+from rnn_migrate.checkpoint.account import (
+    OPTIMIZER,
+    SCALAR,
+    USUAL_CAUSES,
+    Account,
+    Unused,
+    was_trained,
+)
+from rnn_migrate.checkpoint.arrays import KERAS_NAME
+from rnn_migrate.checkpoint.saved import DEFAULT_POLICY
+from rnn_migrate.checkpoint.trial import Trial
+from rnn_migrate.errors import MigrateError
+from rnn_migrate.weights.variables import Variable
+
+_SCALARS = re.compile(r"(.*/)?(kl_coeff|entropy_coeff|lr|global_step|timestep)(_\d+)?")
+_SLOTS = re.compile(
+    r".*/(Adam|RMSProp|Momentum|Adagrad|Adadelta)(_\d+)?|(.*/)?beta[12]_power(_\d+)?"
+)
+
+
+def match(
+    weights: Mapping[str, np.ndarray], policy: str, variables: Sequence[Variable], trial: Trial
+) -> Account:
+    account, saved = Account(), []
+    wanted = {_local(variable.name, DEFAULT_POLICY): variable for variable in variables}
+    for name, array in weights.items():
+        if _SLOTS.fullmatch(name):
+            account.unused.append(Unused(name, array.size, OPTIMIZER))
+        elif array.ndim == 0 and _SCALARS.fullmatch(name) and _local(name, policy) not in wanted:
+            account.unused.append(Unused(name, 1, SCALAR))
+        else:
+            saved.append(name)
+    found = _saved_names(saved, policy, list(wanted))
+    problems = []
+    for local, variable in wanted.items():
+        source = found.get(local)
+        if source is None:
+            if was_trained(variable, trial):
+                problems.append(f"{variable.name} is missing")
+        elif weights[source].shape != variable.shape:
+            problems.append(f"{source} has shape {weights[source].shape}, not {variable.shape}")
+        else:
+            account.arrays[variable.name], account.saved_as[variable.name] = weights[source], source
+    problems += [f"{name} is left over" for name in saved if name not in found.values()]
+    if problems:
+        more = f"; and {len(problems) - 8} more" if len(problems) > 8 else ""
+        raise MigrateError(f"{'; '.join(problems[:8])}{more}. {USUAL_CAUSES}")
+    return account
+
+
+def _local(name: str, policy: str) -> str:
+    """A name without the scopes that RLlib put around the model, which changed between releases."""
+    return name.removeprefix(f"{policy}/").removeprefix("default_model/")
+
+
+def _saved_names(saved: Sequence[str], policy: str, wanted: Sequence[str]) -> dict[str, str]:
+    """The saved name for each wanted one that has one."""
+    # A script that used tf.train.Saver chose its own outer scope.
+    scopes = {
+        name.removesuffix(f"/{w}") for w in wanted[:1] for name in saved if name.endswith(f"/{w}")
+    }
+    best: dict[str, str] = {}
+    for scope in (policy, *sorted(scopes, key=len)):
+        local = {_local(name, scope): name for name in saved}
+        for spell in (_as_written, _renumbered):
+            have, want = spell(local), spell(wanted)
+            found = {want[key]: local[have[key]] for key in want if key in have}
+            if len(found) > len(best):
+                best = found
+    return best
+
+
+def _as_written(names: Iterable[str]) -> dict[str, str]:
+    return {name: name for name in names}
+
+
+def _renumbered(names: Iterable[str]) -> dict[str, str]:
+    """Each name, keyed by how it would read had Keras started counting at zero."""
+    names = list(names)
+    numbers = defaultdict(set)
+    for part in {part for name in names for part in name.split("/")}:
+        if found := KERAS_NAME.fullmatch(part):
+            numbers[found[1]].add(int(found[2] or 0))
+
+    def from_zero(part: str) -> str:
+        found = KERAS_NAME.fullmatch(part)
+        return f"{found[1]}_{int(found[2] or 0) - min(numbers[found[1]])}" if found else part
+
+    return {"/".join(map(from_zero, name.split("/"))): name for name in names}

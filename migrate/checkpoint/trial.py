@@ -1,0 +1,108 @@
+"""How a policy was trained: its trial's params.json, joined with its scenario."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from rnn_migrate.checkpoint.saved import SavedCheckpoint
+from rnn_migrate.errors import MigrateError
+from rnn_migrate.scenario.era import RayVersion
+
+ALGORITHMS = ("PPO", "IMPALA", "A3C", "A2C", "PG")
+_SAME_KEYS = (
+    "lambda lr lr_schedule use_gae kl_coeff kl_target clip_param vf_loss_coeff grad_clip "
+    "entropy_coeff entropy_coeff_schedule train_batch_size batch_mode"
+)
+# Old PPO keys that mean the same today, and today's names for them.
+_PPO_KEYS = {
+    **{key: key for key in _SAME_KEYS.split()},
+    "sgd_minibatch_size": "minibatch_size",
+    "num_sgd_iter": "num_epochs",
+}
+
+
+@dataclass(frozen=True)
+class Trial:
+    algorithm: str
+    releases: tuple[RayVersion, ...]  # every Ray that may have written the checkpoint
+    params: Mapping[str, Any]  # the trainer's config for this policy; empty if there is none
+
+    def __post_init__(self) -> None:
+        if self.algorithm not in ALGORITHMS:
+            raise MigrateError(
+                f"its algorithm is {self.algorithm}. Only checkpoints of {', '.join(ALGORITHMS)} "
+                "can be converted"
+            )
+
+    @property
+    def trained_values(self) -> bool:
+        return self.algorithm != "PG" and (
+            self.algorithm != "PPO" or bool(self.params.get("use_gae", True))
+        )
+
+    def training(self) -> dict[str, Any]:
+        keys = {"gamma": "gamma", **(_PPO_KEYS if self.algorithm == "PPO" else {})}
+        return {new: self.params[old] for old, new in keys.items() if old in self.params}
+
+
+def behaviour_of(params: Mapping[str, Any]) -> dict[str, Any]:
+    """Old RLlib clipped actions and did not normalise them. Today's defaults are the opposite."""
+    return {
+        "clip_actions": bool(params.get("clip_actions", True)),
+        "normalize_actions": bool(params.get("normalize_actions", False)),
+        "clip_rewards": _number_or_flag(params.get("clip_rewards")),
+    }
+
+
+def _number_or_flag(value: Any) -> float | bool | None:
+    if value is not None and not isinstance(value, int | float):
+        raise MigrateError(f"clip_rewards is {value!r} in params.json, not true, false or a number")
+    return value
+
+
+def params_for(saved: SavedCheckpoint, policy: str) -> dict[str, Any]:
+    """The trainer's config, with what `multiagent` overrides for one policy."""
+    params = dict(saved.params or {})
+    multiagent = params.get("multiagent", {})
+    policies = multiagent.get("policies") or multiagent.get("policy_graphs")
+    entry = policies.get(policy) if isinstance(policies, dict) else None
+    if isinstance(entry, list) and len(entry) == 4 and isinstance(entry[3], dict):
+        params = merged(params, entry[3])
+    if not isinstance(params.get("model", {}), dict):
+        raise MigrateError('its "model" in params.json is not an object')
+    return params
+
+
+def merged(base: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
+    result = dict(base)
+    for key, value in overrides.items():
+        is_table = isinstance(value, dict) and isinstance(base.get(key), dict)
+        result[key] = merged(base[key], value) if is_table else value
+    return result
+
+
+def model_config(params: Mapping[str, Any], algorithm: str) -> dict[str, Any]:
+    """The old model config that `params` spells out."""
+    config = {key: value for key, value in params.get("model", {}).items() if value is not None}
+    config.pop("custom_model", None)
+    if not isinstance(config.get("custom_options", {}), dict):  # Ray 0.8's mark for "not set"
+        del config["custom_options"]
+    if algorithm == "PPO":  # whose own key overwrote the model's
+        config.pop("vf_share_layers", None)
+        if "vf_share_layers" in params:
+            config["vf_share_layers"] = bool(params["vf_share_layers"])
+    return config
+
+
+def conflicts(scenario: Mapping[str, Any], params: Mapping[str, Any]) -> list[str]:
+    found = []
+    for key in sorted(scenario.keys() & params.keys()):
+        if isinstance(scenario[key], dict) and isinstance(params[key], dict):
+            found += [f"{key}.{text}" for text in conflicts(scenario[key], params[key])]
+        elif scenario[key] != params[key]:
+            found.append(
+                f"{key} is {scenario[key]!r} in the scenario, {params[key]!r} in params.json"
+            )
+    return found

@@ -1,0 +1,115 @@
+"""What `checkpoint` and `export` share: the two trees, the prover, and the report."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from rnn_migrate.cli.options import from_ray_option, scenario_option, scenarios_for
+from rnn_migrate.errors import MigrateError
+from rnn_migrate.project.tree import open_tree
+from rnn_migrate.report.findings import display_path
+from rnn_migrate.scenario.era import RayVersion
+
+if TYPE_CHECKING:
+    from rnn_migrate.checkpoint.delivery import Delivery
+    from rnn_migrate.harness.prover import Prover
+    from rnn_migrate.harness.results import Proof
+    from rnn_migrate.harness.subjects import Subject
+
+_TREE = click.Path(exists=True, path_type=Path)
+_FOLDER = click.Path(file_okay=False, path_type=Path)
+_OPTIONS = (
+    click.option("--old", type=_TREE, required=True, help="The legacy file or tree."),
+    click.option("--new", type=_TREE, required=True, help="The same, migrated."),
+    click.option(
+        "--out", type=_FOLDER, required=True, metavar="DIR", help="Write the result here."
+    ),
+    scenario_option,
+    from_ray_option,
+    click.option("--report", type=_FOLDER, metavar="DIR", help="Write the proof's report here."),
+    click.option("--legacy-python", metavar="EXE", help="Run the original in this Python."),
+    click.option(
+        "--format",
+        "output_format",
+        type=click.Choice(["text", "json"]),
+        default="text",
+        help="How to print the result.",
+    ),
+)
+
+
+def conversion_options(command: Callable[..., None]) -> Callable[..., None]:
+    for option in reversed(_OPTIONS):
+        command = option(command)
+    return command
+
+
+class Sides:
+    """The old and new code. Making one checks that the extras are there, before any is imported."""
+
+    def __init__(
+        self,
+        target: str,
+        old: Path,
+        new: Path,
+        scenario_file: Path | None,
+        from_ray: RayVersion | None,
+        legacy_python: str | None,
+    ) -> None:
+        from rnn_migrate.harness.bench import require_verify_extra
+
+        require_verify_extra()
+        if target != "tf" and not find_spec("torch"):
+            raise MigrateError(
+                f"--to {target} needs the `torch` extra. In a clone of rnn-migrate, run: "
+                'pip install ".[verify,torch]"'
+            )
+        self.old, self.new, self.legacy_python = old, new, legacy_python
+        tree = open_tree([str(old)])
+        self.from_ray = from_ray or tree.settings.from_ray
+        self.scenarios = scenarios_for(tree, scenario_file)
+        if not self.scenarios:  # they are often written down only during the migration
+            self.scenarios = open_tree([str(new)]).settings.scenarios
+
+    def subjects(self) -> list[Subject]:
+        from rnn_migrate.harness.subjects import find_subjects
+
+        subjects = find_subjects(self.old, self.new, self.scenarios, self.from_ray)
+        if not subjects:
+            raise MigrateError(f"{self.old} holds no legacy model. --old is the code as it was.")
+        return subjects
+
+    def prover(self) -> Prover:
+        from rnn_migrate.cli.verify import show_progress
+        from rnn_migrate.harness.prover import Prover
+
+        return Prover(legacy_python=self.legacy_python, progress=show_progress)
+
+
+def write_report(
+    prover: Prover, proofs: Sequence[Proof], seeds: Sequence[int], folder: Path | None
+) -> str | None:
+    if folder is None or not proofs:
+        return None
+    from rnn_migrate.harness.settings import Settings
+    from rnn_migrate.harness.verify import report_of
+    from rnn_migrate.report.files import write_reports
+
+    return display_path(
+        write_reports(report_of(prover, proofs, Settings(seeds)), folder).absolute()
+    )
+
+
+def model_json(subject: Subject, delivery: Delivery | None, failure: str = "") -> dict[str, Any]:
+    return {
+        "path": display_path(subject.model.path),
+        "name": subject.model.name,
+        "status": "migrated" if subject.new else "declined",
+        "verdict": delivery.proof.verdict if delivery else "unproven",
+        "reason": delivery.proof.reason if delivery else failure,
+    }

@@ -1,0 +1,209 @@
+"""Python expressions as a graph, and their printing as a straight run of statements.
+
+Translation builds expressions freely. Only those that the results need are printed, and one
+that is used once goes inside its user while the line stays short.
+"""
+
+from __future__ import annotations
+
+import builtins
+import itertools
+import keyword
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+# How tightly an expression binds. A template asks for a level as in "{:2} * {:3}".
+LOOSE, SUM, PRODUCT, UNARY, ATOM = range(5)
+LONGEST_EXPRESSION = 68
+
+_serials = itertools.count()
+
+
+@dataclass(frozen=True, eq=False)
+class Scope:
+    """The body of a local function."""
+
+    depth: int = 0
+
+
+TOP = Scope()
+
+
+class Code:
+    """One expression. It lives in the innermost scope that any of its operands lives in."""
+
+    def __init__(
+        self,
+        template: str,
+        *operands: Code,
+        name: str = "",
+        binds: int = ATOM,
+        is_layer: bool = False,
+        scope: Scope = TOP,
+    ) -> None:
+        self.template, self.operands, self.name = template, operands, name
+        self.binds, self.is_layer = binds, is_layer
+        self.scope: Scope = max((scope, *(code.scope for code in operands)), key=lambda s: s.depth)
+        self.serial = next(_serials)
+        self.parts: list[Part] = []
+
+    def unpack(self, names: Iterable[str]) -> list[Code]:
+        """The targets of `a, b = self`."""
+        self.parts = [Part("", self, name=name) for name in names]
+        return list(self.parts)
+
+
+class Part(Code):
+    """One of the values that an expression is unpacked into."""
+
+
+class Parameter(Code):
+    """An argument of a local function."""
+
+
+class Function(Code):
+    """A local function. Its operands are what it returns."""
+
+    def __init__(
+        self, name: str, parameters: Sequence[Code], results: Sequence[Code], body: Scope, at: Scope
+    ) -> None:
+        super().__init__("", *results, name=name)
+        self.parameters, self.body, self.scope = parameters, body, at
+
+
+def slots(count: int) -> str:
+    return ", ".join(["{}"] * count)
+
+
+def listed(items: Sequence[Code]) -> Code:
+    return Code(f"[{slots(len(items))}]", *items)
+
+
+class Names:
+    """Hands out identifiers that are valid, readable and used only once."""
+
+    def __init__(self, taken: Iterable[str], on_clash: str) -> None:
+        self._reserved, self._on_clash = {*taken, *keyword.kwlist}, on_clash
+        self._given: set[str] = set()
+
+    def take(self, wanted: str) -> str:
+        stem = re.sub(r"[^a-z0-9]+", "_", wanted.lower()).strip("_")[-48:].lstrip("_") or "x"
+        if stem[0].isdigit():
+            stem = f"layer_{stem}"
+        if stem in self._reserved:
+            stem += self._on_clash
+        numbered = (f"{stem}_{number}" for number in itertools.count(2))
+        name = next(n for n in itertools.chain([stem], numbered) if n not in self._given)
+        self._given.add(name)
+        return name
+
+
+@dataclass(frozen=True)
+class _Text:
+    text: str
+    binds: int = ATOM
+    name: str = ""  # what to call it, should it need a statement
+    has_layer: bool = False
+
+    def __format__(self, level: str) -> str:
+        return f"({self.text})" if level and self.binds < int(level) else self.text
+
+
+class Printer:
+    """Prints the statements that `results` need. `text` then gives each result's expression."""
+
+    def __init__(self, results: Sequence[Code], taken: Iterable[str]) -> None:
+        self._names = Names([*taken, *dir(builtins)], "_out")
+        self._uses = _count_uses(results)
+        self._texts: dict[Code, _Text] = {}
+        self._statements: dict[Code, list[str]] = {}
+        for code in sorted(self._uses, key=lambda code: code.serial):
+            self._print(code)
+
+    def text(self, code: Code) -> str:
+        return self._texts[code].text
+
+    def needs(self, code: Code) -> bool:
+        return code in self._uses
+
+    def lines(self, scope: Scope = TOP) -> list[str]:
+        own = [code for code in self._statements if code.scope is scope]
+        own.sort(key=lambda code: code.serial)
+        return [line for code in own for line in self._statements[code]]
+
+    def _print(self, code: Code) -> None:
+        if isinstance(code, Parameter):
+            self._texts[code] = _Text(self._names.take(code.name))
+        elif isinstance(code, Function):
+            self._print_function(code)
+        elif not isinstance(code, Part):
+            self._texts[code] = self._expression(code)
+            if code.parts:
+                self._unpack(code)
+            elif code.operands and self._uses[code] > 1:
+                self._assign(code)
+
+    def _expression(self, code: Code) -> _Text:
+        with_layers = [operand for operand in code.operands if self._texts[operand].has_layer]
+        for operand in code.operands:
+            one_layer_a_line = operand in with_layers and (code.is_layer or len(with_layers) > 1)
+            if one_layer_a_line or operand.scope is not code.scope:
+                self._assign(operand)
+        while True:
+            parts = [self._texts[operand] for operand in code.operands]
+            text = code.template.format(*parts)
+            inlined = [operand for operand in code.operands if self._is_inlined(operand)]
+            if len(text) <= LONGEST_EXPRESSION or not inlined:
+                break
+            self._assign(max(inlined, key=lambda operand: len(self.text(operand))))
+        inherited = next((part.name for part in parts if part.has_layer), "")
+        name = inherited or code.name or next((part.name for part in parts if part.name), "")
+        return _Text(text, code.binds, name, code.is_layer or bool(inherited))
+
+    def _is_inlined(self, code: Code) -> bool:
+        is_list = code.template.startswith("[") and not any(map(self._is_inlined, code.operands))
+        plain = type(code) is Code and bool(code.operands) and not is_list
+        return plain and code not in self._statements
+
+    def _assign(self, code: Code) -> None:
+        if not self._is_inlined(code):
+            return
+        if code.template.startswith("["):  # a list stays in place; its items move out
+            for item in code.operands:
+                self._assign(item)
+            self._texts[code] = self._expression(code)
+            return
+        name = self._names.take(self._texts[code].name)
+        self._statements[code] = [f"{name} = {self.text(code)}"]
+        self._texts[code] = _Text(name)
+
+    def _unpack(self, code: Code) -> None:
+        for part in code.parts:
+            self._texts[part] = _Text(self._names.take(part.name) if self.needs(part) else "_")
+        targets = ", ".join(map(self.text, code.parts))
+        targets = f"({targets},)" if len(code.parts) == 1 else targets
+        self._statements[code] = [f"{targets} = {self.text(code)}"]
+
+    def _print_function(self, code: Function) -> None:
+        for parameter in code.parameters:
+            if not self.needs(parameter):
+                self._print(parameter)
+        name = self._names.take(code.name)
+        returned = ", ".join(map(self.text, code.operands))
+        body = [*self.lines(code.body), f"return {returned}"]
+        header = f"def {name}({', '.join(map(self.text, code.parameters))}):"
+        self._statements[code] = ["", header, *(f"    {line}".rstrip() for line in body), ""]
+        self._texts[code] = _Text(name)
+
+
+def _count_uses(results: Sequence[Code]) -> Counter[Code]:
+    uses: Counter[Code] = Counter()
+    pending = list(results)
+    while pending:
+        code = pending.pop()
+        uses[code] += 1
+        if uses[code] == 1:
+            pending.extend(code.operands)
+    return uses

@@ -1,0 +1,1 @@
+"""Source that is copied into exported modules, one definition at a time."""

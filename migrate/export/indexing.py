@@ -1,0 +1,103 @@
+"""Slices and gathers, printed as the subscripts that they were written as."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from rnn_migrate.export.code import Code, slots
+from rnn_migrate.export.context import Context
+from rnn_migrate.export.folding import add, slice_index
+from rnn_migrate.export.shapes import items_of
+from rnn_migrate.export.values import (
+    Form,
+    Translated,
+    Untranslatable,
+    Value,
+    constant,
+    dims_of,
+    scalar,
+)
+
+
+def _strided_slice(context: Context, op: Any, item: Translated, *bounds: Translated) -> Value:
+    return _subscript(op, context.tensor(item), slice_index(op, *map(items_of, bounds)))
+
+
+def _slice(
+    context: Context, op: Any, item: Translated, begin: Translated, size: Translated
+) -> Value:
+    index = []
+    for start, length in zip(items_of(begin), items_of(size), strict=True):
+        stop = add(start, length)
+        index.append(slice(start or None, None if length == -1 else stop, 1))
+    return _subscript(op, context.tensor(item), index)
+
+
+def _subscript(op: Any, x: Value, index: list[Any]) -> Value:
+    whole = slice(None, None, 1)
+    missing = [whole] * (len(x.dims) - sum(entry not in (None, ...) for entry in index))
+    gap = index.index(...) if ... in index else len(index)
+    index = [*index[:gap], *missing, *index[gap + 1 :]]
+    form = Form.TIMED if x.form is Form.TIMED and index[0] == whole else Form.PLAIN
+    code, source, dims = x.in_form(form), iter(enumerate(x.dims)), []
+    for position, entry in enumerate(index):
+        axis, dim = (0, 1) if entry is None else next(source)
+        if entry == slice(None, None, -1):
+            code = Code(f"{{:4}}.flip({axis + (form is Form.TIMED)})", code)
+            index[position] = entry = whole
+        elif isinstance(entry, slice) and not (isinstance(entry.step, int) and entry.step > 0):
+            raise Untranslatable("it steps backwards through part of a dimension")
+        if entry is None or isinstance(entry, slice):
+            dims.append(dim if entry in (None, whole) else None)
+    index = [whole] * (form is Form.TIMED) + index
+    if len(index) > 1 and all(entry == whole for entry in index[:-1]) and index[-1] != whole:
+        index = [..., index[-1]]
+    while index and index[-1] == whole:
+        index.pop()
+    if index:
+        code = Code(f"{{:4}}[{slots(len(index))}]", code, *map(_index_entry, index))
+    return Value(code, dims_of(op.outputs[0], dims), form)
+
+
+def _index_entry(entry: Any) -> Code:
+    if entry is None or entry is ...:
+        return Code("None" if entry is None else "...")
+    if not isinstance(entry, slice):
+        return scalar(entry)
+    ends = (entry.start, entry.stop)
+    if all(end is None or isinstance(end, int) for end in ends):
+        text = ":".join("" if end is None else str(end) for end in ends)
+        return Code(text if entry.step == 1 else f"{text}:{entry.step}")
+    parts = [Code("None") if end is None else scalar(end) for end in (*ends, entry.step)]
+    return Code("slice({}, {}, {})", *parts, name="span")
+
+
+def _gather(
+    context: Context, op: Any, item: Translated, at: Translated, *axis: Translated
+) -> Value:
+    x, indices = context.tensor(item), context.tensor(at)
+    place = constant(axis[0], "axis") % len(x.dims) if axis else 0
+    if op.get_attr("batch_dims"):
+        if (op.get_attr("batch_dims"), place) != (1, 1) or len(indices.dims) > 2:
+            raise Untranslatable("it gathers over several batch dimensions")
+        rows = "torch.arange(len({}))" + ".unsqueeze(1)" * (len(indices.dims) - 1)
+        code = Code(f"{{:4}}[{rows}, {{}}]", x.plain, x.plain, indices.plain)
+        return Value(code, (*indices.dims, *x.dims[2:]))
+    code = Code(f"{{:4}}[{':, ' * place}{{}}]", x.plain, context.operand(at))
+    return Value(code, (*x.dims[:place], *indices.dims, *x.dims[place + 1 :]))
+
+
+def _gather_nd(context: Context, op: Any, item: Translated, at: Translated) -> Value:
+    indices = context.tensor(at)
+    code = Code("{:4}[{:4}.unbind(-1)]", context.tensor(item).plain, indices.plain)
+    return Value(code, dims_of(op.outputs[0], indices.dims[:-1]))
+
+
+INDEXING_OPS: dict[str, Callable[..., Any]] = {
+    "StridedSlice": _strided_slice,
+    "Slice": _slice,
+    "GatherV2": _gather,
+    "ResourceGather": _gather,
+    "GatherNd": _gather_nd,
+}

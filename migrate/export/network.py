@@ -1,0 +1,143 @@
+"""A migrated model as PyTorch statements. Both kinds of exported module print this."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+from unittest.mock import patch
+
+import numpy as np
+import tensorflow as tf
+
+from rnn_migrate.export.code import Code, Printer
+from rnn_migrate.export.context import Context
+from rnn_migrate.export.helpers import helper_names
+from rnn_migrate.export.layers import LAYERS
+from rnn_migrate.export.members import Members
+from rnn_migrate.export.recurrent import CELLS, is_stock
+from rnn_migrate.export.shapes import reshape
+from rnn_migrate.export.trace import Trace, trace_model
+from rnn_migrate.export.translate import Translator
+from rnn_migrate.export.values import (
+    BATCH,
+    BATCH_SIZE_CODE,
+    ROWS,
+    STEPS,
+    STEPS_CODE,
+    Translated,
+    Value,
+    dims_of,
+    host,
+    torch_type,
+)
+
+_LOCAL_NAMES = "torch nn F np self inputs state batch batch_size steps seq_lens training input_dict"
+
+
+@dataclass(frozen=True)
+class Feed:
+    """How the method that holds the network spells each input. `inputs` is the observation."""
+
+    previous: str  # a template for "prev_actions" and "prev_rewards"
+    previous_has_time: bool
+    state: str  # a template for the index
+    seq_lens: str
+    training: str
+
+
+@dataclass(frozen=True)
+class Network:
+    members: Members
+    statements: list[str]
+    logits: str  # these have a time dimension if the network has state
+    values: str
+    state: list[str]
+    initial_state: list[np.ndarray]
+    reads: frozenset[str]  # which of the optional inputs it uses
+
+
+def translate_model(model: Any, feed: Feed, attributes: Iterable[str]) -> Network:
+    """`attributes` are the names that the module's base classes already use."""
+    trace = trace_model(model, [*LAYERS, *CELLS], is_stock)
+    anchor = Code("inputs")
+    context = Context(Members(attributes, _initializer_finder(model)), anchor)
+    optional = _optional_inputs(trace, feed)
+    known = {trace.inputs[name].ref(): value for name, (value, _) in optional.items()}
+    known[trace.inputs["obs"].ref()] = _observation(trace, anchor)
+    for index, tensor in enumerate(trace.states):
+        known[tensor.ref()] = Value(Code(feed.state.format(index)), dims_of(tensor, [BATCH]))
+    logits, values, *state = Translator(trace, context, model.variables()).run(known)
+
+    leading = [BATCH, STEPS] if trace.states else [BATCH]
+    results = [
+        Code("{}", reshape(logits, [*leading, int(model.num_outputs)]).plain, name="logits"),
+        Code("{}", reshape(values, leading).plain, name="values"),
+        *(part.plain for part in state),
+    ]
+    printer = Printer(
+        results, [*_LOCAL_NAMES.split(), "logits", "values", "whole", *helper_names()]
+    )
+    statements = printer.lines()
+    if printer.needs(STEPS_CODE):
+        statements.insert(0, "batch_size, steps = inputs.shape[:2]")
+    elif printer.needs(BATCH_SIZE_CODE):
+        statements.insert(0, "batch_size = len(inputs)")
+    logits_text, values_text, *state_texts = map(printer.text, results)
+    initial = [np.asarray(part, np.float32) for part in model.get_initial_state()]
+    reads = frozenset(name for name, (_, code) in optional.items() if printer.needs(code))
+    return Network(
+        context.members, statements, logits_text, values_text, state_texts, initial, reads
+    )
+
+
+def _observation(trace: Trace, inputs: Code) -> Value:
+    shape = trace.inputs["obs"].shape.as_list()[1:]
+    leading, rows = ((BATCH, STEPS), ROWS) if trace.states else ((BATCH,), BATCH)
+    return reshape(Value(inputs, (*leading, int(np.prod(shape)))), [rows, *shape])
+
+
+def _optional_inputs(trace: Trace, feed: Feed) -> Mapping[str, tuple[Translated, Code]]:
+    """Each input's translation, and the code whose use shows that the network reads it."""
+    seq_lens, training = Code(feed.seq_lens), Code(feed.training)
+    found: dict[str, tuple[Translated, Code]] = {
+        "seq_lens": (Value(seq_lens, (BATCH if trace.states else None,)), seq_lens),
+        "is_training": (host(training), training),
+    }
+    for name in ("prev_actions", "prev_rewards"):
+        tensor, source = trace.inputs[name], Code(feed.previous.format(name))
+        code = Code(f"{{}}.{torch_type(tensor.dtype.name)}()", source, name=name)
+        shape = tensor.shape.as_list()[1:]
+        value = Value(code, (ROWS if trace.states else BATCH, *shape))
+        if trace.states:
+            timed = (BATCH, STEPS, *shape)
+            value = Value(code if feed.previous_has_time else reshape(value, timed).code, timed)
+            value = reshape(value, [ROWS, *shape])
+        found[name] = value, source
+    return found
+
+
+def _initializer_finder(model: Any) -> Callable[[Any], Any]:
+    """A variable does not remember its initializer, so build the model again and watch."""
+
+    @functools.cache
+    def by_variable() -> dict[int, Any]:
+        seen, add_weight = {}, tf.keras.layers.Layer.add_weight
+
+        def watch(
+            layer: Any, name: Any = None, shape: Any = None, dtype: Any = None,
+            initializer: Any = None, *args: Any, **kwargs: Any,
+        ) -> Any:  # fmt: skip
+            variable = add_weight(layer, name, shape, dtype, initializer, *args, **kwargs)
+            seen[id(variable)] = "glorot_uniform" if initializer is None else initializer
+            return variable
+
+        config = model.model_config
+        arguments = model.obs_space, model.action_space, model.num_outputs, config, model.name
+        with patch.object(tf.keras.layers.Layer, "add_weight", watch):
+            twin = type(model)(*arguments)
+        pairs = zip(model.variables(), twin.variables(), strict=False)
+        return {id(variable): seen.get(id(copy)) for variable, copy in pairs}
+
+    return lambda variable: by_variable().get(id(variable))

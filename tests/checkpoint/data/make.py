@@ -1,0 +1,189 @@
+"""Makes the checkpoints in this folder on real old Ray: `<old python> make.py OUT [CASE ...]`.
+
+Each case trains for one iteration, gives every weight a distinct value, and saves Ray's own
+checkpoint beside `expected.npz`: the variables by name, as the live policy held them.
+"""
+
+import json
+import os
+import runpy
+import shutil
+import sys
+import tempfile
+import threading
+
+import gym
+import numpy as np
+import ray
+import tensorflow as tf
+from memory_task import CUES, Recall, play
+from ray.rllib.agents.registry import get_agent_class
+from ray.rllib.env import MultiAgentEnv
+from ray.rllib.models import ModelCatalog
+from ray.tune.logger import NoopLogger
+
+GOLDEN = os.path.join(os.path.dirname(os.path.abspath(__file__)), "..", "..", "..", "golden")
+MEMORY = {"custom_model": "MemoryPolicy", "lstm_cell_size": 8, "state_shape": [8, 8]}
+CRITIC = {"custom_model": "CriticLSTM"}
+TRUNK = {"custom_model": "Trunk", "fcnet_hiddens": [9, 7]}
+SOURCES = {
+    "MemoryPolicy": "lstm_prev_action",
+    "CriticLSTM": "own_value_function",
+    "Trunk": "separate_value",
+    "EarlyKeras": "early_modelv2",
+}
+SMALL = {
+    "PPO": {"num_workers": 0, "train_batch_size": 200, "sgd_minibatch_size": 64, "num_sgd_iter": 1},
+    "PG": {"num_workers": 0},
+    "A3C": {"num_workers": 1, "min_iter_time_s": 0},
+    "IMPALA": {"num_workers": 1, "num_gpus": 0, "min_iter_time_s": 0, "train_batch_size": 100},
+    "DQN": {"num_workers": 0, "hiddens": [4], "timesteps_per_iteration": 10},
+}
+OBSERVATION, ACTION = gym.spaces.Box(-1, 1, (6,)), gym.spaces.Discrete(CUES)
+
+
+class Noise(gym.Env):
+    observation_space, action_space = OBSERVATION, ACTION
+
+    def __init__(self, config=None):
+        pass
+
+    def reset(self):
+        return OBSERVATION.sample()
+
+    def step(self, action):
+        return self.reset(), np.random.rand(), np.random.rand() < 0.1, {}
+
+
+class TwoAgents(MultiAgentEnv):
+    def __init__(self, config):
+        pass
+
+    def reset(self):
+        return {name: OBSERVATION.sample() for name in ("left", "right")}
+
+    def step(self, actions):
+        return self.reset(), {"left": 1, "right": 0}, {"__all__": np.random.rand() < 0.1}, {}
+
+
+class RecallEnv(Noise):
+    observation_space = gym.spaces.Box(-1000, 1000, (6,))
+
+    def __init__(self, config):
+        self.task = Recall(0)
+
+    def reset(self):
+        return self.task.reset()
+
+    def step(self, action):
+        return (*self.task.step(action), {})
+
+
+def cases():
+    """Name: algorithm, environment and config, for the Ray that is running."""
+    model = CRITIC if ray.__version__ < "0.7.3" else MEMORY
+    found = {name.lower(): (name, Noise, {"model": model}) for name in ("IMPALA", "A3C", "PG")}
+    found["ppo"] = ("PPO", Noise, {"model": model, "vf_share_layers": True})
+    if ray.__version__ == "0.7.3":
+        found["ppo_no_gae"] = (
+            "PPO", Noise, {"model": TRUNK, "use_gae": False, "batch_mode": "complete_episodes"},
+        )  # fmt: skip
+        found["ppo_use_lstm"] = (
+            "PPO",
+            Noise,
+            {"model": dict(TRUNK, use_lstm=True, lstm_cell_size=5)},
+        )
+    if ray.__version__ == "0.7.7":
+        found["dqn"] = ("DQN", Noise, {"model": TRUNK})
+        found["two_policies"] = ("PPO", TwoAgents, two_policies(TRUNK, {"fcnet_hiddens": [4]}))
+        keras = {"custom_model": "EarlyKeras", "custom_options": {"units": 3}}
+        found["two_keras_policies"] = ("PPO", TwoAgents, two_policies(keras, {}))
+        found["memory"] = ("PPO", RecallEnv, {
+            "model": dict(MEMORY, lstm_cell_size=16, state_shape=[16, 16], max_seq_len=4),
+            "vf_share_layers": True, "observation_filter": "MeanStdFilter", "seed": 0, "lr": 0.01,
+            "train_batch_size": 600, "sgd_minibatch_size": 200, "num_sgd_iter": 8,
+        })  # fmt: skip
+    return found
+
+
+def two_policies(model, right):
+    policies = {
+        "left": (None, OBSERVATION, ACTION, {}),
+        "right": (None, OBSERVATION, ACTION, {"model": right}),
+    }
+    return {"model": model, "multiagent": {"policies": policies, "policy_mapping_fn": str}}
+
+
+def randomise(trainer, config):
+    rng, expected = np.random.RandomState(0), {}
+    for policy_id in config.get("multiagent", {}).get("policies", ["default_policy"]):
+        policy = trainer.get_policy(policy_id)
+        for name, variable in policy._variables.variables.items():
+            if variable.shape.as_list():
+                variable.load(0.4 * rng.randn(*variable.shape.as_list()), policy._sess)
+            expected[name] = policy._sess.run(variable)
+    return expected
+
+
+def learn_to_remember(trainer):
+    for _ in range(40):
+        if trainer.train()["episode_reward_mean"] > 2.6:
+            break
+    policy = trainer.get_policy()
+    normalise = trainer.workers.local_worker().filters["default_policy"]
+
+    def act(obs, state, action, reward):
+        _, state, extra = policy.compute_single_action(normalise(obs, False), state, action, reward)
+        return np.argmax(extra["behaviour_logits"]), state
+
+    actions, mean_return = play(act, policy.get_initial_state())
+    return {"actions": actions, "mean_return": mean_return}
+
+
+def make(folder, name, algorithm, env, config):
+    config = dict(SMALL[algorithm], **config)
+    model = config["model"]["custom_model"]
+    source = os.path.join(GOLDEN, SOURCES[model], "before", "model.py")
+    ModelCatalog.register_custom_model(model, runpy.run_path(source)[model])
+    os.makedirs(folder, exist_ok=True)
+    with open(os.path.join(folder, "params.json"), "w") as file:  # as Tune writes it
+        json.dump(config, file, indent=2, sort_keys=True, default=str)
+    with tempfile.TemporaryDirectory() as logs:
+        trainer = get_agent_class(algorithm)(config, env, lambda c: NoopLogger(c, logs))
+        if name == "memory":
+            expected = learn_to_remember(trainer)
+        else:
+            trainer.train()
+            settle(trainer)
+            expected = randomise(trainer, config)
+        shutil.copy(trainer.save(), os.path.join(folder, "checkpoint-1"))
+        np.savez(os.path.join(folder, "expected.npz"), **expected)
+        if name == "ppo" and ray.__version__ == "0.7.7":
+            session = trainer.get_policy()._sess
+            with session.graph.as_default():
+                saver = tf.train.Saver(save_relative_paths=True)
+                saver.save(session, os.path.join(folder, "saver", "model"), write_meta_graph=False)
+        trainer.stop()
+
+
+def settle(trainer):
+    """Stop IMPALA's learner thread, which would go on changing the weights."""
+    for thread in threading.enumerate():
+        if hasattr(thread, "inqueue"):
+            thread.stopped = True
+            thread.join(3)
+
+
+def main(out, *names):
+    # Old Ray swaps the loopback address for the machine's own, even when it is asked for by name.
+    ray.services.get_node_ip_address = lambda *args: "127.0.0.1"
+    dashboard = {"include_dashboard" if ray.__version__ == "0.8.7" else "include_webui": False}
+    ray.init(num_cpus=2, object_store_memory=200 * 2**20, redis_max_memory=10**8, **dashboard)
+    for name, case in cases().items():
+        if name in names or not names:
+            make(os.path.join(out, f"{ray.__version__}-{name}"), name, *case)
+    ray.shutdown()
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
