@@ -51,7 +51,7 @@ def _rule_page(rule: Rule) -> str:
     sections = [f"{click.style(rule.name, bold=True)}\n{rule.summary}"]
     for title, source in (("Before", rule.before), ("After", rule.after)):
         code = textwrap.indent(textwrap.dedent(source).strip("\n"), "    ")
-        sections.append(f"{click.style(title, bold=True)}\n{code}")
+        sections.append(f"{click.style(title, bold=True)}\n{code or '    The class is declined.'}")
     return "\n\n".join(sections)
 
 

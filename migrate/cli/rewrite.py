@@ -16,7 +16,7 @@ from rnn_migrate.cli.options import echo, from_ray_option, scenario_option, scen
 from rnn_migrate.errors import MigrateError, closest
 from rnn_migrate.migration import Migration, plan_migration
 from rnn_migrate.project.document import MAX_NOTEBOOK_BYTES
-from rnn_migrate.project.tree import open_tree
+from rnn_migrate.project.tree import NAMELESS_INPUT, open_tree
 from rnn_migrate.report.findings import display_path, findings
 from rnn_migrate.report.summary import Mode, format_findings, format_summary, next_steps
 from rnn_migrate.scenario.era import RayVersion
@@ -117,7 +117,7 @@ def command(
 
     contents = {}
     if piped:
-        paths = (stdin_filename or "stdin.py",)
+        paths = (stdin_filename or NAMELESS_INPUT,)
         contents[Path(paths[0])] = sys.stdin.buffer.read(MAX_NOTEBOOK_BYTES + 1)
     tree = open_tree(paths, exclude=exclude, force_exclude=force_exclude, contents=contents)
     request = Request(

@@ -25,16 +25,21 @@ Matcher = Callable[[str], "bool | None"]
 
 
 def enclosing_project(folder: Path) -> Path | None:
-    """The nearest project at or above `folder`. A home folder kept in git is not one."""
-    home = Path(os.path.expanduser("~"))
+    """The nearest project at or above `folder`."""
     for candidate in (folder, *folder.parents):
-        if candidate != folder and candidate in (home, candidate.parent):
+        if is_catch_all(candidate):
             break
         if _is_package(candidate) and not (candidate / ".git").exists():
             continue  # a package's own setup.py is one of its modules
         if any((candidate / marker).exists() for marker in PROJECT_MARKERS):
             return candidate
     return None
+
+
+def is_catch_all(folder: Path) -> bool:
+    """Home, temporary and root folders are not projects, even when one is kept in git."""
+    usual = (os.path.expanduser("~"), os.environ.get("TMPDIR", "/tmp"))
+    return folder == folder.parent or any(folder == Path(name) for name in usual)
 
 
 def outermost_package(folder: Path) -> Path | None:

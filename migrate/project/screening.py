@@ -15,6 +15,9 @@ from rnn_migrate.diagnostics import UNPARSABLE, UNREADABLE, Diagnostic, SourceEr
 from rnn_migrate.project.tree import Tree
 
 _SUBCLASS = re.compile(r"\bclass\s+\w+\s*\((?!\s*(object\s*)?\))")
+_MODEL_BASE = re.compile(r"\b(Model|TFModelV2|LSTM|(Recurrent|FullyConnected|Vision)Network)\b")
+_TENSORFLOW = re.compile(r"\bimport\b.*\b(tensorflow|sonnet|try_import_tf)|from (tensorflow|keras)")
+_IMPORT = r"(?m)^[ \t]*(?:from[ \t]+([\w.]+)[ \t]+)?import[ \t]*(\([^)]*\)|(?:\\\r?\n|[^\n#;])*)"
 
 
 @dataclass(frozen=True)
@@ -25,7 +28,6 @@ class Screening:
 
 
 def screen(tree: Tree, requested: Sequence[Path]) -> Screening:
-    """A helper needs no run of its own, since it changes with its model. A subclass does."""
     files, diagnostics = [], []
     for path in requested:
         try:
@@ -33,15 +35,36 @@ def screen(tree: Tree, requested: Sequence[Path]) -> Screening:
             files.append(path)
         except SourceError as error:
             diagnostics.append(error.diagnostic)
-    seen: set[Path] = set()
-    needs_rewrite = any(_is_marked(tree.read(path)) for path in files) or any(
-        _inherits_from_marked_file(tree, path, seen) for path in files
-    )
-    return Screening(files, diagnostics, needs_rewrite)
+    return Screening(files, diagnostics, _concerns_legacy_code(tree, files))
+
+
+def _concerns_legacy_code(tree: Tree, files: Sequence[Path]) -> bool:
+    """Whether a file may hold legacy code, derive from it, or serve it. Cheapest question first."""
+    if any(_is_marked(tree.read(path)) for path in files):
+        return True
+    subclasses = [path for path in files if _SUBCLASS.search(tree.read(path))]
+    if any(_is_marked(_text(tree, path)) for path in _with_imports(tree, subclasses)):
+        return True
+    # Only TensorFlow code changes along with a model, so only it is worth a look at the project.
+    helpers = {path for path in files if _TENSORFLOW.search(tree.read(path))}
+    if not helpers:
+        return False
+    marked = [path for path in tree.python_files() if _is_marked(_text(tree, path))]
+    return not helpers.isdisjoint(_with_imports(tree, marked))
 
 
 def _is_marked(text: str) -> bool:
-    return any(marker in text for marker in LEGACY_MARKERS)
+    """Most files that import RLlib hold no model, so that word alone is not enough."""
+    if any(marker in text for marker in LEGACY_MARKERS if marker != "rllib"):
+        return True
+    return "rllib" in text and bool(_SUBCLASS.search(text) and _MODEL_BASE.search(text))
+
+
+def _text(tree: Tree, path: Path) -> str:
+    try:
+        return tree.read(path)
+    except SourceError:
+        return ""
 
 
 def _check_syntax(path: Path, text: str) -> None:
@@ -60,35 +83,20 @@ def _check_syntax(path: Path, text: str) -> None:
         raise SourceError(Diagnostic(path, 1, 1, UNREADABLE, message)) from None
 
 
-def _inherits_from_marked_file(tree: Tree, path: Path, seen: set[Path]) -> bool:
-    """Errs towards yes: it follows every import of a file that derives a class from anything."""
-    pending = [path] if _SUBCLASS.search(tree.read(path)) else []
+def _with_imports(tree: Tree, files: Sequence[Path]) -> Iterator[Path]:
+    """The files, and every project file that they may import, directly or not."""
+    seen, pending = set(), list(files)
     while pending:
-        if (current := pending.pop()) in seen:
-            continue
-        seen.add(current)
-        try:
-            text = tree.read(current)
-        except SourceError:
-            continue
-        if _is_marked(text):
-            return True
-        pending.extend(_imported_files(tree, current, text))
-    return False
+        if (path := pending.pop()) not in seen:
+            seen.add(path)
+            yield path
+            pending.extend(_imported_files(tree, path))
 
 
-_IMPORT = re.compile(
-    r"^[ \t]*(?:from[ \t]+([\w.]+)[ \t]+)?import[ \t]*(\([^)]*\)|(?:\\\r?\n|[^\n#;])*)",
-    re.MULTILINE,
-)
-
-
-def _imported_files(tree: Tree, path: Path, text: str) -> Iterator[Path]:
-    """Project files that the text may import, looked for from its folder up to the root."""
-    folders = [path.parent]
-    if path.parent != tree.root:
-        folders = [folder for folder in path.parents if folder.is_relative_to(tree.root)]
-    for package, names in _IMPORT.findall(text):
+def _imported_files(tree: Tree, path: Path) -> Iterator[Path]:
+    top = tree.widest_root
+    folders = [*(folder for folder in path.parents if folder.is_relative_to(top)), top / "src"]
+    for package, names in re.findall(_IMPORT, _text(tree, path)):
         for name in re.findall(r"[\w.]+|\*", names):
             parts = [part for part in f"{package}.{name}".split(".") if part]
             for folder in folders:

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
 from rnn_migrate.diagnostics import SourceError
 from rnn_migrate.errors import MigrateError
-from rnn_migrate.project.discovery import Filter, enclosing_project, outermost_package
+from rnn_migrate.project.discovery import Filter, enclosing_project, is_catch_all, outermost_package
 from rnn_migrate.project.document import Document, decode_document, read_document
 from rnn_migrate.project.settings import find_settings
 
+NAMELESS_INPUT = "<stdin>.py"
 PYTHON_SUFFIXES = (".py", ".ipynb")
 _OTHER_SUFFIXES = (".yaml", ".yml", ".json")
 _OTHER_NAMES = ("setup.cfg", "pyproject.toml", "Pipfile", "Pipfile.lock", "poetry.lock")
@@ -77,8 +79,12 @@ class Tree:
 
     @cached_property
     def root(self) -> Path:
-        package = outermost_package(self._own_folder)
-        return package.parent if package else self._own_folder
+        return _import_root(self._own_folder)
+
+    @cached_property
+    def widest_root(self) -> Path:
+        """`root` or a folder above it, found without reading any .gitignore."""
+        return _import_root(self._project or self.base)
 
     @cached_property
     def requested(self) -> list[Path]:
@@ -92,14 +98,23 @@ class Tree:
 
     @cached_property
     def _project_files(self) -> list[Path]:
-        found = self._filter.walk(self._own_folder, lambda n: _is_python(n) or _is_other(n))
-        return list(found)
+        def wanted(name: str) -> bool:
+            return _is_python(name) or _is_other(name)
+
+        folder = self._own_folder
+        if is_catch_all(folder) and folder not in self.arguments:
+            # A file that was dropped there is no reason to search everything else that was.
+            with suppress(OSError):
+                return sorted(p for p in folder.iterdir() if wanted(p.name) and self.is_file(p))
+        return list(self._filter.walk(folder, wanted))
 
     def python_files(self) -> Sequence[Path]:
         return self._python_files
 
     @cached_property
     def _python_files(self) -> list[Path]:
+        if self.arguments[0].name == NAMELESS_INPUT:
+            return self.requested  # nothing else can import it
         found = [path for path in self._project_files if _is_python(path.name)]
         return sorted(_one_name_each([*self.requested, *found], keep=self.requested))
 
@@ -125,6 +140,11 @@ class Tree:
         if isinstance(document, SourceError):
             raise document
         return document
+
+
+def _import_root(folder: Path) -> Path:
+    package = outermost_package(folder)
+    return package.parent if package else folder
 
 
 def _one_name_each(paths: Sequence[Path], keep: Sequence[Path] = ()) -> list[Path]:

@@ -5,6 +5,7 @@ from pathlib import Path
 CHECKOUT = Path(__file__).parents[2]
 GOLDEN = CHECKOUT / "golden"
 TOOL = [sys.executable, "-m", "rnn_migrate"]
+ON_LOCAL_CLUSTER = Path(__file__).with_name("on_local_cluster.py")
 LEGACY = (GOLDEN / "lstm_prev_action/before/model.py").read_text()
 DECLINED = """\
 import tensorflow as tf

@@ -62,7 +62,7 @@ def test_a_declined_class_is_untouched_and_exits_1(cli, write):
         ("#" * 5_000_001, "RNN001", 1),
         ("import ray.rllib\nx = " + "+".join(["1"] * 50_000), "RNN001", None),
         (LEGACY + "x = " + "+".join(["1"] * 600), "RNN001", None),
-        (LEGACY + "x = " + "(" * 199 + "1," + ")," * 199, "RNN001", None),
+        (LEGACY + "#" * 1_000_000, "RNN001", 1),
     ],
     ids=lambda value: str(value)[-12:],
 )
@@ -97,6 +97,18 @@ def test_one_named_file_leaves_no_project_half_migrated(cli, golden, named):
     whole, part = golden("across_files", "whole"), golden("across_files", "part")
     assert cli(whole).exit_code == cli(part / named).exit_code == 0
     assert snapshot(part) == snapshot(whole) != snapshot(GOLDEN / "across_files/before")
+
+
+def test_a_helper_brings_its_model_along(cli, write):
+    layer = 'tf.layers.dense(input_dict["obs"], 10, tf.nn.tanh, name="encoder")'
+    model = write(
+        "model.py", "from blocks import encode\n" + LEGACY.replace(layer, "encode(input_dict)")
+    )
+    write(
+        "blocks.py", f"import tensorflow as tf\n\n\ndef encode(input_dict):\n    return {layer}\n"
+    )
+    assert statuses(cli("blocks.py", "--format", "json")) == {"MemoryPolicy": "migrated"}
+    assert "def forward_rnn" in model.read_text()
 
 
 def test_out_writes_a_copy_and_leaves_the_original(cli, golden, write, tmp_path):
@@ -236,7 +248,8 @@ def test_explain_lists_and_shows_every_rule(cli):
     assert "RNN001" in index
     for rule in load():
         assert rule.name in index
-        assert rule.after.strip().splitlines()[-1].strip() in cli("explain", rule.name).stdout
+        page = cli("explain", rule.name).stdout
+        assert all(line.strip() in page for line in f"{rule.before}\n{rule.after}".splitlines())
 
 
 def test_version(cli):
@@ -251,11 +264,19 @@ def test_colour_is_for_terminals_and_honours_no_color(cli):
 
 @pytest.mark.parametrize(
     "content, heavy",
-    [("from helper import Base\nclass Env(Base): ...\n", "[]"), (LEGACY, "['libcst']")],
-    ids=["no model", "model"],
+    [
+        ("from helper import Base\nclass Env(Base): ...\n", "[]"),
+        (
+            "import tensorflow\nfrom ray.rllib import MultiAgentEnv\nclass Env(MultiAgentEnv): ...",
+            "[]",
+        ),
+        (LEGACY, "['libcst']"),
+    ],
+    ids=["no model", "other RLlib code", "model"],
 )
 def test_only_what_is_needed_is_imported(write, tmp_path, content, heavy):
     write("helper.py", "import numpy\nclass Base: ...\n")
+    write("unrelated_model.py", LEGACY)
     write("file.py", content)
     script = """
 import sys

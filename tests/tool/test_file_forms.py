@@ -72,12 +72,12 @@ def notebook(*sources, **layout):
 )
 def test_a_notebook_is_migrated_cell_by_cell(migrate, layout):
     def cells(text):
-        imports, model, registration = text.split("\n\n\n")
+        imports, *definitions, registration = text.split("\n\n\n")
         return [
             "!pip install ray \\\n    tensorflow",
-            imports + "\n%matplotlib inline",
+            f"%%time\n{imports}\n%matplotlib inline",
             "%%bash\necho not python",
-            "%%time\n" + model,
+            "\n\n\n".join(definitions),
             "",
             registration + "if True:\n    files = !ls\nrest = (7\n    % 2)\nMemoryPolicy?",
         ]

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from .support import GOLDEN, TOOL, run
+from .support import GOLDEN, ON_LOCAL_CLUSTER, TOOL, run
 
 LSTM = {"model_class": "memory.model:MemoryPolicy", "model_config": {"lstm_cell_size": 8}}
 BATCH_NORM = {"model_class": "model:GatedAgent", "model_config": {}, "one_batch": True}
@@ -25,7 +25,17 @@ def trained(request, tmp_path_factory, extra_python):
     jobs = {"batch_norm": BATCH_NORM, "lstm": {**LSTM, "runners": int(request.param == "tf2")}}
     script = Path(__file__).with_name("train_ppo.py")
     environment = {**os.environ, "PYTHONPATH": str(folder), "HOME": str(folder)}
-    run(python, script, framework, json.dumps(jobs), cwd=folder, env=environment, timeout=600)
+    environment["TF_USE_LEGACY_KERAS"] = "1"
+    run(
+        python,
+        ON_LOCAL_CLUSTER,
+        script,
+        framework,
+        json.dumps(jobs),
+        cwd=folder,
+        env=environment,
+        timeout=600,
+    )
     return {**json.loads((folder / "trained.json").read_text()), "jobs": jobs}
 
 

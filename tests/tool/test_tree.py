@@ -94,3 +94,12 @@ def test_a_mistyped_setting_names_itself(write, tmp_path, line, message):
     write("pyproject.toml", f"[tool.rnn-migrate]\n{line}")
     with pytest.raises(MigrateError, match=message):
         open_tree([tmp_path])
+
+
+def test_a_file_in_the_home_folder_does_not_make_all_of_it_a_project(write, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    for name in (".git/HEAD", "model.py", "train.py", "other/model.py"):
+        write(name)
+    tree = open_tree([tmp_path / "model.py"])
+    assert names(tree.python_files(), tmp_path) == ["model.py", "train.py"]
+    assert open_tree([tmp_path / "other"]).root == tmp_path / "other"

@@ -5,20 +5,11 @@ Run as a script, since a process keeps the TensorFlow mode that it started in:
 """
 
 import json
-import os
 import pkgutil
 import sys
 
-os.environ.update(
-    TF_USE_LEGACY_KERAS="1",
-    RAY_USAGE_STATS_ENABLED="0",
-    RAY_ENABLE_AUTO_CONNECT="0",
-    RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0",  # on any system: listen on the loopback address only
-)
-
 import gymnasium
 import numpy as np
-import ray
 from ray.rllib.algorithms.ppo import PPOConfig
 from ray.rllib.models import ModelCatalog
 
@@ -37,12 +28,6 @@ class Noise(gymnasium.Env):
     def step(self, action):
         self.steps += 1
         return self.observation_space.sample(), float(action == 1), self.steps == 7, False, {}
-
-
-def start_local_cluster():
-    # Ray's API server asks cloud metadata services where it is, even with usage statistics off.
-    ray._private.node.Node.start_api_server = lambda *args, **kwargs: None
-    ray.init(address="local", num_cpus=2, include_dashboard=False, object_store_memory=10**8)
 
 
 def build(framework, model_class, model_config, runners):
@@ -95,10 +80,6 @@ def train(framework, model_class, model_config, runners=0, one_batch=False):
 
 
 if __name__ == "__main__":
-    start_local_cluster()
-    try:
-        reports = {name: train(sys.argv[1], **job) for name, job in json.loads(sys.argv[2]).items()}
-    finally:
-        ray.shutdown()
+    reports = {name: train(sys.argv[1], **job) for name, job in json.loads(sys.argv[2]).items()}
     with open("trained.json", "w") as file:
         json.dump(reports, file)
