@@ -1,16 +1,18 @@
 """Migrates legacy RLlib models to ModelV2 and proves the result equivalent."""
 
 __version__ = "0.1.0"
-__all__ = ["MigrateError", "assert_equivalent", "verify"]
+__all__ = ["Converted", "MigrateError", "assert_equivalent", "verify"]
 
 TYPE_CHECKING = False  # Importing typing would slow every start of the command.
 if TYPE_CHECKING:
     from rnn_migrate.api import MigrateError, assert_equivalent, verify
+    from rnn_migrate.checkpoint.converted import Converted
 
 
 def __getattr__(name: str) -> object:
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from rnn_migrate import api
+    from importlib import import_module
 
-    return getattr(api, name)
+    module = "checkpoint.converted" if name == "Converted" else "api"
+    return getattr(import_module(f"{__name__}.{module}"), name)
