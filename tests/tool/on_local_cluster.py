@@ -15,12 +15,17 @@ os.environ.update(
 
 import ray
 
-if __name__ == "__main__":
-    del sys.argv[0]
-    sys.path[0] = os.path.dirname(os.path.abspath(sys.argv[0]))
+
+def start_local_cluster():
     # Ray's API server asks cloud metadata services where it is, even with usage statistics off.
     ray._private.node.Node.start_api_server = lambda *args, **kwargs: None
     ray.init(address="local", num_cpus=2, include_dashboard=False, object_store_memory=10**8)
+
+
+if __name__ == "__main__":
+    del sys.argv[0]
+    sys.path[0] = os.path.dirname(os.path.abspath(sys.argv[0]))
+    start_local_cluster()
     try:
         runpy.run_path(sys.argv[0], run_name="__main__")
     finally:

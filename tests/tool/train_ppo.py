@@ -31,9 +31,9 @@ class Noise(gymnasium.Env):
 
 
 def build(framework, model_class, model_config, runners):
-    ModelCatalog.register_custom_model(model_class, pkgutil.resolve_name(model_class))
+    ModelCatalog.register_custom_model("migrated", pkgutil.resolve_name(model_class))
     config = PPOConfig().environment(Noise).framework(framework).debugging(seed=0)
-    config.training(train_batch_size=64, model={**model_config, "custom_model": model_class})
+    config.training(train_batch_size=64, model={**model_config, "custom_model": "migrated"})
     if hasattr(config, "api_stack"):
         config.api_stack(
             enable_rl_module_and_learner=False, enable_env_runner_and_connector_v2=False
