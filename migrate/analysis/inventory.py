@@ -70,6 +70,7 @@ class LegacyModel:
     recurrent: bool  # carries RLlib state of its own
     overrides_value_function: bool
     origin: RayOrigin
+    tensorflow_major: int  # behind a plain `import tensorflow`; it decides Keras's defaults
     registered_as: tuple[str, ...]
     project_config: Mapping[str, Any]  # old model config values that the project spells out
     reached: tuple[Span, ...]  # every function that the hooks can run

@@ -33,3 +33,15 @@ def unpack_observation(flat, obs_space):
 
     original = getattr(obs_space, "original_space", None)
     return decode(restore_original_dimensions(flat, obs_space), original)
+
+
+def flat_observation(flat, obs_space):
+    """The flat observation with its MultiDiscrete parts as numbers, not one-hot."""
+
+    def join(obs):
+        if tf.is_tensor(obs):
+            return obs
+        parts = obs.values() if isinstance(obs, dict) else obs
+        return tf.concat([tf.keras.layers.Flatten()(join(part)) for part in parts], 1)
+
+    return join(unpack_observation(flat, obs_space))

@@ -1,6 +1,7 @@
 """The networks that old RLlib shipped, for models that nest or extend them."""
 
 import collections
+import types
 
 import numpy as np
 import tensorflow as tf
@@ -9,7 +10,8 @@ from ray.rllib.models.utils import get_activation_fn
 from ray.rllib.policy.rnn_sequencing import add_time_dimension
 
 from .heads import AppendLogStd
-from .scopes import scoped, shared
+from .scopes import layer_scope, scoped, shared
+from .tensors import in_turn, sonnet_weights
 
 Network = collections.namedtuple("Network", ["outputs", "last_layer"])
 
@@ -94,9 +96,37 @@ def lstm_layers(model, input_dict, num_outputs, options):
     return head(features), features
 
 
+def nested_lstm(input_dict, num_outputs, options, seq_lens):
+    """Builds old RLlib's LSTM as a model of its own, with its own state and log-std."""
+    lstm, free_log_std = types.SimpleNamespace(seq_lens=seq_lens), options.get("free_log_std")
+    width = num_outputs // 2 if free_log_std else num_outputs
+    lstm.outputs, lstm.last_layer = lstm_layers(lstm, input_dict, width, options)
+    if free_log_std:
+        lstm.outputs = AppendLogStd(name=scoped("log_std"))(lstm.outputs)
+    return lstm
+
+
 def nested_network(layers, input_dict, num_outputs, options):
     """Builds one of the networks above as a model of its own, so with its own log-std."""
     if not options.get("free_log_std"):
         return Network(*layers(input_dict["obs"], num_outputs, options))
     mean, last_layer = layers(input_dict["obs"], num_outputs // 2, options)
     return Network(shared(AppendLogStd(name=scoped("log_std")))(mean), last_layer)
+
+
+def mlp(
+    output_sizes, activation=tf.nn.relu, activate_final=False, use_bias=True, name="mlp", **kwargs
+):
+    """Dense layers in a row, as one function. `kwargs` are initializers and regularizers."""
+    layers, sizes = [], list(output_sizes)
+    with layer_scope(None, name):
+        for index, size in enumerate(sizes):
+            layer = tf.keras.layers.Dense(
+                size,
+                activation if activate_final or index + 1 < len(sizes) else None,
+                use_bias,
+                name=scoped(f"linear_{index}"),
+                **sonnet_weights(**kwargs),
+            )
+            layers.append(shared(layer))
+    return in_turn(layers)

@@ -54,7 +54,7 @@ def layer_scope(name, default=None):
         Build.scope, Build.opened = outer, opened
 
 
-def scoped(name, default=None):
+def scoped(name=None, default=None):
     """A layer name in the current scope that no other layer of this model has."""
     key = open_scope(name, default)
     unique = re.sub(r"[^A-Za-z0-9_./-]", "_", key).lstrip("/_-")

@@ -1,5 +1,7 @@
 """Small operations that TensorFlow 2 and Keras spell differently or not at all."""
 
+import functools
+
 import numpy as np
 import tensorflow as tf
 
@@ -37,6 +39,12 @@ def sonnet_weights(initializers=None, regularizers=None):
     }
 
 
+def in_turn(functions):
+    """One function that applies each of `functions` to the result of the one before."""
+    functions = list(functions)
+    return lambda x: functools.reduce(lambda y, function: function(y), functions, x)
+
+
 class LayerChain:
     """A `Sequential` that starts from a tensor and applies each layer as it is added."""
 
@@ -64,3 +72,16 @@ def renamed(model, name):
     """Gives a ready-made Keras model a name, so that it can be used twice in one network."""
     model._name = name
     return model
+
+
+class Normal:
+    """Independent normal distributions, to sample from."""
+
+    def __init__(self, loc, scale):
+        self.loc, self.scale = (tf.stack(x) if isinstance(x, list) else x for x in (loc, scale))
+
+    def sample(self, sample_shape=(), seed=None):
+        counts = list(np.atleast_1d(sample_shape).astype(np.int32))
+        shape = tf.shape(self.loc + self.scale)
+        shape = tf.concat([tf.constant(counts, tf.int32), shape], 0)
+        return self.loc + self.scale * tf.random.normal(shape, seed=seed)

@@ -1,0 +1,358 @@
+"""Old RLlib's own networks, nested and subclassed."""
+import collections
+import contextlib
+import copy
+import re
+
+import numpy as np
+import tensorflow as tf
+from ray.rllib.models import ModelCatalog
+from ray.rllib.models.modelv2 import restore_original_dimensions
+from ray.rllib.models.tf.misc import normc_initializer
+from ray.rllib.models.tf.recurrent_net import RecurrentNetwork
+from ray.rllib.models.tf.tf_modelv2 import TFModelV2
+from ray.rllib.models.utils import get_activation_fn
+from ray.rllib.policy.rnn_sequencing import add_time_dimension
+from ray.rllib.policy.view_requirement import ViewRequirement
+
+
+class AppendLogStd(tf.keras.layers.Layer):
+    """Appends a learned log-std that does not depend on the observation."""
+
+    def build(self, shape):
+        self.log_std = self.add_weight("log_std", shape[-1:], initializer="zeros")
+
+    def call(self, mean):
+        return tf.concat([mean, tf.zeros_like(mean) + self.log_std], 1)
+
+
+Network = collections.namedtuple("Network", ["outputs", "last_layer"])
+
+
+def fully_connected_layers(inputs, num_outputs, options):
+    """Returns the outputs and last hidden layer of old RLlib's FullyConnectedNetwork."""
+
+    def dense(x, size, activation, spread, name):
+        initializer = normc_initializer(spread)
+        layer = tf.keras.layers.Dense(
+            size, activation, kernel_initializer=initializer, name=scoped(name)
+        )
+        return shared(layer)(x)
+
+    activation = get_activation_fn(options["fcnet_activation"])
+    sizes = options["fcnet_hiddens"]
+    ends_activated = options.get("no_final_linear") and len(sizes) > 0
+    hidden = tf.keras.layers.Flatten()(inputs) if len(inputs.shape) > 2 else inputs
+    for number, size in enumerate(sizes[:-1] if ends_activated else sizes, 1):
+        hidden = dense(hidden, size, activation, 1.0, f"fc{number}")
+    if ends_activated:
+        hidden = dense(hidden, num_outputs, activation, 1.0, "fc_out")
+        return hidden, hidden
+    return dense(hidden, num_outputs, None, 0.01, "fc_out"), hidden
+
+
+def default_conv_filters(shape):
+    """The [filters, kernel, stride] rows that old RLlib chose for an image shape."""
+    first = {(84, 84): [16, [8, 8], 4], (42, 42): [16, [4, 4], 2]}.get(tuple(shape)[:-1])
+    if first is None:
+        raise ValueError(f"Set conv_filters: images of shape {shape} have no default.")
+    return [first, [32, [4, 4], 2], [256, [11, 11], 1]]
+
+
+def vision_layers(inputs, num_outputs, options):
+    """Returns the outputs and last hidden layer of old RLlib's VisionNetwork."""
+
+    def conv(x, name, *args, **kwargs):
+        return shared(tf.keras.layers.Conv2D(*args, name=scoped(name), **kwargs))(x)
+
+    activation = get_activation_fn(options["conv_activation"])
+    filters = options.get("conv_filters") or default_conv_filters(inputs.shape.as_list()[1:])
+    *early, (size, *window) = filters
+    hidden, flatten = inputs, tf.keras.layers.Flatten
+    for number, row in enumerate(early, 1):
+        hidden = conv(hidden, f"conv{number}", *row, padding="same", activation=activation)
+    if options.get("no_final_linear"):
+        outputs = flatten()(conv(hidden, "fc_out", num_outputs, *window, activation=activation))
+        return outputs, outputs
+    hidden = conv(hidden, "fc1", size, *window, activation=activation)
+    return flatten()(conv(hidden, "fc2", num_outputs, 1)), flatten()(hidden)
+
+
+def lstm_layers(model, input_dict, num_outputs, options):
+    """Returns the outputs and last layer of old RLlib's LSTM, and puts its state on `model`."""
+    features, units = input_dict["obs"], options["lstm_cell_size"]
+    if options["lstm_use_prev_action"]:
+        previous = [
+            tf.cast(input_dict[key], tf.float32) for key in ("prev_actions", "prev_rewards")
+        ]
+        features = tf.concat([features, *map(tf.keras.layers.Flatten(), previous)], 1)
+    steps = add_time_dimension(features, seq_lens=model.seq_lens)
+    model.state_init = [np.zeros(units, np.float32) for _ in "ch"]
+    model.state_in = [tf.keras.Input((units,)) for _ in "ch"]
+    outputs, h, c = tf.keras.layers.LSTM(
+        units,
+        recurrent_initializer="glorot_uniform",
+        return_sequences=True,
+        return_state=True,
+        zero_output_for_mask=True,
+        name=scoped("lstm"),
+    )(
+        steps,
+        mask=tf.sequence_mask(model.seq_lens, tf.shape(steps)[1]),
+        initial_state=model.state_in[::-1],
+    )
+    model.state_out = [c, h]
+    features = tf.reshape(outputs, [-1, units])
+    head = tf.keras.layers.Dense(
+        num_outputs, kernel_initializer=normc_initializer(0.01), name=scoped("action")
+    )
+    return head(features), features
+
+
+def nested_network(layers, input_dict, num_outputs, options):
+    """Builds one of the networks above as a model of its own, so with its own log-std."""
+    if not options.get("free_log_std"):
+        return Network(*layers(input_dict["obs"], num_outputs, options))
+    mean, last_layer = layers(input_dict["obs"], num_outputs // 2, options)
+    return Network(shared(AppendLogStd(name=scoped("log_std")))(mean), last_layer)
+
+
+class ScopeName(str):
+    """A scope's full name, which `layer_scope` returns to instead of nesting."""
+
+
+class Build:
+    """The model under construction."""
+
+    anchor = None
+    scope = ScopeName("")
+    opened = keys = weights = policy_weights = None
+
+
+@contextlib.contextmanager
+def new_model(anchor):
+    """Starts afresh on layer names and shared weights. `anchor` is any input of the model."""
+    Build.anchor, Build.opened, Build.keys, Build.weights = anchor, set(), {}, {}
+    try:
+        yield
+    finally:
+        Build.anchor = Build.opened = Build.keys = Build.weights = Build.policy_weights = None
+
+
+def open_scope(name, default):
+    """The full name for `name`, or else for the first free one of default, default_1, ..."""
+    key, count = Build.scope + (name or default), 0
+    while not name and key in Build.opened:
+        count += 1
+        key = f"{Build.scope}{default}_{count}"
+    Build.opened.add(key)
+    return key
+
+
+@contextlib.contextmanager
+def layer_scope(name, default=None):
+    """Prefixes the names of the layers that are made inside."""
+    outer, opened = Build.scope, set(Build.opened)
+    if not isinstance(name, ScopeName):
+        name = ScopeName(open_scope(name, default) + "/")
+        opened.add(name[:-1])
+    Build.scope = name
+    try:
+        yield name
+    finally:
+        # Unnamed layers are numbered from the start when a scope is entered again.
+        Build.scope, Build.opened = outer, opened
+
+
+def scoped(name=None, default=None):
+    """A layer name in the current scope that no other layer of this model has."""
+    key = open_scope(name, default)
+    unique = re.sub(r"[^A-Za-z0-9_./-]", "_", key).lstrip("/_-")
+    while unique in Build.keys:
+        unique += "_"
+    Build.keys[unique] = key
+    return unique
+
+
+def shared(layer):
+    """Makes `layer` use the weights of the first layer that was given the same scoped name."""
+    key, owner = Build.keys[layer.name], getattr(layer, "cell", layer)
+    weights = Build.policy_weights if key.startswith("/") else Build.weights
+    add_weight = owner.add_weight
+
+    def reuse_or_add(name, *args, **kwargs):
+        if (key, name) not in weights:
+            weights[key, name] = add_weight(name, *args, **kwargs)
+        return weights[key, name]
+
+    owner.add_weight = reuse_or_add
+    return layer
+
+
+class Masked(TFModelV2):
+    def __init__(self, obs_space, action_space, num_outputs, model_config, name, **kwargs):
+        super().__init__(obs_space, action_space, num_outputs, model_config, name)
+        obs = tf.keras.Input(obs_space.shape, name="obs")
+        input_dict = {"obs": restore_original_dimensions(obs, obs_space)}
+        critic = copy.copy(self)  # The value network keeps its own attributes.
+
+        with new_model(obs):
+            if num_outputs is None:  # RLlib's use_lstm wrapper asks for the features.
+                _, self.num_outputs = ModelCatalog.get_action_dist(action_space, model_config)
+                _, features = self._build_network(input_dict, self.num_outputs, model_config)
+                outputs, self.num_outputs = features, int(features.shape[-1])
+            elif model_config["free_log_std"]:
+                mean, features = self._build_network(input_dict, num_outputs // 2, model_config)
+                outputs = AppendLogStd(name="log_std")(mean)
+            else:
+                outputs, features = self._build_network(input_dict, num_outputs, model_config)
+
+            if num_outputs is None:
+                values = features  # Never read: the wrapper has a value head of its own.
+            elif model_config["vf_share_layers"]:
+                values = tf.keras.layers.Dense(
+                    1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
+            else:
+                options = {**model_config, "free_log_std": False, "use_lstm": False}
+                critic.num_outputs, critic.model_config = 1, options
+                with layer_scope("value_function"):
+                    values, _ = critic._build_network(input_dict, 1, options)
+        self.base_model = tf.keras.Model(obs, [outputs, values])
+
+    def _build_network(self, input_dict, num_outputs, options):
+        obs = input_dict["obs"]
+        self.inner = nested_network(
+            fully_connected_layers, {"obs": obs["seen"]}, num_outputs, options)
+        return self.inner.outputs + tf.math.log(obs["legal"]), self.inner.last_layer
+
+    def forward(self, input_dict, state, seq_lens):
+        outputs, self._value_out = self.base_model(
+            tf.reshape(input_dict["obs_flat"], [-1, *self.obs_space.shape]))
+        return outputs, state
+
+    def value_function(self):
+        return tf.reshape(self._value_out, [-1])
+
+
+class Scaled(TFModelV2):
+    def __init__(self, obs_space, action_space, num_outputs, model_config, name, **kwargs):
+        super().__init__(obs_space, action_space, num_outputs, model_config, name)
+        obs = tf.keras.Input(obs_space.shape, name="obs")
+        input_dict = {"obs": obs}
+
+        with new_model(obs):
+            if num_outputs is None:  # RLlib's use_lstm wrapper asks for the features.
+                _, self.num_outputs = ModelCatalog.get_action_dist(action_space, model_config)
+                _, features = self._build_network(input_dict["obs"], self.num_outputs, model_config)
+                outputs, self.num_outputs = features, int(features.shape[-1])
+            elif model_config["free_log_std"]:
+                mean, features = self._build_network(
+                    input_dict["obs"], num_outputs // 2, model_config)
+                outputs = AppendLogStd(name="log_std")(mean)
+            else:
+                outputs, features = self._build_network(
+                    input_dict["obs"], num_outputs, model_config)
+
+            if num_outputs is None:
+                values = features  # Never read: the wrapper has a value head of its own.
+            elif model_config["vf_share_layers"]:
+                values = tf.keras.layers.Dense(
+                    1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
+            else:
+                options = {**model_config, "free_log_std": False, "use_lstm": False}
+                with layer_scope("value_function"):
+                    values, _ = self._build_network(input_dict["obs"], 1, options)
+        self.base_model = tf.keras.Model(obs, [outputs, values])
+
+    def _build_network(self, inputs, num_outputs, options):
+        return fully_connected_layers(inputs / 2, num_outputs, options)
+
+    def forward(self, input_dict, state, seq_lens):
+        outputs, self._value_out = self.base_model(input_dict["obs"])
+        return outputs, state
+
+    def value_function(self):
+        return tf.reshape(self._value_out, [-1])
+
+
+class Eyes(TFModelV2):
+    """The stock network under a name of its own."""
+
+    def __init__(self, obs_space, action_space, num_outputs, model_config, name, **kwargs):
+        super().__init__(obs_space, action_space, num_outputs, model_config, name)
+        obs = tf.keras.Input(obs_space.shape, name="obs")
+        input_dict = {"obs": obs}
+
+        with new_model(obs):
+            if num_outputs is None:  # RLlib's use_lstm wrapper asks for the features.
+                _, self.num_outputs = ModelCatalog.get_action_dist(action_space, model_config)
+                _, features = self._build_network(input_dict, self.num_outputs, model_config)
+                outputs, self.num_outputs = features, int(features.shape[-1])
+            elif model_config["free_log_std"]:
+                mean, features = self._build_network(input_dict, num_outputs // 2, model_config)
+                outputs = AppendLogStd(name="log_std")(mean)
+            else:
+                outputs, features = self._build_network(input_dict, num_outputs, model_config)
+
+            if num_outputs is None:
+                values = features  # Never read: the wrapper has a value head of its own.
+            elif model_config["vf_share_layers"]:
+                values = tf.keras.layers.Dense(
+                    1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
+            else:
+                options = {**model_config, "free_log_std": False, "use_lstm": False}
+                with layer_scope("value_function"):
+                    values, _ = self._build_network(input_dict, 1, options)
+        self.base_model = tf.keras.Model(obs, [outputs, values])
+
+    def _build_network(self, input_dict, num_outputs, options):
+        return vision_layers(input_dict["obs"], num_outputs, options)
+
+    def forward(self, input_dict, state, seq_lens):
+        outputs, self._value_out = self.base_model(input_dict["obs"])
+        return outputs, state
+
+    def value_function(self):
+        return tf.reshape(self._value_out, [-1])
+
+
+class Memory(RecurrentNetwork):
+    def __init__(self, obs_space, action_space, num_outputs, model_config, name, **kwargs):
+        super().__init__(obs_space, action_space, num_outputs, model_config, name)
+        inputs = tf.keras.Input((None, int(np.prod(obs_space.shape))), name="inputs")
+        prev_actions = tf.keras.Input(action_space.shape, dtype=tf.int64, name="prev_actions")
+        prev_rewards = tf.keras.Input((), name="prev_rewards")
+        self.seq_lens = tf.keras.Input((), dtype=tf.int32, name="seq_lens")
+        obs = tf.reshape(inputs, [-1, *obs_space.shape])
+        input_dict = {"obs": obs, "prev_actions": prev_actions, "prev_rewards": prev_rewards}
+
+        with new_model(inputs):
+            logits, features = self._build_network(input_dict, num_outputs, model_config)
+            values = tf.keras.layers.Dense(
+                1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
+
+        self.rnn_model = tf.keras.Model(
+            [inputs, prev_actions, prev_rewards, self.seq_lens, *self.state_in],
+            [logits, values, *self.state_out])
+        self.view_requirements["prev_actions"] = ViewRequirement("actions", action_space, shift=-1)
+        self.view_requirements["prev_rewards"] = ViewRequirement("rewards", shift=-1)
+
+    def _build_network(self, input_dict, num_outputs, options):
+        encoded = tf.keras.layers.Dense(
+            3, activation=tf.nn.tanh, name=scoped(default="dense"))(input_dict["obs"])
+        return lstm_layers(self, dict(input_dict, obs=encoded), num_outputs, options)
+
+    def forward(self, input_dict, state, seq_lens):
+        self._extra_inputs = [input_dict["prev_actions"], input_dict["prev_rewards"]]
+        return super().forward(input_dict, state, seq_lens)
+
+    def forward_rnn(self, inputs, state, seq_lens):
+        logits, self._value_out, *state = self.rnn_model(
+            [inputs, *self._extra_inputs, seq_lens, *state])
+        return add_time_dimension(logits, seq_lens=seq_lens), state
+
+    def get_initial_state(self):
+        return self.state_init
+
+    def value_function(self):
+        return tf.reshape(self._value_out, [-1])

@@ -1,0 +1,396 @@
+"""Cells that Keras lacks, wrappers, packed state, and state in an order of its own."""
+import collections
+
+import numpy as np
+import tensorflow as tf
+from ray.rllib.models.tf.misc import normc_initializer
+from ray.rllib.models.tf.recurrent_net import RecurrentNetwork
+from ray.rllib.policy.rnn_sequencing import add_time_dimension
+from ray.rllib.policy.sample_batch import SampleBatch
+
+
+class ExtendedLSTMCell(tf.keras.layers.Layer):
+    """An LSTM cell with optional peepholes, clipping and projection. Its state is [h, c]."""
+
+    def __init__(
+        self,
+        units,
+        use_peepholes=False,
+        cell_clip=None,
+        initializer=None,
+        num_proj=None,
+        proj_clip=None,
+        forget_bias=1.0,
+        activation=None,
+        **kwargs,
+    ):
+        super().__init__(**kwargs)
+        self.units, self.use_peepholes, self.num_proj = int(units), use_peepholes, num_proj
+        self.cell_clip, self.proj_clip, self.forget_bias = cell_clip, proj_clip, forget_bias
+        self.initializer = initializer
+        self.activation = tf.keras.activations.get(activation or "tanh")
+        self.output_size = int(num_proj or units)
+        self.state_size = [self.output_size, self.units]
+
+    def build(self, shape):
+        def weight(name, *size):
+            return self.add_weight(name, size, initializer=self.initializer)
+
+        self.kernel = weight("kernel", int(shape[-1]) + self.output_size, 4 * self.units)
+        self.bias = self.add_weight("bias", [4 * self.units], initializer="zeros")
+        if self.use_peepholes:
+            self.w_f_diag = weight("w_f_diag", self.units)
+            self.w_i_diag = weight("w_i_diag", self.units)
+            self.w_o_diag = weight("w_o_diag", self.units)
+        if self.num_proj:
+            self.projection = weight("projection", self.units, self.output_size)
+
+    def call(self, inputs, states):
+        h, c = states
+        gates = tf.matmul(tf.concat([inputs, h], 1), self.kernel) + self.bias
+        i, j, f, o = tf.split(gates, 4, axis=1)
+        if self.use_peepholes:
+            i, f = i + self.w_i_diag * c, f + self.w_f_diag * c
+        c = tf.sigmoid(f + self.forget_bias) * c + tf.sigmoid(i) * self.activation(j)
+        if self.cell_clip is not None:
+            c = tf.clip_by_value(c, -self.cell_clip, self.cell_clip)
+        h = tf.sigmoid(o + self.w_o_diag * c if self.use_peepholes else o) * self.activation(c)
+        if self.num_proj:
+            h = tf.matmul(h, self.projection)
+            if self.proj_clip is not None:
+                h = tf.clip_by_value(h, -self.proj_clip, self.proj_clip)
+        return h, [h, c]
+
+
+class LayerNormLSTMCell(tf.keras.layers.Layer):
+    """An LSTM cell that normalises each gate and its memory. Its state is [h, c]."""
+
+    def __init__(
+        self,
+        units,
+        forget_bias=1.0,
+        activation=tf.tanh,
+        layer_norm=True,
+        norm_gain=1.0,
+        norm_shift=0.0,
+        **kwargs,
+    ):
+        super().__init__(**kwargs)
+        self.forget_bias, self.activation, self.layer_norm = forget_bias, activation, layer_norm
+        self.norm_gain, self.norm_shift = norm_gain, norm_shift
+        self.units = self.output_size = int(units)
+        self.state_size = [self.units, self.units]
+
+    def build(self, shape):
+        def constant(name, value):
+            return self.add_weight(name, [self.units], initializer=tf.constant_initializer(value))
+
+        self.kernel = self.add_weight("kernel", [int(shape[-1]) + self.units, 4 * self.units])
+        if not self.layer_norm:
+            self.bias = self.add_weight("bias", [4 * self.units], initializer="zeros")
+            return
+        self.gammas, self.betas = [], []
+        for part in ("input", "transform", "forget", "output", "state"):
+            self.gammas.append(constant(part + "_gamma", self.norm_gain))
+            self.betas.append(constant(part + "_beta", self.norm_shift))
+
+    def normalize(self, x, part):
+        if not self.layer_norm:
+            return x
+        mean, variance = tf.nn.moments(x, [1], keepdims=True)
+        gamma, beta = self.gammas[part], self.betas[part]
+        return tf.nn.batch_normalization(x, mean, variance, beta, gamma, 1e-12)
+
+    def call(self, inputs, states):
+        h, c = states
+        gates = tf.matmul(tf.concat([inputs, h], 1), self.kernel)
+        gates = tf.split(gates if self.layer_norm else gates + self.bias, 4, axis=1)
+        i, j, f, o = (self.normalize(gate, part) for part, gate in enumerate(gates))
+        c = c * tf.sigmoid(f + self.forget_bias) + tf.sigmoid(i) * self.activation(j)
+        c = self.normalize(c, 4)
+        h = self.activation(c) * tf.sigmoid(o)
+        return h, [h, c]
+
+
+LSTMStateTuple = collections.namedtuple("LSTMStateTuple", ["c", "h"])
+
+
+class Recurrence:
+    """A Keras RNN layer that runs over sequences or, when called, takes one step."""
+
+    def __init__(self, layer):
+        self.layer = layer
+        self.output_size = layer.cell.output_size
+        self.state_size = self.pack(tf.nest.flatten(layer.cell.state_size))
+
+    def pack(self, states):
+        return states[0]
+
+    def unpack(self, state):
+        return [state]
+
+    def zero_state(self, batch_size, dtype=tf.float32):
+        return tf.nest.map_structure(lambda n: tf.zeros([batch_size, n], dtype), self.state_size)
+
+    def run(self, inputs, mask, state):
+        start = [tf.identity(part) for part in self.unpack(state)]
+        outputs, *final = self.layer(inputs, mask=mask, initial_state=start)
+        # The identity drops the mask, which Keras would hand on to later layers.
+        return tf.identity(outputs), self.pack(final)
+
+    def __call__(self, inputs, state):
+        outputs, state = self.run(inputs[:, None], None, state)
+        return outputs[:, 0], state
+
+
+class LSTMRecurrence(Recurrence):
+    """An LSTM whose state is (c, h), where Keras has [h, c]."""
+
+    def pack(self, states):
+        return LSTMStateTuple(*states[::-1])
+
+    def unpack(self, state):
+        return list(state)[::-1]
+
+
+class StackedRecurrence(Recurrence):
+    """Feeds each recurrence with the outputs of the one before."""
+
+    def __init__(self, cells):
+        self.cells = list(cells)
+        self.output_size = self.cells[-1].output_size
+        self.state_size = tuple(cell.state_size for cell in self.cells)
+
+    def run(self, inputs, mask, state):
+        final = []
+        for index, cell in enumerate(self.cells):
+            inputs, part = cell.run(inputs, mask, state[index])
+            final.append(part)
+        return inputs, tuple(final)
+
+
+class PackedRecurrence(Recurrence):
+    """Keeps a recurrence's states side by side in one tensor."""
+
+    def __init__(self, cell):
+        self.cell, self.output_size = cell, cell.output_size
+        self.state_size = sum(tf.nest.flatten(cell.state_size))
+
+    def run(self, inputs, mask, state):
+        sizes = self.cell.state_size
+        parts = tf.split(state, tf.nest.flatten(sizes), axis=1)
+        outputs, final = self.cell.run(inputs, mask, tf.nest.pack_sequence_as(sizes, parts))
+        return outputs, tf.concat(tf.nest.flatten(final), axis=1)
+
+
+class ResidualRecurrence(Recurrence):
+    """Adds a recurrence's inputs to its outputs."""
+
+    def __init__(self, cell):
+        self.cell, self.output_size, self.state_size = cell, cell.output_size, cell.state_size
+
+    def run(self, inputs, mask, state):
+        outputs, final = self.cell.run(inputs, mask, state)
+        if mask is not None:
+            inputs = tf.where(mask[:, :, None], inputs, 0.0)
+        return outputs + inputs, final
+
+
+class DropoutRecurrence(Recurrence):
+    """Drops out a recurrence's inputs and outputs, whether training or not."""
+
+    def __init__(self, cell, input_keep_prob=1.0, output_keep_prob=1.0):
+        self.cell, self.output_size, self.state_size = cell, cell.output_size, cell.state_size
+        self.input_keep_prob, self.output_keep_prob = input_keep_prob, output_keep_prob
+
+    def run(self, inputs, mask, state):
+        outputs, final = self.cell.run(tf.nn.dropout(inputs, 1 - self.input_keep_prob), mask, state)
+        return tf.nn.dropout(outputs, 1 - self.output_keep_prob), final
+
+
+def run_rnn(cell, inputs, sequence_length=None, initial_state=None, time_major=False):
+    """Returns the outputs, zero past each sequence's length, and the state at that length."""
+    if time_major:
+        inputs = tf.transpose(inputs, [1, 0, 2])
+    mask = None
+    if sequence_length is not None:
+        mask = tf.sequence_mask(tf.cast(sequence_length, tf.int32), tf.shape(inputs)[1])
+    if initial_state is None:
+        initial_state = cell.zero_state(tf.shape(inputs)[0])
+    outputs, final = cell.run(inputs, mask, initial_state)
+    return tf.transpose(outputs, [1, 0, 2]) if time_major else outputs, final
+
+
+def placeholders(sizes):
+    return [tf.keras.Input((size,)) for size in sizes]
+
+
+class Peepholes(RecurrentNetwork):
+    def __init__(self, obs_space, action_space, num_outputs, model_config, name, **kwargs):
+        super().__init__(obs_space, action_space, num_outputs, model_config, name)
+        inputs = tf.keras.Input((None, int(np.prod(obs_space.shape))), name="inputs")
+        seq_lens = tf.keras.Input((), dtype=tf.int32, name="seq_lens")
+        obs = tf.reshape(inputs, [-1, *obs_space.shape])
+
+        cell = LSTMRecurrence(tf.keras.layers.RNN(
+            ExtendedLSTMCell(
+                6,
+                use_peepholes=True,
+                cell_clip=0.8,
+                num_proj=3,
+                proj_clip=0.4,
+                forget_bias=0.7,
+                activation=tf.nn.softsign),
+            return_sequences=True,
+            return_state=True,
+            zero_output_for_mask=True))
+        self.state_init = [np.zeros(size, np.float32) for size in cell.state_size]
+        state_in = placeholders(cell.state_size)
+        steps = tf.transpose(add_time_dimension(obs, seq_lens=seq_lens), [1, 0, 2])
+        outputs, final = run_rnn(
+            cell,
+            steps,
+            sequence_length=seq_lens,
+            initial_state=LSTMStateTuple(*state_in),
+            time_major=True)
+        state_out = list(final)
+        features = tf.reshape(tf.transpose(outputs, [1, 0, 2]), [-1, cell.output_size])
+        logits = tf.keras.layers.Dense(num_outputs)(features)
+        values = tf.keras.layers.Dense(
+            1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
+
+        self.rnn_model = tf.keras.Model([inputs, seq_lens, *state_in], [logits, values, *state_out])
+
+    def forward_rnn(self, inputs, state, seq_lens):
+        logits, self._value_out, *state = self.rnn_model([inputs, seq_lens, *state])
+        return add_time_dimension(logits, seq_lens=seq_lens), state
+
+    def get_initial_state(self):
+        return self.state_init
+
+    def value_function(self):
+        return tf.reshape(self._value_out, [-1])
+
+
+class Wrapped(RecurrentNetwork):
+    def __init__(self, obs_space, action_space, num_outputs, model_config, name, **kwargs):
+        super().__init__(obs_space, action_space, num_outputs, model_config, name)
+        inputs = tf.keras.Input((None, int(np.prod(obs_space.shape))), name="inputs")
+        is_training = tf.keras.Input((), dtype=tf.bool, name="is_training")
+        seq_lens = tf.keras.Input((), dtype=tf.int32, name="seq_lens")
+        obs = tf.reshape(inputs, [-1, *obs_space.shape])
+
+        keep = tf.where(is_training[0], 0.75, 1.0)
+        cell = StackedRecurrence([
+            ResidualRecurrence(LSTMRecurrence(tf.keras.layers.RNN(
+                LayerNormLSTMCell(5),
+                return_sequences=True,
+                return_state=True,
+                zero_output_for_mask=True))),
+            DropoutRecurrence(
+                Recurrence(tf.keras.layers.GRU(
+                    5,
+                    recurrent_initializer="glorot_uniform",
+                    bias_initializer=tf.constant_initializer(np.repeat([1, 1, 0], 5)),
+                    reset_after=False,
+                    return_sequences=True,
+                    return_state=True,
+                    zero_output_for_mask=True)),
+                output_keep_prob=keep),
+            Recurrence(tf.keras.layers.SimpleRNN(
+                4,
+                recurrent_initializer="glorot_uniform",
+                return_sequences=True,
+                return_state=True,
+                zero_output_for_mask=True)),
+        ])
+        self.state_init = [np.zeros(size, np.float32) for size in (5, 5, 5, 4)]
+        state_in = placeholders([5, 5, 5, 4])
+        gru, h, c, plain = state_in
+        outputs, final = run_rnn(
+            cell,
+            add_time_dimension(obs, seq_lens=seq_lens),
+            sequence_length=seq_lens,
+            initial_state=(LSTMStateTuple(c, h), gru, plain))
+        state_out = [final[1], final[0].h, final[0].c, final[2]]
+        features = tf.reshape(outputs, [-1, 4])
+        logits = tf.keras.layers.Dense(num_outputs)(features)
+        values = tf.keras.layers.Dense(
+            1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
+
+        self.rnn_model = tf.keras.Model(
+            [inputs, is_training, seq_lens, *state_in], [logits, values, *state_out])
+
+    def forward(self, input_dict, state, seq_lens):
+        self._extra_inputs = [tf.reshape(self._is_training, [1])]
+        return super().forward(input_dict, state, seq_lens)
+
+    def forward_rnn(self, inputs, state, seq_lens):
+        logits, self._value_out, *state = self.rnn_model(
+            [inputs, *self._extra_inputs, seq_lens, *state])
+        return add_time_dimension(logits, seq_lens=seq_lens), state
+
+    def get_initial_state(self):
+        return self.state_init
+
+    def value_function(self):
+        return tf.reshape(self._value_out, [-1])
+
+    def __call__(self, input_dict, state=None, seq_lens=None):
+        # `forward` is handed a copy of the batch, which has lost this flag.
+        if isinstance(input_dict, SampleBatch):
+            self._is_training = input_dict.is_training
+        else:
+            self._is_training = input_dict.get("is_training", False)
+        return super().__call__(input_dict, state, seq_lens)
+
+
+class Packed(RecurrentNetwork):
+    def __init__(self, obs_space, action_space, num_outputs, model_config, name, **kwargs):
+        super().__init__(obs_space, action_space, num_outputs, model_config, name)
+        inputs = tf.keras.Input((None, int(np.prod(obs_space.shape))), name="inputs")
+        seq_lens = tf.keras.Input((), dtype=tf.int32, name="seq_lens")
+        obs = tf.reshape(inputs, [-1, *obs_space.shape])
+
+        cells = [
+            PackedRecurrence(LSTMRecurrence(tf.keras.layers.LSTM(
+                4,
+                recurrent_initializer="glorot_uniform",
+                return_sequences=True,
+                return_state=True,
+                zero_output_for_mask=True))),
+            Recurrence(tf.keras.layers.GRU(
+                3,
+                recurrent_initializer="glorot_uniform",
+                bias_initializer=tf.constant_initializer(np.repeat([1, 1, 0], 3)),
+                reset_after=False,
+                return_sequences=True,
+                return_state=True,
+                zero_output_for_mask=True))]
+        cell = PackedRecurrence(StackedRecurrence(cells))
+        self.state_init = [np.ones(cell.state_size, np.float32)]
+        state_in = placeholders([cell.state_size])
+        outputs, final = run_rnn(
+            cell,
+            add_time_dimension(obs, seq_lens=seq_lens),
+            sequence_length=seq_lens,
+            initial_state=state_in[0])
+        state_out = [final]
+        features = tf.reshape(outputs, [-1, 3])
+        logits = tf.keras.layers.Dense(num_outputs)(features)
+        values = tf.keras.layers.Dense(
+            1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
+
+        self.rnn_model = tf.keras.Model([inputs, seq_lens, *state_in], [logits, values, *state_out])
+        # Old RLlib started from zeros, whatever `state_init` held.
+        self.state_init = [np.zeros(part.shape.as_list()[1:], np.float32) for part in state_in]
+
+    def forward_rnn(self, inputs, state, seq_lens):
+        logits, self._value_out, *state = self.rnn_model([inputs, seq_lens, *state])
+        return add_time_dimension(logits, seq_lens=seq_lens), state
+
+    def get_initial_state(self):
+        return self.state_init
+
+    def value_function(self):
+        return tf.reshape(self._value_out, [-1])

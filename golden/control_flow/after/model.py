@@ -1,0 +1,285 @@
+"""A recurrence written with tf.scan, and tf.cond and tf.map_fn over closures."""
+import contextlib
+import re
+
+import numpy as np
+import tensorflow as tf
+from ray.rllib.models import ModelCatalog
+from ray.rllib.models.tf.misc import normc_initializer
+from ray.rllib.models.tf.recurrent_net import RecurrentNetwork
+from ray.rllib.models.tf.tf_modelv2 import TFModelV2
+from ray.rllib.policy.rnn_sequencing import add_time_dimension
+from ray.rllib.policy.sample_batch import SampleBatch
+
+
+class ControlFlow(tf.keras.layers.Layer):
+    """Runs an operation on real tensors, and holds the models that it calls."""
+
+    def __init__(self, operation, bodies, **kwargs):
+        super().__init__(autocast=False, **kwargs)
+        self.operation, self.bodies = operation, bodies
+
+    def call(self, inputs):
+        return self.operation(*inputs)
+
+
+def tensors_in(structure):
+    return [x for x in tf.nest.flatten(structure) if tf.is_tensor(x)]
+
+
+def build_body(function, arguments, captured):
+    """Returns `function` as a model, and a way to call that on a list of all its tensors."""
+
+    def stand_in(x):
+        return tf.keras.Input(batch_shape=x.shape, dtype=x.dtype) if tf.is_tensor(x) else x
+
+    anchor = tf.keras.Input(())  # Ties constant results to the model.
+    arguments, captured = tf.nest.map_structure(stand_in, (arguments, captured))
+    result = function(*arguments, **captured)
+    outputs = [After(autocast=False)([x, anchor]) for x in tf.nest.flatten(result)]
+    model = tf.keras.Model([anchor, *tensors_in([arguments, captured])], outputs)
+
+    def call(*tensors):
+        outputs = model([tf.zeros([1]), *tensors_in(tensors)])
+        return tf.nest.pack_sequence_as(result, tf.nest.flatten(outputs))
+
+    return model, call
+
+
+def cond(predicate, true_fn, false_fn, **captured):
+    """`tf.cond`, where `captured` holds what the two functions use from around them."""
+    if_true, call_true = build_body(true_fn, [], captured)
+    if_false, call_false = build_body(false_fn, [], captured)
+
+    def run(predicate, *outer):
+        return tf.cond(predicate, lambda: call_true(outer), lambda: call_false(outer))
+
+    return ControlFlow(run, [if_true, if_false])([predicate, *tensors_in(captured)])
+
+
+def scan(function, elements, initializer, **captured):
+    """`tf.scan`, where `captured` holds what the function uses from around it."""
+    initializer = tf.nest.map_structure(tf.identity, initializer)
+    first = tf.nest.map_structure(lambda x: x[0], elements)
+    body, call = build_body(function, [initializer, first], captured)
+
+    def run(elements, initializer, *outer):
+        return tf.scan(lambda carry, element: call(carry, element, outer), elements, initializer)
+
+    return ControlFlow(run, [body])([elements, initializer, *tensors_in(captured)])
+
+
+def map_fn(function, elements, dtype, **captured):
+    """`tf.map_fn`, where `captured` holds what the function uses from around it."""
+    first = tf.nest.map_structure(lambda x: x[0], elements)
+    body, call = build_body(function, [first], captured)
+
+    def run(elements, *outer):
+        return tf.map_fn(lambda element: call(element, outer), elements, fn_output_signature=dtype)
+
+    return ControlFlow(run, [body])([elements, *tensors_in(captured)])
+
+
+class After(tf.keras.layers.Layer):
+    """Passes its first input on once the others have been computed."""
+
+    def call(self, inputs):
+        with tf.control_dependencies(tf.nest.flatten(inputs[1:])):
+            return tf.identity(inputs[0])
+
+
+class AppendLogStd(tf.keras.layers.Layer):
+    """Appends a learned log-std that does not depend on the observation."""
+
+    def build(self, shape):
+        self.log_std = self.add_weight("log_std", shape[-1:], initializer="zeros")
+
+    def call(self, mean):
+        return tf.concat([mean, tf.zeros_like(mean) + self.log_std], 1)
+
+
+class ScopeName(str):
+    """A scope's full name, which `layer_scope` returns to instead of nesting."""
+
+
+class Build:
+    """The model under construction."""
+
+    anchor = None
+    scope = ScopeName("")
+    opened = keys = weights = policy_weights = None
+
+
+@contextlib.contextmanager
+def new_model(anchor):
+    """Starts afresh on layer names and shared weights. `anchor` is any input of the model."""
+    Build.anchor, Build.opened, Build.keys, Build.weights = anchor, set(), {}, {}
+    try:
+        yield
+    finally:
+        Build.anchor = Build.opened = Build.keys = Build.weights = Build.policy_weights = None
+
+
+def open_scope(name, default):
+    """The full name for `name`, or else for the first free one of default, default_1, ..."""
+    key, count = Build.scope + (name or default), 0
+    while not name and key in Build.opened:
+        count += 1
+        key = f"{Build.scope}{default}_{count}"
+    Build.opened.add(key)
+    return key
+
+
+@contextlib.contextmanager
+def layer_scope(name, default=None):
+    """Prefixes the names of the layers that are made inside."""
+    outer, opened = Build.scope, set(Build.opened)
+    if not isinstance(name, ScopeName):
+        name = ScopeName(open_scope(name, default) + "/")
+        opened.add(name[:-1])
+    Build.scope = name
+    try:
+        yield name
+    finally:
+        # Unnamed layers are numbered from the start when a scope is entered again.
+        Build.scope, Build.opened = outer, opened
+
+
+def scoped(name=None, default=None):
+    """A layer name in the current scope that no other layer of this model has."""
+    key = open_scope(name, default)
+    unique = re.sub(r"[^A-Za-z0-9_./-]", "_", key).lstrip("/_-")
+    while unique in Build.keys:
+        unique += "_"
+    Build.keys[unique] = key
+    return unique
+
+
+class Weight(tf.keras.layers.Layer):
+    """One variable as a tensor. Keras tracks a variable only inside a layer."""
+
+    def __init__(self, shape=None, initializer="glorot_uniform", regularizer=None, **kwargs):
+        if not callable(initializer) and not isinstance(initializer, str):
+            initial = tf.convert_to_tensor(initializer)
+            shape, initializer = initial.shape, lambda shape, dtype: initial
+            kwargs["dtype"] = initial.dtype.base_dtype
+        super().__init__(**kwargs)
+        self.weight_shape = tf.TensorShape(shape)
+        self.initializer, self.regularizer = initializer, regularizer
+
+    def build(self, _):
+        shape = self.weight_shape.as_list()
+        self.value = self.add_weight("value", shape, self.dtype, self.initializer, self.regularizer)
+
+    def call(self, anchor):
+        return tf.identity(self.value)
+
+
+def where_rows(condition, x, y):
+    """`tf.where`, except that a vector of conditions picks whole rows."""
+    if len(condition.shape) == 1:
+        condition = tf.reshape(condition, [-1] + [1] * (len(x.shape) - 1))
+    return tf.where(condition, x, y)
+
+
+class Scanned(RecurrentNetwork):
+    def __init__(self, obs_space, action_space, num_outputs, model_config, name, **kwargs):
+        super().__init__(obs_space, action_space, num_outputs, model_config, name)
+        inputs = tf.keras.Input((None, int(np.prod(obs_space.shape))), name="inputs")
+        self.seq_lens = tf.keras.Input((), dtype=tf.int32, name="seq_lens")
+        obs = tf.reshape(inputs, [-1, *obs_space.shape])
+        input_dict = {"obs": obs}
+
+        with new_model(inputs):
+            logits, features = self._build_network(input_dict, num_outputs, model_config)
+            values = tf.keras.layers.Dense(
+                1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
+
+        self.rnn_model = tf.keras.Model(
+            [inputs, self.seq_lens, *self.state_in], [logits, values, *self.state_out])
+
+    def _build_network(self, input_dict, num_outputs, options):
+        self.state_init = [np.zeros(4, np.float32)]
+        self.state_in = [tf.keras.Input((4,))]
+        steps = tf.transpose(
+            add_time_dimension(input_dict["obs"], seq_lens=self.seq_lens), [1, 0, 2])
+        alive = tf.transpose(tf.sequence_mask(self.seq_lens, tf.shape(steps)[0]))
+        feedback = Weight([4, 4], name=scoped("feedback"))(Build.anchor)
+
+        def step(state, inputs, feedback):
+            x, is_alive = inputs
+            new = tf.tanh(
+                tf.keras.layers.Dense(4, name=scoped("drive"))(x) + tf.matmul(state, feedback))
+            return where_rows(is_alive, new, state)
+
+        states = scan(step, (steps, alive), self.state_in[0], feedback=feedback)
+        self.state_out = [states[-1]]
+        features = tf.reshape(tf.transpose(states, [1, 0, 2]), [-1, 4])
+        return tf.keras.layers.Dense(num_outputs, name=scoped(default="dense"))(features), features
+
+    def forward_rnn(self, inputs, state, seq_lens):
+        logits, self._value_out, *state = self.rnn_model([inputs, seq_lens, *state])
+        return add_time_dimension(logits, seq_lens=seq_lens), state
+
+    def get_initial_state(self):
+        return self.state_init
+
+    def value_function(self):
+        return tf.reshape(self._value_out, [-1])
+
+
+class Branches(TFModelV2):
+    def __init__(self, obs_space, action_space, num_outputs, model_config, name, **kwargs):
+        super().__init__(obs_space, action_space, num_outputs, model_config, name)
+        obs = tf.keras.Input(obs_space.shape, name="obs")
+        is_training = tf.keras.Input((), dtype=tf.bool, name="is_training")
+        input_dict = {"obs": obs, "is_training": is_training[0]}
+
+        with new_model(obs):
+            if num_outputs is None:  # RLlib's use_lstm wrapper asks for the features.
+                _, self.num_outputs = ModelCatalog.get_action_dist(action_space, model_config)
+                _, features = self._build_network(input_dict, self.num_outputs, model_config)
+                outputs, self.num_outputs = features, int(features.shape[-1])
+            elif model_config["free_log_std"]:
+                mean, features = self._build_network(input_dict, num_outputs // 2, model_config)
+                outputs = AppendLogStd(name="log_std")(mean)
+            else:
+                outputs, features = self._build_network(input_dict, num_outputs, model_config)
+
+            if num_outputs is None:
+                values = features  # Never read: the wrapper has a value head of its own.
+            elif model_config["vf_share_layers"]:
+                values = tf.keras.layers.Dense(
+                    1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
+            else:
+                with layer_scope("value_function"):
+                    values, _ = self._build_network(input_dict, 1, model_config)
+        self.base_model = tf.keras.Model([obs, is_training], [outputs, values])
+
+    def _build_network(self, input_dict, num_outputs, options):
+        rows = input_dict["obs"]
+        scale = Weight(
+            initializer=tf.random.uniform([4], 0.5, 1.5), name=scoped("scale"))(Build.anchor)
+        pooled = map_fn(lambda row, scale: tf.reduce_max(row * scale, 0), rows, None, scale=scale)
+        features = cond(
+            input_dict["is_training"],
+            lambda pooled: tf.keras.layers.Dense(4, name=scoped(default="dense"))(pooled),
+            lambda pooled: pooled * 0.5,
+            pooled=pooled)
+        return tf.keras.layers.Dense(num_outputs, name=scoped(default="dense"))(features), features
+
+    def forward(self, input_dict, state, seq_lens):
+        outputs, self._value_out = self.base_model(
+            [input_dict["obs"], tf.reshape(self._is_training, [1])])
+        return outputs, state
+
+    def value_function(self):
+        return tf.reshape(self._value_out, [-1])
+
+    def __call__(self, input_dict, state=None, seq_lens=None):
+        # `forward` is handed a copy of the batch, which has lost this flag.
+        if isinstance(input_dict, SampleBatch):
+            self._is_training = input_dict.is_training
+        else:
+            self._is_training = input_dict.get("is_training", False)
+        return super().__call__(input_dict, state, seq_lens)

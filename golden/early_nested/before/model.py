@@ -1,0 +1,41 @@
+"""Early ModelV2 with two Keras models, a forward of its own and layer names in common."""
+import numpy as np
+import tensorflow as tf
+from ray.rllib.models.tf.misc import get_activation_fn
+from ray.rllib.models.tf.recurrent_tf_modelv2 import RecurrentTFModelV2
+from ray.rllib.policy.rnn_sequencing import add_time_dimension
+from ray.rllib.utils.annotations import override
+
+
+class Outer(RecurrentTFModelV2):
+    def __init__(self, obs_space, action_space, num_outputs, model_config, name):
+        super().__init__(obs_space, action_space, num_outputs, model_config, name)
+        self.units = model_config["custom_options"]["units"]
+        activation = get_activation_fn(model_config["fcnet_activation"])
+        seen = tf.keras.layers.Input((5,))
+        self.encoder = tf.keras.Model(seen, tf.keras.layers.Dense(6, activation, name="fc")(seen))
+        self.register_variables(self.encoder.variables)
+
+        steps, lengths = tf.keras.layers.Input((None, 6)), tf.keras.layers.Input((), dtype=tf.int32)
+        h, c = tf.keras.layers.Input((self.units,)), tf.keras.layers.Input((self.units,))
+        x, h_out, c_out = tf.keras.layers.LSTM(self.units, return_sequences=True, return_state=True)(
+            steps, mask=tf.sequence_mask(lengths, tf.shape(steps)[1]), initial_state=[h, c])
+        heads = [tf.keras.layers.Dense(num_outputs, name="fc")(x), tf.keras.layers.Dense(1)(x)]
+        self.core = tf.keras.Model([steps, lengths, h, c], heads + [h_out, c_out])
+        self.register_variables(self.core.variables)
+
+    @override(RecurrentTFModelV2)
+    def forward(self, input_dict, state, seq_lens):
+        steps = add_time_dimension(self.encoder(input_dict["obs"]["seen"]), seq_lens)
+        logits, state = self.forward_rnn(steps, state, seq_lens)
+        return tf.reshape(logits, [-1, self.num_outputs]) + tf.log(input_dict["obs"]["legal"]), state
+
+    def forward_rnn(self, inputs, state, seq_lens):
+        logits, self.values, h, c = self.core([inputs, seq_lens] + state)
+        return logits, [h, c]
+
+    def get_initial_state(self):
+        return [np.zeros(self.units, np.float32), np.zeros(self.units, np.float32)]
+
+    def value_function(self):
+        return tf.reshape(self.values, [-1])

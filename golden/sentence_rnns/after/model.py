@@ -1,0 +1,226 @@
+"""RNNs that do not use RLlib's state: over a sentence, and along the batch axis."""
+import collections
+
+import numpy as np
+import tensorflow as tf
+from ray.rllib.models import ModelCatalog
+from ray.rllib.models.modelv2 import restore_original_dimensions
+from ray.rllib.models.tf.misc import normc_initializer
+from ray.rllib.models.tf.tf_modelv2 import TFModelV2
+
+
+
+class AppendLogStd(tf.keras.layers.Layer):
+    """Appends a learned log-std that does not depend on the observation."""
+
+    def build(self, shape):
+        self.log_std = self.add_weight("log_std", shape[-1:], initializer="zeros")
+
+    def call(self, mean):
+        return tf.concat([mean, tf.zeros_like(mean) + self.log_std], 1)
+
+
+LSTMStateTuple = collections.namedtuple("LSTMStateTuple", ["c", "h"])
+
+
+class Recurrence:
+    """A Keras RNN layer that runs over sequences or, when called, takes one step."""
+
+    def __init__(self, layer):
+        self.layer = layer
+        self.output_size = layer.cell.output_size
+        self.state_size = self.pack(tf.nest.flatten(layer.cell.state_size))
+
+    def pack(self, states):
+        return states[0]
+
+    def unpack(self, state):
+        return [state]
+
+    def zero_state(self, batch_size, dtype=tf.float32):
+        return tf.nest.map_structure(lambda n: tf.zeros([batch_size, n], dtype), self.state_size)
+
+    def run(self, inputs, mask, state):
+        start = [tf.identity(part) for part in self.unpack(state)]
+        outputs, *final = self.layer(inputs, mask=mask, initial_state=start)
+        # The identity drops the mask, which Keras would hand on to later layers.
+        return tf.identity(outputs), self.pack(final)
+
+    def __call__(self, inputs, state):
+        outputs, state = self.run(inputs[:, None], None, state)
+        return outputs[:, 0], state
+
+
+class LSTMRecurrence(Recurrence):
+    """An LSTM whose state is (c, h), where Keras has [h, c]."""
+
+    def pack(self, states):
+        return LSTMStateTuple(*states[::-1])
+
+    def unpack(self, state):
+        return list(state)[::-1]
+
+
+def run_rnn(cell, inputs, sequence_length=None, initial_state=None, time_major=False):
+    """Returns the outputs, zero past each sequence's length, and the state at that length."""
+    if time_major:
+        inputs = tf.transpose(inputs, [1, 0, 2])
+    mask = None
+    if sequence_length is not None:
+        mask = tf.sequence_mask(tf.cast(sequence_length, tf.int32), tf.shape(inputs)[1])
+    if initial_state is None:
+        initial_state = cell.zero_state(tf.shape(inputs)[0])
+    outputs, final = cell.run(inputs, mask, initial_state)
+    return tf.transpose(outputs, [1, 0, 2]) if time_major else outputs, final
+
+
+def run_rnn_steps(cell, inputs, sequence_length=None, initial_state=None):
+    """`run_rnn` for a list with one tensor per step."""
+    outputs, final = run_rnn(cell, tf.stack(inputs, 1), sequence_length, initial_state)
+    return tf.unstack(outputs, len(inputs), axis=1), final
+
+
+def run_bidirectional_rnn(
+    cell_fw,
+    cell_bw,
+    inputs,
+    sequence_length=None,
+    initial_state_fw=None,
+    initial_state_bw=None,
+    time_major=False,
+):
+    """Returns the (forward, backward) outputs and the (forward, backward) final states."""
+
+    def reverse(steps):
+        time, batch = (0, 1) if time_major else (1, 0)
+        if sequence_length is None:
+            return tf.reverse(steps, [time])
+        return tf.reverse_sequence(steps, tf.cast(sequence_length, tf.int32), time, batch)
+
+    forward, final_fw = run_rnn(cell_fw, inputs, sequence_length, initial_state_fw, time_major)
+    backward, final_bw = run_rnn(
+        cell_bw, reverse(inputs), sequence_length, initial_state_bw, time_major
+    )
+    return (forward, reverse(backward)), (final_fw, final_bw)
+
+
+class Reader(TFModelV2):
+    def __init__(self, obs_space, action_space, num_outputs, model_config, name, **kwargs):
+        super().__init__(obs_space, action_space, num_outputs, model_config, name)
+        obs = tf.keras.Input(obs_space.shape, name="obs")
+        input_dict = {"obs": restore_original_dimensions(obs, obs_space)}
+
+        if num_outputs is None:  # RLlib's use_lstm wrapper asks for the features.
+            _, self.num_outputs = ModelCatalog.get_action_dist(action_space, model_config)
+            _, features = self._build_network(input_dict, self.num_outputs, model_config)
+            outputs, self.num_outputs = features, int(features.shape[-1])
+        elif model_config["free_log_std"]:
+            mean, features = self._build_network(input_dict, num_outputs // 2, model_config)
+            outputs = AppendLogStd(name="log_std")(mean)
+        else:
+            outputs, features = self._build_network(input_dict, num_outputs, model_config)
+
+        if num_outputs is None:
+            values = features  # Never read: the wrapper has a value head of its own.
+        elif model_config["vf_share_layers"]:
+            values = tf.keras.layers.Dense(
+                1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
+        else:
+            values, _ = self._build_network(input_dict, 1, model_config, scope="value_function/")
+        self.base_model = tf.keras.Model(obs, [outputs, values])
+
+    def _build_network(self, input_dict, num_outputs, options, scope=""):
+        words = input_dict["obs"]["words"]
+        length = tf.cast(input_dict["obs"]["length"][:, 0], tf.int32)
+        both, (forward, backward) = run_bidirectional_rnn(
+            LSTMRecurrence(tf.keras.layers.LSTM(
+                3,
+                recurrent_initializer="glorot_uniform",
+                return_sequences=True,
+                return_state=True,
+                zero_output_for_mask=True)),
+            Recurrence(tf.keras.layers.GRU(
+                2,
+                recurrent_initializer="glorot_uniform",
+                bias_initializer=tf.constant_initializer(np.repeat([1, 1, 0], 2)),
+                reset_after=False,
+                return_sequences=True,
+                return_state=True,
+                zero_output_for_mask=True)),
+            words,
+            sequence_length=length)
+        steps = tf.unstack(tf.concat(both, 2), axis=1)
+        outputs, _ = run_rnn_steps(
+            Recurrence(tf.keras.layers.SimpleRNN(
+                3,
+                recurrent_initializer="glorot_uniform",
+                return_sequences=True,
+                return_state=True,
+                zero_output_for_mask=True)),
+            steps)
+
+        cell = LSTMRecurrence(tf.keras.layers.LSTM(
+            2,
+            recurrent_initializer="glorot_uniform",
+            return_sequences=True,
+            return_state=True,
+            zero_output_for_mask=True,
+            name=scope + "stepped"))
+        state = cell.zero_state(tf.shape(words)[0], tf.float32)
+        for step in outputs:
+            last, state = cell(step, state)
+        features = tf.concat([forward.h, backward, last], 1)
+        return tf.keras.layers.Dense(num_outputs)(features), features
+
+    def forward(self, input_dict, state, seq_lens):
+        outputs, self._value_out = self.base_model(
+            tf.reshape(input_dict["obs_flat"], [-1, *self.obs_space.shape]))
+        return outputs, state
+
+    def value_function(self):
+        return tf.reshape(self._value_out, [-1])
+
+
+class AlongTheBatch(TFModelV2):
+    def __init__(self, obs_space, action_space, num_outputs, model_config, name, **kwargs):
+        super().__init__(obs_space, action_space, num_outputs, model_config, name)
+        obs = tf.keras.Input(obs_space.shape, name="obs")
+        input_dict = {"obs": obs}
+
+        if num_outputs is None:  # RLlib's use_lstm wrapper asks for the features.
+            _, self.num_outputs = ModelCatalog.get_action_dist(action_space, model_config)
+            _, features = self._build_network(input_dict, self.num_outputs, model_config)
+            outputs, self.num_outputs = features, int(features.shape[-1])
+        elif model_config["free_log_std"]:
+            mean, features = self._build_network(input_dict, num_outputs // 2, model_config)
+            outputs = AppendLogStd(name="log_std")(mean)
+        else:
+            outputs, features = self._build_network(input_dict, num_outputs, model_config)
+
+        if num_outputs is None:
+            values = features  # Never read: the wrapper has a value head of its own.
+        elif model_config["vf_share_layers"]:
+            values = tf.keras.layers.Dense(
+                1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
+        else:
+            values, _ = self._build_network(input_dict, 1, model_config)
+        self.base_model = tf.keras.Model(obs, [outputs, values])
+
+    def _build_network(self, input_dict, num_outputs, options):
+        cell = tf.keras.layers.LSTM(
+            4,
+            recurrent_initializer="glorot_uniform",
+            return_sequences=True,
+            return_state=True,
+            zero_output_for_mask=True)
+        start = LSTMStateTuple(tf.zeros([1, 4]), tf.zeros([1, 4]))
+        outputs, _, _ = cell(input_dict["obs"][None], initial_state=[*reversed(start)])
+        features = tf.reshape(outputs, [-1, 4])
+        return tf.keras.layers.Dense(num_outputs)(features), features
+
+    def forward(self, input_dict, state, seq_lens):
+        outputs, self._value_out = self.base_model(input_dict["obs"])
+        return outputs, state
+
+    def value_function(self):
+        return tf.reshape(self._value_out, [-1])

@@ -1,0 +1,397 @@
+"""Sonnet 1: stock modules, cores, and a module of the user's that is called twice."""
+import collections
+import contextlib
+import functools
+import re
+
+import numpy as np
+import tensorflow as tf
+from ray.rllib.models import ModelCatalog
+from ray.rllib.models.modelv2 import restore_original_dimensions
+from ray.rllib.models.tf.misc import normc_initializer
+from ray.rllib.models.tf.recurrent_net import RecurrentNetwork
+from ray.rllib.models.tf.tf_modelv2 import TFModelV2
+from ray.rllib.policy.rnn_sequencing import add_time_dimension
+
+
+class SonnetLSTMCell(tf.keras.layers.Layer):
+    """An LSTM cell that can normalise all its gates together. Its state is [h, c]."""
+
+    def __init__(self, units, forget_bias=1.0, use_layer_norm=False, **kwargs):
+        super().__init__(**kwargs)
+        self.forget_bias, self.use_layer_norm = forget_bias, use_layer_norm
+        self.units = self.output_size = int(units)
+        self.state_size = [self.units, self.units]
+
+    def build(self, shape):
+        rows, width = int(shape[-1]) + self.units, 4 * self.units
+
+        def weight(name, *size):
+            initializer = tf.keras.initializers.TruncatedNormal(stddev=rows**-0.5)
+            return self.add_weight(name, size, initializer=initializer)
+
+        self.w_gates, self.b_gates = weight("w_gates", rows, width), weight("b_gates", width)
+        if self.use_layer_norm:
+            self.gamma = self.add_weight("gamma", [width], initializer="ones")
+            self.beta = self.add_weight("beta", [width], initializer="zeros")
+
+    def call(self, inputs, states):
+        h, c = states
+        gates = tf.matmul(tf.concat([inputs, h], 1), self.w_gates)
+        if self.use_layer_norm:
+            mean, variance = tf.nn.moments(gates, [1], keepdims=True)
+            gates = tf.nn.batch_normalization(gates, mean, variance, self.beta, self.gamma, 1e-5)
+        i, j, f, o = tf.split(gates + self.b_gates, 4, axis=1)
+        c = tf.sigmoid(f + self.forget_bias) * c + tf.sigmoid(i) * tf.tanh(j)
+        h = tf.tanh(c) * tf.sigmoid(o)
+        return h, [h, c]
+
+
+class SonnetGRUCell(tf.keras.layers.Layer):
+    """A GRU cell whose update gate weighs the candidate, not the old state."""
+
+    def __init__(self, units, **kwargs):
+        super().__init__(**kwargs)
+        self.units = self.output_size = self.state_size = int(units)
+
+    def build(self, shape):
+        sizes = {"w": [int(shape[-1]), self.units], "u": [self.units] * 2, "b": [self.units]}
+        self.gates = {
+            gate: [self.add_weight(part + gate, size) for part, size in sizes.items()]
+            for gate in "zrh"
+        }
+
+    def call(self, inputs, states):
+        def affine(gate, state):
+            w, u, b = self.gates[gate]
+            return tf.matmul(inputs, w) + tf.matmul(state, u) + b
+
+        h = states[0]
+        update, reset = tf.sigmoid(affine("z", h)), tf.sigmoid(affine("r", h))
+        h = (1 - update) * h + update * tf.tanh(affine("h", reset * h))
+        return h, [h]
+
+
+class AppendLogStd(tf.keras.layers.Layer):
+    """Appends a learned log-std that does not depend on the observation."""
+
+    def build(self, shape):
+        self.log_std = self.add_weight("log_std", shape[-1:], initializer="zeros")
+
+    def call(self, mean):
+        return tf.concat([mean, tf.zeros_like(mean) + self.log_std], 1)
+
+
+def mlp(output_sizes, activation=tf.nn.relu, activate_final=False, use_bias=True, name="mlp", **kwargs):
+    """Dense layers in a row, as one function. `kwargs` are initializers and regularizers."""
+    layers, sizes = [], list(output_sizes)
+    with layer_scope(None, name):
+        for index, size in enumerate(sizes):
+            layer = tf.keras.layers.Dense(
+                size,
+                activation if activate_final or index + 1 < len(sizes) else None,
+                use_bias,
+                name=scoped(f"linear_{index}"),
+                **sonnet_weights(**kwargs),
+            )
+            layers.append(shared(layer))
+    return in_turn(layers)
+
+
+LSTMState = collections.namedtuple("LSTMState", ["hidden", "cell"])
+
+
+class Recurrence:
+    """A Keras RNN layer that runs over sequences or, when called, takes one step."""
+
+    def __init__(self, layer):
+        self.layer = layer
+        self.output_size = layer.cell.output_size
+        self.state_size = self.pack(tf.nest.flatten(layer.cell.state_size))
+
+    def pack(self, states):
+        return states[0]
+
+    def unpack(self, state):
+        return [state]
+
+    def zero_state(self, batch_size, dtype=tf.float32):
+        return tf.nest.map_structure(lambda n: tf.zeros([batch_size, n], dtype), self.state_size)
+
+    def run(self, inputs, mask, state):
+        start = [tf.identity(part) for part in self.unpack(state)]
+        outputs, *final = self.layer(inputs, mask=mask, initial_state=start)
+        # The identity drops the mask, which Keras would hand on to later layers.
+        return tf.identity(outputs), self.pack(final)
+
+    def __call__(self, inputs, state):
+        outputs, state = self.run(inputs[:, None], None, state)
+        return outputs[:, 0], state
+
+
+class SonnetRecurrence(Recurrence):
+    """An LSTM whose state is (hidden, cell)."""
+
+    def pack(self, states):
+        return LSTMState(*states)
+
+    def unpack(self, state):
+        return list(state)
+
+
+def run_rnn(cell, inputs, sequence_length=None, initial_state=None, time_major=False):
+    """Returns the outputs, zero past each sequence's length, and the state at that length."""
+    if time_major:
+        inputs = tf.transpose(inputs, [1, 0, 2])
+    mask = None
+    if sequence_length is not None:
+        mask = tf.sequence_mask(tf.cast(sequence_length, tf.int32), tf.shape(inputs)[1])
+    if initial_state is None:
+        initial_state = cell.zero_state(tf.shape(inputs)[0])
+    outputs, final = cell.run(inputs, mask, initial_state)
+    return tf.transpose(outputs, [1, 0, 2]) if time_major else outputs, final
+
+
+class ScopeName(str):
+    """A scope's full name, which `layer_scope` returns to instead of nesting."""
+
+
+class Build:
+    """The model under construction."""
+
+    anchor = None
+    scope = ScopeName("")
+    opened = keys = weights = policy_weights = None
+
+
+@contextlib.contextmanager
+def new_model(anchor):
+    """Starts afresh on layer names and shared weights. `anchor` is any input of the model."""
+    Build.anchor, Build.opened, Build.keys, Build.weights = anchor, set(), {}, {}
+    try:
+        yield
+    finally:
+        Build.anchor = Build.opened = Build.keys = Build.weights = Build.policy_weights = None
+
+
+def open_scope(name, default):
+    """The full name for `name`, or else for the first free one of default, default_1, ..."""
+    key, count = Build.scope + (name or default), 0
+    while not name and key in Build.opened:
+        count += 1
+        key = f"{Build.scope}{default}_{count}"
+    Build.opened.add(key)
+    return key
+
+
+@contextlib.contextmanager
+def layer_scope(name, default=None):
+    """Prefixes the names of the layers that are made inside."""
+    outer, opened = Build.scope, set(Build.opened)
+    if not isinstance(name, ScopeName):
+        name = ScopeName(open_scope(name, default) + "/")
+        opened.add(name[:-1])
+    Build.scope = name
+    try:
+        yield name
+    finally:
+        # Unnamed layers are numbered from the start when a scope is entered again.
+        Build.scope, Build.opened = outer, opened
+
+
+def scoped(name=None, default=None):
+    """A layer name in the current scope that no other layer of this model has."""
+    key = open_scope(name, default)
+    unique = re.sub(r"[^A-Za-z0-9_./-]", "_", key).lstrip("/_-")
+    while unique in Build.keys:
+        unique += "_"
+    Build.keys[unique] = key
+    return unique
+
+
+def shared(layer):
+    """Makes `layer` use the weights of the first layer that was given the same scoped name."""
+    key, owner = Build.keys[layer.name], getattr(layer, "cell", layer)
+    weights = Build.policy_weights if key.startswith("/") else Build.weights
+    add_weight = owner.add_weight
+
+    def reuse_or_add(name, *args, **kwargs):
+        if (key, name) not in weights:
+            weights[key, name] = add_weight(name, *args, **kwargs)
+        return weights[key, name]
+
+    owner.add_weight = reuse_or_add
+    return layer
+
+
+class Module:
+    """A block of layers that uses the same weights each time it is called."""
+
+    def __init__(self, name=None):
+        with layer_scope(None, name or type(self).__name__) as self._scope:
+            pass
+
+    def _enter_variable_scope(self):
+        return layer_scope(self._scope)
+
+    def __call__(self, *args, **kwargs):
+        with layer_scope(self._scope):
+            return self._build(*args, **kwargs)
+
+
+def merge_dims(x, start, size):
+    """Merges `size` dimensions of `x` into one, from `start` on."""
+    dims = [tf.shape(x)[i] if n is None else n for i, n in enumerate(x.shape.as_list())]
+    start %= len(dims)
+    merged = x.shape.as_list()[start : start + size]
+    width = -1 if None in merged else int(np.prod(merged))
+    return tf.reshape(x, [*dims[:start], width, *dims[start + size :]])
+
+
+def batch_apply(function, x):
+    """Applies `function` with the first two dimensions of `x` as one batch."""
+    y = function(merge_dims(x, 0, 2))
+    return tf.reshape(y, [tf.shape(x)[0], tf.shape(x)[1], *y.shape.as_list()[1:]])
+
+
+def sonnet_weights(initializers=None, regularizers=None):
+    """Keras arguments for "w" and "b". Kernels default to a truncated normal of 1/sqrt(fan-in)."""
+    initializers, regularizers = initializers or {}, regularizers or {}
+    return {
+        "kernel_initializer": initializers.get("w", tf.keras.initializers.VarianceScaling(0.7737)),
+        "bias_initializer": initializers.get("b", "zeros"),
+        "kernel_regularizer": regularizers.get("w"),
+        "bias_regularizer": regularizers.get("b"),
+    }
+
+
+def in_turn(functions):
+    """One function that applies each of `functions` to the result of the one before."""
+    functions = list(functions)
+    return lambda x: functools.reduce(lambda y, function: function(y), functions, x)
+
+
+class Film(Module):
+    def __init__(self):
+        super(Film, self).__init__(name="film")
+
+    def _build(self, image, context):
+        gain = shared(tf.keras.layers.Dense(
+            int(image.get_shape()[3]), **sonnet_weights(), name=scoped(default="linear")))(context)
+        return image * (1 + gain[:, None, None])
+
+
+class Grounded(TFModelV2):
+    def __init__(self, obs_space, action_space, num_outputs, model_config, name, **kwargs):
+        super().__init__(obs_space, action_space, num_outputs, model_config, name)
+        obs = tf.keras.Input(obs_space.shape, name="obs")
+        input_dict = {"obs": restore_original_dimensions(obs, obs_space)}
+
+        with new_model(obs):
+            if num_outputs is None:  # RLlib's use_lstm wrapper asks for the features.
+                _, self.num_outputs = ModelCatalog.get_action_dist(action_space, model_config)
+                _, features = self._build_network(input_dict, self.num_outputs, model_config)
+                outputs, self.num_outputs = features, int(features.shape[-1])
+            elif model_config["free_log_std"]:
+                mean, features = self._build_network(input_dict, num_outputs // 2, model_config)
+                outputs = AppendLogStd(name="log_std")(mean)
+            else:
+                outputs, features = self._build_network(input_dict, num_outputs, model_config)
+
+            if num_outputs is None:
+                values = features  # Never read: the wrapper has a value head of its own.
+            elif model_config["vf_share_layers"]:
+                values = tf.keras.layers.Dense(
+                    1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
+            else:
+                with layer_scope("value_function"):
+                    values, _ = self._build_network(input_dict, 1, model_config)
+        self.base_model = tf.keras.Model(obs, [outputs, values])
+
+    def _build_network(self, input_dict, num_outputs, options):
+        obs = input_dict["obs"]
+        words = shared(tf.keras.layers.Embedding(
+            5,
+            3,
+            embeddings_initializer=tf.random_normal_initializer(stddev=1.0),
+            name=scoped(default="embed")))(tf.cast(obs["mission"], tf.int32))
+        _, final = run_rnn(
+            SonnetRecurrence(shared(tf.keras.layers.RNN(
+                SonnetLSTMCell(4, use_layer_norm=True),
+                return_sequences=True,
+                return_state=True,
+                zero_output_for_mask=True,
+                name=scoped(default="lstm")))),
+            words)
+        initializers = {"b": tf.compat.v1.initializers.truncated_normal(stddev=0.1)}
+        image = shared(tf.keras.layers.Conv2D(
+            3,
+            2,
+            **sonnet_weights(initializers),
+            padding="valid",
+            name=scoped(default="conv2d")))(obs["image"])
+        film = Film()
+        image = film(tf.nn.relu(film(image, final.hidden)), final.cell)
+        features = shared(tf.keras.layers.LayerNormalization(
+            epsilon=1e-5,
+            name=scoped(
+                default="layer_norm")))(tf.keras.layers.Flatten()(shared(tf.keras.layers.Conv2D(2, 3, **sonnet_weights(), padding="same", strides=2, name=scoped(default="conv2d")))(image)))
+        return shared(tf.keras.layers.Dense(
+            num_outputs, **sonnet_weights(), name=scoped(default="out")))(features), features
+
+    def forward(self, input_dict, state, seq_lens):
+        outputs, self._value_out = self.base_model(
+            tf.reshape(input_dict["obs_flat"], [-1, *self.obs_space.shape]))
+        return outputs, state
+
+    def value_function(self):
+        return tf.reshape(self._value_out, [-1])
+
+
+class SonnetMemory(RecurrentNetwork):
+    def __init__(self, obs_space, action_space, num_outputs, model_config, name, **kwargs):
+        super().__init__(obs_space, action_space, num_outputs, model_config, name)
+        inputs = tf.keras.Input((None, int(np.prod(obs_space.shape))), name="inputs")
+        self.seq_lens = tf.keras.Input((), dtype=tf.int32, name="seq_lens")
+        obs = tf.reshape(inputs, [-1, *obs_space.shape])
+        input_dict = {"obs": obs}
+
+        with new_model(inputs):
+            logits, features = self._build_network(input_dict, num_outputs, model_config)
+            values = tf.keras.layers.Dense(
+                1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
+
+        self.rnn_model = tf.keras.Model(
+            [inputs, self.seq_lens, *self.state_in], [logits, values, *self.state_out])
+
+    def _build_network(self, input_dict, num_outputs, options):
+        self.state_init = [np.zeros(4, np.float32)]
+        self.state_in = [tf.keras.Input((4,))]
+        count = tf.shape(self.seq_lens)[0]
+        steps = tf.reshape(input_dict["obs"], [count, -1, 5])
+        steps = functools.partial(
+            batch_apply, mlp([6, 3], activation=tf.tanh, activate_final=True))(steps)
+        outputs, final = run_rnn(
+            Recurrence(tf.keras.layers.RNN(
+                SonnetGRUCell(4),
+                return_sequences=True,
+                return_state=True,
+                zero_output_for_mask=True,
+                name=scoped(default="gru"))),
+            steps,
+            sequence_length=self.seq_lens,
+            initial_state=self.state_in[0])
+        self.state_out = [final]
+        features = functools.partial(merge_dims, start=0, size=2)(outputs)
+        return tf.keras.layers.Dense(
+            num_outputs, **sonnet_weights(), name=scoped(default="linear"))(features), features
+
+    def forward_rnn(self, inputs, state, seq_lens):
+        logits, self._value_out, *state = self.rnn_model([inputs, seq_lens, *state])
+        return add_time_dimension(logits, seq_lens=seq_lens), state
+
+    def get_initial_state(self):
+        return self.state_init
+
+    def value_function(self):
+        return tf.reshape(self._value_out, [-1])

@@ -1,0 +1,229 @@
+"""Moved operations, renamed keywords, row-wise tf.where, gym's spaces and MultiDiscrete inputs."""
+import contextlib
+import re
+
+import gymnasium as gym
+import numpy as np
+import tensorflow as tf
+from ray.rllib.models import ModelCatalog
+from ray.rllib.models.modelv2 import restore_original_dimensions
+from ray.rllib.models.tf.misc import normc_initializer
+from ray.rllib.models.tf.tf_modelv2 import TFModelV2
+
+
+class AppendLogStd(tf.keras.layers.Layer):
+    """Appends a learned log-std that does not depend on the observation."""
+
+    def build(self, shape):
+        self.log_std = self.add_weight("log_std", shape[-1:], initializer="zeros")
+
+    def call(self, mean):
+        return tf.concat([mean, tf.zeros_like(mean) + self.log_std], 1)
+
+
+def unpack_observation(flat, obs_space):
+    """Restores Dict and Tuple observations, and MultiDiscrete ones as numbers, not one-hot."""
+
+    def decode(obs, space):
+        if isinstance(space, gym.spaces.Dict):
+            return {key: decode(obs[key], part) for key, part in space.spaces.items()}
+        if isinstance(space, gym.spaces.Tuple):
+            return [decode(obs[index], part) for index, part in enumerate(space.spaces)]
+        if isinstance(space, gym.spaces.MultiDiscrete):
+            sizes = space.nvec.ravel()
+            numbers = np.concatenate([np.arange(size) for size in sizes])
+            decoder = np.repeat(np.eye(len(sizes)), sizes, axis=0) * numbers[:, None]
+            return tf.reshape(tf.matmul(obs, decoder.astype(np.float32)), [-1, *space.shape])
+        return obs
+
+    original = getattr(obs_space, "original_space", None)
+    return decode(restore_original_dimensions(flat, obs_space), original)
+
+
+def flat_observation(flat, obs_space):
+    """The flat observation with its MultiDiscrete parts as numbers, not one-hot."""
+
+    def join(obs):
+        if tf.is_tensor(obs):
+            return obs
+        parts = obs.values() if isinstance(obs, dict) else obs
+        return tf.concat([tf.keras.layers.Flatten()(join(part)) for part in parts], 1)
+
+    return join(unpack_observation(flat, obs_space))
+
+
+class ScopeName(str):
+    """A scope's full name, which `layer_scope` returns to instead of nesting."""
+
+
+class Build:
+    """The model under construction."""
+
+    anchor = None
+    scope = ScopeName("")
+    opened = keys = weights = policy_weights = None
+
+
+@contextlib.contextmanager
+def new_model(anchor):
+    """Starts afresh on layer names and shared weights. `anchor` is any input of the model."""
+    Build.anchor, Build.opened, Build.keys, Build.weights = anchor, set(), {}, {}
+    try:
+        yield
+    finally:
+        Build.anchor = Build.opened = Build.keys = Build.weights = Build.policy_weights = None
+
+
+def open_scope(name, default):
+    """The full name for `name`, or else for the first free one of default, default_1, ..."""
+    key, count = Build.scope + (name or default), 0
+    while not name and key in Build.opened:
+        count += 1
+        key = f"{Build.scope}{default}_{count}"
+    Build.opened.add(key)
+    return key
+
+
+@contextlib.contextmanager
+def layer_scope(name, default=None):
+    """Prefixes the names of the layers that are made inside."""
+    outer, opened = Build.scope, set(Build.opened)
+    if not isinstance(name, ScopeName):
+        name = ScopeName(open_scope(name, default) + "/")
+        opened.add(name[:-1])
+    Build.scope = name
+    try:
+        yield name
+    finally:
+        # Unnamed layers are numbered from the start when a scope is entered again.
+        Build.scope, Build.opened = outer, opened
+
+
+def scoped(name=None, default=None):
+    """A layer name in the current scope that no other layer of this model has."""
+    key = open_scope(name, default)
+    unique = re.sub(r"[^A-Za-z0-9_./-]", "_", key).lstrip("/_-")
+    while unique in Build.keys:
+        unique += "_"
+    Build.keys[unique] = key
+    return unique
+
+
+class Weight(tf.keras.layers.Layer):
+    """One variable as a tensor. Keras tracks a variable only inside a layer."""
+
+    def __init__(self, shape=None, initializer="glorot_uniform", regularizer=None, **kwargs):
+        if not callable(initializer) and not isinstance(initializer, str):
+            initial = tf.convert_to_tensor(initializer)
+            shape, initializer = initial.shape, lambda shape, dtype: initial
+            kwargs["dtype"] = initial.dtype.base_dtype
+        super().__init__(**kwargs)
+        self.weight_shape = tf.TensorShape(shape)
+        self.initializer, self.regularizer = initializer, regularizer
+
+    def build(self, _):
+        shape = self.weight_shape.as_list()
+        self.value = self.add_weight("value", shape, self.dtype, self.initializer, self.regularizer)
+
+    def call(self, anchor):
+        return tf.identity(self.value)
+
+
+def where_rows(condition, x, y):
+    """`tf.where`, except that a vector of conditions picks whole rows."""
+    if len(condition.shape) == 1:
+        condition = tf.reshape(condition, [-1] + [1] * (len(x.shape) - 1))
+    return tf.where(condition, x, y)
+
+
+class Spellings(TFModelV2):
+    def __init__(self, obs_space, action_space, num_outputs, model_config, name, **kwargs):
+        super().__init__(obs_space, action_space, num_outputs, model_config, name)
+        obs = tf.keras.Input(obs_space.shape, name="obs")
+        input_dict = {"obs": unpack_observation(obs, obs_space)}
+
+        with new_model(obs):
+            if num_outputs is None:  # RLlib's use_lstm wrapper asks for the features.
+                _, self.num_outputs = ModelCatalog.get_action_dist(action_space, model_config)
+                _, features = self._build_network(input_dict, self.num_outputs, model_config)
+                outputs, self.num_outputs = features, int(features.shape[-1])
+            elif model_config["free_log_std"]:
+                mean, features = self._build_network(input_dict, num_outputs // 2, model_config)
+                outputs = AppendLogStd(name="log_std")(mean)
+            else:
+                outputs, features = self._build_network(input_dict, num_outputs, model_config)
+
+            if num_outputs is None:
+                values = features  # Never read: the wrapper has a value head of its own.
+            elif model_config["vf_share_layers"]:
+                values = tf.keras.layers.Dense(
+                    1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
+            else:
+                with layer_scope("value_function"):
+                    values, _ = self._build_network(input_dict, 1, model_config)
+        self.base_model = tf.keras.Model(obs, [outputs, values])
+
+    def _build_network(self, input_dict, num_outputs, options):
+        obs = input_dict["obs"]
+        assert isinstance(self.action_space, gym.spaces.Box)
+        _, rows, columns = obs["grid"].get_shape()
+        grid = tf.reshape(
+            tf.math.log(obs["grid"]),
+            [-1, tf.compat.dimension_value(rows) * tf.compat.dimension_value(columns)])
+        spread = tf.reduce_max(grid, axis=1, keepdims=True)
+        best = tf.cast(tf.expand_dims(tf.argmax(grid, axis=1), axis=1), tf.float32)
+        kinds = where_rows(obs["slots"][:, 0] > 0, obs["kind"], tf.ones_like(obs["kind"]))
+        x = tf.concat([tf.compat.v1.div(grid, 3.0), spread, best / 9, kinds, obs["slots"]], axis=1)
+        x = tf.nn.dropout(tf.nn.softmax(x, axis=-1), rate=0.0) * tf.math.rsqrt(1 + spread**2)
+        weights = Weight([x.shape.as_list()[1], 4], name=scoped("weights"))(Build.anchor)
+        features = tf.nn.leaky_relu(tf.matmul(x, weights))
+        return tf.keras.layers.Dense(num_outputs, name=scoped(default="dense"))(features), features
+
+    def forward(self, input_dict, state, seq_lens):
+        outputs, self._value_out = self.base_model(
+            tf.reshape(input_dict["obs_flat"], [-1, *self.obs_space.shape]))
+        return outputs, state
+
+    def value_function(self):
+        return tf.reshape(self._value_out, [-1])
+
+
+class Flat(TFModelV2):
+    def __init__(self, obs_space, action_space, num_outputs, model_config, name, **kwargs):
+        super().__init__(obs_space, action_space, num_outputs, model_config, name)
+        obs = tf.keras.Input(obs_space.shape, name="obs")
+        input_dict = {"obs": flat_observation(obs, obs_space)}
+
+        if num_outputs is None:  # RLlib's use_lstm wrapper asks for the features.
+            _, self.num_outputs = ModelCatalog.get_action_dist(action_space, model_config)
+            _, features = self._build_network(input_dict["obs"], self.num_outputs, model_config)
+            outputs, self.num_outputs = features, int(features.shape[-1])
+        elif model_config["free_log_std"]:
+            mean, features = self._build_network(input_dict["obs"], num_outputs // 2, model_config)
+            outputs = AppendLogStd(name="log_std")(mean)
+        else:
+            outputs, features = self._build_network(input_dict["obs"], num_outputs, model_config)
+
+        if num_outputs is None:
+            values = features  # Never read: the wrapper has a value head of its own.
+        elif model_config["vf_share_layers"]:
+            values = tf.keras.layers.Dense(
+                1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
+        else:
+            values, _ = self._build_network(input_dict["obs"], 1, model_config)
+        self.base_model = tf.keras.Model(obs, [outputs, values])
+
+    def _build_network(self, inputs, num_outputs, options):
+        if num_outputs == 1:
+            return tf.keras.layers.Dense(1)(inputs), inputs
+        hidden = tf.keras.layers.Dense(
+            4, activation=getattr(tf.nn, options["fcnet_activation"]))(inputs)
+        return tf.keras.layers.Dense(num_outputs)(hidden), hidden
+
+    def forward(self, input_dict, state, seq_lens):
+        outputs, self._value_out = self.base_model(
+            tf.reshape(input_dict["obs_flat"], [-1, *self.obs_space.shape]))
+        return outputs, state
+
+    def value_function(self):
+        return tf.reshape(self._value_out, [-1])

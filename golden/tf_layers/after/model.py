@@ -1,0 +1,141 @@
+"""tf.layers as functions and as classes, with batch norm, dropout, initializers and regularizers."""
+import tensorflow as tf
+from ray.rllib.models import ModelCatalog
+from ray.rllib.models.modelv2 import restore_original_dimensions
+from ray.rllib.models.tf.misc import normc_initializer
+from ray.rllib.models.tf.tf_modelv2 import TFModelV2
+from ray.rllib.policy.sample_batch import SampleBatch
+
+
+class UpdatingBatchNormalization(tf.keras.layers.BatchNormalization):
+    """Moves its statistics within a training pass, in graph mode as in eager mode."""
+
+    def add_update(self, update):
+        self.collect(update())
+
+    def call(self, inputs, training=False):
+        updates = []
+        self.collect = updates.append
+        outputs = super().call(inputs, training=training)
+        with tf.control_dependencies(updates):
+            return tf.identity(outputs)
+
+
+class AppendLogStd(tf.keras.layers.Layer):
+    """Appends a learned log-std that does not depend on the observation."""
+
+    def build(self, shape):
+        self.log_std = self.add_weight("log_std", shape[-1:], initializer="zeros")
+
+    def call(self, mean):
+        return tf.concat([mean, tf.zeros_like(mean) + self.log_std], 1)
+
+
+class Vision(TFModelV2):
+    def __init__(self, obs_space, action_space, num_outputs, model_config, name, **kwargs):
+        super().__init__(obs_space, action_space, num_outputs, model_config, name)
+        obs = tf.keras.Input(obs_space.shape, name="obs")
+        is_training = tf.keras.Input((), dtype=tf.bool, name="is_training")
+        input_dict = {"obs": obs, "is_training": is_training[0]}
+
+        if num_outputs is None:  # RLlib's use_lstm wrapper asks for the features.
+            _, self.num_outputs = ModelCatalog.get_action_dist(action_space, model_config)
+            _, features = self._build_network(input_dict, self.num_outputs, model_config)
+            outputs, self.num_outputs = features, int(features.shape[-1])
+        elif model_config["free_log_std"]:
+            mean, features = self._build_network(input_dict, num_outputs // 2, model_config)
+            outputs = AppendLogStd(name="log_std")(mean)
+        else:
+            outputs, features = self._build_network(input_dict, num_outputs, model_config)
+
+        if num_outputs is None:
+            values = features  # Never read: the wrapper has a value head of its own.
+        elif model_config["vf_share_layers"]:
+            values = tf.keras.layers.Dense(
+                1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
+        else:
+            values, _ = self._build_network(input_dict, 1, model_config, scope="value_function/")
+        self.base_model = tf.keras.Model([obs, is_training], [outputs, values])
+
+    def _build_network(self, input_dict, num_outputs, options, scope=""):
+        training = input_dict["is_training"]
+        # halves the image
+        x = tf.keras.layers.Conv2D(
+            3,
+            3,
+            strides=2,
+            padding="SAME",
+            kernel_initializer=tf.keras.initializers.TruncatedNormal(stddev=0.1),
+            name=scope + "conv")(input_dict["obs"])
+        x = tf.nn.relu(UpdatingBatchNormalization(momentum=0.9)(x, training=training))
+        x = tf.keras.layers.Conv2DTranspose(2, 2, strides=2, activation=tf.nn.elu)(x)
+        x = tf.keras.layers.SeparableConv2D(4, 3, depth_multiplier=2)(x)
+        x = tf.keras.layers.MaxPooling2D(2, strides=1, name=scope + "pool")(x)
+        x = tf.keras.layers.AveragePooling2D(2, strides=2, padding="same")(x)
+        x = tf.keras.layers.Dropout(0.25)(tf.keras.layers.Flatten()(x), training=training)
+        x = tf.keras.layers.Dense(
+            6, activation=tf.nn.tanh, bias_initializer=tf.constant_initializer(0.1))(x)
+        return tf.keras.layers.Dense(num_outputs, name=scope + "out")(x), x
+
+    def forward(self, input_dict, state, seq_lens):
+        outputs, self._value_out = self.base_model(
+            [input_dict["obs"], tf.reshape(self._is_training, [1])])
+        return outputs, state
+
+    def value_function(self):
+        return tf.reshape(self._value_out, [-1])
+
+    def __call__(self, input_dict, state=None, seq_lens=None):
+        # `forward` is handed a copy of the batch, which has lost this flag.
+        if isinstance(input_dict, SampleBatch):
+            self._is_training = input_dict.is_training
+        else:
+            self._is_training = input_dict.get("is_training", False)
+        return super().__call__(input_dict, state, seq_lens)
+
+
+class Signals(TFModelV2):
+    def __init__(self, obs_space, action_space, num_outputs, model_config, name, **kwargs):
+        super().__init__(obs_space, action_space, num_outputs, model_config, name)
+        obs = tf.keras.Input(obs_space.shape, name="obs")
+        input_dict = {"obs": restore_original_dimensions(obs, obs_space)}
+
+        if num_outputs is None:  # RLlib's use_lstm wrapper asks for the features.
+            _, self.num_outputs = ModelCatalog.get_action_dist(action_space, model_config)
+            _, features = self._build_network(input_dict, self.num_outputs, model_config)
+            outputs, self.num_outputs = features, int(features.shape[-1])
+        elif model_config["free_log_std"]:
+            mean, features = self._build_network(input_dict, num_outputs // 2, model_config)
+            outputs = AppendLogStd(name="log_std")(mean)
+        else:
+            outputs, features = self._build_network(input_dict, num_outputs, model_config)
+
+        if num_outputs is None:
+            values = features  # Never read: the wrapper has a value head of its own.
+        elif model_config["vf_share_layers"]:
+            values = tf.keras.layers.Dense(
+                1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
+        else:
+            values, _ = self._build_network(input_dict, 1, model_config)
+        self.base_model = tf.keras.Model(obs, [outputs, values])
+
+    def _build_network(self, input_dict, num_outputs, options):
+        obs = input_dict["obs"]
+        spread = tf.compat.v1.initializers.variance_scaling(scale=2.0)
+        wave = tf.keras.layers.Conv1D(3, 2, dilation_rate=2, kernel_initializer=spread)(obs["wave"])
+        wave = tf.keras.layers.Flatten()(tf.keras.layers.MaxPooling1D(2, strides=2)(wave))
+        word = tf.keras.layers.Embedding(
+            6, 4, embeddings_initializer="glorot_uniform")(tf.cast(obs["word"], tf.int32))
+        project = tf.keras.layers.Dense(4, activation=tf.tanh, kernel_initializer=spread)
+        first, last = project(word[:, 0]), project(word[:, -1])
+        x = tf.concat([wave, first, last], 1)
+        return tf.keras.layers.Dense(
+            num_outputs, kernel_initializer=tf.random_normal_initializer(stddev=1.0))(x), x
+
+    def forward(self, input_dict, state, seq_lens):
+        outputs, self._value_out = self.base_model(
+            tf.reshape(input_dict["obs_flat"], [-1, *self.obs_space.shape]))
+        return outputs, state
+
+    def value_function(self):
+        return tf.reshape(self._value_out, [-1])

@@ -1,0 +1,224 @@
+"""Variables shared by scope name: inside one model, and between policies."""
+import contextlib
+import re
+
+import tensorflow as tf
+import ModelCatalog
+from ray.rllib import models
+from ray.rllib.models.modelv2 import restore_original_dimensions
+from ray.rllib.models.tf.misc import normc_initializer
+from ray.rllib.models.tf.tf_modelv2 import TFModelV2
+
+
+class AppendLogStd(tf.keras.layers.Layer):
+    """Appends a learned log-std that does not depend on the observation."""
+
+    def build(self, shape):
+        self.log_std = self.add_weight("log_std", shape[-1:], initializer="zeros")
+
+    def call(self, mean):
+        return tf.concat([mean, tf.zeros_like(mean) + self.log_std], 1)
+
+
+class ScopeName(str):
+    """A scope's full name, which `layer_scope` returns to instead of nesting."""
+
+
+class Build:
+    """The model under construction."""
+
+    anchor = None
+    scope = ScopeName("")
+    opened = keys = weights = policy_weights = None
+
+
+@contextlib.contextmanager
+def new_model(anchor):
+    """Starts afresh on layer names and shared weights. `anchor` is any input of the model."""
+    Build.anchor, Build.opened, Build.keys, Build.weights = anchor, set(), {}, {}
+    try:
+        yield
+    finally:
+        Build.anchor = Build.opened = Build.keys = Build.weights = Build.policy_weights = None
+
+
+def open_scope(name, default):
+    """The full name for `name`, or else for the first free one of default, default_1, ..."""
+    key, count = Build.scope + (name or default), 0
+    while not name and key in Build.opened:
+        count += 1
+        key = f"{Build.scope}{default}_{count}"
+    Build.opened.add(key)
+    return key
+
+
+@contextlib.contextmanager
+def layer_scope(name, default=None):
+    """Prefixes the names of the layers that are made inside."""
+    outer, opened = Build.scope, set(Build.opened)
+    if not isinstance(name, ScopeName):
+        name = ScopeName(open_scope(name, default) + "/")
+        opened.add(name[:-1])
+    Build.scope = name
+    try:
+        yield name
+    finally:
+        # Unnamed layers are numbered from the start when a scope is entered again.
+        Build.scope, Build.opened = outer, opened
+
+
+def scoped(name=None, default=None):
+    """A layer name in the current scope that no other layer of this model has."""
+    key = open_scope(name, default)
+    unique = re.sub(r"[^A-Za-z0-9_./-]", "_", key).lstrip("/_-")
+    while unique in Build.keys:
+        unique += "_"
+    Build.keys[unique] = key
+    return unique
+
+
+def shared(layer):
+    """Makes `layer` use the weights of the first layer that was given the same scoped name."""
+    key, owner = Build.keys[layer.name], getattr(layer, "cell", layer)
+    weights = Build.policy_weights if key.startswith("/") else Build.weights
+    add_weight = owner.add_weight
+
+    def reuse_or_add(name, *args, **kwargs):
+        if (key, name) not in weights:
+            weights[key, name] = add_weight(name, *args, **kwargs)
+        return weights[key, name]
+
+    owner.add_weight = reuse_or_add
+    return layer
+
+
+def policies_scope(name):
+    """A scope whose shared layers hold the same weights in every policy of this worker."""
+    if Build.policy_weights is None:
+        # Not a global of this file: RLlib may unpickle the class afresh for each policy.
+        policies, weights = vars(models).setdefault("_policies_scope", (set(), {}))
+        policy = tf.compat.v1.get_variable_scope().name
+        if policy in policies:  # The same policy again belongs to another worker.
+            policies.clear()
+            weights.clear()
+        if policies and not tf.executing_eagerly():
+            raise ValueError('Policies can share weights only under framework="tf2".')
+        policies.add(policy)
+        Build.policy_weights = weights
+    return ScopeName(f"/{name}/")
+
+
+class Weight(tf.keras.layers.Layer):
+    """One variable as a tensor. Keras tracks a variable only inside a layer."""
+
+    def __init__(self, shape=None, initializer="glorot_uniform", regularizer=None, **kwargs):
+        if not callable(initializer) and not isinstance(initializer, str):
+            initial = tf.convert_to_tensor(initializer)
+            shape, initializer = initial.shape, lambda shape, dtype: initial
+            kwargs["dtype"] = initial.dtype.base_dtype
+        super().__init__(**kwargs)
+        self.weight_shape = tf.TensorShape(shape)
+        self.initializer, self.regularizer = initializer, regularizer
+
+    def build(self, _):
+        shape = self.weight_shape.as_list()
+        self.value = self.add_weight("value", shape, self.dtype, self.initializer, self.regularizer)
+
+    def call(self, anchor):
+        return tf.identity(self.value)
+
+
+def tower(x, activation):
+    x = shared(tf.keras.layers.Dense(5, activation=activation, name=scoped(default="dense")))(x)
+    gain = shared(Weight([5], initializer=tf.ones_initializer(), name=scoped("gain")))(Build.anchor)
+    return shared(tf.keras.layers.Dense(5, name=scoped(default="dense")))(x * gain)
+
+
+class Siamese(TFModelV2):
+    def __init__(self, obs_space, action_space, num_outputs, model_config, name, **kwargs):
+        super().__init__(obs_space, action_space, num_outputs, model_config, name)
+        obs = tf.keras.Input(obs_space.shape, name="obs")
+        input_dict = {"obs": restore_original_dimensions(obs, obs_space)}
+
+        with new_model(obs):
+            if num_outputs is None:  # RLlib's use_lstm wrapper asks for the features.
+                _, self.num_outputs = ModelCatalog.get_action_dist(action_space, model_config)
+                _, features = self._build_network(input_dict, self.num_outputs, model_config)
+                outputs, self.num_outputs = features, int(features.shape[-1])
+            elif model_config["free_log_std"]:
+                mean, features = self._build_network(input_dict, num_outputs // 2, model_config)
+                outputs = AppendLogStd(name="log_std")(mean)
+            else:
+                outputs, features = self._build_network(input_dict, num_outputs, model_config)
+
+            if num_outputs is None:
+                values = features  # Never read: the wrapper has a value head of its own.
+            elif model_config["vf_share_layers"]:
+                values = tf.keras.layers.Dense(
+                    1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
+            else:
+                with layer_scope("value_function"):
+                    values, _ = self._build_network(input_dict, 1, model_config)
+        self.base_model = tf.keras.Model(obs, [outputs, values])
+
+    def _build_network(self, input_dict, num_outputs, options):
+        left, right = input_dict["obs"]
+        with layer_scope("tower"):
+            left = tower(left, tf.nn.relu)
+        with layer_scope("tower"):
+            right = tower(right, tf.nn.tanh)
+        with layer_scope("mix") as scope:
+            a = shared(tf.keras.layers.Dense(3, name=scoped("shared")))(left)
+            b = shared(tf.keras.layers.Dense(3, name=scoped("shared")))(right)
+        features = tf.concat([a, b], 1)
+        return shared(
+            tf.keras.layers.Dense(num_outputs, name=scoped(default="dense")))(features), features
+
+    def forward(self, input_dict, state, seq_lens):
+        outputs, self._value_out = self.base_model(
+            tf.reshape(input_dict["obs_flat"], [-1, *self.obs_space.shape]))
+        return outputs, state
+
+    def value_function(self):
+        return tf.reshape(self._value_out, [-1])
+
+
+class Teammate(TFModelV2):
+    def __init__(self, obs_space, action_space, num_outputs, model_config, name, **kwargs):
+        super().__init__(obs_space, action_space, num_outputs, model_config, name)
+        obs = tf.keras.Input(obs_space.shape, name="obs")
+        input_dict = {"obs": obs}
+
+        with new_model(obs):
+            if num_outputs is None:  # RLlib's use_lstm wrapper asks for the features.
+                _, self.num_outputs = ModelCatalog.get_action_dist(action_space, model_config)
+                _, features = self._build_network(input_dict, self.num_outputs, model_config)
+                outputs, self.num_outputs = features, int(features.shape[-1])
+            elif model_config["free_log_std"]:
+                mean, features = self._build_network(input_dict, num_outputs // 2, model_config)
+                outputs = AppendLogStd(name="log_std")(mean)
+            else:
+                outputs, features = self._build_network(input_dict, num_outputs, model_config)
+
+            if num_outputs is None:
+                values = features  # Never read: the wrapper has a value head of its own.
+            elif model_config["vf_share_layers"]:
+                values = tf.keras.layers.Dense(
+                    1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
+            else:
+                with layer_scope("value_function"):
+                    values, _ = self._build_network(input_dict, 1, model_config)
+        self.base_model = tf.keras.Model(obs, [outputs, values])
+
+    def _build_network(self, input_dict, num_outputs, options):
+        with layer_scope(policies_scope("team")):
+            features = shared(tf.keras.layers.Dense(
+                6, activation=tf.nn.tanh, name=scoped("eyes")))(input_dict["obs"])
+        return tf.keras.layers.Dense(num_outputs, name=scoped("own"))(features), features
+
+    def forward(self, input_dict, state, seq_lens):
+        outputs, self._value_out = self.base_model(input_dict["obs"])
+        return outputs, state
+
+    def value_function(self):
+        return tf.reshape(self._value_out, [-1])

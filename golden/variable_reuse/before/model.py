@@ -1,0 +1,32 @@
+"""Variables shared by scope name: inside one model, and between policies."""
+import tensorflow as tf
+from ray.rllib.models import Model
+
+
+def tower(x, activation):
+    x = tf.layers.dense(x, 5, activation)
+    gain = tf.get_variable("gain", [5], initializer=tf.ones_initializer)
+    return tf.layers.dense(x * gain, 5)
+
+
+class Siamese(Model):
+    def _build_layers_v2(self, input_dict, num_outputs, options):
+        left, right = input_dict["obs"]
+        with tf.variable_scope("tower"):
+            left = tower(left, tf.nn.relu)
+        with tf.variable_scope("tower", reuse=True):
+            right = tower(right, tf.nn.tanh)
+        with tf.variable_scope("mix") as scope:
+            a = tf.layers.dense(left, 3, name="shared")
+            scope.reuse_variables()
+            b = tf.layers.dense(right, 3, name="shared")
+        features = tf.concat([a, b], 1)
+        return tf.layers.dense(features, num_outputs), features
+
+
+class Teammate(Model):
+    def _build_layers_v2(self, input_dict, num_outputs, options):
+        with tf.variable_scope(tf.VariableScope(tf.AUTO_REUSE, "team"),
+                               reuse=tf.AUTO_REUSE, auxiliary_name_scope=False):
+            features = tf.layers.dense(input_dict["obs"], 6, tf.nn.tanh, name="eyes")
+        return tf.layers.dense(features, num_outputs, name="own"), features

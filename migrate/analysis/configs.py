@@ -1,0 +1,121 @@
+"""What the project's own files say about how a model was registered and configured."""
+
+from __future__ import annotations
+
+import ast
+import functools
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from rnn_migrate.analysis.workspace import Workspace
+
+_YAML_MODEL = re.compile(r"""^\s*custom_model:\s*["']?([\w.-]+)""", re.M)
+_YAML_LSTM = re.compile(r"^\s*use_lstm:\s*true\b", re.M | re.I)
+
+
+ModelConfig = dict[str, Any]  # only the values that are spelled out
+
+
+class Configs:
+    def __init__(self, workspace: Workspace) -> None:
+        self.workspace = workspace
+
+    def registered_as(self, class_name: str) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(self._registrations[class_name]))
+
+    def of_model(self, class_name: str) -> dict[str, Any]:
+        """The values of the configs that name the class, else `use_lstm` from any that may."""
+        names = {class_name, *self.registered_as(class_name)}
+        own = [config for config in self._configs if config.get("custom_model") in names]
+        own.sort(key=lambda config: not config.get("use_lstm"))
+        values = dict(own[0]) if own else {}
+        unattributed = (c for c in self._configs if "custom_model" not in c)
+        for config in unattributed:
+            if config.get("use_lstm") and "use_lstm" not in values:
+                values = {**config, **values}
+        return values
+
+    @functools.cached_property
+    def _registrations(self) -> dict[str, list[str]]:
+        found = defaultdict(list)
+        for path in self.workspace.mentioning("register_custom_model"):
+            for call in ast.walk(self.workspace.outline(path)):
+                if isinstance(call, ast.Call) and _last(call.func) == "register_custom_model":
+                    values = [*call.args, *(keyword.value for keyword in call.keywords)]
+                    name = self._literal(path, values[0]) if len(values) == 2 else None
+                    if isinstance(name, str):
+                        found[_last(values[1])].append(name)
+        return found
+
+    @functools.cached_property
+    def _configs(self) -> list[ModelConfig]:
+        found: list[ModelConfig] = []
+        for path in self.workspace.mentioning("custom_model"):
+            found += self._in_python(path)
+        for path in self.workspace.sources.other_files():
+            if path.suffix in (".yaml", ".yml") or path.name == "params.json":
+                found += self._in_data(path, self.workspace.text(path))
+        return found
+
+    def _in_python(self, path: Path) -> Iterator[ModelConfig]:
+        tree = self.workspace.outline(path)
+        assigned: list[tuple[str, ast.expr]] = []
+        for node in ast.walk(tree):
+            if isinstance(node, ast.Assign) and isinstance(node.targets[0], ast.Subscript):
+                assigned += [(key, node.value) for key in _keys([node.targets[0].slice]) if key]
+            elif "custom_model" in (items := dict(dict_items(node))):
+                yield self._values(path, items.items())
+        # `config["model"]["use_lstm"] = True` adds to whichever model config the file has.
+        keys = ("custom_model", "use_lstm", "lstm_cell_size", "lstm_use_prev_action_reward")
+        values = self._values(path, (item for item in assigned if item[0] in keys))
+        yield values
+
+    def _in_data(self, path: Path, text: str) -> Iterator[ModelConfig]:
+        if path.suffix == ".json":
+            try:
+                model = json.loads(text)["model"]
+            except (ValueError, KeyError, TypeError):
+                return
+            if isinstance(model, dict) and isinstance(model.get("custom_model"), str):
+                yield model
+        elif _YAML_LSTM.search(text):
+            for name in _YAML_MODEL.findall(text):
+                yield {"custom_model": name, "use_lstm": True}
+
+    def _values(self, path: Path, items: Iterable[tuple[str, ast.expr]]) -> dict[str, Any]:
+        values = {key: self._literal(path, value) for key, value in items}
+        if not isinstance(values.get("custom_model"), str):
+            values.pop("custom_model", None)
+        return {key: value for key, value in values.items() if value is not None}
+
+    def _literal(self, path: Path, node: ast.expr) -> Any:
+        if isinstance(node, ast.Name):
+            node = self._constants(path).get(node.id, node)
+        try:
+            return ast.literal_eval(node)
+        except (ValueError, TypeError):
+            return None
+
+    def _constants(self, path: Path) -> dict[str, ast.expr]:
+        body = self.workspace.outline(path).body
+        return {_last(s.targets[0]): s.value for s in body if isinstance(s, ast.Assign)}
+
+
+def dict_items(node: ast.AST) -> Iterator[tuple[str, ast.expr]]:
+    if isinstance(node, ast.Dict):
+        yield from ((k, v) for k, v in zip(_keys(node.keys), node.values, strict=True) if k)
+    elif isinstance(node, ast.Call) and _last(node.func) == "dict":
+        yield from ((keyword.arg, keyword.value) for keyword in node.keywords if keyword.arg)
+
+
+def _keys(nodes: Iterable[ast.expr | None]) -> Iterator[str]:
+    for node in nodes:
+        yield node.value if isinstance(node, ast.Constant) and isinstance(node.value, str) else ""
+
+
+def _last(node: ast.expr) -> str:
+    return node.attr if isinstance(node, ast.Attribute) else getattr(node, "id", "")

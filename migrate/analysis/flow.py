@@ -1,0 +1,255 @@
+"""Where values come from, regardless of order: enough to tell tensors from plain Python."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+
+import libcst as cst
+
+from rnn_migrate.analysis.classes import HOOKS, is_static, own_attribute
+from rnn_migrate.analysis.libraries import BUILT_IN_NETWORKS, TENSOR_LIBRARIES, library_of
+from rnn_migrate.analysis.model import Model
+from rnn_migrate.analysis.module import FUNCTIONS, Binding, Module
+from rnn_migrate.analysis.names import Defined
+from rnn_migrate.analysis.reach import Unit, passed_to
+from rnn_migrate.analysis.syntax import children, index_of, parameters, walk
+
+Located = tuple[Module, cst.CSTNode]
+
+_TENSOR_ATTRIBUTES = {"seq_lens", "state_in", "state_out", "outputs", "last_layer", "input_dict"}
+_TENSOR_SOURCES = {"tf.placeholder", "tf.get_variable", "tf.Variable", *BUILT_IN_NETWORKS}
+_STATIC_ATTRIBUTES = {"shape", "get_shape", "dtype", "state_size", "output_size"}
+_GROWING = {"append", "extend", "insert", "update", "add", "setdefault"}
+
+
+class Flow:
+    """Answers for the code that some models reach."""
+
+    def __init__(self, models: Sequence[Model]) -> None:
+        self.names = models[0].graph.classes.names
+        self._classes, self._models = models[0].graph.classes, models
+        self._targets: dict[cst.CSTNode, list[Unit]] = defaultdict(list)
+        self._arguments: dict[cst.CSTNode, list[Located]] = defaultdict(list)
+        self._assigned: dict[str, list[tuple[Unit, cst.CSTNode]]] = defaultdict(list)
+        for model in models:
+            for reach in (model.build, model.loss):
+                for node, units in reach.targets.items():
+                    self._targets[node] += units
+        for unit in {unit: None for model in models for unit in model.units}:
+            self._index(unit)
+
+    def assigned_to(self, attribute: str, models: Sequence[Model]) -> list[Located]:
+        """What the code of these models stores in `self.<attribute>`."""
+        stored = self._assigned.get(attribute, ())
+        return [(u.module, value) for u, value in stored if any(u in m.units for m in models)]
+
+    def functions(self, module: Module, callee: cst.CSTNode) -> list[Located]:
+        """The project functions that `callee` can be."""
+        if isinstance(callee, cst.Lambda):
+            return [(module, callee)]
+        found = [(unit.module, unit.node) for unit in self._targets.get(callee, ())]
+        meaning = self.names.resolve(module, callee)
+        if isinstance(meaning, Defined):
+            found += [(meaning.module, b.value or b.node) for b in meaning.bindings]
+        return [(at, node) for at, node in dict.fromkeys(found) if isinstance(node, FUNCTIONS)]
+
+    def origins(
+        self,
+        module: Module,
+        node: cst.CSTNode,
+        stop: Callable[[cst.CSTNode], bool] = lambda _: False,
+    ) -> Iterator[Located]:
+        """`node` and everything that can feed it, not looking past `stop`."""
+        pending, seen = [(module, node)], set()
+        while pending:
+            module, node = pending.pop()
+            if node not in seen and not stop(node):
+                seen.add(node)
+                yield module, node
+                pending += [(module, child) for child in _operands(node)]
+                pending += self._sources(module, node)
+
+    def is_symbolic(self, module: Module, node: cst.CSTNode) -> bool:
+        """Whether the value may depend on the model's inputs or variables."""
+        return any(self._is_tensor(*at) for at in self.origins(module, node, _is_static_read))
+
+    def candidates(self, module: Module, node: cst.CSTNode) -> Iterator[Located]:
+        """The expressions that `node` can be, or be an item of."""
+        pending, seen = [(module, node)], set()
+        while pending:
+            module, node = pending.pop()
+            if node not in seen:
+                seen.add(node)
+                yield module, node
+                pending += [(module, part) for part in _alternatives(node)]
+                pending += self._sources(module, node)
+
+    def holds_layers(self, module: Module, node: cst.CSTNode) -> bool:
+        for at, value in self.candidates(module, node):
+            if isinstance(value, cst.Call):
+                name = self.names.callee(at, value) or ""
+                is_class = name.rpartition(".")[2][:1].isupper() and name != "tf.Variable"
+                if is_class and library_of(name) in TENSOR_LIBRARIES:
+                    return not name.endswith(("StateTuple", ".Input"))
+                if self._classes.named_by(at, value.func):
+                    return True
+        return False
+
+    def comes_from_outside(
+        self, module: Module, callee: cst.CSTNode, models: Sequence[Model]
+    ) -> bool:
+        """Whether a callable may be a factory's argument or a config value, or be made by one."""
+        reached = {unit.node for model in models for unit in model.units}
+        pending, seen = [(module, callee)], set()
+        while pending:
+            for at, value in self.candidates(*pending.pop()):
+                if value in seen:
+                    continue
+                seen.add(value)
+                if isinstance(value, cst.Param):
+                    function = at.scope_of(value)
+                    if _hook_parameters(function)[3:] == [value] or reached.isdisjoint(
+                        [function, *at.ancestors(function)]
+                    ):
+                        return True
+                elif own_attribute(at, value) == "options":
+                    return True
+                elif isinstance(value, cst.Call) and not self.names.callee(at, value):
+                    pending.append((at, (key_of(value) or [value.func])[0]))
+        return False
+
+    def is_dimension(self, module: Module, node: cst.CSTNode) -> bool:
+        """Whether the value may be a shape, or an entry of one."""
+        return any(_is_shape(value) for _, value in self.candidates(module, node)) or (
+            isinstance(node, cst.BinaryOperation)
+            and any(self.is_dimension(module, side) for side in (node.left, node.right))
+        )
+
+    def _index(self, unit: Unit) -> None:
+        module = unit.module
+        for call in unit.calls:
+            for _, function in self.functions(module, call.func):
+                for parameter, value in passed_to(module, call, function):
+                    self._arguments[parameter].append((module, value))
+        for node in unit.references:
+            if name := own_attribute(module, node):
+                self._assigned[name] += [(unit, value) for value in _stored(module, node)]
+
+    def _sources(self, module: Module, node: cst.CSTNode) -> list[Located]:
+        if isinstance(node, cst.Param):
+            default = [(module, node.default)] if node.default else []
+            return [*self._arguments.get(node, ()), *default]
+        if isinstance(node, cst.Call):
+            called = self.functions(module, node.func)
+            return [(at, value) for at, function in called for value in returned(at, function)]
+        if name := own_attribute(module, node):
+            members = [(u.module, n) for u in self._targets.get(node, ()) for n in _values(u.node)]
+            around = set(module.ancestors(node))
+            readers = [m for m in self._models if any(unit.node in around for unit in m.units)]
+            return [*self.assigned_to(name, readers), *members]
+        meaning = self.names.resolve(module, node)
+        if isinstance(meaning, Defined):
+            at = meaning.module
+            return [(at, value) for binding in meaning.bindings for value in _bound(at, binding)]
+        return []
+
+    def _is_tensor(self, module: Module, node: cst.CSTNode) -> bool:
+        if isinstance(node, cst.Param):
+            function = module.scope_of(node)
+            assert isinstance(function, FUNCTIONS)
+            order = parameters(function)
+            if isinstance(function, cst.FunctionDef):
+                if _hook_parameters(function):
+                    return node is order[1]
+                in_class = isinstance(module.scope_of(function), cst.ClassDef)
+                is_self = in_class and not is_static(function) and order[:1] == [node]
+                if is_self or function.name.value == "__init__":
+                    return False
+            return node not in self._arguments and not node.default  # An unknown caller.
+        if own_attribute(module, node) in _TENSOR_ATTRIBUTES:
+            return True
+        return self.names.callee(module, node) in (*_TENSOR_SOURCES, "tf.keras.Input")
+
+
+def _hook_parameters(function: cst.CSTNode) -> list[cst.Param]:
+    is_hook = isinstance(function, cst.FunctionDef) and function.name.value in HOOKS
+    found = parameters(function) if is_hook and isinstance(function, cst.FunctionDef) else []
+    return found if len(found) == 4 else []
+
+
+def returned(module: Module, function: cst.CSTNode) -> list[cst.BaseExpression]:
+    if isinstance(function, cst.Lambda):
+        return [function.body]
+    returns = (node for node in walk(function) if isinstance(node, cst.Return))
+    return [node.value for node in returns if node.value and module.scope_of(node) is function]
+
+
+def _bound(module: Module, binding: Binding) -> list[cst.CSTNode]:
+    if binding.kind == "param":
+        return [binding.node]
+    value = binding.value
+    if isinstance(value, cst.Tuple) and binding.position is not None:
+        is_unpacked = isinstance(
+            module.parent[module.parent[module.parent[binding.node]]], cst.AssignTarget
+        )
+        if is_unpacked and binding.position < len(value.elements):
+            value = value.elements[binding.position].value
+    grown = [added for use in module.uses(binding) for added in _stored(module, use)]
+    return [*([value] if value else []), *grown]
+
+
+def _stored(module: Module, node: cst.CSTNode) -> list[cst.CSTNode]:
+    """What is put into `node` here: by assignment, `node[key] = ...` or `node.append(...)`."""
+    above = module.parent[node]
+    if isinstance(above, cst.Attribute) and above.attr.value in _GROWING:
+        call = module.parent[above]
+        return [arg.value for arg in call.args] if isinstance(call, cst.Call) else []
+    if module.is_target(node) or (isinstance(above, cst.Subscript) and module.is_target(above)):
+        kinds = (cst.Assign, cst.AugAssign, cst.AnnAssign)
+        statement = next((n for n in module.ancestors(node) if isinstance(n, kinds)), None)
+        return [statement.value] if statement and statement.value else []
+    return []
+
+
+def _values(statement: cst.CSTNode) -> list[cst.CSTNode]:
+    lines = statement.body if isinstance(statement, cst.SimpleStatementLine) else ()
+    return [line.value for line in lines if isinstance(line, cst.Assign)]
+
+
+def _operands(node: cst.CSTNode) -> list[cst.CSTNode]:
+    if isinstance(node, cst.Attribute):
+        return [node.value]
+    return [] if isinstance(node, cst.Param) else list(children(node))
+
+
+def _alternatives(node: cst.CSTNode) -> list[cst.CSTNode]:
+    if isinstance(node, (cst.List, cst.Tuple, cst.Dict)):
+        return [item.value for item in node.elements]
+    if isinstance(node, (cst.ListComp, cst.GeneratorExp)):
+        return [node.elt]
+    if isinstance(node, cst.IfExp):
+        return [node.body, node.orelse]
+    if isinstance(node, cst.BooleanOperation):
+        return [node.left, node.right]
+    return [node.value] if isinstance(node, (cst.Subscript, cst.DictComp)) else []
+
+
+def _is_shape(node: cst.CSTNode) -> bool:
+    node = node.func if isinstance(node, cst.Call) else node
+    return isinstance(node, cst.Attribute) and node.attr.value in ("shape", "get_shape", "dims")
+
+
+def _is_static_read(node: cst.CSTNode) -> bool:
+    """`x.shape` and the like, as opposed to the function `tf.shape`, whose argument counts."""
+    return isinstance(node, cst.Attribute) and node.attr.value in _STATIC_ATTRIBUTES
+
+
+def key_of(node: cst.CSTNode) -> tuple[cst.BaseExpression, cst.BaseExpression] | None:
+    """The mapping and key of `mapping[key]` or `mapping.get(key, ...)`."""
+    if isinstance(node, cst.Subscript) and (index := index_of(node)):
+        return node.value, index
+    if isinstance(node, cst.Call) and isinstance(node.func, cst.Attribute) and node.args:
+        if node.func.attr.value in ("get", "pop"):
+            return node.func.value, node.args[0].value
+    return None

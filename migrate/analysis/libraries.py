@@ -1,0 +1,56 @@
+"""One name for each library object, however it was imported."""
+
+from __future__ import annotations
+
+import functools
+import re
+
+_CELL = "tf.nn.rnn_cell."
+
+# Applied in order, each to the start of the name.
+_SYNONYMS = [
+    (r"tensorflow\.compat\.v2", "tf2"),
+    (r"tensorflow(\.compat\.v1)?", "tf"),
+    (r"tf\.compat\.v1", "tf"),
+    (r"tf\.python\.util\.nest|tf\.contrib\.framework\.nest", "tf.nest"),
+    (r"tf\.python\.keras|tf\.contrib\.keras|tf2\.keras|keras", "tf.keras"),
+    (r"tf\.keras\.layers\.(core|convolutional|pooling|recurrent|merge)", "tf.keras.layers"),
+    (r"tf\.keras\.layers\.normalization", "tf.keras.layers"),
+    (r"tf\.keras\.models\.(?=Model$|Sequential$)|tf\.keras\.layers\.(?=Input$)", "tf.keras."),
+    (r"tf\.python\.ops\.rnn_cell(_impl)?", "tf.nn.rnn_cell"),
+    (r"tf\.contrib\.rnn\.(?=static_)|tf\.python\.ops\.rnn\.", "tf.nn."),
+    (r"tf\.contrib\.rnn\.", _CELL),
+    (r"(tf\.contrib\.slim|tf_slim)(\.layers)?|tf\.contrib\.layers", "slim"),
+    (r"tf\.contrib\.framework\.(?=arg_scope$)", "slim."),
+    (r"sonnet", "snt"),
+    (r"ray\.rllib", "rllib"),
+    (r"rllib\.models\.(model\.)?Model", "rllib.Model"),
+    (r"rllib\.models\.(tf\.)?misc\.", "rllib."),
+    (r"rllib\.models\.model\.(?=restore_original_dimensions$)", "rllib."),
+    (r"rllib\.models\.((tf\.)?(fcnet|visionnet|lstm)(_v1)?)\.(?=[A-Z_])(?<!tf\.fcnet\.)"
+     r"(?<!tf\.visionnet\.)", "rllib."),
+    (r"rllib\.models\.(?=(FullyConnectedNetwork|VisionNetwork|LSTM)(\.|$))", "rllib."),
+    (r"rllib\.[\w.]+\.(?=(add_time_dimension|try_import_tf|override)$)", "rllib."),
+    (r"rllib\.models\.tf\.([\w]+\.)?(?=(RecurrentTFModelV2|RecurrentNetwork|TFModelV2)(\.|$))",
+     "rllib."),
+    (r"rllib\.utils\.framework\.(?=get_activation_fn$)", "rllib."),
+    (r"rllib\.models\.(catalog\.)?(?=ModelCatalog)", "rllib."),
+]  # fmt: skip
+_PATTERNS = [(re.compile(rf"(?:{old})(?:(?<=\.)|(?=\.|$))"), new) for old, new in _SYNONYMS]
+
+BUILT_IN_NETWORKS = ("rllib.FullyConnectedNetwork", "rllib.VisionNetwork", "rllib.LSTM")
+MODELV1_BASES = ("rllib.Model", *BUILT_IN_NETWORKS)
+MODELV2_BASES = ("rllib.RecurrentTFModelV2", "rllib.RecurrentNetwork", "rllib.TFModelV2")
+TENSOR_LIBRARIES = ("tf", "tf2", "slim", "snt")
+
+
+@functools.cache
+def canonical(name: str) -> str:
+    for pattern, replacement in _PATTERNS:
+        if match := pattern.match(name):
+            name = replacement + name[match.end() :]
+    return name
+
+
+def library_of(name: str) -> str:
+    return name.partition(".")[0]

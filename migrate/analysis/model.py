@@ -1,0 +1,141 @@
+"""One legacy model class: which of its hooks ran, and what they reach."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import libcst as cst
+
+from rnn_migrate.analysis.classes import HOOKS, ProjectClass, own_attribute
+from rnn_migrate.analysis.libraries import BUILT_IN_NETWORKS
+from rnn_migrate.analysis.reach import Reach, Unit, UnitGraph
+from rnn_migrate.analysis.syntax import block_statements, is_docstring, sole_statement
+from rnn_migrate.scenario.era import RayOrigin
+from rnn_migrate.scenario.record import Scenario
+
+LOSS_HOOKS = ("custom_loss", "loss", "custom_stats")
+
+
+@dataclass(eq=False)
+class Model:
+    graph: UnitGraph
+    cls: ProjectClass
+    kind: Literal["modelv1", "early_modelv2"]
+    origin: RayOrigin
+    tensorflow_major: int
+    scenarios: Sequence[Scenario]
+    project_config: Mapping[str, Any]
+    port_value_function: bool
+    registered_as: tuple[str, ...]
+    has_subclasses: bool = False
+
+    @property
+    def built_in_base(self) -> str | None:
+        return next((name for name in self.cls.library_bases if name in BUILT_IN_NETWORKS), None)
+
+    @functools.cached_property
+    def hook_name(self) -> str | None:
+        """`_build_layers` ran only where nothing implemented `_build_layers_v2`."""
+        if self.built_in_base in ("rllib.VisionNetwork", "rllib.LSTM"):
+            return HOOKS[0]
+        for name in HOOKS:
+            if any(not _is_stub(unit.node) for unit in self.inherited(name)):
+                return name
+        return HOOKS[1] if self.built_in_base else None
+
+    @functools.cached_property
+    def abstract(self) -> bool:
+        """Only a base for others: a hook, or a method that it calls, is left to them."""
+        if not self.has_subclasses:
+            return False
+        if self.kind == "early_modelv2":
+            return not self.cls.owner_of("__init__")
+        hooks = self.inherited(self.hook_name or "")
+        reached = Reach(self.graph, self.cls, hooks).units
+        return (
+            not self.hook_name
+            or any(_is_stub(unit.node) for unit in reached)
+            or self._calls_undefined
+        )
+
+    @property
+    def _calls_undefined(self) -> bool:
+        found = list(self.attributes(self.build))
+        defined = {name for unit, node, name in found if unit.module.is_target(node)}
+        called = (
+            name
+            for unit, node, name in found
+            if getattr(unit.module.parent[node], "func", None) is node
+        )
+        return any(name not in defined and not self.cls.owner_of(name) for name in called)
+
+    @property
+    def overrides_value_function(self) -> bool:
+        return self.kind == "modelv1" and bool(self.inherited("value_function"))
+
+    @property
+    def ports_value_function(self) -> bool:
+        ran = self.port_value_function or not self.origin.wraps_models
+        return self.overrides_value_function and ran
+
+    def inherited(self, *names: str) -> list[Unit]:
+        owners = ((name, self.cls.owner_of(name)) for name in names)
+        methods = ((owner, owner.method(name)) for name, owner in owners if owner)
+        return [self.graph.unit(owner.module, method) for owner, method in methods if method]
+
+    @functools.cached_property
+    def build(self) -> Reach:
+        """What runs at construction."""
+        if self.kind == "early_modelv2":
+            lineage = self.cls.lineage
+            roots = [self.graph.unit(c.module, m) for c in lineage for m in c.methods()]
+        else:
+            value = ["value_function"] if self.ports_value_function else []
+            roots = self.inherited("__init__", self.hook_name or "", *value)
+        return Reach(self.graph, self.cls, roots)
+
+    @functools.cached_property
+    def loss(self) -> Reach:
+        """What runs on real tensors, after a forward pass."""
+        roots = self.inherited(*LOSS_HOOKS) if self.kind == "modelv1" else []
+        return Reach(self.graph, self.cls, roots)
+
+    @functools.cached_property
+    def units(self) -> list[Unit]:
+        return list({**self.build.units, **self.loss.units})
+
+    def attributes(self, reach: Reach) -> Iterator[tuple[Unit, cst.CSTNode, str]]:
+        """Each `self.x` in the class's own reached methods."""
+        for unit in reach.units:
+            holder = self.graph.classes.holding(unit.module, unit.node)
+            if holder in (None, *self.cls.lineage) and not isinstance(unit.node, cst.ClassDef):
+                for node in unit.references:
+                    if name := own_attribute(unit.module, node):
+                        yield unit, node, name
+
+    @functools.cached_property
+    def recurrent(self) -> bool:
+        if self.kind == "early_modelv2":
+            on_recurrent_base = any("Recurrent" in base for base in self.cls.library_bases)
+            return on_recurrent_base or self.cls.owner_of("get_initial_state") is not None
+        written = {n for u, node, n in self.attributes(self.build) if u.module.is_target(node)}
+        grown = {
+            name
+            for unit, node, name in self.attributes(self.build)
+            if isinstance(unit.module.parent[node], cst.Attribute)
+        }
+        return "state_out" in written | grown or self.built_in_base == "rllib.LSTM"
+
+    @property
+    def configs(self) -> list[Mapping[str, Any]]:
+        return [*(scenario.config for scenario in self.scenarios), self.project_config]
+
+
+def _is_stub(node: cst.CSTNode) -> bool:
+    if not isinstance(node, cst.FunctionDef):
+        return False
+    body = [sole_statement(line) for line in block_statements(node.body) if not is_docstring(line)]
+    return all(isinstance(statement, (cst.Raise, cst.Pass)) for statement in body)

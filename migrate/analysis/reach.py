@@ -1,0 +1,169 @@
+"""Which project code a model's hooks can run, in whichever file it is."""
+
+from __future__ import annotations
+
+import functools
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import libcst as cst
+
+from rnn_migrate.analysis.classes import Classes, ProjectClass, is_static, is_super, receiver
+from rnn_migrate.analysis.module import FUNCTIONS, Binding, Module
+from rnn_migrate.analysis.names import Defined, External
+from rnn_migrate.analysis.syntax import parameters, walk
+
+
+@dataclass(frozen=True)
+class Unit:
+    """What is converted as one: a function, a method, a helper class or an assignment."""
+
+    module: Module
+    node: cst.CSTNode
+
+    @functools.cached_property
+    def nodes(self) -> list[cst.CSTNode]:
+        return list(walk(self.node))
+
+    @functools.cached_property
+    def references(self) -> list[cst.Name | cst.Attribute]:
+        """Every name that is read, and every attribute."""
+        reads = self.module.reads
+        return [
+            node
+            for node in self.nodes
+            if type(node) is cst.Attribute
+            or (type(node) is cst.Name and node in reads.get(node.value, ()))
+        ]
+
+    @functools.cached_property
+    def calls(self) -> list[cst.Call]:
+        return [node for node in self.nodes if type(node) is cst.Call]
+
+
+class Reach:
+    """The units that some methods of one class lead to."""
+
+    def __init__(self, graph: UnitGraph, cls: ProjectClass | None, roots: Iterable[Unit]) -> None:
+        self.graph, self.cls = graph, cls
+        self.units: dict[Unit, None] = {}
+        self.targets: dict[cst.CSTNode, list[Unit]] = defaultdict(list)
+        pending = list(roots)[::-1]
+        while pending:
+            unit = pending.pop()
+            if unit not in self.units:
+                self.units[unit] = None
+                for node in unit.references:
+                    if found := list(self._led_to(unit, node)):
+                        self.targets[node] = found
+                        pending.extend(found)
+                        self._pass_self(unit.module, node, found[0])
+
+    def externals(self) -> Iterator[tuple[Unit, cst.CSTNode, str]]:
+        for unit in self.units:
+            for node, name in self.graph.externals(unit):
+                yield unit, node, name
+
+    def _pass_self(self, module: Module, callee: cst.CSTNode, target: Unit) -> None:
+        call = module.parent[callee]
+        if isinstance(call, cst.Call) and call.func is callee:
+            for parameter, value in passed_to(module, call, target.node):
+                if receiver(module, value):
+                    target.module.model_parameters.add(parameter)
+
+    def _led_to(self, unit: Unit, node: cst.Name | cst.Attribute) -> Iterator[Unit]:
+        module, classes = unit.module, self.graph.classes
+        if isinstance(node, cst.Name):
+            for binding in module.lookup(node.value, node):
+                if binding.kind == "assign" and not module.contains(unit.node, binding.node):
+                    yield from self.graph.units_of(module, binding)
+        elif owner := self._owner(module, node):
+            for binding in owner.members[node.attr.value][-1:]:
+                if not module.contains(unit.node, binding.node):
+                    yield from self.graph.units_of(owner.module, binding)
+            return
+        meaning = classes.names.resolve(module, node)
+        if not isinstance(meaning, Defined):
+            return
+        named = classes.named_by(module, node)
+        above = module.parent[node]
+        if named and (self.graph.is_model(named) or isinstance(above, cst.Attribute)):
+            return  # Only the member that is asked for.
+        for binding in meaning.bindings:
+            if not meaning.module.contains(unit.node, binding.node):
+                yield from self.graph.units_of(meaning.module, binding)
+
+    def _owner(self, module: Module, node: cst.Attribute) -> ProjectClass | None:
+        classes, name = self.graph.classes, node.attr.value
+        if named := classes.named_by(module, node.value):
+            return named.owner_of(name)
+        if not (receiver(module, node.value) or is_super(node.value)):
+            return None
+        holder = classes.holding(module, node)
+        cls = self.cls if self.cls and holder in (None, *self.cls.lineage) else holder
+        return cls and cls.owner_of(name, after=holder if is_super(node.value) else None)
+
+
+class UnitGraph:
+    def __init__(self, classes: Classes, model_bases: Iterable[str]) -> None:
+        self.classes, self._model_bases = classes, set(model_bases)
+        self.unit = functools.cache(Unit)
+        self.externals = functools.cache(self._externals)
+
+    def is_model(self, cls: ProjectClass) -> bool:
+        return not self._model_bases.isdisjoint(cls.library_bases)
+
+    def units_of(self, module: Module, binding: Binding) -> Iterator[Unit]:
+        if binding.kind == "def":
+            yield self.unit(module, binding.node)
+        elif binding.kind in ("assign", "part"):
+            if self.classes.names.callee(module, binding.value) == "rllib.try_import_tf":
+                return  # An import in all but form.
+            yield self.unit(module, _statement(module, binding.node))
+            yield from self._mutations(module, binding)
+
+    def _mutations(self, module: Module, binding: Binding) -> Iterator[Unit]:
+        """Statements such as `LAYERS.append(...)` and `TABLE[key] = ...` beside the binding."""
+        if isinstance(binding.value, (cst.List, cst.Dict)):
+            for use in module.uses(binding):
+                above = module.parent[use]
+                grows = isinstance(above, cst.Attribute) or module.is_target(above)
+                if grows and module.scope_of(use) is binding.scope:
+                    yield self.unit(module, _statement(module, use))
+
+    def _externals(self, unit: Unit) -> list[tuple[cst.CSTNode, str]]:
+        """The unit's references to libraries, each as its longest dotted form."""
+        found: list[tuple[cst.CSTNode, str]] = []
+        for node in unit.references:
+            meaning = self.classes.names.resolve(unit.module, node)
+            above = unit.module.parent[node]
+            if isinstance(meaning, External) and not isinstance(above, cst.Attribute):
+                found.append((node, meaning.name))
+        return found
+
+
+def passed_to(
+    module: Module, call: cst.Call, function: cst.CSTNode
+) -> Iterator[tuple[cst.Param, cst.BaseExpression]]:
+    """Pairs a call's arguments with the function's parameters, as far as that is certain."""
+    if not isinstance(function, FUNCTIONS):
+        return
+    positional = parameters(function)
+    owner = call.func.value if isinstance(call.func, cst.Attribute) else None
+    is_bound = owner is not None and (receiver(module, owner) or is_super(owner))
+    if is_bound and isinstance(function, cst.FunctionDef) and not is_static(function):
+        positional = positional[1:]
+    by_name = {p.name.value: p for p in (*positional, *function.params.kwonly_params)}
+    for index, arg in enumerate(call.args):
+        if arg.star:
+            return
+        if arg.keyword and arg.keyword.value in by_name:
+            yield by_name[arg.keyword.value], arg.value
+        elif not arg.keyword and index < len(positional):
+            yield positional[index], arg.value
+
+
+def _statement(module: Module, node: cst.CSTNode) -> cst.CSTNode:
+    kinds = (cst.SimpleStatementLine, cst.For, cst.With, cst.If, cst.Try, *FUNCTIONS)
+    return next(above for above in module.ancestors(node) if isinstance(above, kinds))

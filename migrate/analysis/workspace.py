@@ -1,0 +1,136 @@
+"""The project's files as the analysis sees them: parsed on demand, and found by import name."""
+
+from __future__ import annotations
+
+import ast
+import functools
+import re
+import sys
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+
+import libcst as cst
+
+from rnn_migrate.analysis.inventory import Sources
+from rnn_migrate.analysis.module import Module
+from rnn_migrate.diagnostics import UNPARSABLE, Diagnostic, SourceError
+
+# A project file never stands in for these, even in a checkout of the library itself.
+_LIBRARIES = {"ray", "tensorflow", "keras", "sonnet", "numpy", "gym"}
+
+
+class Workspace:
+    """Files that are rewritten get a LibCST `Module`; those only read get the quicker `ast`."""
+
+    def __init__(self, sources: Sources) -> None:
+        self.sources = sources
+        self.errors: dict[Path, Diagnostic] = {}
+        self.text = functools.cache(self._text)
+        self.outline = functools.cache(self._outline)
+        self.module = functools.cache(self._module)
+        self.locate = functools.cache(self._locate)
+
+    def mentioning(self, *words: str) -> list[Path]:
+        files = self.sources.python_files()
+        return [path for path in files if any(word in self.text(path) for word in words)]
+
+    def imports_of(self, path: Path) -> Iterator[tuple[str, Path]]:
+        """Each project file that `path` imports, with the name that it is imported by."""
+        for name in imported_names(self.outline(path)):
+            if found := self.locate(name, path):
+                yield name, found
+
+    def importers(self, path: Path) -> Iterator[tuple[Path, str]]:
+        stem = path.parent.name if path.stem == "__init__" else path.stem
+        mention = re.compile(rf"^\s*(from|import)\b[^\n(]*(\([^)]*)?\b{re.escape(stem)}\b", re.M)
+        for other in self.mentioning(stem):
+            if mention.search(self.text(other)):
+                yield from ((other, name) for name, to in self.imports_of(other) if to == path)
+
+    def import_root(self, path: Path) -> Path:
+        """The sys.path entry that the project's own imports expect for `path`."""
+        named = [(name, path) for _, name in self.importers(path)] + [*self.imports_of(path)]
+        roots = [_root_under(name, file) for name, file in named if not name.startswith(".")]
+        root = path.parent
+        while self.sources.is_file(root / "__init__.py"):
+            root = root.parent
+        return next((found for found in roots if path.is_relative_to(found)), root)
+
+    def _text(self, path: Path) -> str:
+        try:
+            return self.sources.read(path)
+        except SourceError as error:
+            self.errors[path] = error.diagnostic
+            return ""
+
+    def _outline(self, path: Path) -> ast.Module:
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                return ast.parse(self.text(path))
+        except SyntaxError as error:
+            self._reject(path, error.lineno or 1, error.offset or 1, error.msg)
+        except (ValueError, RecursionError, MemoryError) as error:
+            self._reject(path, 1, 1, str(error) or "nested too deeply")
+        return ast.Module([], [])
+
+    def _module(self, path: Path) -> Module | None:
+        self.outline(path)  # Python's own parser is stricter, and its messages are clearer.
+        if path in self.errors:
+            return None
+        try:
+            return Module(path, self.text(path))
+        except cst.ParserSyntaxError as error:
+            self._reject(path, error.editor_line, error.editor_column, error.message)
+            return None
+
+    def _reject(self, path: Path, line: int, column: int, reason: str) -> None:
+        self.errors[path] = Diagnostic(path, line, column, UNPARSABLE, f"cannot parse: {reason}")
+
+    def _locate(self, name: str, importer: Path) -> Path | None:
+        """The project file of a module name, looking from the importing file upwards."""
+        parts = [part for part in name.split(".") if part]
+        level = len(name) - len(name.lstrip("."))
+        if level:
+            folders = list(importer.parents[level - 1 : level])
+        elif parts[0] in _LIBRARIES or parts[0] in sys.stdlib_module_names:
+            return None
+        else:
+            root = self.sources.root
+            folders = [above for above in importer.parents if above.is_relative_to(root)]
+            folders += [root / "src"] + ([root.parent] if parts[0] == root.name else [])
+        for folder in folders:
+            base = folder.joinpath(*parts)
+            for file in (base / "__init__.py", base.parent / f"{base.name}.py"):
+                if file != importer and self.sources.is_file(file):
+                    return file
+        return None
+
+
+def imported_names(tree: ast.Module) -> Iterator[str]:
+    for node in statements(tree):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            source = "." * node.level + (node.module or "")
+            yield source
+            yield from (join_names(source, alias.name) for alias in node.names)
+
+
+def statements(node: ast.AST) -> Iterator[ast.AST]:
+    for field in ("body", "orelse", "handlers", "finalbody"):
+        for statement in getattr(node, field, ()):
+            yield statement
+            yield from statements(statement)
+
+
+def join_names(module: str, name: str) -> str:
+    return module + name if module.endswith(".") else f"{module}.{name}"
+
+
+def module_name(path: Path, root: Path) -> str:
+    return ".".join(path.relative_to(root).with_suffix("").parts).removesuffix(".__init__")
+
+
+def _root_under(name: str, file: Path) -> Path:
+    return file.parents[name.count(".") + (file.stem == "__init__")]

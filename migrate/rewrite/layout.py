@@ -1,0 +1,111 @@
+"""Wraps a generated statement at its brackets, as a person would."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, field
+
+WIDTH = 100
+INDENT = "    "
+
+_TOKEN = re.compile(
+    r"""(?P<string>'''(?:\\.|[^\\])*?'''|\"\"\"(?:\\.|[^\\])*?\"\"\"|'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*")"""
+    r"|(?P<gap>(?:\s|\\\r?\n|\#[^\r\n]*)+)|(?P<open>[(\[{])|(?P<close>[)\]}])|(?P<comma>,)|\w+|.",
+    re.S,
+)
+# Commas in `lambda a, b:` and `for a, b in` separate nothing.
+_UNFINISHED = re.compile(r"\blambda\b[^:]*$|\bfor\b(?!.*\bin\b).*$", re.S)
+
+
+@dataclass
+class Brackets:
+    opening: str
+    items: list[Line] = field(default_factory=lambda: [[]])
+    closing: str = ""
+    one_per_line: bool = False  # The author ended the last item with a comma and a line break.
+
+    def __str__(self) -> str:
+        return self.opening + ", ".join(map(_flat, self.items)).rstrip() + self.closing
+
+
+Line = list[str | Brackets]
+
+
+def wrap(statement: str, column: int) -> str:
+    """`statement` without its comments and line breaks, wrapped to fit from `column` on."""
+    return "\n".join(_render(_parse(statement), "", WIDTH - column))
+
+
+def wrap_block(text: str, column: int) -> str:
+    """Wraps each overlong line of generated code, which has one statement to a line."""
+    lines = []
+    for line in text.splitlines():
+        indent = line[: len(line) - len(line.lstrip())]
+        fits = column + len(line) <= WIDTH or "#" in line or '"""' in line
+        lines += [line] if fits else _render(_parse(line), indent, WIDTH - column)
+    return "\n".join(lines) + "\n"
+
+
+def _parse(text: str) -> Line:
+    stack, previous = [Brackets("")], ""
+    for token in _TOKEN.finditer(text):
+        current = stack[-1].items[-1]
+        if token["open"]:
+            stack.append(Brackets(token[0]))
+            current.append(stack[-1])
+        elif token["close"]:
+            group = stack.pop()
+            group.closing = token[0]
+            is_single = len(group.items) == 2 and group.opening != "{"
+            if len(group.items) > 1 and not _flat(group.items[-1]) and not is_single:
+                group.items.pop()
+                group.one_per_line = "\n" in previous
+        elif token["comma"] and len(stack) > 1 and not _UNFINISHED.search(_words(current)):
+            stack[-1].items.append([])
+        else:
+            current.append(" " if token["gap"] else token[0])
+        previous = token[0]
+    return stack[0].items[0]
+
+
+def _words(line: Line) -> str:
+    return "".join(part for part in line if isinstance(part, str) and part[0] not in "'\"")
+
+
+def _flat(line: Line) -> str:
+    return "".join(map(str, line)).strip()
+
+
+def _render(line: Line, indent: str, width: int) -> list[str]:
+    flat = indent + _flat(line)
+    groups = [i for i, part in enumerate(line) if isinstance(part, Brackets) and len(str(part)) > 2]
+    spread = [i for i in groups if getattr(line[i], "one_per_line", False)]
+    if (len(flat) <= width and not spread) or not groups:
+        return [flat]
+    fitting = spread or [i for i in groups if len(indent + _flat(line[:i])) < width] or groups[:1]
+    at = max(fitting, key=lambda i: len(str(line[i])))
+    head, group, tail = line[:at], line[at], line[at + 1 :]
+    assert isinstance(group, Brackets)
+    opening = "".join(map(str, head)).lstrip() + group.opening
+    items, end = [item for item in group.items if _flat(item)], [group.closing, *tail]
+    inner = indent + INDENT
+    if group.one_per_line:
+        body = (text for item in items for text in _render([*item, ","], inner, width))
+        return [indent + opening, *body, *_render(end, indent, width)]
+    if len(items) < len(group.items):
+        end.insert(0, ",")
+    together = inner + ", ".join(map(_flat, items)) + _flat(end)
+    if len(together) <= width:
+        return [indent + opening, together]
+    if len(items) == 1 and _hugs(items[0]) and len(indent + opening) < width // 2:
+        return _render([opening, *items[0], _flat(end)], indent, width)
+    rows: list[Line] = [[*item, ","] for item in items[:-1]] + [[*items[-1], *end]]
+    if len(items) == 1 and "for" in items[0]:
+        loop = items[0].index("for")
+        rows = [rows[0][:loop], rows[0][loop:]]
+    return [indent + opening, *(text for row in rows for text in _render(row, inner, width))]
+
+
+def _hugs(item: Line) -> bool:
+    """A lone argument that is itself a call opens on the same line."""
+    return isinstance(item[-1], Brackets) and " " not in item

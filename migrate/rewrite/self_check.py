@@ -1,0 +1,67 @@
+"""Checks the new text before anything is written."""
+
+from __future__ import annotations
+
+import builtins
+import warnings
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from pathlib import Path
+
+from rnn_migrate.analysis.inventory import Sources
+from rnn_migrate.analysis.model import Model
+from rnn_migrate.analysis.module import Module
+from rnn_migrate.analysis.survey import Survey
+
+
+class Overlay:
+    """The project as it would be after the changes."""
+
+    def __init__(self, sources: Sources, changes: Mapping[Path, str]) -> None:
+        self.root, self._sources, self._changes = sources.root, sources, changes
+
+    def python_files(self) -> Sequence[Path]:
+        return list(dict.fromkeys([*self._sources.python_files(), *self._changes]))
+
+    def other_files(self) -> Sequence[Path]:
+        return self._sources.other_files()
+
+    def is_file(self, path: Path) -> bool:
+        return path in self._changes or self._sources.is_file(path)
+
+    def read(self, path: Path) -> str:
+        return self._changes[path] if path in self._changes else self._sources.read(path)
+
+
+def faults(
+    survey: Survey, changes: Mapping[Path, str], migrated: Sequence[Model], dormant: Collection[str]
+) -> Iterator[tuple[Path, str]]:
+    """`dormant` are names that only code which never runs may still read."""
+    after = Survey(Overlay(survey.workspace.sources, changes), survey.request)
+    for path, text in changes.items():
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                compile(text, str(path), "exec", dont_inherit=True)
+        except SyntaxError as error:
+            yield path, f"the new text does not compile: {error.msg}"
+            continue
+        old = survey.workspace.module(path) if survey.workspace.sources.is_file(path) else None
+        if old and old.tree.code != old.text:
+            yield path, "LibCST does not reproduce this file byte for byte"
+        own = [model for model in migrated if model.cls.module.path == path]
+        new = after.workspace.module(path) if own else None
+        if not new or not old:
+            continue
+        if lost := _unbound(new) - _unbound(old) - set(dormant):
+            yield path, f"the new text does not define `{min(lost)}`"
+        for model in own:
+            place = [node for node in old.classes if node.name.value == model.cls.name].index(
+                model.cls.node
+            )
+            namesakes = [node for node in new.classes if node.name.value == model.cls.name]
+            if after.is_legacy(after.classes.get(new, namesakes[place])):
+                yield path, f"a second run would change `{model.cls.name}` again"
+
+
+def _unbound(module: Module) -> set[str]:
+    reads = ((name, uses) for name, uses in module.reads.items() if not hasattr(builtins, name))
+    return {name for name, uses in reads if any(not module.lookup(name, use) for use in uses)}

@@ -1,0 +1,89 @@
+"""Lists what else will stop a project on current Ray. None of it is rewritten."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from rnn_migrate.analysis.workspace import statements
+from rnn_migrate.diagnostics import Diagnostic
+from rnn_migrate.rewrite.legacy_bindings import works_today
+from rnn_migrate.rules import codes
+
+_IMPORTS = {
+    "ray.rllib.agents": "trainers are now algorithms: build one from a config in `ray.rllib.algorithms`",
+    "ray.rllib.optimizers": "policy optimizers are gone: override `Algorithm.training_step`",
+    "ray.rllib.policy.tf_policy_template": "subclass the algorithm's policy class instead",
+    "ray.rllib.tests": "RLlib no longer ships its tests",
+    "gym": "RLlib needs `gymnasium`, whose `reset` returns two values and `step` five",
+    "tensorflow.contrib": "TensorFlow 2 has no `contrib`",
+    "sonnet": "Sonnet 1 needs TensorFlow 1",
+}
+_CALLS = re.compile(
+    r"^[^#\n]*?\b(?P<name>tf\.(?:Session|InteractiveSession|placeholder|ConfigProto|set_random_seed"
+    r"|reset_default_graph|contrib)|tune\.function)\b",
+    re.M,
+)
+_TODAYS_KEYS = {
+    "custom_options": "`custom_model_config`",
+    "state_shape": "nothing: remove it",
+    "lstm_use_prev_action_reward": "`lstm_use_prev_action` and `lstm_use_prev_reward`",
+    "vf_share_layers": "the key of that name under `model`",
+    "sample_batch_size": "`rollout_fragment_length`",
+}
+_YAML_KEY = re.compile(rf"^[ \t]*(?P<name>{'|'.join(_TODAYS_KEYS)})\s*:", re.M)
+_TRAINER_KEY = re.compile(r"""^[^#\n]*?["'](?P<name>sample_batch_size)["']""", re.M)
+WORDS = ("gym", "rllib", "contrib", "sonnet", "tf.", "tune.function", "sample_batch_size")
+
+
+def in_python(path: Path, text: str, tree: ast.Module) -> Iterator[Diagnostic]:
+    for node in statements(tree):
+        if isinstance(node, (ast.Import, ast.ImportFrom)) and not getattr(node, "level", 0):
+            prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+            if advice := next(filter(None, (_advice(prefix + a.name) for a in node.names)), None):
+                yield Diagnostic(path, node.lineno, node.col_offset + 1, codes.OLD_API, advice)
+    if re.search(r"^\s*import tensorflow as tf\b", text, re.M) or "tune.function" in text:
+        for match in _CALLS.finditer(text):
+            yield _at(
+                path,
+                text,
+                match,
+                codes.OLD_API,
+                f"`{match['name']}` is gone; see `tf.compat.v1` or drop it",
+            )
+    for match in _TRAINER_KEY.finditer(text):
+        yield _old_key(path, text, match)
+
+
+def in_yaml(path: Path, text: str) -> Iterator[Diagnostic]:
+    return (_old_key(path, text, match) for match in _YAML_KEY.finditer(text))
+
+
+def _advice(name: str) -> str | None:
+    for old, advice in _IMPORTS.items():
+        if f"{name}.".startswith(f"{old}."):
+            return f"`{name}`: {advice}"
+    return (
+        f"`{name}` is gone or has moved"
+        if name.startswith("ray.") and not works_today(name)
+        else None
+    )
+
+
+def _old_key(path: Path, text: str, match: re.Match[str]) -> Diagnostic:
+    return _at(
+        path,
+        text,
+        match,
+        codes.OLD_CONFIG,
+        f"`{match['name']}` is now {_TODAYS_KEYS[match['name']]}",
+    )
+
+
+def _at(path: Path, text: str, match: re.Match[str], code: codes.Code, message: str) -> Diagnostic:
+    start = match.start("name")
+    return Diagnostic(
+        path, text.count("\n", 0, start) + 1, start - text.rfind("\n", 0, start), code, message
+    )

@@ -1,0 +1,166 @@
+"""Binds a call's arguments to its legacy signature, so that none is misread or dropped."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import libcst as cst
+
+from rnn_migrate.analysis.syntax import NOT_LITERAL, literal, string_value, walk
+from rnn_migrate.rules import codes
+from rnn_migrate.rules.site import Site
+
+# A string is code that a rule wrote itself.
+Value = cst.BaseExpression | str
+
+
+@dataclass
+class Arguments:
+    """Each argument is taken once; `finish` declines if any is left."""
+
+    site: Site
+    call: cst.BaseExpression
+    values: dict[str, Value]
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.values
+
+    def node(self, name: str) -> cst.BaseExpression | None:
+        value = self.values.get(name)
+        return None if isinstance(value, str) else value
+
+    def literal(self, name: str, default: Any = None) -> Any:
+        """The argument's value, `default` if it is absent, or NOT_LITERAL."""
+        value = self.values.get(name)
+        if value is None:
+            return default
+        return literal(value if isinstance(value, str) else self.site.module.code(value))
+
+    def take(self, name: str, default: str | None = None) -> str | None:
+        value = self.values.pop(name, default)
+        return self.site.code(value) if isinstance(value, cst.CSTNode) else value
+
+    def optional(self, name: str) -> str | None:
+        """Like `take`, with a literal None counted as absent."""
+        code = self.take(name)
+        return None if code == "None" else code
+
+    def need(self, name: str) -> str:
+        if name not in self.values:
+            self.site.decline(self.call, codes.NEVER_BUILT, f"{self._callee} lacks `{name}`")
+        return self.take(name) or ""
+
+    def drop(self, *names: str) -> None:
+        """For arguments that never changed a result, such as op names and scheduling hints."""
+        for name in names:
+            self.values.pop(name, None)
+
+    def only(self, name: str, *allowed: Any) -> Any:
+        """Takes an argument that must be absent or one of some literals, the first the default."""
+        value = self.literal(name, allowed[0])
+        if value is NOT_LITERAL or value not in allowed:
+            self.reject(name)
+        self.drop(name)
+        return value
+
+    def only_float32(self, name: str = "dtype") -> None:
+        is_float32 = self.site.external(self.node(name)) in ("tf.float32", "numpy.float32")
+        if is_float32:
+            self.drop(name)
+        self.only(name, None, "float32")
+
+    def keywords(self, *names: str, **renamed: str) -> dict[str, str | None]:
+        """Takes arguments for use as keywords: under their own names, or as `new="old"`."""
+        pairs = [*((name, name) for name in names), *renamed.items()]
+        return {new: self.take(old) for new, old in pairs}
+
+    def reject(self, name: str) -> None:
+        at = self.node(name) or self.call
+        message = f"{self._callee} has an argument `{name}` that cannot be converted exactly"
+        self.site.decline(at, codes.UNKNOWN_ARGUMENT, message)
+
+    def finish(self) -> None:
+        for name in self.values:
+            if self.literal(name) is not None:
+                self.reject(name)
+
+    @property
+    def _callee(self) -> str:
+        return f"`{self.site.module.code(getattr(self.call, 'func', self.call))}`"
+
+
+def bind(site: Site, call: cst.Call, signature: str, skip: int = 0) -> Arguments:
+    """`signature` lists the parameters that can be given by position, after the first `skip`."""
+    names, values = signature.split(), {}
+    callee = site.module.code(call.func)
+    for index, arg in enumerate(call.args[skip:]):
+        if arg.star == "**" and (items := spelled_out(site, arg.value)) is not None:
+            values.update(items)
+        elif arg.star:
+            message = (
+                f"the arguments of `{callee}` are unpacked from a value that is not spelled out"
+            )
+            site.decline(arg, codes.UNKNOWN_ARGUMENT, message)
+        elif arg.keyword:
+            values[arg.keyword.value] = arg.value
+        elif index < len(names):
+            values[names[index]] = arg.value
+        else:
+            site.decline(arg, codes.UNKNOWN_ARGUMENT, f"`{callee}` has too many arguments")
+    return Arguments(site, call, values)
+
+
+def spelled_out(site: Site, node: cst.BaseExpression) -> dict[str, Value] | None:
+    """The items of a dict display, or of a variable that only ever holds one."""
+    value = site.module.only_value(node) if isinstance(node, cst.Name) else node
+    items = list(_items(site, value))
+    if value is None or (not items and not isinstance(value, cst.Dict)):
+        return None
+    if value is not node and not (is_argument_bundle(site, value) and is_stable(site, value, node)):
+        return None
+    return {key: item for key, item in items if key} if all(key for key, _ in items) else None
+
+
+def is_argument_bundle(site: Site, value: cst.CSTNode) -> bool:
+    """Whether a variable's dict is only ever unpacked into TensorFlow calls, and so is inlined."""
+    statement = site.module.parent[value]
+    if not isinstance(statement, cst.Assign) or not list(_items(site, value)):
+        return False
+    target = statement.targets[0].target
+    bindings = site.module.lookup(target.value, target) if isinstance(target, cst.Name) else []
+    uses = site.module.uses(bindings[0]) if len(bindings) == 1 else []
+    return bool(uses) and all(_is_unpacked(site, site.module.parent[use]) for use in uses)
+
+
+def is_stable(site: Site, value: cst.CSTNode, at: cst.CSTNode) -> bool:
+    """Whether `value` means the same when it is written again at `at`."""
+    module = site.module
+    for node in walk(value):
+        if isinstance(node, cst.Name) and node in module.reads.get(node.value, ()):
+            bindings = module.lookup(node.value, node)
+            if len(bindings) > 1 or bindings != module.lookup(node.value, at):
+                return False
+    return True
+
+
+def call_text(function: str, *positional: str, **keywords: str | None) -> str:
+    given = (f"{name}={code}" for name, code in keywords.items() if code is not None)
+    return f"{function}({', '.join([*positional, *given])})"
+
+
+def _items(site: Site, node: cst.CSTNode | None) -> Iterator[tuple[str | None, cst.BaseExpression]]:
+    if isinstance(node, cst.Dict):
+        for item in node.elements:
+            yield string_value(getattr(item, "key", None)), item.value
+    elif isinstance(node, cst.Call) and site.callee(node) == "builtins.dict":
+        yield from ((arg.keyword.value if arg.keyword else None, arg.value) for arg in node.args)
+
+
+def _is_unpacked(site: Site, arg: cst.CSTNode) -> bool:
+    if not isinstance(arg, cst.Arg):
+        return False
+    callee = site.callee(site.module.parent[arg])
+    is_bundle = arg.star == "**" or (arg.keyword and arg.keyword.value == "normalizer_params")
+    return bool(is_bundle) and callee.startswith(("slim.", "tf.layers.", "tf.nn.rnn_cell.", "snt."))

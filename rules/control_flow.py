@@ -1,0 +1,180 @@
+"""`tf.cond`, `tf.scan` and `tf.map_fn`, whose functions Keras cannot trace where they stand."""
+
+from __future__ import annotations
+
+import functools
+
+import libcst as cst
+
+from rnn_migrate.analysis.classes import own_attribute, receiver
+from rnn_migrate.analysis.module import FUNCTIONS
+from rnn_migrate.analysis.reach import Unit
+from rnn_migrate.analysis.syntax import NOT_LITERAL, literal, walk
+from rnn_migrate.rules import codes
+from rnn_migrate.rules.arguments import Arguments, bind, call_text
+from rnn_migrate.rules.registry import Rule
+from rnn_migrate.rules.site import Replacement, Site
+
+RULE = Rule(
+    "control-flow",
+    "`tf.cond`, `tf.scan` and `tf.map_fn` run as layers, with what their functions use passed in.",
+    before="x = tf.map_fn(lambda row: row - x[0], x)",
+    after="x = map_fn(lambda row, x: row - x[0], x, None, x=x)",
+)
+
+_HINTS = "parallel_iterations back_prop swap_memory infer_shape"
+# The signature, and which of its parameters are functions.
+_FORMS = {
+    "tf.cond": ("pred true_fn false_fn strict name", ("true_fn", "false_fn")),
+    "tf.scan": (f"fn elems initializer {_HINTS} reverse name", ("fn",)),
+    "tf.map_fn": (f"fn elems dtype {_HINTS} name", ("fn",)),
+}
+_HELPER_PARAMETERS = {
+    "predicate",
+    "true_fn",
+    "false_fn",
+    "function",
+    "elements",
+    "initializer",
+    "dtype",
+}
+
+
+@RULE.on_unit
+def plan(site: Site, unit: Unit) -> None:
+    if not site.runs_at_construction:
+        return
+    for call in unit.calls:
+        if site.callee(call) in _FORMS:
+            given = bind(site, call, _FORMS[site.callee(call)][0])
+            if site.callee(call) == "tf.cond" and _chooses_between_numbers(site, given):
+                site.replace(call, functools.partial(_where, given))
+                continue
+            functions = [_local_function(site, given, key) for key in _FORMS[site.callee(call)][1]]
+            captured = list(
+                dict.fromkeys(name for f in functions if f for name in _captured(site, f))
+            )
+            if captured and not all(functions) or _HELPER_PARAMETERS.intersection(captured):
+                site.decline(
+                    call,
+                    codes.UNKNOWN_ARGUMENT,
+                    "the tensors that its functions use cannot be passed in",
+                )
+            for function in filter(None, functions):
+                site.replace(
+                    function, functools.partial(_with_parameters, site, function, captured)
+                )
+            site.replace(call, functools.partial(_helper_call, given, captured))
+
+
+@RULE.on_reference(*_FORMS)
+def keep_on_real_tensors(site: Site, node: cst.BaseExpression) -> Replacement:
+    if site.runs_at_construction:
+        site.decline(node, codes.UNKNOWN_API, f"`{site.module.code(node)}` is not called in place")
+    return site.respell(node, (site.external(node) or "").replace("tf.", "tensorflow.", 1))
+
+
+def _chooses_between_numbers(site: Site, given: Arguments) -> bool:
+    branches = (given.node("true_fn"), given.node("false_fn"))
+    return all(
+        isinstance(branch, cst.Lambda) and literal(site.module.code(branch.body)) is not NOT_LITERAL
+        for branch in branches
+    )
+
+
+def _where(given: Arguments) -> str:
+    site = given.site
+    branches = (
+        cst.ensure_type(given.node(key), cst.Lambda).body for key in ("true_fn", "false_fn")
+    )
+    return call_text(site.tf("where"), given.need("pred"), *map(site.code, branches))
+
+
+def _local_function(site: Site, given: Arguments, key: str) -> cst.FunctionDef | cst.Lambda | None:
+    """The lambda or nested function given as `key`; None for one that can capture nothing."""
+    module, node = site.module, given.node(key)
+    if node is None or isinstance(node, cst.Lambda):
+        return node
+    found = site.flow.functions(module, node)
+    if not found and not site.external(node):
+        site.decline(node, codes.OPAQUE_CODE, f"`{module.code(node)}` is not a plain function")
+    for at, function in found:
+        assert isinstance(function, FUNCTIONS)
+        if isinstance(at.scope_of(function), FUNCTIONS):
+            uses = (
+                module.uses(module.lookup(node.value, node)[0])
+                if isinstance(node, cst.Name)
+                else []
+            )
+            if uses != [node] and _captured(site, function):
+                site.decline(
+                    node, codes.UNKNOWN_ARGUMENT, f"`{module.code(node)}` is also called elsewhere"
+                )
+            return function if uses == [node] else None
+    return None
+
+
+def _captured(site: Site, function: cst.FunctionDef | cst.Lambda) -> list[str]:
+    """The enclosing function's tensors that `function` reads."""
+    module, names = site.module, []
+    for node in walk(function):
+        if own_attribute(module, node) and not site.flow.functions(module, node):
+            if site.flow.is_symbolic(module, node) and not site.flow.holds_layers(module, node):
+                site.decline(
+                    node,
+                    codes.UNKNOWN_ARGUMENT,
+                    f"put `{module.code(node)}` in a local variable first",
+                )
+        if not isinstance(node, cst.Name) or node not in module.reads.get(node.value, ()):
+            continue
+        bindings = module.lookup(node.value, node)
+        if not bindings or receiver(module, node) or not isinstance(bindings[0].scope, FUNCTIONS):
+            continue
+        if module.contains(function, bindings[0].scope):
+            continue
+        if bindings[0].kind == "def" and isinstance(inner := bindings[0].node, cst.FunctionDef):
+            if inner is not function and _captured(site, inner):
+                site.decline(
+                    node, codes.UNKNOWN_ARGUMENT, f"`{node.value}` uses tensors from around it"
+                )
+        elif site.flow.is_symbolic(module, node):
+            names.append(node.value)
+    return names
+
+
+def _with_parameters(
+    site: Site, function: cst.FunctionDef | cst.Lambda, names: list[str]
+) -> cst.CSTNode:
+    converted = site.convert_children(function)
+    assert isinstance(converted, FUNCTIONS)
+    own = converted.params.params
+    if names and any(parameter.default or parameter.name.value in names for parameter in own):
+        site.decline(
+            function, codes.UNKNOWN_ARGUMENT, "this function's parameters cannot be extended"
+        )
+    params = converted.params.with_changes(
+        params=[*own, *(cst.Param(cst.Name(name)) for name in names)]
+    )
+    if isinstance(converted, cst.Lambda):
+        converted = converted.with_changes(whitespace_after_lambda=cst.MaybeSentinel.DEFAULT)
+    return converted.with_changes(params=params)
+
+
+def _helper_call(given: Arguments, captured: list[str]) -> str:
+    site = given.site
+    kind = site.callee(given.call).removeprefix("tf.")
+    given.drop("name", "parallel_iterations", "swap_memory")
+    for name, default in (
+        ("back_prop", True),
+        ("infer_shape", True),
+        ("reverse", False),
+        ("strict", False),
+    ):
+        given.only(name, default)
+    if kind == "map_fn":
+        given.values.setdefault("dtype", "None")
+    elif kind == "scan" and "initializer" not in given:
+        given.reject("initializer")
+    leading = [given.need(name) for name in _FORMS[f"tf.{kind}"][0].split()[:3]]
+    given.finish()
+    return call_text(site.helper(kind), *leading, **{name: name for name in captured})

@@ -1,0 +1,137 @@
+"""Initializers and regularizers."""
+
+from __future__ import annotations
+
+import libcst as cst
+
+from rnn_migrate.analysis.syntax import NOT_LITERAL
+from rnn_migrate.rules.arguments import bind, call_text
+from rnn_migrate.rules.registry import Rule
+from rnn_migrate.rules.site import Replacement, Site
+
+RULE = Rule(
+    "initializers",
+    "Initializers and regularizers become today's, with the defaults that changed written out.",
+    before="x = tf.layers.dense(x, 8, kernel_initializer=tf.random_normal_initializer())",
+    after="x = tf.keras.layers.Dense(8, kernel_initializer=tf.random_normal_initializer(stddev=1.0))(x)",
+)
+
+_SPREAD = "mean stddev seed dtype"
+# The old short name: the parameters, today's class, and the defaults that have changed.
+_INITIALIZERS: dict[str, tuple[str, str, dict[str, str]]] = {
+    "zeros": ("dtype", "zeros_initializer", {}),
+    "ones": ("dtype", "ones_initializer", {}),
+    "constant": ("value dtype", "constant_initializer", {}),
+    "random_normal": (_SPREAD, "random_normal_initializer", {"stddev": "1.0"}),
+    "random_uniform": ("minval maxval seed dtype", "random_uniform_initializer", {"minval": "0.0", "maxval": "1.0"}),
+    "truncated_normal": (_SPREAD, "keras.initializers.TruncatedNormal", {"stddev": "1.0"}),
+    "variance_scaling": ("scale mode distribution seed dtype", "keras.initializers.VarianceScaling", {}),
+    "orthogonal": ("gain seed dtype", "keras.initializers.Orthogonal", {}),
+    "glorot_uniform": ("seed dtype", "keras.initializers.GlorotUniform", {}),
+    "glorot_normal": ("seed dtype", "keras.initializers.GlorotNormal", {}),
+}  # fmt: skip
+_BY_NAME = {
+    spelling: short
+    for short in _INITIALIZERS
+    for spelling in (f"tf.{short}_initializer", f"tf.initializers.{short}")
+}
+_PRESETS = [
+    f"tf.initializers.{kind}_{shape}" for kind in ("he", "lecun") for shape in ("normal", "uniform")
+]
+
+
+@RULE.on_call(*_BY_NAME)
+def convert_initializer(site: Site, call: cst.Call) -> str:
+    short = _BY_NAME[site.callee(call)]
+    signature, today, defaults = _INITIALIZERS[short]
+    given = bind(site, call, signature)
+    given.only_float32()
+    positional = [given.need("value")] if "value" in given else []
+    keywords = {name: given.take(name, defaults.get(name)) for name in signature.split()}
+    given.finish()
+    return call_text(_class(site, call, short, today), *positional, **keywords)
+
+
+@RULE.on_reference(*_BY_NAME)
+def convert_initializer_class(site: Site, node: cst.BaseExpression) -> str:
+    short = _BY_NAME[site.external(node) or ""]
+    _, today, defaults = _INITIALIZERS[short]
+    return call_text(_class(site, node, short, today), **defaults)
+
+
+def _class(site: Site, node: cst.CSTNode, short: str, today: str) -> str:
+    """One Keras initializer draws the same numbers each time, so a kept one stays TensorFlow's."""
+    is_fresh = not today.startswith("keras.") or _serves_one_layer(site, node)
+    return site.tf(today if is_fresh else f"compat.v1.initializers.{short}")
+
+
+def _serves_one_layer(site: Site, node: cst.CSTNode) -> bool:
+    above = site.module.parent[node]
+    callee = site.callee(site.module.parent[above]) if isinstance(above, cst.Arg) else ""
+    return callee.startswith(
+        ("tf.layers.", "tf.keras.layers.", "slim.", "rllib.", "tf.get_variable")
+    )
+
+
+@RULE.on_call(*_PRESETS)
+def convert_preset(site: Site, call: cst.Call) -> str:
+    given = bind(site, call, "seed")
+    given.finish()
+    return f'"{site.callee(call).rpartition(".")[2]}"'
+
+
+@RULE.on_call("slim.xavier_initializer", "slim.xavier_initializer_conv2d")
+def convert_xavier(site: Site, call: cst.Call) -> str:
+    given = bind(site, call, "uniform seed dtype")
+    given.only_float32()
+    short = "glorot_uniform" if given.only("uniform", True, False) else "glorot_normal"
+    seed = given.optional("seed")
+    given.finish()
+    return (
+        call_text(_class(site, call, short, _INITIALIZERS[short][1]), seed=seed)
+        if seed
+        else f'"{short}"'
+    )
+
+
+@RULE.on_call("slim.variance_scaling_initializer")
+def convert_variance_scaling(site: Site, call: cst.Call) -> str:
+    given = bind(site, call, "factor mode uniform seed dtype")
+    given.only_float32()
+    mode = given.only("mode", "FAN_IN", "FAN_OUT", "FAN_AVG").lower()
+    distribution = '"uniform"' if given.only("uniform", False, True) else None
+    kind = _class(site, call, "variance_scaling", _INITIALIZERS["variance_scaling"][1])
+    scale = given.take("factor") or "2.0"
+    code = call_text(kind, scale, f'"{mode}"', distribution=distribution, seed=given.take("seed"))
+    given.finish()
+    return code
+
+
+@RULE.on_call("slim.l1_regularizer", "slim.l2_regularizer")
+def convert_regularizer(site: Site, call: cst.Call) -> str:
+    given = bind(site, call, "scale scope")
+    given.drop("scope")
+    node, value = given.node("scale"), given.literal("scale")
+    scale = given.need("scale")
+    given.finish()
+    if site.callee(call) == "slim.l1_regularizer":
+        return f"{site.tf('keras.regularizers.L1')}({scale})"
+    # slim's penalty is half the sum of squares.
+    half = f"{site.operand(node)} / 2" if node and value is NOT_LITERAL else repr(value / 2)
+    return f"{site.tf('keras.regularizers.L2')}({half})"
+
+
+@RULE.on_call(
+    "tf.losses.get_regularization_loss", "tf.losses.get_regularization_losses", "tf.get_collection"
+)
+def convert_collected_losses(site: Site, call: cst.Call) -> Replacement | None:
+    name, method = site.callee(call), site.unit.node
+    keys = [site.external(arg.value) for arg in call.args]
+    wanted = ["tf.GraphKeys.REGULARIZATION_LOSSES"] if name == "tf.get_collection" else []
+    in_loss = all(site.unit in model.loss.units for model in site.models)
+    if keys != wanted or not in_loss or not isinstance(method, cst.FunctionDef):
+        return None
+    if not site.module.enclosing(method, cst.ClassDef):
+        return None
+    losses = f"{site.member(method.params.params[0].name, 'keras_model')}.losses"
+    return f"sum({losses}, {site.tf('zeros')}(()))" if name.endswith("loss") else losses

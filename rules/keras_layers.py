@@ -1,0 +1,252 @@
+"""Code that was Keras already: the defaults that changed under it, and names that must be unique."""
+
+from __future__ import annotations
+
+import libcst as cst
+
+from rnn_migrate.analysis.syntax import assignment, elements, sole_statement
+from rnn_migrate.rules import codes
+from rnn_migrate.rules.arguments import bind, call_text
+from rnn_migrate.rules.naming import layer_name
+from rnn_migrate.rules.registry import Rule
+from rnn_migrate.rules.site import Replacement, Site
+
+RULE = Rule(
+    "keras",
+    "Keras code stays, with TensorFlow 1.15's defaults written out where they have changed.",
+    before="x = tf.keras.layers.GRU(4)(x[:, None])",
+    after='x = tf.keras.layers.GRU(4, recurrent_activation="hard_sigmoid", reset_after=False)(x[:, None])',
+)
+
+LAYERS = "tf.keras.layers."
+_GATED = ("LSTM", "GRU", "LSTMCell", "GRUCell")
+_RECURRENT = ("LSTM", "GRU", "SimpleRNN", "RNN", "Bidirectional")
+_MASK_CONSUMERS = (*_RECURRENT, "BatchNormalization", "GlobalAveragePooling1D", "Attention")
+_GONE = ("CuDNNLSTM", "CuDNNGRU", "DenseFeatures")
+_APPLICATIONS = (
+    "MobileNet",
+    "MobileNetV2",
+    "VGG16",
+    "VGG19",
+    "ResNet50",
+    "InceptionV3",
+    "Xception",
+)
+_NEEDS_A_SESSION = ("get_session", "set_session", "learning_phase", "set_learning_phase", "function",
+                    "placeholder", "eval", "get_value", "set_value", "in_train_phase", "clear_session")  # fmt: skip
+_MAKES_A_VARIABLE = ("variable", "zeros", "ones", "eye", "switch", "rnn")
+_NAMESPACES = ("layers", "activations", "initializers", "regularizers", "constraints", "losses",
+               "backend", "applications")  # fmt: skip
+
+
+@RULE.on_reference(*(f"tf.keras.{name}.*" for name in _NAMESPACES), "tf.keras.Model", "tf.keras.Model.*",
+                   "tf.keras.Sequential", "tf.keras.Input", "tf.keras.utils.plot_model")  # fmt: skip
+def convert_name(site: Site, node: cst.BaseExpression) -> Replacement:
+    name = site.external(node) or ""
+    last = name.rpartition(".")[2]
+    unusable = [*_NEEDS_A_SESSION, *(_MAKES_A_VARIABLE if site.runs_at_construction else ())]
+    is_called = isinstance(above := site.module.parent[node], cst.Call) and above.func is node
+    if last in _GONE or (name.startswith("tf.keras.backend.") and last in unusable):
+        site.decline(
+            node, codes.UNKNOWN_API, f"`{site.module.code(node)}` has no equal in a Keras model"
+        )
+    if last in _GATED and not is_called and _had_old_defaults(site, node):
+        site.decline(
+            node,
+            codes.UNKNOWN_ARGUMENT,
+            f"the defaults of `{last}` have changed, and it is not called here",
+        )
+    if (
+        name.startswith("tf.keras.initializers.")
+        and is_called
+        and not _is_layer_argument(site, above)
+    ):
+        name = name.replace("tf.", "tf.compat.v1.", 1)  # Today's would repeat its first draw.
+    return site.respell(node, name.replace("tf.", "tensorflow.", 1))
+
+
+def _is_layer_argument(site: Site, call: cst.CSTNode) -> bool:
+    return isinstance(site.module.parent[call], cst.Arg)
+
+
+def _had_old_defaults(site: Site, node: cst.CSTNode) -> bool:
+    spelled = getattr(site.names.resolve(site.module, node), "spelled", "")
+    if "compat.v1" in spelled or "compat.v2" in spelled:
+        return "compat.v1" in spelled
+    return any(model.tensorflow_major == 1 for model in site.models)
+
+
+@RULE.on_call(LAYERS + "*", "tf.keras.Sequential", "tf.keras.Model")
+def convert_layer(site: Site, call: cst.Call) -> Replacement:
+    kind = site.callee(call).rpartition(".")[2]
+    if kind == "InputLayer" or (kind == "Sequential" and _starts_from_tensor(site, call)):
+        if chained := _chain(site, call, kind):
+            return chained
+    if kind in _MASK_CONSUMERS:
+        site.group.met.add("mask consumer")
+    converted = cst.ensure_type(site.convert_children(call), cst.Call)
+    changes = _old_defaults(site, call, kind) if kind in _GATED else {}
+    if kind == "BatchNormalization" and site.in_modelv1 and _had_old_defaults(site, call.func):
+        bind(site, call, "axis momentum epsilon center scale").only("trainable", True)
+    if site.runs_at_construction and kind[0].isupper():
+        site.require_construction(call)
+        given = next((a.value for a in call.args if a.keyword and a.keyword.value == "name"), None)
+        name = given and site.code(given)
+        if (name or site.group.features == set()) and (
+            unique := layer_name(site, call, name, kind.lower())
+        ) != name:
+            changes["name"] = unique or ""
+    return with_keywords(site, converted, changes) if changes else converted
+
+
+def _old_defaults(site: Site, call: cst.Call, kind: str) -> dict[str, str]:
+    spelled = getattr(site.names.resolve(site.module, call.func), "spelled", "")
+    is_old = _had_old_defaults(site, call.func)
+    if "compat.v" not in spelled:
+        era = "1.15" if is_old else "2"
+        site.note(
+            call, codes.VERSION_ASSUMED, f"`{kind}` is given the defaults of TensorFlow {era}"
+        )
+    if not is_old:
+        return {}
+    given = bind(site, call, "units activation recurrent_activation use_bias")
+    defaults = {"recurrent_activation": '"hard_sigmoid"'}
+    if kind.startswith("GRU"):
+        defaults["reset_after"] = "False"
+    return {name: code for name, code in defaults.items() if name not in given}
+
+
+def with_keywords(site: Site, call: cst.Call, changes: dict[str, str]) -> str:
+    code, pending, arguments = site.module.code, dict(changes), []
+    for arg in call.args:
+        key = arg.keyword.value if arg.keyword else None
+        value = pending.pop(key, None) if key else None
+        arguments.append(f"{key}={value or code(arg.value)}" if key else arg.star + code(arg.value))
+    return call_text(code(call.func), *arguments, **pending)
+
+
+def _input_tensor(site: Site, call: cst.CSTNode) -> cst.BaseExpression | None:
+    """The tensor of `InputLayer(input_tensor=...)` and the like, unless it is a fresh `Input`."""
+    for arg in call.args if isinstance(call, cst.Call) else ():
+        if arg.keyword and arg.keyword.value in ("input_tensor", "tensor"):
+            source = site.module.only_value(arg.value) or arg.value
+            is_fresh = site.callee(source) == "tf.keras.Input" and not _input_tensor(site, source)
+            return None if is_fresh or site.module.code(arg.value) == "None" else arg.value
+    return None
+
+
+def _starts_from_tensor(site: Site, call: cst.Call) -> bool:
+    """Whether a `Sequential` is given, or later added, an `InputLayer` around a tensor."""
+    listed = elements(call.args[0].value) if call.args else None
+    if listed:
+        return _input_tensor(site, listed[0]) is not None
+    target, _ = assignment(site.module.parent[call]) or (None, None)
+    adder = f"{site.module.code(target)}.add" if target else ""
+    added = (
+        c.args[0].value for c in site.unit.calls if c.args and site.module.code(c.func) == adder
+    )
+    return any(_input_tensor(site, layer) for layer in added)
+
+
+def _chain(site: Site, call: cst.Call, kind: str) -> Replacement | None:
+    if not site.runs_at_construction:
+        return None
+    if kind == "Sequential":
+        given = bind(site, call, "layers name")
+        given.drop("name")
+        site.group.met.add("layer chain")
+        return f"{site.helper('LayerChain')}({given.take('layers') or ''})"
+    tensor = _input_tensor(site, call)
+    if tensor and "layer chain" not in site.group.met:
+        site.decline(
+            call, codes.UNKNOWN_ARGUMENT, "an `InputLayer` wraps a tensor outside a `Sequential`"
+        )
+    return tensor and site.code(tensor)
+
+
+@RULE.on_call("tf.keras.Input")
+def convert_input(site: Site, call: cst.Call) -> Replacement | None:
+    if not site.runs_at_construction:
+        return None
+    if tensor := _input_tensor(site, call):
+        if any(site.callee(other) == "tf.keras.Model" for other in site.unit.calls):
+            message = "a Keras model is built on an `Input` that wraps a tensor"
+            site.decline(call, codes.UNKNOWN_ARGUMENT, message)
+        return site.code(tensor)
+    return None
+
+
+@RULE.on_call("tf.keras.applications.*")
+def convert_application(site: Site, call: cst.Call) -> Replacement | None:
+    kind = site.callee(call).rpartition(".")[2]
+    if kind not in _APPLICATIONS:
+        site.decline(call, codes.UNKNOWN_API, f"`{kind}` is not known to be the same network today")
+    if not site.runs_at_construction:
+        return None
+    site.group.met.add("repeated variable names")
+    tensor = _input_tensor(site, call)
+    model = cst.ensure_type(site.convert_children(call), cst.Call)
+    code = site.module.code(model)
+    if tensor:
+        shape = f"tuple({site.operand(tensor)}.shape.as_list()[1:])"
+        kept = [arg for arg in model.args if not arg.keyword or arg.keyword.value != "input_tensor"]
+        code = with_keywords(site, model.with_changes(args=kept), {"input_shape": shape})
+    name = layer_name(site, call, f'"{kind.lower()}"', kind.lower())
+    if name != f'"{kind.lower()}"':
+        code = f"{site.helper('renamed')}({code}, {name})"
+    return f"{site.helper('LayerChain')}([{site.code(tensor)}, {code}])" if tensor else code
+
+
+@RULE.on_node(cst.Call)
+def check_layer_call(site: Site, call: cst.Call) -> Replacement | None:
+    """Looks at `layer(x)`, where the layer was made here or earlier."""
+    is_lookup = isinstance(call.func, cst.Attribute) and call.func.attr.value == "get_layer"
+    if is_lookup and site.runs_at_construction and "layer chain" not in site.group.met:
+        if not all(model.recurrent for model in site.models) or "scoped" in site.group.features:
+            if "repeated variable names" not in site.group.met:
+                site.decline(
+                    call, codes.UNKNOWN_ARGUMENT, "a layer is looked up by a name that must change"
+                )
+    if not call.args or site.callee(call):
+        return None
+    made = {site.names.callee(*at) or "" for at in site.flow.candidates(site.module, call.func)}
+    if not any(name.startswith((LAYERS, "tf.layers.", "snt.")) for name in made):
+        return None
+    if site.runs_at_construction and not site.flow.is_symbolic(site.module, call.args[0].value):
+        if site.flow.holds_layers(site.module, call.func):
+            site.decline(call, codes.UNTRACKED, "a layer is applied to a constant")
+    return _with_full_mask(site, call) if made & {LAYERS + kind for kind in _RECURRENT} else None
+
+
+def _with_full_mask(site: Site, call: cst.Call) -> None:
+    """A mask only as long as the longest sequence fails on a batch that is padded further."""
+    given = {arg.keyword.value if arg.keyword else "inputs": arg.value for arg in call.args[::-1]}
+    mask, steps = given.get("mask"), given.get("inputs")
+    if (
+        isinstance(mask, cst.Call)
+        and site.callee(mask) == "tf.sequence_mask"
+        and len(mask.args) == 1
+    ):
+        if isinstance(steps, cst.Name):
+            length = f"{site.tf('shape')}({steps.value})[1]"
+            site.replace(
+                mask,
+                lambda: call_text(site.tf("sequence_mask"), site.code(mask.args[0].value), length),
+            )
+
+
+@RULE.on_node(cst.SimpleStatementLine)
+def drop_session_handover(site: Site, line: cst.SimpleStatementLine) -> Replacement | None:
+    """`K.set_session(tf.get_default_session())` told Keras what it now finds out itself."""
+    statement = sole_statement(line)
+    if (
+        isinstance(statement, cst.Expr)
+        and site.callee(statement.value) == "tf.keras.backend.set_session"
+    ):
+        return []
+    target, value = assignment(line) or (None, None)
+    if isinstance(target, cst.Name) and site.callee(value) == "tf.get_default_session":
+        uses = site.module.uses(site.module.lookup(target.value, target)[0])
+        callees = {site.callee(site.module.parent[site.module.parent[use]]) for use in uses}
+        return [] if callees <= {"tf.keras.backend.set_session"} else None
+    return None

@@ -1,0 +1,196 @@
+"""TensorFlow 1 spellings of plain operations."""
+
+from __future__ import annotations
+
+import libcst as cst
+
+from rnn_migrate.analysis.syntax import assignment, index_of, sole_statement
+from rnn_migrate.rules import codes
+from rnn_migrate.rules.arguments import bind, call_text
+from rnn_migrate.rules.registry import Rule
+from rnn_migrate.rules.site import Replacement, Site
+from rnn_migrate.rules.slim import one_minus
+from rnn_migrate.rules.tensorflow_table import CASTS, KEPT, MOVED, RESIGNED
+
+RULE = Rule(
+    "operations",
+    "Moved operations, renamed keywords, `Dimension.value` and `tf.where`'s rows keep their meaning.",
+    before="x = tf.reduce_sum(tf.log(x), 1, keep_dims=True) / x.shape[1].value",
+    after="x = tf.reduce_sum(tf.math.log(x), 1, keepdims=True) / x.shape.as_list()[1]",
+    portable=True,
+)
+
+_TODAY = {name: name for name in KEPT} | MOVED | {old: new for old, (new, _, _) in RESIGNED.items()}
+_RANDOM = [f"tf.{old}" for old, new in _TODAY.items() if new.startswith("random.")]
+_RANDOM += [
+    f"tf.keras.backend.{kind}" for kind in ("random_normal", "random_uniform", "truncated_normal")
+]
+_ACTIVATIONS = ("tf.nn", "tf.math", "tf.keras.activations")
+_DTYPES = ("float16", "float32", "float64", "int32", "int64", "uint8")
+
+
+@RULE.on_reference(*(f"tf.{name}" for name in _TODAY), *(f"tf.{name}.*" for name in _DTYPES))
+def convert_name(site: Site, node: cst.BaseExpression) -> Replacement:
+    name = (site.external(node) or "").removeprefix("tf.")
+    return site.respell(node, f"tensorflow.{_TODAY.get(name, name)}")
+
+
+@RULE.on_reference("tf2.*")
+def keep_tensorflow_2(site: Site, node: cst.BaseExpression) -> Replacement:
+    name = (site.external(node) or "").removeprefix("tf2.")
+    if name not in (*_TODAY.values(), "where"):
+        site.decline(node, codes.UNKNOWN_API, f"`{site.module.code(node)}` has no rule")
+    return node
+
+
+@RULE.on_reference(
+    *_ACTIVATIONS,
+    "tf",
+    "tf.keras",
+    "tf.keras.layers",
+    "tf.keras.backend",
+    "tf.keras.initializers",
+    "tf.nest",
+)
+def convert_namespace(site: Site, node: cst.BaseExpression) -> Replacement:
+    """An alias, whose uses are followed, or the lookup of an activation by its name."""
+    name, above = site.external(node) or "", site.module.parent[node]
+    target, _ = assignment(above) or (None, None)
+    is_alias = isinstance(target, cst.Name) and site.external(target) == name
+    is_lookup = (
+        name in _ACTIVATIONS and site.callee(site.module.parent[above]) == "builtins.getattr"
+    )
+    if not is_alias and not is_lookup:
+        site.decline(node, codes.OPAQUE_CODE, f"`{site.module.code(node)}` is passed around")
+    return site.respell(node, name.replace("tf", "tensorflow", 1))
+
+
+@RULE.on_call(*(f"tf.{name}" for name in RESIGNED if f"tf.{name}" not in _RANDOM))
+def convert_parameters(site: Site, call: cst.Call) -> Replacement:
+    name = site.callee(call).removeprefix("tf.")
+    today, signature, by_position = RESIGNED[name]
+    entries = [entry.partition(">") for entry in signature.split()]
+    current = {old for old, renamed, _ in entries if not renamed and old[0] != "-"}
+    keywords = {arg.keyword.value for arg in call.args if arg.keyword}
+    if keywords <= current and len(call.args) - len(keywords) <= by_position:
+        if not any(arg.star for arg in call.args):
+            return site.convert_children(call)
+    given = bind(site, call, " ".join(old.lstrip("-") for old, _, _ in entries))
+    leading = entries[
+        : min(by_position, sum(not arg.keyword and not arg.star for arg in call.args))
+    ]
+    positional = [given.need(old) for old, _, _ in leading]
+    given.drop(*(old[1:] for old, _, _ in entries if old[0] == "-"))
+    renamed = {old: new or old for old, _, new in entries}
+    rest = {renamed[old]: given.take(old) for old in list(given.values) if old in renamed}
+    given.finish()
+    return call_text(site.tf(today), *positional, **rest)
+
+
+@RULE.on_call(*_RANDOM)
+def convert_random(site: Site, call: cst.Call) -> Replacement | None:
+    """Without a Keras tensor among its arguments, an operation runs once, at construction."""
+    is_initial_value = any(
+        site.callee(above) in ("tf.Variable", "tf.get_variable")
+        for above in site.module.ancestors(call)
+    )
+    if site.runs_at_construction and not site.flow.is_symbolic(site.module, call):
+        if not is_initial_value and not _only_initializes(site, call):
+            site.decline(call, codes.UNTRACKED, "this random draw does not depend on any input")
+    return convert_parameters(site, call) if site.callee(call)[3:] in RESIGNED else None
+
+
+def _only_initializes(site: Site, call: cst.Call) -> bool:
+    """`initial = tf.truncated_normal(...)`, used by `tf.Variable(initial)` alone."""
+    module, statement = site.module, site.module.parent[call]
+    target = statement.targets[0].target if isinstance(statement, cst.Assign) else None
+    bindings = module.lookup(target.value, target) if isinstance(target, cst.Name) else []
+    uses = [use for binding in bindings for use in module.uses(binding)]
+    return bool(uses) and all(
+        site.callee(module.parent[module.parent[use]]) == "tf.Variable" for use in uses
+    )
+
+
+@RULE.on_call(*(f"tf.{name}" for name in CASTS))
+def convert_cast(site: Site, call: cst.Call) -> str:
+    given = bind(site, call, "x name")
+    dtype = site.tf(CASTS[site.callee(call).removeprefix("tf.")])
+    code = call_text(site.tf("cast"), given.need("x"), dtype, **given.keywords("name"))
+    given.finish()
+    return code
+
+
+@RULE.on_call("tf.nn.dropout")
+def convert_dropout(site: Site, call: cst.Call) -> str:
+    given = bind(site, call, "x keep_prob noise_shape seed name rate")
+    inputs, keep = given.need("x"), given.optional("keep_prob")
+    rate = one_minus(keep) if keep else given.need("rate")
+    code = call_text(
+        site.tf("nn.dropout"), inputs, rate=rate, **given.keywords("noise_shape", "seed", "name")
+    )
+    given.finish()
+    return code
+
+
+@RULE.on_call("tf.nn.softmax_cross_entropy_with_logits")
+def convert_cross_entropy(site: Site, call: cst.Call) -> str:
+    """The old function let no gradient into the labels."""
+    given = bind(site, call, "")
+    labels = f"{site.tf('stop_gradient')}({given.need('labels')})"
+    axis = given.take("axis") or given.take("dim")
+    function = site.tf("nn.softmax_cross_entropy_with_logits")
+    code = call_text(function, labels=labels, **given.keywords("logits", "name"), axis=axis)
+    given.finish()
+    return code
+
+
+@RULE.on_call("tf.where")
+def convert_where(site: Site, call: cst.Call) -> str:
+    given = bind(site, call, "condition x y name")
+    given.drop("name")
+    operands = [given.need(name) for name in ("condition", "x", "y") if name in given]
+    given.finish()
+    return call_text(
+        site.helper("where_rows") if len(operands) == 3 else site.tf("where"), *operands
+    )
+
+
+@RULE.on_node(cst.Attribute)
+def convert_dimension_value(site: Site, node: cst.Attribute) -> Replacement | None:
+    """A dimension is an int under "tf2", but still a `Dimension` under "tf"."""
+    dimension = node.value
+    if node.attr.value != "value" or not site.flow.is_dimension(site.module, dimension):
+        return None
+    if isinstance(dimension, cst.Subscript) and (index := index_of(dimension)):
+        shape = dimension.value.func if isinstance(dimension.value, cst.Call) else dimension.value
+        if isinstance(shape, cst.Attribute) and shape.attr.value in ("shape", "get_shape"):
+            return f"{site.code(dimension.value)}.as_list()[{site.code(index)}]"
+    return f"{site.tf('compat.dimension_value')}({site.code(dimension)})"
+
+
+@RULE.on_node(cst.SimpleStatementLine)
+def convert_set_shape(site: Site, line: cst.SimpleStatementLine) -> Replacement | None:
+    """Keras replays operations, and `set_shape` is not one."""
+    statement = sole_statement(line)
+    call = statement.value if isinstance(statement, cst.Expr) else None
+    if not (isinstance(call, cst.Call) and isinstance(call.func, cst.Attribute)):
+        return None
+    if call.func.attr.value != "set_shape" or not site.runs_at_construction:
+        return None
+    tensor = site.code(call.func.value)
+    return [
+        f"{tensor} = {site.tf('ensure_shape')}({tensor}, {bind(site, call, 'shape').need('shape')})"
+    ]
+
+
+@RULE.on_node(cst.Comparison)
+def reject_tensor_equality(site: Site, node: cst.Comparison) -> None:
+    """`==` compared tensors by identity. Today it does so under "tf" but not under "tf2"."""
+    first = node.comparisons[0]
+    if not isinstance(first.operator, (cst.Equal, cst.NotEqual)) or not site.in_modelv1:
+        return
+    above = site.module.parent[node]
+    if isinstance(above, cst.Arg) and site.callee(site.module.parent[above]).startswith("tf."):
+        if any(site.flow.is_symbolic(site.module, side) for side in (node.left, first.comparator)):
+            message = "`==` on a tensor gave one Python bool in TensorFlow 1; write `tf.equal` or the bool"
+            site.decline(node, codes.UNKNOWN_API, message)

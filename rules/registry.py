@@ -1,0 +1,86 @@
+"""The list of rules. A rule is a module here that makes a `Rule` and hangs handlers on it."""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import pkgutil
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+# A handler takes the site and a node. It returns source text, nodes, or None for "not mine".
+Handler = TypeVar("Handler", bound=Callable[[Any, Any], Any])
+Entry = tuple["Rule", Callable[[Any, Any], Any]]
+
+RULES: list[Rule] = []
+CALLS: dict[str, Entry] = {}
+REFERENCES: dict[str, Entry] = {}
+NODES: dict[type, list[Entry]] = defaultdict(list)
+PLANNERS: list[Entry] = []
+
+
+@dataclass(frozen=True)
+class Rule:
+    """`before` and `after` are lines of a hook; the tests run them and the docs show them."""
+
+    name: str
+    summary: str
+    before: str
+    after: str
+    # A portable rule's output also works in TF1 graph code, so other callers are not harmed.
+    portable: bool = False
+
+    def __post_init__(self) -> None:
+        RULES.append(self)
+
+    def on_call(self, *names: str) -> Callable[[Handler], Handler]:
+        """Handles calls of library functions, by canonical name. "a.b.*" covers a namespace."""
+        return self._named(CALLS, names)
+
+    def on_reference(self, *names: str) -> Callable[[Handler], Handler]:
+        """Handles the names themselves, wherever no call handler took them."""
+        return self._named(REFERENCES, names)
+
+    def on_node(self, *kinds: type) -> Callable[[Handler], Handler]:
+        def register(handler: Handler) -> Handler:
+            for kind in kinds:
+                NODES[kind].append((self, handler))
+            return handler
+
+        return register
+
+    def on_unit(self, handler: Handler) -> Handler:
+        """Looks at a whole function first, to plan replacements that span statements."""
+        PLANNERS.append((self, handler))
+        return handler
+
+    def _named(
+        self, table: dict[str, Entry], names: tuple[str, ...]
+    ) -> Callable[[Handler], Handler]:
+        def register(handler: Handler) -> Handler:
+            if taken := table.keys() & set(names):
+                raise ValueError(f"two rules handle {sorted(taken)}")
+            table.update(dict.fromkeys(names, (self, handler)))
+            return handler
+
+        return register
+
+
+def find(table: dict[str, Entry], name: str) -> Entry | None:
+    """The handler for the name itself, or else for the closest namespace around it."""
+    entry = table.get(name)
+    while not entry and name:
+        name = name.rpartition(".")[0]
+        entry = table.get(f"{name}.*")
+    return entry
+
+
+@functools.cache
+def load() -> list[Rule]:
+    package = importlib.import_module(__name__.rpartition(".")[0])
+    for module in pkgutil.iter_modules(package.__path__):
+        if not module.ispkg:
+            importlib.import_module(f"{package.__name__}.{module.name}")
+    return sorted(RULES, key=lambda rule: rule.name)

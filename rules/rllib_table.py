@@ -1,0 +1,66 @@
+"""Where RLlib's helpers are today. A test imports every one from the installed Ray."""
+
+_MODELS = "ray.rllib.models"
+
+# By canonical name: the same thing, wherever old code imported it from.
+MOVED = {
+    "rllib.normc_initializer": f"{_MODELS}.tf.misc.normc_initializer",
+    "rllib.flatten": f"{_MODELS}.tf.misc.flatten",
+    "rllib.get_activation_fn": f"{_MODELS}.utils.get_activation_fn",
+    "rllib.restore_original_dimensions": f"{_MODELS}.modelv2.restore_original_dimensions",
+    "rllib.add_time_dimension": "ray.rllib.policy.rnn_sequencing.add_time_dimension",
+    "rllib.RecurrentTFModelV2": f"{_MODELS}.tf.recurrent_net.RecurrentNetwork",
+    "rllib.RecurrentNetwork": f"{_MODELS}.tf.recurrent_net.RecurrentNetwork",
+    "rllib.TFModelV2": f"{_MODELS}.tf.tf_modelv2.TFModelV2",
+    "rllib.models.tf.fcnet_v2.FullyConnectedNetwork": f"{_MODELS}.tf.fcnet.FullyConnectedNetwork",
+    "rllib.models.tf.fcnet.FullyConnectedNetwork": f"{_MODELS}.tf.fcnet.FullyConnectedNetwork",
+    "rllib.evaluation.sample_batch.SampleBatch": "ray.rllib.policy.sample_batch.SampleBatch",
+    "rllib.evaluation.SampleBatch": "ray.rllib.policy.sample_batch.SampleBatch",
+}
+
+# Names and namespaces that are where they were, and make no variables.
+KEPT = (
+    "rllib.override",
+    "rllib.utils.try_import_tfp",
+    "rllib.utils.framework.try_import_tfp",
+    "rllib.models.modelv2.ModelV2",
+    "rllib.models.modelv2.restore_original_dimensions",
+    "rllib.models.utils.get_activation_fn",
+    "rllib.models.preprocessors.get_preprocessor",
+    "rllib.models.tf.tf_action_dist.Categorical",
+    "rllib.models.tf.tf_action_dist.DiagGaussian",
+    "rllib.policy.sample_batch.SampleBatch",
+    "rllib.policy.view_requirement.ViewRequirement",
+    "rllib.utils.annotations.DeveloperAPI",
+    "rllib.utils.annotations.PublicAPI",
+    "rllib.utils.typing",
+    "rllib.ModelCatalog.get_action_dist",
+    "rllib.ModelCatalog.get_preprocessor_for_space",
+)
+
+# Imports that fail today, or bind something that is no use: by the start of the spelled name.
+GONE = (
+    f"{_MODELS}.model",
+    f"{_MODELS}.misc",
+    f"{_MODELS}.lstm",
+    f"{_MODELS}.fcnet",
+    f"{_MODELS}.visionnet",
+    f"{_MODELS}.action_dist.Categorical",
+    f"{_MODELS}.Model",
+    f"{_MODELS}.FullyConnectedNetwork",
+    f"{_MODELS}.VisionNetwork",
+    f"{_MODELS}.LSTM",
+    f"{_MODELS}.tf.fcnet_v1",
+    f"{_MODELS}.tf.fcnet_v2",
+    f"{_MODELS}.tf.lstm_v1",
+    f"{_MODELS}.tf.visionnet_v1",
+    f"{_MODELS}.tf.visionnet_v2",
+    f"{_MODELS}.tf.recurrent_tf_modelv2",
+    f"{_MODELS}.tf.misc.get_activation_fn",
+    f"{_MODELS}.tf.RecurrentTFModelV2",
+    "ray.rllib.agents",
+    "ray.rllib.optimizers",
+    "ray.rllib.evaluation.sample_batch",
+    "ray.rllib.utils.deprecation",
+    "ray.rllib.utils.framework.get_activation_fn",
+)

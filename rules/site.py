@@ -1,0 +1,169 @@
+"""What a rule can ask about the code that it converts, and how it writes new code."""
+
+from __future__ import annotations
+
+import abc
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, NoReturn
+
+import libcst as cst
+
+from rnn_migrate.analysis.flow import Flow
+from rnn_migrate.analysis.model import Model
+from rnn_migrate.analysis.module import Module
+from rnn_migrate.analysis.names import Names
+from rnn_migrate.analysis.reach import Unit
+from rnn_migrate.diagnostics import Code
+from rnn_migrate.rules import codes
+
+# Text, a node, or for a statement the statements that take its place.
+Replacement = str | cst.CSTNode | Sequence[str | cst.CSTNode]
+
+# Code is first converted in its plainest form. A rule that finds this too weak asks for more:
+# scoped: layer names come from `scoped()` at run time. shared: equal names share weights.
+# nested_state: no RNN is written out as a bare Keras layer.
+Feature = Literal["scoped", "shared", "nested_state"]
+
+
+class Declined(Exception):
+    def __init__(self, module: Module, node: cst.CSTNode, code: Code, message: str) -> None:
+        super().__init__(message)
+        self.module, self.node, self.code, self.message = module, node, code, message
+
+
+class FeatureNeeded(Exception):
+    """Starts the group's conversion again with these features on."""
+
+    def __init__(self, *features: Feature) -> None:
+        self.features = features
+
+
+@dataclass
+class Group:
+    """Models that share code, and so must agree on how it is converted."""
+
+    models: Sequence[Model]
+    flow: Flow
+    features: set[Feature] = field(default_factory=set)
+    # What the rules met in this attempt, for each other and for the class's assembly.
+    met: set[str] = field(default_factory=set)
+    layer_names: list[str] = field(default_factory=list)
+
+    def require(self, *features: Feature) -> None:
+        if not self.features.issuperset(features):
+            raise FeatureNeeded(*features)
+
+
+class Site(abc.ABC):
+    """One function, or other unit, under conversion."""
+
+    unit: Unit
+    group: Group
+    models: Sequence[Model]  # those that reach the unit
+
+    @property
+    def module(self) -> Module:
+        return self.unit.module
+
+    @property
+    def flow(self) -> Flow:
+        return self.group.flow
+
+    @property
+    def names(self) -> Names:
+        return self.flow.names
+
+    def external(self, node: cst.CSTNode | None) -> str | None:
+        return self.names.external(self.module, node)
+
+    def callee(self, node: cst.CSTNode | None) -> str:
+        return self.names.callee(self.module, node) or ""
+
+    @property
+    def in_modelv1(self) -> bool:
+        return any(model.kind == "modelv1" for model in self.models)
+
+    @property
+    def runs_at_construction(self) -> bool:
+        """True for code that wires up Keras inputs; False for code that sees real tensors."""
+        if isinstance(self.unit.node, cst.ClassDef):
+            bases = self.models[0].graph.classes.get(self.module, self.unit.node).library_bases
+            if any(base.startswith("tf.keras.") for base in bases):
+                return False
+        return all(m.kind == "modelv1" and self.unit not in m.loss.units for m in self.models)
+
+    def require_construction(self, node: cst.CSTNode) -> None:
+        """Declines a layer or variable that would be made anew on every call, or never tracked."""
+        what = self.module.code(node.func if isinstance(node, cst.Call) else node)
+        if not self.runs_at_construction:
+            message = f"`{what}` is reached from code that runs after the model is built"
+            self.decline(node, codes.UNTRACKED, message)
+        if not self.module.enclosing(node, cst.FunctionDef):
+            self.decline(node, codes.UNSUPPORTED_SHARING, f"`{what}` runs once for all models")
+
+    def decline(self, node: cst.CSTNode, code: Code, message: str) -> NoReturn:
+        raise Declined(self.module, node, code, message)
+
+    def operand(self, node: cst.CSTNode) -> str:
+        """`code(node)`, in parentheses unless it is safe before a dot or beside an operator."""
+        return as_operand(self.code(node))
+
+    @abc.abstractmethod
+    def convert(self, node: cst.CSTNode) -> cst.CSTNode: ...
+
+    @abc.abstractmethod
+    def convert_children(self, node: cst.CSTNode) -> cst.CSTNode: ...
+
+    @abc.abstractmethod
+    def convert_block(self, body: cst.BaseSuite) -> list[cst.CSTNode]: ...
+
+    @abc.abstractmethod
+    def code(self, node: cst.CSTNode) -> str:
+        """The converted source of an expression."""
+
+    @abc.abstractmethod
+    def replace(self, node: cst.CSTNode, build: Callable[[], Replacement]) -> None:
+        """Plans a replacement, which is built when the conversion gets there."""
+
+    @abc.abstractmethod
+    def tf(self, name: str) -> str:
+        """How this file spells a TensorFlow 2 name such as "keras.layers.Dense"."""
+
+    @abc.abstractmethod
+    def imported(self, name: str) -> str:
+        """How this file spells "package.module.name", importing it if need be."""
+
+    @abc.abstractmethod
+    def respell(self, node: cst.CSTNode, name: str) -> cst.CSTNode | str:
+        """`node` if it already means the library name today, or else a spelling that does."""
+
+    @abc.abstractmethod
+    def helper(self, name: str) -> str:
+        """How this file spells a definition from rules/emitted, which is then supplied."""
+
+    @abc.abstractmethod
+    def fresh(self, name: str, near: cst.CSTNode) -> str:
+        """A new variable name, unused in the function around `near`."""
+
+    @abc.abstractmethod
+    def scope_parameter(self) -> str | None:
+        """The hook's parameter that prefixes layer names, or None if this unit cannot have one."""
+
+    @abc.abstractmethod
+    def member(self, owner: cst.BaseExpression, name: str) -> str:
+        """What `owner.name` is called in the migrated class, `owner` being the model."""
+
+    @abc.abstractmethod
+    def note(self, node: cst.CSTNode, code: Code, message: str) -> None: ...
+
+
+def as_operand(code: str) -> str:
+    node = cst.parse_expression(f"[{code}\n]")
+    items = node.elements if isinstance(node, cst.List) else ()
+    loose = (
+        cst.BinaryOperation, cst.BooleanOperation, cst.UnaryOperation, cst.Comparison,
+        cst.IfExp, cst.Lambda, cst.NamedExpr,
+    )  # fmt: skip
+    is_tight = len(items) == 1 and (not isinstance(items[0].value, loose) or items[0].value.lpar)
+    return code if is_tight else f"({code})"

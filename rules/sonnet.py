@@ -1,0 +1,161 @@
+"""Sonnet 1's stock modules, and classes built on `AbstractModule`."""
+
+from __future__ import annotations
+
+import libcst as cst
+
+from rnn_migrate.rules.arguments import Arguments, bind, call_text
+from rnn_migrate.rules.cells import SEQUENCE_FLAGS
+from rnn_migrate.rules.naming import sharing
+from rnn_migrate.rules.registry import Rule
+from rnn_migrate.rules.site import Replacement, Site
+
+RULE = Rule(
+    "sonnet",
+    "Sonnet 1's stock modules become Keras layers, and `AbstractModule` a small plain class.",
+    before="x = snt.Linear(8)(x)",
+    after="x = tf.keras.layers.Dense(8, **sonnet_weights())(x)",
+)
+
+_VARIABLES = "initializers partitioners regularizers"
+
+
+@RULE.on_reference("snt.SAME", "snt.VALID")
+def convert_padding(site: Site, node: cst.BaseExpression) -> str:
+    return f'"{(site.external(node) or "").removeprefix("snt.").lower()}"'
+
+
+@RULE.on_reference("snt.AbstractModule", "snt.AbstractModule.__init__")
+def convert_base(site: Site, node: cst.BaseExpression) -> str:
+    site.group.require("scoped", "shared")
+    return (site.external(node) or "").replace("snt.AbstractModule", site.helper("Module"))
+
+
+@RULE.on_reference("snt.LSTMState")
+def convert_state(site: Site, node: cst.BaseExpression) -> str:
+    return site.helper("LSTMState")
+
+
+def _named(
+    given: Arguments, default: str, constructor: str, *args: str, **keywords: str | None
+) -> str:
+    """A module's name was only a wish: Sonnet numbered the ones that clashed."""
+    site, wish = given.site, given.optional("name")
+    site.require_construction(given.call)
+    if wish:
+        site.group.require("scoped")
+    name = None
+    if "scoped" in site.group.features:
+        quoted = f'"{default}"'
+        name = f"{site.helper('scoped')}(default={wish or quoted})"
+    given.finish()
+    layer = call_text(constructor, *args, **keywords, name=name)
+    return sharing(site, given.call, layer) if name else layer
+
+
+def _weights(given: Arguments) -> str:
+    initializers = given.optional("initializers")
+    leading = [initializers] if initializers else []
+    return "**" + call_text(
+        given.site.helper("sonnet_weights"), *leading, **given.keywords("regularizers")
+    )
+
+
+@RULE.on_call("snt.Linear")
+def convert_linear(site: Site, call: cst.Call) -> str:
+    given = bind(site, call, f"output_size use_bias {_VARIABLES}")
+    given.drop("allow_many_batch_dims")
+    arguments = (given.need("output_size"), _weights(given))
+    return _named(
+        given, "linear", site.tf("keras.layers.Dense"), *arguments, **given.keywords("use_bias")
+    )
+
+
+@RULE.on_call("snt.Conv1D", "snt.Conv2D")
+def convert_convolution(site: Site, call: cst.Call) -> str:
+    kind = site.callee(call).removeprefix("snt.")
+    given = bind(
+        site, call, f"output_channels kernel_shape stride rate padding use_bias {_VARIABLES}"
+    )
+    given.values.setdefault("padding", '"same"')
+    given.only("data_format", "NHWC", "NWC")
+    arguments = (given.need("output_channels"), given.need("kernel_shape"), _weights(given))
+    keywords = given.keywords("padding", "use_bias", strides="stride", dilation_rate="rate")
+    return _named(given, kind.lower(), site.tf(f"keras.layers.{kind}"), *arguments, **keywords)
+
+
+@RULE.on_call("snt.Embed")
+def convert_embed(site: Site, call: cst.Call) -> str:
+    given = bind(site, call, "vocab_size embed_dim existing_vocab densify_gradients")
+    given.drop("densify_gradients")
+    sizes = (given.need("vocab_size"), given.need("embed_dim"))
+    chosen = given.node("initializers")
+    given.drop("initializers")
+    normal = f"{site.tf('random_normal_initializer')}(stddev=1.0)"
+    initializer = f'{site.operand(chosen)}["embeddings"]' if chosen else normal
+    keywords = {"embeddings_initializer": initializer, **given.keywords("trainable")}
+    return _named(given, "embed", site.tf("keras.layers.Embedding"), *sizes, **keywords)
+
+
+@RULE.on_call("snt.LayerNorm")
+def convert_layer_norm(site: Site, call: cst.Call) -> str:
+    given = bind(site, call, "axis offset scale eps")
+    given.values.setdefault("eps", "1e-5")
+    keywords = given.keywords("scale", center="offset", epsilon="eps")
+    return _named(given, "layer_norm", site.tf("keras.layers.LayerNormalization"), **keywords)
+
+
+@RULE.on_call("snt.LSTM", "snt.GRU")
+def convert_core(site: Site, call: cst.Call) -> str:
+    is_lstm = site.callee(call) == "snt.LSTM"
+    given = bind(site, call, "hidden_size forget_bias" if is_lstm else "hidden_size")
+    given.only("use_peepholes", False)
+    keywords = given.keywords("forget_bias", "use_layer_norm") if is_lstm else {}
+    cell = call_text(
+        site.helper("SonnetLSTMCell" if is_lstm else "SonnetGRUCell"),
+        given.need("hidden_size"),
+        **keywords,
+    )
+    layer = _named(
+        given, "lstm" if is_lstm else "gru", site.tf("keras.layers.RNN"), cell, **SEQUENCE_FLAGS
+    )
+    return f"{site.helper('SonnetRecurrence' if is_lstm else 'Recurrence')}({layer})"
+
+
+@RULE.on_call("snt.nets.MLP")
+def convert_mlp(site: Site, call: cst.Call) -> str:
+    site.require_construction(call)
+    site.group.require("scoped")
+    given = bind(site, call, f"output_sizes activation activate_final {_VARIABLES} use_bias")
+    given.only("use_dropout", False)
+    sizes = given.need("output_sizes")
+    keywords = given.keywords(
+        "activation", "activate_final", "use_bias", "name", "initializers", "regularizers"
+    )
+    given.finish()
+    return call_text(site.helper("mlp"), sizes, **keywords)
+
+
+@RULE.on_call("snt.BatchFlatten", "snt.MergeDims", "snt.BatchApply", "snt.Sequential")
+def convert_reshaping(site: Site, call: cst.Call) -> Replacement:
+    kind = site.callee(call).removeprefix("snt.")
+    signatures = {
+        "BatchFlatten": "preserve_dims",
+        "MergeDims": "start size",
+        "BatchApply": "module_or_op n_dims",
+    }
+    given = bind(site, call, signatures.get(kind, "layers"))
+    given.drop("name")
+    partial = f"{site.imported('functools')}.partial" if kind in ("MergeDims", "BatchApply") else ""
+    if kind == "BatchFlatten":
+        given.only("preserve_dims", 1)
+        code = f"{site.tf('keras.layers.Flatten')}()"
+    elif kind == "MergeDims":
+        code = call_text(partial, site.helper("merge_dims"), **given.keywords("start", "size"))
+    elif kind == "BatchApply":
+        given.only("n_dims", 2)
+        code = call_text(partial, site.helper("batch_apply"), given.need("module_or_op"))
+    else:
+        code = call_text(site.helper("in_turn"), given.need("layers"))
+    given.finish()
+    return code

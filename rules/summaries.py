@@ -1,0 +1,44 @@
+"""TensorBoard calls, which wrote to graph collections that RLlib never read."""
+
+from __future__ import annotations
+
+import libcst as cst
+
+from rnn_migrate.analysis.syntax import assignment, sole_statement
+from rnn_migrate.rules import codes
+from rnn_migrate.rules.registry import Rule
+from rnn_migrate.rules.site import Replacement, Site
+
+RULE = Rule(
+    "summaries",
+    "A `tf.summary` call whose result is not used is removed, with a note.",
+    before='x = tf.tanh(x)\ntf.summary.histogram("features", x)',
+    after="x = tf.tanh(x)",
+)
+
+
+@RULE.on_node(cst.SimpleStatementLine)
+def drop_summary(site: Site, line: cst.SimpleStatementLine) -> Replacement | None:
+    statement = sole_statement(line)
+    target, call = assignment(line) or (
+        None,
+        statement.value if isinstance(statement, cst.Expr) else None,
+    )
+    if not isinstance(call, cst.Call) or not site.callee(call).startswith("tf.summary."):
+        return None
+    if target is not None and (
+        not isinstance(target, cst.Name) or site.module.reads.get(target.value)
+    ):
+        return None
+    inner = (
+        other
+        for other in site.unit.calls
+        if other is not call and site.module.contains(call, other)
+    )
+    if any(
+        not site.callee(c).startswith(("tf.reduce_", "tf.get_default_graph", "builtins."))
+        for c in inner
+    ):
+        return None
+    site.note(line, codes.SUMMARY_REMOVED, f"`{site.module.code(call.func)}` was removed")
+    return []

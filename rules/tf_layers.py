@@ -1,0 +1,158 @@
+"""`tf.layers`, as functions and as classes, and RLlib's own `linear` and `conv2d`."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import libcst as cst
+
+from rnn_migrate.rules import codes
+from rnn_migrate.rules.arguments import Arguments, bind, call_text, is_argument_bundle
+from rnn_migrate.rules.naming import label, legacy_name, sharing
+from rnn_migrate.rules.registry import Rule
+from rnn_migrate.rules.site import Replacement, Site
+
+RULE = Rule(
+    "tf-layers",
+    "`tf.layers` and RLlib's `linear` and `conv2d` become Keras layers where they stand.",
+    before='x = tf.layers.dense(x, 8, tf.nn.relu, name="fc")',
+    after='x = tf.keras.layers.Dense(8, activation=tf.nn.relu, name=scope + "fc")(x)',
+)
+
+
+@dataclass(frozen=True)
+class Form:
+    keras: str
+    positional: str
+    others: str
+    has_weights: bool = True
+
+
+def _weights(*kinds: str) -> str:
+    parts = [f"{kind}_{role}" for role in ("initializer", "regularizer") for kind in kinds]
+    constraints = [f"{kind}_constraint" for kind in kinds]
+    return " ".join(["activation use_bias", *parts, "activity_regularizer", *constraints, _NAMED])
+
+
+_NAMED = "trainable name reuse"
+_WINDOW = "strides padding data_format"
+_KERNEL = _weights("kernel", "bias")
+FORMS = {
+    "dense": Form("Dense", "units", _KERNEL),
+    "flatten": Form("Flatten", "", "name data_format", has_weights=False),
+    "dropout": Form("Dropout", "rate", "noise_shape seed training name", has_weights=False),
+    "batch_normalization": Form(
+        "BatchNormalization",
+        "",
+        "axis momentum epsilon center scale beta_initializer gamma_initializer "
+        "moving_mean_initializer moving_variance_initializer beta_regularizer gamma_regularizer "
+        f"beta_constraint gamma_constraint training {_NAMED}",
+    ),
+}
+for _n in (1, 2, 3):
+    _CONV = "filters kernel_size"
+    FORMS[f"conv{_n}d"] = Form(f"Conv{_n}D", _CONV, f"{_WINDOW} dilation_rate {_KERNEL}")
+    for _kind in ("max", "average"):
+        FORMS[f"{_kind}_pooling{_n}d"] = Form(
+            f"{_kind.title()}Pooling{_n}D", "pool_size", f"{_WINDOW} name", has_weights=False
+        )
+    if _n > 1:
+        FORMS[f"conv{_n}d_transpose"] = Form(f"Conv{_n}DTranspose", _CONV, f"{_WINDOW} {_KERNEL}")
+    if _n < 3:
+        FORMS[f"separable_conv{_n}d"] = Form(
+            f"SeparableConv{_n}D",
+            _CONV,
+            f"{_WINDOW} dilation_rate depth_multiplier {_weights('depthwise', 'pointwise', 'bias')}",
+        )
+_CLASSES = {form.keras: function for function, form in FORMS.items()}
+
+
+@RULE.on_call(*(f"tf.layers.{function}" for function in FORMS))
+def convert_function(site: Site, call: cst.Call) -> str:
+    function = site.callee(call).rpartition(".")[2]
+    form = FORMS[function]
+    return applied(bind(site, call, f"inputs {form.positional} {form.others}"), function)
+
+
+@RULE.on_call(*(f"tf.layers.{name}" for name in _CLASSES))
+def convert_class(site: Site, call: cst.Call) -> str:
+    function = _CLASSES[site.callee(call).rpartition(".")[2]]
+    form = FORMS[function]
+    others = [name for name in form.others.split() if name not in ("training", "reuse")]
+    return layer(bind(site, call, " ".join([form.positional, *others])), function, may_train=True)
+
+
+def applied(arguments: Arguments, function: str, default_name: str | None = None) -> str:
+    """A Keras layer, called on `inputs`, from arguments under their `tf.layers` names."""
+    site, source = arguments.site, arguments.node("inputs")
+    if FORMS[function].has_weights and source and not site.flow.is_symbolic(site.module, source):
+        site.decline(source, codes.UNTRACKED, "a layer is applied to a constant")
+    inputs, training = arguments.need("inputs"), arguments.optional("training")
+    built = layer(arguments, function, training not in (None, "False"), default_name)
+    return call_text(built, inputs, training=training)
+
+
+def layer(
+    arguments: Arguments, function: str, may_train: bool, default_name: str | None = None
+) -> str:
+    site, form = arguments.site, FORMS[function]
+    constructor = site.tf(f"keras.layers.{form.keras}")
+    if function == "dropout":
+        rate = arguments.node("rate")
+        if rate and site.flow.is_symbolic(site.module, rate):
+            arguments.reject("rate")
+        arguments.values.setdefault("rate", "0.5")
+    if function == "batch_normalization":
+        arguments.only("trainable", True)  # Today a frozen batch norm also stops using the batch.
+        site.group.met.add("mask consumer")
+        if may_train:
+            constructor = site.helper("UpdatingBatchNormalization")
+    positional = [arguments.need(name) for name in form.positional.split()]
+    if form.has_weights:
+        name = legacy_name(arguments, "name", default_name or function)
+    else:
+        name = label(site, arguments.call, arguments.optional("name"))
+    known = [key for key in arguments.values if key in (*form.others.split(), "fused")]
+    keywords = {key: arguments.optional(key) for key in known}
+    if "bias_initializer" in keywords:
+        keywords["bias_initializer"] = keywords["bias_initializer"] or '"glorot_uniform"'
+    keywords.pop("fused", None)
+    arguments.finish()
+    built = call_text(constructor, *positional, **keywords, name=name)
+    return sharing(site, arguments.call, built) if form.has_weights else built
+
+
+@RULE.on_call("rllib.linear")
+def convert_linear(site: Site, call: cst.Call) -> str:
+    given = bind(site, call, "x size name initializer bias_init")
+    renamed = {"x": "inputs", "size": "units", "initializer": "kernel_initializer"}
+    if given.literal("bias_init", 0) != 0:
+        bias = call_text(site.tf("constant_initializer"), given.need("bias_init"))
+        given.values["bias_initializer"] = bias
+    given.drop("bias_init")
+    given.values = {renamed.get(key, key): value for key, value in given.values.items()}
+    return applied(given, "dense")
+
+
+@RULE.on_call("rllib.conv2d")
+def convert_conv2d(site: Site, call: cst.Call) -> str:
+    given = bind(site, call, "x num_filters name filter_size stride pad dtype collections")
+    given.only_float32()
+    values = {"filter_size": "(3, 3)", "pad": '"same"', **given.values}
+    renamed = {"x": "inputs", "num_filters": "filters", "filter_size": "kernel_size"}
+    renamed |= {"stride": "strides", "pad": "padding"}
+    given.values = {renamed.get(key, key): value for key, value in values.items()}
+    return applied(given, "conv2d")
+
+
+@RULE.on_node(cst.Attribute)
+def convert_apply(site: Site, node: cst.Attribute) -> Replacement | None:
+    is_apply = node.attr.value == "apply" and site.flow.holds_layers(site.module, node.value)
+    return site.convert(node.value) if is_apply else None
+
+
+@RULE.on_node(cst.SimpleStatementLine)
+def drop_inlined_arguments(site: Site, line: cst.SimpleStatementLine) -> Replacement | None:
+    statement = line.body[0]
+    is_bundle = isinstance(statement, cst.Assign) and is_argument_bundle(site, statement.value)
+    return [] if is_bundle and len(line.body) == 1 else None

@@ -1,0 +1,202 @@
+"""Variable scopes, reuse and raw variables."""
+
+from __future__ import annotations
+
+import libcst as cst
+
+from rnn_migrate.analysis.classes import own_attribute
+from rnn_migrate.analysis.syntax import NOT_LITERAL, sole_statement, walk
+from rnn_migrate.rules import codes
+from rnn_migrate.rules.arguments import Arguments, bind, call_text
+from rnn_migrate.rules.naming import layer_name, legacy_name, meet, opens_policies_scope, sharing
+from rnn_migrate.rules.registry import Rule
+from rnn_migrate.rules.site import Replacement, Site
+
+RULE = Rule(
+    "variable-scopes",
+    "Scopes prefix layer names, reuse shares weights by name, and raw variables become layers.",
+    before="""\
+with tf.variable_scope("gate", reuse=tf.AUTO_REUSE):
+    x = x * tf.get_variable("gain", [6])""",
+    after="""\
+with layer_scope("gate"):
+    x = x * shared(Weight([6], name=scoped("gain")))(Build.anchor)""",
+)
+
+
+@RULE.on_call("tf.variable_scope")
+def convert_scope(site: Site, call: cst.Call) -> str:
+    site.require_construction(call)
+    item = site.module.parent[call]
+    given = bind(site, call, "name_or_scope default_name values initializer regularizer")
+    given.drop("values", "auxiliary_name_scope", "use_resource", "caching_device")
+    given.only_float32()
+    scope = given.node("name_or_scope")
+    if isinstance(scope, cst.Call) and site.callee(scope) == "tf.VariableScope":
+        given.values["name_or_scope"] = _policies_scope(site, scope, item)
+    elif given.literal("reuse") not in (None, False):
+        site.group.require("scoped", "shared")
+        site.group.met.add("reuse")
+    given.drop("reuse")
+    inside = (node for node in walk(site.module.parent[item]) if isinstance(node, cst.Call))
+    if any(_may_be_ours(site, other) for other in inside if not site.callee(other)):
+        meet(site, "scope around a call")
+    is_kept = not isinstance(item, cst.WithItem) or item.asname
+    if is_kept or "default_name" in given or given.literal("name_or_scope") in (NOT_LITERAL, ""):
+        site.group.require("scoped")
+    name, default = given.need("name_or_scope"), given.optional("default_name")
+    given.finish()
+    if "scoped" not in site.group.features:
+        return f"{site.tf('name_scope')}({name})"
+    return call_text(site.helper("layer_scope"), name, default=default)
+
+
+def _may_be_ours(site: Site, call: cst.Call) -> bool:
+    found = site.flow.candidates(site.module, call.func)
+    return any(site.flow.functions(*at) for at in found) or site.flow.holds_layers(
+        site.module, call.func
+    )
+
+
+def _policies_scope(site: Site, scope: cst.Call, item: cst.CSTNode) -> str:
+    """`tf.VariableScope(...)` left the policy's own scope, so all policies met in it."""
+    site.group.require("scoped")
+    block = site.module.parent[item]
+    calls = (node for node in walk(block) if isinstance(node, cst.Call))
+    is_direct = isinstance(block, cst.With) and opens_policies_scope(site, block)
+    for call in calls:
+        if (
+            not is_direct
+            or site.flow.functions(site.module, call.func)
+            or "rnn" in site.callee(call)
+        ):
+            site.group.require("shared")
+            site.group.met.add("reuse")
+    given = bind(site, scope, "reuse name")
+    given.drop("reuse")
+    name = given.need("name")
+    given.finish()
+    site.note(scope, codes.POLICY_SHARING, "the layers in this scope are shared between policies")
+    return f"{site.helper('policies_scope')}({name})"
+
+
+@RULE.on_call("tf.get_variable_scope")
+def convert_current_scope(site: Site, call: cst.Call) -> str:
+    site.require_construction(call)
+    if isinstance(site.module.parent[call], cst.Attribute):
+        site.decline(call, codes.UNKNOWN_API, "the current variable scope is inspected")
+    site.group.require("scoped")
+    return f"{site.helper('Build')}.scope"
+
+
+@RULE.on_node(cst.SimpleStatementLine)
+def drop_reuse_switch(site: Site, line: cst.SimpleStatementLine) -> Replacement | None:
+    """In code that built, a name met twice was a reuse, so the switch itself says nothing more."""
+    if not _is_reuse_switch(line):
+        return None
+    site.group.require("scoped", "shared")
+    site.group.met.add("reuse")
+    return []
+
+
+@RULE.on_node(cst.If)
+def drop_guarded_reuse_switch(site: Site, node: cst.If) -> Replacement | None:
+    body = node.body.body
+    if node.orelse or len(body) != 1 or not isinstance(body[0], cst.SimpleStatementLine):
+        return None
+    return drop_reuse_switch(site, body[0])
+
+
+def _is_reuse_switch(line: cst.SimpleStatementLine) -> bool:
+    statement = sole_statement(line)
+    call = statement.value if isinstance(statement, cst.Expr) else None
+    func = call.func if isinstance(call, cst.Call) else None
+    return isinstance(func, cst.Attribute) and func.attr.value == "reuse_variables"
+
+
+@RULE.on_reference("tf.AUTO_REUSE")
+def convert_auto_reuse(site: Site, node: cst.BaseExpression) -> str:
+    return "True"
+
+
+@RULE.on_call("tf.name_scope")
+def convert_name_scope(site: Site, call: cst.Call) -> Replacement:
+    given = bind(site, call, "name default_name values")
+    given.drop("values")
+    names = [site.operand(node) for key in list(given.values) if (node := given.node(key))]
+    if len(call.args) == 1 and given.literal("name") is not None:
+        return site.convert_children(call)
+    return f"{site.tf('name_scope')}({' or '.join(name for name in names if name != 'None')})"
+
+
+@RULE.on_call("tf.get_variable")
+def convert_get_variable(site: Site, call: cst.Call) -> str:
+    site.group.require("scoped")
+    given = bind(site, call, "name shape dtype initializer regularizer trainable")
+    shape = given.optional("shape")
+    if not shape and "initializer" not in given:
+        site.decline(call, codes.UNSUPPORTED_SHARING, "a variable is fetched by its name alone")
+    keywords = {key: given.optional(key) for key in ("initializer", "regularizer")}
+    name = legacy_name(given, "name", "weight")
+    return _weight(given, [shape] if shape else [], keywords, name, may_share=True)
+
+
+@RULE.on_reference("tf.Variable")
+def keep_variable_class(site: Site, node: cst.BaseExpression) -> Replacement:
+    """ModelV2 finds a variable that is one of its attributes, and a Keras layer finds its own."""
+    if site.in_modelv1 and not isinstance(site.unit.node, cst.ClassDef):
+        site.require_construction(node)
+    return site.respell(node, "tensorflow.Variable")
+
+
+@RULE.on_call("tf.Variable")
+def convert_variable(site: Site, call: cst.Call) -> Replacement | None:
+    if not site.runs_at_construction:
+        return None
+    site.require_construction(call)
+    site.group.require("scoped")
+    given = bind(site, call, "initial_value trainable")
+    value = given.node("initial_value")
+    if value and site.flow.is_symbolic(site.module, value):
+        given.reject("initial_value")
+    initial = given.need("initial_value")
+    if dtype := given.optional("dtype"):
+        initial = f"{site.tf('cast')}({initial}, {dtype})"
+    name = layer_name(site, call, given.optional("name"), "variable")
+    return _weight(given, [], {"initializer": initial}, name, may_share=False)
+
+
+def _weight(
+    given: Arguments,
+    shape: list[str],
+    keywords: dict[str, str | None],
+    name: str | None,
+    may_share: bool,
+) -> str:
+    site = given.site
+    given.drop("use_resource", "validate_shape", "caching_device")
+    if site.external(given.node("dtype")) == "tf.float32":
+        given.drop("dtype")
+    extra = {key: given.optional(key) for key in ("dtype", "trainable")}
+    given.finish()
+    layer = call_text(site.helper("Weight"), *shape, **keywords, **extra, name=name)
+    layer = sharing(site, given.call, layer) if may_share else layer
+    return f"{layer}({site.helper('Build')}.anchor)"
+
+
+_NEEDS_A_SESSION = {
+    "assign",
+    "assign_add",
+    "assign_sub",
+    "eval",
+    "op",
+    "graph",
+    "initialized_value",
+}
+
+
+@RULE.on_node(cst.Attribute)
+def reject_graph_access(site: Site, node: cst.Attribute) -> None:
+    if site.in_modelv1 and node.attr.value in _NEEDS_A_SESSION and site.runs_at_construction:
+        if not own_attribute(site.module, node) and site.flow.is_symbolic(site.module, node.value):
+            site.decline(node, codes.UNKNOWN_API, f"a Keras tensor has no `.{node.attr.value}`")

@@ -1,0 +1,87 @@
+"""Runs the rewrite on folders and on source text, without writing anything."""
+
+import textwrap
+from dataclasses import dataclass
+from pathlib import Path
+
+from rnn_migrate.analysis.inventory import Request
+from rnn_migrate.project.tree import open_tree
+from rnn_migrate.rewrite.plan import Plan
+from rnn_migrate.rewrite.run import plan_rewrite
+from rnn_migrate.scenario.load import load_scenarios
+
+GOLDEN = Path(__file__).parents[2] / "golden"
+
+HEADER = """\
+import numpy as np
+import sonnet as snt
+import tensorflow as tf
+import tensorflow.contrib.slim as slim
+from ray.rllib.models import FullyConnectedNetwork, Model
+
+
+"""
+
+
+@dataclass
+class Result:
+    plan: Plan
+    folder: Path
+
+    @property
+    def changed(self):
+        changes = (item for batch in self.plan.changes for item in batch.items())
+        return {path.relative_to(self.folder).as_posix(): text for path, text in changes}
+
+    @property
+    def files(self):
+        paths = sorted(self.folder.rglob("*.py"))
+        old = {p.relative_to(self.folder).as_posix(): p.read_bytes().decode() for p in paths}
+        return old | self.changed
+
+    @property
+    def statuses(self):
+        return {outcome.model.name: outcome.status for outcome in self.plan.outcomes}
+
+    @property
+    def codes(self):
+        return [diagnostic.code.id for diagnostic in self.plan.diagnostics]
+
+    @property
+    def report(self):
+        return "".join(
+            f"{d.path.relative_to(self.folder).as_posix()}:{d.line}:{d.column}: {d.code.id} {d.message}\n"
+            for d in self.plan.diagnostics
+        )
+
+
+def golden_cases():
+    return sorted(path.parent for path in GOLDEN.glob("*/before"))
+
+
+def migrate_folder(folder, only=None, **options):
+    tree = open_tree([folder / name for name in only] if only else [folder])
+    return Result(plan_rewrite(tree, Request(tree.requested, **options)), folder)
+
+
+def migrate_case(case, side="before"):
+    file = case / "scenario.toml"
+    return migrate_folder(case / side, scenarios=load_scenarios(file) if file.exists() else ())
+
+
+def write_files(folder, files):
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(text.encode())
+
+
+def migrate_files(folder, files, only=None, **options):
+    write_files(folder, files)
+    return migrate_folder(folder, only, **options)
+
+
+def model_source(body, name="Net", extra=""):
+    """A model whose hook runs `body` on `x`, the observation."""
+    lines = f'x = input_dict["obs"]\n{textwrap.dedent(body).strip()}\nreturn tf.layers.dense(x, num_outputs), x\n'
+    hook = f"def _build_layers_v2(self, input_dict, num_outputs, options):\n{textwrap.indent(lines, '    ')}"
+    return f"class {name}(Model):\n" + textwrap.indent(hook + textwrap.dedent(extra), "    ")
