@@ -35,6 +35,7 @@ class Settings:
     training: bool = True
     weights: Path | None = None  # trained weights by legacy name, tried beside the seeds
     plugins: Sequence[Plugin] = ()
+    long: bool = True  # the 1,000-step sequence, which takes most of a small model's time
 
     def trials(
         self, recurrent: bool, variation: bool, trained: bool, rollouts: Sequence[Path]
@@ -45,7 +46,7 @@ class Settings:
         sets = sets[:1] if variation else sets
         if trained:
             sets.append((0, True, full))
-        skipped = {"training": not self.training, "long": not recurrent}
+        skipped = {"training": not self.training, "long": not (recurrent and self.long)}
         trials = []
         for number, (seed, is_trained, cases) in enumerate(sets):
             inputs: dict[str, str | None] = {c: None for c in cases if not skipped.get(c)}
