@@ -25,7 +25,7 @@ from rnn_migrate.rewrite.wiring import (
     SIGNATURE,
     TF_MODEL,
     Wiring,
-    mentioned,
+    possible_options,
     method,
 )
 from rnn_migrate.rules.model_members import LAYER_FUNCTIONS
@@ -257,13 +257,12 @@ class Assembly:
                 call = f"# Not super(), which would wire another network.\n{base}.__init__(self, {SIGNATURE})"
             return method(header.removeprefix("def ").removesuffix(":"), [call, *body])
         used = [name for name in SIGNATURE.split(", ")[:-1] if any(name in line for line in body)]
-        held = f"{', '.join(used)} = {', '.join(f'self.{name}' for name in used)}"
-        return method(f"{self.words.members['connect_step']}(self)", [held, *body])
+        pairs = (used[:2], used[2:])
+        held = [f"{', '.join(p)} = {', '.join(f'self.{name}' for name in p)}" for p in pairs if p]
+        return method(f"{self.words.members['connect_step']}(self)", [*held, *body])
 
     def _constructor_header(self, model: Model) -> list[str]:
-        options = {key for config in model.configs for key in config.get("custom_options", ())}
-        # Custom options arrive as keywords too, so one called "name" must not meet the parameter.
-        slash = ", /" if (mentioned(model.build) | options) & set(SIGNATURE.split(", ")) else ""
+        slash = ", /" if possible_options([model]) & set(SIGNATURE.split(", ")) else ""
         return [
             f"def __init__(self, {SIGNATURE}{slash}, **kwargs):",
             f"super().__init__({SIGNATURE})",

@@ -9,7 +9,7 @@ from rnn_migrate.analysis.reach import Reach
 from rnn_migrate.analysis.syntax import block_statements, parameters, sole_statement, walk
 from rnn_migrate.rewrite import editing, layout
 from rnn_migrate.rewrite.converter import Converter
-from rnn_migrate.rewrite.wiring import mentioned
+from rnn_migrate.rewrite.wiring import possible_options
 from rnn_migrate.rules import codes
 
 _ROLES = ("input_dict", "obs_space", "action_space", "num_outputs", "options")
@@ -91,10 +91,7 @@ class OwnConstructor:
                     self._decline(
                         use, f"`__init__` uses `{name}`, which today's constructor is not given"
                     )
-        options = {
-            key for m in self.site.models for c in m.configs for key in c.get("custom_options", ())
-        }
-        options |= {text for model in self.site.models for text in mentioned(model.build)}
+        options = possible_options(self.site.models)
         for extra in (p for p in self.extras if p.name.value in options):
             self._decline(
                 extra, f"today the custom option {extra.name.value!r} would also set this parameter"
@@ -170,6 +167,7 @@ class OwnConstructor:
         signature = [
             self.this,
             *self.names.values(),
+            *(["/"] if possible_options(self.site.models) & set(self.names.values()) else []),
             *(["*", *extras] if extras else []),
             "**kwargs",
         ]

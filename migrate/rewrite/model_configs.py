@@ -92,7 +92,8 @@ class ConfigEditor:
                 edited = editing.replace_nodes(self.module, item, inner)
                 new += self._new_items(node, item, edited) if is_config else [edited]
         if moved := self._moved_in.get(node):
-            new.append(_renamed(old[-1].with_changes(value=moved.value), _SHARE))
+            item = old[0].with_changes(value=moved.value, comma=_separator(old))
+            new.insert(0, _renamed(item, _SHARE))
         if len(new) != len(old) or any(a is not b for a, b in zip(new, old, strict=True)):
             self.edits[node] = node.with_changes(**{field: _with_commas(new, old)})
 
@@ -173,18 +174,17 @@ def _renamed(item: cst.CSTNode, name: str) -> cst.CSTNode:
     return item.with_changes(keyword=cst.Name(name))
 
 
+def _separator(items: Sequence[Item]) -> cst.Comma | cst.MaybeSentinel:
+    """What stands between two of the items, less any comment."""
+    comma = items[0].comma if len(items) > 1 else cst.MaybeSentinel.DEFAULT
+    if isinstance(comma, cst.Comma) and isinstance(gap := comma.whitespace_after, cst.ParenthesizedWhitespace):
+        bare = gap.with_changes(first_line=cst.TrailingWhitespace(), empty_lines=())
+        return comma.with_changes(whitespace_after=bare)
+    return comma
+
+
 def _with_commas(new: Sequence[cst.CSTNode], old: Sequence[Item]) -> list[cst.CSTNode]:
-    """The last item ends as the old last one did; one that was last ends as the first did."""
-    between = old[0].comma if len(old) > 1 else cst.MaybeSentinel.DEFAULT
-    if isinstance(between, cst.Comma) and isinstance(
-        between.whitespace_after, cst.ParenthesizedWhitespace
-    ):
-        bare = between.whitespace_after.with_changes(
-            first_line=cst.TrailingWhitespace(), empty_lines=()
-        )
-        between = between.with_changes(whitespace_after=bare)
-    result = [
-        item.with_changes(comma=between) if getattr(item, "comma", None) is old[-1].comma else item
-        for item in new[:-1]
-    ]
-    return [*result, *(item.with_changes(comma=old[-1].comma) for item in new[-1:])]
+    """The last item ends as the old last one did, and one that was last no longer does."""
+    end = old[-1].comma
+    inner = [i.with_changes(comma=_separator(old)) if getattr(i, "comma", None) is end else i for i in new[:-1]]
+    return [*inner, *(item.with_changes(comma=end) for item in new[-1:])]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import textwrap
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from rnn_migrate.analysis.classes import HOOKS
@@ -39,6 +40,13 @@ def mentioned(reach: Reach) -> set[str]:
         name.rpartition(".")[2].lower() for _, _, name in reach.externals() if "SampleBatch" in name
     }
     return constants | {text for node in nodes if (text := string_value(node))}
+
+
+def possible_options(models: Sequence[Model]) -> set[str]:
+    """Names that custom options may have. Today they also reach `__init__` as keywords."""
+    configs = (config for model in models for config in model.configs)
+    configured = {key for config in configs for key in config.get("custom_options", ())}
+    return configured.union(*(mentioned(model.build) for model in models))
 
 
 @dataclass

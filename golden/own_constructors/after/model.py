@@ -85,7 +85,7 @@ def scoped(name=None, default=None):
 
 
 class Sized(TFModelV2):
-    def __init__(self, obs_space, action_space, num_outputs, options, name, **kwargs):
+    def __init__(self, obs_space, action_space, num_outputs, options, name, /, **kwargs):
         self.width = options["custom_model_config"]["width"]
         self.own_name = options["custom_model_config"]["name"]
         super().__init__(obs_space, action_space, num_outputs, options, name)
@@ -93,7 +93,8 @@ class Sized(TFModelV2):
         self.ready = True
 
     def _connect_network(self):
-        obs_space, action_space, num_outputs, model_config = self.obs_space, self.action_space, self.num_outputs, self.model_config
+        obs_space, action_space = self.obs_space, self.action_space
+        num_outputs, model_config = self.num_outputs, self.model_config
         obs = tf.keras.Input(obs_space.shape, name="obs_")
         input_dict = {"obs": obs}
         critic = copy.copy(self)  # The value network keeps its own attributes.
@@ -138,7 +139,7 @@ class Sized(TFModelV2):
 
 
 class Deeper(Sized):
-    def __init__(self, obs_space, action_space, num_outputs, options, name, **kwargs):
+    def __init__(self, obs_space, action_space, num_outputs, options, name, /, **kwargs):
         self.depth = 2
         super().__init__(obs_space, action_space, num_outputs, options, name)
 
@@ -152,7 +153,8 @@ class DeeperLSTM(RecurrentNetwork, Deeper):
     """Deeper under the LSTM that old RLlib's `use_lstm` stacked on it."""
 
     def _connect_network(self):
-        obs_space, action_space, num_outputs, model_config = self.obs_space, self.action_space, self.num_outputs, self.model_config
+        obs_space, action_space = self.obs_space, self.action_space
+        num_outputs, model_config = self.num_outputs, self.model_config
         inputs = tf.keras.Input((None, int(np.prod(obs_space.shape))), name="inputs")
         prev_actions = tf.keras.Input(action_space.shape, dtype=tf.int64, name="prev_actions")
         prev_rewards = tf.keras.Input((), name="prev_rewards")
@@ -226,7 +228,8 @@ class Prepared(TFModelV2):
         self.head = tf.keras.layers.Dense(num_outputs)
 
     def _connect_network(self):
-        obs_space, action_space, num_outputs, model_config = self.obs_space, self.action_space, self.num_outputs, self.model_config
+        obs_space, action_space = self.obs_space, self.action_space
+        num_outputs, model_config = self.num_outputs, self.model_config
         obs = tf.keras.Input(obs_space.shape, name="obs")
         input_dict = {"obs": obs}
         critic = copy.copy(self)  # The value network keeps its own attributes.

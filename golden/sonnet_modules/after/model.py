@@ -82,7 +82,9 @@ class AppendLogStd(tf.keras.layers.Layer):
         return tf.concat([mean, tf.zeros_like(mean) + self.log_std], 1)
 
 
-def mlp(output_sizes, activation=tf.nn.relu, activate_final=False, use_bias=True, name="mlp", **kwargs):
+def mlp(
+    output_sizes, activation=tf.nn.relu, activate_final=False, use_bias=True, name="mlp", **kwargs
+):
     """Dense layers in a row, as one function. `kwargs` are initializers and regularizers."""
     layers, sizes = [], list(output_sizes)
     with layer_scope(None, name):

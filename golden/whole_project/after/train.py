@@ -52,11 +52,11 @@ ModelCatalog.register_custom_model("agent", Agent)
 config = {
     "sample_batch_size": 50,
     "model": {
+        "vf_share_layers": True,
         "custom_model": "agent",
         "lstm_use_prev_action": False,
         "lstm_use_prev_reward": False,
-        "custom_model_config": {"units": 4},
-        "vf_share_layers": True,  # the LSTM's width
+        "custom_model_config": {"units": 4},  # the LSTM's width
     },
 }
 print(gym.make(args.env), PPOTrainer(config, args.env).train())
