@@ -14,10 +14,12 @@ import libcst as cst
 
 from rnn_migrate.analysis.inventory import Sources
 from rnn_migrate.analysis.module import Module
-from rnn_migrate.diagnostics import UNPARSABLE, Diagnostic, SourceError
+from rnn_migrate.diagnostics import UNPARSABLE, UNREADABLE, Diagnostic, SourceError
 
 # A project file never stands in for these, even in a checkout of the library itself.
 _LIBRARIES = {"ray", "tensorflow", "keras", "sonnet", "numpy", "gym"}
+# For files that LibCST parses: it is slow on long ones, and recurses on each level of nesting.
+MAX_LENGTH, MAX_DEPTH = 1_000_000, 500
 
 
 class Workspace:
@@ -75,7 +77,9 @@ class Workspace:
         return ast.Module([], [])
 
     def _module(self, path: Path) -> Module | None:
-        self.outline(path)  # Python's own parser is stricter, and its messages are clearer.
+        # Python's own parser is stricter, and its messages are clearer.
+        if excess := _past_limits(self.text(path), self.outline(path)):
+            self.errors[path] = Diagnostic(path, excess[0], 1, UNREADABLE, excess[1])
         if path in self.errors:
             return None
         try:
@@ -105,6 +109,18 @@ class Workspace:
                 if file != importer and self.sources.is_file(file):
                     return file
         return None
+
+
+def _past_limits(text: str, tree: ast.Module) -> tuple[int, str] | None:
+    """The line and the reason, if the file is too much to rewrite."""
+    if len(text) > MAX_LENGTH:
+        return 1, f"model code is limited to {MAX_LENGTH:,} characters a file"
+    level: list[ast.AST] = [tree]
+    for _ in range(MAX_DEPTH):
+        if not (level := [child for node in level for child in ast.iter_child_nodes(node)]):
+            return None
+    line = max(getattr(node, "lineno", 1) for node in level)
+    return line, f"nested more than {MAX_DEPTH} levels deep"
 
 
 def imported_names(tree: ast.Module) -> Iterator[str]:

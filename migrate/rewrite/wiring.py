@@ -263,7 +263,8 @@ def training_flag_method(imports: Imports, flag: str) -> list[str]:
         f"if isinstance(input_dict, {batch}):",
         f"    {flag} = input_dict.is_training",
         "else:",
-        f'    {flag} = input_dict.get("is_training", False)',
+        "    # Tracing leaves a plain dict, which holds actions only in training.",
+        f'    {flag} = input_dict.get("is_training", "actions" in input_dict)',
         "return super().__call__(input_dict, state, seq_lens)",
     ]
     return method("__call__(self, input_dict, state=None, seq_lens=None)", body)

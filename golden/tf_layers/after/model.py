@@ -90,7 +90,8 @@ class Vision(TFModelV2):
         if isinstance(input_dict, SampleBatch):
             self._is_training = input_dict.is_training
         else:
-            self._is_training = input_dict.get("is_training", False)
+            # Tracing leaves a plain dict, which holds actions only in training.
+            self._is_training = input_dict.get("is_training", "actions" in input_dict)
         return super().__call__(input_dict, state, seq_lens)
 
 
