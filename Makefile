@@ -5,12 +5,13 @@ INSTALL := $(BIN)/python -m pip install -qq -c constraints/current.txt
 # Strict mode links each source file under its import name, so that mypy and editors resolve it.
 EDITABLE := --config-settings editable_mode=strict -e
 SOURCE_FOLDERS := $(shell find migrate rules -type d ! -name __pycache__)
+LINKED := build/.linked
 PYTEST := $(BIN)/python -m pytest -n 2 --dist loadfile
 
 .PHONY: demo test test-all lint install envs benchmark
 
 # Migrate a copy of the example project, prove it, and say where the report is.
-demo: .venv/.linked
+demo: $(LINKED)
 	rm -rf build/demo
 	$(BIN)/rnn-migrate examples/maze/project --out build/demo/project --verify --report build/demo/report
 
@@ -26,7 +27,7 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-install: .venv/.dev .venv/.linked
+install: .venv/.dev $(LINKED)
 
 envs:
 	$(PYTHON) scripts/build_environments.py
@@ -42,13 +43,13 @@ benchmark: install envs
 	$(PYTHON) -m venv .venv
 	@echo "Installing Ray and TensorFlow, which takes a few minutes the first time."
 	$(INSTALL) $(EDITABLE) '.[verify]'
-	@touch $@ .venv/.linked
+	@touch $@ $(LINKED)
 
 .venv/.dev: .venv/.verify
 	$(INSTALL) $(EDITABLE) '.[verify,torch,dev]'
-	@touch $@ .venv/.linked
+	@touch $@ $(LINKED)
 
 # A source file that was added or removed changes its folder, and needs a new link.
-.venv/.linked: .venv/.verify $(SOURCE_FOLDERS)
+$(LINKED): .venv/.verify $(SOURCE_FOLDERS)
 	$(INSTALL) --no-deps $(EDITABLE) .
 	@touch $@
