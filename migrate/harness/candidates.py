@@ -38,6 +38,12 @@ def candidate_setups(
         assumed.append(f"The custom options {guessed} were guessed from their names.")
     if guessed or known or ray >= (0, 8, 6):
         config |= dict.fromkeys({"custom_options", options_key}, known | guessed)
+    source = subject.hook_source()
+    # RLlib's own default is chosen by the image's size, and only code that asks for it gets it.
+    needs_filters = "conv_filters" in source and "_get_filter_config" not in source
+    if needs_filters and not complete and not config.get("conv_filters"):
+        config["conv_filters"] = guessing.CONV_FILTERS
+        assumed.append(f"conv_filters is {guessing.CONV_FILTERS}.")
     if subject.use_lstm and not model.recurrent:
         config.setdefault("use_lstm", True)
     own_state = model.recurrent and model.kind == "modelv1"
@@ -50,7 +56,7 @@ def candidate_setups(
 
     observations = [scenario.observation] if scenario.observation else reads.observations()
     spaces = list(itertools.islice(observations, MOST_GUESSES))
-    for action in [scenario.action] if scenario.action else guessing.actions():
+    for action in [scenario.action] if scenario.action else guessing.ACTION_SPACES:
         for observation in spaces:
             guesses = [
                 f"The {kind} space {space} was guessed: the original runs with it."
@@ -65,7 +71,7 @@ def candidate_setups(
                 scenario.algorithm,
                 model.tensorflow_major,
                 own_state,
-                "state_shape" in subject.hook_source(),
+                "state_shape" in source,
                 subject.port_value_function,
                 scenario.arguments,
                 scenario.weights,
@@ -90,7 +96,7 @@ def variations(subject: Subject, setup: Setup, guessed_action: bool) -> Iterator
             flipped = not config.get(key)
             yield _label(key, flipped), setup.with_config(**{key: flipped})
     if is_v1 and guessed_action and setup.action.kind != "Box":
-        continuous = replace(setup, action=guessing.actions()[-1])
+        continuous = replace(setup, action=guessing.CONTINUOUS_ACTIONS)
         yield "Box actions, free_log_std = true", continuous.with_config(free_log_std=True)
     options: dict[str, Any] = dict(config.get("custom_options", {}))
     flags = [key for key, value in options.items() if isinstance(value, bool)]

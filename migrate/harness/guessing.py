@@ -14,13 +14,20 @@ from rnn_migrate.scenario.spaces import Space
 KeyPath = tuple[str | int, ...]
 
 ACTIONS = 4
+CONTINUOUS_ACTIONS = Space("Box", (2,), -1, 1)
+ACTION_SPACES = (
+    Space("Discrete", sizes=(ACTIONS,)),
+    CONTINUOUS_ACTIONS,
+    Space("Discrete", sizes=(2,)),
+)
+CONV_FILTERS = [[4, [3, 3], 1], [4, [3, 3], 2]]
 _IMAGE_NAMES = re.compile(r"image|img|board|map|screen|pixel|frame|cam|grid|view|rgb|conv", re.I)
 _MASK_NAMES = re.compile(r"mask|legal|valid", re.I)
 # A pattern for an option's name, and a value that such options usually take.
 _OPTION_VALUES: tuple[tuple[str, Any], ...] = (
     (r"activation|nonlinearity", "tanh"),
     (r"^(use|is|has|with|enable|share)_|_enabled$", True),
-    (r"conv\w*filters", [[4, [3, 3], 1], [4, [3, 3], 2]]),
+    (r"conv\w*filters", CONV_FILTERS),
     (r"rate|prob|dropout|coeff?|weight$|scale|alpha|decay|momentum", 0.25),
     (r"^(num|n)_", ACTIONS),
     (r"hiddens|sizes|dims|layers|widths|channels|shape", [8, 6]),
@@ -34,8 +41,9 @@ class Reads:
         self._nodes = [node for function in functions for node in ast.walk(function)]
         self._aliases: dict[str, KeyPath] = {}
         for node in self._nodes:
-            if isinstance(node, ast.Assign) and (path := self._path(node.value)):
-                self._aliases.setdefault(ast.unparse(node.targets[0]), path)
+            for target, value in _assignments(node):
+                if path := self._path(value):
+                    self._aliases.setdefault(ast.unparse(target), path)
         self._paths = {path for node in self._nodes if (path := self._path(node))}
 
     def observations(self) -> Iterator[Space]:
@@ -62,9 +70,17 @@ class Reads:
 
     def options(self, known: Mapping[str, Any]) -> dict[str, Any]:
         """Values for the custom options that are read with no default."""
-        paths = self._leaves("custom_options") + self._leaves("custom_model_config")
-        names = [path[0] for path in paths if isinstance(path[0], str) and path[0] not in known]
-        return {name: _option_value(name) for name in names}
+        tests = [node.test for node in self._nodes if isinstance(node, ast.If | ast.IfExp)]
+        switches = {path[1:] for test in tests if (path := self._path(test))}
+        guessed: dict[Any, Any] = {}
+        for path in self._leaves("custom_options") + self._leaves("custom_model_config"):
+            *tables, name = itertools.takewhile(lambda key: isinstance(key, str), ("", *path))
+            if path[0] not in known and name:
+                table = guessed
+                for key in tables[1:]:
+                    table = table.setdefault(key, {})
+                table[name] = False if path in switches else _option_value(str(name))
+        return guessed
 
     def _leaves(self, root: str) -> list[KeyPath]:
         tails = {path[1:] for path in self._paths if path[0] == root and path[1:]}
@@ -96,15 +112,20 @@ class Reads:
 
     def _reshaped_sizes(self) -> Iterator[int]:
         for node in self._nodes:
-            reshapes = isinstance(node, ast.Call) and ast.unparse(node.func).endswith("reshape")
-            if reshapes and len(node.args) == 2 and self._path(node.args[0]) == ("obs",):  # type: ignore[attr-defined]
-                sizes = re.fullmatch(r"[\[(]-1((?:, \d+)+)[\])]", ast.unparse(node.args[1]))  # type: ignore[attr-defined]
-                if sizes:
-                    yield math.prod(map(int, re.findall(r"\d+", sizes[1])))
+            match node:
+                case ast.Call(ast.Attribute(attr="reshape"), [tensor, shape]):
+                    sizes = re.fullmatch(r"[\[(]-1((?:, \d+)+)[\])]", ast.unparse(shape))
+                    if sizes and self._path(tensor) == ("obs",):
+                        yield math.prod(map(int, re.findall(r"\d+", sizes[1])))
 
 
-def actions() -> list[Space]:
-    return [Space("Discrete", sizes=(ACTIONS,)), _box(-1, 2)]
+def _assignments(node: ast.AST) -> Iterable[tuple[ast.expr, ast.expr]]:
+    match node:
+        case ast.Assign([ast.Tuple(targets)], ast.Tuple(values)):
+            return zip(targets, values, strict=False)
+        case ast.Assign([target, *_], value):
+            return [(target, value)]
+    return []
 
 
 def _option_value(name: str) -> Any:

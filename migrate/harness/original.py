@@ -101,7 +101,8 @@ class Recorder:
             from rnn_migrate.harness.rollouts import convert_rollout
 
             rollouts.append(self.bench.new_path())
-            convert_rollout(path, setup, rollouts[-1])
+            steps = convert_rollout(path, setup, rollouts[-1])
+            assumed.append(f"Rollout {len(rollouts)} is the first {steps} steps of {path.name}.")
         take = self._take(label, setup, settings, False, trained, rollouts)
         take.setup = _with_state_shape(setup, take.original, assumed)
         recording.assumed += [text for text in assumed if text not in recording.assumed]

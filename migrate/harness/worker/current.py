@@ -1,5 +1,6 @@
 """The port, built through today's catalog under "tf2" or "tf"."""
 
+import contextlib
 from typing import Any, Callable, Dict, List, Sequence
 
 import numpy as np
@@ -10,6 +11,7 @@ from rnn_migrate.harness.worker.variables import VariableLog
 
 Arrays = Dict[str, Any]
 COLUMNS = ("obs", "prev_actions", "prev_rewards")
+TRACED_STEPS = 100  # From this length on, tracing is faster than stepping in Python.
 
 
 class Port:
@@ -143,7 +145,13 @@ class EagerPort(Port):
             self.log.variables[index].assign(value_of(index))
 
     def forward(self, inputs: Arrays, training: bool = False) -> Arrays:
-        outputs = self.call(self._tensors(inputs), training)
+        tensors = self._tensors(inputs)
+        outputs = None
+        if len(inputs["obs"]) >= TRACED_STEPS * len(inputs["seq_lens"]):
+            # Traced, as RLlib does by default. What cannot be traced still runs eagerly.
+            with contextlib.suppress(Exception):
+                outputs = self.tf.function(self.call, autograph=False)(tensors, training)
+        outputs = outputs or self.call(tensors, training)
         return {key: np.asarray(value) for key, value in outputs.items()}
 
     def gradients(self, inputs: Arrays, weights: Arrays) -> Dict[int, Any]:

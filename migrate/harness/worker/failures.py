@@ -22,7 +22,8 @@ def describe_failure(error: BaseException) -> Dict[str, Any]:
 
 def _message(error: BaseException) -> str:
     # TensorFlow and Keras bury the cause between stack traces and argument dumps.
-    text = str(getattr(error, "message", error)).split("Call arguments received")[0]
+    text = str(getattr(error, "message", error))
+    text = re.split("Call arguments received|originally defined at|You can attempt", text)[0]
     text = re.sub(r"Detected at node.*\n\n(?=\S)", "", text, flags=re.DOTALL)
     text = " ".join(text.split("\t [[")[0].split())
     return text if len(text) <= LONGEST_MESSAGE else text[:LONGEST_MESSAGE] + "..."

@@ -12,7 +12,7 @@ from rnn_migrate.harness.worker.old_policy import OldPolicy
 Json = Dict[str, Any]
 GAINS = (1.0, 1.5, 0.5, 2.0, 0.2, 0.05, 0.01)  # scales of random weights, tried in this order
 ROUNDING = 1.2e-7  # one unit in float32's last place
-NUDGE = 0.01
+NUDGE, MOVING = 0.01, 0.1  # Weights that change by 1% should move a tenth of an output.
 TELLING = 10 * measure.TOLERANCE  # An output that moves less than this hides faults.
 MOST_TRACED_WEIGHTS = 10 * 1000 * 1000
 RANDOM_OP = re.compile(r"Random|TruncatedNormal|Multinomial")
@@ -91,6 +91,7 @@ def _describe(policy: OldPolicy, losses: bool) -> Json:
     reach = {name: graph.ancestors(tensors) for name, tensors in ends.items()}
     variables = policy.log.describe()
     for index, (described, variable) in enumerate(zip(variables, policy.log.variables)):
+        described["name"] = _runtime.name_in_checkpoints(described)
         described["value_branch"] = index in policy.value_branch
         described["reached_by"] = [name for name in ends if variable.op in reach[name]]
     random_ops = {op.type for ops in reach.values() for op in ops if RANDOM_OP.search(op.type)}
@@ -142,7 +143,7 @@ def _weaknesses(examiner: trials.Examiner, trial: Json) -> Any:
     inputs = examiner.inputs(trial)
     inputs["obs"] = examiner.inputs(dict(trial, seed=trial["seed"] + 1))["obs"]
     by_observation = _distances(exact, examiner.side.forward(inputs))
-    by_weights = _distances(exact, examiner.run(trial, NUDGE))
+    nudged = examiner.run(trial, NUDGE)
     by_rounding = _distances(exact, examiner.run(trial, ROUNDING))
     weak = {}
     for name in names:
@@ -151,7 +152,7 @@ def _weaknesses(examiner: trials.Examiner, trial: Json) -> Any:
             weak[name] = "is not finite"
         elif measure.largest_error(name, values, np.roll(values, 1, 0)) < TELLING:
             weak[name] = "is constant"
-        elif by_weights[name] < TELLING and examiner.learned:
+        elif examiner.learned and np.mean(measure.errors(values, nudged[name]) > ROUNDING) < MOVING:
             weak[name] = "is saturated"
         elif by_observation[name] < TELLING:
             weak[name] = "hardly depends on the observation"

@@ -3,6 +3,7 @@
 Unlike its neighbours, this module and `current.py` run only on today's Python.
 """
 
+import contextlib
 import importlib
 import pkgutil
 import platform
@@ -27,6 +28,7 @@ class Bench:
     target: Json
     setup: Json
     original: Json
+    pinned = False  # whether random draws are
 
 
 def start(framework: str) -> Dict[str, str]:
@@ -37,6 +39,8 @@ def start(framework: str) -> Dict[str, str]:
         tf.compat.v1.enable_resource_variables()
     tf.config.threading.set_inter_op_parallelism_threads(1)
     tf.config.threading.set_intra_op_parallelism_threads(1)
+    tf.debugging.disable_traceback_filtering()  # It slows every op.
+    _skip_gpu_kernels()
     import ray
     from ray.rllib.models import preprocessors
 
@@ -52,10 +56,18 @@ def start(framework: str) -> Dict[str, str]:
     }
 
 
+def _skip_gpu_kernels() -> None:
+    """Keras also traces each LSTM and GRU for cuDNN, which takes longer than all the rest."""
+    with contextlib.suppress(ImportError):
+        recurrent: Any = importlib.import_module("tf_keras.src.layers.rnn.gru_lstm_utils")
+        recurrent.function_register = lambda *_, **__: None
+
+
 def build(target: Json, setup: Json, original: Any = None, pinned: bool = False) -> Json:
     if Bench.port is not None:
         Bench.port.close()
     Bench.port, Bench.target, Bench.setup, Bench.original = None, target, setup, original
+    Bench.pinned = pinned
     probes.pin_noise(Bench.tf, pinned)
     Bench.port = port = Bench.port_class(Bench.tf, target, setup)
     shapes = [list(np.shape(part)) for part in port.initial_state()]
@@ -86,7 +98,7 @@ def replay(
     groups, failures = {}, {}
     if fresh:
         groups["fresh"] = examiner.fresh_weights()
-    if Bench.original["pinned"]:
+    if Bench.original["pinned"] and not Bench.pinned:
         build(Bench.target, Bench.setup, Bench.original, pinned=True)
         examiner = _examiner(trained, wiring)
     if any(trial["case"] == "training" for trial in plan):

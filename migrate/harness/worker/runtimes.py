@@ -22,6 +22,9 @@ class Runtime:
     def select_release(self, version: Tuple[int, ...], tensorflow_major: int) -> None:
         """Behave as these releases, where there is a choice."""
 
+    def name_in_checkpoints(self, variable: Dict[str, Any]) -> str:
+        return str(variable["name"])
+
     def versions(self) -> Dict[str, str]:
         tensorflow = importlib.import_module("tensorflow").__version__
         return {"python": platform.python_version(), "tensorflow": tensorflow}
@@ -72,6 +75,14 @@ class EmbeddedRuntime(Runtime):
         from rnn_migrate.harness.worker.embedded import release
 
         release.version, release.tensorflow_major = version, tensorflow_major
+
+    def name_in_checkpoints(self, variable: Dict[str, Any]) -> str:
+        """Keras 1.15 built a recurrent layer's cell in the layer's own scope."""
+        from rnn_migrate.harness.worker.embedded import release
+
+        if release.tensorflow_major == 1 and "DropoutRNNCellMixin" in variable["layer_classes"]:
+            return re.sub(r"/(lstm|gru|simple_rnn)_cell(_\d+)?(?=/\w+$)", "", variable["name"])
+        return str(variable["name"])
 
 
 class _Registry:

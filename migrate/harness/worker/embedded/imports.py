@@ -6,7 +6,7 @@ Only their own `__import__` is replaced, so today's libraries keep seeing each o
 import builtins
 import importlib
 import types
-from typing import Any, Dict, Sequence
+from typing import Any, Dict, Iterator, Sequence
 
 import gymnasium
 import numpy as np
@@ -56,10 +56,15 @@ def _unchanged(value: Any = None, *_: Any, **__: Any) -> Any:
     return value
 
 
+class _OneOrThree(Package):
+    """`try_import_tf` went from one result to three between two builds of one version."""
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter((TENSORFLOW_1, _root("tensorflow"), release.tensorflow_major))
+
+
 def _try_import_tf(error: bool = False) -> Any:
-    if release.version < (0, 8, 7):
-        return TENSORFLOW_1
-    return TENSORFLOW_1, _root("tensorflow"), release.tensorflow_major
+    return _OneOrThree("tensorflow", TENSORFLOW_1)
 
 
 def _root(name: str) -> Any:
@@ -137,7 +142,8 @@ def _walk(module: Any, names: Sequence[str]) -> Any:
 
 
 TENSORFLOW_1 = _tensorflow()
-TENSORFLOW_2 = Package("tensorflow", tf.compat.v2, compat=TENSORFLOW_1.compat)
+# A pin of TensorFlow 2 beside code that uses TF1's names is common, so those stay.
+TENSORFLOW_2 = Package("tensorflow", tf.compat.v2, TENSORFLOW_1, compat=TENSORFLOW_1.compat)
 # Aliases that NumPy has since removed.
 _NUMPY_NAMES = {"product": np.prod, "float": float, "int": int, "object": object, "Inf": np.inf}
 ROOTS: Dict[str, Any] = {

@@ -1,0 +1,137 @@
+"""Ports written by hand: other names, other orders, and verdicts that are hard to earn."""
+
+import pytest
+
+from rnn_migrate.errors import MigrateError
+from tests.harness.models import ORIGINAL, PORT, QUICK, SCENARIO, edited, line_of, subject_in
+
+GATE = '        gate = layers.Dense(7, "sigmoid", name="first")(obs)\n'
+SIGNAL = '        signal = layers.Dense(7, "tanh", name="second")(obs)\n'
+TAKES_H_FIRST = ("lengths, c_in, h_in]", "lengths, h_in, c_in]")
+RETURNS_H_FIRST = ("values, c, h]", "values, h, c]")
+
+
+def test_other_layer_names(prover, tmp_path):
+    proof = prover.prove(subject_in(tmp_path))
+    assert proof.verdict == "equivalent", proof.reason
+    (run,) = proof.runs
+    assert {check.framework for check in run.checks} == {"tf", "tf2"}
+    assert {"long", "step by step", "over-padded", "length 1", "batch 1"} < set(run.batches)
+    assert len(run.timeline.errors[0]) == 1000
+    assert 0 < proof.largest_error < 1e-5
+
+
+def test_state_kept_as_h_c_is_equivalent_and_reported(prover, tmp_path):
+    port = edited(PORT, TAKES_H_FIRST, RETURNS_H_FIRST)
+    proof = prover.prove(subject_in(tmp_path, port=port), QUICK)
+    assert (proof.verdict, proof.runs[0].state_order) == ("equivalent", [1, 0])
+    assert "another order" in proof.warnings[0]
+
+
+@pytest.mark.parametrize("change", [TAKES_H_FIRST, RETURNS_H_FIRST])
+def test_state_swapped_on_one_side_is_different(prover, tmp_path, change):
+    proof = prover.prove(subject_in(tmp_path, port=edited(PORT, change)), QUICK)
+    assert proof.verdict == "different"
+    assert "another order" in proof.runs[0].divergence.cause
+
+
+def test_alike_layers_in_another_order_are_paired_by_agreement(prover, tmp_path):
+    port = edited(PORT, (GATE + SIGNAL, SIGNAL + GATE))
+    proof = prover.prove(subject_in(tmp_path, port=port), QUICK)
+    assert proof.verdict == "equivalent", proof.reason
+    sources = {link.new: link.source_names[0] for link in proof.runs[0].links}
+    assert sources["first/kernel"].endswith("/gate/kernel")
+
+
+def test_too_many_alike_layers_need_a_mapping(prover, tmp_path):
+    loop = "for n in {}:\n            obs = {}\n        gate ="
+    old_loop = loop.format("range(5)", "tf.layers.dense(obs, 5, tf.tanh, name='fc%d' % n)")
+    original = edited(ORIGINAL, ("gate =", old_loop))
+    stack = (
+        '        stack = [layers.Dense(5, "tanh", name=f"step{n}") for n in range(5)]\n'
+        "        for layer in reversed(stack):\n"
+        "            layer(obs)\n"
+        "        deep = obs\n"
+        "        for layer in stack:\n"
+        "            deep = layer(deep)\n"
+    )
+    port = edited(PORT, (GATE + SIGNAL, stack + (GATE + SIGNAL).replace("(obs)", "(deep)")))
+    proof = prover.prove(subject_in(tmp_path, original, port), QUICK)
+    assert proof.verdict == "unproven"
+    assert "weights = {" in proof.reason
+
+    mapping = ", ".join(f'fc{n} = "step{n}"' for n in range(5))
+    scenario = f"{SCENARIO}weights = {{ {mapping} }}\n"
+    assert (
+        prover.prove(subject_in(tmp_path, original, port, scenario), QUICK).verdict == "equivalent"
+    )
+
+
+def test_a_mapping_that_names_no_layer_is_refused(prover, tmp_path):
+    subject = subject_in(tmp_path, scenario=SCENARIO + 'weights = { gait = "first" }\n')
+    with pytest.raises(MigrateError, match=r"'gait' must name one layer.*gate/kernel"):
+        prover.prove(subject, QUICK)
+
+
+def test_different_names_the_step_the_layer_and_both_lines(prover, tmp_path):
+    proof = prover.prove(subject_in(tmp_path, port=edited(PORT, ('"tanh"', '"relu"'))), QUICK)
+    found = proof.runs[0].divergence
+    assert (proof.verdict, found.output, found.step, found.layer) == (
+        "different",
+        "logits",
+        0,
+        "second",
+    )
+    assert found.old_line.line == line_of(ORIGINAL, 'name="signal"')
+    assert found.new_line.line == line_of(PORT, 'name="second"')
+    assert "relu" in found.new_line.text
+
+
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [
+        (("tf.reshape(self.values, [-1])", "tf.reshape(self.values, [-1, 1])"), "its shape is"),
+        (("return logits, state", "return tf.cast(logits, tf.float64), state"), "its dtype is"),
+        (("return logits, state", "return logits / 0, state"), "not finite on one side"),
+        (("return logits, state", "return logits, state[:1]"), "the port lacks it"),
+        (("def value_function", "def critic"), "the port lacks it"),
+        (('name="actor"', 'name="actor", use_bias=False'), "no partner"),
+    ],
+)
+def test_nothing_passes_by_default(prover, tmp_path, change, reason):
+    proof = prover.prove(subject_in(tmp_path, port=edited(PORT, change)), QUICK)
+    assert proof.verdict == "different"
+    assert reason in proof.reason
+
+
+@pytest.mark.parametrize(
+    ("wrap", "weakness"), [("0 * {}", "constant"), ("tf.sign({})", "saturated")]
+)
+def test_outputs_that_cannot_tell_are_unproven(prover, tmp_path, wrap, weakness):
+    old, new = 'tf.layers.dense(features, num_outputs, name="pi")', "return logits"
+    original = edited(ORIGINAL, (old, wrap.format(old)))
+    port = edited(PORT, (new, "return " + wrap.format("logits")))
+    proof = prover.prove(subject_in(tmp_path, original, port), QUICK)
+    assert proof.verdict == "unproven"
+    assert "too weak to tell" in proof.reason
+    assert weakness in proof.reason
+
+
+@pytest.mark.parametrize(("rate", "verdict"), [(0.25, "equivalent"), (0.75, "different")])
+def test_dropout_is_compared_and_the_report_says_how_far(prover, tmp_path, rate, verdict):
+    original = edited(ORIGINAL, ("gate * signal", "tf.nn.dropout(gate * signal, 0.75)"))
+    port = edited(PORT, ("gate * signal", f"tf.nn.dropout(gate * signal, {rate})"))
+    proof = prover.prove(subject_in(tmp_path, original, port), QUICK)
+    assert proof.verdict == verdict, proof.reason
+    assert any("Random draws" in text for text in proof.not_checked)
+
+
+def test_lines_that_no_scenario_ran_are_shown(prover, tmp_path):
+    branch = 'if options.get("halve"):\n            obs = obs / 2\n        gate ='
+    proof = prover.prove(subject_in(tmp_path, edited(ORIGINAL, ("gate =", branch))), QUICK)
+    assert [line.text for line in proof.unrun_lines] == ["obs = obs / 2"]
+
+
+def test_a_class_that_was_not_migrated_is_unproven(prover, tmp_path):
+    proof = prover.prove(subject_in(tmp_path, port=ORIGINAL))
+    assert (proof.verdict, proof.reason) == ("unproven", "the class has not been migrated")
