@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -46,12 +46,10 @@ class Delivery:
     notes: list[str] = field(default_factory=list)
 
 
-def _settings(weights: Path | None, plugins: Sequence[Plugin]) -> Settings:
-    """Inference under tf2: the rest of a full proof does not depend on the weights."""
-    seeds = () if weights else RANDOM_SEEDS
-    return Settings(
-        seeds, ("tf2",), variations=False, training=False, weights=weights, plugins=plugins
-    )
+def settings_for(weights: Path | None, plugins: Sequence[Plugin]) -> Settings:
+    """Inference under tf2. The rest of a full proof is about the code, which `verify` covers."""
+    quick = Settings(frameworks=("tf2",), variations=False, training=False, long=False)
+    return replace(quick, seeds=() if weights else RANDOM_SEEDS, weights=weights, plugins=plugins)
 
 
 def deliver(prover: Prover, parcel: Parcel, target: Target, folder: Path) -> Delivery:
@@ -62,7 +60,7 @@ def deliver(prover: Prover, parcel: Parcel, target: Target, folder: Path) -> Del
     if target != "tf":
         order = _order(parcel, target, port.name, folder)
         plugins = [Plugin(target, "rnn_migrate.export.job:make_side", asdict(order))]
-    proof = prover.prove(subject, _settings(parcel.weights, plugins))
+    proof = prover.prove(subject, settings_for(parcel.weights, plugins))
     delivery = Delivery(proof)
     if proof.verdict != "equivalent":
         return delivery

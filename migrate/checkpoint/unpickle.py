@@ -45,6 +45,12 @@ class Pickled:
 # The Python implementation keeps its memo in a dict. The C one allocates a table as long as
 # the largest index that the file asks for.
 class _AllowListUnpickler(pickle._Unpickler):
+    def _load_bytearray(self: Any) -> None:
+        """The inherited one allocates the length that the file claims before it reads."""
+        self.append(self.read(int.from_bytes(self.read(8), "little")))
+
+    dispatch = {**pickle._Unpickler.dispatch, pickle.BYTEARRAY8[0]: _load_bytearray}  # noqa: RUF012
+
     def find_class(self, module: str, name: str) -> Any:
         if (module, name) in _RECORDS:
             return type(name, (Pickled,), {"kind": name})

@@ -72,6 +72,7 @@ class Sides:
         self.old, self.new, self.legacy_python = old, new, legacy_python
         tree = open_tree([str(old)])
         self.from_ray = from_ray or tree.settings.from_ray
+        self.flags = tree.settings.port_value_function, tree.settings.use_lstm
         self.scenarios = scenarios_for(tree, scenario_file)
         if not self.scenarios:  # they are often written down only during the migration
             self.scenarios = open_tree([str(new)]).settings.scenarios
@@ -79,7 +80,7 @@ class Sides:
     def subjects(self) -> list[Subject]:
         from rnn_migrate.harness.subjects import find_subjects
 
-        subjects = find_subjects(self.old, self.new, self.scenarios, self.from_ray)
+        subjects = find_subjects(self.old, self.new, self.scenarios, self.from_ray, *self.flags)
         if not subjects:
             raise MigrateError(f"{self.old} holds no legacy model. --old is the code as it was.")
         return subjects

@@ -52,11 +52,14 @@ def print_module(model: Any, order: ExportOrder) -> Module:
 
 def _left_behind(model: Any) -> list[str]:
     """Training hooks are Python around the graph, not part of it."""
-    return [
+    notes = [
         f"{hook}() is not exported. The model acts the same, but port it by hand before training."
         for hook in ("custom_loss", "metrics")
         if not getattr(type(model), hook).__module__.startswith("ray.")
     ]
+    if name := model.model_config.get("custom_action_dist"):
+        notes.append(f"The action distribution {name!r} is not exported. Port it before acting.")
+    return notes
 
 
 def _header(order: ExportOrder, notes: Sequence[str]) -> str:

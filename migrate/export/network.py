@@ -81,8 +81,8 @@ def translate_model(model: Any, feed: Feed, attributes: Iterable[str]) -> Networ
     )
     statements = printer.lines()
     if printer.needs(STEPS_CODE):
-        statements.insert(0, "batch_size, steps = inputs.shape[:2]")
-    elif printer.needs(BATCH_SIZE_CODE):
+        statements.insert(0, "steps = inputs.shape[1]")
+    if printer.needs(BATCH_SIZE_CODE):
         statements.insert(0, "batch_size = len(inputs)")
     logits_text, values_text, *state_texts = map(printer.text, results)
     initial = [np.asarray(part, np.float32) for part in model.get_initial_state()]

@@ -1,0 +1,40 @@
+"""The real checkpoints in data/, and the golden models that they were trained from."""
+
+from pathlib import Path
+
+from rnn_migrate.checkpoint.convert import Destination, convert
+from rnn_migrate.checkpoint.read import read_checkpoint
+from rnn_migrate.harness.subjects import find_subjects
+from rnn_migrate.scenario.era import parse_version
+from rnn_migrate.scenario.record import Scenario
+from rnn_migrate.scenario.spaces import parse_space
+
+CHECKOUT = Path(__file__).parents[2]
+DATA = Path(__file__).parent / "data"
+GOLDEN = CHECKOUT / "golden"
+SOURCES = {
+    "MemoryPolicy": "lstm_prev_action",
+    "CriticLSTM": "own_value_function",
+    "Trunk": "separate_value",
+    "EarlyKeras": "early_modelv2",
+}
+
+
+def inputs_for(case, path=None, **changes):
+    """The checkpoint and its subjects. `changes` alter the scenario that would be right."""
+    saved = read_checkpoint(path or DATA / case)
+    version, _, name = case.partition("-")
+    model = saved.params["model"]["custom_model"]
+    fields = {
+        "ray": parse_version(version),
+        "algorithm": name.upper() if name in ("impala", "a3c", "pg") else "PPO",
+        "observation": parse_space("Box(-1, 1, (6,))"),
+        "action": parse_space("Discrete(3)"),
+    }
+    source = "use_lstm_separate_value" if "use_lstm" in name else SOURCES[model]
+    scenario = Scenario(model, **fields | changes)
+    return saved, find_subjects(GOLDEN / source / "before", GOLDEN / source / "after", [scenario])
+
+
+def convert_case(prover, case, out, target="tf", native=False, **changes):
+    return convert(*inputs_for(case, **changes), prover, Destination(out, target, native))

@@ -1,0 +1,124 @@
+"""Each saved number reaches the variable that held it on old Ray, or there is an error."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from rnn_migrate.checkpoint.assign import assign
+from rnn_migrate.checkpoint.choose import choose
+from rnn_migrate.errors import MigrateError
+from rnn_migrate.scenario.spaces import parse_space
+from tests.checkpoint.cases import DATA, inputs_for
+
+REAL = sorted(path.name for path in DATA.glob("0.*") if path.name[6:] not in ("dqn", "memory"))
+
+
+def assigned(prover, saved, subjects, policy="default_policy"):
+    subject, trial = choose(saved, policy, subjects, None)
+    variables = prover.describe(subject).variables
+    return assign(saved.policies[policy], saved.layout, variables, trial)
+
+
+def without_params(inputs):
+    saved, subjects = inputs
+    return replace(saved, params=None), subjects
+
+
+@pytest.mark.parametrize("case", REAL)
+def test_every_variable_gets_what_it_held_and_every_number_is_accounted_for(case, prover):
+    held = np.load(DATA / case / "expected.npz")
+    saved, subjects = inputs_for(case)
+    for policy_id, policy in saved.policies.items():
+        account = assigned(prover, saved, subjects, policy_id)
+        own = {name: x for name, x in held.items() if name.startswith(f"{policy_id}/")}
+        weights = {name: x for name, x in own.items() if x.ndim}
+        assert [name.split("/")[-1] for name in account.arrays] == [
+            name.split("/")[-1] for name in weights
+        ]
+        np.testing.assert_equal(list(account.arrays.values()), list(weights.values()))
+        unused = [name.split("/")[-1] for name in own if name not in weights]
+        assert [item.name for item in account.unused] == [*unused, *policy.optimizer]
+
+
+def test_a_saver_checkpoint_gives_the_same_and_names_its_slots_and_scalars(prover):
+    saved, subjects = inputs_for("0.7.7-ppo", DATA / "0.7.7-ppo/saver")
+    account = assigned(prover, saved, subjects)
+    np.testing.assert_equal(account.arrays, dict(np.load(DATA / "0.7.7-ppo/expected.npz")))
+    names = [*account.saved_as.values(), *(item.name for item in account.unused)]
+    assert sorted(names) == sorted(saved.policies["default_policy"].weights)
+
+
+def test_a_script_may_have_saved_the_model_under_a_scope_of_its_own(prover):
+    saved, subjects = inputs_for("0.7.7-ppo")
+    policy = saved.policies["default_policy"]
+    moved = {
+        name.replace("default_policy/default_model", "my/agent"): x
+        for name, x in policy.weights.items()
+    }
+    saved.policies["default_policy"] = replace(policy, weights=moved)
+    np.testing.assert_equal(assigned(prover, saved, subjects).arrays, dict(policy.weights))
+
+
+@pytest.mark.parametrize(
+    ("case", "changes", "named"),
+    [
+        # The same length in both releases: only the scalars tell them apart.
+        ("0.7.3-ppo", {"ray": (0, 7, 5)}, r"Ray 0\.7\.3 put them.*0\.7\.5 is wrong"),
+        ("0.7.5-ppo", {"ray": (0, 7, 3)}, r"Ray 0\.7\.4 to 0\.7\.6 put them"),
+        ("0.6.6-ppo", {"ray": (0, 7, 1)}, r"0\.7\.1 is wrong"),
+        ("0.7.3-ppo", {"ray": (0, 7, 7)}, r"flat vector.*0\.7\.2 to 0\.7\.6.*given as 0\.7\.7"),
+        ("0.7.7-ppo", {"ray": (0, 6, 6)}, "named weights"),
+        ("0.7.3-impala", {"algorithm": "A3C"}, "1 are left over after .*value_function/b"),
+        ("0.7.3-pg", {"algorithm": "A3C"}, "runs out in .*value_function/w.*algorithm"),
+        ("0.7.7-pg", {"algorithm": "A3C"}, "value_function/w is missing"),
+        ("0.7.7-ppo", {"algorithm": "DQN"}, "its algorithm is DQN"),
+        (
+            "0.7.7-ppo",
+            {"observation": parse_space("Box(0, 1, (5,))")},
+            r"encoder/kernel has shape \(6, 10\).*space",
+        ),
+        ("0.7.7-ppo", {"observation": None}, "must give the observation"),
+        (
+            "0.7.7-ppo",
+            {"config": {"vf_share_layers": False}},
+            "vf_share_layers is False in the scenario, True in params",
+        ),
+        ("0.7.7-ppo", {"policy": "another"}, "no scenario describes it"),
+    ],
+)
+def test_a_wrong_scenario_is_an_error_that_names_the_cause(case, changes, named, prover):
+    with pytest.raises(MigrateError, match=named):
+        assigned(prover, *inputs_for(case, **changes))
+
+
+def test_a_wrong_vf_share_layers_names_the_variables_when_there_is_no_params_file(prover):
+    config = {"fcnet_hiddens": [9, 7], "vf_share_layers": True}
+    inputs = without_params(inputs_for("0.7.7-two_policies", config=config))
+    with pytest.raises(
+        MigrateError, match=r"w is missing.*fc0/kernel is left over.*vf_share_layers"
+    ):
+        assigned(prover, *inputs, "left")
+
+
+def test_without_a_version_the_scalars_settle_the_order(prover):
+    exact, open_ended = (
+        assigned(prover, *inputs_for("0.7.3-ppo", ray=ray)) for ray in [(0, 7, 3), None]
+    )
+    np.testing.assert_equal(open_ended.arrays, exact.arrays)
+
+
+def test_without_a_version_or_recognisable_scalars_it_does_not_guess(prover):
+    saved, subjects = inputs_for("0.7.3-ppo", ray=None)
+    saved.params["kl_coeff"] = 0.123  # as if a scheduler had changed it since
+    with pytest.raises(MigrateError, match="exact Ray version"):
+        assigned(prover, saved, subjects)
+
+
+def test_diverged_weights_are_named(prover):
+    saved, subjects = inputs_for("0.7.7-ppo")
+    saved.policies["default_policy"].weights["default_policy/default_model/pi/b"] = np.full(
+        3, np.nan
+    )
+    with pytest.raises(MigrateError, match="pi/b holds NaN"):
+        assigned(prover, saved, subjects)

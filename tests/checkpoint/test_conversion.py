@@ -1,0 +1,161 @@
+"""Whole conversions: what is written, what is reported, and what is left alone."""
+
+import json
+import shutil
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from rnn_migrate.checkpoint import filters
+from rnn_migrate.checkpoint.convert import Destination, convert
+from rnn_migrate.checkpoint.read import read_checkpoint
+from rnn_migrate.errors import MigrateError
+from rnn_migrate.harness.subjects import find_subjects
+from rnn_migrate.scenario.load import load_scenarios
+from rnn_migrate.scenario.spaces import parse_space
+from tests.checkpoint.cases import DATA, GOLDEN, convert_case, inputs_for
+
+RECORDED = sorted(path.parent.name for path in GOLDEN.glob("*/expected.npz"))
+
+
+@pytest.mark.parametrize("case", RECORDED)
+def test_the_written_weights_give_the_answers_recorded_on_old_ray(case, prover, tmp_path):
+    folder, out = GOLDEN / case, tmp_path / "out"
+    scenarios = load_scenarios(folder / "scenario.toml")
+    new = shutil.copytree(folder / "after", tmp_path / "new")
+    shutil.copy(DATA.with_name("answers.py"), new)
+    subjects = find_subjects(folder / "before", new, scenarios)
+    (result,) = convert(read_checkpoint(folder / "checkpoint"), subjects, prover, Destination(out))
+    errors = prover.run_on_port(
+        result.parcel.subject,
+        result.delivery.proof.runs[0],
+        "answers:errors",
+        converted=str(out / "default_policy.npz"),
+        recorded=str(folder / "expected.npz"),
+    )
+    assert {"logits", "values"} <= set(errors) and max(errors.values()) < 1e-5
+    config = json.loads((out / "config.json").read_text())
+    assert config["verdict"] == "equivalent"
+    assert (config["clip_actions"], config["normalize_actions"]) == (True, False)
+    assert not {"custom_options", "state_shape", "lstm_use_prev_action_reward"} & set(
+        config["model"]
+    )
+
+
+@pytest.mark.parametrize("case", ["0.6.6-impala", "0.7.3-a3c", "0.7.3-ppo_use_lstm", "0.8.7-ppo"])
+def test_other_algorithms_and_releases_convert(case, prover, tmp_path):
+    (result,) = convert_case(prover, case, tmp_path / "out")
+    held = np.load(DATA / case / "expected.npz").values()
+    assert sum(item.size for item in result.mapped) == sum(x.size for x in held if x.ndim)
+    assert result.delivery.proof.verdict == "equivalent"
+
+
+def test_a_value_head_that_was_never_built_is_initialised_afresh_and_reported(prover, tmp_path):
+    convert_case(prover, "0.7.7-pg", tmp_path)
+    account = json.loads((tmp_path / "account.json").read_text())["policies"]["default_policy"]
+    kernel, bias = (name.removesuffix(":0") for name in account["initialised_afresh"])
+    saved = np.load(tmp_path / "default_policy.npz")
+    assert np.linalg.norm(saved[kernel]) == pytest.approx(1) and not saved[bias].any()
+
+
+@pytest.mark.parametrize("case", ["0.7.7-two_policies", "0.7.7-two_keras_policies"])
+def test_each_policy_is_written_with_its_own_options(case, prover, tmp_path):
+    convert_case(prover, case, tmp_path)
+    held = np.load(DATA / case / "expected.npz")
+    for policy_id in ("left", "right"):
+        written = {array.tobytes() for array in np.load(tmp_path / f"{policy_id}.npz").values()}
+        assert written <= {x.tobytes() for name, x in held.items() if name.startswith(policy_id)}
+        assert len(written) >= 8
+
+
+def test_a_port_that_differs_writes_nothing(prover, tmp_path):
+    saved, (subject,) = inputs_for("0.7.7-ppo")
+    wrong = subject.new.read(subject.new.path).replace("tf.nn.tanh", "tf.nn.relu")
+    subject = replace(subject, new=replace(subject.new, overlay={str(subject.new.path): wrong}))
+    (result,) = convert(saved, [subject], prover, Destination(tmp_path / "deep/out"))
+    assert result.delivery.proof.verdict == "different"
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_second_run_replaces_its_own_files_and_no_others(prover, tmp_path):
+    (tmp_path / "notes.txt").write_text("mine")
+    convert_case(prover, "0.7.7-ppo", tmp_path)
+    convert_case(prover, "0.7.7-ppo", tmp_path, "torch")
+    names = {
+        "notes.txt",
+        "config.json",
+        "account.json",
+        "default_policy.pt",
+        "memory_policy_torch.py",
+    }
+    assert {path.name for path in tmp_path.iterdir()} == names
+    with (tmp_path / "memory_policy_torch.py").open("a") as source:
+        source.write("# my edit\n")
+    with pytest.raises(MigrateError, match="was edited"):
+        convert_case(prover, "0.7.7-ppo", tmp_path, "torch")
+    (tmp_path / "config.json").write_text('{"someone": "else"}')
+    with pytest.raises(MigrateError, match=r"config\.json is in the way"):
+        convert_case(prover, "0.7.7-ppo", tmp_path)
+    assert {path.name for path in tmp_path.iterdir()} == names
+
+
+@pytest.mark.parametrize(
+    ("space", "named"),
+    [
+        ("MultiDiscrete([2, 2, 2, 2, 2, 2])", "MultiDiscrete"),
+        ("Box(0, 255, (6,), uint8)", "whole numbers"),
+        ("Box(0, 1, (5,))", "covers 6 numbers"),
+    ],
+)
+def test_a_filter_that_cannot_be_carried_over_is_refused(space, named, prover, tmp_path):
+    with pytest.raises(MigrateError, match=named):
+        convert_case(prover, "0.7.7-memory", tmp_path, observation=parse_space(space))
+
+
+def test_todays_filter_scales_observations_as_the_real_old_one_did(legacy_python):
+    from ray.rllib.utils.filter import MeanStdFilter
+
+    from tests.checkpoint.data.memory_task import Recall
+
+    observations = np.array([Recall(seed).reset() for seed in range(20)])
+    script = (
+        "import json, pickle, sys\n"
+        "worker = pickle.loads(pickle.load(open(sys.argv[1], 'rb'))['worker'])\n"
+        "print(worker['filters']['default_policy'](json.loads(sys.argv[2]), False).tolist())"
+    )
+    path = DATA / "0.7.7-memory/checkpoint-1"
+    command = [legacy_python("0.7.7"), "-c", script, path, json.dumps(observations.tolist())]
+    old = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
+    carried = filters.for_today(read_checkpoint(path).policies["default_policy"].filter)
+    today = MeanStdFilter(np.array([6]), clip=None)
+    running = today.running_stats
+    running.num_pushes, running.mean_array = carried.count, carried.mean
+    running.sum_sq_diff_array = carried.squares
+    np.testing.assert_allclose(today(observations, update=False), old, rtol=1e-6, atol=1e-7)
+
+
+def test_the_command_reports_as_json_and_leaves_its_input_alone(tmp_path):
+    case = shutil.copytree(GOLDEN / "separate_value", tmp_path / "case")
+    before = {path: path.read_bytes() for path in case.rglob("*") if path.is_file()}
+
+    def run(*arguments):
+        trees = ["--old", "case/before", "--new", "case/after", "--scenario", "case/scenario.toml"]
+        command = [sys.executable, "-m", "rnn_migrate", "checkpoint", *arguments, *trees]
+        return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+
+    done = run("case/checkpoint", "--out", "out", "--format", "json", "--report", "report")
+    (model,) = json.loads(done.stdout)["models"]
+    assert (done.returncode, model["verdict"]) == (0, "equivalent")
+    assert [item["name"] for item in model["unused"]] == ["kl_coeff", "entropy_coeff"]
+    assert (tmp_path / "report/report.html").is_file()
+    assert before == {path: path.read_bytes() for path in case.rglob("*") if path.is_file()}
+    for arguments, named in [
+        (["case/scenario.toml"], "not a pickle"),
+        (["case/checkpoint", "--policy", "default_polcy"], "Did you mean 'default_policy'"),
+    ]:
+        done = run(*arguments, "--out", "never")
+        assert done.returncode == 2 and named in done.stderr and "Traceback" not in done.stderr
+    assert not (tmp_path / "never").exists()
