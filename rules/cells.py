@@ -105,7 +105,10 @@ class Cell:
 
     def _bias(self, gates: str, units: str) -> str:
         site = self.arguments.site
-        return f"{site.tf('constant_initializer')}({site.imported('numpy')}.repeat([{gates}], {units}))"
+        return (
+            f"{site.tf('constant_initializer')}({site.imported('numpy')}.repeat([{gates}], "
+            f"{units}))"
+        )
 
     def _own_cell(self, units: str) -> str:
         given = self.arguments
@@ -179,7 +182,10 @@ def convert_residual(site: Site, call: cst.Call) -> str:
 
 @RULE.on_call(CELL + "DropoutWrapper")
 def convert_dropout(site: Site, call: cst.Call) -> str:
-    signature = "cell input_keep_prob output_keep_prob state_keep_prob variational_recurrent input_size dtype seed"
+    signature = (
+        "cell input_keep_prob output_keep_prob state_keep_prob "
+        "variational_recurrent input_size dtype seed"
+    )
     given = bind(site, call, signature)
     given.only("state_keep_prob", 1)
     given.only("variational_recurrent", False)

@@ -52,7 +52,10 @@ NEVER_BUILT = _decline(
 UNTRACKED = _decline(
     107,
     "untracked-tensor",
-    "Keras would freeze a random value, or lose a variable, that is not tied to the model's inputs.",
+    (
+        "Keras would freeze a random value, or lose a variable, "
+        "that is not tied to the model's inputs."
+    ),
     f"Derive the tensor from an input (its shape will do), {_BY_HAND}",
 )
 UNSUPPORTED_SHARING = _decline(

@@ -54,7 +54,7 @@ def plan(site: Site, unit: Unit) -> None:
             captured = list(
                 dict.fromkeys(name for f in functions if f for name in _captured(site, f))
             )
-            if captured and not all(functions) or _HELPER_PARAMETERS.intersection(captured):
+            if (captured and not all(functions)) or _HELPER_PARAMETERS.intersection(captured):
                 site.decline(
                     call,
                     codes.UNKNOWN_ARGUMENT,

@@ -60,7 +60,7 @@ def _plain_run(site: Site, call: cst.Call) -> PlainRun | None:
         return None
     if given.literal("time_major", False) is not False:
         return None
-    run = PlainRun(site, line, given, cell, *targets)
+    run = PlainRun(site, line, given, cell, targets[0], targets[1])
     return run if run.plan() else None
 
 
@@ -234,7 +234,10 @@ class PlainRun:
                 steps = site.fresh("steps", self.line)
                 before.append(f"{steps} = {inputs}")
                 inputs = steps
-            mask = f"{site.tf('sequence_mask')}({self._lengths(lengths)}, {site.tf('shape')}({inputs})[1])"
+            mask = (
+                f"{site.tf('sequence_mask')}({self._lengths(lengths)}, "
+                f"{site.tf('shape')}({inputs})[1])"
+            )
             if self._mask_escapes():
                 site.group.met.add("escaping mask")
         else:

@@ -1,4 +1,4 @@
-"""Declines whatever the model reaches that no rule understands and that could change its numbers."""
+"""Declines what the model reaches that no rule understands and that could change its numbers."""
 
 from __future__ import annotations
 

@@ -13,7 +13,10 @@ RULE = Rule(
     "initializers",
     "Initializers and regularizers become today's, with the defaults that changed written out.",
     before="x = tf.layers.dense(x, 8, kernel_initializer=tf.random_normal_initializer())",
-    after="x = tf.keras.layers.Dense(8, kernel_initializer=tf.random_normal_initializer(stddev=1.0))(x)",
+    after=(
+        "x = tf.keras.layers.Dense(8, "
+        "kernel_initializer=tf.random_normal_initializer(stddev=1.0))(x)"
+    ),
 )
 
 _SPREAD = "mean stddev seed dtype"
@@ -23,13 +26,21 @@ _INITIALIZERS: dict[str, tuple[str, str, dict[str, str]]] = {
     "ones": ("dtype", "ones_initializer", {}),
     "constant": ("value dtype", "constant_initializer", {}),
     "random_normal": (_SPREAD, "random_normal_initializer", {"stddev": "1.0"}),
-    "random_uniform": ("minval maxval seed dtype", "random_uniform_initializer", {"minval": "0.0", "maxval": "1.0"}),
+    "random_uniform": (
+        "minval maxval seed dtype",
+        "random_uniform_initializer",
+        {"minval": "0.0", "maxval": "1.0"},
+    ),
     "truncated_normal": (_SPREAD, "keras.initializers.TruncatedNormal", {"stddev": "1.0"}),
-    "variance_scaling": ("scale mode distribution seed dtype", "keras.initializers.VarianceScaling", {}),
+    "variance_scaling": (
+        "scale mode distribution seed dtype",
+        "keras.initializers.VarianceScaling",
+        {},
+    ),
     "orthogonal": ("gain seed dtype", "keras.initializers.Orthogonal", {}),
     "glorot_uniform": ("seed dtype", "keras.initializers.GlorotUniform", {}),
     "glorot_normal": ("seed dtype", "keras.initializers.GlorotNormal", {}),
-}  # fmt: skip
+}
 _BY_NAME = {
     spelling: short
     for short in _INITIALIZERS

@@ -1,4 +1,4 @@
-"""Code that was Keras already: the defaults that changed under it, and names that must be unique."""
+"""Code that was Keras already: defaults that changed under it, and names that must be unique."""
 
 from __future__ import annotations
 
@@ -15,7 +15,9 @@ RULE = Rule(
     "keras",
     "Keras code stays, with TensorFlow 1.15's defaults written out where they have changed.",
     before="x = tf.keras.layers.GRU(4)(x[:, None])",
-    after='x = tf.keras.layers.GRU(4, recurrent_activation="hard_sigmoid", reset_after=False)(x[:, None])',
+    after="""\
+x = tf.keras.layers.GRU(
+    4, recurrent_activation="hard_sigmoid", reset_after=False)(x[:, None])""",
 )
 
 LAYERS = "tf.keras.layers."
@@ -32,15 +34,32 @@ _APPLICATIONS = (
     "InceptionV3",
     "Xception",
 )
-_NEEDS_A_SESSION = ("get_session", "set_session", "learning_phase", "set_learning_phase", "function",
-                    "placeholder", "eval", "get_value", "set_value", "in_train_phase", "clear_session")  # fmt: skip
+_NEEDS_A_SESSION = (
+    "get_session",
+    "set_session",
+    "learning_phase",
+    "set_learning_phase",
+    "function",
+    "placeholder",
+    "eval",
+    "get_value",
+    "set_value",
+    "in_train_phase",
+    "clear_session",
+)
 _MAKES_A_VARIABLE = ("variable", "zeros", "ones", "eye", "switch", "rnn")
 _NAMESPACES = ("layers", "activations", "initializers", "regularizers", "constraints", "losses",
                "backend", "applications")  # fmt: skip
 
 
-@RULE.on_reference(*(f"tf.keras.{name}.*" for name in _NAMESPACES), "tf.keras.Model", "tf.keras.Model.*",
-                   "tf.keras.Sequential", "tf.keras.Input", "tf.keras.utils.plot_model")  # fmt: skip
+@RULE.on_reference(
+    *(f"tf.keras.{name}.*" for name in _NAMESPACES),
+    "tf.keras.Model",
+    "tf.keras.Model.*",
+    "tf.keras.Sequential",
+    "tf.keras.Input",
+    "tf.keras.utils.plot_model",
+)
 def convert_name(site: Site, node: cst.BaseExpression) -> Replacement:
     name = site.external(node) or ""
     last = name.rpartition(".")[2]
@@ -91,7 +110,7 @@ def convert_layer(site: Site, call: cst.Call) -> Replacement:
     if site.runs_at_construction and kind[0].isupper():
         site.require_construction(call)
         given = next((a.value for a in call.args if a.keyword and a.keyword.value == "name"), None)
-        name = given and site.code(given)
+        name = site.code(given) if given else None
         if (name or site.group.features == set()) and (
             unique := layer_name(site, call, name, kind.lower())
         ) != name:
@@ -215,10 +234,12 @@ def check_layer_call(site: Site, call: cst.Call) -> Replacement | None:
     if site.runs_at_construction and not site.flow.is_symbolic(site.module, call.args[0].value):
         if site.flow.holds_layers(site.module, call.func):
             site.decline(call, codes.UNTRACKED, "a layer is applied to a constant")
-    return _with_full_mask(site, call) if made & {LAYERS + kind for kind in _RECURRENT} else None
+    if made & {LAYERS + kind for kind in _RECURRENT}:
+        _plan_full_mask(site, call)
+    return None
 
 
-def _with_full_mask(site: Site, call: cst.Call) -> None:
+def _plan_full_mask(site: Site, call: cst.Call) -> None:
     """A mask only as long as the longest sequence fails on a batch that is padded further."""
     given = {arg.keyword.value if arg.keyword else "inputs": arg.value for arg in call.args[::-1]}
     mask, steps = given.get("mask"), given.get("inputs")

@@ -15,7 +15,10 @@ from rnn_migrate.rules.site import Replacement, Site
 RULE = Rule(
     "built-in-networks",
     "Old RLlib's networks, nested or subclassed, become functions that build the same layers.",
-    before="x = FullyConnectedNetwork(input_dict, self.obs_space, self.action_space, 4, options).outputs",
+    before=(
+        "x = FullyConnectedNetwork(input_dict, "
+        "self.obs_space, self.action_space, 4, options).outputs"
+    ),
     after="x = nested_network(fully_connected_layers, input_dict, 4, options).outputs",
 )
 

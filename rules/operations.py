@@ -14,7 +14,10 @@ from rnn_migrate.rules.tensorflow_table import CASTS, KEPT, MOVED, RESIGNED
 
 RULE = Rule(
     "operations",
-    "Moved operations, renamed keywords, `Dimension.value` and `tf.where`'s rows keep their meaning.",
+    (
+        "Moved operations, renamed keywords, "
+        "`Dimension.value` and `tf.where`'s rows keep their meaning."
+    ),
     before="x = tf.reduce_sum(tf.log(x), 1, keep_dims=True) / x.shape[1].value",
     after="x = tf.reduce_sum(tf.math.log(x), 1, keepdims=True) / x.shape.as_list()[1]",
     portable=True,
@@ -192,5 +195,8 @@ def reject_tensor_equality(site: Site, node: cst.Comparison) -> None:
     above = site.module.parent[node]
     if isinstance(above, cst.Arg) and site.callee(site.module.parent[above]).startswith("tf."):
         if any(site.flow.is_symbolic(site.module, side) for side in (node.left, first.comparator)):
-            message = "`==` on a tensor gave one Python bool in TensorFlow 1; write `tf.equal` or the bool"
+            message = (
+                "`==` on a tensor gave one Python bool in TensorFlow 1; "
+                "write `tf.equal` or the bool"
+            )
             site.decline(node, codes.UNKNOWN_API, message)

@@ -11,7 +11,7 @@ from rnn_migrate.rules import codes
 from rnn_migrate.rules.arguments import bind, call_text
 from rnn_migrate.rules.registry import Rule
 from rnn_migrate.rules.rllib_table import KEPT, MOVED
-from rnn_migrate.rules.site import Replacement, Site
+from rnn_migrate.rules.site import Replacement, Site, as_operand
 
 RULE = Rule(
     "rllib-helpers",
@@ -80,7 +80,7 @@ def convert_time_dimension(site: Site, call: cst.Call) -> str:
     lengths = given.need("seq_lens") if not steps else None
     given.finish()
     if steps:  # Ray 1.0's form. Only the number of sequences is read from `seq_lens`.
-        lengths = f"{site.tf('zeros')}([{site.tf('shape')}({inputs})[0] // ({steps})])"
+        lengths = f"{site.tf('zeros')}([{site.tf('shape')}({inputs})[0] // {as_operand(steps)}])"
     return call_text(site.imported(MOVED["rllib.add_time_dimension"]), inputs, seq_lens=lengths)
 
 

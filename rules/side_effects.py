@@ -44,7 +44,8 @@ def convert_python_call(site: Site, call: cst.Call) -> str:
         )
     if source and not site.flow.is_symbolic(site.module, source):
         site.decline(call, codes.UNTRACKED, "this Python call does not depend on any input")
-    return f"{call_text(site.helper('PyFunc'), function, dtype, eager='True' if is_eager else None)}({inputs})"
+    layer = call_text(site.helper("PyFunc"), function, dtype, eager="True" if is_eager else None)
+    return f"{layer}({inputs})"
 
 
 @RULE.on_reference("tf.control_dependencies")

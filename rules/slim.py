@@ -6,7 +6,6 @@ from collections.abc import Iterator
 
 import libcst as cst
 
-from rnn_migrate.analysis.reach import Reach
 from rnn_migrate.analysis.syntax import NOT_LITERAL, assignment, elements, literal, walk
 from rnn_migrate.rules import codes, tf_layers
 from rnn_migrate.rules.arguments import Arguments, Value, bind, call_text, is_stable, spelled_out
@@ -80,14 +79,14 @@ def convert_layer(site: Site, call: cst.Call) -> str:
     return _layer(function, bind(site, call, _FUNCTIONS[function][0]))
 
 
-def _layer(function: str, given: Arguments) -> str:
+def _layer(function: str, given: Arguments, within: str = "") -> str:
     site = given.site
     given.values = {**_scope_arguments(site, given.call, function), **given.values}
     given.drop("variables_collections", "outputs_collections")
     given.only("data_format", None, "NHWC", "NWC", "NDHWC")
+    counterpart, default_scope = _FUNCTIONS[function][1], within + _FUNCTIONS[function][2]
     if function in ("layer_norm", "embed_sequence"):
-        return (_layer_norm if function == "layer_norm" else _embedding)(given)
-    _, counterpart, default_scope = _FUNCTIONS[function]
+        return (_layer_norm if function == "layer_norm" else _embedding)(given, default_scope)
     if "num_outputs" in given:
         return _weighted(given, counterpart, default_scope)
     activation = given.optional("activation_fn")
@@ -121,17 +120,15 @@ def _weighted(given: Arguments, counterpart: str, default_scope: str) -> str:
         given.values["use_bias"] = f"{site.operand(bias)} is not None"
     activation = given.optional("activation_fn") if normalizer else None
     _rename(given, num_outputs="units" if counterpart == "dense" else "filters")
-    if normalizer and site.group.features & {"shared"}:
+    scope = given.values.get("name")
+    if normalizer and scope and "shared" in site.group.features:
         # The normalizer's variables lived inside the layer's scope.
-        scope = given.values.get("name")
-        if scope is None:
-            given.reject("normalizer_fn")
         text = site.code(scope) if isinstance(scope, cst.CSTNode) else scope
-        normalizer[1].values["scope"] = f'{as_operand(text or "")} + "/norm"'
+        normalizer[1].values["scope"] = f'{as_operand(text)} + "/norm"' if text != "None" else text
     output = tf_layers.applied(given, counterpart, default_scope)
     if normalizer:
         normalizer[1].values["inputs"] = output
-        output = _layer(*normalizer)
+        output = _layer(*normalizer, within=f"{default_scope}_")
     return _activated(site, activation, output)
 
 
@@ -149,7 +146,7 @@ def _normalizer(given: Arguments) -> tuple[str, Arguments] | None:
     return function, Arguments(site, given.call, values or {})
 
 
-def _layer_norm(given: Arguments) -> str:
+def _layer_norm(given: Arguments, default_scope: str) -> str:
     site = given.site
     given.only("begin_params_axis", -1)
     # slim normalises over every axis but the batch, with one gain per channel: a single group.
@@ -162,13 +159,13 @@ def _layer_norm(given: Arguments) -> str:
         groups=None if last_axis_only else "1",
         epsilon="1e-12",
         **given.keywords("center", "scale", "trainable"),
-        name=legacy_name(given, "scope", "LayerNorm"),
+        name=legacy_name(given, "scope", default_scope),
     )
     given.finish()
     return _activated(site, activation, f"{sharing(site, given.call, layer)}({inputs})")
 
 
-def _embedding(given: Arguments) -> str:
+def _embedding(given: Arguments, default_scope: str) -> str:
     site, ids = given.site, given.need("ids")
     given.drop("unique")
     layer = call_text(
@@ -177,7 +174,7 @@ def _embedding(given: Arguments) -> str:
         given.need("embed_dim"),
         embeddings_initializer=given.optional("initializer") or '"glorot_uniform"',
         **given.keywords("trainable", embeddings_regularizer="regularizer"),
-        name=legacy_name(given, "scope", "EmbedSequence"),
+        name=legacy_name(given, "scope", default_scope),
     )
     given.finish()
     return f"{sharing(site, given.call, layer)}({ids})"
@@ -251,15 +248,23 @@ def convert_arg_scope(site: Site, block: cst.With) -> Replacement | None:
 
 def _check_stays_local(site: Site, block: cst.With) -> None:
     """The scope's arguments are written into each call, so no helper may depend on them."""
-    for call in (node for node in walk(block.body) if isinstance(node, cst.Call)):
-        for module, function in site.flow.functions(site.module, call.func):
-            if module is site.module and module.contains(block, function):
-                continue
-            model = site.models[0]
-            reach = Reach(model.graph, model.cls, [model.graph.unit(module, function)])
-            if any(name.startswith("slim.") for _, _, name in reach.externals()):
-                message = "an `arg_scope` reaches slim layers in another function"
-                site.decline(call, codes.UNKNOWN_ARGUMENT, message)
+    scoped = {name for scope in _arg_scopes(site, block) for name in _scoped_functions(site, scope)}
+    for module, call, name in site.flow.callees_within(site.module, block.body):
+        is_elsewhere = module is not site.module or not module.contains(block, call)
+        function = name.removeprefix("slim.")
+        is_affected = _ALIASES.get(function, function) in scoped or "normalizer_fn" in module.code(
+            call
+        )
+        if (
+            is_elsewhere
+            and name.startswith("slim.")
+            and (is_affected or function in ("repeat", "stack"))
+        ):
+            site.decline(
+                block,
+                codes.UNKNOWN_ARGUMENT,
+                f"this `arg_scope` reaches `{name}` in another function",
+            )
 
 
 @RULE.on_node(cst.SimpleStatementLine)

@@ -13,6 +13,8 @@ _MOVED_TO_MATH = """accumulate_n ceil cumprod digamma erf erfc expm1 floordiv fl
     is_inf is_nan lgamma log log1p log_sigmoid logical_xor mod reciprocal rint rsqrt segment_max
     segment_mean segment_min segment_sum squared_difference unsorted_segment_max
     unsorted_segment_mean unsorted_segment_sum"""
+_LOSSES = """mean_squared_error huber_loss absolute_difference softmax_cross_entropy
+    sparse_softmax_cross_entropy sigmoid_cross_entropy"""
 
 # The same name, signature and meaning.
 KEPT = {
@@ -30,7 +32,10 @@ KEPT = {
         softsign swish tanh top_k"""),
     *_names("linalg.", """band_part cholesky cross det diag diag_part inv l2_normalize matmul
         matrix_transpose matvec solve tensordot trace"""),
-    *_names("image.", "per_image_standardization rgb_to_grayscale convert_image_dtype flip_left_right"),
+    *_names("image.", (
+        "per_image_standardization rgb_to_grayscale "
+        "convert_image_dtype flip_left_right"
+    )),
     *_names("nest.", "flatten map_structure pack_sequence_as is_nested"),
     *_names("random.", "categorical normal truncated_normal uniform"),
 }  # fmt: skip
@@ -62,11 +67,7 @@ MOVED = {
     "image.extract_glimpse": "compat.v1.image.extract_glimpse",
     "image.resize_images": "compat.v1.image.resize",
     "image.resize": "compat.v1.image.resize",
-    **{
-        f"losses.{name}": f"compat.v1.losses.{name}"
-        for name in ("mean_squared_error", "huber_loss", "absolute_difference", "softmax_cross_entropy",
-                     "sparse_softmax_cross_entropy", "sigmoid_cross_entropy")
-    },
+    **{name: f"compat.v1.{name}" for name in _names("losses.", _LOSSES)},
 }  # fmt: skip
 
 # Functions whose parameters changed: today's name, the old parameters, and how many of them can
@@ -99,12 +100,21 @@ _SAME_NAME = {
     "reverse_sequence": (
         "input seq_lengths seq_axis batch_axis name seq_dim>seq_axis batch_dim>batch_axis", 5,
     ),
-    "nn.conv1d": ("value>input filters stride padding -use_cudnn_on_gpu data_format name input dilations", 4),
+    "nn.conv1d": ((
+        "value>input filters stride padding "
+        "-use_cudnn_on_gpu data_format name input dilations"
+    ), 4),
     "nn.conv2d": (
-        "input filter>filters strides padding -use_cudnn_on_gpu data_format dilations name filters", 4,
+        (
+            "input filter>filters strides padding "
+            "-use_cudnn_on_gpu data_format dilations name filters"
+        ), 4,
     ),
     "nn.conv2d_transpose": (
-        "value>input filter>filters output_shape strides padding data_format name input filters dilations", 6,
+        (
+            "value>input filter>filters output_shape strides "
+            "padding data_format name input filters dilations"
+        ), 6,
     ),
     "nn.crelu": ("features name axis", 1),
     "nn.embedding_lookup": ("params ids -partition_strategy name -validate_indices max_norm", 2),
@@ -117,7 +127,10 @@ RESIGNED: dict[str, tuple[str, str, int]] = {
     "multinomial": ("random.categorical", "logits num_samples seed name output_dtype>dtype", 2),
     "count_nonzero": (
         "math.count_nonzero",
-        "input_tensor>input axis keepdims dtype name reduction_indices>axis keep_dims>keepdims input",
+        (
+            "input_tensor>input axis keepdims dtype name "
+            "reduction_indices>axis keep_dims>keepdims input"
+        ),
         5,
     ),
     "nn.softmax_cross_entropy_with_logits_v2": (

@@ -62,7 +62,10 @@ for _n in (1, 2, 3):
         FORMS[f"separable_conv{_n}d"] = Form(
             f"SeparableConv{_n}D",
             _CONV,
-            f"{_WINDOW} dilation_rate depth_multiplier {_weights('depthwise', 'pointwise', 'bias')}",
+            (
+                f"{_WINDOW} dilation_rate depth_multiplier "
+                f"{_weights('depthwise', 'pointwise', 'bias')}"
+            ),
         )
 _CLASSES = {form.keras: function for function, form in FORMS.items()}
 

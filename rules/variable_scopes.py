@@ -35,8 +35,7 @@ def convert_scope(site: Site, call: cst.Call) -> str:
     if isinstance(scope, cst.Call) and site.callee(scope) == "tf.VariableScope":
         given.values["name_or_scope"] = _policies_scope(site, scope, item)
     elif given.literal("reuse") not in (None, False):
-        site.group.require("scoped", "shared")
-        site.group.met.add("reuse")
+        _reuse_within(site, site.module.parent[item])
     given.drop("reuse")
     inside = (node for node in walk(site.module.parent[item]) if isinstance(node, cst.Call))
     if any(_may_be_ours(site, other) for other in inside if not site.callee(other)):
@@ -49,6 +48,12 @@ def convert_scope(site: Site, call: cst.Call) -> str:
     if "scoped" not in site.group.features:
         return f"{site.tf('name_scope')}({name})"
     return call_text(site.helper("layer_scope"), name, default=default)
+
+
+def _reuse_within(site: Site, block: cst.CSTNode) -> None:
+    site.group.require("scoped", "shared")
+    if any("rnn" in name for _, _, name in site.flow.callees_within(site.module, block)):
+        site.group.met.add("cell under reuse")
 
 
 def _may_be_ours(site: Site, call: cst.Call) -> bool:
@@ -70,8 +75,7 @@ def _policies_scope(site: Site, scope: cst.Call, item: cst.CSTNode) -> str:
             or site.flow.functions(site.module, call.func)
             or "rnn" in site.callee(call)
         ):
-            site.group.require("shared")
-            site.group.met.add("reuse")
+            _reuse_within(site, block)
     given = bind(site, scope, "reuse name")
     given.drop("reuse")
     name = given.need("name")
@@ -94,8 +98,7 @@ def drop_reuse_switch(site: Site, line: cst.SimpleStatementLine) -> Replacement 
     """In code that built, a name met twice was a reuse, so the switch itself says nothing more."""
     if not _is_reuse_switch(line):
         return None
-    site.group.require("scoped", "shared")
-    site.group.met.add("reuse")
+    _reuse_within(site, site.module.enclosing(line, cst.With) or site.unit.node)
     return []
 
 

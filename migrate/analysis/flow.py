@@ -54,6 +54,25 @@ class Flow:
             found += [(meaning.module, b.value or b.node) for b in meaning.bindings]
         return [(at, node) for at, node in dict.fromkeys(found) if isinstance(node, FUNCTIONS)]
 
+    def callees_within(
+        self, module: Module, block: cst.CSTNode
+    ) -> Iterator[tuple[Module, cst.Call, str]]:
+        """The library calls that running `block` can lead to, or whose results it can call."""
+        pending, seen = [(module, block)], {block}
+        while pending:
+            module, block = pending.pop()
+            for call in (node for node in walk(block) if isinstance(node, cst.Call)):
+                for at, value in self.candidates(module, call.func):
+                    if name := self.names.external(at, value) or self.names.callee(at, value):
+                        yield module, call, name
+                    found = self.functions(at, value)
+                    if made := isinstance(value, cst.Call) and self._classes.named_by(
+                        at, value.func
+                    ):
+                        found.append((made.module, made.node))
+                    pending += [(where, body) for where, body in found if body not in seen]
+                    seen.update(body for _, body in found)
+
     def origins(
         self,
         module: Module,

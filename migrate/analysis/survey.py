@@ -114,7 +114,7 @@ class Survey:
         return is_modelv1 or is_early_modelv2(self.graph, cls)
 
     def _legacy_classes(self) -> Iterator[tuple[ProjectClass, Literal["modelv1", "early_modelv2"]]]:
-        found = self._model_classes()
+        found = self.model_classes
         early = [cls for cls in found if is_early_modelv2(self.graph, cls)]
         for cls in found:
             if not set(MODELV2_BASES).isdisjoint(cls.library_bases):
@@ -123,7 +123,8 @@ class Survey:
             else:
                 yield cls, "modelv1"
 
-    def _model_classes(self) -> list[ProjectClass]:
+    @functools.cached_property
+    def model_classes(self) -> list[ProjectClass]:
         texts = self.workspace.text
         hinted = self.workspace.mentioning("_build_layers", "rllib")
         pending = [path for path in hinted if _DEFINES_MODEL.search(texts(path))]

@@ -25,7 +25,7 @@ def child_fields(kind: type) -> tuple[str, ...]:
 def children(node: cst.CSTNode) -> Iterator[cst.CSTNode]:
     if type(node) is cst.Name:
         return
-    for name in child_fields(type(node)):  # type: ignore[arg-type]
+    for name in child_fields(type(node)):
         value = getattr(node, name)
         if isinstance(value, (list, tuple)):
             yield from value

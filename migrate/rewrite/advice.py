@@ -45,7 +45,10 @@ def _value(model: Model) -> Advice:
     origin = model.origin
     for override in model.inherited("value_function"):
         if not model.ports_value_function:
-            message = f"from 0.7.3 on, Ray used its own head instead ({origin.evidence} puts this class there); the override was removed"
+            message = (
+                f"from 0.7.3 on, Ray used its own head instead ({origin.evidence} "
+                "puts this class there); the override was removed"
+            )
             yield override, codes.VALUE_FUNCTION_UNUSED, message
         elif origin.version is None and not model.port_value_function:
             message = "this override was ported, though only Ray up to 0.7.2 called it"
@@ -82,7 +85,10 @@ def _lstm(model: Model, lstm_class: str | None) -> Advice:
         )
         yield model.cls.node, codes.LSTM_CLASS, message
         if model.origin.version is None:
-            message = f"the separate value network of {lstm_class} reads the observation, as up to Ray 0.7.2"
+            message = (
+                f"the separate value network of {lstm_class} "
+                "reads the observation, as up to Ray 0.7.2"
+            )
             yield model.cls.node, codes.VERSION_ASSUMED, message
 
 

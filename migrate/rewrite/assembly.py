@@ -25,8 +25,8 @@ from rnn_migrate.rewrite.wiring import (
     SIGNATURE,
     TF_MODEL,
     Wiring,
-    possible_options,
     method,
+    possible_options,
 )
 from rnn_migrate.rules.model_members import LAYER_FUNCTIONS
 from rnn_migrate.rules.site import Group
@@ -190,7 +190,7 @@ class Assembly:
         return any(root in cls.lineage or cls in model.cls.lineage for cls in self.constructors)
 
     def _text(self, model: Model) -> tuple[list[str], list[str]] | None:
-        """The wiring as it reads in this group's words, to tell whether a subclass needs its own."""
+        """The wiring in the root class's words, to tell whether a subclass needs its own."""
         if not model.hook_name:
             return None
         wiring = type(self.wiring(model))(
@@ -242,7 +242,10 @@ class Assembly:
             and self.wiring(above).other_inputs
             and above.recurrent
         ):
-            forward = f"{wiring.imports.spell(RECURRENT_NETWORK)}.forward(self, input_dict, state, seq_lens)"
+            forward = (
+                f"{wiring.imports.spell(RECURRENT_NETWORK)}.forward(self, "
+                "input_dict, state, seq_lens)"
+            )
             methods = (
                 method("forward(self, input_dict, state, seq_lens)", [f"return {forward}"])
                 + methods
@@ -254,7 +257,10 @@ class Assembly:
             header, call = self._constructor_header(model)
             if skips_ancestor:
                 base = self.imports(model.cls.module).spell(TF_MODEL)
-                call = f"# Not super(), which would wire another network.\n{base}.__init__(self, {SIGNATURE})"
+                call = (
+                    "# Not super(), which would wire another "
+                    f"network.\n{base}.__init__(self, {SIGNATURE})"
+                )
             return method(header.removeprefix("def ").removesuffix(":"), [call, *body])
         used = [name for name in SIGNATURE.split(", ")[:-1] if any(name in line for line in body)]
         pairs = (used[:2], used[2:])
@@ -282,7 +288,10 @@ class Assembly:
         passed = {"rllib.VisionNetwork": 'input_dict["obs"]', "rllib.LSTM": "self, input_dict"}.get(
             base, given
         )
-        call = f"{self.imports(model.cls.module).helper(LAYER_FUNCTIONS[base])}({passed}, num_outputs, options)"
+        call = (
+            f"{self.imports(model.cls.module).helper(LAYER_FUNCTIONS[base])}({passed}, "
+            "num_outputs, options)"
+        )
         return method(
             f"{self.words.members[name]}(self, {given}, num_outputs, options)", [f"return {call}"]
         )

@@ -1,4 +1,4 @@
-"""Converts the models of files that belong together, declining until what is left converts whole."""
+"""Converts the models of related files, declining until what is left converts whole."""
 
 from __future__ import annotations
 
@@ -51,7 +51,7 @@ def convert_cluster(
 def _relatives(
     models: Sequence[Model], declined: Mapping[Model, Declined]
 ) -> dict[Model, Declined]:
-    found = {}
+    found: dict[Model, Declined] = {}
     for related in connected(models, lambda model: model.cls.lineage):
         if cause := next((model for model in related if model in declined), None):
             message = f"it can only change together with `{cause.cls.name}`, which was not migrated"

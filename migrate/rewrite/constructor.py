@@ -5,7 +5,6 @@ from __future__ import annotations
 import libcst as cst
 
 from rnn_migrate.analysis.classes import ProjectClass, own_attribute
-from rnn_migrate.analysis.reach import Reach
 from rnn_migrate.analysis.syntax import block_statements, parameters, sole_statement, walk
 from rnn_migrate.rewrite import editing, layout
 from rnn_migrate.rewrite.converter import Converter
@@ -106,19 +105,11 @@ class OwnConstructor:
                 self._decline(line, "`__init__` extends the network after the base constructor")
 
     def _makes_layers(self, lines: list[cst.BaseStatement]) -> bool:
-        model = self.site.models[0]
-        reach = Reach(
-            model.graph, model.cls, [model.graph.unit(self.module, line) for line in lines]
+        found = (
+            item for line in lines for item in self.site.flow.callees_within(self.module, line)
         )
-        called = (
-            name
-            for unit, node, name in reach.externals()
-            if isinstance(unit.module.parent[node], cst.Call)
-        )
-        return any(
-            name.startswith(("tf.", "slim.", "snt.", "rllib.linear")) and "ializer" not in name
-            for name in called
-        )
+        libraries = ("tf.", "slim.", "snt.", "rllib.linear")
+        return any(name.startswith(libraries) and "ializer" not in name for _, _, name in found)
 
     def _needs_own_step(self) -> bool:
         """Whether the statements before the base call must run again for a second network."""

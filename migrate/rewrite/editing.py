@@ -17,7 +17,7 @@ Edit = cst.CSTNode | list[cst.CSTNode]
 
 def map_children(node: cst.CSTNode, change: Callable[[cst.CSTNode], Edit]) -> cst.CSTNode:
     changes: dict[str, object] = {}
-    for name in child_fields(type(node)):  # type: ignore[arg-type]
+    for name in child_fields(type(node)):
         value = getattr(node, name)
         if isinstance(value, (list, tuple)):
             edits = [change(child) for child in value]

@@ -78,7 +78,10 @@ class FeedForward(Wiring):
         if self._critic == "self":
             return []
         return [
-            f"critic = {self.imports.spell('copy')}.copy(self)  # The value network keeps its own attributes."
+            (
+                f"critic = {self.imports.spell('copy')}.copy(self) "
+                " # The value network keeps its own attributes."
+            )
         ]
 
     def second_network(self, inputs: str) -> list[str]:

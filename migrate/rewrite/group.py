@@ -104,7 +104,7 @@ def _outermost(models: Sequence[Model]) -> list[Unit]:
 def _check_interplay(group: Group, converters: dict[Unit, Converter]) -> None:
     if {"escaping mask", "mask consumer"} <= group.met:
         group.require("nested_state")
-    if {"nested cell", "reuse"} <= group.met:
+    if {"nested cell", "cell under reuse"} <= group.met:
         for unit, converter in converters.items():
             for call in (call for call in unit.calls if "Cell" in converter.callee(call)):
                 message = (

@@ -13,7 +13,12 @@ from rnn_migrate.analysis.module import Binding, Module, imported_from
 from rnn_migrate.analysis.names import Defined, External, Names
 from rnn_migrate.analysis.syntax import assignment, is_docstring, sole_statement
 from rnn_migrate.rewrite import editing, layout, support
-from rnn_migrate.rewrite.legacy_bindings import LegacyBindings, successor, without_compat
+from rnn_migrate.rewrite.legacy_bindings import (
+    LegacyBindings,
+    successor,
+    without_compat,
+    works_today,
+)
 
 _USUAL_ALIASES = {"tensorflow": "tf", "numpy": "np"}
 
@@ -42,7 +47,8 @@ class Imports:
             return found
         if not rest:
             return self.module_alias(library)
-        if library == "ray":
+        has_package = self._working(library) or library in self._wanted
+        if library == "ray" or (name == "gymnasium.spaces" and not has_package):
             return self._want(name, name.rpartition(".")[2])
         owner, _, last = name.rpartition(".")
         return (
@@ -119,17 +125,39 @@ class Imports:
                 elif binding.node in dead:
                     edits[line] = editing.keep_comments(self.module, line, [])
         for statement in self.module.imports:
-            line = self.module.parent[statement]
+            line = self.module.enclosing(statement, cst.SimpleStatementLine)
             if (
-                isinstance(line, cst.SimpleStatementLine)
+                line
+                and line is self.module.parent[statement]
                 and self.module.scope_of(line) is self.module.tree
             ):
                 if (kept := self._without(line, dead)) is not line:
                     edits[line] = (
                         editing.keep_comments(self.module, line, []) if kept == [] else kept
                     )
+        edits |= {
+            line: editing.keep_comments(self.module, line, []) for line in self._dead_stars(used)
+        }
         self._add(wanted, edits)
         return edits
+
+    def _dead_stars(self, used: Collection[str]) -> Iterator[cst.CSTNode]:
+        """`from gone import *`, once the new text reads nothing that came from it."""
+        reads = (use for name in used for use in self.module.reads.get(name, ())[:1])
+        unbound = (use for use in reads if not self.module.lookup(use.value, use))
+        meanings = [
+            self.names.resolve(self.module, use)
+            for use in unbound
+            if use.value not in self._wanted.values()
+        ]
+        for line, source, _ in self._header:
+            if (
+                source in self.module.star_imports
+                and "*" in self.module.code(line)
+                and not works_today(source)
+            ):
+                if all(m and not getattr(m, "spelled", "").startswith(source) for m in meanings):
+                    yield line
 
     def _imports(self) -> Iterator[Binding]:
         return (b for found in self._top.values() for b in found if b.kind == "import")
@@ -206,7 +234,8 @@ class Imports:
             by_source[source if source.strip(".") else name.removesuffix(last) or name].append(
                 alias
             )
-        before, after = defaultdict(list), defaultdict(list)
+        before: dict[cst.CSTNode, list[cst.CSTNode]] = defaultdict(list)
+        after: dict[cst.CSTNode, list[cst.CSTNode]] = defaultdict(list)
         standard = sorted(by_source.keys() & sys.stdlib_module_names)
         for source in sorted(
             by_source, key=lambda name: (name not in standard, name not in wanted, name)
@@ -299,5 +328,7 @@ class Imports:
             return (libraries[0] if libraries and not is_standard else lines[0][0]), True
         if self._header:
             libraries = [line for line, name in lines if name.startswith(("tensorflow", "numpy"))]
-            return (libraries[-1] if libraries and library == "ray" else self._header[-1][0]), False
+            return (
+                libraries[-1] if libraries and library in ("ray", "gym") else self._header[-1][0]
+            ), False
         return next(line for line in self.module.tree.body if not is_docstring(line)), True

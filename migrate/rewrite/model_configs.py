@@ -66,7 +66,7 @@ class ConfigEditor:
         if not items or not (_MODEL_KEYS & items.keys() or _item_key(holder) == "model"):
             return False
         named = items.get("custom_model")
-        name = named and string_value(self.module.only_value(named.value) or named.value)
+        name = string_value(self.module.only_value(named.value) or named.value) if named else None
         return may_update(self.module.path, name, self.models)
 
     def _take_trainer_key(self, config: cst.CSTNode) -> None:
@@ -119,7 +119,7 @@ class ConfigEditor:
         line = module.parent[module.parent[module.parent[node]]] if module.is_target(node) else None
         target, value = assignment(line) or (None, None)
         owner, quote = module.code(mapping), module.code(index)[-1]
-        if key == "custom_options":
+        if key == "custom_options" and (self._is_legacy or "model" in owner.lower()):
             self.edits[index] = cst.SimpleString(f"{quote}custom_model_config{quote}")
         elif line is None or target is not node or value is None:
             return
@@ -177,7 +177,9 @@ def _renamed(item: cst.CSTNode, name: str) -> cst.CSTNode:
 def _separator(items: Sequence[Item]) -> cst.Comma | cst.MaybeSentinel:
     """What stands between two of the items, less any comment."""
     comma = items[0].comma if len(items) > 1 else cst.MaybeSentinel.DEFAULT
-    if isinstance(comma, cst.Comma) and isinstance(gap := comma.whitespace_after, cst.ParenthesizedWhitespace):
+    if isinstance(comma, cst.Comma) and isinstance(
+        gap := comma.whitespace_after, cst.ParenthesizedWhitespace
+    ):
         bare = gap.with_changes(first_line=cst.TrailingWhitespace(), empty_lines=())
         return comma.with_changes(whitespace_after=bare)
     return comma
@@ -186,5 +188,8 @@ def _separator(items: Sequence[Item]) -> cst.Comma | cst.MaybeSentinel:
 def _with_commas(new: Sequence[cst.CSTNode], old: Sequence[Item]) -> list[cst.CSTNode]:
     """The last item ends as the old last one did, and one that was last no longer does."""
     end = old[-1].comma
-    inner = [i.with_changes(comma=_separator(old)) if getattr(i, "comma", None) is end else i for i in new[:-1]]
+    inner = [
+        i.with_changes(comma=_separator(old)) if getattr(i, "comma", None) is end else i
+        for i in new[:-1]
+    ]
     return [*inner, *(item.with_changes(comma=end) for item in new[-1:])]

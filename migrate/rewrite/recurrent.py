@@ -118,10 +118,8 @@ class Recurrent(Wiring):
         """Whether `state_init` is certainly a list of float32 zeros."""
         values = self.group.flow.assigned_to("state_init", [self.model])
         return (
-            all(self._is_zeros(*value) for value in values)
-            and bool(values)
-            or "state from built-in" in self.group.met
-        )
+            all(self._is_zeros(*value) for value in values) and bool(values)
+        ) or "state from built-in" in self.group.met
 
     def _is_zeros(self, module: Module, node: cst.CSTNode) -> bool:
         if isinstance(node, cst.BinaryOperation):
@@ -169,7 +167,7 @@ class StackedLSTM(Recurrent, FeedForward):
         return ["prev_actions", "prev_rewards"]
 
     @property
-    def exposed(self) -> list[str]:  # type: ignore[override]
+    def exposed(self) -> list[str]:
         return []
 
     def local(self, name: str) -> str:
@@ -198,15 +196,24 @@ class StackedLSTM(Recurrent, FeedForward):
             "joined = features",
             'if model_config["lstm_use_prev_action"]:',
             "    # The action goes in as plain numbers; today's wrapper would one-hot it.",
-            f"    action = {tf('keras.layers.Flatten')}()({tf('cast')}(prev_actions, {tf('float32')}))",
-            f"    joined = {tf('concat')}([features, action, {tf('expand_dims')}(prev_rewards, 1)], 1)",
+            (
+                f"    action = {tf('keras.layers.Flatten')}()({tf('cast')}(prev_actions, "
+                f"{tf('float32')}))"
+            ),
+            (
+                f"    joined = {tf('concat')}([features, action, "
+                f"{tf('expand_dims')}(prev_rewards, 1)], 1)"
+            ),
             f"steps = {self.in_time('joined', 'seq_lens')}",
             "",
             'units = model_config["lstm_cell_size"]',
             f"self.state_init = [{numpy}.zeros(units, {numpy}.float32) for _ in range(2)]",
             self.keras_input("c_in", "(units,)"),
             self.keras_input("h_in", "(units,)"),
-            f'lstm = {tf("keras.layers.LSTM")}(units, recurrent_initializer="glorot_uniform", {flags}, {self.layer_name("stacked_lstm")})',
+            (
+                f'lstm = {tf("keras.layers.LSTM")}(units, recurrent_initializer="glorot_uniform", '
+                f"{flags}, {self.layer_name('stacked_lstm')})"
+            ),
             f"outputs, h, c = lstm(steps, mask={mask}, initial_state=[h_in, c_in])",
             f"memory = {tf('reshape')}(outputs, [-1, units])",
             f"logits = {self.head('num_outputs', '0.01', 'action', 'memory')}",
@@ -215,7 +222,10 @@ class StackedLSTM(Recurrent, FeedForward):
     def _values(self) -> list[str]:
         separate = self.second_network("input_dict")
         if self.model.origin.wraps_models:
-            reads = "# Ray 0.7.3 and later gave this copy the first copy's features, not the observation."
+            reads = (
+                "# Ray 0.7.3 and later gave this copy the "
+                "first copy's features, not the observation."
+            )
             separate = [reads, *self.second_network('{**input_dict, "obs": features}')]
         shared = f"    values = {self.head('1', '1.0', 'value_function', 'memory')}"
         return ['if model_config["vf_share_layers"]:', shared, "else:", *indented(separate)]

@@ -79,9 +79,8 @@ class Run:
             (m.cls.module.path, {m.cls.name, *m.registered_as}, m in self.migrated)
             for m in survey.all_models
         ]
-        skipped = {
-            node for m in survey.all_models for node in (m.cls.node, *(u.node for u in m.units))
-        }
+        skipped = {unit.node for model in survey.all_models for unit in model.units}
+        skipped |= {cls.node for cls in survey.model_classes}
         keeps_state_shape = any("state_shape" in mentioned(model.build) for model in self.migrated)
         names = [
             f"{q}{name}{q}"
@@ -108,7 +107,8 @@ class Run:
 
     def _texts(self) -> dict[Path, str]:
         needs = {path: helpers for path, edit in self.files.items() if (helpers := edit.helpers)}
-        texts, supplier = {}, {}
+        texts: dict[Path, str] = {}
+        supplier: dict[Path, str] = {}
         for shared in support.support_modules(self.workspace, needs):
             texts[shared.path] = shared.text(
                 self.workspace, (n for user in shared.users for n in needs[user])
@@ -129,7 +129,7 @@ class Run:
             for name in walk(node)
             if isinstance(name, cst.Name)
         }
-        failed = {}
+        failed: dict[Model, Declined] = {}
         for path, fault in self_check.faults(self.survey, self.changes, self.migrated, dormant):
             concerned = [model for model in self.migrated if path in self.survey.files_of(model)]
             if not concerned:

@@ -64,7 +64,7 @@ class SharedHelpers:
                     unit.module, unit.node, codes.OPAQUE_CODE, f"`{binding.name}` refers to itself"
                 )
         else:
-            copy = converted.deep_replace(binding.node, name).with_changes(leading_lines=())  # type: ignore[assignment,union-attr]
+            copy = converted.deep_replace(binding.node, name).with_changes(leading_lines=())  # type: ignore[assignment]
         notes.append((unit, unit.node, codes.HELPER_COPIED, f"the model now uses `{name.value}`"))
         return [unit.node, copy]
 

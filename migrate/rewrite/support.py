@@ -1,4 +1,4 @@
-"""Supplies the helpers from rules/emitted: in the file that uses them, or once for several files."""
+"""Supplies the helpers of rules/emitted: in the file that uses them, or once for several."""
 
 from __future__ import annotations
 
@@ -36,7 +36,8 @@ def library() -> dict[str, Helper]:
     ]
     found = {}
     for text in texts:
-        tree, lines, imports = ast.parse(text), text.splitlines(keepends=True), {}
+        tree, lines = ast.parse(text), text.splitlines(keepends=True)
+        imports: dict[str, str] = {}
         for node in tree.body:
             if isinstance(node, ast.Import):
                 imports |= {alias.asname or alias.name: alias.name for alias in node.names}

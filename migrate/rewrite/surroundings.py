@@ -13,7 +13,9 @@ from rnn_migrate.rewrite.legacy_bindings import works_today
 from rnn_migrate.rules import codes
 
 _IMPORTS = {
-    "ray.rllib.agents": "trainers are now algorithms: build one from a config in `ray.rllib.algorithms`",
+    "ray.rllib.agents": (
+        "trainers are now algorithms: build one from a config in `ray.rllib.algorithms`"
+    ),
     "ray.rllib.optimizers": "policy optimizers are gone: override `Algorithm.training_step`",
     "ray.rllib.policy.tf_policy_template": "subclass the algorithm's policy class instead",
     "ray.rllib.tests": "RLlib no longer ships its tests",

@@ -103,7 +103,10 @@ class Wiring:
 
     def keras_input(self, name: str, shape: str, dtype: str | None = None) -> str:
         typed = f"dtype={dtype}, " if dtype else ""
-        return f"{self.local(name)} = {self.tf('keras.Input')}({shape}, {typed}{self.layer_name(name)})"
+        return (
+            f"{self.local(name)} = {self.tf('keras.Input')}({shape}, "
+            f"{typed}{self.layer_name(name)})"
+        )
 
     def other_input_lines(self) -> list[str]:
         lines = self._action_lines() if "prev_actions" in self.previous else []
@@ -190,7 +193,10 @@ class Wiring:
     def head(self, units: str, spread: str, name: str, features: str) -> str:
         initializer = f"{self.imports.spell(MOVED['rllib.normc_initializer'])}({spread})"
         dense = self.tf("keras.layers.Dense")
-        return f"{dense}({units}, kernel_initializer={initializer}, {self.layer_name(name)})({features})"
+        return (
+            f"{dense}({units}, kernel_initializer={initializer}, "
+            f"{self.layer_name(name)})({features})"
+        )
 
     def shared_value(self, features: str) -> str:
         if self.model.ports_value_function:
@@ -208,7 +214,10 @@ class Wiring:
     def finish(self, inputs: list[str], outputs: list[str]) -> list[str]:
         given = inputs[0] if len(inputs) == 1 else f"[{', '.join(inputs)}]"
         lines = [
-            f"{self.member('keras_model')} = {self.tf('keras.Model')}({given}, [{', '.join(outputs)}])"
+            (
+                f"{self.member('keras_model')} = {self.tf('keras.Model')}({given}, "
+                f"[{', '.join(outputs)}])"
+            )
         ]
         sources = {"prev_actions": '"actions", action_space', "prev_rewards": '"rewards"'}
         for key in self.previous:

@@ -50,7 +50,10 @@ class Result:
     @property
     def report(self):
         return "".join(
-            f"{d.path.relative_to(self.folder).as_posix()}:{d.line}:{d.column}: {d.code.id} {d.message}\n"
+            (
+                f"{d.path.relative_to(self.folder).as_posix()}:{d.line}:{d.column}: "
+                f"{d.code.id} {d.message}\n"
+            )
             for d in self.plan.diagnostics
         )
 
@@ -82,6 +85,12 @@ def migrate_files(folder, files, only=None, **options):
 
 def model_source(body, name="Net", extra=""):
     """A model whose hook runs `body` on `x`, the observation."""
-    lines = f'x = input_dict["obs"]\n{textwrap.dedent(body).strip()}\nreturn tf.layers.dense(x, num_outputs), x\n'
-    hook = f"def _build_layers_v2(self, input_dict, num_outputs, options):\n{textwrap.indent(lines, '    ')}"
+    lines = (
+        f'x = input_dict["obs"]\n{textwrap.dedent(body).strip()}\nreturn '
+        "tf.layers.dense(x, num_outputs), x\n"
+    )
+    hook = (
+        "def _build_layers_v2(self, input_dict, num_outputs, "
+        f"options):\n{textwrap.indent(lines, '    ')}"
+    )
     return f"class {name}(Model):\n" + textwrap.indent(hook + textwrap.dedent(extra), "    ")

@@ -1,0 +1,109 @@
+"""What cannot be converted exactly is left as it is, with its line."""
+
+import pytest
+
+from tests.rewrite.helpers import HEADER, migrate_files, model_source
+
+STATE = "self.state_in = [tf.placeholder(tf.float32, [None, 2])]\n"
+FIRST_LINE = HEADER.count("\n") + 4
+
+
+@pytest.mark.parametrize(
+    ("body", "code", "line"),
+    [
+        ("x = tf.nn.raw_rnn(x)", "RNN101", 0),
+        ("x = tf.while_loop(f, g, [x])", "RNN101", 0),
+        ("v = tf.get_variable('v', [2])\nx = x + v.assign(x[0])", "RNN101", 1),
+        ("x = tf.cast(x == 0, tf.float32)", "RNN101", 0),
+        ("layer = tf.layers.dense if options['a'] else slim.fully_connected", "RNN101", 0),
+        ("x = tf.keras.layers.CuDNNLSTM(2)(x)", "RNN101", 0),
+        ("x = tf.layers.dense(x, 2, surprise=1)", "RNN102", 0),
+        ("x = tf.layers.dense(x, 2, **options['custom_options'])", "RNN102", 0),
+        ("x = tf.layers.batch_normalization(x, trainable=False)", "RNN102", 0),
+        ("x = slim.conv2d(x, 2, 2, data_format='NCHW')", "RNN102", 0),
+        ("x = slim.fully_connected(x, 2, normalizer_fn=options['norm'])", "RNN102", 0),
+        ("with tf.variable_scope('a', custom_getter=len):\n    x = x + 1", "RNN102", 0),
+        ("c = tf.nn.rnn_cell.DropoutWrapper(None, state_keep_prob=0.5)", "RNN102", 0),
+        (
+            "f = tf.tanh\nwith slim.arg_scope([slim.fully_connected], activation_fn=f):\n"
+            "    f = tf.exp\n    x = slim.fully_connected(x, 2)",
+            "RNN102",
+            3,
+        ),
+        (
+            (
+                "def f(y):\n    return slim.flatten(y)\nwith "
+                "slim.arg_scope([slim.flatten]):\n    x = f(x)"
+            ),
+            "RNN102",
+            2,
+        ),
+        ("x = eval('x')", "RNN103", 0),
+        ("x = getattr(tf.layers, 'dense')(x, 2)", "RNN101", 0),
+        ("x = self.inherited_from_nowhere(x)", "RNN103", 0),
+        ("x = tf.reshape(x, [tf.size(self.seq_lens), -1])", "RNN104", 0),
+        (f"if options['memory']:\n    {STATE}    self.state_out = [x]", "RNN104", 2),
+        ("x = undefined(x)", "RNN106", 0),
+        ("x = x + input_dict['others']", "RNN106", 0),
+        ("x = x + tf.layers.dense(tf.ones([1, 2]), 6)", "RNN107", 0),
+        ("x = x + tf.keras.layers.Embedding(2, 6)(tf.constant([0]))", "RNN107", 0),
+        ("global CACHE\nCACHE = tf.layers.Dense(2)", "RNN108", 0),
+        (
+            "with tf.variable_scope('a', reuse=tf.AUTO_REUSE):\n"
+            "    c = tf.nn.rnn_cell.MultiRNNCell([tf.nn.rnn_cell.GRUCell(2)])\n"
+            "    x, _ = tf.nn.dynamic_rnn(c, x, dtype=tf.float32)",
+            "RNN108",
+            1,
+        ),
+    ],
+)
+def test_declined_with_its_line(tmp_path, body, code, line):
+    result = migrate_files(tmp_path, {"net.py": HEADER + model_source(body)})
+    assert [(d.code.id, d.line - FIRST_LINE) for d in result.plan.diagnostics] == [(code, line)]
+    assert (result.statuses, result.changed) == ({"Net": "declined"}, {})
+
+
+def test_a_declined_class_keeps_its_text_and_imports_beside_a_migrated_one(tmp_path):
+    bad = model_source("x = slim.maxout(x, 2)", "Bad")
+    result = migrate_files(tmp_path, {"net.py": HEADER + bad + "\n\n" + model_source("", "Good")})
+    assert result.statuses == {"Bad": "declined", "Good": "migrated"}
+    for kept in (bad, "import tensorflow.contrib.slim as slim", "import Model"):
+        assert kept in result.files["net.py"]
+
+
+def test_a_fault_in_a_helper_leaves_both_files(tmp_path):
+    files = {
+        "net.py": HEADER + "from parts import block\n" + model_source("x = block(x)"),
+        "parts.py": "import tensorflow as tf\n\ndef block(x):\n    return tf.contrib.odd(x)\n",
+    }
+    result = migrate_files(tmp_path, files)
+    assert result.report.startswith("parts.py:4:12: RNN101 Net:")
+    assert result.changed == {}
+
+
+def test_a_base_outside_the_project_is_reported(tmp_path):
+    source = "from elsewhere import Model\nimport tensorflow as tf\n" + model_source("")
+    assert migrate_files(tmp_path, {"net.py": source}).codes == ["RNN105"]
+
+
+def test_a_withheld_class_is_left(tmp_path):
+    withheld = {(tmp_path / "net.py", "Net"): "the logits differ"}
+    result = migrate_files(tmp_path, {"net.py": HEADER + model_source("")}, withheld=withheld)
+    assert (result.codes, result.changed) == (["RNN110"], {})
+
+
+@pytest.mark.parametrize(
+    ("on_class", "on_line", "statuses"),
+    [
+        ("  # rnn-migrate: ignore", "", {}),
+        ("  # rnn-migrate: ignore[RNN101]", "", {}),
+        ("", "  # rnn-migrate: ignore[RNN102, RNN101]", {}),
+        ("", "  # rnn-migrate: ignore[RNN102]", {"Net": "declined"}),
+    ],
+)
+def test_ignore_comments(tmp_path, on_class, on_line, statuses):
+    source = model_source(f"x = slim.maxout(x, 2){on_line}").replace(
+        "(Model):", f"(Model):{on_class}"
+    )
+    result = migrate_files(tmp_path, {"net.py": HEADER + source})
+    assert (result.statuses, result.changed) == (statuses, {})

@@ -1,0 +1,22 @@
+"""A rule's example is its first test, and its page in the docs."""
+
+import textwrap
+
+import pytest
+
+from rnn_migrate.rules.registry import load
+from tests.rewrite.helpers import HEADER, migrate_files, model_source
+from tests.rewrite.rule_pages import MARK, PAGE, reference
+
+
+@pytest.mark.parametrize("rule", load(), ids=lambda rule: rule.name)
+def test_example(rule, tmp_path):
+    result = migrate_files(tmp_path, {"net.py": HEADER + model_source(rule.before)})
+    if rule.after:
+        assert textwrap.indent(rule.after, " " * 8) in result.files["net.py"]
+    else:
+        assert (result.statuses, result.changed) == ({"Net": "declined"}, {})
+
+
+def test_the_docs_list_every_rule_and_code():
+    assert PAGE.read_text().partition(MARK)[2] == reference()

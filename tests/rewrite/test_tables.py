@@ -1,0 +1,52 @@
+"""The API tables hold on the installed TensorFlow and Ray."""
+
+import json
+import os
+import subprocess
+import sys
+
+from rnn_migrate.rules import rllib_table, tensorflow_table
+
+CHECK = """
+import inspect, json, operator, pkgutil, sys
+import tensorflow as tf
+kept, moved, resigned, rllib = json.load(sys.stdin)
+old = lambda name: operator.attrgetter(name)(tf.compat.v1)
+new = lambda name: operator.attrgetter(name)(tf)
+def alike(a, b):
+    return a is b or inspect.isclass(a) or inspect.signature(a) == inspect.signature(b)
+wrong = [name for name in kept if not alike(old(name), new(name))]
+wrong += [a for a, b in moved.items() if a != "nest.is_sequence" and not alike(old(a), new(b))]
+for name, (today, signature, by_position) in resigned.items():
+    entries = [entry.partition(">") for entry in signature.split()]
+    was, now = (list(inspect.signature(f).parameters) for f in (old(name), new(today)))
+    listed = [a.lstrip("-") for a, _, _ in entries if a != "-_sentinel"]
+    mapped = [b or a for a, _, b in entries if a[0] != "-"]
+    if listed != was or mapped[:by_position] != now[:by_position] or not set(mapped) <= set(now):
+        wrong.append(name)
+for name in rllib:
+    pkgutil.resolve_name(name)
+print(json.dumps(wrong))
+"""
+
+
+def test_every_name_means_the_same_today():
+    kept = (
+        name for name in rllib_table.KEPT if name.startswith(("rllib.models.", "rllib.policy."))
+    )
+    rllib = [*rllib_table.MOVED.values(), *(f"ray.{name}" for name in kept)]
+    tables = [
+        sorted(tensorflow_table.KEPT),
+        tensorflow_table.MOVED,
+        tensorflow_table.RESIGNED,
+        rllib,
+    ]
+    done = subprocess.run(
+        [sys.executable, "-c", CHECK],
+        input=json.dumps(tables),
+        env={**os.environ, "TF_USE_LEGACY_KERAS": "1"},
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stderr[-2000:]
+    assert json.loads(done.stdout.splitlines()[-1]) == []

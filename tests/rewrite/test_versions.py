@@ -1,0 +1,99 @@
+"""Where the Ray version comes from, and what follows from it."""
+
+import pytest
+
+from rnn_migrate.scenario.record import Scenario
+from tests.rewrite.helpers import HEADER, migrate_files, model_source
+
+OVERRIDE = """
+def value_function(self):
+    return tf.layers.dense(self.last_layer, 1, name="own_critic")[:, 0]
+"""
+CRITIC = HEADER + model_source("", extra=OVERRIDE)
+ONES = """
+self.state_init = [np.ones(2, np.float32)]
+self.state_in = self.state_in or [tf.placeholder(tf.float32, [None, 2])]
+self.state_out = self.state_in
+"""
+
+
+@pytest.mark.parametrize(
+    ("files", "options", "is_ported", "codes"),
+    [
+        ({}, {}, True, ["RNN202"]),
+        ({}, {"from_ray": (0, 7, 2)}, True, []),
+        ({}, {"from_ray": (0, 7, 3)}, False, ["RNN201"]),
+        ({}, {"from_ray": (0, 7, 3), "port_value_function": True}, True, []),
+        ({}, {"scenarios": [Scenario("Net", ray=(0, 8, 5))]}, False, ["RNN201"]),
+        ({"requirements.txt": "ray[rllib]==0.7.7  # pinned\n"}, {}, False, ["RNN201"]),
+        ({"requirements.txt": "xarray==0.9.1\nray==0.6.6\n"}, {}, True, []),
+        ({"requirements.txt": "ray==2.61.0\n"}, {}, True, ["RNN202"]),
+        ({"requirements.txt": "ray==0.7.7\n"}, {"from_ray": (0, 6, 6)}, True, []),
+        ({"setup.py": "setup(install_requires=['ray==0.8.5'])\n"}, {}, False, ["RNN201"]),
+        ({"net.py": "from ray.rllib.models.misc import linear\n" + CRITIC}, {}, True, []),
+        (
+            {"net.py": "from ray.rllib.models.tf.misc import linear\n" + CRITIC},
+            {},
+            False,
+            ["RNN201"],
+        ),
+    ],
+)
+def test_the_override_is_ported_where_it_ran(tmp_path, files, options, is_ported, codes):
+    result = migrate_files(tmp_path, {"net.py": CRITIC, **files}, **options)
+    assert ("own_critic" in result.files["net.py"], result.codes) == (is_ported, codes)
+
+
+@pytest.mark.parametrize(
+    ("ray", "codes"), [((0, 6, 6), []), ((0, 7, 7), ["RNN203"]), (None, ["RNN202"])]
+)
+def test_initial_values_that_never_ran_are_reported(tmp_path, ray, codes):
+    result = migrate_files(tmp_path, {"net.py": HEADER + model_source(ONES)}, from_ray=ray)
+    assert result.codes == codes
+    assert ("started from zeros" in result.files["net.py"]) == (codes == ["RNN203"])
+
+
+@pytest.mark.parametrize(
+    ("pin", "is_old"), [("tensorflow==1.15.2", True), ("tensorflow==2.1.0", False)]
+)
+def test_keras_defaults_follow_the_tensorflow_pin(tmp_path, pin, is_old):
+    source = HEADER + model_source("x = tf.keras.layers.LSTM(3)(x[:, None])")
+    result = migrate_files(tmp_path, {"net.py": source, "requirements.txt": pin})
+    assert ("hard_sigmoid" in result.files["net.py"]) == is_old
+
+
+REGISTER = 'from net import Net\nModelCatalog.register_custom_model("mine", Net)\n'
+
+
+@pytest.mark.parametrize(
+    ("files", "options", "is_generated"),
+    [
+        ({}, {}, False),
+        ({}, {"use_lstm": True}, True),
+        (
+            {"t.py": REGISTER + 'c = {"model": {"custom_model": "mine", "use_lstm": True}}'},
+            {},
+            True,
+        ),
+        (
+            {"t.py": REGISTER + 'c = {"model": {"custom_model": "other", "use_lstm": True}}'},
+            {},
+            False,
+        ),
+        (
+            {"t.py": REGISTER + 'c["model"].update({"custom_model": NAME, "use_lstm": True})'},
+            {},
+            True,
+        ),
+        ({"t.py": REGISTER + 'c["model"]["use_lstm"] = True'}, {}, True),
+        (
+            {"t.py": REGISTER, "run.yaml": "model:\n  custom_model: mine\n  use_lstm: true\n"},
+            {},
+            True,
+        ),
+    ],
+)
+def test_the_lstm_class_needs_evidence(tmp_path, files, options, is_generated):
+    result = migrate_files(tmp_path, {"net.py": HEADER + model_source(""), **files}, **options)
+    assert ("class NetLSTM(" in result.files["net.py"]) == is_generated
+    assert ("RNN204" in result.codes) == is_generated
