@@ -103,7 +103,7 @@ def command(
 
         page = write_reports(result, report).absolute()
         echo(f"Report: {display_path(page)}", err=output_format == "json")
-    sys.exit(0 if result.equivalent else 1)
+    sys.exit(2 if result.unreadable else 0 if result.equivalent else 1)
 
 
 def _record(job: Job, file: Path) -> int:

@@ -24,6 +24,8 @@ def not_checked(take: Take, run: Run, settings: Settings) -> Iterator[str]:
         )
     if original["custom_loss"] and "tf" not in settings.frameworks:
         yield 'custom_loss and metrics: RLlib calls them only under framework="tf".'
+    if any(not v["name"].startswith("default_policy/") for v in original["variables"]):
+        yield "Sharing between policies: only one policy was built."
     if not settings.training:
         yield "Training: gradients, updates, losses and initial weights."
     unclear = [check for check in run.checks if check.status == "inconclusive"]

@@ -51,7 +51,9 @@ class Diagnosis:
             found.cause = "Only training differs: check is_training, dropout rates and batch norm."
         is_keras = check.framework == self.built.framework
         if check.error is not None and is_keras and not outputs_agree(self.comparison):
-            found.cause = self._from_pattern(old, new) or self._from_experiments()
+            found.cause = (
+                self._from_pattern(old, new) or self._from_settings() or self._from_experiments()
+            )
             self._find_layer(found)
         return found
 
@@ -70,6 +72,17 @@ class Diagnosis:
         if all(measure.largest_error(n, old[n], new[n]) <= measure.TOLERANCE for n in states):
             return "Only padded steps differ: TF1 zeroed them (zero_output_for_mask=True)."
         return "Padded steps and the final state differ: the RNN gets no mask from seq_lens."
+
+    def _from_settings(self) -> str | None:
+        for link in self.wiring.links:
+            old, new = (
+                self.old[link.pieces[0].index].settings,
+                self.built.variables[link.index].settings,
+            )
+            for key in (key for key in old if key in new and old[key] != new[key]):
+                layer = link.new.rpartition("/")[0]
+                return f"The {key} of {layer} is {new[key]}, and was {old[key]}."
+        return None
 
     def _from_experiments(self) -> str | None:
         """Rewire the port as each usual mistake would need. If it then agrees, that was it."""
@@ -134,10 +147,7 @@ class Diagnosis:
             return
         old = self.old[links[wrong["variable"]].pieces[0].index]
         self._blame(found, old)
-        found.layer, new = wrong["name"], self.built.variables[wrong["variable"]]
-        for key in sorted(set(old.settings) & set(new.settings)):
-            if old.settings[key] != new.settings[key] and not found.cause:
-                found.cause = f"Its {key} is {new.settings[key]}, and was {old.settings[key]}."
+        found.layer = wrong["name"]
         if not found.cause and not _is_among(wrong["input"], known):
             found.cause = "Its input already differs, so look at the ops just before it."
 

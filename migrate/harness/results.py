@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 if TYPE_CHECKING:
+    from rnn_migrate.diagnostics import Diagnostic
     from rnn_migrate.harness.setup import Setup
     from rnn_migrate.weights.mapping import Link
 
@@ -113,11 +114,13 @@ class Report:
     versions: Mapping[str, Mapping[str, str]]  # "original" and "port"
     seeds: Sequence[int]
     command: str
+    unreadable: Sequence[Diagnostic] = ()  # old files that may hold more models
 
     @property
     def equivalent(self) -> bool:
         """True only if something was compared, and all of it is equivalent."""
-        return worst(proof.verdict for proof in self.proofs) == "equivalent"
+        verdict = worst(proof.verdict for proof in self.proofs)
+        return verdict == "equivalent" and not self.unreadable
 
 
 def worst(verdicts: Iterable[Verdict]) -> Verdict:

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from rnn_migrate.analysis.inventory import LegacyModel, Request, Sources
+from rnn_migrate.diagnostics import Diagnostic
 from rnn_migrate.errors import MigrateError
 from rnn_migrate.harness.setup import Setup
 from rnn_migrate.project.tree import open_tree
@@ -28,6 +29,7 @@ class ClassRef:
     name: str
     factory: str | None = None
     overlay: Mapping[str, str] = field(default_factory=dict)  # text that stands in for files
+    project: Path | None = None  # Imports are also looked up in each folder up to this one.
 
     def read(self, path: Path) -> str:
         if str(path) in self.overlay:
@@ -61,7 +63,9 @@ class ClassRef:
         return replace(self, name=name)
 
     def for_worker(self, setup: Setup) -> dict[str, Any]:
-        return asdict(self) | {"arguments": setup.arguments}
+        above = [f for f in self.path.parents if self.project and f.is_relative_to(self.project)]
+        roots = list(dict.fromkeys([self.root, self.path.parent, *above]))
+        return asdict(self) | {"roots": roots, "arguments": setup.arguments}
 
 
 @dataclass(frozen=True)
@@ -91,7 +95,15 @@ class Subject:
 def subject_for(model: LegacyModel, sources: Sources, request: Request) -> Subject:
     """With no port yet. The class's own file is read as the analysis read it, notebook or not."""
     overlay = {str(model.path): sources.read(model.path)}
-    old = ClassRef(model.path, model.import_root, model.module, model.name, model.factory, overlay)
+    old = ClassRef(
+        model.path,
+        model.import_root,
+        model.module,
+        model.name,
+        model.factory,
+        overlay,
+        sources.root,
+    )
     scenarios = [s for s in request.scenarios if s.matches(model.path, model.name)]
     return Subject(model, old, None, scenarios, request.port_value_function, request.use_lstm)
 
@@ -103,15 +115,21 @@ def find_subjects(
     from_ray: RayVersion | None = None,
     port_value_function: bool = False,
     use_lstm: bool = False,
+    unreadable: list[Diagnostic] | None = None,
 ) -> list[Subject]:
-    """Every legacy class in OLD that can be built, each with its port in NEW."""
+    """Every legacy class in OLD that can be built, each with its port in NEW.
+
+    A file that cannot be read is an error, unless there is an `unreadable` list to note it in.
+    """
     from rnn_migrate.analysis.survey import find_models
 
     tree = open_tree([old])
     request = Request(tree.requested, scenarios, from_ray, port_value_function, use_lstm)
     models, diagnostics = find_models(tree, request)
     for problem in (found for found in diagnostics if found.code.severity == "error"):
-        raise MigrateError(f"{problem.path}:{problem.line}: {problem.message}")
+        if unreadable is None:
+            raise MigrateError(f"{problem.path}:{problem.line}: {problem.message}")
+        unreadable.append(problem)
     requested = set(tree.requested)
     subjects = []
     for model in (model for model in models if model.path in requested):
@@ -119,15 +137,20 @@ def find_subjects(
         if model.abstract and not subject.scenarios:
             continue
         renamed = next((s.new_model for s in subject.scenarios if s.new_model), model.name)
-        relative = model.path.relative_to(tree.base)
-        subjects.append(replace(subject, new=find_port(new, relative, renamed) if new else None))
+        paths = Path(subject.old.relative(model.path)), model.path.relative_to(tree.base)
+        subjects.append(replace(subject, new=find_port(new, renamed, *paths) if new else None))
     return subjects
 
 
-def find_port(new: Path, relative: Path, name: str) -> ClassRef | None:
-    """The class of this name in NEW: in the same file as before, or else in the only one."""
+def find_port(
+    new: Path, name: str, imported_as: Path, place: Path | None = None
+) -> ClassRef | None:
+    """The class of this name in NEW: in the same file as before, or else in the only one.
+
+    The original's path was `imported_as` from its import root, and `place` from OLD.
+    """
     tree = open_tree([new])
-    same = tree.base / relative if new.is_dir() else tree.arguments[0]
+    same = tree.base / (place or imported_as) if new.is_dir() else tree.arguments[0]
     definition = re.compile(rf"^[ \t]*class\s+{re.escape(name)}\b", re.MULTILINE)
 
     def defines(path: Path) -> bool:
@@ -140,12 +163,14 @@ def find_port(new: Path, relative: Path, name: str) -> ClassRef | None:
     if len(paths) != 1:
         return None
     path, root = paths[0], paths[0].parent
-    while (root / "__init__.py").is_file():
+    if path.parts[-len(imported_as.parts) :] == imported_as.parts:
+        root = path.parents[len(imported_as.parts) - 1]
+    in_package = path.name != imported_as.name or "from ." in text(path)
+    while in_package and (root / "__init__.py").is_file():
         root = root.parent
-    root = tree.root if root.is_relative_to(tree.root) and root == path.parent else root
     module = ".".join(path.relative_to(root).with_suffix("").parts).removesuffix(".__init__")
     overlay = {str(path): tree.read(path)} if path.suffix == ".ipynb" else {}
-    port = ClassRef(path, root, module, name, None, overlay)
+    port = ClassRef(path, root, module, name, None, overlay, tree.root)
     return replace(port, factory=_factory_of(port))
 
 

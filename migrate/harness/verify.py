@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from rnn_migrate.analysis.inventory import Request, Sources
+from rnn_migrate.diagnostics import Diagnostic
 from rnn_migrate.errors import MigrateError
 from rnn_migrate.harness.history import export_revision
 from rnn_migrate.harness.prover import THOROUGH, Prover
@@ -49,7 +50,9 @@ def compare(job: Job, progress: Progress = None) -> Report:
     settings = Settings(seeds=range(job.seeds))
     with Prover(job.legacy_python, job.timeout, progress) as prover:
         if not _is_recording(job.old):
-            return verify_subjects(prover, _subjects(job, prover), settings)
+            unreadable: list[Diagnostic] = []
+            report = verify_subjects(prover, _subjects(job, prover, unreadable), settings)
+            return replace(report, unreadable=unreadable)
         if job != Job(job.old, job.new, timeout=job.timeout):
             raise MigrateError(f"{job.old} is a recording: its options were set when it was made.")
         return verify_recording(prover, job.old, job.new)
@@ -73,6 +76,11 @@ def verify_plan(
     progress: Progress = None,
 ) -> Report:
     """Prove the plan's migrated classes against its text, which is not written anywhere."""
+    with Prover(legacy_python, progress=progress) as prover:
+        return verify_subjects(prover, subjects_of_plan(sources, request, plan))
+
+
+def subjects_of_plan(sources: Sources, request: Request, plan: Plan) -> list[Subject]:
     overlay = {str(path): text for group in plan.changes for path, text in group.items()}
     subjects = []
     for outcome in plan.outcomes:
@@ -80,8 +88,7 @@ def verify_plan(
             subject = subject_for(outcome.model, sources, request)
             port = replace(subject.old, overlay={**subject.old.overlay, **overlay})
             subjects.append(replace(subject, new=port))
-    with Prover(legacy_python, progress=progress) as prover:
-        return verify_subjects(prover, subjects)
+    return subjects
 
 
 def verify_subjects(
@@ -100,7 +107,7 @@ def verify_recording(
 
     def replay(recording: Recording) -> Proof:
         renamed = next((t.setup.new_model for t in recording.takes if t.setup.new_model), None)
-        port = find_port(new, Path(recording.path), renamed or recording.name)
+        port = find_port(new, renamed or recording.name, Path(recording.path))
         return prover.replay(recording, port, settings)
 
     report = report_of(prover, prover.in_parallel(replay, recordings), settings)
@@ -128,7 +135,9 @@ def _is_recording(path: Path) -> bool:
     return path.is_file() and (path.suffix == ".zip" or zipfile.is_zipfile(path))
 
 
-def _subjects(job: Job, prover: Prover) -> list[Subject]:
+def _subjects(
+    job: Job, prover: Prover, unreadable: list[Diagnostic] | None = None
+) -> list[Subject]:
     # Settings are likelier to have been written for the migration than to predate it.
     both = [open_tree([path]).settings for path in (job.new, job.old) if path]
     settings = next((one for one in both if one.folder), both[0])
@@ -142,14 +151,15 @@ def _subjects(job: Job, prover: Prover) -> list[Subject]:
         job.from_ray or settings.from_ray,
         job.port_value_function or settings.port_value_function,
         job.use_lstm or settings.use_lstm,
+        unreadable,
     )
-    if not subjects:
+    if not subjects and not unreadable:
         where = f"{job.old} at {job.against}" if job.against else job.old
         raise MigrateError(f"there is no legacy model in {where}, so nothing was compared.")
     if job.against:  # The copy is gone by the time that anyone reads the report.
         shown = [job.old.resolve() / s.model.path.relative_to(old) for s in subjects]
         subjects = [replace(s, shown_as=path) for s, path in zip(subjects, shown, strict=True)]
-    if not job.rollouts and not job.checkpoint:
+    if not subjects or not (job.rollouts or job.checkpoint):
         return subjects
     if len(subjects) > 1:
         raise MigrateError("with several models, name rollouts and checkpoints in their scenarios.")

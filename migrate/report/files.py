@@ -44,6 +44,7 @@ def report_markdown(report: Report) -> str:
     for proof in report.proofs:
         if details := [f"- {_literal(line)}" for line in verdicts.details(proof)]:
             lines += ["", f"**{_literal(proof.name)}**", "", *details]
+    lines += [f"\nNot read: {_literal(line)}" for line in verdicts.skipped_files(report)]
     lines += ["", f"Legacy runtime: {_literal(report.runtime)}. To repeat:", ""]
     return "\n".join([*lines, f"    {' '.join(report.command.splitlines())}", ""])
 

@@ -18,7 +18,16 @@ def report_data(report: Report) -> dict[str, Any]:
     data = {
         "schema": SCHEMA,
         "models": [_model(proof) for proof in report.proofs],
-        "diagnostics": [],
+        "diagnostics": [
+            {
+                "path": display_path(d.path),
+                "line": d.line,
+                "column": d.column,
+                "code": d.code.id,
+                "message": d.message,
+            }
+            for d in report.unreadable
+        ],
         "tool": __version__,
         "runtime": report.runtime,
         "versions": report.versions,

@@ -16,7 +16,7 @@ _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def format_verdicts(report: Report) -> str:
-    lines = []
+    lines = list(map(printable, skipped_files(report)))
     for proof in report.proofs:
         verdict = click.style(f"{proof.verdict:<11}", fg=COLOURS[proof.verdict], bold=True)
         lines.append(verdict + printable(f"{display_path(proof.path)}: {proof.name}"))
@@ -26,6 +26,10 @@ def format_verdicts(report: Report) -> str:
     if any(proof.verdict == "equivalent" for proof in report.proofs):
         lines.append(KERAS_ADVICE)
     return "\n".join(lines)
+
+
+def skipped_files(report: Report) -> list[str]:
+    return [f"{display_path(d.path)}:{d.line}: {d.code.id} {d.message}" for d in report.unreadable]
 
 
 def tally(report: Report) -> str:

@@ -1,6 +1,7 @@
 """The port, built through today's catalog under "tf2" or "tf"."""
 
 import contextlib
+import gc
 from typing import Any, Callable, Dict, List, Sequence
 
 import numpy as np
@@ -135,7 +136,12 @@ class EagerPort(Port):
         """Eager variables are born with their values."""
 
     def close(self) -> None:
-        """There is no session to close."""
+        """Free a large model now, since Keras's cycles would keep it beside the next one."""
+        size = sum(variable.shape.num_elements() for variable in self.log.variables)
+        self.model, self.log = None, VariableLog()
+        if size * 4 > graph.FEED_BYTES:
+            self.tf.keras.backend.clear_session()
+            gc.collect()
 
     def read(self, indices: Sequence[int]) -> List[Any]:
         return [self.log.variables[index].numpy() for index in indices]

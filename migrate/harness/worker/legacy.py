@@ -64,6 +64,7 @@ def record(target: Json, setup: Json, plan: List[Json], trained: Optional[str], 
         examiner.load(plan[0])
         groups["trace"] = {"tensors": policy.fingerprints(examiner.inputs(plan[0]), False)}
     trials.save(out, groups)
+    policy.session.close()  # Frees the weights before the port's worker loads its own.
     return original
 
 

@@ -12,12 +12,14 @@ from rnn_migrate.harness.worker import project
 
 GOLDEN_RATIO = 0.6180339887
 stored: Dict[Any, Any] = {}  # stands in for a cluster's key-value store
-_callbacks: List[Tuple[str, Any]] = []
+_stored_keys: List[Any] = []
+_callbacks: List[Any] = []
 
 
 def store(key: Any, value: Any, *_: Any, **__: Any) -> bool:
     existed = key in stored
     stored[key] = value
+    _stored_keys.append(key)
     return existed
 
 
@@ -40,9 +42,12 @@ def watch_callbacks() -> None:
 
 def take_callbacks() -> Dict[str, Any]:
     """All that was passed since the last call, as one array. Ops may run in any order."""
-    calls = sorted(_callbacks, key=lambda call: (call[1].size, float(np.nansum(call[1]))))
-    del _callbacks[:]
-    return {"py_func arguments": np.concatenate([c[1] for c in calls])} if calls else {}
+    calls = sorted(_callbacks, key=lambda call: (call.size, float(np.nansum(call))))
+    found = {"py_func arguments": np.concatenate(calls)} if calls else {}
+    if _stored_keys:
+        found["py_func writes to the cluster"] = np.array(len(_stored_keys))
+    del _callbacks[:], _stored_keys[:]
+    return found
 
 
 def _noting(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -56,7 +61,7 @@ def _noting(function: Callable[..., Any]) -> Callable[..., Any]:
             numbers.append(np.array(array.shape, np.float64))
             if array.dtype.kind in "biuf":
                 numbers.append(array.astype(np.float64).ravel())
-        _callbacks.append((code.co_name, np.concatenate(numbers)))
+        _callbacks.append(np.concatenate(numbers))
         return function(*arguments)
 
     return noting

@@ -106,7 +106,7 @@ class Project:
 
     def __init__(self, target: Dict[str, Any], importer: Optional[Callable[..., Any]]) -> None:
         self.target, self.overlay = target, target["overlay"]
-        self.roots = [target["root"], os.path.dirname(target["path"])]
+        self.roots = target["roots"]
         self.builtins = dict(vars(builtins), __import__=importer or builtins.__import__)
         self.modules: List[str] = []
         self.search_path = list(sys.path)

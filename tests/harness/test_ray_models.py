@@ -1,0 +1,71 @@
+"""Legacy models that we did not write, taken from the installed old Ray wheels."""
+
+import functools
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from rnn_migrate.analysis.inventory import Request
+from rnn_migrate.harness.settings import Settings
+from rnn_migrate.harness.verify import subjects_of_plan
+from rnn_migrate.project.tree import open_tree
+from rnn_migrate.rewrite.run import plan_rewrite
+from rnn_migrate.scenario.era import parse_version
+from rnn_migrate.scenario.record import Scenario
+from rnn_migrate.scenario.spaces import parse_space
+
+FIND_RAY = "import importlib.util as u; print(u.find_spec('ray').origin)"
+LSTM = {"lstm_cell_size": 8, "state_shape": [8, 8], "vf_share_layers": True}
+ONE_SEED = Settings(seeds=(0,))
+
+
+@functools.cache
+def rllib_of(python):
+    found = subprocess.run([python, "-c", FIND_RAY], capture_output=True, text=True, check=True)
+    return Path(found.stdout.strip()).with_name("rllib")
+
+
+@pytest.fixture
+def prove(prover, real_prover, legacy_python, tmp_path):
+    """Migrate a copy of one file, and prove one class of it on both runtimes."""
+
+    def run(version, file, name, config):
+        copy = Path(shutil.copy(rllib_of(legacy_python(version)) / file, tmp_path))
+        spaces = parse_space("Box(-1, 1, (5,))"), parse_space("Discrete(3)")
+        scenario = Scenario(name, parse_version(version), "PPO", *spaces, config)
+        tree = open_tree([copy])
+        request = Request(tree.requested, [scenario])
+        plan = plan_rewrite(tree, request)
+        (subject,) = [s for s in subjects_of_plan(tree, request, plan) if s.model.name == name]
+        proofs = [one.prove(subject, ONE_SEED) for one in (prover, real_prover(version))]
+        for proof in proofs:
+            assert proof.verdict == "equivalent", proof.reason
+            assert proof.largest_error <= 1e-5
+        return proofs
+
+    return run
+
+
+@pytest.mark.parametrize("version", ["0.7.7", "0.8.7"])
+def test_lstm_with_and_without_the_previous_action(prove, version):
+    for proof in prove(version, "models/tf/lstm_v1.py", "LSTM", LSTM):
+        flags = [run.setup.config.get("lstm_use_prev_action_reward") for run in proof.runs]
+        assert flags == [None, True]
+
+
+def test_fully_connected_network(prove):
+    config = {"fcnet_hiddens": [9, 7]}
+    for proof in prove("0.7.7", "models/tf/fcnet_v1.py", "FullyConnectedNetwork", config):
+        assert {run.setup.config["vf_share_layers"] for run in proof.runs} == {False, True}
+
+
+def test_the_spy_still_captures(prove):
+    config = {"state_shape": [3, 3], "vf_share_layers": True}
+    for proof in prove("0.7.7", "tests/test_lstm.py", "RNNSpyModel", config):
+        checks = {(c.framework, c.output): c.status for c in proof.runs[0].checks}
+        for framework in ("tf", "tf2"):
+            assert checks[framework, "py_func arguments"] == "passed"
+            assert checks[framework, "py_func writes to the cluster"] == "passed"
+        assert any("still does not import" in warning for warning in proof.warnings)
