@@ -7,6 +7,7 @@ is resident memory, summed over those processes every 10 ms. The checkpoint has 
 Ray 0.7.7, with random weights for a golden model whose layers are made wide.
 """
 
+import os
 import pickle
 import subprocess
 import sys
@@ -16,7 +17,6 @@ from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
-import psutil
 
 CASE = Path(__file__).resolve().parents[1] / "golden" / "separate_value"
 SCENARIO = """[[scenario]]
@@ -47,16 +47,23 @@ def write_checkpoint(path: Path, hiddens: list[int]) -> None:
     path.write_bytes(pickle.dumps({"worker": worker}, 3))
 
 
+def resident_bytes(pid: int | str) -> int:
+    """Of a process and its descendants. Linux only."""
+    process = Path("/proc", str(pid))
+    children = [c for path in process.glob("task/*/children") for c in path.read_text().split()]
+    pages = int((process / "statm").read_text().split()[1])
+    return pages * os.sysconf("SC_PAGE_SIZE") + sum(map(resident_bytes, children))
+
+
 def measure(folder: Path) -> tuple[float, float]:
     """Peak megabytes and seconds."""
     command = [sys.executable, "-m", "rnn_migrate", "checkpoint", "checkpoint-1", "--out", "out"]
     command += ["--old", f"{CASE}/before", "--new", f"{CASE}/after", "--scenario", "scenario.toml"]
     start, peak = time.perf_counter(), 0
-    process = psutil.Popen(command, cwd=folder, stdout=subprocess.DEVNULL)
+    process = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL)
     while process.poll() is None:
-        with suppress(psutil.Error):
-            family = [process, *process.children(recursive=True)]
-            peak = max(peak, sum(member.memory_info().rss for member in family))
+        with suppress(OSError):  # a process ended while it was being read
+            peak = max(peak, resident_bytes(process.pid))
         time.sleep(0.01)
     if process.returncode:
         sys.exit("the conversion failed")

@@ -61,6 +61,9 @@ def deliver(prover: Prover, parcel: Parcel, target: Target, folder: Path) -> Del
         order = _order(parcel, target, port.name, folder)
         plugins = [Plugin(target, "rnn_migrate.export.job:make_side", asdict(order))]
     proof = prover.prove(subject, settings_for(parcel.weights, plugins))
+    proof.reason = re.sub(
+        r"^the port fails.*?Untranslatable:", "PyTorch export refuses", proof.reason
+    )
     delivery = Delivery(proof)
     if proof.verdict != "equivalent":
         return delivery

@@ -10,7 +10,7 @@ import inspect
 import operator
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 from unittest.mock import patch
 
@@ -66,7 +66,7 @@ def trace_model(model: Any, layer_types: Iterable[type], is_stock: Callable[[Any
         trace.states = [_placeholder([None, *part.shape]) for part in initial]
         batch = {key: tensor for key, tensor in trace.inputs.items() if key != "seq_lens"}
         logits, state = model(batch, list(trace.states), trace.inputs["seq_lens"])
-        trace.outputs = [logits, model.value_function(), *state]
+        trace.outputs = [_in_graph(x) for x in (logits, model.value_function(), *state)]
     return trace
 
 
@@ -84,6 +84,11 @@ def _stacked(tensor: Any, length: int | None) -> Any:
 
 def _tensors(structure: Any) -> Any:
     return tf.nest.map_structure(tf.convert_to_tensor, structure)
+
+
+def _in_graph(item: Any) -> Any:
+    """A tensor that the model's constructor made has no operation until it is used."""
+    return tf.identity(item) if tf.is_tensor(item) else item
 
 
 class _Recorder:
@@ -111,8 +116,9 @@ class _Recorder:
         ]
 
     def record(self, call: Call, outputs: Any) -> Any:
+        arguments = tf.nest.map_structure(_in_graph, call.arguments)
         marked = tf.identity_n(tf.nest.flatten(outputs))
-        self.trace.calls[marked[0].op] = call
+        self.trace.calls[marked[0].op] = replace(call, arguments=arguments)
         return tf.nest.pack_sequence_as(outputs, marked)
 
     def body(self, function: Callable[..., Any], *examples: Any) -> tuple[Body, Any]:
@@ -120,7 +126,7 @@ class _Recorder:
         parameters = tf.nest.flatten(examples)
         first_op = min((p.op._id for p in parameters), default=self.trace.graph.version + 1)
         result = _tensors(function(*examples))
-        return Body(parameters, tf.nest.flatten(result), first_op), result
+        return Body(parameters, [_in_graph(x) for x in tf.nest.flatten(result)], first_op), result
 
     def whole(self, real_call: Callable[..., Any]) -> Callable[..., Any]:
         def call(layer: Any, *args: Any, **kwargs: Any) -> Any:

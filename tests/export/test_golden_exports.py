@@ -12,8 +12,8 @@ from rnn_migrate.export.order import ExportOrder
 from rnn_migrate.harness.settings import Plugin
 from tests.harness.cases import GOLDEN, MIGRATED, subjects_of
 
-# Case: what the refusal must name. docs/pytorch.md gives the reason for each kind.
-REFUSED = {}
+# What the refusal must name. docs/pytorch.md gives the reason for each kind.
+REFUSED = {("loss_hooks", "Watched"): "py_func"}
 
 
 @pytest.mark.parametrize("case", MIGRATED)
