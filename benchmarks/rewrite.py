@@ -39,15 +39,13 @@ def run_once(command: list[object], folder: Path) -> Cost:
 
 
 def measure(commands: dict[str, list[object]], folder: Path, rounds: int) -> list[Cost]:
-    """Medians of interleaved rounds, after one that warms the caches."""
+    """Medians of interleaved rounds, which leave out the first run's cold caches."""
     costs: dict[str, list[Cost]] = {name: [] for name in commands}
-    for _ in range(rounds + 1):
+    for _ in range(rounds):
         for name, command in commands.items():
             shutil.rmtree(folder / "out", ignore_errors=True)
             costs[name].append(run_once(command, folder))
-    medians = [
-        Cost(*map(statistics.median, zip(*runs[1:], strict=True))) for runs in costs.values()
-    ]
+    medians = [Cost(*map(statistics.median, zip(*runs, strict=True))) for runs in costs.values()]
     for name, cost in zip(commands, medians, strict=True):
         print(f"{name:38} {cost.wall:7.3f} s {cost.cpu:7.3f} s CPU {cost.megabytes:5.0f} MB")
     return medians
@@ -86,12 +84,16 @@ def main() -> None:
         # As pre-commit calls it, in a repository that does hold legacy models elsewhere.
         (folder / "one/.git").mkdir()
         hook = [TOOL, "rewrite", "--force-exclude"]
-        plain = [f"rllib/utils/{name}.py" for name in ("memory", "seed", "window_stat")]
-        using_rllib = [f"rllib/utils/{name}.py" for name in ("compression", "debug", "tf_ops")]
+        plain = [f"rllib/utils/{name}.py" for name in ("memory", "timer", "window_stat")]
+        using_rllib = [
+            f"rllib/utils/{name}.py" for name in ("error", "filter_manager", "policy_client")
+        ]
+        using_tensorflow = [f"rllib/utils/{name}.py" for name in ("seed", "tf_run_builder")]
         commands = {
             "import click": [sys.executable, "-c", "import click"],
             "hook, three plain files": [*hook, *plain],
             "hook, three files that import RLlib": [*hook, *using_rllib],
+            "hook, two files that use TensorFlow": [*hook, *using_tensorflow],
         }
         click, *hooks = measure(commands, folder / "one", rounds=30)
         for name, cost in zip(list(commands)[1:], hooks, strict=True):

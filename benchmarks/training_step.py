@@ -8,10 +8,10 @@ The original runs on the embedded legacy runtime. Both are graphs in one process
 
 import builtins
 import os
-import statistics
 import subprocess
 import sys
 import time
+import warnings
 from pathlib import Path
 
 os.environ.update(TF_USE_LEGACY_KERAS="1", TF_CPP_MIN_LOG_LEVEL="3")
@@ -80,20 +80,21 @@ def training_step(build, units, sequences, steps):
     return lambda: session.run(update, feed)
 
 
+def cost_of(step):
+    wall, cpu = time.perf_counter(), time.process_time()
+    step()
+    return time.perf_counter() - wall, time.process_time() - cpu
+
+
 def main():
+    warnings.simplefilter("ignore")  # that the legacy layers are deprecated
     for size in SIZES:
         steps = [training_step(build, *size) for build in (legacy_model, migrated_model)]
-        seconds = [[], []]
-        for _ in range(ROUNDS):
-            for step, times in zip(steps, seconds, strict=True):
-                start = time.perf_counter()
-                step()
-                times.append(time.perf_counter() - start)
-        old, new = (statistics.median(times) * 1000 for times in seconds)
+        rounds = [[cost_of(step) for step in steps] for _ in range(ROUNDS)]
+        (old, old_cpu), (new, new_cpu) = np.median(rounds, axis=0) * 1000
         print("{} units, {} sequences of {} steps:".format(*size), end=" ")
-        print(
-            f"legacy {old:.1f} ms, migrated {new:.1f} ms, ratio {new / old:.2f}; target at most 1"
-        )
+        print(f"legacy {old:.1f} ms, migrated {new:.1f} ms;", end=" ")
+        print(f"ratio {new / old:.2f} ({new_cpu / old_cpu:.2f} by CPU time); target at most 1")
 
 
 if __name__ == "__main__":

@@ -46,6 +46,14 @@ class _Commands(click.Group):
         except KeyboardInterrupt:
             click.echo("Interrupted.", err=True)
             ctx.exit(EXIT_INTERRUPTED)
+        except (click.ClickException, click.Abort, click.exceptions.Exit, BrokenPipeError):
+            raise
+        except Exception as error:
+            # Python's own exit code would be 1, which scripts take for a finished run.
+            import traceback
+
+            traceback.print_exc()
+            raise _Failure("this is a fault in rnn-migrate; please report it.") from error
 
 
 @click.group("rnn-migrate", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -252,6 +252,12 @@ def test_explain_lists_and_shows_every_rule(cli):
         assert all(line.strip() in page for line in f"{rule.before}\n{rule.after}".splitlines())
 
 
+def test_a_crash_does_not_exit_like_a_finished_run(cli, monkeypatch):
+    monkeypatch.setattr("rnn_migrate.cli.rewrite.plan_migration", lambda *_: 1 / 0)
+    result = cli(".")
+    assert (result.exit_code, "ZeroDivisionError" in result.stderr) == (2, True)
+
+
 def test_version(cli):
     assert cli("--version").stdout == f"rnn-migrate {__version__}\n"
 
