@@ -8,6 +8,7 @@ from typing import Any
 
 import libcst as cst
 
+from rnn_migrate.analysis.names import External
 from rnn_migrate.analysis.syntax import NOT_LITERAL, literal, string_value, walk
 from rnn_migrate.rules import codes
 from rnn_migrate.rules.site import Site
@@ -93,7 +94,7 @@ class Arguments:
 
 def bind(site: Site, call: cst.Call, signature: str, skip: int = 0) -> Arguments:
     """`signature` lists the parameters that can be given by position, after the first `skip`."""
-    names, values = signature.split(), {}
+    names, values = signature.split(), presets(site, call.func)
     callee = site.module.code(call.func)
     for index, arg in enumerate(call.args[skip:]):
         if arg.star == "**" and (items := spelled_out(site, arg.value)) is not None:
@@ -110,6 +111,18 @@ def bind(site: Site, call: cst.Call, signature: str, skip: int = 0) -> Arguments
         else:
             site.decline(arg, codes.UNKNOWN_ARGUMENT, f"`{callee}` has too many arguments")
     return Arguments(site, call, values)
+
+
+def presets(site: Site, function: cst.CSTNode) -> dict[str, Value]:
+    """The keywords that `functools.partial` fixed for a layer function."""
+    meaning = site.names.resolve(site.module, function)
+    if not isinstance(meaning, External) or not meaning.presets:
+        return {}
+    module, partial = meaning.presets
+    if module is not site.module or not all(is_stable(site, a, function) for a in partial.args[1:]):
+        message = f"the arguments that `{site.module.code(function)}` fixes cannot be written here"
+        site.decline(function, codes.UNKNOWN_ARGUMENT, message)
+    return bind(site, partial, "", skip=1).values
 
 
 def spelled_out(site: Site, node: cst.BaseExpression) -> dict[str, Value] | None:

@@ -140,8 +140,8 @@ DORMANT_CODE = _note(
 BEHAVIOUR = _note(
     210,
     "changed-around-model",
-    "Today's RLlib treats the model differently in a way that the source cannot settle.",
-    "Give a scenario and run `--verify`.",
+    "Old and current RLlib treat this part of the model differently.",
+    "Check that the result is what you want, and run `--verify` with a scenario.",
 )
 SUMMARY_REMOVED = _note(
     211,

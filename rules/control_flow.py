@@ -1,4 +1,4 @@
-"""`tf.cond`, `tf.scan` and `tf.map_fn`, whose functions Keras cannot trace where they stand."""
+"""`tf.cond`, `scan`, `map_fn` and `while_loop`, whose functions Keras cannot trace in place."""
 
 from __future__ import annotations
 
@@ -17,7 +17,10 @@ from rnn_migrate.rules.site import Replacement, Site
 
 RULE = Rule(
     "control-flow",
-    "`tf.cond`, `tf.scan` and `tf.map_fn` run as layers, with what their functions use passed in.",
+    (
+        "`tf.cond`, `scan`, `map_fn` and `while_loop` run as layers, "
+        "with what their functions use passed in."
+    ),
     before="x = tf.map_fn(lambda row: row - x[0], x)",
     after="x = map_fn(lambda row, x: row - x[0], x, None, x=x)",
 )
@@ -28,6 +31,7 @@ _FORMS = {
     "tf.cond": ("pred true_fn false_fn strict name", ("true_fn", "false_fn")),
     "tf.scan": (f"fn elems initializer {_HINTS} reverse name", ("fn",)),
     "tf.map_fn": (f"fn elems dtype {_HINTS} name", ("fn",)),
+    "tf.while_loop": ("cond body loop_vars shape_invariants parallel_iterations", ("cond", "body")),
 }
 _HELPER_PARAMETERS = {
     "predicate",
@@ -37,6 +41,9 @@ _HELPER_PARAMETERS = {
     "elements",
     "initializer",
     "dtype",
+    "condition",
+    "body",
+    "loop_vars",
 }
 
 
@@ -72,6 +79,27 @@ def keep_on_real_tensors(site: Site, node: cst.BaseExpression) -> Replacement:
     if site.runs_at_construction:
         site.decline(node, codes.UNKNOWN_API, f"`{site.module.code(node)}` is not called in place")
     return site.respell(node, (site.external(node) or "").replace("tf.", "tensorflow.", 1))
+
+
+@RULE.on_call("tf.TensorArray")
+def convert_array(site: Site, call: cst.Call) -> str:
+    site.require_construction(call)
+    module = site.module
+    for node in (node for node in site.unit.references if isinstance(node, cst.Attribute)):
+        is_loop_write = node.attr.value == "write" and module.scope_of(node) is not module.scope_of(
+            call
+        )
+        is_known = node.attr.value in ("read", "stack", "unstack") or is_loop_write
+        if not is_known and (module, call) in site.flow.candidates(module, node.value):
+            site.decline(
+                node, codes.UNKNOWN_API, f"`.{node.attr.value}` of a tensor array is used here"
+            )
+    given = bind(site, call, "dtype size dynamic_size clear_after_read")
+    given.drop("clear_after_read", "element_shape", "name")
+    dtype, sizes = given.need("dtype"), given.keywords("size", "dynamic_size")
+    code = call_text(site.helper("TensorArray"), dtype, **sizes)
+    given.finish()
+    return code
 
 
 def _chooses_between_numbers(site: Site, given: Arguments) -> bool:

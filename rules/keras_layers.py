@@ -105,8 +105,8 @@ def convert_layer(site: Site, call: cst.Call) -> Replacement:
         site.group.met.add("mask consumer")
     converted = cst.ensure_type(site.convert_children(call), cst.Call)
     changes = _old_defaults(site, call, kind) if kind in _GATED else {}
-    if kind == "BatchNormalization" and site.in_modelv1 and _had_old_defaults(site, call.func):
-        bind(site, call, "axis momentum epsilon center scale").only("trainable", True)
+    if kind == "BatchNormalization" and site.in_modelv1:
+        changes = _batch_norm(site, call)
     if site.runs_at_construction and kind[0].isupper():
         site.require_construction(call)
         given = next((a.value for a in call.args if a.keyword and a.keyword.value == "name"), None)
@@ -133,6 +133,18 @@ def _old_defaults(site: Site, call: cst.Call, kind: str) -> dict[str, str]:
     if kind.startswith("GRU"):
         defaults["reset_after"] = "False"
     return {name: code for name, code in defaults.items() if name not in given}
+
+
+def _batch_norm(site: Site, call: cst.Call) -> dict[str, str]:
+    """A Keras layer's updates were not in the collection that old RLlib ran."""
+    given = bind(site, call, "axis")
+    given.only("trainable", True)
+    calls = (other for model in site.models for unit in model.units for other in unit.calls)
+    if not any(a.keyword and a.keyword.value == "training" for other in calls for a in other.args):
+        return {}
+    message = "old RLlib never moved a Keras batch norm's statistics; `momentum=1.0` keeps it so"
+    site.note(call, codes.BEHAVIOUR, message)
+    return {"momentum": "1.0"}
 
 
 def with_keywords(site: Site, call: cst.Call, changes: dict[str, str]) -> str:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 import libcst as cst
 
 from rnn_migrate.analysis.syntax import assignment, index_of, sole_statement
@@ -36,6 +38,14 @@ _DTYPES = ("float16", "float32", "float64", "int32", "int64", "uint8")
 def convert_name(site: Site, node: cst.BaseExpression) -> Replacement:
     name = (site.external(node) or "").removeprefix("tf.")
     return site.respell(node, f"tensorflow.{_TODAY.get(name, name)}")
+
+
+@RULE.on_reference("tf.__version__", "tf.VERSION", "tf.__version__.*")
+def convert_version(site: Site, node: cst.BaseExpression) -> Replacement:
+    """A test of the version must go on choosing the branch that ran."""
+    if any(model.tensorflow_major != 1 for model in site.models):
+        return node
+    return re.sub(r"tf\.\w+", '"1.15.5"', site.external(node) or "", count=1)
 
 
 @RULE.on_reference("tf2.*")

@@ -39,7 +39,9 @@ def convert_normal(site: Site, call: cst.Call) -> str | None:
         site.decline(call, codes.UNTRACKED, "this distribution does not depend on any input")
     given = bind(site, call, f"loc {scale}")
     given.drop("name", "validate_args", "allow_nan_stats")
-    code = call_text(site.helper("Normal"), given.need("loc"), given.need(scale))
+    code = call_text(
+        site.helper(site.callee(call).rpartition(".")[2]), given.need("loc"), given.need(scale)
+    )
     given.finish()
     return code
 

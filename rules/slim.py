@@ -8,7 +8,15 @@ import libcst as cst
 
 from rnn_migrate.analysis.syntax import NOT_LITERAL, assignment, elements, literal, walk
 from rnn_migrate.rules import codes, tf_layers
-from rnn_migrate.rules.arguments import Arguments, Value, bind, call_text, is_stable, spelled_out
+from rnn_migrate.rules.arguments import (
+    Arguments,
+    Value,
+    bind,
+    call_text,
+    is_stable,
+    presets,
+    spelled_out,
+)
 from rnn_migrate.rules.naming import legacy_name, sharing
 from rnn_migrate.rules.registry import Rule
 from rnn_migrate.rules.site import Replacement, Site, as_operand
@@ -79,6 +87,15 @@ def convert_layer(site: Site, call: cst.Call) -> str:
     return _layer(function, bind(site, call, _FUNCTIONS[function][0]))
 
 
+@RULE.on_call("slim.linear", "slim.relu")
+def convert_fixed_activation(site: Site, call: cst.Call) -> str:
+    given = bind(site, call, "inputs num_outputs")
+    _default(
+        given, activation_fn="None" if site.callee(call) == "slim.linear" else site.tf("nn.relu")
+    )
+    return _layer("fully_connected", given)
+
+
 def _layer(function: str, given: Arguments, within: str = "") -> str:
     site = given.site
     given.values = {**_scope_arguments(site, given.call, function), **given.values}
@@ -142,8 +159,9 @@ def _normalizer(given: Arguments) -> tuple[str, Arguments] | None:
     values = spelled_out(site, node) if node and given.literal("normalizer_params") else {}
     if values is None:
         given.reject("normalizer_params")
+    values = presets(site, given.node("normalizer_fn") or given.call) | (values or {})
     given.drop("normalizer_fn", "normalizer_params")
-    return function, Arguments(site, given.call, values or {})
+    return function, Arguments(site, given.call, values)
 
 
 def _layer_norm(given: Arguments, default_scope: str) -> str:
@@ -252,13 +270,16 @@ def _check_stays_local(site: Site, block: cst.With) -> None:
     for module, call, name in site.flow.callees_within(site.module, block.body):
         is_elsewhere = module is not site.module or not module.contains(block, call)
         function = name.removeprefix("slim.")
-        is_affected = _ALIASES.get(function, function) in scoped or "normalizer_fn" in module.code(
-            call
-        )
+        hides_layers = function in (
+            "repeat",
+            "stack",
+            "linear",
+            "relu",
+        ) or "normalizer_fn" in module.code(call)
         if (
             is_elsewhere
             and name.startswith("slim.")
-            and (is_affected or function in ("repeat", "stack"))
+            and (hides_layers or _ALIASES.get(function, function) in scoped)
         ):
             site.decline(
                 block,
@@ -291,6 +312,7 @@ def convert_repeat(site: Site, line: cst.SimpleStatementLine) -> Replacement | N
         header = f"for {index}, {row} in enumerate({site.code(leading[2])}):"
     if any(name is not leading[0] and name.value == target.value for name in _names(call)):
         site.decline(call, codes.UNKNOWN_ARGUMENT, f"`{kind}` reads the variable that it assigns")
+    given.values = presets(site, leading[2 if kind == "slim.repeat" else 1]) | given.values
     if scope := given.optional("scope"):
         given.values["scope"] = f'"{{}}_{{}}".format({scope}, {index} + 1)'
     else:

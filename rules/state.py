@@ -94,7 +94,14 @@ def convert_choice(site: Site, node: cst.If) -> Replacement | None:
     if create is None:
         site.decline(node, codes.UNSUPPORTED_STATE, "no branch creates the state placeholders")
     statements = site.convert_block(create)
-    if unpack is None or _only_repeats(site, block_statements(unpack), block_statements(create)):
+    if unpack is None:
+        return statements
+    # The list of placeholders is made in the branch, or else right after it.
+    siblings = block_statements(cst.ensure_type(site.module.parent[node], cst.IndentedBlock))
+    made_inside = _state_order(site, block_statements(create))
+    later = _state_order(site, siblings[siblings.index(node) + 1 :])
+    order = later if made_inside is None else made_inside
+    if _only_repeats(site, block_statements(unpack), block_statements(create), order or []):
         return statements
     # The branches differ. From Ray 0.7.3 RLlib made the placeholders, so only `unpack` ran.
     origins = {model.origin.wraps_models for model in site.models}
@@ -103,7 +110,7 @@ def convert_choice(site: Site, node: cst.If) -> Replacement | None:
             message = "the branches differ; the one that ran up to Ray 0.7.2 was kept"
             site.note(node, codes.VERSION_ASSUMED, message)
         return statements
-    if len(origins) > 1 or not _only_makes_placeholders(site, create):
+    if len(origins) > 1 or made_inside is None or not _only_makes_placeholders(site, create):
         site.decline(node, codes.UNSUPPORTED_STATE, "the branches on `state_in` do different work")
     return [*statements, *site.convert_block(unpack)]
 
@@ -119,16 +126,22 @@ def _only_makes_placeholders(site: Site, block: cst.BaseSuite) -> bool:
     return all(not name or name.startswith(harmless) for name in callees)
 
 
+def _state_order(site: Site, lines: Sequence[cst.BaseStatement]) -> list[str] | None:
+    """The items of the first `self.state_in = [...]`; None if nothing is assigned to it."""
+    for target, value in filter(None, map(assignment, lines)):
+        if own_attribute(site.module, target) == "state_in":
+            return [site.module.code(item) for item in elements(value) or ()]
+    return None
+
+
 def _only_repeats(
-    site: Site, unpack: Sequence[cst.BaseStatement], create: Sequence[cst.BaseStatement]
+    site: Site,
+    unpack: Sequence[cst.BaseStatement],
+    create: Sequence[cst.BaseStatement],
+    order: list[str],
 ) -> bool:
-    """Whether `unpack` gives each name the entry of `state_in` that `create` put there."""
+    """Whether `unpack` gives each name the entry of `state_in` that it has after `create`."""
     module = site.module
-    assigned = filter(None, map(assignment, create))
-    lists = [
-        elements(value) for target, value in assigned if own_attribute(module, target) == "state_in"
-    ]
-    order = [module.code(item) for item in lists[-1] or ()] if lists else []
     made = {module.code(line).strip() for line in create}
     for line in unpack:
         statement = sole_statement(line)

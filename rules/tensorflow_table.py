@@ -25,7 +25,7 @@ KEPT = {
         eye fill identity linspace matmul meshgrid one_hot ones range rank realdiv repeat reshape
         reverse roll scatter_nd searchsorted sequence_mask slice sort split stack stop_gradient
         strided_slice tensordot tile unstack zeros tensor_scatter_nd_add tensor_scatter_nd_update
-        is_tensor TensorShape Tensor newaxis as_dtype executing_eagerly name_scope"""),
+        is_tensor TensorShape Tensor newaxis as_dtype executing_eagerly name_scope device"""),
     *_names("", "bool float16 float32 float64 int8 int16 int32 int64 uint8"),
     *_names("nn.", """atrous_conv2d batch_normalization bias_add elu l2_loss l2_normalize leaky_relu
         local_response_normalization lrn max_pool1d max_pool2d relu relu6 selu sigmoid softplus
@@ -60,6 +60,7 @@ MOVED = {
     "nest.is_sequence": "nest.is_nested",
     # TensorFlow 2 has no function that gives the same numbers as these.
     **{name: f"compat.v1.{name}" for name in ("div", "batch_gather", "nn.xw_plus_b")},
+    "set_random_seed": "compat.v1.set_random_seed",
     **{
         f"image.resize_{name}": f"compat.v1.image.resize_{name}"
         for name in ("bilinear", "nearest_neighbor", "bicubic", "area")

@@ -231,6 +231,15 @@ def _stored(module: Module, node: cst.CSTNode) -> list[cst.CSTNode]:
     return []
 
 
+def mutated(module: Module, node: cst.CSTNode) -> cst.BaseExpression | None:
+    """The container that `node` changes in place, if it changes one."""
+    if isinstance(node, cst.Subscript):
+        is_changed = module.is_target(node) or isinstance(module.parent[node], cst.Del)
+        return node.value if is_changed else None
+    is_changing = isinstance(node, cst.Attribute) and node.attr.value in (*_GROWING, "pop")
+    return node.value if is_changing and isinstance(node, cst.Attribute) else None
+
+
 def _values(statement: cst.CSTNode) -> list[cst.CSTNode]:
     lines = statement.body if isinstance(statement, cst.SimpleStatementLine) else ()
     return [line.value for line in lines if isinstance(line, cst.Assign)]

@@ -12,6 +12,7 @@ _SYNONYMS = [
     (r"tensorflow\.compat\.v2", "tf2"),
     (r"tensorflow(\.compat\.v1)?", "tf"),
     (r"tf\.compat\.v1", "tf"),
+    (r"tf\.dtypes\.", "tf."),
     (r"tf\.python\.util\.nest|tf\.contrib\.framework\.nest", "tf.nest"),
     (r"tf\.python\.keras|tf\.contrib\.keras|tf2\.keras|keras", "tf.keras"),
     (r"tf\.keras\.layers\.(core|convolutional|pooling|recurrent|merge)", "tf.keras.layers"),

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import functools
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
 import libcst as cst
-from libcst.metadata import CodeRange, MetadataWrapper, PositionProvider
 
 from rnn_migrate.analysis.syntax import children, dotted
 
@@ -40,6 +39,7 @@ class Module:
         self.bindings: dict[cst.CSTNode, dict[str, list[Binding]]] = defaultdict(dict)
         self.reads: dict[str, list[cst.Name]] = defaultdict(list)
         self.classes: list[cst.ClassDef] = []
+        self.definitions: list[cst.CSTNode] = []  # functions and classes, in order
         self.imports: list[cst.Import | cst.ImportFrom] = []
         self.star_imports: list[str] = []
         # Parameters of helper functions that are handed a model's `self`.
@@ -89,13 +89,6 @@ class Module:
     @functools.cached_property
     def names(self) -> set[str]:
         return {*self.reads, *(name for scope in self.bindings.values() for name in scope)}
-
-    @functools.cached_property
-    def positions(self) -> Mapping[cst.CSTNode, CodeRange]:
-        return MetadataWrapper(self.tree, unsafe_skip_copy=True).resolve(PositionProvider)
-
-    def line(self, node: cst.CSTNode) -> int:
-        return self.positions[node].start.line
 
     def _index(self) -> None:
         pending: list[tuple[cst.CSTNode, cst.CSTNode]] = [(self.tree, self.tree)]
@@ -154,6 +147,7 @@ class Module:
 
     def _note_definition(self, node: cst.FunctionDef | cst.ClassDef, scope: cst.CSTNode) -> None:
         self._add(Binding(node.name.value, "def", node, scope))
+        self.definitions.append(node)
         if isinstance(node, cst.ClassDef):
             self.classes.append(node)
 

@@ -13,6 +13,7 @@ from rnn_migrate.analysis.workspace import Workspace, join_names
 
 # What old `try_import_tf()` returned, alone and as a triple.
 _TF_ALONE = "tensorflow.compat.v1"
+_LAYER_FUNCTIONS = ("tf.layers.", "slim.fully_connected", "slim.conv", "slim.batch_norm")
 _TF_TRIPLE = {0: _TF_ALONE, 1: "tensorflow"}
 
 
@@ -21,6 +22,8 @@ class External:
     """Something outside the project."""
 
     spelled: str
+    # The `functools.partial` call that fixed some of a layer function's arguments.
+    presets: tuple[Module, cst.Call] | None = None
 
     @property
     def name(self) -> str:
@@ -103,11 +106,21 @@ class Names:
         if self.callee(module, binding.value) == "rllib.try_import_tf":
             spelled = _TF_ALONE if binding.position is None else _TF_TRIPLE.get(binding.position)
             return External(spelled) if spelled else None
+        if binding.kind == "assign" and (partial := self._partial_layer(module, binding.value)):
+            return partial
         if binding.kind == "assign" and binding.value:
             meaning = self.resolve(module, binding.value)
             is_alias = not isinstance(meaning, Defined) or meaning.definition
             return meaning if is_alias else None
         return None
+
+    def _partial_layer(self, module: Module, value: cst.BaseExpression | None) -> External | None:
+        if not isinstance(value, cst.Call) or self.callee(module, value) != "functools.partial":
+            return None
+        function = self.resolve(module, value.args[0].value) if value.args else None
+        if not isinstance(function, External) or not function.name.startswith(_LAYER_FUNCTIONS):
+            return None
+        return None if function.presets else External(function.spelled, (module, value))
 
     def _import(self, module: Module, name: str) -> Meaning:
         if self._is_package(name, module):

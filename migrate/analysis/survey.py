@@ -30,6 +30,13 @@ _DEFINES_MODEL = re.compile(
     r"^\s*class\s+\w+\s*\([^)]*(TFModelV2|RecurrentNetwork|FullyConnectedNetwork|VisionNetwork|LSTM)",
     re.M,
 )
+# Code with none of this is current, which saves parsing it.
+MAY_BE_LEGACY = re.compile(
+    r"def\s+_build_layers|RecurrentTFModelV2|recurrent_tf_modelv2|register_variables|custom_options"
+    r"|^\s*\w+\s*=\s*[\w.]*try_import_tf\(|\bmodels\.model\b|(misc|framework)\b.*get_activation_fn"
+    r"|add_time_dimension\((?![^=]*seq_lens=)",
+    re.M,
+)
 
 
 def find_models(sources: Sources, request: Request) -> tuple[list[LegacyModel], list[Diagnostic]]:
@@ -86,11 +93,14 @@ class Survey:
         module, node = model.cls.module, model.cls.node
         root = self.workspace.import_root(module.path)
         factory = module.enclosing(node, cst.FunctionDef)
-        ranges = ((unit.module.path, unit.module.positions[unit.node]) for unit in model.units)
+        ranges = (
+            (unit.module.path, self.workspace.position(unit.module, unit.node))
+            for unit in model.units
+        )
         return LegacyModel(
             path=module.path,
             name=model.cls.name,
-            line=module.line(node),
+            line=self.workspace.position(module, node).line,
             kind=model.kind,
             import_root=root,
             module=module_name(module.path, root),
@@ -102,7 +112,7 @@ class Survey:
             tensorflow_major=model.tensorflow_major,
             registered_as=model.registered_as,
             project_config=model.project_config,
-            reached=tuple(Span(path, at.start.line, at.end.line) for path, at in ranges),
+            reached=tuple(Span(path, at.line, at.last_line) for path, at in ranges),
         )
 
     def files_of(self, model: Model) -> set[Path]:

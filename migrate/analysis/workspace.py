@@ -14,6 +14,7 @@ import libcst as cst
 
 from rnn_migrate.analysis.inventory import Sources
 from rnn_migrate.analysis.module import Module
+from rnn_migrate.analysis.positions import Position, Positions
 from rnn_migrate.diagnostics import UNPARSABLE, UNREADABLE, Diagnostic, SourceError
 
 # A project file never stands in for these, even in a checkout of the library itself.
@@ -31,17 +32,22 @@ class Workspace:
         self.text = functools.cache(self._text)
         self.outline = functools.cache(self._outline)
         self.module = functools.cache(self._module)
+        self._positions = functools.cache(lambda m: Positions(m, self.outline(m.path)))
         self.locate = functools.cache(self._locate)
+        self.import_root = functools.cache(self._import_root)
+        self.imports_of = functools.cache(self._imports_of)
 
     def mentioning(self, *words: str) -> list[Path]:
         files = self.sources.python_files()
         return [path for path in files if any(word in self.text(path) for word in words)]
 
-    def imports_of(self, path: Path) -> Iterator[tuple[str, Path]]:
+    def position(self, module: Module, node: cst.CSTNode) -> Position:
+        return self._positions(module).of(node)
+
+    def _imports_of(self, path: Path) -> list[tuple[str, Path]]:
         """Each project file that `path` imports, with the name that it is imported by."""
-        for name in imported_names(self.outline(path)):
-            if found := self.locate(name, path):
-                yield name, found
+        names = imported_names(self.outline(path))
+        return [(name, found) for name in names if (found := self.locate(name, path))]
 
     def importers(self, path: Path) -> Iterator[tuple[Path, str]]:
         stem = path.parent.name if path.stem == "__init__" else path.stem
@@ -50,7 +56,7 @@ class Workspace:
             if mention.search(self.text(other)):
                 yield from ((other, name) for name, to in self.imports_of(other) if to == path)
 
-    def import_root(self, path: Path) -> Path:
+    def _import_root(self, path: Path) -> Path:
         """The sys.path entry that the project's own imports expect for `path`."""
         named = [(name, path) for _, name in self.importers(path)] + [*self.imports_of(path)]
         roots = [_root_under(name, file) for name, file in named if not name.startswith(".")]

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 import libcst as cst
 
 from rnn_migrate.analysis.grouping import connected
+from rnn_migrate.analysis.libraries import MODELV1_BASES, MODELV2_BASES
 from rnn_migrate.analysis.model import Model
 from rnn_migrate.analysis.module import Module
 from rnn_migrate.analysis.survey import Survey
@@ -18,6 +19,7 @@ from rnn_migrate.rewrite.converter import Note
 from rnn_migrate.rewrite.files import FileEdit
 from rnn_migrate.rewrite.group import ModelsDeclined, convert_group
 from rnn_migrate.rewrite.imports import Imports
+from rnn_migrate.rewrite.legacy_bindings import Rewritten
 from rnn_migrate.rules import codes
 from rnn_migrate.rules.site import Declined
 
@@ -66,12 +68,19 @@ def _convert(survey: Survey, cluster: Cluster) -> Iterator[ModelsDeclined]:
     models = cluster.migrated
     cluster.dormant = list(_dormant(survey, models))
     rewritten = {unit.node for model in models for unit in model.units}
-    rewritten |= {arg for model in models for cls in model.cls.lineage for arg in cls.node.bases}
-    rewritten |= {node for _, node in cluster.dormant}
+    rewritten |= {
+        arg
+        for model in models
+        for cls in model.cls.lineage
+        for arg, name in cls.external_bases
+        if name in (*MODELV1_BASES, *MODELV2_BASES)
+    }
+    uncalled = {node for _, node in cluster.dormant}
+    rewritten |= uncalled
 
     @functools.cache
     def imports(module: Module) -> Imports:
-        return Imports(survey.names, module, rewritten - kept_originals)
+        return Imports(survey.names, module, Rewritten(rewritten - kept_originals, uncalled))
 
     kept_originals: set[cst.CSTNode] = set()
     groups = connected(models, lambda model: [*model.cls.lineage, *model.units])
@@ -82,6 +91,10 @@ def _convert(survey: Survey, cluster: Cluster) -> Iterator[ModelsDeclined]:
                 results.append(convert_group(group, imports, rewritten, survey.request.use_lstm))
             except ModelsDeclined as failure:
                 failures.append(failure)
+            except Exception as error:  # One class's surprise must not end the run.
+                cls, message = group[0].cls, f"the conversion failed with {error!r}"
+                reason = Declined(cls.module, cls.node, codes.FAILED_CHECK, message)
+                failures.append(ModelsDeclined(group, reason))
         # The original of a copied helper still needs the file's old imports.
         kept = {
             node

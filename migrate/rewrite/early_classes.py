@@ -12,6 +12,7 @@ from rnn_migrate.analysis.syntax import parameters
 from rnn_migrate.rewrite import editing, layout
 from rnn_migrate.rewrite.converter import Vocabulary
 from rnn_migrate.rewrite.imports import Imports
+from rnn_migrate.rewrite.legacy_bindings import works_today
 from rnn_migrate.rewrite.wiring import mentioned, training_flag_method, variables_method
 from rnn_migrate.rules import codes
 from rnn_migrate.rules.rllib_table import MOVED
@@ -70,6 +71,10 @@ def own_options(model: Model) -> list[cst.Param]:
 
 def _check(model: Model) -> None:
     cls = model.cls
+    for arg, name in cls.external_bases:
+        if name.startswith("rllib.") and name not in MOVED and not works_today(f"ray.{name}"):
+            message = f"the base `{cls.module.code(arg.value)}` is gone"
+            raise Declined(cls.module, arg, codes.UNSUPPORTED_CLASS, message)
     spaces = (scenario.observation for scenario in model.scenarios if scenario.observation)
     if any(leaf.kind == "MultiDiscrete" for space in spaces for leaf in space.leaves()):
         message = (

@@ -80,8 +80,11 @@ class FileEdit:
 
 
 def _names_in(text: str) -> set[str]:
-    with warnings.catch_warnings(action="ignore"):
-        nodes = ast.walk(ast.parse(text))
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            nodes = ast.walk(ast.parse(text))
+    except SyntaxError:
+        return set()  # The self-check will say so.
     return {
         node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)
     }

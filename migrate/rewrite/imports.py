@@ -15,6 +15,7 @@ from rnn_migrate.analysis.syntax import assignment, is_docstring, sole_statement
 from rnn_migrate.rewrite import editing, layout, support
 from rnn_migrate.rewrite.legacy_bindings import (
     LegacyBindings,
+    Rewritten,
     successor,
     without_compat,
     works_today,
@@ -24,7 +25,7 @@ _USUAL_ALIASES = {"tensorflow": "tf", "numpy": "np"}
 
 
 class Imports:
-    def __init__(self, names: Names, module: Module, rewritten: Collection[cst.CSTNode]) -> None:
+    def __init__(self, names: Names, module: Module, rewritten: Rewritten) -> None:
         self.names, self.module = names, module
         self.legacy = LegacyBindings(names, module, rewritten)
         self.helpers: dict[str, str] = {}  # a helper's name in rules/emitted, and here

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator
+from dataclasses import dataclass
 
 import libcst as cst
 
@@ -36,10 +37,16 @@ def _is_same_today(name: str) -> bool:
     return name in _SAME_TODAY and not renamed
 
 
+@dataclass(frozen=True)
+class Rewritten:
+    nodes: Collection[cst.CSTNode]  # code that is converted, dropped or never run
+    uncalled: Collection[cst.CSTNode]  # of those, functions that only the project never calls
+
+
 class LegacyBindings:
-    def __init__(self, names: Names, module: Module, rewritten: Collection[cst.CSTNode]) -> None:
-        """`rewritten` is the code that is converted, dropped or never run."""
-        self.names, self.module, self._rewritten = names, module, rewritten
+    def __init__(self, names: Names, module: Module, scope: Rewritten) -> None:
+        self.names, self.module = names, module
+        self._rewritten, self._uncalled = scope.nodes, scope.uncalled
         self.broken = {b: spelled for b, spelled in self._externals() if not works_today(spelled)}
         self.released: set[Binding] = set()
         # An alias may be the only user of an import, so go on until nothing more comes free.
@@ -75,9 +82,14 @@ class LegacyBindings:
         for use in self.module.uses(binding):
             around = [use, *self.module.ancestors(use)]
             is_gone = any(node in self._rewritten or node in aliases for node in around)
+            if self._still_imports(binding) and around[-2] in self._uncalled:
+                is_gone = False
             if not is_gone and not self._survives_rebinding(binding, use):
                 return False
         return True
+
+    def _still_imports(self, binding: Binding) -> bool:
+        return canonical(self.broken[binding]) in ("tf", "gym")
 
     def _has_working_twin(self, binding: Binding) -> bool:
         twins = self.module.bindings[binding.scope][binding.name]

@@ -57,7 +57,7 @@ class ConfigEditor:
                 self.module.parent[item] is node for item in self._moved_in.values()
             ):
                 self._edit_display(node, node in configs)
-            elif may_update(module.path, None, models):
+            elif _key(node) in OLD_KEYS and may_update(module.path, None, models):
                 self._edit_lookup(node)
 
     def _is_model_config(self, node: cst.CSTNode) -> bool:
@@ -113,8 +113,6 @@ class ConfigEditor:
 
     def _edit_lookup(self, node: cst.CSTNode) -> None:
         key, module = _key(node), self.module
-        if key not in OLD_KEYS:
-            return
         mapping, index = key_of(node) or (node, node)
         line = module.parent[module.parent[module.parent[node]]] if module.is_target(node) else None
         target, value = assignment(line) or (None, None)

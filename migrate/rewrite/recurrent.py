@@ -128,7 +128,7 @@ class Recurrent(Wiring):
         if not isinstance(node, (cst.List, cst.ListComp)):
             return False
         items = [node.elt] if isinstance(node, cst.ListComp) else [e.value for e in node.elements]
-        names = self.group.flow.names
+        names, items = self.group.flow.names, [module.only_value(item) or item for item in items]
         return all(
             names.callee(module, i) == "numpy.zeros" and "float32" in module.code(i) for i in items
         )

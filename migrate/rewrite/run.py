@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import gc
 import os
 import sys
 from collections.abc import Iterator, Sequence
@@ -33,7 +34,17 @@ _STACK_DEPTH = 10_000
 def plan_rewrite(sources: Sources, request: Request) -> Plan:
     registry.load()
     sys.setrecursionlimit(max(sys.getrecursionlimit(), _STACK_DEPTH))
-    survey = Survey(sources, request)
+    # Syntax trees live to the end of the run, so looking for cycles in them is wasted time.
+    collects = gc.isenabled()
+    gc.disable()
+    try:
+        return _plan(Survey(sources, request))
+    finally:
+        if collects:
+            gc.enable()
+
+
+def _plan(survey: Survey) -> Plan:
     left_alone = dict(_left_alone(survey))
     while True:
         run = Run(survey, left_alone)
@@ -48,7 +59,9 @@ def _left_alone(survey: Survey) -> Iterator[tuple[Model, Declined]]:
         module, node = model.cls.module, model.cls.node
         if reason := (survey.request.withheld or {}).get((module.path, model.cls.name)):
             yield model, Declined(module, node, codes.NOT_PROVEN, reason)
-        elif "rnn-migrate" in module.text and is_ignored(module.text, module.line(node)):
+        elif "rnn-migrate" in module.text and is_ignored(
+            module.text, survey.workspace.position(module, node).line
+        ):
             yield (
                 model,
                 Declined(module, node, codes.UNSUPPORTED_CLASS, "it is marked to be ignored"),
@@ -67,7 +80,7 @@ class Run:
             m.path: edit for cluster in self.clusters for m, edit in cluster.files.items()
         }
         self.notes = [
-            _located(u.module, n, c, text) for k in self.clusters for u, n, c, text in k.notes
+            self._located(u.module, n, c, text) for k in self.clusters for u, n, c, text in k.notes
         ]
         self.together = [[module.path for module in cluster.files] for cluster in self.clusters]
         self._update_configs()
@@ -99,7 +112,7 @@ class Run:
             if not (module := self.workspace.module(path)):
                 continue
             editor = model_configs.ConfigEditor(module, skipped, known, keeps_state_shape)
-            self.notes += [_located(module, *note) for note in editor.notes]
+            self.notes += [self._located(module, *note) for note in editor.notes]
             if editor.edits:
                 self.files.setdefault(path, FileEdit(module, None)).edits.update(editor.edits)
                 named = (file for file, called, _ in known if any(name in text for name in called))
@@ -173,11 +186,21 @@ class Run:
     def _reported(self, cluster: Cluster) -> Iterator[tuple[Model, Diagnostic]]:
         for model, reason in cluster.declined.items():
             message = f"{model.cls.name}: {reason.message}"
-            diagnostic = _located(reason.module, reason.node, reason.code, message, model.cls.name)
+            diagnostic = self._located(
+                reason.module, reason.node, reason.code, message, model.cls.name
+            )
             module = model.cls.module
-            on_class = is_ignored(module.text, module.line(model.cls.node), reason.code.id)
+            on_class = is_ignored(
+                module.text, self.workspace.position(module, model.cls.node).line, reason.code.id
+            )
             if not on_class and not self._is_silenced(diagnostic):
                 yield model, diagnostic
+
+    def _located(
+        self, module: Module, node: cst.CSTNode, code: Code, message: str, model: str | None = None
+    ) -> Diagnostic:
+        at = self.workspace.position(module, node)
+        return Diagnostic(module.path, at.line, at.column, code, message, model)
 
     def _is_silenced(self, diagnostic: Diagnostic) -> bool:
         text = self.workspace.text(diagnostic.path)
@@ -214,10 +237,3 @@ def _has_old_key(tree: ast.Module) -> bool:
 
 def _common_folder(files: Sequence[Path]) -> Path:
     return Path(os.path.commonpath([path.parent for path in files]))
-
-
-def _located(
-    module: Module, node: cst.CSTNode, code: Code, message: str, model: str | None = None
-) -> Diagnostic:
-    start = module.positions[node].start
-    return Diagnostic(module.path, start.line, start.column + 1, code, message, model)

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import builtins
+import symtable
 import warnings
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from rnn_migrate.analysis.inventory import Sources
 from rnn_migrate.analysis.model import Model
-from rnn_migrate.analysis.module import Module
-from rnn_migrate.analysis.survey import Survey
+from rnn_migrate.analysis.survey import MAY_BE_LEGACY, Survey
 
 
 class Overlay:
@@ -48,12 +48,16 @@ def faults(
         if old and old.tree.code != old.text:
             yield path, "LibCST does not reproduce this file byte for byte"
         own = [model for model in migrated if model.cls.module.path == path]
-        new = after.workspace.module(path) if own else None
-        if not new or not old:
+        if not own or not old:
             continue
-        if lost := _unbound(new) - _unbound(old) - set(dormant):
+        if lost := _unbound(text) - _unbound(old.text) - set(dormant):
             yield path, f"the new text does not define `{min(lost)}`"
         for model in own:
+            texts = (after.workspace.text(file) for file in survey.files_of(model))
+            if not any(map(MAY_BE_LEGACY.search, texts)) or not (
+                new := after.workspace.module(path)
+            ):
+                continue
             place = [node for node in old.classes if node.name.value == model.cls.name].index(
                 model.cls.node
             )
@@ -62,6 +66,13 @@ def faults(
                 yield path, f"a second run would change `{model.cls.name}` again"
 
 
-def _unbound(module: Module) -> set[str]:
-    reads = ((name, uses) for name, uses in module.reads.items() if not hasattr(builtins, name))
-    return {name for name, uses in reads if any(not module.lookup(name, use) for use in uses)}
+def _unbound(text: str) -> set[str]:
+    with warnings.catch_warnings(action="ignore"):
+        top = symtable.symtable(text, "<model>", "exec")
+    bound = {symbol.get_name() for symbol in top.get_symbols() if symbol.is_local()}
+    read, pending = set(), [top]
+    while pending:
+        scope = pending.pop()
+        pending += scope.get_children()
+        read |= {s.get_name() for s in scope.get_symbols() if s.is_global() and s.is_referenced()}
+    return {name for name in read - bound if not hasattr(builtins, name)}

@@ -7,10 +7,13 @@ import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import libcst as cst
+
 from rnn_migrate.analysis.classes import HOOKS
+from rnn_migrate.analysis.flow import mutated
 from rnn_migrate.analysis.model import Model
 from rnn_migrate.analysis.reach import Reach
-from rnn_migrate.analysis.syntax import string_value
+from rnn_migrate.analysis.syntax import parameters, string_value
 from rnn_migrate.rewrite.converter import Vocabulary
 from rnn_migrate.rewrite.editing import fresh_name
 from rnn_migrate.rewrite.imports import Imports
@@ -167,7 +170,20 @@ class Wiring:
     ) -> str:
         if self.model.hook_name == HOOKS[1]:
             inputs = f'{inputs}["obs"]' if inputs == "input_dict" else "features"
+        elif self.changes_its_inputs and not self.model.recurrent:
+            inputs = f"{self.tf('nest.map_structure')}(lambda part: part, {inputs})"
         return f"{self.member(self.model.hook_name or '', owner)}({inputs}, {width}, {options})"
+
+    @functools.cached_property
+    def changes_its_inputs(self) -> bool:
+        """Old RLlib gave each network an input dict of its own."""
+        hooks = [hook.node for hook in self.model.inherited(HOOKS[0])]
+        given = {parameters(cst.ensure_type(hook, cst.FunctionDef))[1] for hook in hooks}
+        changed = (
+            (u.module, mutated(u.module, n)) for u in self.model.build.units for n in u.nodes
+        )
+        found = (self.group.flow.candidates(module, node) for module, node in changed if node)
+        return any(value in given for candidates in found for _, value in candidates)
 
     def publish(self, outputs: str, features: str) -> list[str]:
         values = {"outputs": outputs, "last_layer": features}

@@ -1,5 +1,7 @@
 """Control flow over functions that may make layers. Each function is built once, as a model."""
 
+import collections
+
 import tensorflow as tf
 
 from .effects import After
@@ -21,19 +23,22 @@ def tensors_in(structure):
 
 
 def build_body(function, arguments, captured):
-    """Returns `function` as a model, and a way to call that on a list of all its tensors."""
+    """Returns `function` as a model, and a way to call that on all its tensors."""
+    inputs = [tf.keras.Input(())]  # The first ties constant results to the model.
 
     def stand_in(x):
-        return tf.keras.Input(batch_shape=x.shape, dtype=x.dtype) if tf.is_tensor(x) else x
+        if not tf.is_tensor(x):
+            return x
+        inputs.append(tf.keras.Input(x.shape, 1, dtype=x.dtype))  # Keras wants a batch axis.
+        return inputs[-1][0]
 
-    anchor = tf.keras.Input(())  # Ties constant results to the model.
     arguments, captured = tf.nest.map_structure(stand_in, (arguments, captured))
     result = function(*arguments, **captured)
-    outputs = [After(autocast=False)([x, anchor]) for x in tf.nest.flatten(result)]
-    model = tf.keras.Model([anchor, *tensors_in([arguments, captured])], outputs)
+    outputs = [After(autocast=False)([x, inputs[0]]) for x in tf.nest.flatten(result)]
+    model = tf.keras.Model(inputs, outputs)
 
     def call(*tensors):
-        outputs = model([tf.zeros([1]), *tensors_in(tensors)])
+        outputs = model([tf.zeros([1]), *(x[None] for x in tensors_in(tensors))])
         return tf.nest.pack_sequence_as(result, tf.nest.flatten(outputs))
 
     return model, call
@@ -71,3 +76,60 @@ def map_fn(function, elements, dtype, **captured):
         return tf.map_fn(lambda element: call(element, outer), elements, fn_output_signature=dtype)
 
     return ControlFlow(run, [body])([elements, *tensors_in(captured)])
+
+
+class Rows(collections.namedtuple("Rows", ["values"])):
+    """A tensor array that is full."""
+
+    def read(self, index):
+        return tf.gather(self.values, index)
+
+    def stack(self):
+        return self.values
+
+
+class TensorArray:
+    """An empty tensor array: to unstack a tensor into, or for `while_loop` to write once a step."""
+
+    def __init__(self, dtype, size=0, dynamic_size=False):
+        self.dtype, self.size, self.dynamic_size = dtype, tf.identity(size), dynamic_size
+
+    def unstack(self, values):
+        return Rows(values)
+
+    def write(self, index, value):
+        self.shape = value.shape
+        return index, value
+
+
+def while_loop(condition, body, loop_vars, **captured):
+    """`tf.while_loop`, where `captured` holds what the two functions use from around them."""
+    arrays = {i: part for i, part in enumerate(loop_vars) if isinstance(part, TensorArray)}
+    start = [
+        part if i in arrays else tf.nest.map_structure(tf.identity, part)
+        for i, part in enumerate(loop_vars)
+    ]
+    test_model, test = build_body(condition, start, captured)
+    step_model, step = build_body(body, start, captured)
+
+    def step_and_write(state, outer):
+        new = step([part for i, part in enumerate(state) if i not in arrays], outer)
+        return [state[i].write(*part) if i in arrays else part for i, part in enumerate(new)]
+
+    def run(*tensors):
+        given = iter(tensors)
+        state = tf.nest.map_structure(lambda x: next(given) if tf.is_tensor(x) else x, start)
+        for i, array in arrays.items():
+            size, grows = next(given), array.dynamic_size
+            state[i] = tf.TensorArray(array.dtype, size, grows, element_shape=array.shape)
+        outer = list(given)
+        state = tf.while_loop(
+            lambda *now: test([part for i, part in enumerate(now) if i not in arrays], outer),
+            lambda *now: step_and_write(now, outer),
+            state,
+        )
+        return [part.stack() if i in arrays else part for i, part in enumerate(state)]
+
+    sizes = [array.size for array in arrays.values()]
+    final = ControlFlow(run, [test_model, step_model])(tensors_in([start, sizes, captured]))
+    return [Rows(part) if i in arrays else part for i, part in enumerate(final)]

@@ -84,4 +84,14 @@ class Normal:
         counts = list(np.atleast_1d(sample_shape).astype(np.int32))
         shape = tf.shape(self.loc + self.scale)
         shape = tf.concat([tf.constant(counts, tf.int32), shape], 0)
-        return self.loc + self.scale * tf.random.normal(shape, seed=seed)
+        return self.loc + self.scale * self.noise(shape, seed)
+
+    def noise(self, shape, seed):
+        return tf.random.normal(shape, seed=seed)
+
+
+class MultivariateNormalDiag(Normal):
+    """The same distributions, with all the noise drawn in one row."""
+
+    def noise(self, shape, seed):
+        return tf.reshape(tf.random.normal([tf.reduce_prod(shape)], seed=seed), shape)

@@ -27,6 +27,8 @@ LAYERS = [
     "{x} = TF.cond({training}, lambda: {x} * 2, lambda: TF.tanh({x}))",
 ]
 STATE_FORMS = [
+    "if self.state_in:\n    {a}, {b} = self.state_in\nelse:\n    {a} = {new}\n    {b} = {new}\n"
+    "self.state_in = [{a}, {b}]",
     (
         "if self.state_in:\n    {a}, {b} = self.state_in\nelse:\n    "
         "{a} = {new}\n    {b} = {new}\n    self.state_in = [{a}, {b}]"

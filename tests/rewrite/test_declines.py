@@ -12,7 +12,7 @@ FIRST_LINE = HEADER.count("\n") + 4
     ("body", "code", "line"),
     [
         ("x = tf.nn.raw_rnn(x)", "RNN101", 0),
-        ("x = tf.while_loop(f, g, [x])", "RNN101", 0),
+        ("x = tf.foldl(max, x)", "RNN101", 0),
         ("v = tf.get_variable('v', [2])\nx = x + v.assign(x[0])", "RNN101", 1),
         ("x = tf.cast(x == 0, tf.float32)", "RNN101", 0),
         ("layer = tf.layers.dense if options['a'] else slim.fully_connected", "RNN101", 0),

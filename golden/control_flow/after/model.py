@@ -1,4 +1,5 @@
-"""A recurrence written with tf.scan, and tf.cond and tf.map_fn over closures."""
+"""Recurrences written with tf.scan and tf.while_loop, and tf.cond and tf.map_fn over closures."""
+import collections
 import contextlib
 import re
 
@@ -28,19 +29,22 @@ def tensors_in(structure):
 
 
 def build_body(function, arguments, captured):
-    """Returns `function` as a model, and a way to call that on a list of all its tensors."""
+    """Returns `function` as a model, and a way to call that on all its tensors."""
+    inputs = [tf.keras.Input(())]  # The first ties constant results to the model.
 
     def stand_in(x):
-        return tf.keras.Input(batch_shape=x.shape, dtype=x.dtype) if tf.is_tensor(x) else x
+        if not tf.is_tensor(x):
+            return x
+        inputs.append(tf.keras.Input(x.shape, 1, dtype=x.dtype))  # Keras wants a batch axis.
+        return inputs[-1][0]
 
-    anchor = tf.keras.Input(())  # Ties constant results to the model.
     arguments, captured = tf.nest.map_structure(stand_in, (arguments, captured))
     result = function(*arguments, **captured)
-    outputs = [After(autocast=False)([x, anchor]) for x in tf.nest.flatten(result)]
-    model = tf.keras.Model([anchor, *tensors_in([arguments, captured])], outputs)
+    outputs = [After(autocast=False)([x, inputs[0]]) for x in tf.nest.flatten(result)]
+    model = tf.keras.Model(inputs, outputs)
 
     def call(*tensors):
-        outputs = model([tf.zeros([1]), *tensors_in(tensors)])
+        outputs = model([tf.zeros([1]), *(x[None] for x in tensors_in(tensors))])
         return tf.nest.pack_sequence_as(result, tf.nest.flatten(outputs))
 
     return model, call
@@ -80,6 +84,63 @@ def map_fn(function, elements, dtype, **captured):
     return ControlFlow(run, [body])([elements, *tensors_in(captured)])
 
 
+class Rows(collections.namedtuple("Rows", ["values"])):
+    """A tensor array that is full."""
+
+    def read(self, index):
+        return tf.gather(self.values, index)
+
+    def stack(self):
+        return self.values
+
+
+class TensorArray:
+    """An empty tensor array: to unstack a tensor into, or for `while_loop` to write once a step."""
+
+    def __init__(self, dtype, size=0, dynamic_size=False):
+        self.dtype, self.size, self.dynamic_size = dtype, tf.identity(size), dynamic_size
+
+    def unstack(self, values):
+        return Rows(values)
+
+    def write(self, index, value):
+        self.shape = value.shape
+        return index, value
+
+
+def while_loop(condition, body, loop_vars, **captured):
+    """`tf.while_loop`, where `captured` holds what the two functions use from around them."""
+    arrays = {i: part for i, part in enumerate(loop_vars) if isinstance(part, TensorArray)}
+    start = [
+        part if i in arrays else tf.nest.map_structure(tf.identity, part)
+        for i, part in enumerate(loop_vars)
+    ]
+    test_model, test = build_body(condition, start, captured)
+    step_model, step = build_body(body, start, captured)
+
+    def step_and_write(state, outer):
+        new = step([part for i, part in enumerate(state) if i not in arrays], outer)
+        return [state[i].write(*part) if i in arrays else part for i, part in enumerate(new)]
+
+    def run(*tensors):
+        given = iter(tensors)
+        state = tf.nest.map_structure(lambda x: next(given) if tf.is_tensor(x) else x, start)
+        for i, array in arrays.items():
+            size, grows = next(given), array.dynamic_size
+            state[i] = tf.TensorArray(array.dtype, size, grows, element_shape=array.shape)
+        outer = list(given)
+        state = tf.while_loop(
+            lambda *now: test([part for i, part in enumerate(now) if i not in arrays], outer),
+            lambda *now: step_and_write(now, outer),
+            state,
+        )
+        return [part.stack() if i in arrays else part for i, part in enumerate(state)]
+
+    sizes = [array.size for array in arrays.values()]
+    final = ControlFlow(run, [test_model, step_model])(tensors_in([start, sizes, captured]))
+    return [Rows(part) if i in arrays else part for i, part in enumerate(final)]
+
+
 class After(tf.keras.layers.Layer):
     """Passes its first input on once the others have been computed."""
 
@@ -96,6 +157,34 @@ class AppendLogStd(tf.keras.layers.Layer):
 
     def call(self, mean):
         return tf.concat([mean, tf.zeros_like(mean) + self.log_std], 1)
+
+
+class Recurrence:
+    """A Keras RNN layer that runs over sequences or, when called, takes one step."""
+
+    def __init__(self, layer):
+        self.layer = layer
+        self.output_size = layer.cell.output_size
+        self.state_size = self.pack(tf.nest.flatten(layer.cell.state_size))
+
+    def pack(self, states):
+        return states[0]
+
+    def unpack(self, state):
+        return [state]
+
+    def zero_state(self, batch_size, dtype=tf.float32):
+        return tf.nest.map_structure(lambda n: tf.zeros([batch_size, n], dtype), self.state_size)
+
+    def run(self, inputs, mask, state):
+        start = [tf.identity(part) for part in self.unpack(state)]
+        outputs, *final = self.layer(inputs, mask=mask, initial_state=start)
+        # The identity drops the mask, which Keras would hand on to later layers.
+        return tf.identity(outputs), self.pack(final)
+
+    def __call__(self, inputs, state):
+        outputs, state = self.run(inputs[:, None], None, state)
+        return outputs[:, 0], state
 
 
 class ScopeName(str):
@@ -216,6 +305,56 @@ class Scanned(RecurrentNetwork):
         self.state_out = [states[-1]]
         features = tf.reshape(tf.transpose(states, [1, 0, 2]), [-1, 4])
         return tf.keras.layers.Dense(num_outputs, name=scoped(default="dense"))(features), features
+
+    def forward_rnn(self, inputs, state, seq_lens):
+        logits, self._value_out, *state = self.rnn_model([inputs, seq_lens, *state])
+        return add_time_dimension(logits, seq_lens=seq_lens), state
+
+    def get_initial_state(self):
+        return self.state_init
+
+    def value_function(self):
+        return tf.reshape(self._value_out, [-1])
+
+
+class Looped(RecurrentNetwork):
+    def __init__(self, obs_space, action_space, num_outputs, model_config, name, **kwargs):
+        super().__init__(obs_space, action_space, num_outputs, model_config, name)
+        inputs = tf.keras.Input((None, int(np.prod(obs_space.shape))), name="inputs")
+        seq_lens = tf.keras.Input((), dtype=tf.int32, name="seq_lens")
+        obs = tf.reshape(inputs, [-1, *obs_space.shape])
+
+        cell = Recurrence(tf.keras.layers.GRU(
+            4,
+            recurrent_initializer="glorot_uniform",
+            bias_initializer=tf.constant_initializer(np.repeat([1, 1, 0], 4)),
+            reset_after=False,
+            return_sequences=True,
+            return_state=True,
+            zero_output_for_mask=True))
+        self.state_init = [np.zeros(4, np.float32)]
+        state_in = [tf.keras.Input((4,))]
+        steps = add_time_dimension(obs, seq_lens=seq_lens)
+        count, lengths = tf.shape(steps)[1], seq_lens
+
+        def step(t, state, outputs, count, steps, lengths):
+            output, new = cell(steps[:, t], state)
+            return t + 1, where_rows(t < lengths, new, state), outputs.write(t, output)
+
+        _, final, outputs = while_loop(
+            lambda t, state, outputs, count, steps, lengths: t < count,
+            step,
+            [0, state_in[0], TensorArray(tf.float32, size=count)],
+            count=count,
+            steps=steps,
+            lengths=lengths)
+        state_out = [final]
+        features = tf.reshape(tf.transpose(outputs.stack(), [1, 0, 2]), [-1, 4])
+        logits = tf.keras.layers.Dense(num_outputs)(features)
+        values = tf.keras.layers.Dense(
+            1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
+
+        self.rnn_model = tf.keras.Model([inputs, seq_lens, *state_in], [logits, values, *state_out])
 
     def forward_rnn(self, inputs, state, seq_lens):
         logits, self._value_out, *state = self.rnn_model([inputs, seq_lens, *state])

@@ -1,4 +1,4 @@
-"""A recurrence written with tf.scan, and tf.cond and tf.map_fn over closures."""
+"""Recurrences written with tf.scan and tf.while_loop, and tf.cond and tf.map_fn over closures."""
 import numpy as np
 import tensorflow as tf
 from ray.rllib.models import Model
@@ -22,6 +22,26 @@ class Scanned(Model):
         states = tf.scan(step, (steps, alive), self.state_in[0])
         self.state_out = [states[-1]]
         features = tf.reshape(tf.transpose(states, [1, 0, 2]), [-1, 4])
+        return tf.layers.dense(features, num_outputs), features
+
+
+class Looped(Model):
+    def _build_layers_v2(self, input_dict, num_outputs, options):
+        cell = tf.nn.rnn_cell.GRUCell(4)
+        self.state_init = [np.zeros(4, np.float32)]
+        self.state_in = self.state_in or [tf.placeholder(tf.float32, [None, 4])]
+        steps = add_time_dimension(input_dict["obs"], self.seq_lens)
+        count, lengths = tf.shape(steps)[1], self.seq_lens
+
+        def step(t, state, outputs):
+            output, new = cell(steps[:, t], state)
+            return t + 1, tf.where(t < lengths, new, state), outputs.write(t, output)
+
+        _, final, outputs = tf.while_loop(
+            lambda t, state, outputs: t < count, step,
+            [0, self.state_in[0], tf.TensorArray(tf.float32, count)])
+        self.state_out = [final]
+        features = tf.reshape(tf.transpose(outputs.stack(), [1, 0, 2]), [-1, 4])
         return tf.layers.dense(features, num_outputs), features
 
 

@@ -26,7 +26,17 @@ class Normal:
         counts = list(np.atleast_1d(sample_shape).astype(np.int32))
         shape = tf.shape(self.loc + self.scale)
         shape = tf.concat([tf.constant(counts, tf.int32), shape], 0)
-        return self.loc + self.scale * tf.random.normal(shape, seed=seed)
+        return self.loc + self.scale * self.noise(shape, seed)
+
+    def noise(self, shape, seed):
+        return tf.random.normal(shape, seed=seed)
+
+
+class MultivariateNormalDiag(Normal):
+    """The same distributions, with all the noise drawn in one row."""
+
+    def noise(self, shape, seed):
+        return tf.reshape(tf.random.normal([tf.reduce_prod(shape)], seed=seed), shape)
 
 
 class Noisy(TFModelV2):
@@ -58,7 +68,8 @@ class Noisy(TFModelV2):
         hidden = tf.keras.layers.Dense(4, activation=tf.nn.tanh)(input_dict["obs"])
         mean = tf.keras.layers.Dense(num_outputs)(hidden)
         spread = tf.keras.layers.Dense(num_outputs, activation=tf.nn.softplus)(hidden)
-        return tf.squeeze(Normal(mean, spread).sample(1), axis=0), hidden
+        drawn = tf.squeeze(Normal(mean, spread).sample(1), axis=0)
+        return MultivariateNormalDiag(drawn, spread).sample(), hidden
 
     def forward(self, input_dict, state, seq_lens):
         outputs, self._value_out = self.base_model(input_dict["obs"])

@@ -8,4 +8,5 @@ class Noisy(Model):
         hidden = tf.layers.dense(input_dict["obs"], 4, tf.nn.tanh)
         mean = tf.layers.dense(hidden, num_outputs)
         spread = tf.layers.dense(hidden, num_outputs, tf.nn.softplus)
-        return tf.squeeze(tf.distributions.Normal(mean, spread).sample(1), axis=0), hidden
+        drawn = tf.squeeze(tf.distributions.Normal(mean, spread).sample(1), axis=0)
+        return tf.contrib.distributions.MultivariateNormalDiag(drawn, spread).sample(), hidden
