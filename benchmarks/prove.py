@@ -46,7 +46,9 @@ def main() -> int:
         folder = Path(name)
         lay_out(folder)
         bare = min(timed(IMPORT, folder)[0] for _ in range(3))
-        seconds, output = timed([*verify, "--scenario", "scenario.toml", "--format", "json"], folder)
+        seconds, output = timed(
+            [*verify, "--scenario", "scenario.toml", "--format", "json"], folder
+        )
     models = json.loads(output)["models"]
     setups = sum(len(model["runs"]) for model in models)
     print(f"import of RLlib with TensorFlow: {bare:.1f} s (best of 3)")

@@ -84,7 +84,7 @@ class Comparison:
         )
 
     def _comparable(self, results: Arrays) -> dict[str, Any]:
-        skipped = ("seq_lens",) if self.framework == "tf" else ("seq_lens", *GRAPH_ONLY)
+        skipped = ("seq_lens", *(() if self.framework == "tf" else GRAPH_ONLY))
         if self.framework not in ("tf", "tf2"):
             skipped += ("py_func", "updated:")
         return {name: array for name, array in results.items() if not name.startswith(skipped)}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from rnn_migrate.harness.bench import Bench
 from rnn_migrate.harness.compare import Comparison, load_results
@@ -12,8 +13,8 @@ from rnn_migrate.harness.original import too_weak
 from rnn_migrate.harness.port import BuiltPort, Wiring, outputs_agree
 from rnn_migrate.harness.process import JobFailure, failure_from_json
 from rnn_migrate.harness.recording import Take
-from rnn_migrate.harness.results import Check, Divergence, Run, Verdict
-from rnn_migrate.harness.settings import Plugin, Settings
+from rnn_migrate.harness.results import Check, Divergence, Run, Status, Verdict
+from rnn_migrate.harness.settings import Plugin, Settings, Trial
 from rnn_migrate.harness.subjects import ClassRef
 from rnn_migrate.weights.pairing import Pairing, pair_variables
 from rnn_migrate.weights.variables import Variable, variables_from_json
@@ -153,8 +154,8 @@ class Judge:
     def _checks(
         self,
         comparison: Comparison,
-        trials: Sequence[dict],
-        failures: dict,
+        trials: Sequence[Trial],
+        failures: dict[str, Any],
         real_only: bool = False,
     ) -> list[Check]:
         checks = []
@@ -182,10 +183,10 @@ class Judge:
                 problem = f"it is {'' if new.trainable else 'not '}trainable, unlike the original's"
             elif old.dtype != new.dtype:
                 problem = f"its dtype is {new.dtype}, not {old.dtype}"
-            status = "failed" if problem else "passed"
+            status: Status = "failed" if problem else "passed"
             yield Check(
                 built.framework, "variables", f"variable: {old.name}", status, detail=problem
-            )  # type: ignore[arg-type]
+            )
 
     def _keep(self, built: BuiltPort, comparison: Comparison, checks: list[Check]) -> None:
         assert self._wiring
@@ -201,7 +202,8 @@ class Judge:
                 first.trial if first and not first.trial.startswith(("long", "rollout")) else usual
             )
             self.run.heat_map = comparison.error_map(shown) or comparison.error_map(usual)
-            self.run.timeline = comparison.error_map(keys.get("long", usual))
+            longest = comparison.error_map(keys.get("long", usual))
+            self.run.timeline = (first and comparison.error_map(first.trial)) or longest
         if first:
             self.run.divergence = Diagnosis(built, self._wiring, comparison).explain(first)
             how = first.detail or f"off by {first.error:.1e}"

@@ -8,6 +8,7 @@ from __future__ import annotations
 import json
 import shutil
 import zipfile
+import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -91,7 +92,7 @@ def load_recordings(file: Path, folder: Path) -> list[Recording]:
             return [_recording(model, archive, folder) for model in manifest["models"]]
     except OSError as error:
         raise MigrateError(f"cannot read {file}: {error.strerror}.") from None
-    except (zipfile.BadZipFile, zipfile.zlib.error, KeyError, TypeError, ValueError):  # type: ignore[attr-defined]
+    except (zipfile.BadZipFile, zlib.error, KeyError, TypeError, ValueError):
         raise MigrateError(f"{file} is damaged, or is no recording made by --record.") from None
 
 
@@ -99,12 +100,13 @@ def _recording(model: dict[str, Any], archive: zipfile.ZipFile, folder: Path) ->
     def take(data: dict[str, Any]) -> Take:
         for trial in (trial for trial in data["trials"] if trial["rollout"]):
             trial["rollout"] = archive.extract(trial["rollout"], folder)
-        files = {
-            key: Path(archive.extract(data[key], folder))
-            for key in ("arrays", "trained")
-            if data[key]
-        }
-        return Take(**data | files | {"setup": Setup.from_json(data["setup"])})
+        for key in ("arrays", "trained"):
+            data[key] = data[key] and Path(archive.extract(data[key], folder))
+        data["setup"] = Setup.from_json(data["setup"])
+        return Take(**data)
 
-    lines = [SourceLine(**line) for line in model["unrun_lines"]]
-    return Recording(**model | {"takes": list(map(take, model["takes"])), "unrun_lines": lines})
+    if Path(model["path"]).is_absolute() or ".." in Path(model["path"]).parts:
+        raise ValueError("the port would be looked for outside NEW")
+    model["unrun_lines"] = [SourceLine(**line) for line in model["unrun_lines"]]
+    model["takes"] = list(map(take, model["takes"]))
+    return Recording(**model)

@@ -76,7 +76,9 @@ def pair_variables(
         old = [variable for variable in old if variable not in pair[0]]
         new = [variable for variable in new if variable not in pair[1]]
     rest = _pair_alike(group_by_layer(old), group_by_layer(new), pairing)
-    singles = [[(variable,) for layer in side for variable in layer] for side in rest]
+    singles: list[list[Layer]] = [
+        [(variable,) for layer in side for variable in layer] for side in rest
+    ]
     left_old, left_new = _pair_alike(singles[0], singles[1], pairing)
     pairing.unpaired_old = [variable for (variable,) in left_old if variable.live]
     pairing.unpaired_new = [variable for (variable,) in left_new if variable.live]

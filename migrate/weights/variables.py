@@ -47,16 +47,14 @@ def site_from_json(data: Mapping[str, Any] | None) -> Site | None:
 
 
 def variables_from_json(described: Sequence[Mapping[str, Any]]) -> tuple[Variable, ...]:
-    return tuple(
-        Variable(
-            **{
-                **{key: tuple(v) if isinstance(v, list) else v for key, v in data.items()},
-                "index": index,
-                "site": site_from_json(data["site"]),
-            }
-        )
-        for index, data in enumerate(described)
-    )
+    def variable(index: int, data: Mapping[str, Any]) -> Variable:
+        fields: dict[str, Any] = {
+            k: tuple(v) if isinstance(v, list) else v for k, v in data.items()
+        }
+        fields["site"] = site_from_json(data["site"])
+        return Variable(index, **fields)
+
+    return tuple(variable(index, data) for index, data in enumerate(described))
 
 
 def group_by_layer(variables: Sequence[Variable]) -> list[tuple[Variable, ...]]:

@@ -20,6 +20,30 @@ FIND_RAY = "import importlib.util as u; print(u.find_spec('ray').origin)"
 LSTM = {"lstm_cell_size": 8, "state_shape": [8, 8], "vf_share_layers": True}
 ONE_SEED = Settings(seeds=(0,))
 
+VECTOR, CAMERA = "Box(-1, 1, (5,))", "Box(0, 1, (10, 10, 3))"
+NESTED_TUPLE = f"Tuple(Box(-100, 100, (3,)), Tuple({CAMERA}, {CAMERA}), Discrete(5))"
+NESTED_DICT = (
+    f"Dict(sensors=Dict(position=Box(-100, 100, (3,)), front_cam=Tuple({CAMERA}, {CAMERA})), "
+    "inner_state=Dict(job_status=Dict(task=Discrete(5), progress=Box(0, 100, ()))))"
+)
+FILTERS = {"conv_filters": [[4, [4, 4], 2], [6, [5, 5], 1]]}
+IN_BOTH_WHEELS = [
+    ("tests/test_nested_spaces.py", "DictSpyModel", {}, NESTED_DICT),
+    ("tests/test_nested_spaces.py", "TupleSpyModel", {}, NESTED_TUPLE),
+    ("examples/batch_norm_model.py", "BatchNormModel", {}, VECTOR),
+    ("examples/custom_fast_model.py", "FastModel", {}, VECTOR),
+]
+OTHER_MODELS = [
+    *((version, *model) for version in ("0.6.6", "0.7.7") for model in IN_BOTH_WHEELS),
+    ("0.7.7", "models/tf/visionnet_v1.py", "VisionNetwork", FILTERS, CAMERA),
+    ("0.7.7", "examples/custom_keras_rnn_model.py", "MyKerasRNN", {}, VECTOR),
+    ("0.7.7", "examples/eager_execution.py", "EagerModel", {"fcnet_hiddens": [9]}, VECTOR),
+    ("0.6.6", "models/lstm.py", "LSTM", {"lstm_cell_size": 8}, VECTOR),
+    ("0.6.6", "models/fcnet.py", "FullyConnectedNetwork", {"fcnet_hiddens": [9]}, VECTOR),
+    ("0.6.6", "models/visionnet.py", "VisionNetwork", FILTERS, CAMERA),
+    ("0.6.6", "tests/test_lstm.py", "RNNSpyModel", {}, VECTOR),
+]
+
 
 @functools.cache
 def rllib_of(python):
@@ -29,17 +53,19 @@ def rllib_of(python):
 
 @pytest.fixture
 def prove(prover, real_prover, legacy_python, tmp_path):
-    """Migrate a copy of one file, and prove one class of it on both runtimes."""
+    """Migrate a copy of one file, and prove one class of it on the real runtime and ours."""
 
-    def run(version, file, name, config):
+    def run(version, file, name, config, observation=VECTOR, embedded=True):
         copy = Path(shutil.copy(rllib_of(legacy_python(version)) / file, tmp_path))
-        spaces = parse_space("Box(-1, 1, (5,))"), parse_space("Discrete(3)")
+        spaces = parse_space(observation), parse_space("Discrete(3)")
         scenario = Scenario(name, parse_version(version), "PPO", *spaces, config)
         tree = open_tree([copy])
         request = Request(tree.requested, [scenario])
         plan = plan_rewrite(tree, request)
-        (subject,) = [s for s in subjects_of_plan(tree, request, plan) if s.model.name == name]
-        proofs = [one.prove(subject, ONE_SEED) for one in (prover, real_prover(version))]
+        subjects = [s for s in subjects_of_plan(tree, request, plan) if s.model.name == name]
+        assert subjects, [found.message for found in plan.diagnostics]
+        provers = [real_prover(version), *([prover] if embedded else [])]
+        proofs = [one.prove(subjects[0], ONE_SEED) for one in provers]
         for proof in proofs:
             assert proof.verdict == "equivalent", proof.reason
             assert proof.largest_error <= 1e-5
@@ -69,3 +95,9 @@ def test_the_spy_still_captures(prove):
             assert checks[framework, "py_func arguments"] == "passed"
             assert checks[framework, "py_func writes to the cluster"] == "passed"
         assert any("still does not import" in warning for warning in proof.warnings)
+
+
+@pytest.mark.parametrize("model", OTHER_MODELS, ids=lambda model: f"{model[2]}-{model[0]}")
+@pytest.mark.parametrize("embedded", [False, pytest.param(True, marks=pytest.mark.slow)])
+def test_example_and_test_models(prove, model, embedded):
+    assert prove(*model, embedded=embedded)

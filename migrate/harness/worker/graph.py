@@ -22,13 +22,13 @@ def new_session(tf: Any) -> Any:
     return tf.Session(graph=tf.Graph(), config=config)
 
 
-def ancestors(tensors: Iterable[Any]) -> Set[Any]:
+def ancestors(tensors: Iterable[Any], not_through: Sequence[str] = ()) -> Set[Any]:
     pending = [getattr(tensor, "op", tensor) for tensor in tensors]
     seen = set(pending)
     while pending:
         op = pending.pop()
         for parent in [tensor.op for tensor in op.inputs] + list(op.control_inputs):
-            if parent not in seen:
+            if parent not in seen and parent.type not in not_through:
                 seen.add(parent)
                 pending.append(parent)
     return seen

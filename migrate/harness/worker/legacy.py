@@ -128,7 +128,7 @@ def _run(examiner: trials.Examiner, trial: Json) -> Json:
 
 def _choose_gain(examiner: trials.Examiner, trial: Json) -> Dict[str, str]:
     """Scale the random weights until the outputs can tell. Returns those that still cannot."""
-    attempts = []
+    attempts: List[Any] = []
     for gain in GAINS[:1] if trial["trained"] else GAINS:
         examiner.original["gain"] = gain
         weak, noisy = _weaknesses(examiner, trial)
@@ -148,16 +148,23 @@ def _weaknesses(examiner: trials.Examiner, trial: Json) -> Any:
     by_rounding = _distances(exact, examiner.run(trial, ROUNDING))
     weak = {}
     for name in names:
-        values = np.asarray(exact[name])
+        values = np.atleast_1d(exact[name])
+        is_constant = measure.largest_error(name, values, np.roll(values, 1, 0)) < TELLING
         if not np.isfinite(values).any() or np.isnan(values).any():
             weak[name] = "is not finite"
-        elif measure.largest_error(name, values, np.roll(values, 1, 0)) < TELLING:
+        elif is_constant and _reads_inputs(examiner.side, name):
             weak[name] = "is constant"
         elif examiner.learned and np.mean(measure.errors(values, nudged[name]) > ROUNDING) < MOVING:
             weak[name] = "is saturated"
         elif by_observation[name] < TELLING:
             weak[name] = "hardly depends on the observation"
     return weak, any(by_rounding[name] > measure.TOLERANCE / 4 for name in names)
+
+
+def _reads_inputs(policy: OldPolicy, output: str) -> bool:
+    """An output that is only its weights is constant by design, and hides nothing."""
+    sources = graph.ancestors([policy.outputs[output]], not_through=("Shape", "ZerosLike"))
+    return any(op.type == "Placeholder" for op in sources)
 
 
 def _distances(first: Json, second: Json) -> Dict[str, float]:

@@ -108,7 +108,7 @@ class OldPolicy(graph.GraphModel):
         )
         state_in = self.make_state_inputs(model.get_initial_state())
         logits, state_out = model(input_dict, state_in, self.inputs["seq_lens"])
-        instance = getattr(model, "cur_instance", None)
+        instance = getattr(model, "cur_instance", model)
         ported = self.setup["port_value_function"] and self.config["vf_share_layers"]
         critic = instance if ported and _overrides(instance, "value_function") else model
         self.keep_results(logits, self._values(critic.value_function), state_in, state_out)

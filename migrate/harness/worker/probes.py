@@ -23,6 +23,16 @@ def store(key: Any, value: Any, *_: Any, **__: Any) -> bool:
     return existed
 
 
+def replace_cluster(ray: Any) -> None:
+    """No proof starts a cluster. What a model would store in one is kept here."""
+
+    def refuse(*_: Any, **__: Any) -> None:
+        raise RuntimeError("a proof starts no Ray cluster")
+
+    internal_kv: Any = importlib.import_module("ray.experimental.internal_kv")
+    ray.init, internal_kv._internal_kv_put = refuse, store
+
+
 def watch_callbacks() -> None:
     """From now on, note the arguments of each function that a py_func op calls."""
     script_ops: Any = importlib.import_module("tensorflow.python.ops.script_ops")

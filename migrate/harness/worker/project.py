@@ -73,8 +73,9 @@ class Namespace:
         for lender in lenders + stars[::-1]:
             try:
                 module = lender if lender is self.outer else self._star_source(lender.node)
-                self.values[name] = getattr(module, name)
-                return
+                if name in getattr(module, "__all__", [name]):
+                    self.values[name] = getattr(module, name)
+                    return
             except AttributeError:
                 continue
             except Exception as error:
@@ -129,11 +130,11 @@ class Project:
     def load_class(self) -> type:
         module, target = self._load_module(), self.target
         if not target["factory"]:
-            return getattr(module, target["name"])  # type: ignore[no-any-return]
+            return getattr(module, target["name"])
         function = find_function(self.parse(target["path"]), target["factory"])
         if function is None:
             raise AttributeError("there is no function {}".format(target["factory"]))
-        return self._factory_scope(module, function).provide(target["name"])  # type: ignore[no-any-return]
+        return self._factory_scope(module, function).provide(target["name"])
 
     def run_registrations(self) -> None:
         """Run the loaded modules' `register_custom_*` calls, for configs that name one."""

@@ -44,9 +44,8 @@ def start(framework: str) -> Dict[str, str]:
     import ray
     from ray.rllib.models import preprocessors
 
-    preprocessors.Preprocessor.check_shape = lambda *_: None  # type: ignore[method-assign]
-    internal_kv: Any = importlib.import_module("ray.experimental.internal_kv")
-    internal_kv._internal_kv_put = probes.store
+    preprocessors.Preprocessor.check_shape = lambda *_: None
+    probes.replace_cluster(ray)
     probes.watch_callbacks()
     Bench.tf, Bench.port_class = tf, current.GraphPort if framework == "tf" else current.EagerPort
     return {

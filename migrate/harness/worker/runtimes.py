@@ -50,8 +50,7 @@ class RealRuntime(Runtime):
         catalog._global_registry = _Registry()
         # Filtered observations in users' rollouts lie outside their space.
         preprocessors.Preprocessor.check_shape = lambda *_: None
-        internal_kv: Any = importlib.import_module("ray.experimental.internal_kv")
-        internal_kv._internal_kv_put = probes.store
+        probes.replace_cluster(ray)
 
     def versions(self) -> Dict[str, str]:
         return dict(super().versions(), ray=self.ray_version)

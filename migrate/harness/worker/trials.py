@@ -121,7 +121,8 @@ def save(path: str, groups: Dict[str, Arrays]) -> None:
         for group, results in groups.items()
         for name, array in results.items()
     }
-    np.savez(path, **{key: a for key, a in arrays.items() if a.dtype.kind in "biuf"})
+    numeric: Arrays = {key: array for key, array in arrays.items() if array.dtype.kind in "biuf"}
+    np.savez(path, **numeric)
 
 
 def _jittered(value: Any, index: int, jitter: float) -> Any:

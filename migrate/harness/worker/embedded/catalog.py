@@ -1,5 +1,6 @@
 """The old model catalog, and the wrapper that ran ModelV1 classes from Ray 0.7.3 on."""
 
+import contextlib
 from typing import Any, ClassVar, Dict, List, Tuple
 
 import numpy as np
@@ -141,13 +142,18 @@ class ModelCatalog:
 class WrappedModelV1(modelv2.TFModelV2):
     """Takes the initial state and the value branch out of the class's hands."""
 
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        # This uses up the name scope, so Keras's variables land in "default_model_1".
+        with tf.variable_scope(self.name):
+            pass
+
     def get_initial_state(self) -> List[Any]:
         config = self.model_config
         stacked = [config["lstm_cell_size"]] * 2 if config.get("use_lstm") else []
         return [np.zeros(size, np.float32) for size in config.get("state_shape") or stacked]
 
     def __call__(self, input_dict: Options, state: Any = None, seq_lens: Any = None) -> Any:
-        self._outer_scope = tf.get_variable_scope()
         with tf.variable_scope(self.name):
             instance = self._instantiate(
                 input_dict, self.num_outputs, self.model_config, state, seq_lens
@@ -161,8 +167,9 @@ class WrappedModelV1(modelv2.TFModelV2):
 
     def value_function(self) -> Any:
         instance = self.cur_instance
-        scope = instance.scope if release.version >= (0, 7, 4) else self._outer_scope
-        with tf.variable_scope(scope), tf.variable_scope("value_function", reuse=tf.AUTO_REUSE):
+        nested = release.version >= (0, 7, 4)
+        scope = tf.variable_scope(instance.scope) if nested else contextlib.nullcontext()
+        with scope, tf.variable_scope("value_function", reuse=tf.AUTO_REUSE):
             if self.model_config["vf_share_layers"]:
                 return modelv1.value_head(instance.last_layer, "value_function")
             config = dict(self.model_config, free_log_std=False, use_lstm=False)

@@ -7,7 +7,7 @@ import tensorflow.compat.v1 as tf
 cells = tf.nn.rnn_cell
 
 
-class LayerNormBasicLSTMCell(cells.RNNCell):
+class LayerNormBasicLSTMCell(tf.nn.rnn_cell.RNNCell):
     def __init__(
         self,
         num_units: int,
@@ -62,7 +62,7 @@ class LayerNormBasicLSTMCell(cells.RNNCell):
         return tf.nn.batch_normalization(x, mean, variance, beta, gamma, 1e-12)
 
 
-class LSTMBlockCell(cells.LSTMCell):
+class LSTMBlockCell(tf.nn.rnn_cell.LSTMCell):
     """A faster kernel for the same arithmetic and variables as LSTMCell."""
 
     def __init__(
@@ -83,6 +83,6 @@ class LSTMBlockCell(cells.LSTMCell):
         )
 
 
-class GRUBlockCellV2(cells.GRUCell):
+class GRUBlockCellV2(tf.nn.rnn_cell.GRUCell):
     def __init__(self, num_units: Any = None, reuse: Any = None, name: str = "gru_cell") -> None:
         super().__init__(num_units, reuse=reuse, name=name)

@@ -5,6 +5,7 @@ Only their own `__import__` is replaced, so today's libraries keep seeing each o
 
 import builtins
 import importlib
+import sys
 import types
 from typing import Any, Dict, Iterator, Sequence
 
@@ -71,12 +72,40 @@ def _root(name: str) -> Any:
     return TENSORFLOW_2 if name == "tensorflow" and release.tensorflow_major == 2 else ROOTS[name]
 
 
-def _tensorflow() -> Package:
-    if not hasattr(ops, "Tensor"):  # tf-slim's batch_norm still looks for it there.
+def _mend_slim_batch_norm() -> None:
+    if not hasattr(ops, "Tensor"):  # It still looks for the class there.
         ops.Tensor = tf.Tensor
+    # TensorFlow's own loader of that layer misses the "src".
+    legacy_layers = importlib.import_module("tf_keras.src.legacy_tf_layers")
+    sys.modules.setdefault("tf_keras.legacy_tf_layers", legacy_layers)
+    for name in ("base", "normalization"):
+        module = importlib.import_module(f"{legacy_layers.__name__}.{name}")
+        sys.modules.setdefault(f"tf_keras.legacy_tf_layers.{name}", module)
+
+
+def _embed_sequence(
+    ids: Any,
+    vocab_size: int,
+    embed_dim: int,
+    unique: bool = False,
+    initializer: Any = None,
+    regularizer: Any = None,
+    trainable: bool = True,
+    scope: Any = None,
+    reuse: Any = None,
+) -> Any:
+    with tf.variable_scope(scope, "EmbedSequence", reuse=reuse):
+        table = tf.get_variable(
+            "embeddings", [vocab_size, embed_dim], None, initializer, regularizer, trainable
+        )
+        return tf.nn.embedding_lookup(table, ids)
+
+
+def _tensorflow() -> Package:
+    _mend_slim_batch_norm()
     functions = ("static_rnn", "static_bidirectional_rnn", "static_state_saving_rnn")
     rnn = {name: getattr(tf.nn, name) for name in functions}
-    layers = Package("tf.contrib.layers", tf_slim.layers, tf_slim)
+    layers = Package("tf.contrib.layers", tf_slim.layers, tf_slim, embed_sequence=_embed_sequence)
     contrib = Package(
         "tf.contrib",
         slim=Package("slim", tf_slim, layers=layers),
@@ -104,7 +133,7 @@ def _ray() -> Package:
     frameworks["try_import_tfp"] = lambda error=False: None
     recurrent = {"RecurrentNetwork": modelv2.RecurrentTFModelV2}
     # Each entry is a module's sources and its further names, at its paths in every era.
-    modules = {
+    modules: Dict[str, Any] = {
         "models": ([modelv1, catalog, preprocessors, misc], {}),
         "models.catalog": ([catalog], {}),
         "models.model": ([modelv1, preprocessors, misc], {}),

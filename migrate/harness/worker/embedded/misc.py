@@ -97,7 +97,7 @@ class DiagGaussian(ActionDistribution):
         return self.mean + self.std * tf.random.normal(tf.shape(self.mean))
 
 
-class SampleBatch(dict):  # type: ignore[type-arg]
+class SampleBatch(dict):
     CUR_OBS = OBS = "obs"
     NEXT_OBS = "new_obs"
     ACTIONS = "actions"

@@ -128,8 +128,8 @@ class FullyConnectedNetwork(_BuiltIn):
 
         sizes, activated = options["fcnet_hiddens"], options.get("no_final_linear")
         features = tower(sizes[:-1] if activated else sizes, "fc_")
-        head = (activation, 1.0) if activated else (None, 0.01)
-        outputs = _dense(features, self.num_outputs, *head, "fc_out")
+        function, std = (activation, 1.0) if activated else (None, 0.01)
+        outputs = _dense(features, self.num_outputs, function, std, "fc_out")
         if not options.get("vf_share_layers"):
             features = tower(sizes, "fc_value_")
         return [outputs, _dense(features, 1, None, 0.01, "value_out")]
