@@ -67,7 +67,7 @@ UNSUPPORTED_SHARING = _decline(
 RELATED_CLASS = _decline(
     109,
     "related-class",
-    "A base class or subclass was declined, and they can only change together.",
+    "A base class, subclass or part was declined, and they can only change together.",
     "Resolve that class's diagnostic and run again.",
 )
 NOT_PROVEN = _decline(

@@ -48,6 +48,11 @@ def convert_version(site: Site, node: cst.BaseExpression) -> Replacement:
     return re.sub(r"tf\.\w+", '"1.15.5"', site.external(node) or "", count=1)
 
 
+@RULE.on_reference("tf.image.ResizeMethod.*")
+def convert_resize_method(site: Site, node: cst.BaseExpression) -> str:
+    return site.tf((site.external(node) or "").replace("tf", "compat.v1", 1))
+
+
 @RULE.on_reference("tf2.*")
 def keep_tensorflow_2(site: Site, node: cst.BaseExpression) -> Replacement:
     name = (site.external(node) or "").removeprefix("tf2.")

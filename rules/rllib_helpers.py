@@ -6,7 +6,7 @@ import libcst as cst
 
 from rnn_migrate.analysis.classes import own_attribute
 from rnn_migrate.analysis.flow import key_of
-from rnn_migrate.analysis.syntax import dotted, sole_statement, string_value
+from rnn_migrate.analysis.syntax import block_statements, sole_statement, string_value
 from rnn_migrate.rules import codes
 from rnn_migrate.rules.arguments import bind, call_text
 from rnn_migrate.rules.registry import Rule
@@ -128,18 +128,36 @@ def drop_obsolete_call(site: Site, line: cst.SimpleStatementLine) -> Replacement
         or own_attribute(site.module, call.func) != "register_variables"
     ):
         return None
-    # Today RLlib finds the variables of whatever the model holds as an attribute.
     listed = call.args[0].value
-    path = dotted(listed.func if isinstance(listed, cst.Call) else listed) or ""
-    head, *rest = path.split(".")
-    is_held = head == dotted(call.func.value) and len(rest) > 1  # type: ignore[attr-defined]
-    if not is_held or rest[-1] not in (
-        "variables",
-        "weights",
-        "trainable_variables",
-        "trainable_weights",
-    ):
+    listed = listed.func if isinstance(listed, cst.Call) else listed
+    is_all = isinstance(listed, cst.Attribute) and listed.attr.value.endswith(
+        ("variables", "weights")
+    )
+    if not (is_all and isinstance(listed, cst.Attribute) and _is_held(site, listed.value)):
         message = "`register_variables` is given something that is not a Keras model on `self`"
         site.decline(call, codes.UNKNOWN_ARGUMENT, message)
-    site.group.met.add("registered twice" if "registered" in site.group.met else "registered")
     return []
+
+
+def _is_held(site: Site, owner: cst.BaseExpression) -> bool:
+    """Today RLlib finds the variables of whatever the model holds as an attribute."""
+    while isinstance(owner, cst.Attribute) and not own_attribute(site.module, owner):
+        owner = owner.value
+    attributes = (item for model in site.models for item in model.attributes(model.build))
+    held = {at for unit, node, _ in attributes for at in site.flow.candidates(unit.module, node)}
+    made = {at for at in site.flow.candidates(site.module, owner) if isinstance(at[1], cst.Call)}
+    return bool(own_attribute(site.module, owner)) or (bool(made) and made <= held)
+
+
+@RULE.on_node(cst.For)
+def drop_emptied_loop(site: Site, loop: cst.For) -> Replacement | None:
+    lines = block_statements(loop.body)
+    is_emptied = (
+        len(lines) == 1 and not loop.orelse and "register_variables" in site.module.code(lines[0])
+    )
+    return (
+        []
+        if is_emptied
+        and not any(isinstance(n, cst.BaseStatement) for n in site.convert_block(loop.body))
+        else None
+    )

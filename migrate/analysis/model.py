@@ -107,6 +107,14 @@ class Model:
     def units(self) -> list[Unit]:
         return list({**self.build.units, **self.loss.units})
 
+    @functools.cached_property
+    def partners(self) -> list[ProjectClass]:
+        """The classes that it can only change together with: its bases, and models it is built of."""
+        classes = self.graph.classes
+        called = (classes.named_by(u.module, call.func) for u in self.units for call in u.calls)
+        parts = [cls for cls in called if cls and self.graph.is_model(cls)]
+        return [above for cls in (self.cls, *parts) for above in cls.lineage]
+
     def attributes(self, reach: Reach) -> Iterator[tuple[Unit, cst.CSTNode, str]]:
         """Each `self.x` in the class's own reached methods."""
         for unit in reach.units:

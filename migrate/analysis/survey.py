@@ -116,8 +116,8 @@ class Survey:
         )
 
     def files_of(self, model: Model) -> set[Path]:
-        in_lineage = {cls.module.path for cls in model.cls.lineage}
-        return in_lineage | {unit.module.path for unit in model.units}
+        of_partners = {cls.module.path for cls in model.partners}
+        return of_partners | {unit.module.path for unit in model.units}
 
     def is_legacy(self, cls: ProjectClass) -> bool:
         is_modelv1 = not set(MODELV1_BASES).isdisjoint(cls.library_bases)

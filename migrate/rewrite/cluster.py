@@ -54,7 +54,7 @@ def _relatives(
     models: Sequence[Model], declined: Mapping[Model, Declined]
 ) -> dict[Model, Declined]:
     found: dict[Model, Declined] = {}
-    for related in connected(models, lambda model: model.cls.lineage):
+    for related in connected(models, lambda model: model.partners):
         if cause := next((model for model in related if model in declined), None):
             message = f"it can only change together with `{cause.cls.name}`, which was not migrated"
             others = (model for model in related if model not in declined)

@@ -4,8 +4,6 @@ import collections
 
 import tensorflow as tf
 
-from .effects import After
-
 
 class ControlFlow(tf.keras.layers.Layer):
     """Runs an operation on real tensors, and holds the models that it calls."""
@@ -13,6 +11,11 @@ class ControlFlow(tf.keras.layers.Layer):
     def __init__(self, operation, bodies, **kwargs):
         super().__init__(autocast=False, **kwargs)
         self.operation, self.bodies = operation, bodies
+
+    def __call__(self, inputs, *args, **kwargs):
+        # In graph mode, Keras takes a constant only from an operation on one of its own tensors.
+        inputs = tf.nest.pack_sequence_as(inputs, tf.identity_n(tf.nest.flatten(inputs)))
+        return super().__call__(inputs, *args, **kwargs)
 
     def call(self, inputs):
         return self.operation(*inputs)
@@ -34,7 +37,7 @@ def build_body(function, arguments, captured):
 
     arguments, captured = tf.nest.map_structure(stand_in, (arguments, captured))
     result = function(*arguments, **captured)
-    outputs = [After(autocast=False)([x, inputs[0]]) for x in tf.nest.flatten(result)]
+    outputs = [tf.identity_n([x, inputs[0]])[0] for x in tf.nest.flatten(result)]
     model = tf.keras.Model(inputs, outputs)
 
     def call(*tensors):

@@ -1,5 +1,7 @@
 """Imports, several files, helpers and configs."""
 
+import textwrap
+
 import pytest
 
 from tests.rewrite.helpers import HEADER, migrate_files, migrate_folder, model_source, write_files
@@ -197,3 +199,39 @@ def test_ray_1_0_s_time_dimension(tmp_path):
     text = migrate_files(tmp_path, {"net.py": source}, from_ray=(1, 0, 0)).files["net.py"]
     assert 'seq_lens=tf.zeros([tf.shape(input_dict["obs"])[0] // 20])' in text
     assert "hard_sigmoid" not in text
+
+
+def early(registration):
+    return CURRENT.partition("\n    def forward")[0] + textwrap.indent(registration, " " * 8) + "\n"
+
+
+@pytest.mark.parametrize(
+    ("registration", "status"),
+    [
+        ("self.register_variables(self.lstm.variables)", "migrated"),
+        ("for part in [self.lstm]:\n    self.register_variables(part.variables)", "migrated"),
+        (
+            "net = tf.keras.Model()\nself.net = net\nself.register_variables(net.variables)",
+            "migrated",
+        ),
+        ("net = tf.keras.Model()\nself.register_variables(net.variables)", "declined"),
+    ],
+)
+def test_registration_goes_only_if_rllib_will_find_the_variables(tmp_path, registration, status):
+    result = migrate_files(tmp_path, {"net.py": early(registration)})
+    assert result.statuses == {"Net": status}
+    assert ("variables(" in result.files["net.py"].partition("def variables")[0]) == (
+        status == "declined"
+    )
+
+
+def test_a_model_changes_with_the_models_that_it_is_built_of(tmp_path):
+    inner = early("self.register_variables(self.lstm.variables)")
+    outer = "from inner import Net as Inner\n" + early(
+        "self.part = Inner()\nself.register_variables(self.part.variables())"
+    )
+    files = {"pyproject.toml": "", "inner.py": inner, "outer.py": outer}
+    assert sorted(migrate_files(tmp_path, files, only=["outer.py"]).changed) == [
+        "inner.py",
+        "outer.py",
+    ]

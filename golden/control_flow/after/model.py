@@ -20,6 +20,11 @@ class ControlFlow(tf.keras.layers.Layer):
         super().__init__(autocast=False, **kwargs)
         self.operation, self.bodies = operation, bodies
 
+    def __call__(self, inputs, *args, **kwargs):
+        # In graph mode, Keras takes a constant only from an operation on one of its own tensors.
+        inputs = tf.nest.pack_sequence_as(inputs, tf.identity_n(tf.nest.flatten(inputs)))
+        return super().__call__(inputs, *args, **kwargs)
+
     def call(self, inputs):
         return self.operation(*inputs)
 
@@ -40,7 +45,7 @@ def build_body(function, arguments, captured):
 
     arguments, captured = tf.nest.map_structure(stand_in, (arguments, captured))
     result = function(*arguments, **captured)
-    outputs = [After(autocast=False)([x, inputs[0]]) for x in tf.nest.flatten(result)]
+    outputs = [tf.identity_n([x, inputs[0]])[0] for x in tf.nest.flatten(result)]
     model = tf.keras.Model(inputs, outputs)
 
     def call(*tensors):
@@ -139,14 +144,6 @@ def while_loop(condition, body, loop_vars, **captured):
     sizes = [array.size for array in arrays.values()]
     final = ControlFlow(run, [test_model, step_model])(tensors_in([start, sizes, captured]))
     return [Rows(part) if i in arrays else part for i, part in enumerate(final)]
-
-
-class After(tf.keras.layers.Layer):
-    """Passes its first input on once the others have been computed."""
-
-    def call(self, inputs):
-        with tf.control_dependencies(tf.nest.flatten(inputs[1:])):
-            return tf.identity(inputs[0])
 
 
 class AppendLogStd(tf.keras.layers.Layer):
