@@ -27,7 +27,7 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-install: .venv/.dev $(LINKED)
+install: .venv/.dev
 
 envs:
 	$(PYTHON) scripts/build_environments.py
@@ -43,11 +43,11 @@ benchmark: install envs
 	$(PYTHON) -m venv .venv
 	@echo "Installing Ray and TensorFlow, which takes a few minutes the first time."
 	$(INSTALL) $(EDITABLE) '.[verify]'
-	@touch $@ $(LINKED)
+	@touch $@
 
-.venv/.dev: .venv/.verify
+.venv/.dev: .venv/.verify | $(LINKED)
 	$(INSTALL) $(EDITABLE) '.[verify,torch,dev]'
-	@touch $@ $(LINKED)
+	@touch $@
 
 # A source file that was added or removed changes its folder, and needs a new link.
 $(LINKED): .venv/.verify $(SOURCE_FOLDERS)

@@ -25,7 +25,8 @@ LEGACY_MARKERS = (
 class Sources(Protocol):
     """The project's files. Paths are absolute."""
 
-    root: Path
+    @property
+    def root(self) -> Path: ...
 
     def python_files(self) -> Sequence[Path]:
         """Every Python file of the project, asked for or not."""
