@@ -86,6 +86,8 @@ class Converted:
             )
         if self.target == "torch":
             return config.framework("torch")
+        if os.environ.get("TF_USE_LEGACY_KERAS", "").lower() not in ("1", "true"):
+            raise MigrateError("set TF_USE_LEGACY_KERAS=1 first: RLlib cannot train with Keras 3.")
         return config if config.framework_str in ("tf", "tf2") else config.framework("tf2")
 
     def _policy_settings(self, policy_id: str, model_class: Any = None) -> dict[str, Any]:

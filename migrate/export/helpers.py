@@ -23,6 +23,7 @@ from ray.rllib.core.rl_module.torch import TorchRLModule
 from ray.rllib.models.torch.recurrent_net import RecurrentNetwork
 from ray.rllib.models.torch.torch_modelv2 import TorchModelV2
 from ray.rllib.policy.view_requirement import ViewRequirement
+from ray.rllib.utils import force_list
 """
 
 

@@ -215,6 +215,8 @@ def _set_up(network: Network, order: ExportOrder, model: Any) -> list[str]:
         f"config.environment({actions})",
         "config.env_runners(env_to_module_connector=lambda *_: connectors(config.is_multi_agent))",
         *learner,
+        "on_init = [*force_list(config.callbacks_on_algorithm_init), share_weights]",
+        "config.callbacks(on_algorithm_init=on_init)",
         "return config.rl_module(rl_module_spec=module_spec())",
     ]
     return [

@@ -1,6 +1,6 @@
 """Does what a user would do with the converted memory policy, and writes what happened as JSON.
 
-    python -m tests.checkpoint.go_on FOLDER FRAMEWORK RUNNERS RESULT_JSON
+    on_local_cluster.py go_on.py FOLDER FRAMEWORK RUNNERS RESULT_JSON
 
 With the framework "rlmodule" it needs neither TensorFlow nor rnn_migrate.
 """
@@ -11,11 +11,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.tool.train_ppo import start_local_cluster  # isort: skip  (sets Ray's environment)
-
 import gymnasium
 import numpy as np
-import ray
 from ray.rllib.algorithms.algorithm import Algorithm
 from ray.rllib.algorithms.ppo import PPOConfig
 
@@ -51,7 +48,7 @@ def play_module(algorithm, steps):
 
     module, env = algorithm.get_module(), RecallEnv()
     pipeline = algorithm.config.build_env_to_module_connector(env)
-    pipeline.set_state(algorithm.env_runner._env_to_module.get_state())
+    pipeline.set_state(algorithm.env_to_module_connector.get_state())
     pipeline.connectors[1]._update_stats = False  # the recording did not update its filter
 
     def act(obs, state, action, reward):
@@ -78,7 +75,6 @@ def weights_of(algorithm, framework):
 
 
 def main(folder, framework, runners, result):
-    start_local_cluster()
     config = PPOConfig().environment(RecallEnv).debugging(seed=0)
     config.env_runners(num_env_runners=int(runners), create_local_env_runner=True)
     config.training(train_batch_size=202, minibatch_size=100, num_epochs=1, lr=1e-4)
@@ -113,7 +109,6 @@ def main(folder, framework, runners, result):
     }
     Path(result).write_text(json.dumps(found))
     algorithm.stop()
-    ray.shutdown()
 
 
 if __name__ == "__main__":

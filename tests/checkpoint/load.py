@@ -3,12 +3,9 @@
 import sys
 from pathlib import Path
 
-from tests.tool.train_ppo import start_local_cluster  # isort: skip  (sets Ray's environment)
-
 import gymnasium
 import numpy as np
 import pytest
-import ray
 import tensorflow  # noqa: F401  (before RLlib, which would otherwise switch eager mode off)
 from ray.rllib.algorithms.ppo import PPOConfig
 from ray.rllib.env import MultiAgentEnv
@@ -88,14 +85,12 @@ def check_names(folder, algorithm):
 
 
 def main(folder):
-    start_local_cluster()
     sys.path.insert(0, str(GOLDEN / "lstm_prev_action/after"))
     check_native(folder / "native")
     sys.modules.pop("model", None)
     sys.path.insert(0, str(GOLDEN / "separate_value/after"))
     check_names(folder / "tf", check_two_policies(folder / "tf"))
     check_two_policies(folder / "rlmodule")
-    ray.shutdown()
 
 
 if __name__ == "__main__":

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from rnn_migrate.checkpoint.convert import Destination, convert
 from tests.checkpoint.cases import CHECKOUT, DATA, GOLDEN, convert_case, inputs_for
 from tests.checkpoint.data.memory_task import CHANCE
 
@@ -30,13 +31,22 @@ def python_without_tensorflow(folder):
     return python
 
 
-def go_on(python, out, framework, runners):
-    path = os.pathsep.join([str(CHECKOUT), str(GOLDEN / "lstm_prev_action/after")])
-    environment = {**os.environ, "PYTHONPATH": path, "PYTHONDONTWRITEBYTECODE": "1"}
-    result = out.with_name("result.json")
-    command = [python, "-m", "tests.checkpoint.go_on", out, framework, str(runners), result]
+def run_script(python, name, *arguments, path=()):
+    environment = {**os.environ, "PYTHONDONTWRITEBYTECODE": "1", "TF_USE_LEGACY_KERAS": "1"}
+    environment["PYTHONPATH"] = os.pathsep.join(map(str, [CHECKOUT, *path]))
+    command = [
+        python,
+        CHECKOUT / "tests/tool/on_local_cluster.py",
+        DATA.with_name(name),
+        *arguments,
+    ]
     done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=600)
     assert done.returncode == 0, done.stderr[-3000:]
+
+
+def go_on(python, out, framework, runners):
+    result, project = out.with_name("result.json"), GOLDEN / "lstm_prev_action/after"
+    run_script(python, "go_on.py", out, framework, str(runners), result, path=[project])
     return json.loads(result.read_text())
 
 
@@ -52,8 +62,6 @@ def assert_same_behaviour(found, recorded):
 def test_trained_now_on_old_ray_it_takes_the_same_actions_and_trains_on(
     prover, legacy_python, tmp_path
 ):
-    from rnn_migrate.checkpoint.convert import Destination, convert
-
     environment = {**os.environ, "PYTHONDONTWRITEBYTECODE": "1"}
     train = [legacy_python("0.7.7"), DATA / "make.py", tmp_path, "memory"]
     subprocess.run(train, env=environment, check=True, capture_output=True, timeout=600)
@@ -80,7 +88,4 @@ def test_the_loader_and_the_native_checkpoint(prover, tmp_path):
     convert_case(prover, MEMORY, tmp_path / "native", native=True)
     for target in ("tf", "rlmodule"):
         convert_case(prover, "0.7.7-two_policies", tmp_path / target, target)
-    environment = {**os.environ, "PYTHONPATH": str(CHECKOUT), "PYTHONDONTWRITEBYTECODE": "1"}
-    command = [sys.executable, "-m", "tests.checkpoint.load", tmp_path]
-    done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=600)
-    assert done.returncode == 0, done.stderr[-3000:]
+    run_script(sys.executable, "load.py", tmp_path)

@@ -49,3 +49,10 @@ class RestoredFilter(MeanStdFilter):
             running.num_pushes = int(saved["count"])
             running.mean_array = saved["mean"].reshape(running.shape)
             running.sum_sq_diff_array = saved["squares"].reshape(running.shape)
+
+
+def share_weights(algorithm, **kwargs):
+    """RLlib hands a spec's weights to remote runners, but not to a local one beside them."""
+    algorithm.env_runner_group.sync_weights(
+        from_worker_or_learner_group=algorithm.learner_group, inference_only=True
+    )
