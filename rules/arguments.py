@@ -16,6 +16,8 @@ from rnn_migrate.rules.site import Site
 # A string is code that a rule wrote itself.
 Value = cst.BaseExpression | str
 
+VARIABLE_SCOPE = "name_or_scope default_name values initializer regularizer"
+
 
 @dataclass
 class Arguments:
@@ -76,6 +78,28 @@ class Arguments:
         """Takes arguments for use as keywords: under their own names, or as `new="old"`."""
         pairs = [*((name, name) for name in names), *renamed.items()]
         return {new: self.take(old) for new, old in pairs}
+
+    def inherit_initializer(self, name: str) -> None:
+        """A variable with no initializer of its own took that of the variable scope around it."""
+        site = self.site
+        if self.literal(name) is not None:
+            return
+        blocks = (
+            block for block in site.module.ancestors(self.call) if isinstance(block, cst.With)
+        )
+        scopes = (item.item for block in blocks for item in reversed(block.items))
+        for scope in (
+            s for s in scopes if isinstance(s, cst.Call) and site.callee(s) == "tf.variable_scope"
+        ):
+            if initializer := bind(site, scope, VARIABLE_SCOPE).node("initializer"):
+                if not is_stable(site, initializer, self.call):
+                    site.decline(
+                        initializer,
+                        codes.UNKNOWN_ARGUMENT,
+                        "this initializer may change inside its scope",
+                    )
+                self.values[name] = initializer
+                return
 
     def reject(self, name: str) -> None:
         at = self.node(name) or self.call

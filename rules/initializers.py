@@ -80,7 +80,14 @@ def _serves_one_layer(site: Site, node: cst.CSTNode) -> bool:
     above = site.module.parent[node]
     callee = site.callee(site.module.parent[above]) if isinstance(above, cst.Arg) else ""
     return callee.startswith(
-        ("tf.layers.", "tf.keras.layers.", "slim.", "rllib.", "tf.get_variable")
+        (
+            "tf.layers.",
+            "tf.keras.layers.",
+            "slim.",
+            "rllib.",
+            "tf.get_variable",
+            "tf.variable_scope",
+        )
     )
 
 

@@ -58,6 +58,14 @@ def convert_gym(site: Site, node: cst.BaseExpression) -> Replacement:
     return site.respell(node, name.replace("gym", "gymnasium", 1))
 
 
+@RULE.on_call("gym.spaces.Box")
+def convert_box(site: Site, call: cst.Call) -> None:
+    """gymnasium takes only ints as a shape, and under "tf" a tensor's holds `Dimension`s."""
+    shape = bind(site, call, "low high shape dtype").node("shape")
+    if shape and site.flow.is_dimension(site.module, shape):
+        site.replace(shape, lambda: f"[int(size) for size in {site.code(shape)}]")
+
+
 @RULE.on_call(*(name for name in MOVED if name.endswith("FullyConnectedNetwork")))
 def check_nested_modelv2(site: Site, call: cst.Call) -> None:
     if site.in_modelv1:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import libcst as cst
 
+from rnn_migrate.rules import codes
 from rnn_migrate.rules.arguments import Arguments, bind, call_text
 from rnn_migrate.rules.cells import SEQUENCE_FLAGS
 from rnn_migrate.rules.naming import sharing
@@ -134,6 +135,21 @@ def convert_mlp(site: Site, call: cst.Call) -> str:
     )
     given.finish()
     return call_text(site.helper("mlp"), sizes, **keywords)
+
+
+@RULE.on_node(cst.Call)
+def convert_applied_at_once(site: Site, call: cst.Call) -> str | None:
+    module, kind = call.func, site.callee(call.func)
+    if kind not in ("snt.MergeDims", "snt.BatchApply") or not isinstance(module, cst.Call):
+        return None
+    if len(call.args) != 1 or call.args[0].star:
+        site.decline(call, codes.UNKNOWN_ARGUMENT, f"`{kind}` is given more than one tensor")
+    # The module converts to `partial(function, ...)`, which needs no detour here.
+    function, *fixed = cst.ensure_type(site.convert(module), cst.Call).args
+    code = site.module.code
+    keywords = {arg.keyword.value: code(arg.value) for arg in fixed if arg.keyword}
+    positional = [code(arg.value) for arg in fixed if not arg.keyword]
+    return call_text(code(function.value), *positional, site.code(call.args[0].value), **keywords)
 
 
 @RULE.on_call("snt.BatchFlatten", "snt.MergeDims", "snt.BatchApply", "snt.Sequential")

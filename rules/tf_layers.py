@@ -110,6 +110,9 @@ def layer(
         site.group.met.add("mask consumer")
         if may_train:
             constructor = site.helper("UpdatingBatchNormalization")
+    has_own_default = site.callee(arguments.call).startswith(("slim.", "rllib.conv2d"))
+    if "kernel_initializer" in form.others and not has_own_default:
+        arguments.inherit_initializer("kernel_initializer")
     positional = [arguments.need(name) for name in form.positional.split()]
     if form.has_weights:
         name = legacy_name(arguments, "name", default_name or function)

@@ -7,7 +7,7 @@ import libcst as cst
 from rnn_migrate.analysis.classes import own_attribute
 from rnn_migrate.analysis.syntax import NOT_LITERAL, sole_statement, walk
 from rnn_migrate.rules import codes
-from rnn_migrate.rules.arguments import Arguments, bind, call_text
+from rnn_migrate.rules.arguments import VARIABLE_SCOPE, Arguments, bind, call_text
 from rnn_migrate.rules.naming import layer_name, legacy_name, meet, opens_policies_scope, sharing
 from rnn_migrate.rules.registry import Rule
 from rnn_migrate.rules.site import Replacement, Site
@@ -28,7 +28,9 @@ with layer_scope("gate"):
 def convert_scope(site: Site, call: cst.Call) -> str:
     site.require_construction(call)
     item = site.module.parent[call]
-    given = bind(site, call, "name_or_scope default_name values initializer regularizer")
+    given = bind(site, call, VARIABLE_SCOPE)
+    if given.literal("initializer") is not None and _initializes_only_in_place(site, item):
+        given.drop("initializer")  # Each layer inside takes it over.
     given.drop("values", "auxiliary_name_scope", "use_resource", "caching_device")
     given.only_float32()
     scope = given.node("name_or_scope")
@@ -48,6 +50,18 @@ def convert_scope(site: Site, call: cst.Call) -> str:
     if "scoped" not in site.group.features:
         return f"{site.tf('name_scope')}({name})"
     return call_text(site.helper("layer_scope"), name, default=default)
+
+
+def _initializes_only_in_place(site: Site, item: cst.CSTNode) -> bool:
+    block = site.module.parent[item]
+    for module, call, name in site.flow.callees_within(site.module, block):
+        takes_it = name.startswith(("tf.layers.", "tf.get_variable", "rllib.linear"))
+        is_in_place = (
+            module is site.module and module.contains(block, call) and site.callee(call) == name
+        )
+        if (takes_it and not is_in_place) or "rnn" in name.lower() or "separable" in name.lower():
+            return False
+    return isinstance(item, cst.WithItem) and not item.asname
 
 
 def _reuse_within(site: Site, block: cst.CSTNode) -> None:
@@ -139,6 +153,7 @@ def convert_get_variable(site: Site, call: cst.Call) -> str:
     shape = given.optional("shape")
     if not shape and "initializer" not in given:
         site.decline(call, codes.UNSUPPORTED_SHARING, "a variable is fetched by its name alone")
+    given.inherit_initializer("initializer")
     keywords = {key: given.optional(key) for key in ("initializer", "regularizer")}
     name = legacy_name(given, "name", "weight")
     return _weight(given, [shape] if shape else [], keywords, name, may_share=True)

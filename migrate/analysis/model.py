@@ -109,7 +109,7 @@ class Model:
 
     @functools.cached_property
     def partners(self) -> list[ProjectClass]:
-        """The classes that it can only change together with: its bases, and models it is built of."""
+        """The classes that must change with it: its bases, and the models that it is built of."""
         classes = self.graph.classes
         called = (classes.named_by(u.module, call.func) for u in self.units for call in u.calls)
         parts = [cls for cls in called if cls and self.graph.is_model(cls)]

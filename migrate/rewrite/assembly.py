@@ -131,7 +131,8 @@ class Assembly:
     def _parse(self, cls: ProjectClass, lines: list[str], is_first: bool) -> list[cst.CSTNode]:
         if not lines:
             return []
-        text = layout.wrap_block("\n".join(lines[1:] if is_first else lines), 4)
+        depth = sum(isinstance(n, cst.IndentedBlock) for n in cls.module.ancestors(cls.node))
+        text = layout.wrap_block("\n".join(lines[1:] if is_first else lines), 4 * (depth + 1))
         return editing.parse_statements(cls.module, text)
 
     def _method(

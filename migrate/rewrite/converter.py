@@ -84,7 +84,7 @@ class Converter(Site):
         return self.imports.spell(name)
 
     def respell(self, node: cst.CSTNode, name: str) -> cst.CSTNode | str:
-        return node if self.imports.already_means(node, name) else self.imports.spell(name)
+        return self.imports.respell(node, name)
 
     def helper(self, name: str) -> str:
         return self.imports.helper(name)
@@ -195,10 +195,8 @@ class Converter(Site):
             return old
         if isinstance(result, cst.SimpleStatementLine) and len(result.body) == 1:
             text = self.module.code(result.body[0])
-            if (
-                not has_new_call
-                and max(map(len, text.splitlines())) + self._column(old) <= layout.WIDTH
-            ):
+            room = max(layout.WIDTH - self._column(old), _longest_line(self.module.code(old)))
+            if not has_new_call and _longest_line(text) <= room:
                 return result
             if '"""' in text or "'''" in text:  # Re-indenting would change such a string.
                 return result
@@ -224,3 +222,7 @@ class Converter(Site):
     def _column(self, node: cst.CSTNode) -> int:
         depth = sum(isinstance(above, cst.IndentedBlock) for above in self.module.ancestors(node))
         return depth * len(self.module.tree.default_indent.expandtabs(4))
+
+
+def _longest_line(text: str) -> int:
+    return max(map(len, text.splitlines()))

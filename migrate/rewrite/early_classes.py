@@ -31,8 +31,8 @@ def assemble(
     imports, edits = imports_of(module), all_edits.setdefault(module, {})
     inside = {node: edits.pop(node) for node in list(edits) if module.contains(cls.node, node)}
     for arg, name in cls.external_bases:
-        if name in MOVED and not imports.already_means(arg.value, MOVED[name]):
-            inside[arg.value] = cst.Name(imports.spell(MOVED[name]))
+        if name in MOVED and isinstance(base := imports.respell(arg.value, MOVED[name]), str):
+            inside[arg.value] = cst.Name(base)
     node = cst.ensure_type(editing.replace_nodes(module, cls.node, inside), cst.ClassDef)
     added = []
     if (

@@ -67,23 +67,23 @@ class Imports:
         text = editing.in_file_style(self.module, support.library()[name].source)
         return name in self._top and text in self.module.text
 
-    def already_means(self, node: cst.CSTNode, name: str) -> bool:
+    def respell(self, node: cst.CSTNode, name: str) -> cst.CSTNode | str:
+        """`node` itself, if it will mean `name` in the new text."""
         meaning, head = self.names.resolve(self.module, node), node
         while isinstance(head, cst.Attribute):
             head = head.value
         assert isinstance(head, cst.Name) and isinstance(meaning, External)
-        bindings = self.module.lookup(head.value, head)
-        is_sound = bool(bindings) and not any(b in self.legacy.broken for b in bindings)
-        same = {
+        own = without_compat(meaning.spelled)
+        is_same = own in (
             name,
-            name.replace("keras.", "keras.layers."),
-            name.replace("keras.", "keras.models."),
-        }
-        return (
-            is_sound
-            and without_compat(meaning.spelled) in same
-            and "compat" not in self.module.code(node)
+            *(name.replace("keras.", f"keras.{part}.") for part in ("layers", "models")),
         )
+        bindings = self.module.lookup(head.value, head)
+        is_sound = bindings and not any(b in self.legacy.broken for b in bindings)
+        if is_same and is_sound and "compat" not in self.module.code(node):
+            return node
+        spelling = self.spell(own if is_same else name)
+        return node if spelling == self.module.code(node) else spelling
 
     def sibling(self, node: cst.CSTNode, original: Defined, name: str) -> str | None:
         """Imports `name` from the module that this file imports `node` from."""

@@ -97,7 +97,7 @@ def _render(line: Line, indent: str, width: int) -> list[str]:
     together = inner + ", ".join(map(_flat, items)) + _flat(end)
     if len(together) <= width:
         return [indent + opening, together]
-    if len(items) == 1 and _hugs(items[0]) and len(indent + opening) < width // 2:
+    if len(items) == 1 and _hugs(items[0]) and len(indent + opening + _flat(end)) < width * 0.6:
         return _render([opening, *items[0], _flat(end)], indent, width)
     rows: list[Line] = [[*item, ","] for item in items[:-1]] + [[*items[-1], *end]]
     if len(items) == 1 and "for" in items[0]:

@@ -56,10 +56,18 @@ class Habits(TFModelV2):
     def _build_network(self, input_dict, num_outputs, options):
         input_dict["obs"]["seen"] = input_dict["obs"]["seen"] / 2
         legal = input_dict["obs"].pop("legal")
-        with tf.device("/cpu:0"):
-            x = tf.keras.layers.Dense(3, activation=tf.nn.tanh, use_bias=True)(
-                tf.keras.layers.Dense(
-                    4, activation=tf.nn.tanh, use_bias=False)(input_dict["obs"]["seen"]))
+        with tf.device("/cpu:0"), tf.name_scope("body"):
+            x = tf.keras.layers.Dense(
+                3,
+                activation=tf.nn.tanh,
+                use_bias=True,
+                kernel_initializer=tf.keras.initializers.Orthogonal(gain=3))(
+                    tf.keras.layers.Dense(
+                        4,
+                        activation=tf.nn.tanh,
+                        use_bias=False,
+                        kernel_initializer=tf.keras.initializers.Orthogonal(gain=3))(
+                            input_dict["obs"]["seen"]))
         x = tf.keras.layers.BatchNormalization(momentum=1.0)(x, training=input_dict["is_training"])
         return tf.keras.layers.Dense(num_outputs)(x) * tf.reduce_sum(legal, 1, True), x
 

@@ -10,7 +10,7 @@ class Habits(Model):
         dense = partial(tf.layers.dense, activation=tf.nn.tanh, use_bias=False)
         input_dict["obs"]["seen"] = input_dict["obs"]["seen"] / 2
         legal = input_dict["obs"].pop("legal")
-        with tf.device("/cpu:0"):
+        with tf.device("/cpu:0"), tf.variable_scope("body", initializer=tf.initializers.orthogonal(3)):
             x = dense(dense(input_dict["obs"]["seen"], 4), 3, use_bias=True)
         x = tf.keras.layers.BatchNormalization()(x, training=input_dict["is_training"])
         return tf.layers.dense(x, num_outputs) * tf.reduce_sum(legal, 1, True), x

@@ -304,7 +304,8 @@ def make_model(width=4):
                 values = tf.keras.layers.Dense(
                     1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
             else:
-                values, _ = self._build_network(input_dict, 1, model_config, scope="value_function/")
+                values, _ = self._build_network(
+                    input_dict, 1, model_config, scope="value_function/")
             self.base_model = tf.keras.Model(obs, [outputs, values])
 
         def _build_network(self, input_dict, num_outputs, options, scope=""):

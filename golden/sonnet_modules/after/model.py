@@ -334,10 +334,15 @@ class Grounded(TFModelV2):
             name=scoped(default="conv2d")))(obs["image"])
         film = Film()
         image = film(tf.nn.relu(film(image, final.hidden)), final.cell)
-        features = shared(tf.keras.layers.LayerNormalization(
-            epsilon=1e-5,
-            name=scoped(
-                default="layer_norm")))(tf.keras.layers.Flatten()(shared(tf.keras.layers.Conv2D(2, 3, **sonnet_weights(), padding="same", strides=2, name=scoped(default="conv2d")))(image)))
+        features = shared(
+            tf.keras.layers.LayerNormalization(epsilon=1e-5, name=scoped(default="layer_norm")))(
+                tf.keras.layers.Flatten()(shared(tf.keras.layers.Conv2D(
+                    2,
+                    3,
+                    **sonnet_weights(),
+                    padding="same",
+                    strides=2,
+                    name=scoped(default="conv2d")))(image)))
         return shared(tf.keras.layers.Dense(
             num_outputs, **sonnet_weights(), name=scoped(default="out")))(features), features
 
@@ -371,8 +376,7 @@ class SonnetMemory(RecurrentNetwork):
         self.state_in = [tf.keras.Input((4,))]
         count = tf.shape(self.seq_lens)[0]
         steps = tf.reshape(input_dict["obs"], [count, -1, 5])
-        steps = functools.partial(
-            batch_apply, mlp([6, 3], activation=tf.tanh, activate_final=True))(steps)
+        steps = batch_apply(mlp([6, 3], activation=tf.tanh, activate_final=True), steps)
         outputs, final = run_rnn(
             Recurrence(tf.keras.layers.RNN(
                 SonnetGRUCell(4),
@@ -384,7 +388,7 @@ class SonnetMemory(RecurrentNetwork):
             sequence_length=self.seq_lens,
             initial_state=self.state_in[0])
         self.state_out = [final]
-        features = functools.partial(merge_dims, start=0, size=2)(outputs)
+        features = merge_dims(outputs, start=0, size=2)
         return tf.keras.layers.Dense(
             num_outputs, **sonnet_weights(), name=scoped(default="linear"))(features), features
 
