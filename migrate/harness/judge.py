@@ -107,6 +107,9 @@ class Judge:
         self._shapes = [variable.shape for variable in built.variables]
         self._adopt(Wiring(pairing.links(), order, order))
         self.run.unused_variables = [v.name for v in self.old_variables if not v.live]
+        if "values" not in self.take.original["outputs"]:  # The port's critic is all its own.
+            last = max((link.index for link in self.run.links), default=-1)
+            pairing.unpaired_new = [v for v in pairing.unpaired_new if v.index < last]
         if pairing.unpaired_old or pairing.unpaired_new:
             old, new = (
                 next(iter(side), None) for side in (pairing.unpaired_old, pairing.unpaired_new)

@@ -6,6 +6,20 @@ import pytest
 
 from rnn_migrate.harness.compare import Comparison, load_results
 from tests.harness.cases import MIGRATED, RECORDED, by_release
+from tests.harness.models import ORIGINAL, edited, subject_in
+
+RARE_IDIOMS = "import sonnet as snt\n" + edited(
+    ORIGINAL,
+    ("tf.nn.rnn_cell.LSTMCell", "tf.contrib.rnn.LSTMBlockCell"),
+    (
+        'obs = input_dict["obs"]',
+        """wave = snt.BatchReshape([-1, 1])(input_dict["obs"])
+        wave = snt.Sequential([snt.Conv1D(3, 2, stride=2), tf.tanh, snt.BatchFlatten()])(wave)
+        obs = tf.contrib.layers.batch_norm(wave, is_training=input_dict["is_training"])
+        spread = tf.contrib.distributions.MultivariateNormalDiag(obs, tf.exp(obs))
+        obs = obs * tf.tanh(spread.log_prob(wave) / 20)[:, None]""",
+    ),
+)
 
 
 def assert_runtimes_agree(prover, real_prover, subject):
@@ -37,3 +51,7 @@ def test_golden_case(prover, real_prover, case):
     assert releases
     for version, subject in releases:
         assert_runtimes_agree(prover, real_prover(version), subject)
+
+
+def test_idioms_that_no_golden_case_has(prover, real_prover, tmp_path):
+    assert_runtimes_agree(prover, real_prover("0.7.7"), subject_in(tmp_path, RARE_IDIOMS))

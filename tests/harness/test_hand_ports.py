@@ -135,3 +135,11 @@ def test_lines_that_no_scenario_ran_are_shown(prover, tmp_path):
 def test_a_class_that_was_not_migrated_is_unproven(prover, tmp_path):
     proof = prover.prove(subject_in(tmp_path, port=ORIGINAL))
     assert (proof.verdict, proof.reason) == ("unproven", "the class has not been migrated")
+
+
+def test_under_pg_a_critic_that_the_original_cannot_build_is_set_aside(prover, tmp_path):
+    original = edited(ORIGINAL, ('name="pi"), features', 'name="pi"), None'))
+    subject = subject_in(tmp_path, original, scenario=SCENARIO + 'algorithm = "PG"\n')
+    proof = prover.prove(subject, QUICK)
+    assert proof.verdict == "equivalent", proof.reason
+    assert any("no critic" in text for text in proof.not_checked)

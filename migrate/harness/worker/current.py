@@ -148,7 +148,14 @@ class EagerPort(Port):
 
     def write(self, indices: Sequence[int], value_of: Callable[[int], Any]) -> None:
         for index in indices:
-            self.log.variables[index].assign(value_of(index))
+            variable, value = self.log.variables[index], value_of(index)
+            if value.nbytes <= graph.FEED_BYTES:
+                variable.assign(value)
+                continue
+            # In slices, since `assign` makes a whole copy of its argument first.
+            rows = max(1, len(value) * graph.FEED_BYTES // value.nbytes)
+            for start in range(0, len(value), rows):
+                variable[start : start + rows].assign(value[start : start + rows])
 
     def forward(self, inputs: Arrays, training: bool = False) -> Arrays:
         tensors = self._tensors(inputs)

@@ -1,6 +1,5 @@
 """The legacy worker's jobs: describe the original, and record what it computes."""
 
-import re
 from typing import Any, Dict, List, Optional
 
 import numpy as np
@@ -15,7 +14,6 @@ ROUNDING = 1.2e-7  # one unit in float32's last place
 NUDGE, MOVING = 0.01, 0.1  # Weights that change by 1% should move a tenth of an output.
 TELLING = 10 * measure.TOLERANCE  # An output that moves less than this hides faults.
 MOST_TRACED_WEIGHTS = 10 * 1000 * 1000
-RANDOM_OP = re.compile(r"Random|TruncatedNormal|Multinomial")
 
 _runtime: Any = None
 _policies: List[OldPolicy] = []
@@ -47,7 +45,7 @@ def record(target: Json, setup: Json, plan: List[Json], trained: Optional[str], 
     if training:
         groups["fresh"] = examiner.fresh_weights()
     if original["pinned"]:
-        policy = _build(target, setup, pinned=True)
+        policy = _build(target, setup, pinned=True, flat=original["flat_noise"])
         _describe(policy, losses=training)
         examiner = trials.Examiner(policy, setup, original, trained)
 
@@ -68,10 +66,10 @@ def record(target: Json, setup: Json, plan: List[Json], trained: Optional[str], 
     return original
 
 
-def _build(target: Json, setup: Json, pinned: bool) -> OldPolicy:
+def _build(target: Json, setup: Json, pinned: bool, flat: bool = False) -> OldPolicy:
     while _policies:
         _policies.pop().session.close()
-    probes.pin_noise(_runtime.tf, pinned)
+    probes.pin_noise(_runtime.tf, pinned, flat)
     _policies.append(OldPolicy(_runtime, target, setup))
     return _policies[0]
 
@@ -95,15 +93,17 @@ def _describe(policy: OldPolicy, losses: bool) -> Json:
         described["name"] = _runtime.name_in_checkpoints(described)
         described["value_branch"] = index in policy.value_branch
         described["reached_by"] = [name for name in ends if variable.op in reach[name]]
-    random_ops = {op.type for ops in reach.values() for op in ops if RANDOM_OP.search(op.type)}
+    noise = [
+        op.outputs[0] for ops in reach.values() for op in ops if op.type in probes.PINNABLE_OPS
+    ]
     return {
         "variables": variables,
         "outputs": sorted(policy.outputs),
         "state_shapes": [list(np.shape(part)) for part in policy.initial_state()],
         "state_shape": policy.config.get("state_shape"),
         "custom_loss": policy.has_custom_loss,
-        "random_ops": sorted(random_ops),
-        "pinned": bool(random_ops.intersection(probes.PINNABLE_OPS)),
+        "pinned": bool(noise),
+        "flat_noise": any(t.shape.ndims == 1 and not t.shape.is_fully_defined() for t in noise),
         "lines": sorted(policy.lines),
         "files": sorted(project.files),
         "differentiable": True,

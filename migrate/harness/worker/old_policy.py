@@ -98,8 +98,9 @@ class OldPolicy(graph.GraphModel):
             self._build_wrapped()
         else:
             self._build_bare()
-        updates = self.tf.get_collection(self.tf.GraphKeys.UPDATE_OPS)
-        self.updates = list(getattr(self.model, "update_ops", list)()) or updates
+        # PPO's optimizer ran the whole collection, the second network's updates included.
+        self.updates = self.tf.get_collection(self.tf.GraphKeys.UPDATE_OPS)
+        self.updates += getattr(self.model, "update_ops", list)()
 
     def _build_wrapped(self) -> None:
         input_dict = self._input_dict()

@@ -81,18 +81,20 @@ _real_samplers: Dict[str, Any] = {}
 PINNABLE_OPS = ("RandomUniform", "RandomStandardNormal", "TruncatedNormal")
 
 
-def pin_noise(tf: Any, pinned: bool) -> None:
+def pin_noise(tf: Any, pinned: bool, flat: bool = False) -> None:
     """Replace uniform and normal draws by a fixed pattern along the last axis, or undo that.
 
     The pattern is the same however a batch is cut into steps, so dropout and noise layers
-    give the same numbers on both sides exactly when their rates and scales agree.
+    give the same numbers on both sides exactly when their rates and scales agree. Noise that
+    is drawn `flat` and reshaped later has no such axis, so then every draw is one number.
     """
     random_ops = importlib.import_module("tensorflow.python.ops.gen_random_ops")
 
     def pattern(width: float, low: float, shape: Any, dtype: Any, *_: Any, **__: Any) -> Any:
         shape = tf.cast(shape, tf.int32)
         places = tf.cast(tf.range(tf.reduce_prod(shape[-1:])) + 1, tf.float32)
-        row = tf.cast(low + width * (places * GOLDEN_RATIO % 1.0), dtype)
+        quantiles = 0.9 + 0 * places if flat else places * GOLDEN_RATIO % 1.0
+        row = tf.cast(low + width * quantiles, dtype)
         return tf.zeros(shape, dtype) + tf.reshape(row, shape[-1:])
 
     ranges = {"random_uniform": (1, 0), "random_standard_normal": (3, -1.5)}

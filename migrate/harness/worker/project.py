@@ -12,6 +12,8 @@ import builtins
 import importlib
 import importlib.machinery
 import importlib.util
+import io
+import linecache
 import os
 import sys
 import tokenize
@@ -23,6 +25,7 @@ from rnn_migrate.harness.worker.script import Script, Statement, find_function
 # A copy of one of these inside the project must not replace the runtime's own.
 RUNTIME_PACKAGES = ("ray", "tensorflow", "gym", "gymnasium", "numpy", "keras", "rnn_migrate")
 
+_read_lines = linecache.updatecache
 files: Set[str] = set()  # the user's files that the current model has loaded
 unavailable: Dict[str, BaseException] = {}  # why a name was left unbound
 
@@ -117,6 +120,9 @@ class Project:
             finder.uninstall()
         self.search_path = list(sys.path)
         sys.meta_path.insert(0, self)
+        # AutoGraph recompiles functions from their source, which must be the overlay's.
+        linecache.clearcache()
+        linecache.updatecache = self._source_lines  # type: ignore[assignment]
         argparse.ArgumentParser.parse_known_args = _default_arguments  # type: ignore[assignment]
 
     def uninstall(self) -> None:
@@ -179,6 +185,11 @@ class Project:
         module.__builtins__, module.__doc__ = self.builtins, ast.get_docstring(tree)
         module.__namespace__ = namespace = Namespace(script, vars(module))
         namespace.run([s for s in script.statements if s.is_setting and "register_" not in s.call])
+
+    def _source_lines(self, filename: str, module_globals: Any = None) -> List[str]:
+        if filename in self.overlay:
+            return list(io.StringIO(self.overlay[filename], newline=None))
+        return _read_lines(filename, module_globals)
 
     def _spec(self, name: str, file: Optional[str], folders: List[str]) -> Any:
         spec = importlib.machinery.ModuleSpec(name, self, origin=file)  # type: ignore[arg-type]

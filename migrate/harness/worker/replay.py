@@ -67,7 +67,7 @@ def build(target: Json, setup: Json, original: Any = None, pinned: bool = False)
         Bench.port.close()
     Bench.port, Bench.target, Bench.setup, Bench.original = None, target, setup, original
     Bench.pinned = pinned
-    probes.pin_noise(Bench.tf, pinned)
+    probes.pin_noise(Bench.tf, pinned, pinned and original.get("flat_noise"))
     Bench.port = port = Bench.port_class(Bench.tf, target, setup)
     shapes = [list(np.shape(part)) for part in port.initial_state()]
     if port.framework == "tf2" and not port.model.variables():

@@ -130,6 +130,6 @@ def _jittered(value: Any, index: int, jitter: float) -> Any:
         return value
     # A short cycle of factors serves as well as one for each entry, and is cheaper.
     signs = draws.rng_for("jitter", index).choice([-1.0, 1.0], 251)
-    moved = np.resize((1 + jitter * signs).astype(value.dtype), value.shape)
-    moved *= value
-    return moved
+    moved = np.resize((1 + jitter * signs).astype(value.dtype), value.size)
+    moved *= value.ravel()
+    return moved.reshape(value.shape)

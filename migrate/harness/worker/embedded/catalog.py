@@ -162,7 +162,6 @@ class WrappedModelV1(modelv2.TFModelV2):
             message = "the model has {} state tensors, which `state_shape` must declare"
             raise ValueError(message.format(len(instance.state_init)))
         self.cur_instance = instance
-        self._updates = tf.get_collection(tf.GraphKeys.UPDATE_OPS)
         return instance.outputs, instance.state_out
 
     def value_function(self) -> Any:
@@ -175,9 +174,6 @@ class WrappedModelV1(modelv2.TFModelV2):
             config = dict(self.model_config, free_log_std=False, use_lstm=False)
             # Under `use_lstm` the instance is the stacked LSTM, so its inputs are features.
             return tf.reshape(self._instantiate(instance.input_dict, 1, config).outputs, [-1])
-
-    def update_ops(self) -> List[Any]:
-        return list(self._updates)
 
     def custom_loss(self, policy_loss: Any, loss_inputs: Any) -> Any:
         return self.cur_instance.custom_loss(policy_loss, loss_inputs)

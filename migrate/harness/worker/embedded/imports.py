@@ -5,7 +5,6 @@ Only their own `__import__` is replaced, so today's libraries keep seeing each o
 
 import builtins
 import importlib
-import sys
 import types
 from typing import Any, Dict, Iterator, Sequence
 
@@ -13,12 +12,12 @@ import gymnasium
 import numpy as np
 import tensorflow.compat.v1 as tf
 import tf_slim
-from tensorflow.python.framework import ops
 
 from rnn_migrate.harness.worker import probes
 from rnn_migrate.harness.worker.embedded import (
     catalog,
     contrib_cells,
+    contrib_layers,
     misc,
     modelv1,
     modelv2,
@@ -72,47 +71,24 @@ def _root(name: str) -> Any:
     return TENSORFLOW_2 if name == "tensorflow" and release.tensorflow_major == 2 else ROOTS[name]
 
 
-def _mend_slim_batch_norm() -> None:
-    if not hasattr(ops, "Tensor"):  # It still looks for the class there.
-        ops.Tensor = tf.Tensor
-    # TensorFlow's own loader of that layer misses the "src".
-    legacy_layers = importlib.import_module("tf_keras.src.legacy_tf_layers")
-    sys.modules.setdefault("tf_keras.legacy_tf_layers", legacy_layers)
-    for name in ("base", "normalization"):
-        module = importlib.import_module(f"{legacy_layers.__name__}.{name}")
-        sys.modules.setdefault(f"tf_keras.legacy_tf_layers.{name}", module)
-
-
-def _embed_sequence(
-    ids: Any,
-    vocab_size: int,
-    embed_dim: int,
-    unique: bool = False,
-    initializer: Any = None,
-    regularizer: Any = None,
-    trainable: bool = True,
-    scope: Any = None,
-    reuse: Any = None,
-) -> Any:
-    with tf.variable_scope(scope, "EmbedSequence", reuse=reuse):
-        table = tf.get_variable(
-            "embeddings", [vocab_size, embed_dim], None, initializer, regularizer, trainable
-        )
-        return tf.nn.embedding_lookup(table, ids)
-
-
 def _tensorflow() -> Package:
-    _mend_slim_batch_norm()
+    contrib_layers.mend_slim_batch_norm()
     functions = ("static_rnn", "static_bidirectional_rnn", "static_state_saving_rnn")
     rnn = {name: getattr(tf.nn, name) for name in functions}
-    layers = Package("tf.contrib.layers", tf_slim.layers, tf_slim, embed_sequence=_embed_sequence)
+    layers = Package(
+        "tf.contrib.layers", tf_slim.layers, tf_slim, embed_sequence=contrib_layers.embed_sequence
+    )
     contrib = Package(
         "tf.contrib",
         slim=Package("slim", tf_slim, layers=layers),
         layers=layers,
         framework=Package("tf.contrib.framework", tf_slim, nest=tf.nest),
         rnn=Package("tf.contrib.rnn", tf.nn.rnn_cell, contrib_cells, **rnn),
-        distributions=tf.distributions,
+        distributions=Package(
+            "tf.contrib.distributions",
+            tf.distributions,
+            MultivariateNormalDiag=contrib_layers.MultivariateNormalDiag,
+        ),
         keras=tf.keras,
     )
     internals = Package("tensorflow.python", keras=tf.keras)

@@ -79,6 +79,8 @@ class Linear(_Weighted):
 
 
 class Conv2D(_Weighted):
+    _axes = 2
+
     def __init__(
         self,
         output_channels: int,
@@ -94,8 +96,8 @@ class Conv2D(_Weighted):
     ) -> None:
         super().__init__(name, initializers, **more)
         self.output_channels, self._use_bias = output_channels, use_bias
-        self._window = _pair(kernel_shape)
-        self._arguments = {"strides": _pair(stride), "dilation_rate": _pair(rate)}
+        self._window = self._per_axis(kernel_shape)
+        self._arguments = {"strides": self._per_axis(stride), "dilation_rate": self._per_axis(rate)}
         self._padding, self._format = padding, data_format
 
     def _build(self, inputs: Any) -> Any:
@@ -107,12 +109,18 @@ class Conv2D(_Weighted):
         if not self._use_bias:
             return outputs
         self.b = self._weight("b", [self.output_channels], tf.zeros_initializer())
-        return tf.nn.bias_add(outputs, self.b, self._format)
+        return tf.nn.bias_add(outputs, self.b, "NCHW" if self._format[1] == "C" else "NHWC")
+
+    def _per_axis(self, value: Any) -> Any:
+        sizes = np.ravel(value).tolist()
+        return sizes[1:-1] if len(sizes) == self._axes + 2 else (sizes * self._axes)[: self._axes]
 
 
-def _pair(value: Any) -> Any:
-    sizes = np.ravel(value).tolist()
-    return sizes[1:3] if len(sizes) == 4 else (sizes * 2)[:2]
+class Conv1D(Conv2D):
+    _axes = 1
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **{"data_format": "NWC", "name": "conv_1d", **kwargs})
 
 
 class Embed(_Weighted):
