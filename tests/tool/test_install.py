@@ -131,6 +131,7 @@ def test_the_hooks_check_and_rewrite(pre_commit, hook_home, tmp_path):
     assert "libcst" in installed and not installed & {"tensorflow", "ray", "numpy"}
 
 
+@pytest.mark.slow
 def test_the_manual_hook_proves_the_rewrite(pre_commit, write, tmp_path):
     scenario = (GOLDEN / "across_files/scenario.toml").read_text()
     write("pyproject.toml", scenario.replace("[[scenario]]", "[[tool.rnn-migrate.scenario]]"))

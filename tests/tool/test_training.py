@@ -14,7 +14,10 @@ LSTM = {"model_class": "memory.model:MemoryPolicy", "model_config": {"lstm_cell_
 BATCH_NORM = {"model_class": "model:GatedAgent", "model_config": {}, "one_batch": True}
 
 
-@pytest.fixture(scope="module", params=["tf", "tf2", "tf on Ray 2.9", "tf2 on Ray 2.9"])
+@pytest.fixture(
+    scope="module",
+    params=["tf", "tf2", "tf2 on Ray 2.9", pytest.param("tf on Ray 2.9", marks=pytest.mark.slow)],
+)
 def trained(request, tmp_path_factory, extra_python):
     framework, _, older = request.param.partition(" on ")
     python = extra_python("older-target") if older else sys.executable
