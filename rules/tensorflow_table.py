@@ -25,7 +25,7 @@ KEPT = {
         eye fill identity linspace matmul meshgrid one_hot ones range rank realdiv repeat reshape
         reverse roll scatter_nd searchsorted sequence_mask slice sort split stack stop_gradient
         strided_slice tensordot tile unstack zeros tensor_scatter_nd_add tensor_scatter_nd_update
-        is_tensor TensorShape Tensor newaxis as_dtype executing_eagerly name_scope device"""),
+        is_tensor TensorShape Tensor newaxis as_dtype executing_eagerly name_scope"""),
     *_names("", "bool float16 float32 float64 int8 int16 int32 int64 uint8"),
     *_names("nn.", """atrous_conv2d batch_normalization bias_add elu l2_loss l2_normalize leaky_relu
         local_response_normalization lrn max_pool1d max_pool2d relu relu6 selu sigmoid softplus
@@ -92,6 +92,7 @@ _SAME_NAME = {
     "boolean_mask": ("tensor mask name axis", 2),
     "constant": ("value dtype shape name -verify_shape", 4),
     "convert_to_tensor": ("value dtype name preferred_dtype>dtype_hint dtype_hint", 2),
+    "device": ("device_name_or_function>device_name", 1),
     "expand_dims": ("input axis name dim>axis", 3),
     "gather": ("params indices -validate_indices name axis batch_dims", 2),
     "gather_nd": ("params indices name batch_dims", 2),

@@ -66,7 +66,9 @@ def look_up_stack() -> Tuple[Any, Optional[Dict[str, Any]]]:
     while frame and not site:
         code = frame.f_code
         instance = frame.f_locals.get("self") if code.co_varnames[:1] == ("self",) else None
-        if owner is None and LAYER_BASES.intersection(_class_names(instance)):
+        # A stack or wrapper of cells sees its inner cells' variables go through this getter.
+        is_getter = code.co_name == "_rnn_get_variable"
+        if owner is None and not is_getter and LAYER_BASES.intersection(_class_names(instance)):
             owner = instance
         if code.co_filename in project.files:
             here = {"path": code.co_filename, "line": frame.f_lineno}
