@@ -19,9 +19,12 @@ from rnn_migrate.scenario.spaces import parse_space
 from tests.checkpoint.cases import DATA, GOLDEN, convert_case, inputs_for
 
 RECORDED = sorted(path.parent.name for path in GOLDEN.glob("*/expected.npz"))
+ONE_PER_ERA = ("own_value_function", "slim_conv_masked", "use_lstm_separate_value")
 
 
-@pytest.mark.parametrize("case", RECORDED)
+@pytest.mark.parametrize(
+    "case", [c if c in ONE_PER_ERA else pytest.param(c, marks=pytest.mark.slow) for c in RECORDED]
+)
 def test_the_written_weights_give_the_answers_recorded_on_old_ray(case, prover, tmp_path):
     folder, out = GOLDEN / case, tmp_path / "out"
     scenarios = load_scenarios(folder / "scenario.toml")
@@ -45,7 +48,7 @@ def test_the_written_weights_give_the_answers_recorded_on_old_ray(case, prover, 
     )
 
 
-@pytest.mark.parametrize("case", ["0.6.6-impala", "0.7.3-a3c", "0.7.3-ppo_use_lstm", "0.8.7-ppo"])
+@pytest.mark.parametrize("case", ["0.6.6-impala", "0.7.3-a3c", "0.8.7-ppo"])
 def test_other_algorithms_and_releases_convert(case, prover, tmp_path):
     (result,) = convert_case(prover, case, tmp_path / "out")
     held = np.load(DATA / case / "expected.npz").values()

@@ -33,6 +33,7 @@ def python_without_tensorflow(folder):
 
 def run_script(python, name, *arguments, path=()):
     environment = {**os.environ, "PYTHONDONTWRITEBYTECODE": "1", "TF_USE_LEGACY_KERAS": "1"}
+    environment["OMP_NUM_THREADS"] = "1"  # PyTorch's threads crawl when the cores are shared
     environment["PYTHONPATH"] = os.pathsep.join(map(str, [CHECKOUT, *path]))
     command = [
         python,
