@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-import functools
-
 import libcst as cst
 
-from rnn_migrate.analysis.reach import Unit
 from rnn_migrate.analysis.syntax import assignment, elements, sole_statement
 from rnn_migrate.rules import codes
 from rnn_migrate.rules.arguments import bind, call_text
@@ -25,8 +22,8 @@ x = tf.keras.layers.GRU(
 
 LAYERS = "tf.keras.layers."
 _GATED = ("LSTM", "GRU", "LSTMCell", "GRUCell")
-_RECURRENT = ("LSTM", "GRU", "SimpleRNN", "RNN", "Bidirectional")
-_MASK_CONSUMERS = (*_RECURRENT, "BatchNormalization", "GlobalAveragePooling1D", "Attention")
+RECURRENT = ("LSTM", "GRU", "SimpleRNN", "RNN", "Bidirectional")
+_MASK_CONSUMERS = (*RECURRENT, "BatchNormalization", "GlobalAveragePooling1D", "Attention")
 _GONE = ("CuDNNLSTM", "CuDNNGRU", "DenseFeatures")
 _APPLICATIONS = (
     "MobileNet",
@@ -250,48 +247,6 @@ def check_layer_call(site: Site, call: cst.Call) -> Replacement | None:
         if site.flow.holds_layers(site.module, call.func):
             site.decline(call, codes.UNTRACKED, "a layer is applied to a constant")
     return None
-
-
-@RULE.on_unit
-def plan_full_masks(site: Site, unit: Unit) -> None:
-    """A mask only as long as the longest sequence fails on a batch that is padded further."""
-    for call in unit.calls:
-        given = {
-            arg.keyword.value if arg.keyword else "inputs": arg.value for arg in call.args[::-1]
-        }
-        if "mask" not in given or not isinstance(steps := given.get("inputs"), cst.Name):
-            continue
-        mask = site.module.only_value(given["mask"]) or given["mask"]
-        if (
-            not isinstance(mask, cst.Call)
-            or site.callee(mask) != "tf.sequence_mask"
-            or len(mask.args) != 1
-        ):
-            continue
-        made = {site.names.callee(*at) for at in site.flow.candidates(site.module, call.func)}
-        if made & {LAYERS + kind for kind in _RECURRENT} and _is_ready(site, steps, mask, call):
-            site.replace(mask, functools.partial(_full_mask, site, mask, steps))
-
-
-def _is_ready(site: Site, steps: cst.Name, mask: cst.Call, call: cst.Call) -> bool:
-    """Whether `steps` is, where the mask is made, already the tensor that the layer gets."""
-    nodes, module = site.unit.nodes, site.module
-    if module.contains(call, mask):
-        return True
-    if mask not in nodes:
-        return False
-    own = module.enclosing(call, cst.SimpleStatementLine) or call
-    places = [nodes.index(b.node) for b in module.lookup(steps.value, steps) if b.node in nodes]
-    return (
-        bool(places)
-        and not any(nodes.index(mask) < at < nodes.index(own) for at in places)
-        and min(places) < nodes.index(mask)
-    )
-
-
-def _full_mask(site: Site, mask: cst.Call, steps: cst.Name) -> str:
-    length = f"{site.tf('shape')}({steps.value})[1]"
-    return call_text(site.tf("sequence_mask"), site.code(mask.args[0].value), length)
 
 
 @RULE.on_node(cst.SimpleStatementLine)

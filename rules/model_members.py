@@ -10,7 +10,7 @@ from rnn_migrate.rules import codes
 from rnn_migrate.rules.arguments import bind, call_text
 from rnn_migrate.rules.registry import Rule
 from rnn_migrate.rules.rllib_table import MOVED
-from rnn_migrate.rules.site import Replacement, Site
+from rnn_migrate.rules.site import Group, Replacement, Site
 
 RULE = Rule(
     "built-in-networks",
@@ -28,11 +28,17 @@ LAYER_FUNCTIONS = dict(
 _NESTED_MEMBERS = {"outputs", "last_layer", "state_init", "state_in", "state_out"}
 
 
+def note_built_in(group: Group, network: str) -> None:
+    group.require("scoped")
+    group.met.add("nested network")
+    if network == "rllib.LSTM":
+        group.met.update(("previous", "state from built-in"))
+
+
 @RULE.on_call(*BUILT_IN_NETWORKS)
 def convert_nested(site: Site, call: cst.Call) -> str:
     site.require_construction(call)
-    site.group.require("scoped")
-    site.group.met.add("nested network")
+    note_built_in(site.group, site.callee(call))
     positional = sum(not arg.keyword for arg in call.args)
     keywords = {arg.keyword.value for arg in call.args if arg.keyword}
     # Before Ray 0.6.3 there was no `action_space`.
@@ -46,7 +52,6 @@ def convert_nested(site: Site, call: cst.Call) -> str:
     _check_members(site, call)
     arguments = [given.need(name) for name in ("input_dict", "num_outputs", "options")]
     if site.callee(call) == "rllib.LSTM":
-        site.group.met.update(("previous", "state from built-in"))
         code = call_text(site.helper("nested_lstm"), *arguments, given.need("seq_lens"))
     else:
         given.drop("seq_lens")
@@ -69,13 +74,11 @@ def _check_members(site: Site, call: cst.Call) -> None:
                     )
 
 
-def built_in_layers(site: Site, base: str, model: str, inputs: str, *rest: str) -> str:
+def _built_in_layers(site: Site, base: str, model: str, inputs: str, *rest: str) -> str:
     """A call of a built-in network's hook, `inputs` being what that hook was given."""
-    site.group.require("scoped")
-    site.group.met.add("nested network")
+    note_built_in(site.group, base)
     function = site.helper(LAYER_FUNCTIONS[base])
     if base == "rllib.LSTM":
-        site.group.met.update(("previous", "state from built-in"))
         return call_text(function, model, inputs, *rest)
     return call_text(
         function, f'{inputs}["obs"]' if base == "rllib.VisionNetwork" else inputs, *rest
@@ -117,7 +120,7 @@ def _inherited(
         given = bind(site, call, "inputs num_outputs options", skip)
         inputs = given.take("input_dict") or given.need("inputs")
         rest = (given.need("num_outputs"), given.need("options"))
-        return built_in_layers(site, base, site.code(model), inputs, *rest)
+        return _built_in_layers(site, base, site.code(model), inputs, *rest)
     if method == "value_function":
         site.group.met.add("last_layer")
         normc = site.imported(MOVED["rllib.normc_initializer"])

@@ -1,4 +1,4 @@
-"""slim and `tf.contrib.layers`: their own defaults, `arg_scope`, `repeat`, `stack`, normalizers."""
+"""slim and `tf.contrib.layers`: their own defaults, normalizers and `arg_scope`."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import libcst as cst
 
-from rnn_migrate.analysis.syntax import NOT_LITERAL, assignment, elements, literal, walk
+from rnn_migrate.analysis.syntax import NOT_LITERAL, elements, literal
 from rnn_migrate.rules import codes, tf_layers
 from rnn_migrate.rules.arguments import (
     Arguments,
@@ -36,7 +36,7 @@ _WEIGHTED = (
 _CONV = "inputs num_outputs kernel_size stride padding data_format"
 _POOL = "inputs kernel_size stride padding data_format outputs_collections scope"
 # Each function's signature, its `tf.layers` counterpart and its default scope.
-_FUNCTIONS = {
+FUNCTIONS = {
     "fully_connected": (f"inputs num_outputs {_WEIGHTED}", "dense", "fully_connected"),
     "conv1d": (f"{_CONV} rate {_WEIGHTED}", "conv1d", "Conv"),
     "conv2d": (f"{_CONV} rate {_WEIGHTED}", "conv2d", "Conv"),
@@ -75,16 +75,16 @@ _RENAMED = {
 }  # fmt: skip
 
 
-def _function(site: Site, node: cst.CSTNode | None) -> str | None:
+def slim_function(site: Site, node: cst.CSTNode | None) -> str | None:
     library, _, name = (site.external(node) or "").partition(".")
     name = _ALIASES.get(name, name)
-    return name if library == "slim" and name in _FUNCTIONS else None
+    return name if library == "slim" and name in FUNCTIONS else None
 
 
-@RULE.on_call(*(f"slim.{name}" for name in (*_FUNCTIONS, *_ALIASES)))
+@RULE.on_call(*(f"slim.{name}" for name in (*FUNCTIONS, *_ALIASES)))
 def convert_layer(site: Site, call: cst.Call) -> str:
-    function = _function(site, call.func) or ""
-    return _layer(function, bind(site, call, _FUNCTIONS[function][0]))
+    function = slim_function(site, call.func) or ""
+    return slim_layer(function, bind(site, call, FUNCTIONS[function][0]))
 
 
 @RULE.on_call("slim.linear", "slim.relu")
@@ -93,15 +93,15 @@ def convert_fixed_activation(site: Site, call: cst.Call) -> str:
     _default(
         given, activation_fn="None" if site.callee(call) == "slim.linear" else site.tf("nn.relu")
     )
-    return _layer("fully_connected", given)
+    return slim_layer("fully_connected", given)
 
 
-def _layer(function: str, given: Arguments, within: str = "") -> str:
+def slim_layer(function: str, given: Arguments, within: str = "") -> str:
     site = given.site
     given.values = {**_scope_arguments(site, given.call, function), **given.values}
     given.drop("variables_collections", "outputs_collections")
     given.only("data_format", None, "NHWC", "NWC", "NDHWC")
-    counterpart, default_scope = _FUNCTIONS[function][1], within + _FUNCTIONS[function][2]
+    counterpart, default_scope = FUNCTIONS[function][1], within + FUNCTIONS[function][2]
     if function in ("layer_norm", "embed_sequence"):
         return (_layer_norm if function == "layer_norm" else _embedding)(given, default_scope)
     if "num_outputs" in given:
@@ -145,12 +145,12 @@ def _weighted(given: Arguments, counterpart: str, default_scope: str) -> str:
     output = tf_layers.applied(given, counterpart, default_scope)
     if normalizer:
         normalizer[1].values["inputs"] = output
-        output = _layer(*normalizer, within=f"{default_scope}_")
+        output = slim_layer(*normalizer, within=f"{default_scope}_")
     return _activated(site, activation, output)
 
 
 def _normalizer(given: Arguments) -> tuple[str, Arguments] | None:
-    site, function = given.site, _function(given.site, given.node("normalizer_fn"))
+    site, function = given.site, slim_function(given.site, given.node("normalizer_fn"))
     if function not in ("batch_norm", "layer_norm"):
         given.only("normalizer_fn", None)
         given.drop("normalizer_params")
@@ -229,7 +229,7 @@ def _arg_scopes(site: Site, block: cst.CSTNode) -> Iterator[cst.Call]:
 
 def _scoped_functions(site: Site, scope: cst.Call) -> list[str]:
     listed = elements(scope.args[0].value) if scope.args else None
-    functions = [_function(site, node) for node in listed or ()]
+    functions = [slim_function(site, node) for node in listed or ()]
     if listed is None or not all(functions):
         message = "`arg_scope` must list slim's own layers in place"
         site.decline(scope, codes.UNKNOWN_ARGUMENT, message)
@@ -286,55 +286,3 @@ def _check_stays_local(site: Site, block: cst.With) -> None:
                 codes.UNKNOWN_ARGUMENT,
                 f"this `arg_scope` reaches `{name}` in another function",
             )
-
-
-@RULE.on_node(cst.SimpleStatementLine)
-def convert_repeat(site: Site, line: cst.SimpleStatementLine) -> Replacement | None:
-    target, call = assignment(line) or (None, None)
-    kind = site.callee(call)
-    if kind not in ("slim.repeat", "slim.stack") or not isinstance(target, cst.Name):
-        return None
-    assert isinstance(call, cst.Call)
-    leading = [arg.value for arg in call.args[:3] if not arg.keyword and not arg.star]
-    function = len(leading) == 3 and _function(site, leading[2 if kind == "slim.repeat" else 1])
-    if not function:
-        site.decline(call, codes.UNKNOWN_ARGUMENT, f"`{kind}` must be given one of slim's layers")
-    names, index = _FUNCTIONS[function][0].split()[1:], site.fresh("index", line)
-    if kind == "slim.repeat":
-        given = bind(site, call, " ".join(names), skip=3)
-        header = f"for {index} in range({site.code(leading[1])}):"
-    else:
-        given = bind(site, call, "", skip=3)
-        taken = names[: _stack_width(site, leading[2], function)]
-        variables = [site.fresh("size" if name == "num_outputs" else name, line) for name in taken]
-        given.values |= dict(zip(taken, variables, strict=True))
-        row = variables[0] if len(variables) == 1 else f"({', '.join(variables)})"
-        header = f"for {index}, {row} in enumerate({site.code(leading[2])}):"
-    if any(name is not leading[0] and name.value == target.value for name in _names(call)):
-        site.decline(call, codes.UNKNOWN_ARGUMENT, f"`{kind}` reads the variable that it assigns")
-    given.values = presets(site, leading[2 if kind == "slim.repeat" else 1]) | given.values
-    if scope := given.optional("scope"):
-        given.values["scope"] = f'"{{}}_{{}}".format({scope}, {index} + 1)'
-    else:
-        header = header.replace(f"{index}, ", "", 1).replace("enumerate(", "(", 1)
-    given.values["inputs"] = target.value
-    start = site.code(leading[0])
-    loop = f"{header}\n    {target.value} = {_layer(function, given)}"
-    return [loop] if start == target.value else [f"{target.value} = {start}", loop]
-
-
-def _names(node: cst.CSTNode) -> Iterator[cst.Name]:
-    assert isinstance(node, cst.Call)
-    later = (name for arg in node.args[1:] for name in walk(arg))
-    return (name for name in later if isinstance(name, cst.Name))
-
-
-def _stack_width(site: Site, rows: cst.BaseExpression, function: str) -> int:
-    """How many arguments each row of `slim.stack` holds."""
-    listed = elements(site.module.only_value(rows) or rows)
-    if listed is None and function == "fully_connected":
-        return 1
-    widths = {len(elements(row) or [row]) for row in listed or ()}
-    if len(widths) != 1:
-        site.decline(rows, codes.UNKNOWN_ARGUMENT, "the rows of `slim.stack` are not spelled out")
-    return widths.pop()

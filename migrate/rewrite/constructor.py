@@ -6,7 +6,7 @@ import libcst as cst
 
 from rnn_migrate.analysis.classes import ProjectClass, own_attribute
 from rnn_migrate.analysis.syntax import block_statements, parameters, sole_statement, walk
-from rnn_migrate.rewrite import editing, layout
+from rnn_migrate.rewrite import editing
 from rnn_migrate.rewrite.converter import Converter
 from rnn_migrate.rewrite.wiring import possible_options
 from rnn_migrate.rules import codes
@@ -179,6 +179,6 @@ class OwnConstructor:
     def _with_signature(
         self, method: cst.FunctionDef, name: str, signature: list[str]
     ) -> cst.FunctionDef:
-        text = layout.wrap_block(f"def {name}({', '.join(signature)}):\n    pass", 4)
-        shell = cst.ensure_type(editing.parse_statements(self.module, text)[0], cst.FunctionDef)
+        lines = [f"def {name}({', '.join(signature)}):", "    pass"]
+        shell = cst.ensure_type(editing.parse_lines(self.module, lines, 1)[0], cst.FunctionDef)
         return shell.with_changes(body=method.body, leading_lines=method.leading_lines)

@@ -69,7 +69,7 @@ class Converter(Site):
 
     def convert_block(self, body: cst.BaseSuite) -> list[cst.CSTNode]:
         edits = [self._edit(line) for line in block_statements(body)]
-        return [item for edit in edits for item in (edit if isinstance(edit, list) else [edit])]
+        return [item for edit in edits for item in editing.as_list(edit)]
 
     def code(self, node: cst.CSTNode) -> str:
         return self.module.code(self.convert(node))
@@ -220,8 +220,9 @@ class Converter(Site):
         return editing.parse_statements(self.module, layout.wrap(body, column))
 
     def _column(self, node: cst.CSTNode) -> int:
-        depth = sum(isinstance(above, cst.IndentedBlock) for above in self.module.ancestors(node))
-        return depth * len(self.module.tree.default_indent.expandtabs(4))
+        return editing.depth_of(self.module, node) * len(
+            self.module.tree.default_indent.expandtabs(4)
+        )
 
 
 def _longest_line(text: str) -> int:

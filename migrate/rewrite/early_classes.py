@@ -9,11 +9,12 @@ import libcst as cst
 from rnn_migrate.analysis.model import Model
 from rnn_migrate.analysis.module import Module
 from rnn_migrate.analysis.syntax import parameters
-from rnn_migrate.rewrite import editing, layout
+from rnn_migrate.rewrite import editing
 from rnn_migrate.rewrite.converter import Vocabulary
 from rnn_migrate.rewrite.imports import Imports
 from rnn_migrate.rewrite.legacy_bindings import works_today
-from rnn_migrate.rewrite.wiring import mentioned, training_flag_method, variables_method
+from rnn_migrate.rewrite.methods import training_flag_method, variables_method
+from rnn_migrate.rewrite.wiring import mentioned
 from rnn_migrate.rules import codes
 from rnn_migrate.rules.rllib_table import MOVED
 from rnn_migrate.rules.site import Declined, Group
@@ -44,7 +45,7 @@ def assemble(
     if _lists_variables_wrongly(model, group) and not cls.bases and "variables" not in cls.members:
         added += variables_method(imports)
     if added:
-        methods = editing.parse_statements(module, layout.wrap_block("\n".join(added), 4))
+        methods = editing.parse_lines(module, added, 1)
         body, _ = editing.attach_comments([*node.body.body, *methods])
         node = node.with_changes(body=node.body.with_changes(body=body))
     edits[cls.node] = node

@@ -9,7 +9,7 @@ import libcst as cst
 
 from rnn_migrate.analysis.module import Module
 from rnn_migrate.analysis.syntax import child_fields
-from rnn_migrate.rewrite.layout import INDENT
+from rnn_migrate.rewrite.layout import INDENT, wrap_block
 
 # A list may hold bare comment lines, which join the statement after them.
 Edit = cst.CSTNode | list[cst.CSTNode]
@@ -28,8 +28,12 @@ def map_children(node: cst.CSTNode, change: Callable[[cst.CSTNode], Edit]) -> cs
     return node.with_changes(**changes) if changes else node
 
 
+def as_list(edit: Edit) -> list[cst.CSTNode]:
+    return edit if isinstance(edit, list) else [edit]
+
+
 def _sequence(node: cst.CSTNode, name: str, edits: list[Edit]) -> dict[str, object]:
-    flat = [item for edit in edits for item in (edit if isinstance(edit, list) else [edit])]
+    flat = [item for edit in edits for item in as_list(edit)]
     if not isinstance(node, (cst.IndentedBlock, cst.Module)):
         return {name: flat}
     statements, comments = attach_comments(flat)
@@ -93,6 +97,15 @@ def parse_statements(module: Module, text: str) -> list[cst.CSTNode]:
     return [
         blank_lines(1)[0] if isinstance(i, cst.EmptyLine) and not i.comment else i for i in flat
     ]
+
+
+def parse_lines(module: Module, lines: Sequence[str], depth: int) -> list[cst.CSTNode]:
+    """Generated code, one statement to a line, wrapped for a place `depth` blocks deep."""
+    return parse_statements(module, wrap_block("\n".join(lines), 4 * depth)) if lines else []
+
+
+def depth_of(module: Module, node: cst.CSTNode) -> int:
+    return sum(isinstance(above, cst.IndentedBlock) for above in module.ancestors(node))
 
 
 def without_leading_lines(statement: cst.CSTNode) -> cst.CSTNode:

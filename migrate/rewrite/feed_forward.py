@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from rnn_migrate.rewrite.wiring import Wiring, indented, method
-
-_CATALOG = "ray.rllib.models.ModelCatalog"
+from rnn_migrate.rewrite.methods import indented, method
+from rnn_migrate.rewrite.wiring import CATALOG, Wiring
 
 
 class FeedForward(Wiring):
@@ -27,7 +26,7 @@ class FeedForward(Wiring):
         return method("forward(self, input_dict, state, seq_lens)", body) + self.common_methods()
 
     def _policy(self) -> list[str]:
-        catalog = self.imports.spell(_CATALOG)
+        catalog = self.imports.spell(CATALOG)
         return [
             "if num_outputs is None:  # RLlib's use_lstm wrapper asks for the features.",
             f"    _, self.num_outputs = {catalog}.get_action_dist(action_space, model_config)",

@@ -12,6 +12,7 @@ import libcst as cst
 
 from rnn_migrate.analysis.module import Module
 from rnn_migrate.rewrite import editing, support
+from rnn_migrate.rewrite.import_lines import import_edits
 from rnn_migrate.rewrite.imports import Imports
 
 
@@ -37,12 +38,12 @@ class FileEdit:
         imports, edits, used = self.imports, dict(self.edits), set(self._names_read)
         if support_module:
             for name in self.helpers:
-                imports.require(f"{support_module}.{name}", imports.helpers[name])
+                imports.wanted[f"{support_module}.{name}"] = imports.helpers[name]
         elif sources := self._helper_sources():
             text = "\n\n".join(sources)
             used |= _names_in(text)
             self._insert(editing.parse_statements(self.module, f"\n\n{text}"), edits)
-        for line, edit in imports.edits(used).items():
+        for line, edit in import_edits(imports, used).items():
             edits.setdefault(line, edit)
         return self._with(edits)
 
@@ -71,7 +72,7 @@ class FileEdit:
         edits[first] = [
             *helpers,
             *editing.blank_lines(2),
-            *(edit if isinstance(edit, list) else [edit]),
+            *editing.as_list(edit),
         ]
 
     def _with(self, edits: Mapping[cst.CSTNode, editing.Edit]) -> str:

@@ -135,8 +135,7 @@ class InlinedHook:
     def _observation(self) -> str:
         return self.wiring.observation(self.wiring.flat_observation)
 
-    def constructor(self, converted: cst.FunctionDef, header: list[str]) -> cst.CSTNode:
-        """`header` is the `def` line and the call of the base constructor."""
+    def constructor(self, converted: cst.FunctionDef, signature: str) -> cst.CSTNode:
         body = list(block_statements(converted.body))
         docstring = [body.pop(0)] if is_docstring(body[0]) else []
         last = body.pop()
@@ -153,7 +152,7 @@ class InlinedHook:
         if names["logits"] == names["features"]:
             names["logits"] = self.name("logits")
             closing.append(f"{names['logits']} = {names['features']}")
-        opening = [header[1], *wiring.input_lines()]
+        opening = [f"super().__init__({SIGNATURE})", *wiring.input_lines()]
         if not self.obs_in_place:
             opening.append(f"{self.name('obs')} = {self._observation()}")
         opening += wiring.before_hook()
@@ -171,9 +170,11 @@ class InlinedHook:
         statements, _ = editing.attach_comments(
             [*docstring, *self._parse(opening), *gap, *body, *ending, *self._parse(closing)]
         )
-        shell = cst.ensure_type(self._parse([header[0], "    pass"], 4)[0], cst.FunctionDef)
+        shell = cst.ensure_type(
+            self._parse([f"def {signature}:", "    pass"], 1)[0], cst.FunctionDef
+        )
         block = converted.body.with_changes(body=statements)
         return shell.with_changes(body=block, leading_lines=converted.leading_lines)
 
-    def _parse(self, lines: list[str], column: int = 8) -> list[cst.CSTNode]:
-        return editing.parse_statements(self.module, layout.wrap_block("\n".join(lines), column))
+    def _parse(self, lines: list[str], depth: int = 2) -> list[cst.CSTNode]:
+        return editing.parse_lines(self.module, lines, depth)

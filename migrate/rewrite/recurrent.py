@@ -9,7 +9,8 @@ import libcst as cst
 
 from rnn_migrate.analysis.module import Module
 from rnn_migrate.rewrite.feed_forward import FeedForward
-from rnn_migrate.rewrite.wiring import Wiring, indented, method
+from rnn_migrate.rewrite.methods import indented, method
+from rnn_migrate.rewrite.wiring import Wiring
 from rnn_migrate.rules.rllib_table import MOVED
 
 

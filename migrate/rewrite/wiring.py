@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -17,23 +16,15 @@ from rnn_migrate.analysis.syntax import parameters, string_value
 from rnn_migrate.rewrite.converter import Vocabulary
 from rnn_migrate.rewrite.editing import fresh_name
 from rnn_migrate.rewrite.imports import Imports
+from rnn_migrate.rewrite.methods import indented, method, training_flag_method, variables_method
 from rnn_migrate.rules.rllib_table import MOVED
 from rnn_migrate.rules.site import Group
 
 SIGNATURE = "obs_space, action_space, num_outputs, model_config, name"
 TF_MODEL, RECURRENT_NETWORK = MOVED["rllib.TFModelV2"], MOVED["rllib.RecurrentNetwork"]
-_CATALOG = "ray.rllib.models.ModelCatalog"
-_SAMPLE_BATCH = "ray.rllib.policy.sample_batch.SampleBatch"
+CATALOG = "ray.rllib.models.ModelCatalog"
 _PREVIOUS = ("prev_actions", "prev_rewards")
 _HOOK_RESULTS = ("outputs", "last_layer")
-
-
-def indented(lines: list[str]) -> list[str]:
-    return textwrap.indent("\n".join(lines), "    ").splitlines()
-
-
-def method(signature: str, body: list[str]) -> list[str]:
-    return ["", f"def {signature}:", *indented(body)]
 
 
 def mentioned(reach: Reach) -> set[str]:
@@ -126,7 +117,7 @@ class Wiring:
         if kinds and kinds <= {"Discrete", "MultiDiscrete"}:
             return [self.keras_input("prev_actions", "action_space.shape", self.tf("int64"))]
         dtype, shape = self.local("action_dtype"), self.local("action_shape")
-        lookup = f"{dtype}, {shape} = {self.imports.spell(_CATALOG)}.get_action_shape(action_space)"
+        lookup = f"{dtype}, {shape} = {self.imports.spell(CATALOG)}.get_action_shape(action_space)"
         return [lookup, self.keras_input("prev_actions", f"{shape}[1:]", dtype)]
 
     def input_values(self, obs: str) -> dict[str, str]:
@@ -279,36 +270,3 @@ class Wiring:
         )
         holds = any(self.group.flow.holds_layers(unit.module, node) for unit, node, _ in held)
         return holds or "repeated variable names" in self.group.met
-
-
-def training_flag_method(imports: Imports, flag: str) -> list[str]:
-    batch = imports.spell(_SAMPLE_BATCH)
-    body = [
-        "# `forward` is handed a copy of the batch, which has lost this flag.",
-        f"if isinstance(input_dict, {batch}):",
-        f"    {flag} = input_dict.is_training",
-        "else:",
-        "    # Tracing leaves a plain dict, which holds actions only in training.",
-        f'    {flag} = input_dict.get("is_training", "actions" in input_dict)',
-        "return super().__call__(input_dict, state, seq_lens)",
-    ]
-    return method("__call__(self, input_dict, state=None, seq_lens=None)", body)
-
-
-def variables_method(imports: Imports) -> list[str]:
-    module, variable = (imports.spell(f"tensorflow.{name}") for name in ("Module", "Variable"))
-    held = f"{imports.spell('tensorflow.nest.flatten')}(list(vars(self).values()))"
-    body = [
-        "# RLlib's own search goes by name: it repeats a variable that two attributes hold,",
-        "# and misses one whose name is used twice.",
-        "found = {}",
-        f"for part in {held}:",
-        f"    if isinstance(part, {imports.spell(TF_MODEL)}):",
-        "        found.update((v.ref(), v) for v in part.variables())",
-        f"    elif isinstance(part, ({module}, {variable})):",
-        '        found.update((v.ref(), v) for v in getattr(part, "variables", [part]))',
-        "if as_dict:",
-        '    return {f"{index}.{v.name}": v for index, v in enumerate(found.values())}',
-        "return list(found.values())",
-    ]
-    return method("variables(self, as_dict=False)", body)

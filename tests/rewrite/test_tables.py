@@ -22,7 +22,8 @@ for name, (today, signature, by_position) in resigned.items():
     was, now = (list(inspect.signature(f).parameters) for f in (old(name), new(today)))
     listed = [a.lstrip("-") for a, _, _ in entries if a != "-_sentinel"]
     mapped = [b or a for a, _, b in entries if a[0] != "-"]
-    if listed != was[: len(listed)] or mapped[:by_position] != now[:by_position] or not set(mapped) <= set(now):
+    is_mapped = mapped[:by_position] == now[:by_position] and set(mapped) <= set(now)
+    if listed != was[: len(listed)] or not is_mapped:
         wrong.append(name)
 for name in rllib:
     pkgutil.resolve_name(name)

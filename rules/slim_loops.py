@@ -1,0 +1,73 @@
+"""`slim.repeat` and `slim.stack`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import libcst as cst
+
+from rnn_migrate.analysis.syntax import assignment, elements, walk
+from rnn_migrate.rules import codes
+from rnn_migrate.rules.arguments import bind, presets
+from rnn_migrate.rules.registry import Rule
+from rnn_migrate.rules.site import Replacement, Site
+from rnn_migrate.rules.slim import FUNCTIONS, slim_function, slim_layer
+
+RULE = Rule(
+    "slim-loops",
+    "`slim.repeat` and `slim.stack` become the loops that they stood for.",
+    before="x = slim.stack(x, slim.fully_connected, [8, 4])",
+    after="for size in [8, 4]:\n    x = tf.keras.layers.Dense(size, activation=tf.nn.relu)(x)",
+)
+
+
+@RULE.on_node(cst.SimpleStatementLine)
+def convert_repeat(site: Site, line: cst.SimpleStatementLine) -> Replacement | None:
+    target, call = assignment(line) or (None, None)
+    kind = site.callee(call)
+    if kind not in ("slim.repeat", "slim.stack") or not isinstance(target, cst.Name):
+        return None
+    assert isinstance(call, cst.Call)
+    leading = [arg.value for arg in call.args[:3] if not arg.keyword and not arg.star]
+    function = len(leading) == 3 and slim_function(site, leading[2 if kind == "slim.repeat" else 1])
+    if not function:
+        site.decline(call, codes.UNKNOWN_ARGUMENT, f"`{kind}` must be given one of slim's layers")
+    names, index = FUNCTIONS[function][0].split()[1:], site.fresh("index", line)
+    if kind == "slim.repeat":
+        given = bind(site, call, " ".join(names), skip=3)
+        header = numbered = f"for {index} in range({site.code(leading[1])}):"
+    else:
+        given = bind(site, call, "", skip=3)
+        taken = names[: _stack_width(site, leading[2], function)]
+        variables = [site.fresh("size" if name == "num_outputs" else name, line) for name in taken]
+        given.values |= dict(zip(taken, variables, strict=True))
+        row = variables[0] if len(variables) == 1 else f"({', '.join(variables)})"
+        header = f"for {row} in {site.code(leading[2])}:"
+        numbered = f"for {index}, {row} in enumerate({site.code(leading[2])}):"
+    if any(name is not leading[0] and name.value == target.value for name in _names(call)):
+        site.decline(call, codes.UNKNOWN_ARGUMENT, f"`{kind}` reads the variable that it assigns")
+    given.values = presets(site, leading[2 if kind == "slim.repeat" else 1]) | given.values
+    if scope := given.optional("scope"):
+        given.values["scope"] = f'"{{}}_{{}}".format({scope}, {index} + 1)'
+        header = numbered
+    given.values["inputs"] = target.value
+    start = site.code(leading[0])
+    loop = f"{header}\n    {target.value} = {slim_layer(function, given)}"
+    return [loop] if start == target.value else [f"{target.value} = {start}", loop]
+
+
+def _names(node: cst.CSTNode) -> Iterator[cst.Name]:
+    assert isinstance(node, cst.Call)
+    later = (name for arg in node.args[1:] for name in walk(arg))
+    return (name for name in later if isinstance(name, cst.Name))
+
+
+def _stack_width(site: Site, rows: cst.BaseExpression, function: str) -> int:
+    """How many arguments each row of `slim.stack` holds."""
+    listed = elements(site.module.only_value(rows) or rows)
+    if listed is None and function == "fully_connected":
+        return 1
+    widths = {len(elements(row) or [row]) for row in listed or ()}
+    if len(widths) != 1:
+        site.decline(rows, codes.UNKNOWN_ARGUMENT, "the rows of `slim.stack` are not spelled out")
+    return widths.pop()
