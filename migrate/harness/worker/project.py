@@ -122,7 +122,7 @@ class Project:
         sys.meta_path.insert(0, self)
         # AutoGraph recompiles functions from their source, which must be the overlay's.
         linecache.clearcache()
-        linecache.updatecache = self._source_lines  # type: ignore[assignment]
+        linecache.updatecache = self._source_lines
         argparse.ArgumentParser.parse_known_args = _default_arguments  # type: ignore[assignment]
 
     def uninstall(self) -> None:
