@@ -15,7 +15,7 @@ from rnn_migrate.checkpoint.read import read_checkpoint
 from rnn_migrate.checkpoint.saved import Layout, SavedPolicy
 from rnn_migrate.checkpoint.trial import Trial, params_for
 from rnn_migrate.errors import MigrateError
-from rnn_migrate.harness.original import Original
+from rnn_migrate.harness.setup import Setup
 from rnn_migrate.scenario.era import RayOrigin
 from rnn_migrate.weights.variables import Variable
 
@@ -36,9 +36,11 @@ def assign(
     return account
 
 
-def write_legacy_weights(checkpoint: Path, original: Original, out_npz: Path) -> None:
+def write_legacy_weights(
+    checkpoint: Path, setup: Setup, variables: Sequence[Variable], out_npz: Path
+) -> None:
     """The weights of a checkpoint's only policy, for the harness to compare with."""
-    saved, setup = read_checkpoint(checkpoint), original.setup
+    saved = read_checkpoint(checkpoint)
     if len(saved.policies) > 1:
         raise MigrateError(
             f"{saved.path} holds several policies. `rnn-migrate checkpoint` proves each of them."
@@ -48,6 +50,6 @@ def write_legacy_weights(checkpoint: Path, original: Original, out_npz: Path) ->
         releases = releases_for(saved.layout, None, RayOrigin(setup.ray, "the scenario"))
         releases = (setup.ray,) if setup.ray in releases else releases
         trial = Trial(setup.algorithm, releases, params_for(saved, policy.id))
-        save_arrays(out_npz, assign(policy, saved.layout, original.variables, trial).arrays.items())
+        save_arrays(out_npz, assign(policy, saved.layout, variables, trial).arrays.items())
     except MigrateError as error:
         raise MigrateError(f"cannot use {saved.path}: {error}.") from None

@@ -96,7 +96,7 @@ class Recorder:
                 from rnn_migrate.checkpoint.assign import write_legacy_weights
 
                 trained = self.bench.new_path()
-                write_legacy_weights(scenario.checkpoint, original, trained)
+                write_legacy_weights(scenario.checkpoint, setup, original.variables, trained)
         for path in scenario.rollouts:
             from rnn_migrate.harness.rollouts import convert_rollout
 
