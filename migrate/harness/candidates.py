@@ -11,7 +11,7 @@ from typing import Any
 from rnn_migrate.harness import guessing
 from rnn_migrate.harness.setup import Setup
 from rnn_migrate.harness.subjects import Subject
-from rnn_migrate.scenario.era import RayVersion, format_version
+from rnn_migrate.scenario.era import FIRST_WRAPPING_RELEASE, RayVersion, format_version
 from rnn_migrate.scenario.record import Scenario
 
 MOST_GUESSES = 12  # observation spaces; each is tried with each kind of action
@@ -47,37 +47,48 @@ def candidate_setups(
     if subject.use_lstm and not model.recurrent:
         config.setdefault("use_lstm", True)
     own_state = model.recurrent and model.kind == "modelv1"
-    is_ppo = scenario.algorithm == "PPO"
-    if "vf_share_layers" not in config:
-        assumed.append(f"vf_share_layers is {str(own_state or not is_ppo).lower()}.")
-    if not is_ppo and model.kind == "modelv1" and ray < (0, 7, 3):
-        config["vf_share_layers"] = True  # Only PPO had the choice.
-    config.setdefault("vf_share_layers", own_state or not is_ppo)
-
+    sharing = _value_sharing(scenario.algorithm, config, own_state, ray, model.kind)
     observations = [scenario.observation] if scenario.observation else reads.observations()
-    spaces = list(itertools.islice(observations, MOST_GUESSES))
-    for action in [scenario.action] if scenario.action else guessing.ACTION_SPACES:
-        for observation in spaces:
-            guesses = [
-                f"The {kind} space {space} was guessed: the original runs with it."
-                for kind, space in (("observation", observation), ("action", action))
-                if getattr(scenario, kind) is None
-            ]
-            setup = Setup(
-                observation,
-                action,
-                config,
-                ray,
-                scenario.algorithm,
-                model.tensorflow_major,
-                own_state,
-                "state_shape" in source,
-                subject.port_value_function,
-                scenario.arguments,
-                scenario.weights,
-                scenario.new_model,
-            )
-            yield setup, guesses + assumed
+    choices = itertools.product(
+        [scenario.action] if scenario.action else guessing.ACTION_SPACES,
+        itertools.islice(observations, MOST_GUESSES),
+        sharing[:1] if complete else sharing,
+    )
+    for action, observation, shared in choices:
+        guesses = [
+            f"The {kind} space {space} was guessed: the original runs with it."
+            for kind, space in (("observation", observation), ("action", action))
+            if getattr(scenario, kind) is None
+        ]
+        if "vf_share_layers" not in config:
+            guesses.append(f"vf_share_layers is {str(shared).lower()}.")
+        setup = Setup(
+            observation,
+            action,
+            config | {"vf_share_layers": shared},
+            ray,
+            scenario.algorithm,
+            model.tensorflow_major,
+            own_state,
+            "state_shape" in source,
+            subject.port_value_function,
+            scenario.arguments,
+            scenario.weights,
+            scenario.new_model,
+        )
+        yield setup, guesses + assumed
+
+
+def _value_sharing(
+    algorithm: str, config: dict[str, Any], own_state: bool, ray: RayVersion, kind: str
+) -> list[bool]:
+    """The effective `vf_share_layers`, and then what to try if the original fails with it."""
+    if algorithm != "PPO" and kind == "modelv1" and ray < FIRST_WRAPPING_RELEASE:
+        return [True]  # Only PPO had the choice.
+    if "vf_share_layers" in config:
+        return [config["vf_share_layers"]]
+    # A second network has one output, which an action mask does not fit.
+    return [True] if own_state or algorithm != "PPO" else [False, True]
 
 
 def variations(subject: Subject, setup: Setup, guessed_action: bool) -> Iterator[tuple[str, Setup]]:

@@ -70,8 +70,8 @@ IN_CODE = {
     ),
     "GRU resets after": Fault(
         "ignored_value_function",
-        r"reset_after=False(,\s+bias_initializer=.*)?",
-        "reset_after=True,",
+        r"bias_initializer=.*\s+reset_after=False",
+        "reset_after=True",
         "no partner",
     ),
     "critic's activation lost": Fault("own_value_function", r"tf\.nn\.relu", "None", "values"),

@@ -146,7 +146,7 @@ def test_comparing_nothing_is_never_success(verify, tmp_path):
 
 
 def test_a_file_that_does_not_parse_is_reported_and_the_rest_compared(verify, tmp_path):
-    (tmp_path / "old/broken.py").write_text("from ray.rllib.models import Model\nclass (")
+    (tmp_path / "old/broken.py").write_text(ORIGINAL + "class (")
     (tmp_path / "new/model.py").write_text("")
     result = verify("old", "new", "--format", "json")
     data = json.loads(result.stdout)
