@@ -30,7 +30,8 @@ class Workspace:
         self.sources = sources
         self.errors: dict[Path, Diagnostic] = {}
         self.text = functools.cache(self._text)
-        self.outline = functools.cache(self._outline)
+        # Most files are only glanced at, and their trees would fill the memory of a large run.
+        self.outline = functools.lru_cache(maxsize=256)(self._outline)
         self.module = functools.cache(self._module)
         self._positions = functools.cache(lambda m: Positions(m, self.outline(m.path)))
         self.locate = functools.cache(self._locate)
