@@ -1,6 +1,6 @@
 """How fast the rewrite is, as ratios within one run.
 
-    python benchmarks/rewrite.py
+    python benchmarks/rewrite.py [ROUNDS]
 
 The tree is the `rllib` folder of the Ray 0.7.7 that `make envs` installs.
 """
@@ -39,7 +39,7 @@ def run_once(command: list[object], folder: Path) -> Cost:
 
 
 def measure(commands: dict[str, list[object]], folder: Path, rounds: int) -> list[Cost]:
-    """Medians of interleaved rounds, which leave out the first run's cold caches."""
+    """Medians of interleaved rounds."""
     costs: dict[str, list[Cost]] = {name: [] for name in commands}
     for _ in range(rounds):
         for name, command in commands.items():
@@ -63,7 +63,7 @@ def copy_rllib(destination: Path) -> None:
     shutil.copytree(rllib, destination, ignore=shutil.ignore_patterns("__pycache__"))
 
 
-def main() -> None:
+def main(rounds: int = 3) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         copy_rllib(folder / "one/rllib")
@@ -77,7 +77,7 @@ def main() -> None:
             "rnn-migrate": [TOOL, "one", "--out", "out"],
             "rnn-migrate, ten times the tree": [TOOL, "ten", "--out", "out"],
         }
-        upgrader, one, ten = measure(commands, folder, rounds=3)
+        upgrader, one, ten = measure(commands, folder, rounds)
         print_ratio("times faster than tf_upgrade_v2", upgrader, one, "at least 5, aiming for 10")
         print_ratio("ten trees over one", ten, one, "at most 11, under 500 MB")
 
@@ -95,10 +95,10 @@ def main() -> None:
             "hook, three files that import RLlib": [*hook, *using_rllib],
             "hook, two files that use TensorFlow": [*hook, *using_tensorflow],
         }
-        click, *hooks = measure(commands, folder / "one", rounds=30)
+        click, *hooks = measure(commands, folder / "one", 10 * rounds)
         for name, cost in zip(list(commands)[1:], hooks, strict=True):
             print_ratio(f"{name} over import click", cost, click, "at most 2.5")
 
 
 if __name__ == "__main__":
-    main()
+    main(*map(int, sys.argv[1:]))
