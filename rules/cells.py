@@ -152,11 +152,9 @@ def _wrapped(site: Site, cell: Cell, is_tuple: bool = True) -> str:
 @RULE.on_reference(*(CELL + kind for kind in SIGNATURES))
 def convert_cell_class(site: Site, node: cst.BaseExpression) -> str:
     """A cell class that is chosen at run time, and then called with the size alone."""
-    for unit in (unit for model in site.models for unit in model.units):
-        for call in (call for call in unit.calls if len(call.args) != 1):
-            if (site.module, node) in site.flow.candidates(unit.module, call.func):
-                message = "a cell class is chosen at run time, and given more than its size"
-                site.decline(node, codes.UNKNOWN_ARGUMENT, message)
+    if any(len(call.args) != 1 for _, call in site.flow.calls_of(site.module, node)):
+        message = "a cell class is chosen at run time, and given more than its size"
+        site.decline(node, codes.UNKNOWN_ARGUMENT, message)
     site.group.met.add("nested cell")
     kind = (site.external(node) or "").removeprefix(CELL)
     cell = Cell(kind, Arguments(site, node, {"num_units": "num_units"}))
@@ -195,6 +193,21 @@ def convert_dropout(site: Site, call: cst.Call) -> str:
     return call_text(site.helper("DropoutRecurrence"), cell, **keywords)
 
 
+@RULE.on_node(cst.Arg)
+def reject_cell_in_keras(site: Site, node: cst.Arg) -> None:
+    if site.callee(site.module.parent[node]) in (
+        "tf.keras.layers.RNN",
+        "tf.keras.layers.StackedRNNCells",
+    ):
+        made = (
+            site.names.callee(*at) or "" for at in site.flow.candidates(site.module, node.value)
+        )
+        if any(name.startswith(CELL) for name in made):
+            site.decline(
+                node, codes.UNKNOWN_ARGUMENT, "a TensorFlow 1 cell is run by a Keras layer"
+            )
+
+
 @RULE.on_reference(STATE_TUPLE)
 def convert_state_tuple(site: Site, node: cst.BaseExpression) -> str:
     return site.helper("LSTMStateTuple")
@@ -229,6 +242,12 @@ def convert_runner(site: Site, call: cst.Call) -> str:
     site.group.met.add("nested cell")
     given = bind_runner(site, call)
     given.drop("scope")  # It only named the variables.
+    for cell in filter(None, map(given.node, ("cell", "cell_fw", "cell_bw"))):
+        made = (site.names.callee(*at) or "" for at in site.flow.candidates(site.module, cell))
+        if any(name.startswith("tf.keras.") for name in made):
+            site.decline(
+                cell, codes.UNKNOWN_ARGUMENT, "a Keras cell is run by a TensorFlow 1 function"
+            )
     leading = [
         given.need(name) for name in ("cell", "cell_fw", "cell_bw", "inputs") if name in given
     ]

@@ -202,7 +202,7 @@ def _helper_call(given: Arguments, captured: list[str]) -> str:
     if kind == "map_fn":
         given.values.setdefault("dtype", "None")
     elif kind == "scan" and "initializer" not in given:
-        given.reject("initializer")
+        site.decline(given.call, codes.UNKNOWN_ARGUMENT, "give `tf.scan` an initializer")
     leading = [given.need(name) for name in _FORMS[f"tf.{kind}"][0].split()[:3]]
     given.finish()
     return call_text(site.helper(kind), *leading, **{name: name for name in captured})

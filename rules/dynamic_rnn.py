@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -205,7 +206,11 @@ class PlainRun:
                 site.group.require("nested_state")
             own = cell.arguments.optional("name") or f'"{cell.kind.lower()}"'
             scope = scope or '"rnn"'
-            cell.arguments.values["name"] = f'"{{}}/{{}}".format({scope}, {own})'
+            parts = [literal(scope), literal(own)]
+            is_text = all(isinstance(part, str) for part in parts)
+            cell.arguments.values["name"] = (
+                json.dumps("/".join(parts)) if is_text else f'"{{}}/{{}}".format({scope}, {own})'
+            )
             name = legacy_name(cell.arguments, "name", default)
         else:
             name = layer_name(site, cell.arguments.call, cell.arguments.optional("name"), default)

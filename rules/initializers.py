@@ -72,11 +72,11 @@ def convert_initializer_class(site: Site, node: cst.BaseExpression) -> str:
 
 def _class(site: Site, node: cst.CSTNode, short: str, today: str) -> str:
     """One Keras initializer draws the same numbers each time, so a kept one stays TensorFlow's."""
-    is_fresh = not today.startswith("keras.") or _serves_one_layer(site, node)
+    is_fresh = not today.startswith("keras.") or serves_one_layer(site, node)
     return site.tf(today if is_fresh else f"compat.v1.initializers.{short}")
 
 
-def _serves_one_layer(site: Site, node: cst.CSTNode) -> bool:
+def serves_one_layer(site: Site, node: cst.CSTNode) -> bool:
     above = site.module.parent[node]
     callee = site.callee(site.module.parent[above]) if isinstance(above, cst.Arg) else ""
     return callee.startswith(
@@ -91,11 +91,30 @@ def _serves_one_layer(site: Site, node: cst.CSTNode) -> bool:
     )
 
 
+def _is_called(site: Site, initializer: cst.Call) -> bool:
+    """Then Keras's name for it will not do."""
+    return any(site.flow.calls_of(site.module, initializer))
+
+
+@RULE.on_node(cst.Param)
+def default_partition_info(site: Site, node: cst.Param) -> Replacement | None:
+    """TensorFlow 1 passed this to every initializer function; Keras does not."""
+    if node.name.value != "partition_info" or node.default:
+        return None
+    tight = cst.AssignEqual(cst.SimpleWhitespace(""), cst.SimpleWhitespace(""))
+    return node.with_changes(default=cst.Name("None"), equal=tight)
+
+
 @RULE.on_call(*_PRESETS)
 def convert_preset(site: Site, call: cst.Call) -> str:
     given = bind(site, call, "seed")
     given.finish()
-    return f'"{site.callee(call).rpartition(".")[2]}"'
+    preset = site.callee(call).rpartition(".")[2]
+    return (
+        f"{site.tf(f'compat.v1.initializers.{preset}')}()"
+        if _is_called(site, call)
+        else f'"{preset}"'
+    )
 
 
 @RULE.on_call("slim.xavier_initializer", "slim.xavier_initializer_conv2d")
@@ -107,7 +126,7 @@ def convert_xavier(site: Site, call: cst.Call) -> str:
     given.finish()
     return (
         call_text(_class(site, call, short, _INITIALIZERS[short][1]), seed=seed)
-        if seed
+        if seed or _is_called(site, call)
         else f'"{short}"'
     )
 

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import libcst as cst
 
-from rnn_migrate.analysis.syntax import assignment, elements, sole_statement
+from rnn_migrate.analysis.syntax import assignment, elements, sole_statement, string_value, walk
 from rnn_migrate.rules import codes
 from rnn_migrate.rules.arguments import bind, call_text
+from rnn_migrate.rules.initializers import serves_one_layer
 from rnn_migrate.rules.naming import layer_name
 from rnn_migrate.rules.registry import Rule
 from rnn_migrate.rules.site import Replacement, Site
@@ -78,14 +79,10 @@ def convert_name(site: Site, node: cst.BaseExpression) -> Replacement:
     if (
         name.startswith("tf.keras.initializers.")
         and is_called
-        and not _is_layer_argument(site, above)
+        and not serves_one_layer(site, above)
     ):
         name = name.replace("tf.", "tf.compat.v1.", 1)  # Today's would repeat its first draw.
     return site.respell(node, name.replace("tf.", "tensorflow.", 1))
-
-
-def _is_layer_argument(site: Site, call: cst.CSTNode) -> bool:
-    return isinstance(site.module.parent[call], cst.Arg)
 
 
 def _had_old_defaults(site: Site, node: cst.CSTNode) -> bool:
@@ -109,13 +106,41 @@ def convert_layer(site: Site, call: cst.Call) -> Replacement:
         changes = _batch_norm(site, call)
     if site.runs_at_construction and kind[0].isupper():
         site.require_construction(call)
-        given = next((a.value for a in call.args if a.keyword and a.keyword.value == "name"), None)
-        name = site.code(given) if given else None
-        if (name or site.group.features == set()) and (
-            unique := layer_name(site, call, name, kind.lower())
-        ) != name:
-            changes["name"] = unique or ""
+        changes |= _unique_name(site, call, kind)
     return with_keywords(site, converted, changes) if changes else converted
+
+
+def _keyword(call: cst.Call, name: str) -> cst.BaseExpression | None:
+    return next((arg.value for arg in call.args if arg.keyword and arg.keyword.value == name), None)
+
+
+def _unique_name(site: Site, call: cst.Call, kind: str) -> dict[str, str]:
+    """TensorFlow 1 let Keras layers repeat a name."""
+    given = _keyword(call, "name")
+    if not given and site.group.features:
+        return {}
+    if given and not string_value(given) and not any(_counts(site, node) for node in walk(given)):
+        site.group.require("scoped")
+    name = site.code(given) if given else None
+    unique = layer_name(site, call, name, kind.lower())
+    return {"name": unique} if unique and unique != name else {}
+
+
+def _counts(site: Site, node: cst.CSTNode) -> bool:
+    """Whether `node` is a loop's counter, which makes a name unique."""
+    module = site.module
+    for binding in module.lookup(node.value, node) if isinstance(node, cst.Name) else ():
+        above, source = module.parent[binding.node], site.callee(binding.value)
+        is_first = isinstance(above, cst.Element) and (elements(module.parent[above]) or [])[
+            :1
+        ] == [binding.node]
+        if (
+            isinstance(above, cst.AugAssign)
+            or source == "builtins.range"
+            or (source == "builtins.enumerate" and is_first)
+        ):
+            return True
+    return False
 
 
 def _old_defaults(site: Site, call: cst.Call, kind: str) -> dict[str, str]:
@@ -229,24 +254,16 @@ def convert_application(site: Site, call: cst.Call) -> Replacement | None:
 
 
 @RULE.on_node(cst.Call)
-def check_layer_call(site: Site, call: cst.Call) -> Replacement | None:
-    """Looks at `layer(x)`, where the layer was made here or earlier."""
+def check_lookup(site: Site, call: cst.Call) -> None:
     is_lookup = isinstance(call.func, cst.Attribute) and call.func.attr.value == "get_layer"
-    if is_lookup and site.runs_at_construction and "layer chain" not in site.group.met:
-        if not all(model.recurrent for model in site.models) or "scoped" in site.group.features:
-            if "repeated variable names" not in site.group.met:
-                site.decline(
-                    call, codes.UNKNOWN_ARGUMENT, "a layer is looked up by a name that must change"
-                )
-    if not call.args or site.callee(call):
-        return None
-    made = {site.names.callee(*at) or "" for at in site.flow.candidates(site.module, call.func)}
-    if not any(name.startswith((LAYERS, "tf.layers.", "snt.")) for name in made):
-        return None
-    if site.runs_at_construction and not site.flow.is_symbolic(site.module, call.args[0].value):
-        if site.flow.holds_layers(site.module, call.func):
-            site.decline(call, codes.UNTRACKED, "a layer is applied to a constant")
-    return None
+    keeps_names = (
+        all(model.recurrent for model in site.models) and "scoped" not in site.group.features
+    )
+    is_followed = site.group.met & {"layer chain", "repeated variable names"}
+    if is_lookup and site.runs_at_construction and not keeps_names and not is_followed:
+        site.decline(
+            call, codes.UNKNOWN_ARGUMENT, "a layer is looked up by a name that must change"
+        )
 
 
 @RULE.on_node(cst.SimpleStatementLine)

@@ -46,7 +46,7 @@ def layer_name(site: Site, at: cst.CSTNode, name: str | None, default: str) -> s
     prefix = site.scope_parameter() if _is_text(site, at, name) else None
     if prefix is None:
         group.require("scoped")
-    is_concatenation = re.fullmatch(r"[\"'][^\"']*[\"'] *[+%] *[\w.()]+", name)
+    is_concatenation = re.fullmatch(r"[\"'][^\"']*[\"'] *[+%] *([\w.()]+|\([\w +]+\))", name)
     return f"{prefix} + {name if is_concatenation else as_operand(name)}" if prefix else name
 
 
@@ -93,6 +93,13 @@ def sharing(site: Site, at: cst.CSTNode, layer: str) -> str:
     return layer
 
 
+def freezing(site: Site, layer: str, trainable: str | None) -> str:
+    """Wraps a layer that was given a `trainable` flag."""
+    return (
+        layer if trainable in (None, "True") else f"{site.helper('honouring_trainable')}({layer})"
+    )
+
+
 def opens_policies_scope(site: Site, block: cst.With) -> bool:
     calls = (item.item for item in block.items if isinstance(item.item, cst.Call))
     return any(
@@ -111,8 +118,10 @@ def meet(site: Site, what: str) -> None:
 
 def _repeats(site: Site, at: cst.CSTNode, name: str) -> bool:
     """Whether one spelled-out name may be given to several layers."""
-    if not isinstance(literal(name), str):
-        return False
+    return isinstance(literal(name), str) and may_run_twice(site, at)
+
+
+def may_run_twice(site: Site, at: cst.CSTNode) -> bool:
     function = site.module.enclosing(at, cst.FunctionDef)
     if function is not site.unit.node or any(
         isinstance(n, _LOOPS) for n in site.module.ancestors(at)

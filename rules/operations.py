@@ -6,7 +6,9 @@ import re
 
 import libcst as cst
 
-from rnn_migrate.analysis.syntax import assignment, index_of, sole_statement
+from rnn_migrate.analysis.certainty import is_always_symbolic
+from rnn_migrate.analysis.classes import own_attribute
+from rnn_migrate.analysis.syntax import assignment, elements, index_of, sole_statement
 from rnn_migrate.rules import codes
 from rnn_migrate.rules.arguments import bind, call_text
 from rnn_migrate.rules.registry import Rule
@@ -37,6 +39,14 @@ _DTYPES = ("float16", "float32", "float64", "int32", "int64", "uint8")
 @RULE.on_reference(*(f"tf.{name}" for name in _TODAY), *(f"tf.{name}.*" for name in _DTYPES))
 def convert_name(site: Site, node: cst.BaseExpression) -> Replacement:
     name = (site.external(node) or "").removeprefix("tf.")
+    if name in RESIGNED and getattr(site.module.parent[node], "func", None) is not node:
+        for module, call in site.flow.calls_of(site.module, node):
+            if not site.names.callee(module, call) and not _is_current(call, name):
+                site.decline(
+                    node,
+                    codes.UNKNOWN_ARGUMENT,
+                    f"`{name}` is chosen at run time, and given old arguments",
+                )
     return site.respell(node, f"tensorflow.{_TODAY.get(name, name)}")
 
 
@@ -88,11 +98,8 @@ def convert_parameters(site: Site, call: cst.Call) -> Replacement:
     name = site.callee(call).removeprefix("tf.")
     today, signature, by_position = RESIGNED[name]
     entries = [entry.partition(">") for entry in signature.split()]
-    current = {old for old, renamed, _ in entries if not renamed and old[0] != "-"}
-    keywords = {arg.keyword.value for arg in call.args if arg.keyword}
-    if keywords <= current and len(call.args) - len(keywords) <= by_position:
-        if not any(arg.star for arg in call.args):
-            return site.convert_children(call)
+    if _is_current(call, name):
+        return site.convert_children(call)
     given = bind(site, call, " ".join(old.lstrip("-") for old, _, _ in entries))
     leading = entries[
         : min(by_position, sum(not arg.keyword and not arg.star for arg in call.args))
@@ -105,6 +112,33 @@ def convert_parameters(site: Site, call: cst.Call) -> Replacement:
     return call_text(site.tf(today), *positional, **rest)
 
 
+def _is_current(call: cst.Call, name: str) -> bool:
+    """Whether today's function takes these arguments as they stand."""
+    _, signature, by_position = RESIGNED[name]
+    current = {entry for entry in signature.split() if entry.isidentifier()}
+    keywords = {arg.keyword.value for arg in call.args if arg.keyword}
+    is_spelled_out = not any(arg.star for arg in call.args)
+    return is_spelled_out and keywords <= current and len(call.args) - len(keywords) <= by_position
+
+
+@RULE.on_call("builtins.isinstance")
+def convert_tensor_test(site: Site, call: cst.Call) -> str | None:
+    """What stands for a tensor while Keras builds is not a `tf.Tensor`."""
+    kinds = elements(call.args[-1].value) or [call.args[-1].value]
+    if not any(site.external(kind) in ("tf.Tensor", "tf.Variable") for kind in kinds):
+        return None
+    if [site.external(kind) for kind in kinds] != ["tf.Tensor"]:
+        site.decline(
+            call, codes.UNKNOWN_API, "Keras tensors are neither `tf.Tensor` nor `tf.Variable`"
+        )
+    return f"{site.tf('is_tensor')}({site.code(call.args[0].value)})"
+
+
+@RULE.on_reference("tf.logging.*")
+def convert_logging(site: Site, node: cst.BaseExpression) -> str:
+    return site.tf((site.external(node) or "").replace("tf", "compat.v1", 1))
+
+
 @RULE.on_call(*_RANDOM)
 def convert_random(site: Site, call: cst.Call) -> Replacement | None:
     """Without a Keras tensor among its arguments, an operation runs once, at construction."""
@@ -112,9 +146,9 @@ def convert_random(site: Site, call: cst.Call) -> Replacement | None:
         site.callee(above) in ("tf.Variable", "tf.get_variable")
         for above in site.module.ancestors(call)
     )
-    if site.runs_at_construction and not site.flow.is_symbolic(site.module, call):
+    if site.runs_at_construction and not is_always_symbolic(site.flow, site.module, call):
         if not is_initial_value and not _only_initializes(site, call):
-            site.decline(call, codes.UNTRACKED, "this random draw does not depend on any input")
+            site.decline(call, codes.UNTRACKED, "this random draw may not depend on any input")
     return convert_parameters(site, call) if site.callee(call)[3:] in RESIGNED else None
 
 
@@ -177,8 +211,17 @@ def convert_where(site: Site, call: cst.Call) -> str:
 def convert_dimension_value(site: Site, node: cst.Attribute) -> Replacement | None:
     """A dimension is an int under "tf2", but still a `Dimension` under "tf"."""
     dimension = node.value
-    if node.attr.value != "value" or not site.flow.is_dimension(site.module, dimension):
+    if (
+        node.attr.value != "value"
+        or site.module.is_target(node)
+        or own_attribute(site.module, node)
+    ):
         return None
+    if not site.flow.is_dimension(site.module, dimension):
+        if not site.flow.may_come_from_a_shape(site.module, dimension):
+            return None
+        code = site.code(dimension)
+        return f'getattr({code}, "value", {code})'
     if isinstance(dimension, cst.Subscript) and (index := index_of(dimension)):
         shape = dimension.value.func if isinstance(dimension.value, cst.Call) else dimension.value
         if isinstance(shape, cst.Attribute) and shape.attr.value in ("shape", "get_shape"):

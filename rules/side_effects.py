@@ -6,7 +6,7 @@ import functools
 
 import libcst as cst
 
-from rnn_migrate.analysis.syntax import elements, walk
+from rnn_migrate.analysis.syntax import assignment, elements, walk
 from rnn_migrate.rules import codes
 from rnn_migrate.rules.arguments import bind, call_text
 from rnn_migrate.rules.registry import Rule
@@ -64,11 +64,8 @@ def convert_dependencies(site: Site, block: cst.With) -> Replacement | None:
         return None
     assert isinstance(call, cst.Call)
     listed = call.args[0].value
-    if any(
-        site.names.callee(*at) == "tf.get_collection"
-        for at in site.flow.origins(site.module, listed)
-    ):
-        site.decline(call, codes.UNKNOWN_API, "the dependencies come from a graph collection")
+    if _is_update_ops(site, site.module.only_value(listed) or listed):
+        return site.convert_block(block.body)  # The batch norms now run their own updates.
     effects, before = site.code(listed), []
     items = elements(listed) or [listed]
     targets = {
@@ -86,6 +83,25 @@ def convert_dependencies(site: Site, block: cst.With) -> Replacement | None:
             for value in _computed_tensors(site, node.value):
                 site.replace(value, functools.partial(_waiting, site, effects, value))
     return [*before, *site.convert_block(block.body)]
+
+
+@RULE.on_node(cst.SimpleStatementLine)
+def drop_update_ops(site: Site, line: cst.SimpleStatementLine) -> Replacement | None:
+    target, value = assignment(line) or (None, None)
+    if not isinstance(target, cst.Name) or not _is_update_ops(site, value):
+        return None
+    module = site.module
+    calls = (
+        module.parent[module.parent[use]]
+        for use in module.uses(module.lookup(target.value, target)[0])
+    )
+    return [] if all(site.callee(call) == "tf.control_dependencies" for call in calls) else None
+
+
+def _is_update_ops(site: Site, node: cst.CSTNode | None) -> bool:
+    if not isinstance(node, cst.Call) or site.callee(node) != "tf.get_collection":
+        return False
+    return [site.external(arg.value) for arg in node.args] == ["tf.GraphKeys.UPDATE_OPS"]
 
 
 def _computed_tensors(site: Site, value: cst.BaseExpression | None) -> list[cst.BaseExpression]:

@@ -17,7 +17,8 @@ from rnn_migrate.rules.arguments import (
     presets,
     spelled_out,
 )
-from rnn_migrate.rules.naming import legacy_name, sharing
+from rnn_migrate.rules.layer_inputs import take_inputs
+from rnn_migrate.rules.naming import freezing, legacy_name, sharing
 from rnn_migrate.rules.registry import Rule
 from rnn_migrate.rules.site import Replacement, Site, as_operand
 
@@ -96,6 +97,25 @@ def convert_fixed_activation(site: Site, call: cst.Call) -> str:
     return slim_layer("fully_connected", given)
 
 
+@RULE.on_call("slim.softmax")
+def convert_softmax(site: Site, call: cst.Call) -> str:
+    given = bind(site, call, "logits scope")
+    given.drop("scope")
+    code = call_text(site.tf("nn.softmax"), given.need("logits"))
+    given.finish()
+    return code
+
+
+@RULE.on_call("slim.one_hot_encoding")
+def convert_one_hot(site: Site, call: cst.Call) -> str:
+    given = bind(site, call, "labels num_classes on_value off_value outputs_collections scope")
+    given.drop("outputs_collections", "scope")
+    arguments = given.need("labels"), given.need("num_classes")
+    code = call_text(site.tf("one_hot"), *arguments, **given.keywords("on_value", "off_value"))
+    given.finish()
+    return code
+
+
 def slim_layer(function: str, given: Arguments, within: str = "") -> str:
     site = given.site
     given.values = {**_scope_arguments(site, given.call, function), **given.values}
@@ -171,31 +191,36 @@ def _layer_norm(given: Arguments, default_scope: str) -> str:
     last_axis_only = given.only("begin_norm_axis", 1, -1) == -1
     kind = "LayerNormalization" if last_axis_only else "GroupNormalization"
     site.group.met.add("mask consumer")
-    inputs, activation = given.need("inputs"), given.optional("activation_fn")
+    inputs, activation = take_inputs(given), given.optional("activation_fn")
+    trainable = given.take("trainable")
     layer = call_text(
         site.tf(f"keras.layers.{kind}"),
         groups=None if last_axis_only else "1",
         epsilon="1e-12",
-        **given.keywords("center", "scale", "trainable"),
+        **given.keywords("center", "scale"),
+        trainable=trainable,
         name=legacy_name(given, "scope", default_scope),
     )
     given.finish()
-    return _activated(site, activation, f"{sharing(site, given.call, layer)}({inputs})")
+    return _activated(
+        site, activation, f"{sharing(site, given.call, freezing(site, layer, trainable))}({inputs})"
+    )
 
 
 def _embedding(given: Arguments, default_scope: str) -> str:
-    site, ids = given.site, given.need("ids")
+    site, ids, trainable = given.site, take_inputs(given, "ids"), given.take("trainable")
     given.drop("unique")
     layer = call_text(
         site.tf("keras.layers.Embedding"),
         given.need("vocab_size"),
         given.need("embed_dim"),
         embeddings_initializer=given.optional("initializer") or '"glorot_uniform"',
-        **given.keywords("trainable", embeddings_regularizer="regularizer"),
+        **given.keywords(embeddings_regularizer="regularizer"),
+        trainable=trainable,
         name=legacy_name(given, "scope", default_scope),
     )
     given.finish()
-    return f"{sharing(site, given.call, layer)}({ids})"
+    return f"{sharing(site, given.call, freezing(site, layer, trainable))}({ids})"
 
 
 def _activated(site: Site, activation: str | None, output: str) -> str:
@@ -241,6 +266,12 @@ def _scope_arguments(site: Site, at: cst.CSTNode, function: str) -> dict[str, Va
     for block in reversed(list(site.module.ancestors(at))):
         for scope in _arg_scopes(site, block):
             if function in _scoped_functions(site, scope):
+                if site.module.enclosing(at, cst.FunctionDef) is not site.module.enclosing(
+                    block, cst.FunctionDef
+                ):
+                    site.decline(
+                        at, codes.UNKNOWN_ARGUMENT, "this function may run outside its `arg_scope`"
+                    )
                 values |= bind(site, scope, "", skip=1).values
     for name, value in values.items():
         if isinstance(value, cst.CSTNode) and not is_stable(site, value, at):

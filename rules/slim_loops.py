@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import libcst as cst
 
-from rnn_migrate.analysis.syntax import assignment, elements, walk
+from rnn_migrate.analysis.syntax import assignment, elements, literal, sole_statement, walk
 from rnn_migrate.rules import codes
 from rnn_migrate.rules.arguments import bind, presets
 from rnn_migrate.rules.registry import Rule
@@ -21,12 +21,26 @@ RULE = Rule(
 )
 
 
+@RULE.on_reference("slim.repeat", "slim.stack")
+def reject_inside_expression(site: Site, node: cst.BaseExpression) -> None:
+    site.decline(node, codes.UNKNOWN_API, f"give `{site.module.code(node)}` a statement of its own")
+
+
 @RULE.on_node(cst.SimpleStatementLine)
 def convert_repeat(site: Site, line: cst.SimpleStatementLine) -> Replacement | None:
-    target, call = assignment(line) or (None, None)
+    statement = sole_statement(line)
+    target, call = assignment(line) or (
+        None,
+        statement.value if isinstance(statement, cst.Return) else None,
+    )
     kind = site.callee(call)
-    if kind not in ("slim.repeat", "slim.stack") or not isinstance(target, cst.Name):
+    if kind not in ("slim.repeat", "slim.stack"):
         return None
+    ending = []
+    if not isinstance(target, cst.Name):
+        result = site.fresh("net", line)
+        ending = [f"{site.code(target)} = {result}" if target else f"return {result}"]
+        target = cst.Name(result)
     assert isinstance(call, cst.Call)
     leading = [arg.value for arg in call.args[:3] if not arg.keyword and not arg.star]
     function = len(leading) == 3 and slim_function(site, leading[2 if kind == "slim.repeat" else 1])
@@ -48,12 +62,18 @@ def convert_repeat(site: Site, line: cst.SimpleStatementLine) -> Replacement | N
         site.decline(call, codes.UNKNOWN_ARGUMENT, f"`{kind}` reads the variable that it assigns")
     given.values = presets(site, leading[2 if kind == "slim.repeat" else 1]) | given.values
     if scope := given.optional("scope"):
-        given.values["scope"] = f'"{{}}_{{}}".format({scope}, {index} + 1)'
+        text = literal(scope)
+        is_plain = isinstance(text, str) and text.isidentifier()
+        given.values["scope"] = (
+            f'"{text}/{text}_%d" % ({index} + 1)'
+            if is_plain
+            else f'"{{0}}/{{0}}_{{1}}".format({scope}, {index} + 1)'
+        )
         header = numbered
     given.values["inputs"] = target.value
     start = site.code(leading[0])
     loop = f"{header}\n    {target.value} = {slim_layer(function, given)}"
-    return [loop] if start == target.value else [f"{target.value} = {start}", loop]
+    return [*([] if start == target.value else [f"{target.value} = {start}"]), loop, *ending]
 
 
 def _names(node: cst.CSTNode) -> Iterator[cst.Name]:

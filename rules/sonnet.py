@@ -7,7 +7,7 @@ import libcst as cst
 from rnn_migrate.rules import codes
 from rnn_migrate.rules.arguments import Arguments, bind, call_text
 from rnn_migrate.rules.cells import SEQUENCE_FLAGS
-from rnn_migrate.rules.naming import sharing
+from rnn_migrate.rules.naming import freezing, sharing
 from rnn_migrate.rules.registry import Rule
 from rnn_migrate.rules.site import Replacement, Site
 
@@ -51,6 +51,7 @@ def _named(
         name = f"{site.helper('scoped')}(default={wish or quoted})"
     given.finish()
     layer = call_text(constructor, *args, **keywords, name=name)
+    layer = freezing(site, layer, keywords.get("trainable"))
     return sharing(site, given.call, layer) if name else layer
 
 

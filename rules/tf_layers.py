@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import libcst as cst
 
-from rnn_migrate.rules import codes
 from rnn_migrate.rules.arguments import Arguments, bind, call_text, is_argument_bundle
-from rnn_migrate.rules.naming import label, legacy_name, sharing
+from rnn_migrate.rules.layer_inputs import take_inputs
+from rnn_migrate.rules.naming import freezing, label, layer_name, legacy_name, sharing
 from rnn_migrate.rules.registry import Rule
 from rnn_migrate.rules.site import Replacement, Site
 
@@ -88,10 +88,17 @@ def convert_class(site: Site, call: cst.Call) -> str:
 def applied(arguments: Arguments, function: str, default_name: str | None = None) -> str:
     """A Keras layer, called on `inputs`, from arguments under their `tf.layers` names."""
     site, source = arguments.site, arguments.node("inputs")
-    if FORMS[function].has_weights and source and not site.flow.is_symbolic(site.module, source):
-        site.decline(source, codes.UNTRACKED, "a layer is applied to a constant")
-    inputs, training = arguments.need("inputs"), arguments.optional("training")
+    inputs = take_inputs(arguments) if FORMS[function].has_weights else arguments.need("inputs")
+    training, is_unnamed = arguments.optional("training"), "name" not in arguments
     built = layer(arguments, function, training not in (None, "False"), default_name)
+    if source and is_unnamed and "shared" in site.group.features and "scoped(" in built:
+        # Unnamed layers share by their number, and TensorFlow 1 numbered the inner one first.
+        if any(
+            name.startswith(("tf.layers.", "slim."))
+            for _, _, name in site.flow.callees_within(site.module, source)
+        ):
+            value = site.fresh("value", source)
+            return f"(lambda {value}: {call_text(built, value, training=training)})({inputs})"
     return call_text(built, inputs, training=training)
 
 
@@ -114,7 +121,10 @@ def layer(
     if "kernel_initializer" in form.others and not has_own_default:
         arguments.inherit_initializer("kernel_initializer")
     positional = [arguments.need(name) for name in form.positional.split()]
-    if form.has_weights:
+    is_object = site.callee(arguments.call).rpartition(".")[2] in _CLASSES
+    if is_object and form.has_weights:
+        name = _object_name(arguments, function)
+    elif form.has_weights:
         name = legacy_name(arguments, "name", default_name or function)
     else:
         name = label(site, arguments.call, arguments.optional("name"))
@@ -125,7 +135,17 @@ def layer(
     keywords.pop("fused", None)
     arguments.finish()
     built = call_text(constructor, *positional, **keywords, name=name)
-    return sharing(site, arguments.call, built) if form.has_weights else built
+    built = freezing(site, built, keywords.get("trainable"))
+    return sharing(site, arguments.call, built) if form.has_weights and not is_object else built
+
+
+def _object_name(arguments: Arguments, function: str) -> str | None:
+    """A layer object had variables of its own: a name that was taken got a number."""
+    site, wish = arguments.site, arguments.optional("name")
+    site.require_construction(arguments.call)
+    if "scoped" in site.group.features:
+        return call_text(site.helper("scoped"), default=wish or f'"{function}"')
+    return layer_name(site, arguments.call, wish, function)
 
 
 @RULE.on_call("rllib.linear")
@@ -149,6 +169,11 @@ def convert_conv2d(site: Site, call: cst.Call) -> str:
     renamed |= {"stride": "strides", "pad": "padding"}
     given.values = {renamed.get(key, key): value for key, value in values.items()}
     return applied(given, "conv2d")
+
+
+@RULE.on_reference("tf.layers.flatten", "slim.flatten")
+def convert_flatten_function(site: Site, node: cst.BaseExpression) -> str:
+    return f"lambda inputs: {site.tf('keras.layers.Flatten')}()(inputs)"
 
 
 @RULE.on_node(cst.Attribute)

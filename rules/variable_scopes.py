@@ -10,7 +10,7 @@ from rnn_migrate.rules import codes
 from rnn_migrate.rules.arguments import VARIABLE_SCOPE, Arguments, bind, call_text
 from rnn_migrate.rules.naming import layer_name, legacy_name, meet, opens_policies_scope, sharing
 from rnn_migrate.rules.registry import Rule
-from rnn_migrate.rules.site import Replacement, Site
+from rnn_migrate.rules.site import Declined, Replacement, Site
 
 RULE = Rule(
     "variable-scopes",
@@ -22,6 +22,16 @@ with tf.variable_scope("gate", reuse=tf.AUTO_REUSE):
 with layer_scope("gate"):
     x = x * shared(Weight([6], name=scoped("gain")))(Build.anchor)""",
 )
+
+
+# What layers called their variables, and which layers did.
+_LAYER_ROLES = {
+    **dict.fromkeys(
+        ("kernel", "bias", "gamma", "beta"), ("tf.layers.", "tf.nn.rnn_cell.", "slim.")
+    ),
+    **dict.fromkeys(("weights", "biases"), ("slim.",)),
+    **dict.fromkeys(("w", "b"), ("rllib.linear", "snt.")),
+}
 
 
 @RULE.on_call("tf.variable_scope")
@@ -66,8 +76,14 @@ def _initializes_only_in_place(site: Site, item: cst.CSTNode) -> bool:
 
 def _reuse_within(site: Site, block: cst.CSTNode) -> None:
     site.group.require("scoped", "shared")
-    if any("rnn" in name for _, _, name in site.flow.callees_within(site.module, block)):
-        site.group.met.add("cell under reuse")
+    for module, call, name in site.flow.callees_within(site.module, block):
+        if "rnn" in name:
+            site.group.met.add("cell under reuse")
+        elif name.startswith("tf.layers.") and name.rpartition(".")[2][0].isupper():
+            message = (
+                "a layer object took its variables from the scope of its first call, which reuses"
+            )
+            raise Declined(module, call, codes.UNSUPPORTED_SHARING, message)
 
 
 def _may_be_ours(site: Site, call: cst.Call) -> bool:
@@ -151,7 +167,7 @@ def convert_get_variable(site: Site, call: cst.Call) -> str:
     site.group.require("scoped")
     given = bind(site, call, "name shape dtype initializer regularizer trainable")
     shape = given.optional("shape")
-    if not shape and "initializer" not in given:
+    if "initializer" not in given and (not shape or _may_fetch_from_a_layer(site, given)):
         site.decline(call, codes.UNSUPPORTED_SHARING, "a variable is fetched by its name alone")
     given.inherit_initializer("initializer")
     keywords = {key: given.optional(key) for key in ("initializer", "regularizer")}
@@ -182,6 +198,14 @@ def convert_variable(site: Site, call: cst.Call) -> Replacement | None:
         initial = f"{site.tf('cast')}({initial}, {dtype})"
     name = layer_name(site, call, given.optional("name"), "variable")
     return _weight(given, [], {"initializer": initial}, name, may_share=False)
+
+
+def _may_fetch_from_a_layer(site: Site, given: Arguments) -> bool:
+    role = str(given.literal("name")).rpartition("/")[2]
+    if "shared" not in site.group.features or role not in _LAYER_ROLES:
+        return False
+    used = (name for model in site.models for _, _, name in model.build.externals())
+    return any(name.startswith(_LAYER_ROLES[role]) for name in used)
 
 
 def _weight(

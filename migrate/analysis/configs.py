@@ -33,7 +33,9 @@ class Configs:
         own = [config for config in self._configs if config.get("custom_model") in names]
         own.sort(key=lambda config: not config.get("use_lstm"))
         values = dict(own[0]) if own else {}
-        unattributed = (c for c in self._configs if "custom_model" not in c)
+        # A name that no registration spells out may be anybody's.
+        known = {name for registered in self._registrations.values() for name in registered}
+        unattributed = (c for c in self._configs if c.get("custom_model") not in known)
         for config in unattributed:
             if config.get("use_lstm") and "use_lstm" not in values:
                 values = {**config, **values}
@@ -54,7 +56,7 @@ class Configs:
     @functools.cached_property
     def _configs(self) -> list[ModelConfig]:
         found: list[ModelConfig] = []
-        for path in self.workspace.mentioning("custom_model"):
+        for path in self.workspace.mentioning("custom_model", "use_lstm"):
             found += self._in_python(path)
         for path in self.workspace.sources.other_files():
             if path.suffix in (".yaml", ".yml") or path.name == "params.json":
@@ -69,6 +71,11 @@ class Configs:
                 assigned += [(key, node.value) for key in _keys([node.targets[0].slice]) if key]
             elif "custom_model" in (items := dict(dict_items(node))):
                 yield self._values(path, items.items())
+            elif isinstance(node, ast.Call) and _last(node.func) == "update":
+                assigned += [item for argument in node.args for item in dict_items(argument)]
+                assigned += [
+                    (keyword.arg, keyword.value) for keyword in node.keywords if keyword.arg
+                ]
         # `config["model"]["use_lstm"] = True` adds to whichever model config the file has.
         keys = ("custom_model", "use_lstm", "lstm_cell_size", "lstm_use_prev_action_reward")
         values = self._values(path, (item for item in assigned if item[0] in keys))
@@ -88,6 +95,8 @@ class Configs:
 
     def _values(self, path: Path, items: Iterable[tuple[str, ast.expr]]) -> dict[str, Any]:
         values = {key: self._literal(path, value) for key, value in items}
+        if "use_lstm" in values and values["use_lstm"] is None:
+            values["use_lstm"] = True  # A flag or a grid search: some runs had it on.
         if not isinstance(values.get("custom_model"), str):
             values.pop("custom_model", None)
         return {key: value for key, value in values.items() if value is not None}

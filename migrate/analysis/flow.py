@@ -86,12 +86,12 @@ class Flow:
             if node not in seen and not stop(node):
                 seen.add(node)
                 yield module, node
-                pending += [(module, child) for child in _operands(node)]
-                pending += self._sources(module, node)
+                pending += [(module, child) for child in operands(node)]
+                pending += self.sources(module, node)
 
     def is_symbolic(self, module: Module, node: cst.CSTNode) -> bool:
         """Whether the value may depend on the model's inputs or variables."""
-        return any(self._is_tensor(*at) for at in self.origins(module, node, _is_static_read))
+        return any(self.is_tensor_source(*at) for at in self.origins(module, node, is_static_read))
 
     def candidates(self, module: Module, node: cst.CSTNode) -> Iterator[Located]:
         """The expressions that `node` can be, or be an item of."""
@@ -102,7 +102,7 @@ class Flow:
                 seen.add(node)
                 yield module, node
                 pending += [(module, part) for part in _alternatives(node)]
-                pending += self._sources(module, node)
+                pending += self.sources(module, node)
 
     def holds_layers(self, module: Module, node: cst.CSTNode) -> bool:
         for at, value in self.candidates(module, node):
@@ -138,6 +138,20 @@ class Flow:
                     pending.append((at, (key_of(value) or [value.func])[0]))
         return False
 
+    def calls_of(self, module: Module, value: cst.CSTNode) -> Iterator[tuple[Module, cst.Call]]:
+        """The calls in which `value` may be the callee."""
+        for unit in {unit: None for model in self._models for unit in model.units}:
+            for call in unit.calls:
+                if (module, value) in self.candidates(unit.module, call.func):
+                    yield unit.module, call
+
+    def may_come_from_a_shape(self, module: Module, node: cst.CSTNode) -> bool:
+        for at, value in self.origins(module, node):
+            is_named_so = isinstance(value, cst.Param) and "shape" in value.name.value
+            if is_named_so or _is_shape(value) or self.names.callee(at, value) == "tf.TensorShape":
+                return True
+        return False
+
     def is_dimension(self, module: Module, node: cst.CSTNode) -> bool:
         """Whether the value may be a shape, or an entry of one."""
         return any(_is_shape(value) for _, value in self.candidates(module, node)) or (
@@ -155,7 +169,7 @@ class Flow:
             if name := own_attribute(module, node):
                 self._assigned[name] += [(unit, value) for value in _stored(module, node)]
 
-    def _sources(self, module: Module, node: cst.CSTNode) -> list[Located]:
+    def sources(self, module: Module, node: cst.CSTNode) -> list[Located]:
         if isinstance(node, cst.Param):
             default = [(module, node.default)] if node.default else []
             return [*self._arguments.get(node, ()), *default]
@@ -173,7 +187,7 @@ class Flow:
             return [(at, value) for binding in meaning.bindings for value in _bound(at, binding)]
         return []
 
-    def _is_tensor(self, module: Module, node: cst.CSTNode) -> bool:
+    def is_tensor_source(self, module: Module, node: cst.CSTNode) -> bool:
         if isinstance(node, cst.Param):
             function = module.scope_of(node)
             assert isinstance(function, FUNCTIONS)
@@ -245,7 +259,7 @@ def _values(statement: cst.CSTNode) -> list[cst.CSTNode]:
     return [line.value for line in lines if isinstance(line, cst.Assign)]
 
 
-def _operands(node: cst.CSTNode) -> list[cst.CSTNode]:
+def operands(node: cst.CSTNode) -> list[cst.CSTNode]:
     if isinstance(node, cst.Attribute):
         return [node.value]
     return [] if isinstance(node, cst.Param) else list(children(node))
@@ -268,7 +282,7 @@ def _is_shape(node: cst.CSTNode) -> bool:
     return isinstance(node, cst.Attribute) and node.attr.value in ("shape", "get_shape", "dims")
 
 
-def _is_static_read(node: cst.CSTNode) -> bool:
+def is_static_read(node: cst.CSTNode) -> bool:
     """`x.shape` and the like, as opposed to the function `tf.shape`, whose argument counts."""
     return isinstance(node, cst.Attribute) and node.attr.value in _STATIC_ATTRIBUTES
 

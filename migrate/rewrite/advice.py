@@ -96,6 +96,9 @@ def _members(model: Model, group: Group, words: Vocabulary) -> Advice:
     cls = model.cls
     for name in sorted(family.clashing_members([model])):
         yield cls.node, codes.RENAMED, f"`{name}` is now `{words.members[name]}`"
+    for unit, node in () if model.scenarios else family.reads_of_flat_shape(model):
+        message = "if the observation holds a MultiDiscrete space, this shape is wider than it was"
+        yield model.graph.unit(unit.module, node), codes.BEHAVIOUR, message
     for method in family.unreached_methods(cls, group.models):
         if method.name.value != "value_function" and family.uses_tensorflow(
             model, model.graph.unit(cls.module, method)

@@ -124,6 +124,22 @@ def _faults(model: Model, flow: Flow, relatives: Sequence[Model]) -> Iterator[Fa
         yield from _hook_faults(model, flow, hook)
     yield from _state_faults(model, flow, relatives)
     yield from _loss_faults(model, flow)
+    spaces = (scenario.observation for scenario in model.scenarios if scenario.observation)
+    if any(leaf.kind == "MultiDiscrete" for space in spaces for leaf in space.leaves()):
+        for unit, node in reads_of_flat_shape(model):
+            yield (
+                node,
+                unit,
+                codes.UNSUPPORTED_CLASS,
+                "with MultiDiscrete one-hot, `obs_space.shape` is wider today",
+            )
+
+
+def reads_of_flat_shape(model: Model) -> Iterator[tuple[Unit, cst.CSTNode]]:
+    for unit, node, name in model.attributes(model.build):
+        above = unit.module.parent[node]
+        if name == "obs_space" and isinstance(above, cst.Attribute) and above.attr.value == "shape":
+            yield unit, node
 
 
 def _called_from_outside(
@@ -234,8 +250,32 @@ def _is_optional(unit: Unit, target: cst.CSTNode) -> bool:
     return elements(value) == [] or (len(writes) == 1 and not raises)
 
 
+def _is_partly_tensors(model: Model, flow: Flow, unit: Unit, node: cst.CSTNode) -> bool:
+    """What the hook keeps for the loss becomes a model output, which only tensors can be."""
+    name = own_attribute(unit.module, node) or ""
+    built = [
+        at
+        for at in flow.assigned_to(name, [model])
+        if any(u.module.contains(u.node, at[1]) for u in model.build.units)
+    ]
+    parts = ((at, part) for at, value in built for part in _items(value))
+    return len({flow.is_symbolic(*part) for part in parts}) > 1
+
+
+def _items(value: cst.CSTNode) -> list[cst.CSTNode]:
+    is_display = isinstance(value, (cst.List, cst.Tuple, cst.Dict))
+    return [item.value for item in getattr(value, "elements", ())] if is_display else [value]
+
+
 def _loss_faults(model: Model, flow: Flow) -> Iterator[Fault]:
     for unit, node, name in model.attributes(model.loss):
+        if _is_partly_tensors(model, flow, unit, node):
+            yield (
+                node,
+                unit,
+                codes.UNSUPPORTED_CLASS,
+                f"the loss reads `{name}`, which is not always made of tensors",
+            )
         if name in HOOKS:
             yield node, unit, codes.UNSUPPORTED_SHARING, "the loss builds the network a second time"
         if flow.holds_layers(unit.module, node) and isinstance(unit.module.parent[node], cst.Call):

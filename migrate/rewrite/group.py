@@ -18,6 +18,7 @@ from rnn_migrate.rewrite.editing import Edit
 from rnn_migrate.rewrite.imports import Imports
 from rnn_migrate.rewrite.shared_helpers import SharedHelpers
 from rnn_migrate.rules import codes
+from rnn_migrate.rules.naming import may_run_twice
 from rnn_migrate.rules.site import Declined, Feature, FeatureNeeded, Group
 
 
@@ -105,10 +106,18 @@ def _check_interplay(group: Group, converters: dict[Unit, Converter]) -> None:
     if {"escaping mask", "mask consumer"} <= group.met:
         group.require("nested_state")
     if {"nested cell", "cell under reuse"} <= group.met:
-        for unit, converter in converters.items():
-            for call in (call for call in unit.calls if "Cell" in converter.callee(call)):
+        cells = [
+            (c, call)
+            for unit, c in converters.items()
+            for call in unit.calls
+            if "Cell" in c.callee(call)
+        ]
+        # A lone cell shared its variables with itself, whatever the scopes said.
+        for converter, call in cells:
+            if len(cells) > 1 or may_run_twice(converter, call):
                 message = (
-                    "this cell is stacked, wrapped or passed around in a model that reuses scopes"
+                    "cells that are stacked, "
+                    "stepped or passed around may share variables by scope here"
                 )
                 converter.decline(call, codes.UNSUPPORTED_SHARING, message)
 

@@ -58,19 +58,16 @@ class ImportLines:
         before: dict[cst.CSTNode, list[cst.CSTNode]] = defaultdict(list)
         after: dict[cst.CSTNode, list[cst.CSTNode]] = defaultdict(list)
         by_source = _by_source(self.wanted)
-        standard = sorted(filter(_is_standard, by_source))
-        others = sorted(
-            by_source.keys() - standard, key=lambda name: (name not in self.wanted, name)
-        )
-        for source in (*standard, *others):
-            is_plain, aliases = source in self.wanted, ", ".join(by_source[source])
+        standard = sorted(key for key in by_source if _is_standard(key[1]))
+        for key in (*standard, *sorted(by_source.keys() - standard)):
+            is_plain, source, aliases = not key[0], key[1], ", ".join(by_source[key])
             if not is_plain and self._merge(source, aliases):
                 continue
             text = f"import {aliases}" if is_plain else f"from {source} import {aliases}"
             if len(text) > layout.WIDTH:
                 text = layout.wrap(f"from {source} import ({aliases})", 0)
             anchor, goes_before = self._place(source, is_plain)
-            if [source] == standard[-1:] and not _is_standard(self.header.get(anchor, "")):
+            if [key] == standard[-1:] and not _is_standard(self.header.get(anchor, "")):
                 text += "\n\n"
             (before if goes_before else after)[anchor] += editing.parse_statements(
                 self.module, text
@@ -155,7 +152,7 @@ class ImportLines:
 
         library = _library(source)
         ordinary = [line for line, name in self.header.items() if name != "__future__"]
-        if kin := lines_of(library):
+        if library and (kin := lines_of(library)):
             later = [line for line in kin if is_plain or self.header[line] > source]
             return (later[0], True) if later else (kin[-1], False)
         if is_plain and ordinary:
@@ -177,13 +174,13 @@ class ImportLines:
         self.edits[line] = [*above, *before, *edit[len(above) :], *after]
 
 
-def _by_source(wanted: Mapping[str, str]) -> dict[str, list[str]]:
-    """What to import from each module. A module that is imported whole is its own source."""
+def _by_source(wanted: Mapping[str, str]) -> dict[tuple[bool, str], list[str]]:
+    """What to import, by whether it takes a `from`, and by module."""
     found = defaultdict(list)
     for name, local in sorted(wanted.items()):
         source, _, last = name.rpartition(".")
-        source = source if source.strip(".") else name.removesuffix(last) or name
-        found[source].append(last if last == local else f"{last} as {local}")
+        source = source if source.strip(".") else name.removesuffix(last)
+        found[bool(source), source or name].append(last if last == local else f"{last} as {local}")
     return found
 
 

@@ -10,6 +10,7 @@ import libcst as cst
 from rnn_migrate.analysis.libraries import canonical, library_of
 from rnn_migrate.analysis.module import Binding, Module
 from rnn_migrate.analysis.names import External, Names
+from rnn_migrate.analysis.syntax import walk
 from rnn_migrate.rules import rllib_table, tensorflow_table
 
 _NAMESPACES = {"", "nn", "math", "linalg", "image", "random", "nest"}
@@ -78,6 +79,12 @@ class LegacyBindings:
     def _is_free(self, binding: Binding) -> bool:
         if self._has_working_twin(binding):
             return True
+        if (
+            binding.kind == "assign"
+            and not self.is_try_import(binding)
+            and self._is_used_elsewhere(binding)
+        ):
+            return False
         aliases = {b.value for b in self.released if b.value}
         for use in self.module.uses(binding):
             around = [use, *self.module.ancestors(use)]
@@ -87,6 +94,20 @@ class LegacyBindings:
             if not is_gone and not self._survives_rebinding(binding, use):
                 return False
         return True
+
+    def _is_used_elsewhere(self, binding: Binding) -> bool:
+        workspace = self.names.workspace
+        importers = (
+            workspace.importers(self.module.path) if binding.scope is self.module.tree else ()
+        )
+        paths = {path for path, _ in importers if binding.name in workspace.text(path)}
+        for other in filter(None, map(workspace.module, paths)):
+            for node in walk(other.tree):
+                is_use = isinstance(node, cst.Attribute) and node.attr.value == binding.name
+                if is_use or node in other.reads.get(binding.name, ()):
+                    if not any(above in self._rewritten for above in other.ancestors(node)):
+                        return True
+        return False
 
     def _still_imports(self, binding: Binding) -> bool:
         return canonical(self.broken[binding]) in ("tf", "gym")

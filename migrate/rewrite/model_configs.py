@@ -20,6 +20,8 @@ _MODEL_KEYS = {"custom_model", "custom_options", "lstm_use_prev_action_reward"}
 _PREVIOUS = ("lstm_use_prev_action", "lstm_use_prev_reward")
 _SHARE = "vf_share_layers"
 
+_MOVE_IT = "today only the model config's `vf_share_layers` is read: make sure that it is set there"
+
 Item = cst.DictElement | cst.Arg
 # A legacy model: its file, the names that a config can call it, and whether it was migrated.
 KnownModel = tuple[Path, Collection[str], bool]
@@ -48,7 +50,7 @@ class ConfigEditor:
         self._moved_in: dict[cst.CSTNode, Item] = {}
         nodes = [n for n in walk(module.tree) if isinstance(n, (cst.Dict, cst.Call, cst.Subscript))]
         nodes = [n for n in nodes if not any(above in skipped for above in module.ancestors(n))]
-        self._model_lookups = {module.code(n) for n in nodes if _key(n) == "model"}
+        self._nodes = nodes
         configs = [node for node in nodes if self._is_model_config(node)]
         for node in configs:
             self._take_trainer_key(node)
@@ -59,6 +61,10 @@ class ConfigEditor:
                 self._edit_display(node, node in configs)
             elif _key(node) in OLD_KEYS and may_update(module.path, None, models):
                 self._edit_lookup(node)
+            elif self._is_legacy:
+                self._check_leftover(node)
+        if self._is_legacy and may_update(module.path, None, models):
+            self._rename_other_mentions(skipped)
 
     def _is_model_config(self, node: cst.CSTNode) -> bool:
         items = _items(node)
@@ -75,7 +81,7 @@ class ConfigEditor:
         trainer = _items(self.module.parent[holder]) if _item_key(holder) == "model" else {}
         if _SHARE in trainer:
             self._moved_in[config] = trainer[_SHARE]
-        elif _SHARE in (items := _items(config)) and items.keys() & set(OLD_KEYS[:3]):
+        elif _SHARE in (items := _items(config)) and self._is_legacy:
             message = (
                 "old PPO overwrote the model's `vf_share_layers` with its own; today's obeys it"
             )
@@ -126,12 +132,37 @@ class ConfigEditor:
             self._replace_line(line, editing.parse_statements(module, targets + module.code(value)))
         elif key == "state_shape" and "model" in owner and not self.keeps_state_shape:
             self._replace_line(line, [])
-        elif (
-            key == _SHARE
-            and f"{owner}[{quote}model{quote}]" in self._model_lookups
-            and self._is_legacy
-        ):
-            self.edits[mapping] = editing.parse_expression(module, f"{owner}[{quote}model{quote}]")
+        elif key == _SHARE and self._is_legacy and _key(mapping) != "model":
+            model = f"{owner}[{quote}model{quote}]"
+            places = [
+                at
+                for at, other in enumerate(self._nodes)
+                if _key(other) == "model" and module.code(other) == model
+            ]
+            is_replaced_later = any(
+                at > self._nodes.index(node) and module.is_target(self._nodes[at]) for at in places
+            )
+            if places and not is_replaced_later:
+                self.edits[mapping] = editing.parse_expression(module, model)
+            else:
+                self.notes.append((node, codes.OLD_CONFIG, _MOVE_IT))
+
+    def _check_leftover(self, node: cst.CSTNode) -> None:
+        if item := _items(node).get(_SHARE):
+            self.notes.append((item, codes.OLD_CONFIG, _MOVE_IT))
+
+    def _rename_other_mentions(self, skipped: Collection[cst.CSTNode]) -> None:
+        """As in `setdefault("custom_options", ...)` and `"custom_options" in config`."""
+        module = self.module
+        for node in walk(module.tree):
+            if isinstance(node, cst.SimpleString) and node.raw_value == "custom_options":
+                is_free = not any(
+                    n in skipped or n in self.edits for n in (node, *module.ancestors(node))
+                )
+                if is_free and isinstance(module.parent[node], (cst.Arg, cst.Comparison)):
+                    self.edits[node] = cst.SimpleString(
+                        node.value.replace("options", "model_config")
+                    )
 
     @property
     def _is_legacy(self) -> bool:

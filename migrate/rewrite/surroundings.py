@@ -25,7 +25,8 @@ _IMPORTS = {
 }
 _CALLS = re.compile(
     r"^[^#\n]*?\b(?P<name>tf\.(?:Session|InteractiveSession|placeholder|ConfigProto|set_random_seed"
-    r"|reset_default_graph|contrib)|tune\.function)\b",
+    r"|reset_default_graph|contrib|logging|app|flags|gfile|layers|get_variable|variable_scope"
+    r"|global_variables_initializer|enable_eager_execution|train\.\w*(?:Optimizer|Saver))|tune\.function)\b",
     re.M,
 )
 _TODAYS_KEYS = {
@@ -47,16 +48,26 @@ def in_python(path: Path, text: str, tree: ast.Module) -> Iterator[Diagnostic]:
             if advice := next(filter(None, (_advice(prefix + a.name) for a in node.names)), None):
                 yield Diagnostic(path, node.lineno, node.col_offset + 1, codes.OLD_API, advice)
     if re.search(r"^\s*import tensorflow as tf\b", text, re.M) or "tune.function" in text:
-        for match in _CALLS.finditer(text):
-            yield _at(
-                path,
-                text,
-                match,
-                codes.OLD_API,
-                f"`{match['name']}` is gone; see `tf.compat.v1` or drop it",
-            )
+        yield from _old_calls(path, text, tree)
     for match in _TRAINER_KEY.finditer(text):
         yield _old_key(path, text, match)
+
+
+def _old_calls(path: Path, text: str, tree: ast.Module) -> Iterator[Diagnostic]:
+    matches = list(_CALLS.finditer(text))
+    if not matches:
+        return
+    # The pattern also matches in strings; a line of code holds the name.
+    code_lines = {
+        node.lineno
+        for node in ast.walk(tree)
+        if isinstance(node, ast.Name) and node.id in ("tf", "tune")
+    }
+    for match in matches:
+        message = f"`{match['name']}` is gone; see `tf.compat.v1` or drop it"
+        found = _at(path, text, match, codes.OLD_API, message)
+        if found.line in code_lines:
+            yield found
 
 
 def in_yaml(path: Path, text: str) -> Iterator[Diagnostic]:

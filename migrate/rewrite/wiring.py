@@ -9,8 +9,9 @@ from dataclasses import dataclass
 import libcst as cst
 
 from rnn_migrate.analysis.classes import HOOKS
-from rnn_migrate.analysis.flow import mutated
+from rnn_migrate.analysis.flow import key_of, mutated
 from rnn_migrate.analysis.model import Model
+from rnn_migrate.analysis.module import Module
 from rnn_migrate.analysis.reach import Reach
 from rnn_migrate.analysis.syntax import parameters, string_value
 from rnn_migrate.rewrite.converter import Vocabulary
@@ -63,7 +64,35 @@ class Wiring:
 
     @functools.cached_property
     def strings(self) -> set[str]:
-        return mentioned(self.model.build)
+        """A hook that unpacks its input dict, or computes a key, may read any of the inputs."""
+        strings = mentioned(self.model.build)
+        return strings | {*_PREVIOUS, "is_training"} if self._reads_any_key() else strings
+
+    def _reads_any_key(self) -> bool:
+        for unit in self.model.build.units:
+            for node in unit.nodes:
+                mapping, key = key_of(node) or (
+                    node.value if isinstance(node, cst.Arg) and node.star else None,
+                    None,
+                )
+                if isinstance(mapping, cst.Name) and self._is_input_dict(unit.module, mapping):
+                    if not string_value(key) and not self.group.flow.names.external(
+                        unit.module, key
+                    ):
+                        return True
+        return False
+
+    def _is_input_dict(self, module: Module, name: cst.Name) -> bool:
+        return any(
+            binding.node in self._input_parameters for binding in module.lookup(name.value, name)
+        )
+
+    @property
+    def _input_parameters(self) -> set[cst.Param]:
+        hooks = (
+            cst.ensure_type(hook.node, cst.FunctionDef) for hook in self.model.inherited(HOOKS[0])
+        )
+        return {parameters(hook)[1] for hook in hooks}
 
     @property
     def previous(self) -> list[str]:
@@ -168,8 +197,7 @@ class Wiring:
     @functools.cached_property
     def changes_its_inputs(self) -> bool:
         """Old RLlib gave each network an input dict of its own."""
-        hooks = [hook.node for hook in self.model.inherited(HOOKS[0])]
-        given = {parameters(cst.ensure_type(hook, cst.FunctionDef))[1] for hook in hooks}
+        given = self._input_parameters
         changed = (
             (u.module, mutated(u.module, n)) for u in self.model.build.units for n in u.nodes
         )

@@ -24,6 +24,7 @@ _GENERATED = re.compile(
     r"|\w*cell|lstm|gru|simple_rnn|weight|embedding|(batch|layer)_?norm\w*?)(_\d+)?",
     re.IGNORECASE,
 )
+_NUMBER = re.compile(r"_\d+$")
 
 
 @dataclass(frozen=True)
@@ -112,12 +113,20 @@ def _pair_alike(
 def _settle_by_name(old: list[Layer], new: list[Layer]) -> list[Group]:
     old_names, new_names = [_label(layer) for layer in old], [_label(layer) for layer in new]
     common = [n for n in old_names if n and old_names.count(n) == new_names.count(n) == 1]
+    common = [n for n in common if not _renumbered(n, old_names, new_names)]
     groups = [Group([old[old_names.index(n)]], [new[new_names.index(n)]]) for n in common]
     rest = Group(
         [layer for layer, name in zip(old, old_names, strict=True) if name not in common],
         [layer for layer, name in zip(new, new_names, strict=True) if name not in common],
     )
     return [*groups, rest] if rest.old else groups
+
+
+def _renumbered(name: str, old_names: list[str], new_names: list[str]) -> bool:
+    """Whether "fc" and "fc_1" may be one name given twice, and numbered in another order."""
+    stem = _NUMBER.sub("", name)
+    old, new = ([n for n in side if _NUMBER.sub("", n) == stem] for side in (old_names, new_names))
+    return stem in old and old != new and sorted(old) == sorted(new)
 
 
 def _label(layer: Layer) -> str:

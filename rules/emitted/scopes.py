@@ -95,11 +95,16 @@ def policies_scope(name):
     return ScopeName(f"/{name}/")
 
 
+def tied(value):
+    """`value` as a tensor that Keras records, even if it is a constant."""
+    return tf.identity_n([value, Build.anchor])[0]
+
+
 class Weight(tf.keras.layers.Layer):
     """One variable as a tensor. Keras tracks a variable only inside a layer."""
 
-    def __init__(self, shape=None, initializer="glorot_uniform", regularizer=None, **kwargs):
-        if not callable(initializer) and not isinstance(initializer, str):
+    def __init__(self, shape=None, initializer=None, regularizer=None, **kwargs):
+        if not callable(initializer) and not isinstance(initializer, (str, type(None))):
             initial = tf.convert_to_tensor(initializer)
             shape, initializer = initial.shape, lambda shape, dtype: initial
             kwargs["dtype"] = initial.dtype.base_dtype
@@ -108,8 +113,8 @@ class Weight(tf.keras.layers.Layer):
         self.initializer, self.regularizer = initializer, regularizer
 
     def build(self, _):
-        shape = self.weight_shape.as_list()
-        self.value = self.add_weight("value", shape, self.dtype, self.initializer, self.regularizer)
+        arguments = self.weight_shape.as_list(), self.dtype, self.initializer, self.regularizer
+        self.value = self.add_weight("value", *arguments, trainable=self.trainable)
 
     def call(self, anchor):
         return tf.identity(self.value)

@@ -68,6 +68,17 @@ class LayerChain:
             print(layer.name, layer.output.shape, layer.count_params())
 
 
+def honouring_trainable(layer):
+    """Marks a frozen layer's variables as frozen too, since RLlib looks only at those."""
+    if not layer.trainable:
+        owner = getattr(layer, "cell", layer)
+        add_weight = owner.add_weight
+        owner.add_weight = lambda *args, **kwargs: add_weight(
+            *args, **{**kwargs, "trainable": False}
+        )
+    return layer
+
+
 def renamed(model, name):
     """Gives a ready-made Keras model a name, so that it can be used twice in one network."""
     model._name = name

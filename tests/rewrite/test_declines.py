@@ -45,8 +45,21 @@ FIRST_LINE = HEADER.count("\n") + 4
         (f"if options['memory']:\n    {STATE}    self.state_out = [x]", "RNN104", 2),
         ("x = undefined(x)", "RNN106", 0),
         ("x = x + input_dict['others']", "RNN106", 0),
-        ("x = x + tf.layers.dense(tf.ones([1, 2]), 6)", "RNN107", 0),
-        ("x = x + tf.keras.layers.Embedding(2, 6)(tf.constant([0]))", "RNN107", 0),
+        ("x = x + tf.random_normal([tf.keras.backend.int_shape(x)[1]])", "RNN107", 0),
+        ("fc = tf.layers.Dense(6)\nx = tf.matmul(fc(x), fc.kernel)", "RNN107", 1),
+        ("y = x * 2\nx = tf.keras.layers.Lambda(lambda t: t * y)(x)", "RNN107", 1),
+        (
+            "op = tf.reduce_max if options['a'] else tf.reduce_min\nx = op(x, keep_dims=True)",
+            "RNN102",
+            0,
+        ),
+        ("x, _ = tf.nn.dynamic_rnn(tf.keras.layers.SimpleRNNCell(2), x)", "RNN102", 0),
+        ("with tf.variable_scope('a', reuse=True):\n    x = tf.layers.Dense(2)(x)", "RNN108", 1),
+        (
+            "with tf.variable_scope('a', reuse=True):\n    x = tf.get_variable('kernel', [2])",
+            "RNN108",
+            1,
+        ),
         ("global CACHE\nCACHE = tf.layers.Dense(2)", "RNN108", 0),
         (
             "with tf.variable_scope('a', reuse=tf.AUTO_REUSE):\n"

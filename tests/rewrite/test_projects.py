@@ -235,3 +235,24 @@ def test_a_model_changes_with_the_models_that_it_is_built_of(tmp_path):
         "inner.py",
         "outer.py",
     ]
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        'c["vf_share_layers"] = True\nc["model"] = {}',
+        'c = {"vf_share_layers": True, "model": MODEL}',
+        'c = {"model": {"custom_model": "Net", "vf_share_layers": True}}',
+    ],
+)
+def test_a_value_sharing_key_that_cannot_be_settled_is_reported(tmp_path, config):
+    result = migrate_files(tmp_path, {"net.py": PLAIN, "run.py": config})
+    assert (result.codes, sorted(result.changed)) == (["RNN302"], ["net.py"])
+
+
+def test_an_alias_that_another_file_uses_stays(tmp_path):
+    files = {
+        "net.py": PLAIN + "OPT = tf.train.AdamOptimizer\n",
+        "run.py": "import net\nnet.OPT()\n",
+    }
+    assert "OPT = " in migrate_files(tmp_path, files).files["net.py"]

@@ -1,16 +1,19 @@
-"""The API tables hold on the installed TensorFlow and Ray."""
+"""The API tables, and the imports that we write, hold on the installed TensorFlow and Ray."""
 
 import json
 import os
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 from rnn_migrate.rules import rllib_table, tensorflow_table
+from tests.rewrite.helpers import GOLDEN
 
 CHECK = """
 import inspect, json, operator, pkgutil, sys
 import tensorflow as tf
-kept, moved, resigned, rllib = json.load(sys.stdin)
+kept, moved, resigned, rllib, imports = json.load(sys.stdin)
 old = lambda name: operator.attrgetter(name)(tf.compat.v1)
 new = lambda name: operator.attrgetter(name)(tf)
 def alike(a, b):
@@ -27,8 +30,19 @@ for name, (today, signature, by_position) in resigned.items():
         wrong.append(name)
 for name in rllib:
     pkgutil.resolve_name(name)
+for line in imports:
+    exec(line, {})
 print(json.dumps(wrong))
 """
+
+
+def imported_by_golden_outputs():
+    for path in GOLDEN.glob("*/after/**/*.py"):
+        old = Path(str(path).replace("/after/", "/before/"))
+        for line in path.read_text().splitlines():
+            is_new = not old.exists() or line not in old.read_text().splitlines()
+            if is_new and re.match(r"import |from (ray|gymnasium)", line):
+                yield line
 
 
 def test_every_name_means_the_same_today():
@@ -41,6 +55,7 @@ def test_every_name_means_the_same_today():
         tensorflow_table.MOVED,
         tensorflow_table.RESIGNED,
         rllib,
+        sorted(set(imported_by_golden_outputs())),
     ]
     done = subprocess.run(
         [sys.executable, "-c", CHECK],

@@ -63,6 +63,7 @@ def test_keras_defaults_follow_the_tensorflow_pin(tmp_path, pin, is_old):
 
 
 REGISTER = 'from net import Net\nModelCatalog.register_custom_model("mine", Net)\n'
+OTHER = 'ModelCatalog.register_custom_model("other", Other)\n'
 
 
 @pytest.mark.parametrize(
@@ -70,13 +71,15 @@ REGISTER = 'from net import Net\nModelCatalog.register_custom_model("mine", Net)
     [
         ({}, {}, False),
         ({}, {"use_lstm": True}, True),
+        ({"t.py": REGISTER + 'c = {"custom_model": "mine", "use_lstm": args.lstm}'}, {}, True),
+        ({"t.py": 'c["model"].update({"use_lstm": True})'}, {}, True),
         (
             {"t.py": REGISTER + 'c = {"model": {"custom_model": "mine", "use_lstm": True}}'},
             {},
             True,
         ),
         (
-            {"t.py": REGISTER + 'c = {"model": {"custom_model": "other", "use_lstm": True}}'},
+            {"t.py": OTHER + 'c = {"model": {"custom_model": "other", "use_lstm": True}}'},
             {},
             False,
         ),

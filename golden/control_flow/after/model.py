@@ -181,7 +181,10 @@ class Recurrence:
         # The identity drops the mask, which Keras would hand on to later layers.
         return tf.identity(outputs), self.pack(final)
 
-    def __call__(self, inputs, state):
+    def get_initial_state(self, inputs=None, batch_size=None, dtype=tf.float32):
+        return self.zero_state(tf.shape(inputs)[0] if batch_size is None else batch_size, dtype)
+
+    def __call__(self, inputs, state, scope=None):
         outputs, state = self.run(inputs[:, None], None, state)
         return outputs[:, 0], state
 
@@ -246,8 +249,8 @@ def scoped(name=None, default=None):
 class Weight(tf.keras.layers.Layer):
     """One variable as a tensor. Keras tracks a variable only inside a layer."""
 
-    def __init__(self, shape=None, initializer="glorot_uniform", regularizer=None, **kwargs):
-        if not callable(initializer) and not isinstance(initializer, str):
+    def __init__(self, shape=None, initializer=None, regularizer=None, **kwargs):
+        if not callable(initializer) and not isinstance(initializer, (str, type(None))):
             initial = tf.convert_to_tensor(initializer)
             shape, initializer = initial.shape, lambda shape, dtype: initial
             kwargs["dtype"] = initial.dtype.base_dtype
@@ -256,8 +259,8 @@ class Weight(tf.keras.layers.Layer):
         self.initializer, self.regularizer = initializer, regularizer
 
     def build(self, _):
-        shape = self.weight_shape.as_list()
-        self.value = self.add_weight("value", shape, self.dtype, self.initializer, self.regularizer)
+        arguments = self.weight_shape.as_list(), self.dtype, self.initializer, self.regularizer
+        self.value = self.add_weight("value", *arguments, trainable=self.trainable)
 
     def call(self, anchor):
         return tf.identity(self.value)

@@ -68,7 +68,7 @@ class SlimTower(TFModelV2):
                     kernel_regularizer=tf.keras.regularizers.L2(0.005),
                     padding="same",
                     use_bias=False,
-                    name=scope + "{}_{}".format("block", index + 1))(net),
+                    name=scope + "block/block_%d" % (index + 1))(net),
                 training=input_dict["is_training"]))
         net = tf.keras.layers.MaxPooling2D([2, 2], strides=2)(net)
         net = tf.keras.layers.Conv2D(
@@ -86,7 +86,7 @@ class SlimTower(TFModelV2):
                 size,
                 activation=tf.nn.elu,
                 kernel_regularizer=tf.keras.regularizers.L2(0.005),
-                name=scope + "{}_{}".format("fc", index_ + 1))(net)
+                name=scope + "fc/fc_%d" % (index_ + 1))(net)
         net = tf.keras.layers.Dropout(0.2)(net, training=input_dict["is_training"])
         net = tf.nn.relu(tf.keras.layers.GroupNormalization(groups=1, epsilon=1e-12)(
             tf.keras.layers.Dense(

@@ -46,7 +46,10 @@ class Recurrence:
         # The identity drops the mask, which Keras would hand on to later layers.
         return tf.identity(outputs), self.pack(final)
 
-    def __call__(self, inputs, state):
+    def get_initial_state(self, inputs=None, batch_size=None, dtype=tf.float32):
+        return self.zero_state(tf.shape(inputs)[0] if batch_size is None else batch_size, dtype)
+
+    def __call__(self, inputs, state, scope=None):
         outputs, state = self.run(inputs[:, None], None, state)
         return outputs[:, 0], state
 

@@ -3,8 +3,8 @@ import contextlib
 import re
 
 import tensorflow as tf
-import ModelCatalog
 from ray.rllib import models
+from ray.rllib.models import ModelCatalog
 from ray.rllib.models.modelv2 import restore_original_dimensions
 from ray.rllib.models.tf.misc import normc_initializer
 from ray.rllib.models.tf.tf_modelv2 import TFModelV2
@@ -111,8 +111,8 @@ def policies_scope(name):
 class Weight(tf.keras.layers.Layer):
     """One variable as a tensor. Keras tracks a variable only inside a layer."""
 
-    def __init__(self, shape=None, initializer="glorot_uniform", regularizer=None, **kwargs):
-        if not callable(initializer) and not isinstance(initializer, str):
+    def __init__(self, shape=None, initializer=None, regularizer=None, **kwargs):
+        if not callable(initializer) and not isinstance(initializer, (str, type(None))):
             initial = tf.convert_to_tensor(initializer)
             shape, initializer = initial.shape, lambda shape, dtype: initial
             kwargs["dtype"] = initial.dtype.base_dtype
@@ -121,8 +121,8 @@ class Weight(tf.keras.layers.Layer):
         self.initializer, self.regularizer = initializer, regularizer
 
     def build(self, _):
-        shape = self.weight_shape.as_list()
-        self.value = self.add_weight("value", shape, self.dtype, self.initializer, self.regularizer)
+        arguments = self.weight_shape.as_list(), self.dtype, self.initializer, self.regularizer
+        self.value = self.add_weight("value", *arguments, trainable=self.trainable)
 
     def call(self, anchor):
         return tf.identity(self.value)

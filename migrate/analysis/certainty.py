@@ -1,0 +1,49 @@
+"""Whether a value depends on the model's inputs on every path, where `Flow` tells if it may.
+
+Keras only records what is computed from its inputs. Anything else runs once, at construction.
+"""
+
+from __future__ import annotations
+
+import libcst as cst
+
+from rnn_migrate.analysis.flow import Flow, is_static_read, operands
+from rnn_migrate.analysis.module import Module
+from rnn_migrate.analysis.syntax import is_name
+
+_STATIC_CALLS = ("builtins.len", "builtins.int", "tf.keras.backend.int_shape")
+
+
+def is_always_symbolic(flow: Flow, module: Module, node: cst.CSTNode) -> bool:
+    refuted: set[cst.CSTNode] = set()
+    assumed: set[cst.CSTNode] = set()  # `x = f(x)` is as certain as the other values of `x`.
+
+    def check(module: Module, node: cst.CSTNode) -> bool:
+        if node not in refuted and node not in assumed:
+            assumed.add(node)
+            if not decide(module, node):
+                refuted.add(node)
+        return node not in refuted
+
+    def decide(module: Module, node: cst.CSTNode) -> bool:
+        if is_static_read(node) or flow.names.callee(module, node) in _STATIC_CALLS:
+            return False
+        if flow.is_tensor_source(module, node):
+            return True
+        if isinstance(node, cst.IfExp):
+            return check(module, node.body) and check(module, node.orelse)
+        if sources := [at for at in flow.sources(module, node) if not _is_filled_later(at[1])]:
+            return all(check(*at) for at in sources)
+        return any(check(module, part) for part in operands(node))
+
+    # A conclusion may rest on an assumption that fell later, so go on until none falls.
+    count = -1
+    while count != len(refuted):
+        count = len(refuted)
+        assumed.clear()
+        check(module, node)
+    return node not in refuted
+
+
+def _is_filled_later(node: cst.CSTNode) -> bool:
+    return is_name(node, "None") or (isinstance(node, (cst.List, cst.Dict)) and not node.elements)
