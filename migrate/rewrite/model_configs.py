@@ -139,8 +139,9 @@ class ConfigEditor:
                 for at, other in enumerate(self._nodes)
                 if _key(other) == "model" and module.code(other) == model
             ]
+            here = next(at for at, other in enumerate(self._nodes) if other is node)
             is_replaced_later = any(
-                at > self._nodes.index(node) and module.is_target(self._nodes[at]) for at in places
+                at > here and module.is_target(self._nodes[at]) for at in places
             )
             if places and not is_replaced_later:
                 self.edits[mapping] = editing.parse_expression(module, model)
