@@ -5,6 +5,7 @@
 The tree is the `rllib` folder of the Ray 0.7.7 that `make envs` installs.
 """
 
+import compileall
 import os
 import shutil
 import statistics
@@ -14,6 +15,8 @@ import tempfile
 import time
 from pathlib import Path
 from typing import NamedTuple
+
+import rnn_migrate.rules
 
 CHECKOUT = Path(__file__).resolve().parents[1]
 ENVIRONMENTS = Path(os.environ.get("RNN_MIGRATE_LEGACY_ENVS", CHECKOUT / ".envs"))
@@ -64,6 +67,9 @@ def copy_rllib(destination: Path) -> None:
 
 
 def main(rounds: int = 3) -> None:
+    # pip compiled the other tools when it installed them; it does not compile an editable install.
+    for package in (*rnn_migrate.__path__, *rnn_migrate.rules.__path__):
+        compileall.compile_dir(package, quiet=1)
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         copy_rllib(folder / "one/rllib")

@@ -40,6 +40,7 @@ class Module:
         self.reads: dict[str, list[cst.Name]] = defaultdict(list)
         self.classes: list[cst.ClassDef] = []
         self.definitions: list[cst.CSTNode] = []  # functions and classes, in order
+        self.plain_lines: list[cst.SimpleStatementLine | cst.SimpleStatementSuite] = []
         self.imports: list[cst.Import | cst.ImportFrom] = []
         self.star_imports: list[str] = []
         # Parameters of helper functions that are handed a model's `self`.
@@ -183,6 +184,8 @@ _NOTES: dict[type, Callable[[Module, Any, cst.CSTNode], None]] = {
     cst.Assign: Module._note_assign,
     cst.WithItem: Module._note_alias,
     cst.ExceptHandler: Module._note_alias,
+    cst.SimpleStatementLine: lambda m, node, scope: m.plain_lines.append(node),
+    cst.SimpleStatementSuite: lambda m, node, scope: m.plain_lines.append(node),
     cst.AnnAssign: lambda m, node, scope: m._bind(node.target, scope, node.value, "assign"),
     cst.NamedExpr: lambda m, node, scope: m._bind(node.target, scope, node.value, "assign"),
     cst.AugAssign: lambda m, node, scope: m._bind(node.target, scope, node.value),

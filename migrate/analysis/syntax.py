@@ -115,3 +115,12 @@ def assignment(node: cst.CSTNode | None) -> tuple[cst.BaseExpression, cst.BaseEx
 def is_docstring(line: cst.CSTNode) -> bool:
     statement = sole_statement(line)
     return isinstance(statement, cst.Expr) and string_value(statement.value) is not None
+
+
+def statements(node: ast.AST) -> Iterator[ast.stmt]:
+    """Every statement in one of Python's own trees, in source order."""
+    for field in ("body", "handlers", "orelse", "finalbody", "cases"):
+        for child in getattr(node, field, ()):
+            if isinstance(child, ast.stmt):
+                yield child
+            yield from statements(child)

@@ -15,6 +15,7 @@ import libcst as cst
 from rnn_migrate.analysis.inventory import Sources
 from rnn_migrate.analysis.module import Module
 from rnn_migrate.analysis.positions import Position, Positions
+from rnn_migrate.analysis.syntax import statements
 from rnn_migrate.diagnostics import UNPARSABLE, UNREADABLE, Diagnostic, SourceError
 
 # A project file never stands in for these, even in a checkout of the library itself.
@@ -138,13 +139,6 @@ def imported_names(tree: ast.Module) -> Iterator[str]:
             source = "." * node.level + (node.module or "")
             yield source
             yield from (join_names(source, alias.name) for alias in node.names)
-
-
-def statements(node: ast.AST) -> Iterator[ast.AST]:
-    for field in ("body", "orelse", "handlers", "finalbody"):
-        for statement in getattr(node, field, ()):
-            yield statement
-            yield from statements(statement)
 
 
 def join_names(module: str, name: str) -> str:

@@ -110,8 +110,9 @@ class Imports:
     def _working(self, name: str) -> str | None:
         for local, bindings in self._top.items():
             alive = [b for b in bindings if b not in self.legacy.released]
-            if alive and alive[0] not in self.legacy.broken and not self._is_shadowed(local, name):
-                if self.names.of_binding(self.module, alive[0]) == External(name):
+            if alive and alive[0] not in self.legacy.broken:
+                meaning = self.names.of_binding(self.module, alive[0])
+                if meaning == External(name) and not self._is_shadowed(local, name):
                     return local
         return None
 

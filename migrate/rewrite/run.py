@@ -41,6 +41,9 @@ def plan_rewrite(sources: Sources, request: Request) -> Plan:
         return _plan(Survey(sources, request))
     finally:
         if collects:
+            # Freezing and thawing ages them unseen, or the next allocation would scan them all.
+            gc.freeze()
+            gc.unfreeze()
             gc.enable()
 
 

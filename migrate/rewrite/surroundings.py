@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from rnn_migrate.analysis.workspace import statements
+from rnn_migrate.analysis.syntax import statements
 from rnn_migrate.diagnostics import Diagnostic
 from rnn_migrate.rewrite.legacy_bindings import works_today
 from rnn_migrate.rules import codes
