@@ -95,11 +95,13 @@ def main(rounds: int = 3) -> None:
             f"rllib/utils/{name}.py" for name in ("error", "filter_manager", "policy_client")
         ]
         using_tensorflow = [f"rllib/utils/{name}.py" for name in ("seed", "tf_run_builder")]
+        shutil.copy(CHECKOUT / "golden/lstm_prev_action/after/model.py", folder / "one/current.py")
         commands = {
             "import click": [sys.executable, "-c", "import click"],
             "hook, three plain files": [*hook, *plain],
             "hook, three files that import RLlib": [*hook, *using_rllib],
             "hook, two files that use TensorFlow": [*hook, *using_tensorflow],
+            "hook, a model that is current": [*hook, "current.py"],
         }
         click, *hooks = measure(commands, folder / "one", 10 * rounds)
         for name, cost in zip(list(commands)[1:], hooks, strict=True):

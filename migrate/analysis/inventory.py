@@ -10,17 +10,6 @@ from typing import Any, Literal, Protocol
 from rnn_migrate.scenario.era import RayOrigin, RayVersion
 from rnn_migrate.scenario.record import Scenario
 
-# A file with none of these words holds no legacy model of its own and no legacy model config.
-LEGACY_MARKERS = (
-    "_build_layers",
-    "RecurrentTFModelV2",
-    "register_variables",
-    "custom_options",
-    "state_shape",
-    "lstm_use_prev_action_reward",
-    "rllib",
-)
-
 
 class Sources(Protocol):
     """The project's files. Paths are absolute."""

@@ -12,6 +12,7 @@ from typing import Literal
 
 import libcst as cst
 
+from rnn_migrate.analysis import hints
 from rnn_migrate.analysis.classes import HOOKS, Classes, ProjectClass
 from rnn_migrate.analysis.configs import Configs
 from rnn_migrate.analysis.early_modelv2 import is_early_modelv2, uses_triple_import
@@ -24,19 +25,6 @@ from rnn_migrate.analysis.origin import Origins
 from rnn_migrate.analysis.reach import UnitGraph
 from rnn_migrate.analysis.workspace import Workspace, module_name
 from rnn_migrate.diagnostics import Diagnostic
-
-_DEFINES_MODEL = re.compile(
-    r"def\s+_build_layers|RecurrentTFModelV2|"
-    r"^\s*class\s+\w+\s*\([^)]*(TFModelV2|RecurrentNetwork|FullyConnectedNetwork|VisionNetwork|LSTM)",
-    re.M,
-)
-# Code with none of this is current, which saves parsing it.
-MAY_BE_LEGACY = re.compile(
-    r"def\s+_build_layers|RecurrentTFModelV2|recurrent_tf_modelv2|register_variables|custom_options"
-    r"|^\s*\w+\s*=\s*[\w.]*try_import_tf\(|\bmodels\.model\b|(misc|framework)\b.*get_activation_fn"
-    r"|add_time_dimension\((?![^=]*seq_lens=)",
-    re.M,
-)
 
 
 def find_models(sources: Sources, request: Request) -> tuple[list[LegacyModel], list[Diagnostic]]:
@@ -135,9 +123,8 @@ class Survey:
 
     @functools.cached_property
     def model_classes(self) -> list[ProjectClass]:
-        texts = self.workspace.text
-        hinted = self.workspace.mentioning("_build_layers", "rllib")
-        pending = [path for path in hinted if _DEFINES_MODEL.search(texts(path))]
+        files = self.workspace.sources.python_files()
+        pending = [path for path in files if hints.defines_model(self.workspace.text(path))]
         seen, found = set(pending), {}
         while pending:
             fresh = [cls for path in pending for cls in self._classes_in(path) if cls not in found]

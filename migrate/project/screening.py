@@ -10,13 +10,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from rnn_migrate.analysis.inventory import LEGACY_MARKERS
+from rnn_migrate.analysis import hints
 from rnn_migrate.diagnostics import UNPARSABLE, UNREADABLE, Diagnostic, SourceError
 from rnn_migrate.project.tree import Tree
 
-_SUBCLASS = re.compile(r"\bclass\s+\w+\s*\((?!\s*(object\s*)?\))")
-_MODEL_BASE = re.compile(r"\b(Model|TFModelV2|LSTM|(Recurrent|FullyConnected|Vision)Network)\b")
-_TENSORFLOW = re.compile(r"\bimport\b.*\b(tensorflow|sonnet|try_import_tf)|from (tensorflow|keras)")
 _IMPORT = r"(?m)^[ \t]*(?:from[ \t]+([\w.]+)[ \t]+)?import[ \t]*(\([^)]*\)|(?:\\\r?\n|[^\n#;])*)"
 
 
@@ -40,24 +37,23 @@ def screen(tree: Tree, requested: Sequence[Path]) -> Screening:
 
 def _concerns_legacy_code(tree: Tree, files: Sequence[Path]) -> bool:
     """Whether a file may hold legacy code, derive from it, or serve it. Cheapest question first."""
-    if any(_is_marked(tree.read(path)) for path in files):
+    if any(hints.holds_old_config(tree.read(path)) for path in files):
         return True
-    subclasses = [path for path in files if _SUBCLASS.search(tree.read(path))]
-    if any(_is_marked(_text(tree, path)) for path in _with_imports(tree, subclasses)):
+    subclasses = [path for path in files if hints.defines_subclass_or_hook(tree.read(path))]
+    if _may_hold_legacy_model([_text(tree, path) for path in _with_imports(tree, subclasses)]):
         return True
-    # Only TensorFlow code changes along with a model, so only it is worth a look at the project.
-    helpers = {path for path in files if _TENSORFLOW.search(tree.read(path))}
+    # Only a model's helper is worth a look at the whole project.
+    helpers = {path for path in files if hints.builds_tf1_layers(tree.read(path))}
     if not helpers:
         return False
-    marked = [path for path in tree.python_files() if _is_marked(_text(tree, path))]
-    return not helpers.isdisjoint(_with_imports(tree, marked))
+    models = [path for path in tree.python_files() if _may_hold_legacy_model([_text(tree, path)])]
+    return not helpers.isdisjoint(_with_imports(tree, models))
 
 
-def _is_marked(text: str) -> bool:
-    """Most files that import RLlib hold no model, so that word alone is not enough."""
-    if any(marker in text for marker in LEGACY_MARKERS if marker != "rllib"):
-        return True
-    return "rllib" in text and bool(_SUBCLASS.search(text) and _MODEL_BASE.search(text))
+def _may_hold_legacy_model(texts: Sequence[str]) -> bool:
+    return any(map(hints.derives_from_built_in, texts)) or (
+        any(map(hints.defines_model, texts)) and any(map(hints.uses_legacy_api, texts))
+    )
 
 
 def _text(tree: Tree, path: Path) -> str:
@@ -98,8 +94,8 @@ def _imported_files(tree: Tree, path: Path) -> Iterator[Path]:
     folders = [*(folder for folder in path.parents if folder.is_relative_to(top)), top / "src"]
     for package, names in re.findall(_IMPORT, _text(tree, path)):
         for name in re.findall(r"[\w.]+|\*", names):
-            parts = [part for part in f"{package}.{name}".split(".") if part]
-            for folder in folders:
+            parts = [part for part in f"{package}.{name}".split(".") if part] or ["*"]
+            for folder in folders + [top.parent] * (parts[0] == top.name):
                 yield from _files_along(tree, folder, parts)
 
 

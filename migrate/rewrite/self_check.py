@@ -8,9 +8,10 @@ import warnings
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
+from rnn_migrate.analysis.hints import uses_legacy_api
 from rnn_migrate.analysis.inventory import Sources
 from rnn_migrate.analysis.model import Model
-from rnn_migrate.analysis.survey import MAY_BE_LEGACY, Survey
+from rnn_migrate.analysis.survey import Survey
 
 
 class Overlay:
@@ -54,9 +55,7 @@ def faults(
             yield path, f"the new text does not define `{min(lost)}`"
         for model in own:
             texts = (after.workspace.text(file) for file in survey.files_of(model))
-            if not any(map(MAY_BE_LEGACY.search, texts)) or not (
-                new := after.workspace.module(path)
-            ):
+            if not any(map(uses_legacy_api, texts)) or not (new := after.workspace.module(path)):
                 continue
             place = [node for node in old.classes if node.name.value == model.cls.name].index(
                 model.cls.node

@@ -111,6 +111,27 @@ def test_a_helper_brings_its_model_along(cli, write):
     assert "def forward_rnn" in model.read_text()
 
 
+@pytest.mark.parametrize(
+    "base",
+    [
+        "from ray.rllib.models.tf.tf_modelv2 import TFModelV2 as Base",
+        "from ray.rllib.models.tf import tf_modelv2\nBase = tf_modelv2.TFModelV2",
+        "from common import TFModelV2 as Base",
+    ],
+)
+def test_a_model_is_found_under_an_alias_of_its_base(cli, write, base):
+    write("common.py", "from ray.rllib.models.tf.tf_modelv2 import TFModelV2\n")
+    model = """
+class Net(Base):
+    def __init__(self, *args):
+        super().__init__(*args)
+        self.net = tf.keras.Sequential([tf.keras.layers.Dense(2, input_shape=[3])])
+        self.register_variables(self.net.variables)
+"""
+    write("model.py", f"import tensorflow as tf\n{base}\n{model}")
+    assert statuses(cli("model.py", "--format", "json")) == {"Net": "migrated"}
+
+
 def test_out_writes_a_copy_and_leaves_the_original(cli, golden, write, tmp_path):
     golden("across_files", "old")
     write("old/data/level.bin", b"\0\1")
@@ -276,9 +297,10 @@ def test_colour_is_for_terminals_and_honours_no_color(cli):
             "import tensorflow\nfrom ray.rllib import MultiAgentEnv\nclass Env(MultiAgentEnv): ...",
             "[]",
         ),
+        ((GOLDEN / "lstm_prev_action/after/model.py").read_text(), "[]"),
         (LEGACY, "['libcst']"),
     ],
-    ids=["no model", "other RLlib code", "model"],
+    ids=["no model", "other RLlib code", "migrated model", "legacy model"],
 )
 def test_only_what_is_needed_is_imported(write, tmp_path, content, heavy):
     write("helper.py", "import numpy\nclass Base: ...\n")

@@ -1,0 +1,72 @@
+"""What a file's text alone tells, which saves parsing it. Each question errs towards yes."""
+
+from __future__ import annotations
+
+import re
+
+# Patterns stay text: compiling those that a run never asks would slow the hook down.
+_BUILT_IN = "FullyConnectedNetwork|VisionNetwork|LSTM"
+_BASES = f"TFModelV2|RecurrentNetwork|{_BUILT_IN}"
+_OLD_CONFIG_KEYS = ("custom_options", "state_shape", "lstm_use_prev_action_reward")
+_LEGACY_WORDS = (
+    "RecurrentTFModelV2",
+    "recurrent_tf_modelv2",
+    "register_variables",
+    "custom_options",
+)
+_LEGACY_PATTERNS = {
+    "_build_layers": r"def\s+_build_layers",
+    "try_import_tf": r"(?m)^\s*\w+\s*=\s*[\w.]*try_import_tf\(|try_import_tf\s+as\b",
+    "models": r"\bmodels(\.|\s+import\b.*\b)model\b",
+    "get_activation_fn": r"(misc|framework)\b(.*|.*\([^)]*)get_activation_fn",
+    "add_time_dimension": r"add_time_dimension(\((?![^=]*seq_lens=)|\s+as\b)",
+}
+
+
+def defines_subclass_or_hook(text: str) -> bool:
+    subclass = r"\bclass\s+\w+\s*\((?!\s*(object\s*)?\))"
+    return "_build_layers" in text or ("class" in text and bool(re.search(subclass, text)))
+
+
+def defines_model(text: str) -> bool:
+    """Of any era."""
+    return (
+        "RecurrentTFModelV2" in text
+        or ("_build_layers" in text and bool(re.search(_LEGACY_PATTERNS["_build_layers"], text)))
+        or _derives_from(_BASES, text)
+    )
+
+
+def derives_from_built_in(text: str) -> bool:
+    """Such a class can be legacy without a legacy word in it."""
+    return "rllib" in text and _derives_from(_BUILT_IN, text)
+
+
+def uses_legacy_api(text: str) -> bool:
+    """Model code for which this is false, in every file that it reaches, is current."""
+    return any(word in text for word in _LEGACY_WORDS) or any(
+        word in text and re.search(pattern, text) for word, pattern in _LEGACY_PATTERNS.items()
+    )
+
+
+def holds_old_config(text: str) -> bool:
+    return any(key in text for key in _OLD_CONFIG_KEYS)
+
+
+def builds_tf1_layers(text: str) -> bool:
+    """As a model's helper does."""
+    return ("tensorflow" in text or "try_import_tf" in text or "sonnet" in text) and bool(
+        re.search(
+            r"(?<!keras)\.layers\b|\.(contrib|get_variable|variable_scope|rnn_cell)\b|\bsonnet\b",
+            text,
+        )
+    )
+
+
+def _derives_from(names: str, text: str) -> bool:
+    """By one of these names, or by an alias of it."""
+    if not any(name in text for name in names.split("|")):
+        return False
+    in_bases = rf"^\s*class\s+\w+\s*\([^)]*({names})"
+    aliased = rf"({names})\s+as\b|=\s*[\w.]*({names})\s*(#.*)?$"
+    return bool(re.search(f"(?m){in_bases}|{aliased}", text))
