@@ -6,7 +6,6 @@ import ast
 import functools
 import re
 import sys
-import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -17,6 +16,7 @@ from rnn_migrate.analysis.module import Module
 from rnn_migrate.analysis.positions import Position, Positions
 from rnn_migrate.analysis.syntax import statements
 from rnn_migrate.diagnostics import UNPARSABLE, UNREADABLE, Diagnostic, SourceError
+from rnn_migrate.parsing import parse_module
 
 # A project file never stands in for these, even in a checkout of the library itself.
 _LIBRARIES = {"ray", "tensorflow", "keras", "sonnet", "numpy", "gym"}
@@ -76,8 +76,7 @@ class Workspace:
 
     def _outline(self, path: Path) -> ast.Module:
         try:
-            with warnings.catch_warnings(action="ignore"):
-                return ast.parse(self.text(path))
+            return parse_module(self.text(path))
         except SyntaxError as error:
             self._reject(path, error.lineno or 1, error.offset or 1, error.msg)
         except (ValueError, RecursionError, MemoryError) as error:

@@ -11,6 +11,7 @@ from typing import Any
 from rnn_migrate.harness import guessing
 from rnn_migrate.harness.setup import Setup
 from rnn_migrate.harness.subjects import Subject
+from rnn_migrate.parsing import parse_module
 from rnn_migrate.scenario.era import FIRST_WRAPPING_RELEASE, RayVersion, format_version
 from rnn_migrate.scenario.record import Scenario
 
@@ -147,7 +148,7 @@ def _release(
 def _reached_functions(subject: Subject) -> Iterator[ast.AST]:
     for path in dict.fromkeys(span.path for span in subject.model.reached):
         spans = [span for span in subject.model.reached if span.path == path]
-        for node in ast.walk(ast.parse(subject.old.read(path))):
+        for node in ast.walk(parse_module(subject.old.read(path))):
             if isinstance(node, ast.FunctionDef) and any(
                 span.first_line <= node.lineno <= span.last_line for span in spans
             ):

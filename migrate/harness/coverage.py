@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from rnn_migrate.harness.results import SourceLine
 from rnn_migrate.harness.subjects import Subject
+from rnn_migrate.parsing import parse_module
 
 
 def unrun_lines(subject: Subject, ran: set[tuple[str, int]]) -> list[SourceLine]:
@@ -15,7 +16,7 @@ def unrun_lines(subject: Subject, ran: set[tuple[str, int]]) -> list[SourceLine]
         name = subject.old.relative(span.path)
         text = subject.old.read(span.path)
         lines = text.splitlines()
-        for first, last in _statements(ast.parse(text)):
+        for first, last in _statements(parse_module(text)):
             inside = span.first_line < first <= span.last_line
             if inside and not any((name, line) in ran for line in range(first, last + 1)):
                 found.add((name, first, lines[first - 1].strip()))

@@ -23,6 +23,7 @@ MOST_OUTPUT = 20 * 2**20  # bytes that one job may print
 START_SECONDS = 600
 ENVIRONMENT = {
     "TF_USE_LEGACY_KERAS": "1",
+    "TF2_BEHAVIOR": "0",  # Importing TensorFlow 2 sets it, and an old one would inherit that.
     "TF_CPP_MIN_LOG_LEVEL": "3",
     "TF_ENABLE_ONEDNN_OPTS": "0",
     "CUDA_VISIBLE_DEVICES": "",

@@ -16,6 +16,7 @@ from rnn_migrate.analysis.inventory import LegacyModel, Request, Sources
 from rnn_migrate.diagnostics import Diagnostic
 from rnn_migrate.errors import MigrateError
 from rnn_migrate.harness.setup import Setup
+from rnn_migrate.parsing import parse_module
 from rnn_migrate.project.tree import open_tree
 from rnn_migrate.scenario.era import RayVersion
 from rnn_migrate.scenario.record import Scenario
@@ -47,7 +48,7 @@ class ClassRef:
 
     def classes(self) -> dict[str, ast.ClassDef]:
         try:
-            nodes = ast.walk(ast.parse(self.read(self.path)))
+            nodes = ast.walk(parse_module(self.read(self.path)))
         except (OSError, SyntaxError, ValueError):
             return {}  # The worker will meet the same error, and tell its line.
         return {node.name: node for node in nodes if isinstance(node, ast.ClassDef)}
@@ -177,7 +178,7 @@ def find_port(
 def _factory_of(port: ClassRef) -> str | None:
     if port.name not in port.classes():
         return None
-    for node in ast.walk(ast.parse(port.read(port.path))):
+    for node in ast.walk(parse_module(port.read(port.path))):
         if isinstance(node, ast.FunctionDef):
             inner = (part for part in ast.walk(node) if isinstance(part, ast.ClassDef))
             if any(part.name == port.name for part in inner):

@@ -18,6 +18,7 @@ from rnn_migrate.analysis.module import Module
 from rnn_migrate.analysis.survey import Survey
 from rnn_migrate.analysis.syntax import walk
 from rnn_migrate.diagnostics import Code, Diagnostic
+from rnn_migrate.parsing import parse_module
 from rnn_migrate.rewrite import model_configs, self_check, support, surroundings
 from rnn_migrate.rewrite.cluster import Cluster, convert_cluster
 from rnn_migrate.rewrite.files import FileEdit
@@ -222,7 +223,7 @@ class Run:
             if (path in self.changes or path not in declined) and any(
                 w in text for w in surroundings.WORDS
             ):
-                tree = ast.parse(text) if path in self.changes else self.workspace.outline(path)
+                tree = parse_module(text) if path in self.changes else self.workspace.outline(path)
                 yield from surroundings.in_python(path, text, tree)
         folder = _common_folder(requested)
         for path in self.workspace.sources.other_files():

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from rnn_migrate.errors import MigrateError, suggestion
+from rnn_migrate.parsing import parse_expression
 
 SpaceKind = Literal["Box", "Discrete", "MultiDiscrete", "MultiBinary", "Dict", "Tuple"]
 
@@ -72,7 +73,7 @@ def parse_space(text: str) -> Space:
         raise MigrateError(f"the space is longer than {MAX_TEXT_LENGTH:,} characters.")
     text = text.replace("\N{NO-BREAK SPACE}", " ")  # as pasted from a web page
     try:
-        return _space(_value(ast.parse(text.strip(), mode="eval").body))
+        return _space(_value(parse_expression(text.strip())))
     except (SyntaxError, ValueError, OverflowError, RecursionError, MemoryError) as error:
         reason = getattr(error, "msg", None) or "it is too large or too deeply nested"
         raise MigrateError(f"cannot read the space {text[:200]!r}: {reason}.") from None

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from rnn_migrate.harness.compare import Comparison, load_results
+from rnn_migrate.harness.prover import Prover
 from tests.harness.cases import MIGRATED, RECORDED, by_release
 from tests.harness.models import ORIGINAL, edited, subject_in
 
@@ -55,3 +56,9 @@ def test_golden_case(prover, real_prover, case):
 
 def test_idioms_that_no_golden_case_has(prover, real_prover, tmp_path):
     assert_runtimes_agree(prover, real_prover("0.7.7"), subject_in(tmp_path, RARE_IDIOMS))
+
+
+def test_the_real_runtime_ignores_the_callers_tensorflow_2(legacy_python, tmp_path, monkeypatch):
+    monkeypatch.setenv("TF2_BEHAVIOR", "1")
+    with Prover(legacy_python("0.7.7")) as real:
+        assert real.record(subject_in(tmp_path, ORIGINAL), RECORDED).problem is None
