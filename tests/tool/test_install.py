@@ -82,7 +82,8 @@ def test_from_a_git_url_without_the_extras(repository, write, tmp_path):
 @pytest.mark.slow
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_with_the_extras(repository, wheel, tmp_path, source):
-    url = wheel.as_uri() if source == "wheel" else f"git+{repository.as_uri()}"
+    # Older pips take a named git URL only with a host in it.
+    url = wheel.as_uri() if source == "wheel" else f"git+file://localhost{repository}"
     tool = install(sys.executable, f"rnn-migrate[verify] @ {url}", tmp_path / "venv")
     shutil.copytree(CHECKOUT / "examples/maze/project", tmp_path / "project")
     assert "equivalent" in run(tool, "project", "--verify", "--report", "report", cwd=tmp_path)
