@@ -69,7 +69,7 @@ class Sides:
                 f"--to {target} needs the `torch` extra. In a clone of rnn-migrate, run: "
                 'pip install ".[verify,torch]"'
             )
-        self.old, self.new, self.legacy_python = old, new, legacy_python
+        self.target, self.old, self.new, self.legacy_python = target, old, new, legacy_python
         tree = open_tree([str(old)])
         self.from_ray = from_ray or tree.settings.from_ray
         self.flags = tree.settings.port_value_function, tree.settings.use_lstm
@@ -89,7 +89,10 @@ class Sides:
         from rnn_migrate.cli.verify import show_progress
         from rnn_migrate.harness.prover import Prover
 
-        return Prover(legacy_python=self.legacy_python, progress=show_progress)
+        prover = Prover(legacy_python=self.legacy_python, progress=show_progress)
+        if self.target == "tf":
+            prover.bench.skip_torch("tf2")
+        return prover
 
 
 def write_report(

@@ -41,6 +41,11 @@ class Bench:
         self.ports = {
             name: self._worker(None, "replay:start", framework=name) for name in ("tf2", "tf")
         }
+        self.skip_torch("tf")  # Only the tf2 worker ever exports.
+
+    def skip_torch(self, framework: str) -> None:
+        """Call before the worker starts. RLlib imports PyTorch if it can, which takes seconds."""
+        self.ports[framework].environment["RLLIB_TEST_NO_TORCH_IMPORT"] = "1"
 
     @property
     def runtime(self) -> str:

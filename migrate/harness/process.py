@@ -56,8 +56,9 @@ class Worker:
     ) -> None:
         self.lock = threading.RLock()
         self.versions: dict[str, str] = {}
+        self.environment = ENVIRONMENT | ({"RNN_MIGRATE_FOREIGN_PYTHON": "1"} if foreign else {})
         self._python, self._start, self._arguments = python, start, arguments
-        self._stack_file, self._foreign = stack_file, foreign
+        self._stack_file = stack_file
         self._process: subprocess.Popen[bytes] | None = None
         self._replies: queue.Queue[bytes]
         self._ready = self._closed = False
@@ -69,14 +70,13 @@ class Worker:
             raise MigrateError("the proof was stopped.")
         if self._process:
             return
-        foreign = {"RNN_MIGRATE_FOREIGN_PYTHON": "1"} if self._foreign else {}
         try:
             self._process = process = subprocess.Popen(
                 [self._python, str(SERVER), str(self._stack_file)],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
-                env=os.environ | ENVIRONMENT | foreign,
+                env=os.environ | self.environment,
                 start_new_session=True,
             )
         except OSError as error:

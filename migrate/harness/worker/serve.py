@@ -4,6 +4,7 @@ Usage: python serve.py STACK_FILE
 """
 
 import faulthandler
+import gc
 import importlib
 import json
 import os
@@ -59,6 +60,16 @@ def answer(request: Dict[str, Any]) -> Dict[str, Any]:
         return {"failure": describe_failure(error), "traceback": traceback.format_exc()}
 
 
+def answer_first(request: Dict[str, Any]) -> Dict[str, Any]:
+    """It imports the libraries, whose objects stay: collecting them takes a fifth of its time."""
+    gc.disable()
+    reply = answer(request)
+    if hasattr(gc, "freeze"):  # from Python 3.7
+        gc.freeze()
+    gc.enable()
+    return reply
+
+
 def main(stack_file: str) -> None:
     mount_package()
     requests, replies = take_pipes()
@@ -68,8 +79,9 @@ def main(stack_file: str) -> None:
         faulthandler.enable(stack)
         if hasattr(signal, "SIGUSR1"):
             faulthandler.register(signal.SIGUSR1, stack)
-        for line in requests:
-            replies.write(json.dumps(answer(json.loads(line))) + "\n")
+        for number, line in enumerate(requests):
+            reply = (answer if number else answer_first)(json.loads(line))
+            replies.write(json.dumps(reply) + "\n")
             replies.flush()
     end_process_group()
 
