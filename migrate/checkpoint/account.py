@@ -12,6 +12,7 @@ from rnn_migrate.weights.variables import Variable
 SCALAR = "a scalar of the algorithm"
 OPTIMIZER = "optimizer state"
 DEAD = "in a layer that no output uses"
+LOSS_ONLY = "used only by custom_loss, which is not exported"
 USUAL_CAUSES = (
     "The usual causes are a wrong Ray version, algorithm, observation or action space, "
     "vf_share_layers or model option in the scenario"
@@ -32,6 +33,7 @@ class Account:
     arrays: dict[str, np.ndarray] = field(default_factory=dict)  # by the legacy variable's name
     saved_as: dict[str, str] = field(default_factory=dict)  # likewise
     unused: list[Unused] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
 
 def was_trained(variable: Variable, trial: Trial) -> bool:

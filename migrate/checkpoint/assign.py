@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from rnn_migrate.checkpoint import flat, named
+from rnn_migrate.checkpoint import flat, named, sharing
 from rnn_migrate.checkpoint.account import OPTIMIZER, Account, Unused
 from rnn_migrate.checkpoint.arrays import save_arrays
 from rnn_migrate.checkpoint.choose import releases_for
@@ -21,10 +21,14 @@ from rnn_migrate.weights.variables import Variable
 
 
 def assign(
-    policy: SavedPolicy, layout: Layout, variables: Sequence[Variable], trial: Trial
+    policy: SavedPolicy,
+    layout: Layout,
+    variables: Sequence[Variable],
+    trial: Trial,
+    earlier: sharing.Earlier = (),
 ) -> Account:
     if isinstance(policy.weights, np.ndarray):
-        account = flat.cut(policy.weights, layout, variables, trial)
+        account = flat.cut(policy.weights, layout, variables, trial, earlier)
     else:
         account = named.match(policy.weights, policy.id, variables, trial)
     account.unused += [Unused(name, x.size, OPTIMIZER) for name, x in policy.optimizer.items()]

@@ -6,12 +6,32 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from rnn_migrate.checkpoint.saved import Layout, SavedCheckpoint
+from rnn_migrate.checkpoint import sharing
+from rnn_migrate.checkpoint.saved import Layout, SavedCheckpoint, SavedPolicy
 from rnn_migrate.checkpoint.trial import Trial, conflicts, merged, model_config, params_for
-from rnn_migrate.errors import MigrateError
+from rnn_migrate.errors import MigrateError, suggestion
 from rnn_migrate.harness.subjects import Subject
 from rnn_migrate.scenario.era import FIRST_WRAPPING_RELEASE, RayOrigin, RayVersion, format_version
 from rnn_migrate.scenario.record import Scenario
+
+
+def keep_only(saved: SavedCheckpoint, wanted: Sequence[str]) -> list[str]:
+    """Drop the other policies, and return their ids. Wanting none in particular keeps all."""
+    for name in wanted:
+        if name not in saved.policies:
+            raise MigrateError(
+                f"{saved.path} has no policy {name!r}. {suggestion(name, saved.policies)}"
+            )
+    dropped: list[SavedPolicy] = []
+    for name in list(saved.policies) if wanted else ():
+        if name not in wanted:
+            dropped.append(saved.policies.pop(name))
+        elif other := sharing.first_partner(saved.policies[name], dropped):
+            raise MigrateError(
+                f"the policy {name!r} shares weights with {other!r}, and its flat vector can only "
+                f"be read after that one's. Add --policy {other}."
+            )
+    return [policy.id for policy in dropped]
 
 
 def choose(

@@ -3,20 +3,23 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from rnn_migrate.checkpoint import filters
-from rnn_migrate.checkpoint.account import DEAD, Unused
+from rnn_migrate.checkpoint.account import DEAD, LOSS_ONLY, Account, Unused
 from rnn_migrate.checkpoint.arrays import save_arrays
 from rnn_migrate.checkpoint.assign import assign
 from rnn_migrate.checkpoint.choose import choose
 from rnn_migrate.checkpoint.converted import FORMAT
 from rnn_migrate.checkpoint.delivery import Delivery, Parcel, Target, deliver, write_config
-from rnn_migrate.checkpoint.saved import DEFAULT_POLICY, SavedCheckpoint
+from rnn_migrate.checkpoint.saved import DEFAULT_POLICY, SAVER, SavedCheckpoint
 from rnn_migrate.checkpoint.staging import publish, staged
 from rnn_migrate.checkpoint.trial import Trial, behaviour_of
 from rnn_migrate.errors import MigrateError
@@ -35,12 +38,15 @@ class Mapped:
 
 @dataclass
 class PolicyResult:
-    policy_id: str
     parcel: Parcel
     delivery: Delivery
     mapped: list[Mapped] = field(default_factory=list)
     unused: list[Unused] = field(default_factory=list)
     fresh: list[str] = field(default_factory=list)  # new variables that nothing was saved for
+
+    @property
+    def policy_id(self) -> str:
+        return self.parcel.policy_id
 
     def account(self) -> dict[str, Any]:
         return {
@@ -74,11 +80,12 @@ def convert(
     with staged(out.folder) as folder:
         prover.warm_up()
         results = []
+        earlier: list[tuple[str, np.ndarray]] = []
         for policy_id, (subject, trial) in plans.items():
             with _about(saved, policy_id):
-                results.append(
-                    _convert_policy(saved, policy_id, subject, trial, prover, out, folder)
-                )
+                parcel, filled = _fill(saved, policy_id, subject, trial, prover, folder, earlier)
+                delivery = deliver(prover, parcel, out.target, folder)
+                results.append(_settle(parcel, filled, delivery, out.target))
         if all(result.delivery.proof.verdict == "equivalent" for result in results):
             _, trial = next(iter(plans.values()))
             _finish(results, trial, saved, prover, out, folder)
@@ -98,67 +105,80 @@ def _about(saved: SavedCheckpoint, policy_id: str) -> Iterator[None]:
 def _check_filter(saved: SavedCheckpoint, policy_id: str, subject: Subject, target: Target) -> None:
     statistics, observation = saved.policies[policy_id].filter, subject.scenarios[0].observation
     if statistics and observation:
-        filters.check_filter(statistics, observation)
+        filters.check_filter(statistics, observation, new_stack=target == "rlmodule")
     if statistics and target == "rlmodule" and list(saved.policies) != [DEFAULT_POLICY]:
         raise MigrateError(
             "it has a MeanStdFilter of its own, but the new API stack keeps filters by agent, "
             "not by policy. Convert it --to torch"
         )
     wanted = (saved.params or {}).get("observation_filter", "NoFilter")
-    if not statistics and wanted != "NoFilter" and saved.path.suffix == ".index":
+    if not statistics and wanted != "NoFilter" and saved.layout is SAVER:
         raise MigrateError(
             f"params.json names the {wanted}, whose statistics tf.train.Saver does not keep. "
             "Convert Ray's own checkpoint instead"
         )
 
 
-def _convert_policy(
+def _fill(
     saved: SavedCheckpoint,
     policy_id: str,
     subject: Subject,
     trial: Trial,
     prover: Prover,
-    out: Destination,
     folder: Path,
-) -> PolicyResult:
+    earlier: list[tuple[str, np.ndarray]],
+) -> tuple[Parcel, Account]:
+    """Moves a policy's numbers from memory to files, and adds to `earlier` what may be shared."""
     original = prover.describe(subject)
-    statistics = saved.policies[policy_id].filter
-    account = assign(saved.policies.pop(policy_id), saved.layout, original.variables, trial)
-    sizes = {name: array.size for name, array in account.arrays.items()}
+    policy = saved.policies.pop(policy_id)
+    account = assign(policy, saved.layout, original.variables, trial, earlier)
     weights = folder.with_name(f"{policy_id}.legacy.npz")
     save_arrays(weights, account.arrays.items())
+    if saved.policies and isinstance(policy.weights, np.ndarray):
+        earlier += account.arrays.items()
     account.arrays.clear()
 
-    notes, filter_file = _config_notes(original.setup.config), None
-    if statistics:
+    account.notes += _config_notes(saved, original.setup.config)
+    filter_file = None
+    if policy.filter:
         filter_file = f"{policy_id}.filter.npz"
-        filters.save_filter(filters.for_today(statistics), folder / filter_file)
-        notes += filters.notes_on(statistics)
-        seen = filters.as_filtered(original.setup.observation)
-        subject = replace(subject, scenarios=(replace(subject.scenarios[0], observation=seen),))
-    parcel = Parcel(policy_id, subject, original, behaviour_of(trial.params), weights, filter_file)
-    delivery = deliver(prover, parcel, out.target, folder)
-    delivery.notes += notes
+        filters.save_filter(filters.for_today(policy.filter), folder / filter_file)
+        account.notes += filters.notes_on(policy.filter)
+    behaviour = behaviour_of(trial.params)
+    return Parcel(policy_id, subject, original, behaviour, weights, filter_file), account
 
-    result = PolicyResult(policy_id, parcel, delivery, unused=account.unused)
-    for name, size in sizes.items():
-        if name in delivery.sources:
-            result.mapped.append(Mapped(name, account.saved_as[name], size, delivery.sources[name]))
-        else:
+
+def _settle(parcel: Parcel, account: Account, delivery: Delivery, target: Target) -> PolicyResult:
+    """Says of each of the legacy model's variables where it went."""
+    delivery.notes += account.notes
+    result = PolicyResult(parcel, delivery, unused=account.unused)
+    for variable in parcel.original.variables:
+        name, size = variable.name, math.prod(variable.shape)
+        into = delivery.sources.get(name, [])
+        if name not in account.saved_as:
+            result.fresh += into
+        elif into:
+            result.mapped.append(Mapped(name, account.saved_as[name], size, into))
+        elif variable.reached_by != ("loss",):
             result.unused.append(Unused(name, size, DEAD))
-    result.fresh = [
-        new for old, into in delivery.sources.items() if old not in sizes for new in into
-    ]
+        elif target == "tf" and delivery.proof.verdict == "equivalent":
+            raise MigrateError(f"custom_loss trained {name}, which has no place in the new model")
+        else:
+            result.unused.append(Unused(name, size, LOSS_ONLY))
     return result
 
 
-def _config_notes(config: Any) -> list[str]:
-    if not config.get("custom_preprocessor"):
-        return []
-    return [
-        f"The custom preprocessor {config['custom_preprocessor']!r} is not carried over, as "
-        "today's RLlib has none. Apply it in an environment wrapper."
-    ]
+def _config_notes(saved: SavedCheckpoint, config: Mapping[str, Any]) -> Iterator[str]:
+    if saved.params is None:
+        yield (
+            "There is no params.json, so every setting that the scenario leaves out is taken to "
+            "be old RLlib's default. Weights cannot reveal an activation, or action clipping."
+        )
+    if config.get("custom_preprocessor"):
+        yield (
+            f"The custom preprocessor {config['custom_preprocessor']!r} is not carried over, as "
+            "today's RLlib has none. Apply it in an environment wrapper."
+        )
 
 
 def _finish(
@@ -172,6 +192,7 @@ def _finish(
     account = {
         "format": FORMAT,
         "checkpoint": str(saved.path),
+        "params": saved.params_file and str(saved.params_file),
         "layout": saved.layout.description,
         "policies": {result.policy_id: result.account() for result in results},
     }

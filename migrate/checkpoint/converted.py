@@ -124,9 +124,18 @@ class Converted:
                 training[key] = schedule
         config.update_from_dict(training)
         modules = {policy_id: self._exported_module(policy_id) for policy_id in self.policies}
-        # Connectors serve all policies at once, so the module that needs the most goes last.
-        for module in sorted(modules.values(), key=lambda module: len(module.connectors())):
-            module.configure(config)
+        # Connectors serve all policies at once, so those of one module must do for the rest.
+        needs = {
+            module: {type(step).__name__ for step in module.connectors()}
+            for module in modules.values()
+        }
+        fullest = max(needs, key=lambda module: len(needs[module]))
+        if missing := set().union(*needs.values()) - needs[fullest]:
+            raise MigrateError(
+                f"the policies need different connectors. Call {fullest.__name__}.configure "
+                f"yourself, and add {', '.join(sorted(missing))} from the other modules."
+            )
+        fullest.configure(config)
         if not _is_multi_agent(config) and list(modules) == [DEFAULT_POLICY]:
             return config
         specs = {policy_id: module.module_spec() for policy_id, module in modules.items()}

@@ -11,6 +11,7 @@ from typing import Any, Literal
 
 from rnn_migrate import __version__
 from rnn_migrate.checkpoint.converted import FORMAT
+from rnn_migrate.checkpoint.filters import as_filtered
 from rnn_migrate.checkpoint.saved import DEFAULT_POLICY
 from rnn_migrate.checkpoint.staging import listing
 from rnn_migrate.export.order import ExportOrder
@@ -19,11 +20,12 @@ from rnn_migrate.harness.port import port_arguments
 from rnn_migrate.harness.prover import Prover
 from rnn_migrate.harness.results import Proof
 from rnn_migrate.harness.settings import Plugin, Settings
-from rnn_migrate.harness.subjects import Subject
+from rnn_migrate.harness.subjects import ClassRef, Subject
 from rnn_migrate.scenario.era import format_version
 
 Target = Literal["tf", "torch", "rlmodule"]
 RANDOM_SEEDS = (0,)  # for a model without trained weights
+_REFUSAL = re.compile(r"^the port fails.*?Untranslatable:")
 
 
 @dataclass(frozen=True)
@@ -46,71 +48,98 @@ class Delivery:
     notes: list[str] = field(default_factory=list)
 
 
-def settings_for(weights: Path | None, plugins: Sequence[Plugin]) -> Settings:
+def settings_for(weights: Path | None, orders: Sequence[ExportOrder]) -> Settings:
     """Inference under tf2. The rest of a full proof is about the code, which `verify` covers."""
+    plugins = [Plugin(o.target, "rnn_migrate.export.job:make_side", asdict(o)) for o in orders]
     quick = Settings(frameworks=("tf2",), variations=False, training=False, long=False)
     return replace(quick, seeds=() if weights else RANDOM_SEEDS, weights=weights, plugins=plugins)
 
 
 def deliver(prover: Prover, parcel: Parcel, target: Target, folder: Path) -> Delivery:
     """Nothing that this writes to `folder` may be published unless the proof is `equivalent`."""
-    subject, setup, policy_id = parcel.subject, parcel.original.setup, parcel.policy_id
-    port = subject.port_for(setup)
-    plugins, order = [], None
-    if target != "tf":
-        order = _order(parcel, target, port.name, folder)
-        plugins = [Plugin(target, "rnn_migrate.export.job:make_side", asdict(order))]
-    proof = prover.prove(subject, settings_for(parcel.weights, plugins))
-    proof.reason = re.sub(
-        r"^the port fails.*?Untranslatable:", "PyTorch export refuses", proof.reason
-    )
-    delivery = Delivery(proof)
-    if proof.verdict != "equivalent":
-        return delivery
-
-    run, left_out = proof.runs[0], []
-    if order is None:
-        saved, model_class = f"{policy_id}.npz", f"{port.module}:{port.name}"
-        job, arguments = (
-            "rnn_migrate.checkpoint.jobs:write_variables",
-            {"path": str(folder / saved)},
-        )
+    port = parcel.subject.port_for(parcel.original.setup)
+    if target == "tf":
+        delivery = _deliver_weights(prover, parcel, port, folder / f"{parcel.policy_id}.npz")
     else:
-        saved = f"{policy_id}.pt" if target == "torch" else policy_id
-        model_class = f"{order.module}:{order.name}"
-        job, arguments = "rnn_migrate.export.job:write", asdict(order)
-    # Written anew, since the proof gave random values to whatever was never trained.
-    written = prover.run_on_port(subject, run, job, weights=parcel.weights, **arguments)
-    if written:
-        delivery.notes, left_out = written["notes"], written["left_out"]
-    if run.state_order:
-        delivery.notes.append(
-            f"The original's states are now at positions {list(run.state_order)}."
-        )
-    if port.factory and order is None:
+        order = _order(parcel, target, port.name, folder)
+        delivery = _deliver_source(prover, parcel, order, _as_it_runs(parcel))
+    if delivery.entry and (states := delivery.proof.runs[0].state_order):
+        delivery.notes.append(f"The original's states are now at positions {list(states)}.")
+    return delivery
+
+
+def _deliver_weights(prover: Prover, parcel: Parcel, port: ClassRef, path: Path) -> Delivery:
+    proof = prover.prove(_as_it_runs(parcel), settings_for(parcel.weights, []))
+    if proof.verdict != "equivalent":
+        return Delivery(proof)
+    _write(prover, parcel, proof, "rnn_migrate.checkpoint.jobs:write_variables", path=str(path))
+    entry = _entry(parcel, proof, f"{port.module}:{port.name}", path.name)
+    delivery = Delivery(proof, entry, _sources(proof, left_out=()))
+    if port.factory:
         delivery.notes.append(
             f"{port.name} is made by {port.factory}(), so it cannot be imported by name. Set "
             'model={"custom_model": ...} on your config before it is configured.'
         )
-    for link in run.links:
+    return delivery
+
+
+def _deliver_source(
+    prover: Prover, parcel: Parcel, order: ExportOrder, subject: Subject
+) -> Delivery:
+    proof = prover.prove(subject, settings_for(parcel.weights, [order]))
+    if proof.verdict != "equivalent":
+        proof.reason = _REFUSAL.sub("PyTorch export refuses", proof.reason)
+        return Delivery(proof)
+    proven = order.source.read_bytes()
+    written = _write(prover, parcel, proof, "rnn_migrate.export.job:write", **asdict(order))
+    if subject is not parcel.subject and order.source.read_bytes() != proven:
+        # The model reads its space's bounds, so only a proof with the real ones will do.
+        return _deliver_source(prover, parcel, order, parcel.subject)
+    entry = _entry(parcel, proof, f"{order.module}:{order.name}", order.weights.name)
+    if order.target == "rlmodule":
+        entry["configure"] = f"{order.module}:configure"
+    return Delivery(proof, entry, _sources(proof, written["left_out"]), written["notes"])
+
+
+def _as_it_runs(parcel: Parcel) -> Subject:
+    """Behind a filter a model sees small numbers, so those are what the proof should draw."""
+    if not parcel.filter_file:
+        return parcel.subject
+    (scenario,) = parcel.subject.scenarios
+    seen = as_filtered(parcel.original.setup.observation)
+    return replace(parcel.subject, scenarios=(replace(scenario, observation=seen),))
+
+
+def _write(prover: Prover, parcel: Parcel, proof: Proof, job: str, **arguments: Any) -> Any:
+    """From a new model, since the proof gave random values to whatever was never trained."""
+    run = replace(proof.runs[0], setup=parcel.original.setup)
+    return prover.run_on_port(parcel.subject, run, job, weights=parcel.weights, **arguments)
+
+
+def _sources(proof: Proof, left_out: Sequence[int]) -> dict[str, list[str]]:
+    sources: dict[str, list[str]] = {}
+    for link in proof.runs[0].links:
         if link.position is not None and link.position not in left_out:
             for source in dict.fromkeys(piece.source for piece in link.pieces):
-                delivery.sources.setdefault(source, []).append(link.new)
-    delivery.entry = {
+                sources.setdefault(source, []).append(link.new)
+    return sources
+
+
+def _entry(parcel: Parcel, proof: Proof, model_class: str, weights: str) -> dict[str, Any]:
+    setup = parcel.original.setup
+    assert parcel.subject.new
+    return {
         "model_class": model_class,
-        "model": port_arguments(subject.new or port, setup)["setup"]["config"],
+        "model": port_arguments(parcel.subject.new, setup)["setup"]["config"],
         "observation_filter": "MeanStdFilter" if parcel.filter_file else "NoFilter",
         **parcel.behaviour,
         "observation_space": str(setup.observation),
         "action_space": str(setup.action),
-        "weights": saved,
+        "weights": weights,
         "filter": parcel.filter_file,
         "verdict": proof.verdict,
         "largest_error": proof.largest_error,
     }
-    if order and target == "rlmodule":
-        delivery.entry["configure"] = f"{order.module}:configure"
-    return delivery
 
 
 def _order(
@@ -120,6 +149,8 @@ def _order(
     words = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", name).lower()
     policy = "" if parcel.policy_id == DEFAULT_POLICY else f"_{parcel.policy_id}"
     module = re.sub(r"\W", "_", f"{words}{policy}_{target}")
+    while (folder / f"{module}.py").exists():  # as for the policies "a-b" and "a_b"
+        module += "_"
     lines = [
         f"Ray: {format_version(setup.ray)}",
         f"Observation: {setup.observation}",

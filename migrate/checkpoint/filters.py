@@ -17,20 +17,21 @@ NEW_EPSILON = 1e-6
 FORMAT = 1
 
 
-def check_filter(statistics: FilterStatistics, observation: Space) -> None:
+def check_filter(statistics: FilterStatistics, observation: Space, new_stack: bool) -> None:
     """Refuse a filter that today's RLlib would apply differently."""
     if any(leaf.kind == "MultiDiscrete" for leaf in observation.leaves()):
         raise MigrateError(
             "its MeanStdFilter ran over a MultiDiscrete observation as raw numbers. Today's "
             "filter sees one-hot values instead, so the statistics cannot be carried over"
         )
-    if observation.kind == "MultiBinary" or (
+    is_whole = observation.kind == "MultiBinary" or (
         observation.kind == "Box" and not observation.dtype.startswith("float")
-    ):
+    )
+    if is_whole and not new_stack:  # which flattens to floats first
         raise MigrateError(
-            f"its MeanStdFilter ran over {observation}, and today's filter rounds its result "
-            "back to whole numbers. Make the observation a float32 Box, in the environment and "
-            "in the scenario"
+            f"its MeanStdFilter ran over {observation}, and the old API stack's filter now rounds "
+            "its result back to whole numbers. Convert it --to rlmodule, or make the observation "
+            "a float32 Box, in the environment and in the scenario"
         )
     if statistics.mean.size != _flat_size(observation):
         raise MigrateError(

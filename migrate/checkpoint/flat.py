@@ -12,6 +12,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from rnn_migrate.checkpoint import sharing
 from rnn_migrate.checkpoint.account import SCALAR, USUAL_CAUSES, Account, Unused, was_trained
 from rnn_migrate.checkpoint.saved import Layout
 from rnn_migrate.checkpoint.trial import Trial
@@ -22,6 +23,7 @@ from rnn_migrate.weights.variables import Variable
 Order = tuple[tuple[str, tuple[int, ...]], ...]  # names and shapes
 _DEFAULTS = {"kl_coeff": {"PPO": 0.2}, "entropy_coeff": {"PPO": 0.0, "IMPALA": 0.01}}
 _MOST_KL_INCREASES = 200
+_TINY = float(np.finfo(np.float32).tiny)
 
 
 def scalars(algorithm: str, release: RayVersion) -> tuple[list[str], list[str]]:
@@ -35,16 +37,28 @@ def scalars(algorithm: str, release: RayVersion) -> tuple[list[str], list[str]]:
     return ([], names) if (0, 7, 1) <= release <= (0, 7, 3) else (names, [])
 
 
-def order_of(variables: Sequence[Variable], trial: Trial, release: RayVersion) -> Order:
+def order_of(
+    variables: Sequence[Variable], shared: Sequence[Variable], trial: Trial, release: RayVersion
+) -> Order:
     before, after = ([(name, ()) for name in names] for names in scalars(trial.algorithm, release))
+    own = [v for v in variables if was_trained(v, trial) and v not in shared]
+    last = max((v.index for v in variables if v.value_branch), default=math.inf)
+    model = [(v.name, v.shape) for v in own if not v.value_branch and v.index < last]
+    value = [(v.name, v.shape) for v in own if v.value_branch]
+    loss = [(v.name, v.shape) for v in own if v.index > last]  # made by custom_loss
+    return (*((v.name, v.shape) for v in shared), *model, *before, *value, *after, *loss)
+
+
+def cut(
+    vector: np.ndarray,
+    layout: Layout,
+    variables: Sequence[Variable],
+    trial: Trial,
+    earlier: sharing.Earlier,
+) -> Account:
     trained = [variable for variable in variables if was_trained(variable, trial)]
-    model = [(v.name, v.shape) for v in trained if not v.value_branch]
-    value = [(v.name, v.shape) for v in trained if v.value_branch]
-    return (*model, *before, *value, *after)
-
-
-def cut(vector: np.ndarray, layout: Layout, variables: Sequence[Variable], trial: Trial) -> Account:
-    orders = {release: order_of(variables, trial, release) for release in layout.releases()}
+    shared = sharing.leading(vector, trained, earlier)
+    orders = {release: order_of(variables, shared, trial, release) for release in layout.releases()}
     fitting = {release: order for release, order in orders.items() if _size(order) == vector.size}
     allowed = {fitting[release] for release in trial.releases if release in fitting}
     if not allowed:
@@ -63,6 +77,11 @@ def cut(vector: np.ndarray, layout: Layout, variables: Sequence[Variable], trial
             "exact Ray version in the scenario"
         )
     account = Account()
+    if not recognised and len(set(fitting.values())) > 1:
+        account.notes.append(
+            "The algorithm's scalars do not confirm the Ray version, so it is taken at its word. "
+            "A wrong one would shift the value branch's weights."
+        )
     for name, (start, array) in _pieces(vector, allowed.pop()).items():
         if name not in _DEFAULTS:
             account.arrays[name] = array
@@ -89,18 +108,20 @@ def _pieces(vector: np.ndarray, order: Order) -> dict[str, tuple[int, np.ndarray
 def _is_recognised(vector: np.ndarray, order: Order, trial: Trial) -> bool:
     """Whether `order` finds scalars that training could have made of the configured ones."""
     found = {name: float(x) for name, (_, x) in _pieces(vector, order).items() if name in _DEFAULTS}
-    for name, value in found.items():
-        start = trial.params.get(name, _DEFAULTS[name][trial.algorithm])
-        if not isinstance(start, int | float):
-            return False
-        if name == "kl_coeff" and value > 0 and start > 0:
-            # PPO only ever multiplied it by 1.5 or by 0.5.
-            halvings = math.log2(start / value) + np.arange(_MOST_KL_INCREASES) * math.log2(1.5)
-            if not any((abs(halvings - halvings.round()) < 1e-6) & (halvings > -0.5)):
-                return False
-        elif not math.isclose(value, start, rel_tol=1e-6):
-            return False
-    return bool(found)
+    return bool(found) and all(_is_plausible(name, value, trial) for name, value in found.items())
+
+
+def _is_plausible(name: str, value: float, trial: Trial) -> bool:
+    start = trial.params.get(name, _DEFAULTS[name][trial.algorithm])
+    if not isinstance(start, int | float):
+        return False
+    if name != "kl_coeff" or start <= 0:
+        return math.isclose(value, start, rel_tol=1e-6)
+    # PPO only ever multiplied it by 1.5 or by 0.5, and a long run halves it to nothing.
+    if not _TINY <= value < math.inf:
+        return 0 <= value < _TINY
+    halvings = math.log2(start / value) + np.arange(_MOST_KL_INCREASES) * math.log2(1.5)
+    return any((abs(halvings - halvings.round()) < 1e-6) & (halvings > -0.5))
 
 
 def _listed(releases: Sequence[RayVersion]) -> str:
@@ -110,7 +131,7 @@ def _listed(releases: Sequence[RayVersion]) -> str:
 
 def _size_mismatch(size: int, order: Order, fitting: Sequence[RayVersion]) -> str:
     if size > _size(order):
-        where = f"{size - _size(order)} are left over after {order[-1][0]}"
+        where = f"{size - _size(order)} are left over after {order[-1][0] if order else 'none'}"
     else:
         ends = np.cumsum([math.prod(shape) for _, shape in order])
         where = f"it runs out in {order[int(np.searchsorted(ends, size, side='right'))][0]}"

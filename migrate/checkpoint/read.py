@@ -58,7 +58,7 @@ def read_checkpoint(path: Path, params_file: Path | None = None) -> SavedCheckpo
     params_file = params_file or find_params(file)
     params = read_params(params_file) if params_file else None
     weightless = tuple(name for name in found if name not in policies)
-    return SavedCheckpoint(file, layout, policies, weightless, params)
+    return SavedCheckpoint(file, layout, policies, weightless, params, params_file)
 
 
 def _read_pickle(file: Path) -> tuple[Layout, dict[str, SavedPolicy | None]]:
@@ -66,14 +66,17 @@ def _read_pickle(file: Path) -> tuple[Layout, dict[str, SavedPolicy | None]]:
     states, filters = worker.get("state"), worker.get("filters")
     if not isinstance(states, dict) or not isinstance(filters, dict):
         raise MigrateError(f'its "{key}" lacks the "state" and "filters" that RLlib saved')
+    if not all(isinstance(name, str | int) for name in states):
+        raise MigrateError("a policy's id is neither text nor a number")
     policies = {}
-    for name, state in states.items():
-        if not isinstance(name, str | int):
-            raise MigrateError("a policy's id is neither text nor a number")
+    for name in sorted(states, key=lambda name: (isinstance(name, str), name)):
         # Early releases called the only policy "default".
         policy_id = DEFAULT_POLICY if list(states) == ["default"] else str(name)
-        policies[policy_id] = _policy(policy_id, state, filters.get(name))
-    if any(policy and isinstance(policy.weights, dict) for policy in policies.values()):
+        policies[policy_id] = _policy(policy_id, states[name], filters.get(name))
+    by_name = {isinstance(policy.weights, dict) for policy in policies.values() if policy}
+    if len(by_name) > 1:
+        raise MigrateError(f"some policies hold names and others a flat vector. {_SUPPORTED}")
+    if True in by_name:
         return NAMED, policies
     return (EVALUATOR if key == "evaluator" else FLAT), policies
 
@@ -142,7 +145,8 @@ def _filter(name: str, saved: Any) -> FilterStatistics | None:
         raise MigrateError(f"{what} is damaged") from error
     if settings != (True, True, None):
         raise MigrateError(f"{what} has its own demean, destd or clip, which no config can give")
-    if mean.shape != squares.shape or not np.isfinite([mean, squares]).all():
+    is_whole = mean.shape == squares.shape and np.isfinite([mean, squares]).all()
+    if not is_whole or statistics.count < 0 or (squares < 0).any():
         raise MigrateError(f"{what} is damaged or holds NaN")
     return statistics
 

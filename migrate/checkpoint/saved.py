@@ -53,6 +53,7 @@ SAVER = Layout("a tf.train.Saver checkpoint", (0, 6, 0), (0, 8, 7))
 class SavedCheckpoint:
     path: Path
     layout: Layout
-    policies: dict[str, SavedPolicy]
+    policies: dict[str, SavedPolicy]  # in the order in which RLlib built them
     weightless: tuple[str, ...]  # policies that saved nothing, such as scripted opponents
     params: Mapping[str, Any] | None  # the trial's params.json
+    params_file: Path | None

@@ -15,6 +15,8 @@ _SAME_KEYS = (
     "lambda lr lr_schedule use_gae kl_coeff kl_target clip_param vf_loss_coeff grad_clip "
     "entropy_coeff entropy_coeff_schedule train_batch_size batch_mode"
 )
+# Elsewhere null is a choice: as an activation, it is the linear one.
+_UNSET_AS_NULL = ("conv_filters", "state_shape", "custom_preprocessor", "custom_action_dist")
 # Old PPO keys that mean the same today, and today's names for them.
 _PPO_KEYS = {
     **{key: key for key in _SAME_KEYS.split()},
@@ -85,10 +87,12 @@ def merged(base: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, A
 
 def model_config(params: Mapping[str, Any], algorithm: str) -> dict[str, Any]:
     """The old model config that `params` spells out."""
-    config = {key: value for key, value in params.get("model", {}).items() if value is not None}
+    given = params.get("model", {}).items()
+    config = {key: value for key, value in given if value is not None or key not in _UNSET_AS_NULL}
     config.pop("custom_model", None)
-    if not isinstance(config.get("custom_options", {}), dict):  # Ray 0.8's mark for "not set"
-        del config["custom_options"]
+    for key in ("custom_options", "custom_model_config"):
+        if not isinstance(config.get(key, {}), dict):  # Ray 0.8's mark for "not set"
+            del config[key]
     if algorithm == "PPO":  # whose own key overwrote the model's
         config.pop("vf_share_layers", None)
         if "vf_share_layers" in params:

@@ -12,12 +12,10 @@ import click
 
 from rnn_migrate.cli.conversion import Sides, conversion_options, model_json, write_report
 from rnn_migrate.cli.options import echo
-from rnn_migrate.errors import MigrateError, suggestion
 
 if TYPE_CHECKING:
     from rnn_migrate.checkpoint.convert import PolicyResult
     from rnn_migrate.checkpoint.delivery import Target
-    from rnn_migrate.checkpoint.saved import SavedCheckpoint
 
 MOST_NAMES_SHOWN = 6
 
@@ -61,11 +59,13 @@ def command(
         raise click.UsageError("--to rlmodule already writes RLlib's own format: drop --native.")
     sides = Sides(target=target, **options)
 
+    from rnn_migrate.checkpoint.choose import keep_only
     from rnn_migrate.checkpoint.convert import Destination, convert
     from rnn_migrate.checkpoint.read import read_checkpoint
 
     saved = read_checkpoint(file, params)
-    skipped = _keep_only(saved, policies)
+    skipped = dict.fromkeys(map(ascii, saved.weightless), "as it saved no weights")
+    skipped |= dict.fromkeys(keep_only(saved, policies), "as --policy does not name it")
     subjects = sides.subjects()
     with sides.prover() as prover:
         results = convert(saved, subjects, prover, Destination(out, target, native), sides.from_ray)
@@ -81,27 +81,12 @@ def command(
         found = {"schema": 1, "models": models, "diagnostics": [], "skipped_policies": skipped}
         click.echo(json.dumps({**found, "written": written, "report": report_path}, indent=2))
     else:
-        lines = [line for result in results for line in _describe(result)]
+        lines = [f"Trial config: {saved.params_file}"] if saved.params_file else []
+        lines += [line for result in results for line in _describe(result)]
         lines += [f"{name}: skipped, {why}" for name, why in skipped.items()]
         lines += [f"Report: {report_path}"] if report_path else []
         echo("\n".join([*lines, "", _next_step(out, target, written, bool(report))]))
     sys.exit(0 if written else 1)
-
-
-def _keep_only(saved: SavedCheckpoint, wanted: Sequence[str]) -> dict[str, str]:
-    """Drop the other policies. Returns why each one that is not converted is not."""
-    for name in wanted:
-        if name not in saved.policies:
-            raise MigrateError(
-                f"{saved.path} has no policy {name!r}. {suggestion(name, saved.policies)}"
-            )
-    others = [name for name in saved.policies if wanted and name not in wanted]
-    for name in others:
-        del saved.policies[name]
-    return {
-        **dict.fromkeys(map(ascii, saved.weightless), "as it saved no weights"),
-        **dict.fromkeys(others, "as --policy does not name it"),
-    }
 
 
 def _describe(result: PolicyResult) -> Iterator[str]:

@@ -2,48 +2,58 @@
 
 from __future__ import annotations
 
+import copy
 import shutil
 import sys
 from collections.abc import Mapping
-from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 import numpy as np
 import torch
 from gymnasium import spaces
+from ray.rllib.connectors.connector_pipeline_v2 import ConnectorPipelineV2
 from ray.rllib.core.rl_module import RLModule
+from ray.rllib.env.single_agent_episode import SingleAgentEpisode
 
 from rnn_migrate.export.modules import print_module
 from rnn_migrate.export.order import ExportOrder
+from rnn_migrate.export.values import Untranslatable
+
+SAMPLED_OBSERVATIONS = 8
 
 
 def write(port: Any, **fields: Any) -> dict[str, Any]:
     """Write the module and its weights. Returns notes, and the variables that were left out."""
     order, model = ExportOrder(**fields), port.model
-    module = print_module(model, order)
-    Path(order.folder, f"{order.module}.py").write_text(module.source, "utf-8")
-    twin, members = _build(model, order), module.network.members
+    printed = print_module(model, port.observation_space, order)
+    order.source.write_text(printed.source, "utf-8")
+    module, members = _run_source(order), printed.network.members
+    twin = _build(module, model, order)
     twin.load_state_dict(
         {key: torch.tensor(array.copy()) for key, array in members.weights.items()}
     )
     if order.target == "torch":
-        torch.save(twin.state_dict(), Path(order.folder, f"{order.policy}.pt"))
+        torch.save(twin.state_dict(), order.weights)
     else:
-        shutil.rmtree(Path(order.folder, order.policy), ignore_errors=True)
-        twin.save_to_path(Path(order.folder, order.policy))
+        _check_observations(module, port)
+        shutil.rmtree(order.weights, ignore_errors=True)
+        twin.save_to_path(order.weights)
     left_out = [
         i for i, variable in enumerate(model.variables()) if id(variable) not in members.variables
     ]
-    return {"notes": module.notes, "left_out": left_out}
+    return {"notes": printed.notes, "left_out": left_out}
 
 
-def _build(model: Any, order: ExportOrder) -> Any:
+def _run_source(order: ExportOrder) -> ModuleType:
     # Not through `import`, whose caches cannot tell this file from the last one of its name.
-    path = Path(order.folder, f"{order.module}.py")
     module = sys.modules[order.module] = ModuleType(order.module)
-    module.__file__ = str(path)
-    exec(compile(path.read_text("utf-8"), path, "exec"), vars(module))
+    module.__file__ = str(order.source)
+    exec(compile(order.source.read_text("utf-8"), order.source, "exec"), vars(module))
+    return module
+
+
+def _build(module: ModuleType, model: Any, order: ExportOrder) -> Any:
     kind = getattr(module, order.name)
     if order.target == "torch":
         return kind(
@@ -56,14 +66,29 @@ def _build(model: Any, order: ExportOrder) -> Any:
     )
 
 
+def _check_observations(module: ModuleType, port: Any) -> None:
+    """The proof feeds an RLModule through the old preprocessors. Its connectors must agree."""
+    steps = module.connectors()
+    last = [type(step).__name__ for step in steps].index("FlattenObservations")
+    space = copy.deepcopy(port.observation_space)
+    space.seed(0)
+    pipeline = ConnectorPipelineV2(space, port.model.action_space, connectors=steps[: last + 1])
+    for observation in (space.sample() for _ in range(SAMPLED_OBSERVATIONS)):
+        episode = SingleAgentEpisode(observations=[observation], len_lookback_buffer=0)
+        pipeline(rl_module=None, batch={}, episodes=[episode])
+        wanted = np.float32(port.preprocess(observation)).ravel()
+        if not np.array_equal(episode.get_observations(-1), wanted):
+            raise Untranslatable(f"the observation {space}: no connector preprocesses it as before")
+
+
 def make_side(port: Any, **fields: Any) -> TorchSide | RLModuleSide:
     """The harness's plugin. What it runs is what was saved, loaded as a user would load it."""
     write(port, **fields)
     order = ExportOrder(**fields)
     if order.target == "rlmodule":
-        return RLModuleSide(RLModule.from_checkpoint(Path(order.folder, order.policy)))
-    twin = _build(port.model, order)
-    twin.load_state_dict(torch.load(Path(order.folder, f"{order.policy}.pt"), weights_only=True))
+        return RLModuleSide(RLModule.from_checkpoint(order.weights))
+    twin = _build(sys.modules[order.module], port.model, order)
+    twin.load_state_dict(torch.load(order.weights, weights_only=True))
     return TorchSide(twin.eval())
 
 

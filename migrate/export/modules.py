@@ -10,7 +10,9 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 from ray.rllib.core.rl_module.torch import TorchRLModule
+from ray.rllib.models.preprocessors import ATARI_RAM_OBS_SHAPE
 from ray.rllib.models.torch.recurrent_net import RecurrentNetwork
+from ray.rllib.utils.spaces.space_utils import flatten_space
 
 from rnn_migrate.export.helpers import complete
 from rnn_migrate.export.network import Feed, Network, translate_model
@@ -34,7 +36,7 @@ class Module:
     notes: list[str]
 
 
-def print_module(model: Any, order: ExportOrder) -> Module:
+def print_module(model: Any, observation_space: Any, order: ExportOrder) -> Module:
     has_state = len(model.get_initial_state()) > 0
     if order.target == "torch":
         previous = "self._{}" if has_state else 'input_dict["{}"]'
@@ -45,7 +47,8 @@ def print_module(model: Any, order: ExportOrder) -> Module:
     if order.target == "torch":
         code = (_recurrent_model if has_state else _feed_forward_model)(network, order)
     else:
-        code = [*_rl_module(network, order, model), "", "", *_set_up(network, order, model)]
+        set_up = _set_up(network, order, model, observation_space)
+        code = [*_rl_module(network, order, model), "", "", *set_up]
     notes = [*network.members.notes, *_left_behind(model)]
     return Module(complete(_header(order, notes), "\n".join(code)), network, notes)
 
@@ -191,7 +194,7 @@ def _rl_module(network: Network, order: ExportOrder, model: Any) -> list[str]:
     )
 
 
-def _set_up(network: Network, order: ExportOrder, model: Any) -> list[str]:
+def _set_up(network: Network, order: ExportOrder, model: Any, observation_space: Any) -> list[str]:
     """Functions that give an `AlgorithmConfig` the module, its weights and its connectors."""
     here = 'Path(__file__).resolve().with_name("{}")'
     spec = [
@@ -200,6 +203,8 @@ def _set_up(network: Network, order: ExportOrder, model: Any) -> list[str]:
         f"return RLModuleSpec({order.name}, model_config=options, load_state_path=str(weights))",
     ]
     steps, learner = ["FlattenObservations(multi_agent=multi_agent)"], []
+    if any(leaf.shape == ATARI_RAM_OBS_SHAPE for leaf in flatten_space(observation_space)):
+        steps.insert(0, "ScaleAtariMemory()")
     if order.filter_file:
         steps.append(f"RestoredFilter(statistics={here.format(order.filter_file)})")
     if network.reads & set(_PREVIOUS):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Literal
 
 
@@ -16,3 +17,12 @@ class ExportOrder:
     scenario: list[str] = field(default_factory=list)  # lines for the header
     actions: dict[str, bool] = field(default_factory=dict)  # clip_actions and normalize_actions
     filter_file: str | None = None
+
+    @property
+    def source(self) -> Path:
+        return Path(self.folder, f"{self.module}.py")
+
+    @property
+    def weights(self) -> Path:
+        """A state dict's file, or an RLModule's folder."""
+        return Path(self.folder, f"{self.policy}.pt" if self.target == "torch" else self.policy)

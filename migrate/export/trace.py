@@ -11,7 +11,7 @@ import operator
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NoReturn
 from unittest.mock import patch
 
 import tensorflow as tf
@@ -42,6 +42,7 @@ class Call:
 class Trace:
     graph: Any
     calls: dict[Any, Call] = field(default_factory=dict)  # by the operation that stands for each
+    replaced: set[int] = field(default_factory=set)  # ids of the operations within recorded layers
     inputs: dict[str, Any] = field(default_factory=dict)
     states: list[Any] = field(default_factory=list)
     outputs: list[Any] = field(default_factory=list)  # logits, values, then the state
@@ -74,6 +75,11 @@ def _placeholder(shape: Any, dtype: Any = tf.float32) -> Any:
     return tf.compat.v1.placeholder(dtype, shape)
 
 
+def _now() -> int:
+    """An id between those of the operations made so far and those to come."""
+    return int(tf.no_op()._id)
+
+
 def _like(tensor: Any, skip: int = 0) -> Any:
     return _placeholder(tensor.shape[skip:], tensor.dtype)
 
@@ -89,6 +95,27 @@ def _tensors(structure: Any) -> Any:
 def _in_graph(item: Any) -> Any:
     """A tensor that the model's constructor made has no operation until it is used."""
     return tf.identity(item) if tf.is_tensor(item) else item
+
+
+class _Rows:
+    """Stands in for a `tf.TensorArray` that a loop writes once a step, and that is then stacked."""
+
+    def __init__(self, dtype: Any, size: Any = 0, *_: Any, **__: Any) -> None:
+        self.size = tf.convert_to_tensor(size)
+        self.written: list[Any] = []  # an index and a row
+        self.stacked: Any = None
+
+    def write(self, index: Any, row: Any) -> _Rows:
+        self.written += [index, row]
+        return self
+
+    def stack(self) -> Any:
+        return self.stacked if self.stacked is not None else self.refuse()
+
+    def refuse(self, *_: Any, **__: Any) -> NoReturn:
+        raise Untranslatable("a tf.TensorArray that is not just written once a step, and stacked")
+
+    read = gather = scatter = unstack = concat = split = refuse
 
 
 class _Recorder:
@@ -113,6 +140,8 @@ class _Recorder:
             (tf, "cond", self.cond),
             (tf, "scan", self.scan),
             (tf, "map_fn", self.map_fn),
+            (tf, "while_loop", self.while_loop),
+            (tf, "TensorArray", _Rows),
         ]
 
     def record(self, call: Call, outputs: Any) -> Any:
@@ -124,12 +153,13 @@ class _Recorder:
     def body(self, function: Callable[..., Any], *examples: Any) -> tuple[Body, Any]:
         """Trace `function` on placeholders that were just made."""
         parameters = tf.nest.flatten(examples)
-        first_op = min((p.op._id for p in parameters), default=self.trace.graph.version + 1)
+        first_op = min((p.op._id for p in parameters), default=_now())
         result = _tensors(function(*examples))
         return Body(parameters, [_in_graph(x) for x in tf.nest.flatten(result)], first_op), result
 
     def whole(self, real_call: Callable[..., Any]) -> Callable[..., Any]:
         def call(layer: Any, *args: Any, **kwargs: Any) -> Any:
+            first_op = _now()
             outputs = real_call(layer, *args, **kwargs)
             bound = inspect.signature(real_call).bind(layer, *args, **kwargs)
             is_cell = hasattr(layer, "state_size")
@@ -139,6 +169,7 @@ class _Recorder:
             )
             if always_drops or (is_cell and not self.is_stock(layer)):
                 return outputs
+            self.trace.replaced.update(range(first_op, _now()))
             outputs = self.record(Call(layer, dict(list(bound.arguments.items())[1:])), outputs)
             # The record stands for the linear part alone, so any activation can be traced.
             activation = None if is_cell else getattr(layer, "activation", None)
@@ -235,3 +266,36 @@ class _Recorder:
         elements = tf.nest.flatten(elements)
         outputs = tf.nest.map_structure(lambda x: _stacked(x, elements[0].shape[0]), result)
         return self.record(Call(name, {"elements": elements, "carry": carry}, [body]), outputs)
+
+    def while_loop(
+        self, cond: Any, body: Any, loop_vars: Any, shape_invariants: Any = None, **options: Any
+    ) -> Any:
+        if shape_invariants is not None or options.get("maximum_iterations") is not None:
+            raise Untranslatable("a tf.while_loop with shape_invariants or maximum_iterations")
+        parts = tf.nest.flatten(loop_vars)
+        arrays = [part for part in parts if isinstance(part, _Rows)]
+        start = _tensors([part for part in parts if not isinstance(part, _Rows)])
+
+        def with_arrays(tensors: Sequence[Any]) -> Any:
+            given = iter(tensors)
+            flat = [part if isinstance(part, _Rows) else next(given) for part in parts]
+            return tf.nest.pack_sequence_as(loop_vars, flat)
+
+        def step(*tensors: Any) -> list[Any]:
+            after = tf.nest.flatten(body(*with_arrays(tensors)))
+            same_arrays = [part for part in after if isinstance(part, _Rows)] == arrays
+            for array in arrays:
+                if len(array.written) != 2 or not same_arrays:
+                    array.refuse()
+            carried = [part for part in after if not isinstance(part, _Rows)]
+            return carried + [item for array in arrays for item in array.written]
+
+        test, _ = self.body(lambda *tensors: cond(*with_arrays(tensors)), *map(_like, start))
+        stepped, results = self.body(step, *map(_like, start))
+        rows = [_stacked(row, None) for row in results[len(start) + 1 :: 2]]
+        arguments = {"start": start, "sizes": [array.size for array in arrays]}
+        call = Call("while_loop", arguments, [test, stepped])
+        outputs = self.record(call, [*map(_like, start), *rows])
+        for array, stacked in zip(arrays, outputs[len(start) :], strict=True):
+            array.stacked = stacked
+        return with_arrays(outputs)

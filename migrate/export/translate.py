@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from rnn_migrate.export.code import LOOSE, Code, Function, Parameter, Scope, listed
+from rnn_migrate.export.code import LOOSE, Code, Function, Parameter, Scope, listed, slots
 from rnn_migrate.export.context import Context
 from rnn_migrate.export.folding import fold
 from rnn_migrate.export.images import IMAGE_OPS
@@ -32,6 +32,7 @@ PASS_THROUGH = (
     "EnsureShape",
     "Snapshot",
 )
+VARIABLE_READS = ("ResourceGather", "ResourceGatherNd", "VariableShape")
 PYTHON_CALLS = ("PyFunc", "PyFuncStateless", "EagerPyFunc")
 
 
@@ -53,10 +54,12 @@ class Translator:
     def _refuse_effects(self) -> None:
         """These lead to no output, so the walk would drop them without a word."""
         for op in self.trace.graph.get_operations():
-            is_update = op.type.startswith("Assign") and "AssignMovingAvg" not in op.name
-            if op.type in PYTHON_CALLS or (is_update and "AssignNewValue" not in op.name):
-                effect = "changes a variable" if is_update else "calls Python (py_func)"
-                raise Untranslatable(f"the operation {op.type} at {op.name!r} {effect}")
+            if op._id in self.trace.replaced or op.type in (*VARIABLE_READS, *PASS_THROUGH):
+                continue
+            if op.type in PYTHON_CALLS:
+                raise Untranslatable(f"{self._describe(op)}: it calls Python (py_func)")
+            if any(tensor.dtype == tf.resource for tensor in op.inputs):
+                raise Untranslatable(f"{self._describe(op)}: it may change a variable")
 
     def _evaluate(self, tensors: Sequence[Any]) -> list[Translated]:
         needed, pending = set(), list(tensors)
@@ -209,6 +212,17 @@ class Translator:
         ]
 
     _map_fn = _scan
+
+    def _while_loop(self, call: Call, outputs: Sequence[Any], start: Any, sizes: Any) -> Any:
+        test, step = (
+            self._function(name, body, ["carry"] * len(start))
+            for name, body in zip(("goes_on", "step"), call.bodies, strict=True)
+        )
+        operands = [test, step, listed([self.context.tensor(item).plain for item in start])]
+        operands += [listed([self.context.operand(size) for size in sizes])] if sizes else []
+        code = Code(f"while_loop({slots(len(operands))})", *operands)
+        parts = code.unpack(["final"] * len(start) + ["rows"] * len(sizes))
+        return [Value(part, dims_of(output)) for part, output in zip(parts, outputs, strict=True)]
 
 
 def _name_as_in_source(op: Any, results: Sequence[Translated], newer_than: Code) -> None:

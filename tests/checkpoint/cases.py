@@ -12,6 +12,10 @@ from rnn_migrate.scenario.spaces import parse_space
 CHECKOUT = Path(__file__).parents[2]
 DATA = Path(__file__).parent / "data"
 GOLDEN = CHECKOUT / "golden"
+# Those whose expected.npz lists each policy's variables, in the order in which they were saved.
+REAL = sorted(
+    path.name for path in DATA.glob("0.*") if path.name[6:] not in ("dqn", "memory", "shared_layer")
+)
 SOURCES = {
     "MemoryPolicy": "lstm_prev_action",
     "CriticLSTM": "own_value_function",
@@ -27,12 +31,14 @@ def inputs_for(case, path=None, **changes):
     model = saved.params["model"]["custom_model"]
     fields = {
         "ray": parse_version(version),
-        "algorithm": name.upper() if name in ("impala", "a3c", "pg") else "PPO",
+        "algorithm": name.upper() if name in ("impala", "a3c", "a2c", "pg") else "PPO",
         "observation": parse_space("Box(-1, 1, (6,))"),
         "action": parse_space("Discrete(3)"),
     }
-    source = "use_lstm_separate_value" if "use_lstm" in name else SOURCES[model]
     scenario = Scenario(model, **fields | changes)
+    if model == "Teammate":
+        return saved, find_subjects(DATA / "teammates.py", None, [scenario])
+    source = "use_lstm_separate_value" if "use_lstm" in name else SOURCES[model]
     return saved, find_subjects(GOLDEN / source / "before", GOLDEN / source / "after", [scenario])
 
 

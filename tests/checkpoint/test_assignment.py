@@ -6,18 +6,16 @@ import numpy as np
 import pytest
 
 from rnn_migrate.checkpoint.assign import assign
-from rnn_migrate.checkpoint.choose import choose
+from rnn_migrate.checkpoint.choose import choose, keep_only
 from rnn_migrate.errors import MigrateError
 from rnn_migrate.scenario.spaces import parse_space
-from tests.checkpoint.cases import DATA, inputs_for
-
-REAL = sorted(path.name for path in DATA.glob("0.*") if path.name[6:] not in ("dqn", "memory"))
+from tests.checkpoint.cases import DATA, REAL, inputs_for
 
 
-def assigned(prover, saved, subjects, policy="default_policy"):
+def assigned(prover, saved, subjects, policy="default_policy", earlier=()):
     subject, trial = choose(saved, policy, subjects, None)
     variables = prover.describe(subject).variables
-    return assign(saved.policies[policy], saved.layout, variables, trial)
+    return assign(saved.policies[policy], saved.layout, variables, trial, earlier)
 
 
 def without_params(inputs):
@@ -113,6 +111,44 @@ def test_without_a_version_or_recognisable_scalars_it_does_not_guess(prover):
     saved.params["kl_coeff"] = 0.123  # as if a scheduler had changed it since
     with pytest.raises(MigrateError, match="exact Ray version"):
         assigned(prover, saved, subjects)
+
+
+def test_a_kl_coeff_that_was_halved_to_nothing_still_shows_a_wrong_version(prover):
+    saved, subjects = inputs_for("0.7.3-ppo", ray=(0, 7, 5))
+    policy = saved.policies["default_policy"]
+    vector = np.concatenate([policy.weights[:-2], np.zeros(2, np.float32)])
+    saved.policies["default_policy"] = replace(policy, weights=vector)
+    with pytest.raises(MigrateError, match=r"0\.7\.5 is wrong"):
+        assigned(prover, saved, subjects)
+
+
+def test_a_version_that_the_scalars_do_not_confirm_gets_a_note(prover):
+    saved, subjects = inputs_for("0.7.3-ppo")
+    assert not assigned(prover, saved, subjects).notes
+    saved.params["kl_coeff"] = 0.123
+    assert "taken at its word" in assigned(prover, saved, subjects).notes[0]
+
+
+def test_a_layer_that_an_earlier_policy_created_leads_the_flat_vector(prover):
+    held = np.load(DATA / "0.7.3-shared_layer/expected.npz")
+    saved, subjects = inputs_for("0.7.3-shared_layer")
+    earlier = []
+    for policy_id in saved.policies:
+        arrays = assigned(prover, saved, subjects, policy_id, earlier).arrays
+        earlier += arrays.items()
+        assert len(arrays) == 10
+        for name, array in arrays.items():
+            np.testing.assert_array_equal(array, held[name.replace("default_policy", policy_id)])
+    with pytest.raises(MigrateError, match="'right' shares weights with 'left'"):
+        keep_only(saved, ["right"])
+    assert keep_only(inputs_for("0.7.3-shared_layer")[0], ["left"]) == ["right"]
+
+
+def test_null_in_params_json_is_kept_where_it_is_not_the_default():
+    saved, subjects = inputs_for("0.7.3-ppo_no_gae")
+    saved.params["model"] |= {"fcnet_activation": None, "conv_filters": None}
+    subject, _ = choose(saved, "default_policy", subjects, None)
+    assert subject.scenarios[0].config == {"fcnet_hiddens": [9, 7], "fcnet_activation": None}
 
 
 def test_diverged_weights_are_named(prover):

@@ -10,9 +10,7 @@ import pytest
 
 from rnn_migrate.checkpoint.read import read_checkpoint
 from rnn_migrate.errors import MigrateError
-
-DATA = Path(__file__).parent / "data"
-REAL = sorted(path.name for path in DATA.glob("0.*") if path.name[6:] not in ("dqn", "memory"))
+from tests.checkpoint.cases import DATA, REAL
 
 
 def write(path, state, filters=None, protocol=3, **outer):

@@ -3,13 +3,12 @@
 import json
 import subprocess
 import sys
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 import pytest
 
 from rnn_migrate.checkpoint.delivery import settings_for
 from rnn_migrate.export.order import ExportOrder
-from rnn_migrate.harness.settings import Plugin
 from tests.harness.cases import GOLDEN, MIGRATED, subjects_of
 
 # What the refusal must name. docs/pytorch.md gives the reason for each kind.
@@ -18,15 +17,11 @@ REFUSED = {("loss_hooks", "Watched"): "py_func"}
 
 @pytest.mark.parametrize("case", MIGRATED)
 def test_it_exports_and_is_proven(case, prover, tmp_path):
-    plugins = [
-        Plugin(
-            target,
-            "rnn_migrate.export.job:make_side",
-            asdict(ExportOrder(target, str(tmp_path), f"as_{target}", "Exported", "policy")),
-        )
+    orders = [
+        ExportOrder(target, str(tmp_path), f"as_{target}", "Exported", "policy")
         for target in ("torch", "rlmodule")
     ]
-    settings = settings_for(None, plugins)
+    settings = settings_for(None, orders)
     for subject in subjects_of(case):
         proof = prover.prove(replace(subject, scenarios=subject.scenarios[:1]), settings)
         if (case, subject.model.name) in REFUSED:

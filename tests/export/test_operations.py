@@ -11,6 +11,7 @@ import pytest
 import tensorflow as tf
 import torch
 from ray.rllib.models import MODEL_DEFAULTS
+from ray.rllib.models.preprocessors import get_preprocessor
 from ray.rllib.models.tf.misc import normc_initializer
 from ray.rllib.models.tf.recurrent_net import RecurrentNetwork
 from ray.rllib.policy.rnn_sequencing import add_time_dimension
@@ -60,7 +61,11 @@ def port_of(body, shape=(6,)):
             return tf.reshape(self.values, [-1])
 
     spaces = gymnasium.spaces.Box(-1, 1, shape), gymnasium.spaces.Discrete(3)
-    return types.SimpleNamespace(model=Net(*spaces, 3, dict(MODEL_DEFAULTS), "net"))
+    return types.SimpleNamespace(
+        model=Net(*spaces, 3, dict(MODEL_DEFAULTS), "net"),
+        observation_space=spaces[0],
+        preprocess=get_preprocessor(spaces[0])(spaces[0]).transform,
+    )
 
 
 def order(folder, target="torch"):
@@ -137,6 +142,28 @@ def scanned(x, given):
     return tf.reshape(tf.transpose(outputs, [1, 0, 2]), [-1, UNITS])
 
 
+def looped(x, given):
+    """Only as far as the longest sequence, so the last row of the array stays unwritten."""
+
+    def step(time, h, outputs, rows, **_):
+        h = tf.tanh(L.Dense(UNITS)(tf.concat([h, tf.gather(rows, time)], 1)))
+        return time + 1, h, outputs.write(time, h)
+
+    rows = tf.transpose(tf.reshape(x, [tf.shape(given.lengths)[0], -1, 6]), [1, 0, 2])
+    _, given.state[0], outputs = control.while_loop(
+        lambda time, h, outputs, last, **_: time < last,
+        step,
+        [0, given.state[0], control.TensorArray(tf.float32, tf.shape(rows)[0])],
+        rows=rows,
+        last=tf.reduce_max(given.lengths),
+    )
+    return tf.reshape(tf.transpose(outputs.stack(), [1, 0, 2]), [-1, UNITS])
+
+
+def halved_until_small(x, given):
+    return control.while_loop(lambda v: tf.reduce_max(v) > 0.2, lambda v: [v / 2], [x])[0]
+
+
 def sentence(x, given):
     words = tf.cast(tf.abs(x) * 4.9, tf.int32)
     return L.Bidirectional(L.LSTM(3))(L.Embedding(5, 3, mask_zero=True)(words))
@@ -161,6 +188,24 @@ class Gated(L.Layer):
         return x * tf.sigmoid(self.gate)
 
 
+def moving_average(variable, row):
+    with tf.name_scope("AssignMovingAvg"):  # as batch norm calls its own
+        variable.assign_sub(0.1 * (variable - row))
+
+
+class Remembering(L.Layer):
+    def __init__(self, update):
+        super().__init__()
+        self.update = update
+
+    def build(self, shape):
+        self.seen = self.add_weight("seen", shape[-1:], trainable=False)
+
+    def call(self, x):
+        self.update(self.seen, x[0])
+        return x + self.seen
+
+
 VECTORS = {
     "lstm": stock(L.LSTM, zero_output_for_mask=True),
     "lstm_repeating_its_last_output": stock(L.LSTM),
@@ -176,6 +221,8 @@ VECTORS = {
     "stacked_cells": cell(lambda: [L.GRUCell(UNITS), L.SimpleRNNCell(UNITS)]),
     "bidirectional": bidirectional,
     "scan": scanned,
+    "while_loop": looped,
+    "while_loop_that_the_data_ends": halved_until_small,
     "map_fn": lambda x, g: control.map_fn(lambda row: tf.cumsum(row) * 2, x, tf.float32),
     "cond": lambda x, g: control.cond(g.training, lambda x: x * 2, lambda x: tf.tanh(x), x=x),
     "sentence": sentence,
@@ -250,6 +297,15 @@ def test_batch_norm_trains_as_it_did(shape, tmp_path):
     np.testing.assert_allclose(side.model.bn.running_var, layer.moving_variance, atol=1e-6)
 
 
+def test_an_rlmodule_scales_128_numbers_as_the_old_preprocessor_did(tmp_path):
+    port = port_of(lambda x, g: x, (128,))
+    write(port, **order(tmp_path, "rlmodule"))
+    assert "[ScaleAtariMemory(), FlattenObservations(" in (tmp_path / "exported.py").read_text()
+    port.preprocess = lambda observation: observation / 255
+    with pytest.raises(Untranslatable, match="no connector preprocesses it"):
+        write(port, **order(tmp_path, "rlmodule"))
+
+
 def test_fresh_weights_follow_the_initializers(tmp_path):
     def body(x, given):
         for initializer in ("glorot_uniform", "he_normal", "orthogonal", normc_initializer(0.1)):
@@ -275,6 +331,8 @@ def test_fresh_weights_follow_the_initializers(tmp_path):
     [
         (lambda x, g: tf.math.digamma(x), "Digamma"),
         (lambda x, g: effects.after([effects.PyFunc(print, [])([x])], x), "py_func"),
+        (lambda x, g: Remembering(lambda v, row: v[:].assign(row))(x), "change a variable"),
+        (lambda x, g: Remembering(moving_average)(x), "change a variable"),
         (lambda x, g: L.BatchNormalization(renorm=True, name="odd")(x), "layer 'odd'"),
     ],
 )

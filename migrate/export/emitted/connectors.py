@@ -1,9 +1,13 @@
 """Connectors that feed an RLModule as old RLlib fed the original."""
 
 import numpy as np
+import tree
 from gymnasium import spaces
 from ray.rllib.connectors.connector_v2 import ConnectorV2
 from ray.rllib.connectors.env_to_module import MeanStdFilter
+from ray.rllib.connectors.env_to_module.observation_preprocessor import (
+    SingleAgentObservationPreprocessor,
+)
 from ray.rllib.utils.spaces.space_utils import flatten_to_single_ndarray
 
 
@@ -33,6 +37,16 @@ class AddPreviousStep(ConnectorV2):
         if is_first:
             return np.zeros_like(action), 0.0
         return np.asarray(action), episode.get_rewards(**before)
+
+
+class ScaleAtariMemory(SingleAgentObservationPreprocessor):
+    """Old RLlib took any array of 128 numbers for an Atari's memory, and scaled it."""
+
+    def preprocess(self, observation, episode):
+        def scale(part):
+            return (np.float32(part) - 128) / 128 if np.shape(part) == (128,) else part
+
+        return tree.map_structure(scale, observation)
 
 
 class RestoredFilter(MeanStdFilter):

@@ -57,6 +57,25 @@ def scan(step, elements, carry=()):
     return [torch.stack(column) for column in zip(*results, strict=True)]
 
 
+def while_loop(goes_on, step, carry, sizes=()):
+    """Repeats `step` on `carry`. Returns the last carry, then an array for each of `sizes`.
+
+    After the new carry, `step` returns an index and a row for each array. Other rows are zero.
+    """
+    count, writes = len(carry), []
+    while goes_on(*carry):
+        result = step(*carry)
+        result = result if isinstance(result, tuple) else (result,)
+        carry = result[:count]
+        writes.append(result[count:])
+    columns = [torch.stack(column) for column in zip(*writes, strict=True)]
+    arrays = []
+    for size, indices, rows in zip(sizes, columns[::2], columns[1::2], strict=True):
+        zeros = rows.new_zeros(max(int(size), int(indices.max()) + 1), *rows.shape[1:])
+        arrays.append(zeros.index_copy(0, indices, rows))
+    return *carry, *arrays
+
+
 def reverse_sequence(x, lengths):
     """Reverses dimension 1 within each sequence's length, and leaves the padding in place."""
     steps, lengths = torch.arange(x.shape[1], device=x.device), lengths.unsqueeze(1)

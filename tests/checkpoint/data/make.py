@@ -22,7 +22,8 @@ from ray.rllib.env import MultiAgentEnv
 from ray.rllib.models import ModelCatalog
 from ray.tune.logger import NoopLogger
 
-GOLDEN = os.path.join(os.path.dirname(os.path.abspath(__file__)), "..", "..", "..", "golden")
+HERE = os.path.dirname(os.path.abspath(__file__))
+GOLDEN = os.path.join(HERE, "..", "..", "..", "golden")
 MEMORY = {"custom_model": "MemoryPolicy", "lstm_cell_size": 8, "state_shape": [8, 8]}
 CRITIC = {"custom_model": "CriticLSTM"}
 TRUNK = {"custom_model": "Trunk", "fcnet_hiddens": [9, 7]}
@@ -36,6 +37,7 @@ SMALL = {
     "PPO": {"num_workers": 0, "train_batch_size": 200, "sgd_minibatch_size": 64, "num_sgd_iter": 1},
     "PG": {"num_workers": 0},
     "A3C": {"num_workers": 1, "min_iter_time_s": 0},
+    "A2C": {"num_workers": 0, "min_iter_time_s": 0},
     "IMPALA": {"num_workers": 1, "num_gpus": 0, "min_iter_time_s": 0, "train_batch_size": 100},
     "DQN": {"num_workers": 0, "hiddens": [4], "timesteps_per_iteration": 10},
 }
@@ -82,7 +84,8 @@ class RecallEnv(Noise):
 def cases():
     """Name: algorithm, environment and config, for the Ray that is running."""
     model = CRITIC if ray.__version__ < "0.7.3" else MEMORY
-    found = {name.lower(): (name, Noise, {"model": model}) for name in ("IMPALA", "A3C", "PG")}
+    others = ("IMPALA", "A3C", "A2C", "PG")
+    found = {name.lower(): (name, Noise, {"model": model}) for name in others}
     found["ppo"] = ("PPO", Noise, {"model": model, "vf_share_layers": True})
     if ray.__version__ == "0.7.3":
         found["ppo_no_gae"] = (
@@ -93,6 +96,7 @@ def cases():
             Noise,
             {"model": dict(TRUNK, use_lstm=True, lstm_cell_size=5)},
         )
+        found["shared_layer"] = ("PPO", TwoAgents, two_policies({"custom_model": "Teammate"}, {}))
     if ray.__version__ == "0.7.7":
         found["dqn"] = ("DQN", Noise, {"model": TRUNK})
         found["two_policies"] = ("PPO", TwoAgents, two_policies(TRUNK, {"fcnet_hiddens": [4]}))
@@ -121,7 +125,7 @@ def randomise(trainer, config):
         for name, variable in policy._variables.variables.items():
             if variable.shape.as_list():
                 variable.load(0.4 * rng.randn(*variable.shape.as_list()), policy._sess)
-            expected[name] = policy._sess.run(variable)
+            expected[name] = policy._sess.run(variable)  # a shared one keeps its last value
     return expected
 
 
@@ -143,7 +147,9 @@ def learn_to_remember(trainer):
 def make(folder, name, algorithm, env, config):
     config = dict(SMALL[algorithm], **config)
     model = config["model"]["custom_model"]
-    source = os.path.join(GOLDEN, SOURCES[model], "before", "model.py")
+    source = os.path.join(HERE, "teammates.py")
+    if model in SOURCES:
+        source = os.path.join(GOLDEN, SOURCES[model], "before", "model.py")
     ModelCatalog.register_custom_model(model, runpy.run_path(source)[model])
     os.makedirs(folder, exist_ok=True)
     with open(os.path.join(folder, "params.json"), "w") as file:  # as Tune writes it
