@@ -8,6 +8,7 @@ from typing import Any
 
 import libcst as cst
 
+from rnn_migrate.analysis.certainty import settled
 from rnn_migrate.analysis.names import External
 from rnn_migrate.analysis.syntax import NOT_LITERAL, literal, string_value, walk
 from rnn_migrate.rules import codes
@@ -41,6 +42,15 @@ class Arguments:
             return default
         return literal(value if isinstance(value, str) else self.site.module.code(value))
 
+    def certain(self, name: str, default: Any = None) -> Any:
+        """Like `literal`, looking through variables and parameters that never hold another."""
+        node = self.node(name)
+        if node is None:
+            return self.literal(name, default)
+        module, value = settled(self.site.flow, self.site.module, node)
+        is_float32 = self.site.names.external(module, value) in ("tf.float32", "numpy.float32")
+        return "float32" if is_float32 else literal(module.code(value))
+
     def take(self, name: str, default: str | None = None) -> str | None:
         value = self.values.pop(name, default)
         return self.site.code(value) if isinstance(value, cst.CSTNode) else value
@@ -62,16 +72,13 @@ class Arguments:
 
     def only(self, name: str, *allowed: Any) -> Any:
         """Takes an argument that must be absent or one of some literals, the first the default."""
-        value = self.literal(name, allowed[0])
+        value = self.certain(name, allowed[0])
         if value is NOT_LITERAL or value not in allowed:
             self.reject(name)
         self.drop(name)
         return value
 
     def only_float32(self, name: str = "dtype") -> None:
-        is_float32 = self.site.external(self.node(name)) in ("tf.float32", "numpy.float32")
-        if is_float32:
-            self.drop(name)
         self.only(name, None, "float32")
 
     def keywords(self, *names: str, **renamed: str) -> dict[str, str | None]:
@@ -108,7 +115,7 @@ class Arguments:
 
     def finish(self) -> None:
         for name in self.values:
-            if self.literal(name) is not None:
+            if self.certain(name) is not None:
                 self.reject(name)
 
     @property
@@ -135,6 +142,12 @@ def bind(site: Site, call: cst.Call, signature: str, skip: int = 0) -> Arguments
         else:
             site.decline(arg, codes.UNKNOWN_ARGUMENT, f"`{callee}` has too many arguments")
     return Arguments(site, call, values)
+
+
+def is_spelled_out(site: Site, call: cst.Call) -> bool:
+    """Whether `bind` can tell each of the call's arguments."""
+    starred = (arg for arg in call.args if arg.star)
+    return all(arg.star == "**" and spelled_out(site, arg.value) is not None for arg in starred)
 
 
 def presets(site: Site, function: cst.CSTNode) -> dict[str, Value]:
@@ -182,6 +195,20 @@ def is_stable(site: Site, value: cst.CSTNode, at: cst.CSTNode) -> bool:
     return True
 
 
+def arguments_of(site: Site, call: cst.Call) -> list[str]:
+    """The converted arguments, for a function that takes them as the old one did."""
+    arguments = []
+    for arg in call.args:
+        items = spelled_out(site, arg.value) if arg.star == "**" else None
+        if items is not None:  # The dict's own statement may be gone.
+            keywords = Arguments(site, call, items).keywords(*items)
+            arguments += [f"{key}={code}" for key, code in keywords.items()]
+        else:
+            prefix = f"{arg.keyword.value}=" if arg.keyword else arg.star
+            arguments.append(prefix + site.code(arg.value))
+    return arguments
+
+
 def call_text(function: str, *positional: str, **keywords: str | None) -> str:
     given = (f"{name}={code}" for name, code in keywords.items() if code is not None)
     return f"{function}({', '.join([*positional, *given])})"
@@ -199,5 +226,7 @@ def _is_unpacked(site: Site, arg: cst.CSTNode) -> bool:
     if not isinstance(arg, cst.Arg):
         return False
     callee = site.callee(site.module.parent[arg])
+    if callee.startswith("slim.") and "slim_functions" in site.group.features:
+        return False
     is_bundle = arg.star == "**" or (arg.keyword and arg.keyword.value == "normalizer_params")
     return bool(is_bundle) and callee.startswith(("slim.", "tf.layers.", "tf.nn.rnn_cell.", "snt."))

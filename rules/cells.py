@@ -34,6 +34,7 @@ SIGNATURES = {
     "BasicLSTMCell": "num_units forget_bias state_is_tuple activation reuse name dtype",
     "LayerNormBasicLSTMCell": "num_units forget_bias input_size activation layer_norm norm_gain "
     "norm_shift dropout_keep_prob dropout_prob_seed reuse",
+    "LSTMBlockCell": "num_units forget_bias cell_clip use_peephole dtype reuse name",
     "GRUCell": "num_units activation reuse kernel_initializer bias_initializer name dtype",
     "BasicRNNCell": "num_units activation reuse name dtype",
 }
@@ -61,6 +62,7 @@ class Cell:
         given, site = self.arguments, self.arguments.site
         site.require_construction(given.call)
         given.only_float32()
+        given.only("use_peephole", False)
         given.only("num_unit_shards", None, 1)
         given.only("num_proj_shards", None, 1)
         given.drop("input_size", "state_is_tuple", "name", "reuse")
@@ -112,6 +114,8 @@ class Cell:
 
     def _own_cell(self, units: str) -> str:
         given = self.arguments
+        if self.kind == "LSTMBlockCell":
+            given.reject("cell_clip")
         if self.kind == "LSTMCell":
             helper, names = "ExtendedLSTMCell", [*_EXTENDED, "initializer"]
         else:
@@ -135,7 +139,7 @@ def convert_cell(site: Site, call: cst.Call) -> str:
     cell = plain_cell(site, call)
     assert cell
     site.group.met.add("nested cell")
-    if cell.arguments.literal("reuse") not in (None, False):
+    if cell.arguments.certain("reuse") not in (None, False):
         site.decline(call, codes.UNSUPPORTED_SHARING, "a cell that is passed around has `reuse`")
     is_tuple = cell.arguments.only("state_is_tuple", True, False)
     return _wrapped(site, cell, is_tuple)
@@ -152,6 +156,10 @@ def _wrapped(site: Site, cell: Cell, is_tuple: bool = True) -> str:
 @RULE.on_reference(*(CELL + kind for kind in SIGNATURES))
 def convert_cell_class(site: Site, node: cst.BaseExpression) -> str:
     """A cell class that is chosen at run time, and then called with the size alone."""
+    holders = (site.module.enclosing(node, cst.Call), site.module.parent[site.module.parent[node]])
+    if site.callee(holders[0]) == "builtins.isinstance" or isinstance(holders[1], cst.ClassDef):
+        message = f"`{site.module.code(node)}` is used as a type, which a Keras layer is not of"
+        site.decline(node, codes.UNKNOWN_API, message)
     if any(len(call.args) != 1 for _, call in site.flow.calls_of(site.module, node)):
         message = "a cell class is chosen at run time, and given more than its size"
         site.decline(node, codes.UNKNOWN_ARGUMENT, message)
@@ -185,27 +193,23 @@ def convert_dropout(site: Site, call: cst.Call) -> str:
         "variational_recurrent input_size dtype seed"
     )
     given = bind(site, call, signature)
-    given.only("state_keep_prob", 1)
     given.only("variational_recurrent", False)
     given.drop("input_size", "dtype")
     cell, keywords = given.need("cell"), given.keywords("input_keep_prob", "output_keep_prob")
+    if given.literal("state_keep_prob", 1) != 1:
+        cell = call_text(site.helper("StateDropoutRecurrence"), cell, given.need("state_keep_prob"))
+    given.drop("state_keep_prob")
     given.finish()
     return call_text(site.helper("DropoutRecurrence"), cell, **keywords)
 
 
 @RULE.on_node(cst.Arg)
 def reject_cell_in_keras(site: Site, node: cst.Arg) -> None:
-    if site.callee(site.module.parent[node]) in (
-        "tf.keras.layers.RNN",
-        "tf.keras.layers.StackedRNNCells",
-    ):
-        made = (
-            site.names.callee(*at) or "" for at in site.flow.candidates(site.module, node.value)
-        )
-        if any(name.startswith(CELL) for name in made):
-            site.decline(
-                node, codes.UNKNOWN_ARGUMENT, "a TensorFlow 1 cell is run by a Keras layer"
-            )
+    runners = ("tf.keras.layers.RNN", "tf.keras.layers.StackedRNNCells")
+    if site.given_to(node.value) in runners:
+        if any(name.startswith(CELL) for name in site.makers(node.value)):
+            message = "a TensorFlow 1 cell is run by a Keras layer"
+            site.decline(node, codes.UNKNOWN_ARGUMENT, message)
 
 
 @RULE.on_reference(STATE_TUPLE)
@@ -221,6 +225,11 @@ RUNNERS = {
     "tf.nn.static_rnn": ("run_rnn_steps", "cell inputs initial_state dtype sequence_length scope"),
     "tf.nn.bidirectional_dynamic_rnn": (
         "run_bidirectional_rnn", f"cell_fw cell_bw {_SEQUENCE} {_BOTH_WAYS} {_SCHEDULING}",
+    ),
+    "tf.nn.stack_bidirectional_dynamic_rnn": (
+        "run_bidirectional_stack",
+        "cells_fw cells_bw inputs initial_states_fw initial_states_bw dtype sequence_length "
+        "parallel_iterations time_major scope",
     ),
     "tf.nn.static_bidirectional_rnn": (
         "run_bidirectional_rnn_steps",
@@ -242,16 +251,16 @@ def convert_runner(site: Site, call: cst.Call) -> str:
     site.group.met.add("nested cell")
     given = bind_runner(site, call)
     given.drop("scope")  # It only named the variables.
-    for cell in filter(None, map(given.node, ("cell", "cell_fw", "cell_bw"))):
-        made = (site.names.callee(*at) or "" for at in site.flow.candidates(site.module, cell))
-        if any(name.startswith("tf.keras.") for name in made):
+    cells = [
+        name for name in ("cell", "cell_fw", "cell_bw", "cells_fw", "cells_bw") if name in given
+    ]
+    for cell in filter(None, map(given.node, cells)):
+        if any(name.startswith("tf.keras.") for name in site.makers(cell)):
             site.decline(
                 cell, codes.UNKNOWN_ARGUMENT, "a Keras cell is run by a TensorFlow 1 function"
             )
-    leading = [
-        given.need(name) for name in ("cell", "cell_fw", "cell_bw", "inputs") if name in given
-    ]
-    states = ("initial_state", *_BOTH_WAYS.split())
+    leading = [given.need(name) for name in (*cells, "inputs")]
+    states = ("initial_state", *_BOTH_WAYS.split(), "initial_states_fw", "initial_states_bw")
     keywords = given.keywords("sequence_length", *states)
     if given.literal("time_major", False) is False:
         given.drop("time_major")

@@ -22,7 +22,7 @@ RULE = Rule(
         "with what their functions use passed in."
     ),
     before="x = tf.map_fn(lambda row: row - x[0], x)",
-    after="x = map_fn(lambda row, x: row - x[0], x, None, x=x)",
+    after="x = map_fn(lambda row, x: row - x[0], x, x=x)",
 )
 
 _HINTS = "parallel_iterations back_prop swap_memory infer_shape"
@@ -199,10 +199,9 @@ def _helper_call(given: Arguments, captured: list[str]) -> str:
         ("strict", False),
     ):
         given.only(name, default)
-    if kind == "map_fn":
-        given.values.setdefault("dtype", "None")
-    elif kind == "scan" and "initializer" not in given:
-        site.decline(given.call, codes.UNKNOWN_ARGUMENT, "give `tf.scan` an initializer")
-    leading = [given.need(name) for name in _FORMS[f"tf.{kind}"][0].split()[:3]]
+    parameters = _FORMS[f"tf.{kind}"][0].split()[:3]
+    if kind in ("map_fn", "scan") and given.literal(parameters[-1]) is None:
+        kind, parameters = kind.replace("scan", "scan_from_first"), parameters[:2]
+    leading = [given.need(name) for name in parameters]
     given.finish()
     return call_text(site.helper(kind), *leading, **{name: name for name in captured})

@@ -13,6 +13,7 @@ from rnn_migrate.analysis.reach import Unit
 from rnn_migrate.analysis.syntax import assignment, elements, index_of, literal
 from rnn_migrate.rules.arguments import Arguments, bind, call_text, is_stable
 from rnn_migrate.rules.cells import STATE_TUPLE, Cell, bind_runner, plain_cell
+from rnn_migrate.rules.layer_inputs import without_mask
 from rnn_migrate.rules.naming import layer_name, legacy_name, sharing
 from rnn_migrate.rules.registry import Rule
 from rnn_migrate.rules.site import Replacement, Site
@@ -175,8 +176,8 @@ class PlainRun:
             "_out" if {"h", "c"} & site.module.bindings[site.module.scope_of(final)].keys() else ""
         )
         h, c = self.states = (
-            site.fresh(f"h{suffix}", self.line),
-            site.fresh(f"c{suffix}", self.line),
+            site.fresh(f"h{suffix}"),
+            site.fresh(f"c{suffix}"),
         )
         spellings = (
             [self._spelling(use, c, h) for use in self._uses(binding)] if binding else [None]
@@ -230,13 +231,13 @@ class PlainRun:
         if isinstance(reference, cst.Name):
             layer = reference.value
         else:
-            layer = site.fresh(_DEFAULT_NAMES.get(self.cell.kind, "lstm"), self.line)
+            layer = site.fresh(_DEFAULT_NAMES.get(self.cell.kind, "lstm"))
             before.append(f"{layer} = {self._layer()}")
         mask = None
         lengths = given.node("sequence_length")
         if lengths and given.optional("sequence_length"):
             if not isinstance(source, cst.Name):
-                steps = site.fresh("steps", self.line)
+                steps = site.fresh("steps")
                 before.append(f"{steps} = {inputs}")
                 inputs = steps
             mask = (
@@ -247,6 +248,7 @@ class PlainRun:
                 site.group.met.add("escaping mask")
         else:
             site.group.met.add("mask consumer")
+            inputs = without_mask(site, source, inputs)
         call = call_text(layer, inputs, mask=mask, initial_state=self.start())
         given.drop("cell", "initial_state", "time_major", "scope")
         given.finish()
@@ -274,8 +276,7 @@ class PlainRun:
         site, binding = self.site, self._local(self.outputs)
         if not binding:
             return True
-        calls = (site.module.parent[site.module.parent[use]] for use in self._uses(binding))
-        return any(site.callee(call) != "tf.reshape" for call in calls)
+        return any(site.given_to(use) != "tf.reshape" for use in self._uses(binding))
 
 
 def _state_index(node: cst.CSTNode) -> int | None:

@@ -65,7 +65,7 @@ def check_library_name(site: Site, node: cst.BaseExpression) -> cst.CSTNode:
 
 def _is_called(site: Site, value: cst.CSTNode) -> bool:
     """Whether the value, or a method of it, is later called with a tensor."""
-    for unit in (unit for model in site.models for unit in model.units):
+    for unit in site.reached:
         for call in unit.calls:
             callee = call.func.value if isinstance(call.func, cst.Attribute) else call.func
             found = (
@@ -88,7 +88,7 @@ def _feeds_tensorflow_directly(site: Site, call: cst.Call) -> bool:
 def _in_callback(site: Site, node: cst.CSTNode) -> bool:
     """Code under `py_func` sees arrays at run time, and builds nothing."""
     around = set(site.module.ancestors(node))
-    for unit in (unit for model in site.models for unit in model.units):
+    for unit in site.reached:
         for call in unit.calls:
             if call.args and site.names.callee(unit.module, call) in PYTHON_CALLS:
                 if any(
@@ -130,12 +130,6 @@ def check_call(site: Site, call: cst.Call) -> None:
     module = site.module
     if not site.in_modelv1 or site.callee(call) or site.flow.functions(module, call.func):
         return
-    graph = site.models[0].graph
-    named = graph.classes.named_by(module, call.func)
-    if named and graph.is_model(named):
-        site.decline(
-            call, codes.UNSUPPORTED_CLASS, f"the model `{named.name}` is nested in another"
-        )
     if not any(site.flow.is_symbolic(module, arg.value) for arg in call.args):
         return
     member = own_attribute(module, call.func)

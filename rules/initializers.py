@@ -57,10 +57,17 @@ def convert_initializer(site: Site, call: cst.Call) -> str:
     signature, today, defaults = _INITIALIZERS[short]
     given = bind(site, call, signature)
     given.only_float32()
+    is_list = _may_be_a_list(site, given.node("value"))
     positional = [given.need("value")] if "value" in given else []
     keywords = {name: given.take(name, defaults.get(name)) for name in signature.split()}
     given.finish()
-    return call_text(_class(site, call, short, today), *positional, **keywords)
+    kind = site.helper("padded_constant") if is_list else _class(site, call, short, today)
+    return call_text(kind, *positional, **keywords)
+
+
+def _may_be_a_list(site: Site, value: cst.BaseExpression | None) -> bool:
+    """TensorFlow 1 repeated the last entry of a list that was too short."""
+    return isinstance(value and (site.module.only_value(value) or value), (cst.List, cst.Tuple))
 
 
 @RULE.on_reference(*_BY_NAME)
@@ -77,18 +84,12 @@ def _class(site: Site, node: cst.CSTNode, short: str, today: str) -> str:
 
 
 def serves_one_layer(site: Site, node: cst.CSTNode) -> bool:
-    above = site.module.parent[node]
-    callee = site.callee(site.module.parent[above]) if isinstance(above, cst.Arg) else ""
-    return callee.startswith(
-        (
-            "tf.layers.",
-            "tf.keras.layers.",
-            "slim.",
-            "rllib.",
-            "tf.get_variable",
-            "tf.variable_scope",
-        )
-    )
+    """Whether the initializer is written into one layer's call, and so made anew for each."""
+    callee = site.given_to(node)
+    if callee.startswith("slim."):
+        return "slim_functions" not in site.group.features
+    layers = ("tf.layers.", "tf.keras.layers.", "rllib.", "tf.get_variable", "tf.variable_scope")
+    return callee.startswith(layers)
 
 
 def _is_called(site: Site, initializer: cst.Call) -> bool:

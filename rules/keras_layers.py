@@ -164,7 +164,7 @@ def _batch_norm(site: Site, call: cst.Call) -> dict[str, str]:
     """A Keras layer's updates were not in the collection that old RLlib ran."""
     given = bind(site, call, "axis")
     given.only("trainable", True)
-    calls = (other for model in site.models for unit in model.units for other in unit.calls)
+    calls = (other for unit in site.reached for other in unit.calls)
     if not any(a.keyword and a.keyword.value == "training" for other in calls for a in other.args):
         return {}
     message = "old RLlib never moved a Keras batch norm's statistics; `momentum=1.0` keeps it so"
@@ -278,6 +278,6 @@ def drop_session_handover(site: Site, line: cst.SimpleStatementLine) -> Replacem
     target, value = assignment(line) or (None, None)
     if isinstance(target, cst.Name) and site.callee(value) == "tf.get_default_session":
         uses = site.module.uses(site.module.lookup(target.value, target)[0])
-        callees = {site.callee(site.module.parent[site.module.parent[use]]) for use in uses}
+        callees = {site.given_to(use) for use in uses}
         return [] if callees <= {"tf.keras.backend.set_session"} else None
     return None

@@ -7,8 +7,11 @@ import functools
 import libcst as cst
 
 from rnn_migrate.analysis.reach import Unit
+from rnn_migrate.analysis.syntax import is_name
+from rnn_migrate.rules import codes
 from rnn_migrate.rules.arguments import call_text
 from rnn_migrate.rules.keras_layers import LAYERS, RECURRENT
+from rnn_migrate.rules.layer_inputs import may_carry_a_mask
 from rnn_migrate.rules.registry import Rule
 from rnn_migrate.rules.site import Site
 
@@ -35,9 +38,22 @@ def plan_full_masks(site: Site, unit: Unit) -> None:
             or len(mask.args) != 1
         ):
             continue
-        made = {site.names.callee(*at) for at in site.flow.candidates(site.module, call.func)}
+        made = set(site.makers(call.func))
         if made & {LAYERS + kind for kind in RECURRENT} and _is_ready(site, steps, mask, call):
             site.replace(mask, functools.partial(_full_mask, site, mask, steps))
+
+
+@RULE.on_node(cst.Call)
+def reject_new_consumers(site: Site, call: cst.Call) -> None:
+    """These layers ignored the mask of their input in TensorFlow 1.15, and obey it today."""
+    if not call.args or site.callee(call):
+        return
+    made = site.makers(call.func)
+    may_train = any(is_name(arg.keyword, "training") for arg in call.args)
+    if LAYERS + "Softmax" in made or (may_train and LAYERS + "BatchNormalization" in made):
+        if may_carry_a_mask(site, call.args[0].value):
+            message = "today this layer obeys a mask that its input may carry"
+            site.decline(call, codes.UNKNOWN_ARGUMENT, message)
 
 
 def _is_ready(site: Site, steps: cst.Name, mask: cst.Call, call: cst.Call) -> bool:

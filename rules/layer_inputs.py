@@ -7,7 +7,8 @@ import functools
 import libcst as cst
 
 from rnn_migrate.analysis.certainty import is_always_symbolic
-from rnn_migrate.analysis.syntax import elements, walk
+from rnn_migrate.analysis.module import Module
+from rnn_migrate.analysis.syntax import dotted, elements, is_name, walk
 from rnn_migrate.rules import codes
 from rnn_migrate.rules.arguments import Arguments
 from rnn_migrate.rules.registry import Rule
@@ -34,6 +35,8 @@ def take_inputs(given: Arguments, name: str = "inputs") -> str:
     """Takes the tensor that a layer with weights is applied to."""
     site, source = given.site, given.node(name)
     code = given.need(name)
+    if source and name == "inputs":
+        _reject_other_floats(site, source)
     if (
         source
         and site.runs_at_construction
@@ -41,6 +44,48 @@ def take_inputs(given: Arguments, name: str = "inputs") -> str:
     ):
         return _tied(site, code)
     return code
+
+
+def _reject_other_floats(site: Site, source: cst.CSTNode) -> None:
+    """A layer took the precision of its input, where Keras casts the input to float32."""
+    other = ("tf.float64", "tf.float16", "tf.to_double")
+    graph = site.models[0].graph
+    if not any(name in other for unit in site.reached for _, name in graph.externals(unit)):
+        return
+
+    def is_cast_back(node: cst.CSTNode) -> bool:
+        parts = [node.func, *(arg.value for arg in node.args)] if isinstance(node, cst.Call) else []
+        return any((dotted(part) or "").endswith(("to_float", "float32")) for part in parts)
+
+    if any(
+        site.names.external(*at) in other
+        for at in site.flow.origins(site.module, source, is_cast_back)
+    ):
+        site.decline(source, codes.UNKNOWN_ARGUMENT, "this layer's input may not be float32")
+
+
+def may_carry_a_mask(site: Site, source: cst.CSTNode) -> bool:
+    """Whether a Keras layer further up may have attached a mask to the tensor."""
+    return any(
+        site.names.callee(module, node) == "tf.keras.layers.Masking"
+        or (isinstance(node, cst.Arg) and is_name(node.keyword, "mask_zero"))
+        or (
+            isinstance(node, cst.Arg)
+            and is_name(node.keyword, "mask")
+            and _is_for_keras(site, module, node)
+        )
+        for module, node in site.flow.origins(site.module, source)
+    )
+
+
+def _is_for_keras(site: Site, module: Module, arg: cst.Arg) -> bool:
+    callee = getattr(module.parent[arg], "func", arg)
+    return site.flow.holds_layers(module, callee)
+
+
+def without_mask(site: Site, source: cst.CSTNode | None, code: str) -> str:
+    """The input of a layer that ignored Keras's masks, and whose successor would obey them."""
+    return f"{site.tf('identity')}({code})" if source and may_carry_a_mask(site, source) else code
 
 
 def _tied(site: Site, code: str) -> str:
@@ -54,10 +99,9 @@ def _tie(site: Site, source: cst.CSTNode) -> str:
 
 def _made_by(site: Site, node: cst.CSTNode) -> list[str]:
     """The library layer classes that `node` may be an instance of."""
-    made = (site.names.callee(*at) or "" for at in site.flow.candidates(site.module, node))
     return [
         name
-        for name in made
+        for name in site.makers(node)
         if name.startswith(_LAYER_CLASSES) and name.rpartition(".")[2][:1].isupper()
     ]
 
@@ -96,10 +140,7 @@ def reject_internals(site: Site, node: cst.Attribute) -> None:
 @RULE.on_node(cst.Lambda)
 def reject_captured_tensors(site: Site, node: cst.Lambda) -> None:
     module = site.module
-    if (
-        site.callee(module.parent[module.parent[node]]) != "tf.keras.layers.Lambda"
-        or not site.runs_at_construction
-    ):
+    if site.given_to(node) != "tf.keras.layers.Lambda" or not site.runs_at_construction:
         return
     for name in (name for name in walk(node.body) if isinstance(name, cst.Name)):
         bindings = (

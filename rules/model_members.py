@@ -7,7 +7,7 @@ import libcst as cst
 from rnn_migrate.analysis.classes import HOOKS, is_super, own_attribute, receiver
 from rnn_migrate.analysis.libraries import BUILT_IN_NETWORKS, MODELV1_BASES
 from rnn_migrate.rules import codes
-from rnn_migrate.rules.arguments import bind, call_text
+from rnn_migrate.rules.arguments import Arguments, bind, call_text
 from rnn_migrate.rules.registry import Rule
 from rnn_migrate.rules.rllib_table import MOVED
 from rnn_migrate.rules.site import Group, Replacement, Site
@@ -39,15 +39,7 @@ def note_built_in(group: Group, network: str) -> None:
 def convert_nested(site: Site, call: cst.Call) -> str:
     site.require_construction(call)
     note_built_in(site.group, site.callee(call))
-    positional = sum(not arg.keyword for arg in call.args)
-    keywords = {arg.keyword.value for arg in call.args if arg.keyword}
-    # Before Ray 0.6.3 there was no `action_space`.
-    is_short = (
-        positional + len(keywords & {"num_outputs", "options"}) == 4
-        and "action_space" not in keywords
-    )
-    spaces = "obs_space" if is_short else "obs_space action_space"
-    given = bind(site, call, f"input_dict {spaces} num_outputs options state_in seq_lens")
+    given = bind_constructor(site, call)
     given.drop("obs_space", "action_space", "state_in")
     _check_members(site, call)
     arguments = [given.need(name) for name in ("input_dict", "num_outputs", "options")]
@@ -64,14 +56,22 @@ def convert_nested(site: Site, call: cst.Call) -> str:
     return code
 
 
+def bind_constructor(site: Site, call: cst.Call) -> Arguments:
+    positional = sum(not arg.keyword for arg in call.args)
+    keywords = {arg.keyword.value for arg in call.args if arg.keyword}
+    # Before Ray 0.6.3 there was no `action_space`.
+    is_short = (
+        positional + len(keywords & {"num_outputs", "options"}) == 4
+        and "action_space" not in keywords
+    )
+    spaces = "obs_space" if is_short else "obs_space action_space"
+    return bind(site, call, f"input_dict {spaces} num_outputs options state_in seq_lens")
+
+
 def _check_members(site: Site, call: cst.Call) -> None:
-    for unit in (unit for model in site.models for unit in model.units):
-        for node in unit.references:
-            if isinstance(node, cst.Attribute) and node.attr.value not in _NESTED_MEMBERS:
-                if (site.module, call) in site.flow.candidates(unit.module, node.value):
-                    site.decline(
-                        call, codes.UNKNOWN_API, f"`.{node.attr.value}` of a nested network is used"
-                    )
+    for member in site.members_read(call):
+        if member not in _NESTED_MEMBERS:
+            site.decline(call, codes.UNKNOWN_API, f"`.{member}` of a nested network is used")
 
 
 def _built_in_layers(site: Site, base: str, model: str, inputs: str, *rest: str) -> str:

@@ -66,13 +66,14 @@ def label(site: Site, at: cst.CSTNode, name: str | None) -> str | None:
 
 def legacy_name(arguments: Arguments, key: str, default: str) -> str | None:
     """Takes the name and `reuse` of a layer whose variables came from `get_variable`."""
-    site, name, reuse = arguments.site, arguments.optional(key), arguments.literal("reuse")
+    site, name, reuse = arguments.site, arguments.optional(key), arguments.certain("reuse")
     site.require_construction(arguments.call)
     if reuse not in (None, False):
         site.group.require("scoped", "shared")
+        site.group.met.add("reuse")
         if name is None:  # Under `reuse`, an unnamed layer is the first of its kind.
             flag = arguments.node("reuse")
-            always = reuse is True or flag is None or site.external(flag)
+            always = arguments.literal("reuse") is True or flag is None or site.external(flag)
             name = (
                 f'"{default}"'
                 if always or not flag

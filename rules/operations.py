@@ -6,7 +6,6 @@ import re
 
 import libcst as cst
 
-from rnn_migrate.analysis.certainty import is_always_symbolic
 from rnn_migrate.analysis.classes import own_attribute
 from rnn_migrate.analysis.syntax import assignment, elements, index_of, sole_statement
 from rnn_migrate.rules import codes
@@ -14,7 +13,7 @@ from rnn_migrate.rules.arguments import bind, call_text
 from rnn_migrate.rules.registry import Rule
 from rnn_migrate.rules.site import Replacement, Site
 from rnn_migrate.rules.slim import one_minus
-from rnn_migrate.rules.tensorflow_table import CASTS, KEPT, MOVED, RESIGNED
+from rnn_migrate.rules.tensorflow_table import CASTS, RANDOM, RESIGNED, TODAY
 
 RULE = Rule(
     "operations",
@@ -27,16 +26,11 @@ RULE = Rule(
     portable=True,
 )
 
-_TODAY = {name: name for name in KEPT} | MOVED | {old: new for old, (new, _, _) in RESIGNED.items()}
-_RANDOM = [f"tf.{old}" for old, new in _TODAY.items() if new.startswith("random.")]
-_RANDOM += [
-    f"tf.keras.backend.{kind}" for kind in ("random_normal", "random_uniform", "truncated_normal")
-]
 _ACTIVATIONS = ("tf.nn", "tf.math", "tf.keras.activations")
 _DTYPES = ("float16", "float32", "float64", "int32", "int64", "uint8")
 
 
-@RULE.on_reference(*(f"tf.{name}" for name in _TODAY), *(f"tf.{name}.*" for name in _DTYPES))
+@RULE.on_reference(*(f"tf.{name}" for name in TODAY), *(f"tf.{name}.*" for name in _DTYPES))
 def convert_name(site: Site, node: cst.BaseExpression) -> Replacement:
     name = (site.external(node) or "").removeprefix("tf.")
     if name in RESIGNED and getattr(site.module.parent[node], "func", None) is not node:
@@ -47,7 +41,7 @@ def convert_name(site: Site, node: cst.BaseExpression) -> Replacement:
                     codes.UNKNOWN_ARGUMENT,
                     f"`{name}` is chosen at run time, and given old arguments",
                 )
-    return site.respell(node, f"tensorflow.{_TODAY.get(name, name)}")
+    return site.respell(node, f"tensorflow.{TODAY.get(name, name)}")
 
 
 @RULE.on_reference("tf.__version__", "tf.VERSION", "tf.__version__.*")
@@ -66,7 +60,7 @@ def convert_resize_method(site: Site, node: cst.BaseExpression) -> str:
 @RULE.on_reference("tf2.*")
 def keep_tensorflow_2(site: Site, node: cst.BaseExpression) -> Replacement:
     name = (site.external(node) or "").removeprefix("tf2.")
-    if name not in (*_TODAY.values(), "where"):
+    if name not in (*TODAY.values(), "where"):
         site.decline(node, codes.UNKNOWN_API, f"`{site.module.code(node)}` has no rule")
     return node
 
@@ -93,7 +87,7 @@ def convert_namespace(site: Site, node: cst.BaseExpression) -> Replacement:
     return site.respell(node, name.replace("tf", "tensorflow", 1))
 
 
-@RULE.on_call(*(f"tf.{name}" for name in RESIGNED if f"tf.{name}" not in _RANDOM))
+@RULE.on_call(*(f"tf.{name}" for name in RESIGNED if name not in RANDOM))
 def convert_parameters(site: Site, call: cst.Call) -> Replacement:
     name = site.callee(call).removeprefix("tf.")
     today, signature, by_position = RESIGNED[name]
@@ -137,30 +131,6 @@ def convert_tensor_test(site: Site, call: cst.Call) -> str | None:
 @RULE.on_reference("tf.logging.*")
 def convert_logging(site: Site, node: cst.BaseExpression) -> str:
     return site.tf((site.external(node) or "").replace("tf", "compat.v1", 1))
-
-
-@RULE.on_call(*_RANDOM)
-def convert_random(site: Site, call: cst.Call) -> Replacement | None:
-    """Without a Keras tensor among its arguments, an operation runs once, at construction."""
-    is_initial_value = any(
-        site.callee(above) in ("tf.Variable", "tf.get_variable")
-        for above in site.module.ancestors(call)
-    )
-    if site.runs_at_construction and not is_always_symbolic(site.flow, site.module, call):
-        if not is_initial_value and not _only_initializes(site, call):
-            site.decline(call, codes.UNTRACKED, "this random draw may not depend on any input")
-    return convert_parameters(site, call) if site.callee(call)[3:] in RESIGNED else None
-
-
-def _only_initializes(site: Site, call: cst.Call) -> bool:
-    """`initial = tf.truncated_normal(...)`, used by `tf.Variable(initial)` alone."""
-    module, statement = site.module, site.module.parent[call]
-    target = statement.targets[0].target if isinstance(statement, cst.Assign) else None
-    bindings = module.lookup(target.value, target) if isinstance(target, cst.Name) else []
-    uses = [use for binding in bindings for use in module.uses(binding)]
-    return bool(uses) and all(
-        site.callee(module.parent[module.parent[use]]) == "tf.Variable" for use in uses
-    )
 
 
 @RULE.on_call(*(f"tf.{name}" for name in CASTS))

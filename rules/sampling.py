@@ -1,17 +1,20 @@
-"""Sampling from `tf.distributions` inside the hook."""
+"""Random draws inside the hook, which Keras repeats only if they hang on its inputs."""
 
 from __future__ import annotations
 
 import libcst as cst
 
+from rnn_migrate.analysis.certainty import is_always_symbolic
 from rnn_migrate.rules import codes
-from rnn_migrate.rules.arguments import bind, call_text
+from rnn_migrate.rules.arguments import arguments_of, bind, call_text
+from rnn_migrate.rules.operations import convert_parameters
 from rnn_migrate.rules.registry import Rule
 from rnn_migrate.rules.site import Replacement, Site
+from rnn_migrate.rules.tensorflow_table import RANDOM, RESIGNED
 
 RULE = Rule(
     "sampling",
-    "A normal distribution that is only sampled becomes a scaled random draw.",
+    "Random draws, and samples of a normal distribution, stay new on each forward pass.",
     before="x = tf.distributions.Normal(x, 0.1).sample()",
     after="x = Normal(x, 0.1).sample()",
 )
@@ -23,18 +26,45 @@ _NORMALS = {
 }
 
 
+@RULE.on_call(
+    *(f"tf.{name}" for name in RANDOM),
+    *(
+        f"tf.keras.backend.{kind}"
+        for kind in ("random_normal", "random_uniform", "truncated_normal")
+    ),
+)
+def convert_draw(site: Site, call: cst.Call) -> Replacement | None:
+    """Without a Keras tensor among its arguments, an operation runs once, at construction."""
+    may_freeze = site.runs_at_construction and not is_always_symbolic(site.flow, site.module, call)
+    if not may_freeze or _only_initializes(site, call):
+        return convert_parameters(site, call) if site.callee(call)[3:] in RESIGNED else None
+    takes_shape = site.callee(call).endswith(("normal", "uniform"))
+    if not takes_shape or not site.module.enclosing(call, cst.FunctionDef):
+        site.decline(call, codes.UNTRACKED, "this random draw may not depend on any input")
+    site.group.require("scoped")
+    return call_text(site.helper("drawn"), site.code(call.func), *arguments_of(site, call))
+
+
+def _only_initializes(site: Site, call: cst.Call) -> bool:
+    """Whether the draw is a variable's first value, directly or through one name."""
+    module, makers = site.module, ("tf.Variable", "tf.get_variable")
+    if any(site.callee(above) in makers for above in module.ancestors(call)):
+        return True
+    statement = module.enclosing(call, cst.Assign)
+    target = statement.targets[0].target if statement else None
+    bindings = module.lookup(target.value, target) if isinstance(target, cst.Name) else []
+    uses = [use for binding in bindings for use in module.uses(binding)]
+    return bool(uses) and all(site.given_to(use) in makers for use in uses)
+
+
 @RULE.on_call(*_NORMALS)
 def convert_normal(site: Site, call: cst.Call) -> str | None:
     if not site.runs_at_construction:
         return None
     scale = _NORMALS[site.callee(call)]
-    for unit in (unit for model in site.models for unit in model.units):
-        for node in unit.references:
-            if isinstance(node, cst.Attribute) and node.attr.value != "sample":
-                if (site.module, call) in site.flow.candidates(unit.module, node.value):
-                    site.decline(
-                        call, codes.UNKNOWN_API, f"`.{node.attr.value}` of a distribution is used"
-                    )
+    for member in site.members_read(call):
+        if member != "sample":
+            site.decline(call, codes.UNKNOWN_API, f"`.{member}` of a distribution is used")
     if not site.flow.is_symbolic(site.module, call):
         site.decline(call, codes.UNTRACKED, "this distribution does not depend on any input")
     given = bind(site, call, f"loc {scale}")

@@ -6,9 +6,10 @@ import functools
 
 import libcst as cst
 
+from rnn_migrate.analysis.certainty import is_always_symbolic
 from rnn_migrate.analysis.syntax import assignment, elements, walk
 from rnn_migrate.rules import codes
-from rnn_migrate.rules.arguments import bind, call_text
+from rnn_migrate.rules.arguments import arguments_of, bind, call_text
 from rnn_migrate.rules.registry import Rule
 from rnn_migrate.rules.site import Replacement, Site
 
@@ -48,6 +49,25 @@ def convert_python_call(site: Site, call: cst.Call) -> str:
     return f"{layer}({inputs})"
 
 
+_ASSERTED = """equal greater greater_equal less less_equal near negative non_negative non_positive
+    none_equal positive rank"""
+
+
+@RULE.on_call(
+    "tf.Assert",
+    *(f"tf.{space}assert_{what}" for space in ("", "debugging.") for what in _ASSERTED.split()),
+)
+def convert_assertion(site: Site, call: cst.Call) -> str:
+    """Today's assertions take their options in another order."""
+    function = site.tf(site.callee(call).replace("tf", "compat.v1", 1))
+    arguments = arguments_of(site, call)
+    if not site.runs_at_construction:
+        return call_text(function, *arguments)
+    if not is_always_symbolic(site.flow, site.module, call):
+        site.decline(call, codes.UNTRACKED, "this assertion may not depend on any input")
+    return call_text(site.helper("check"), function, *arguments)
+
+
 @RULE.on_reference("tf.control_dependencies")
 def keep_on_real_tensors(site: Site, node: cst.BaseExpression) -> Replacement:
     if site.runs_at_construction:
@@ -72,7 +92,7 @@ def convert_dependencies(site: Site, block: cst.With) -> Replacement | None:
         n.value for n in walk(block.body) if isinstance(n, cst.Name) and site.module.is_target(n)
     }
     if not all(isinstance(item, cst.Name) and item.value not in targets for item in items):
-        name = site.fresh("effects", block)
+        name = site.fresh("effects")
         effects, before = name, [f"{name} = {effects}"]
     scope = site.module.scope_of(block)
     for node in walk(block.body):
@@ -90,12 +110,8 @@ def drop_update_ops(site: Site, line: cst.SimpleStatementLine) -> Replacement | 
     target, value = assignment(line) or (None, None)
     if not isinstance(target, cst.Name) or not _is_update_ops(site, value):
         return None
-    module = site.module
-    calls = (
-        module.parent[module.parent[use]]
-        for use in module.uses(module.lookup(target.value, target)[0])
-    )
-    return [] if all(site.callee(call) == "tf.control_dependencies" for call in calls) else None
+    uses = site.module.uses(site.module.lookup(target.value, target)[0])
+    return [] if all(site.given_to(use) == "tf.control_dependencies" for use in uses) else None
 
 
 def _is_update_ops(site: Site, node: cst.CSTNode | None) -> bool:

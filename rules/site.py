@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import abc
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NoReturn
 
@@ -23,7 +23,11 @@ Replacement = str | cst.CSTNode | Sequence[str | cst.CSTNode]
 # Code is first converted in its plainest form. A rule that finds this too weak asks for more:
 # scoped: layer names come from `scoped()` at run time. shared: equal names share weights.
 # nested_state: no RNN is written out as a bare Keras layer.
-Feature = Literal["scoped", "shared", "nested_state"]
+# slim_functions: slim's layers stay functions, whose arguments are settled at run time.
+Feature = Literal["scoped", "shared", "nested_state", "slim_functions"]
+
+# `Flow` does not tell a list or dict from its items.
+_OF_CONTAINERS = ("append", "extend", "items", "keys", "values")
 
 
 class Declined(Exception):
@@ -80,6 +84,29 @@ class Site(abc.ABC):
     def callee(self, node: cst.CSTNode | None) -> str:
         return self.names.callee(self.module, node) or ""
 
+    def makers(self, node: cst.CSTNode) -> list[str]:
+        """The library functions and classes whose result `node` may be."""
+        made = (self.names.callee(*at) for at in self.flow.candidates(self.module, node))
+        return [name for name in made if name]
+
+    @property
+    def reached(self) -> list[Unit]:
+        """All the code of the models that reach this unit."""
+        return list({unit: None for model in self.models for unit in model.units})
+
+    def members_read(self, value: cst.CSTNode) -> Iterator[str]:
+        """The attributes that are looked up on `value`, wherever it is passed."""
+        for unit in self.reached:
+            for node in unit.references:
+                if isinstance(node, cst.Attribute) and node.attr.value not in _OF_CONTAINERS:
+                    if (self.module, value) in self.flow.candidates(unit.module, node.value):
+                        yield node.attr.value
+
+    def given_to(self, node: cst.CSTNode) -> str:
+        """The library function that `node` is an argument of, or nothing."""
+        above = self.module.parent[node]
+        return self.callee(self.module.parent[above]) if isinstance(above, cst.Arg) else ""
+
     @property
     def in_modelv1(self) -> bool:
         return any(model.kind == "modelv1" for model in self.models)
@@ -94,12 +121,12 @@ class Site(abc.ABC):
         return all(m.kind == "modelv1" and self.unit not in m.loss.units for m in self.models)
 
     def require_construction(self, node: cst.CSTNode) -> None:
-        """Declines a layer or variable that would be made anew on every call, or never tracked."""
+        """Declines a layer or variable that would be made anew on every call, or only once."""
         what = self.module.code(node.func if isinstance(node, cst.Call) else node)
         if not self.runs_at_construction:
             message = f"`{what}` is reached from code that runs after the model is built"
             self.decline(node, codes.UNTRACKED, message)
-        if not self.module.enclosing(node, cst.FunctionDef):
+        if isinstance(node, cst.Call) and not self.module.enclosing(node, cst.FunctionDef):
             self.decline(node, codes.UNSUPPORTED_SHARING, f"`{what}` runs once for all models")
 
     def decline(self, node: cst.CSTNode, code: Code, message: str) -> NoReturn:
@@ -143,8 +170,12 @@ class Site(abc.ABC):
         """How this file spells a definition from rules/emitted, which is then supplied."""
 
     @abc.abstractmethod
-    def fresh(self, name: str, near: cst.CSTNode) -> str:
-        """A new variable name, unused in the function around `near`."""
+    def fresh(self, name: str) -> str:
+        """A new variable name, unused in the unit."""
+
+    @abc.abstractmethod
+    def loop_variable(self, name: str) -> str:
+        """Like `fresh`, but the same for every generated loop, since none holds another."""
 
     @abc.abstractmethod
     def scope_parameter(self) -> str | None:

@@ -1,26 +1,27 @@
-"""slim and `tf.contrib.layers`: their own defaults, normalizers and `arg_scope`."""
+"""slim and `tf.contrib.layers`: as Keras layers, with slim's own defaults and normalizers."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
 import libcst as cst
 
-from rnn_migrate.analysis.syntax import NOT_LITERAL, elements, literal
+from rnn_migrate.analysis.certainty import settled
+from rnn_migrate.analysis.reach import Unit
+from rnn_migrate.analysis.syntax import NOT_LITERAL, is_name, literal, string_value
 from rnn_migrate.rules import codes, tf_layers
 from rnn_migrate.rules.arguments import (
     Arguments,
-    Value,
     bind,
     call_text,
-    is_stable,
     presets,
     spelled_out,
 )
-from rnn_migrate.rules.layer_inputs import take_inputs
+from rnn_migrate.rules.layer_inputs import take_inputs, without_mask
 from rnn_migrate.rules.naming import freezing, legacy_name, sharing
 from rnn_migrate.rules.registry import Rule
-from rnn_migrate.rules.site import Replacement, Site, as_operand
+from rnn_migrate.rules.site import Site, as_operand
+from rnn_migrate.rules.slim_functions import called_function, stays_a_function
+from rnn_migrate.rules.slim_scopes import scope_arguments
+from rnn_migrate.rules.slim_table import FUNCTIONS, SPELLINGS, slim_function
 
 RULE = Rule(
     "slim",
@@ -29,45 +30,6 @@ RULE = Rule(
     after='x = tf.keras.layers.Conv2D(16, [3, 3], padding="same", activation=tf.nn.relu)(x)',
 )
 
-_COLLECTED = "reuse variables_collections outputs_collections trainable"
-_WEIGHTED = (
-    "activation_fn normalizer_fn normalizer_params weights_initializer weights_regularizer "
-    f"biases_initializer biases_regularizer {_COLLECTED} scope"
-)
-_CONV = "inputs num_outputs kernel_size stride padding data_format"
-_POOL = "inputs kernel_size stride padding data_format outputs_collections scope"
-# Each function's signature, its `tf.layers` counterpart and its default scope.
-FUNCTIONS = {
-    "fully_connected": (f"inputs num_outputs {_WEIGHTED}", "dense", "fully_connected"),
-    "conv1d": (f"{_CONV} rate {_WEIGHTED}", "conv1d", "Conv"),
-    "conv2d": (f"{_CONV} rate {_WEIGHTED}", "conv2d", "Conv"),
-    "conv3d": (f"{_CONV} rate {_WEIGHTED}", "conv3d", "Conv"),
-    "conv2d_transpose": (f"{_CONV} {_WEIGHTED}", "conv2d_transpose", "Conv2d_transpose"),
-    "max_pool2d": (_POOL, "max_pooling2d", ""),
-    "avg_pool2d": (_POOL, "average_pooling2d", ""),
-    "flatten": ("inputs outputs_collections scope", "flatten", ""),
-    "dropout": (
-        "inputs keep_prob noise_shape is_training outputs_collections scope seed", "dropout", "",
-    ),
-    "batch_norm": (
-        "inputs decay center scale epsilon activation_fn param_initializers param_regularizers "
-        f"updates_collections is_training {_COLLECTED} batch_weights fused data_format "
-        "zero_debias_moving_mean scope",
-        "batch_normalization",
-        "BatchNorm",
-    ),
-    "layer_norm": (
-        f"inputs center scale activation_fn {_COLLECTED} begin_norm_axis begin_params_axis scope",
-        "",
-        "LayerNorm",
-    ),
-    "embed_sequence": (
-        "ids vocab_size embed_dim unique initializer regularizer trainable scope reuse",
-        "",
-        "EmbedSequence",
-    ),
-}  # fmt: skip
-_ALIASES = {"convolution2d": "conv2d", "convolution2d_transpose": "conv2d_transpose"}
 _RENAMED = {
     "scope": "name", "stride": "strides", "rate": "dilation_rate", "decay": "momentum",
     "is_training": "training", "weights_initializer": "kernel_initializer",
@@ -76,25 +38,39 @@ _RENAMED = {
 }  # fmt: skip
 
 
-def slim_function(site: Site, node: cst.CSTNode | None) -> str | None:
-    library, _, name = (site.external(node) or "").partition(".")
-    name = _ALIASES.get(name, name)
-    return name if library == "slim" and name in FUNCTIONS else None
-
-
-@RULE.on_call(*(f"slim.{name}" for name in (*FUNCTIONS, *_ALIASES)))
+@RULE.on_call(*SPELLINGS)
 def convert_layer(site: Site, call: cst.Call) -> str:
     function = slim_function(site, call.func) or ""
+    if stays_a_function(site, call, function):
+        return called_function(site, call)
     return slim_layer(function, bind(site, call, FUNCTIONS[function][0]))
 
 
 @RULE.on_call("slim.linear", "slim.relu")
 def convert_fixed_activation(site: Site, call: cst.Call) -> str:
+    if stays_a_function(site, call, "fully_connected"):
+        return called_function(site, call)
     given = bind(site, call, "inputs num_outputs")
     _default(
         given, activation_fn="None" if site.callee(call) == "slim.linear" else site.tf("nn.relu")
     )
     return slim_layer("fully_connected", given)
+
+
+@RULE.on_unit
+def plan_updates(site: Site, unit: Unit) -> None:
+    """A batch norm now runs its own updates, as old RLlib ran only those in `UPDATE_OPS`."""
+    for node in unit.nodes:
+        is_keyword = isinstance(node, cst.Arg) and is_name(node.keyword, "updates_collections")
+        is_item = (
+            isinstance(node, cst.DictElement) and string_value(node.key) == "updates_collections"
+        )
+        if isinstance(node, (cst.Arg, cst.DictElement)) and (is_keyword or is_item):
+            module, value = settled(site.flow, site.module, node.value)
+            is_run = site.names.external(module, value) == "tf.GraphKeys.UPDATE_OPS"
+            if not is_run and not is_name(value, "None"):
+                site.decline(node, codes.UNKNOWN_ARGUMENT, "RLlib may never have run these updates")
+            site.replace(node.value, lambda: "None")
 
 
 @RULE.on_call("slim.softmax")
@@ -118,12 +94,14 @@ def convert_one_hot(site: Site, call: cst.Call) -> str:
 
 def slim_layer(function: str, given: Arguments, within: str = "") -> str:
     site = given.site
-    given.values = {**_scope_arguments(site, given.call, function), **given.values}
+    given.values = {**scope_arguments(site, given.call, function), **given.values}
     given.drop("variables_collections", "outputs_collections")
     given.only("data_format", None, "NHWC", "NWC", "NDHWC")
     counterpart, default_scope = FUNCTIONS[function][1], within + FUNCTIONS[function][2]
-    if function in ("layer_norm", "embed_sequence"):
-        return (_layer_norm if function == "layer_norm" else _embedding)(given, default_scope)
+    if function == "embed_sequence":
+        return _embedding(given, default_scope)
+    if function in ("layer_norm", "instance_norm"):
+        return _sample_norm(given, function, default_scope)
     if "num_outputs" in given:
         return _weighted(given, counterpart, default_scope)
     activation = given.optional("activation_fn")
@@ -134,7 +112,7 @@ def slim_layer(function: str, given: Arguments, within: str = "") -> str:
     elif function == "dropout":
         keep = given.node("keep_prob")
         if keep and site.flow.is_symbolic(site.module, keep):
-            given.reject("keep_prob")
+            site.group.require("slim_functions")
         given.values["rate"] = one_minus(given.take("keep_prob") or "0.5")
         _default(given, is_training="True")
     elif function != "flatten":
@@ -157,6 +135,8 @@ def _weighted(given: Arguments, counterpart: str, default_scope: str) -> str:
         given.values["use_bias"] = f"{site.operand(bias)} is not None"
     activation = given.optional("activation_fn") if normalizer else None
     _rename(given, num_outputs="units" if counterpart == "dense" else "filters")
+    if counterpart == "separable_conv2d":
+        counterpart = _separate_kernels(given)
     scope = given.values.get("name")
     if normalizer and scope and "shared" in site.group.features:
         # The normalizer's variables lived inside the layer's scope.
@@ -169,35 +149,52 @@ def _weighted(given: Arguments, counterpart: str, default_scope: str) -> str:
     return _activated(site, activation, output)
 
 
+def _separate_kernels(given: Arguments) -> str:
+    """Hands the kernel's settings to both halves. Without a width there is only the first."""
+    width = given.node("filters")
+    if width and given.literal("filters") is NOT_LITERAL:
+        given.site.group.require("slim_functions")  # It may be None.
+    is_whole = given.literal("filters") is not None
+    for role in ("initializer", "regularizer"):
+        if value := given.values.pop(f"kernel_{role}", None):
+            for half in ("depthwise", "pointwise") if is_whole else ("depthwise",):
+                given.values.setdefault(f"{half}_{role}", value)
+    return "separable_conv2d" if is_whole else "depthwise_conv2d"
+
+
 def _normalizer(given: Arguments) -> tuple[str, Arguments] | None:
     site, function = given.site, slim_function(given.site, given.node("normalizer_fn"))
     if function not in ("batch_norm", "layer_norm"):
-        given.only("normalizer_fn", None)
-        given.drop("normalizer_params")
+        if given.literal("normalizer_fn") is not None:
+            site.group.require("slim_functions")
+        given.drop("normalizer_fn", "normalizer_params")
         return None
     node = given.node("normalizer_params")
     values = spelled_out(site, node) if node and given.literal("normalizer_params") else {}
     if values is None:
-        given.reject("normalizer_params")
+        site.group.require("slim_functions")
     values = presets(site, given.node("normalizer_fn") or given.call) | (values or {})
     given.drop("normalizer_fn", "normalizer_params")
     return function, Arguments(site, given.call, values)
 
 
-def _layer_norm(given: Arguments, default_scope: str) -> str:
+def _sample_norm(given: Arguments, function: str, default_scope: str) -> str:
+    """Layer norm is a group norm with one group, and instance norm has one for each channel."""
     site = given.site
-    given.only("begin_params_axis", -1)
-    # slim normalises over every axis but the batch, with one gain per channel: a single group.
-    last_axis_only = given.only("begin_norm_axis", 1, -1) == -1
-    kind = "LayerNormalization" if last_axis_only else "GroupNormalization"
+    groups: str | None = "-1"
+    _default(given, epsilon="1e-6" if function == "instance_norm" else "1e-12")
+    if function == "layer_norm":
+        given.only("begin_params_axis", -1)
+        groups = "1" if given.only("begin_norm_axis", 1, -1) == 1 else None
+    kind = "GroupNormalization" if groups else "LayerNormalization"
     site.group.met.add("mask consumer")
-    inputs, activation = take_inputs(given), given.optional("activation_fn")
+    inputs = without_mask(site, given.node("inputs"), take_inputs(given))
+    activation = given.optional("activation_fn")
     trainable = given.take("trainable")
     layer = call_text(
         site.tf(f"keras.layers.{kind}"),
-        groups=None if last_axis_only else "1",
-        epsilon="1e-12",
-        **given.keywords("center", "scale"),
+        groups=groups,
+        **given.keywords("epsilon", "center", "scale"),
         trainable=trainable,
         name=legacy_name(given, "scope", default_scope),
     )
@@ -244,76 +241,3 @@ def _rename(given: Arguments, **extra: str) -> None:
 def one_minus(code: str) -> str:
     value = literal(code)
     return f"1 - {as_operand(code)}" if value is NOT_LITERAL else repr(round(1 - value, 12))
-
-
-def _arg_scopes(site: Site, block: cst.CSTNode) -> Iterator[cst.Call]:
-    for item in block.items if isinstance(block, cst.With) else ():
-        if isinstance(item.item, cst.Call) and site.callee(item.item) == "slim.arg_scope":
-            yield item.item
-
-
-def _scoped_functions(site: Site, scope: cst.Call) -> list[str]:
-    listed = elements(scope.args[0].value) if scope.args else None
-    functions = [slim_function(site, node) for node in listed or ()]
-    if listed is None or not all(functions):
-        message = "`arg_scope` must list slim's own layers in place"
-        site.decline(scope, codes.UNKNOWN_ARGUMENT, message)
-    return [function for function in functions if function]
-
-
-def _scope_arguments(site: Site, at: cst.CSTNode, function: str) -> dict[str, Value]:
-    values: dict[str, Value] = {}
-    for block in reversed(list(site.module.ancestors(at))):
-        for scope in _arg_scopes(site, block):
-            if function in _scoped_functions(site, scope):
-                if site.module.enclosing(at, cst.FunctionDef) is not site.module.enclosing(
-                    block, cst.FunctionDef
-                ):
-                    site.decline(
-                        at, codes.UNKNOWN_ARGUMENT, "this function may run outside its `arg_scope`"
-                    )
-                values |= bind(site, scope, "", skip=1).values
-    for name, value in values.items():
-        if isinstance(value, cst.CSTNode) and not is_stable(site, value, at):
-            message = f"`{name}` may have another value here than in its `arg_scope`"
-            site.decline(at, codes.UNKNOWN_ARGUMENT, message)
-    return values
-
-
-@RULE.on_node(cst.With)
-def convert_arg_scope(site: Site, block: cst.With) -> Replacement | None:
-    scopes = list(_arg_scopes(site, block))
-    if not scopes:
-        return None
-    if any(item.asname and item.item in scopes for item in block.items):
-        site.decline(block, codes.UNKNOWN_ARGUMENT, "an `arg_scope` is kept for later")
-    _check_stays_local(site, block)
-    others = [site.convert(item) for item in block.items if item.item not in scopes]
-    if not others:
-        return site.convert_block(block.body)
-    items = [item.with_changes(comma=cst.MaybeSentinel.DEFAULT) for item in others]
-    return block.with_changes(items=items, body=site.convert(block.body))
-
-
-def _check_stays_local(site: Site, block: cst.With) -> None:
-    """The scope's arguments are written into each call, so no helper may depend on them."""
-    scoped = {name for scope in _arg_scopes(site, block) for name in _scoped_functions(site, scope)}
-    for module, call, name in site.flow.callees_within(site.module, block.body):
-        is_elsewhere = module is not site.module or not module.contains(block, call)
-        function = name.removeprefix("slim.")
-        hides_layers = function in (
-            "repeat",
-            "stack",
-            "linear",
-            "relu",
-        ) or "normalizer_fn" in module.code(call)
-        if (
-            is_elsewhere
-            and name.startswith("slim.")
-            and (hides_layers or _ALIASES.get(function, function) in scoped)
-        ):
-            site.decline(
-                block,
-                codes.UNKNOWN_ARGUMENT,
-                f"this `arg_scope` reaches `{name}` in another function",
-            )

@@ -7,11 +7,11 @@ from collections.abc import Iterator
 import libcst as cst
 
 from rnn_migrate.analysis.syntax import assignment, elements, literal, sole_statement, walk
-from rnn_migrate.rules import codes
-from rnn_migrate.rules.arguments import bind, presets
+from rnn_migrate.rules.arguments import bind, is_spelled_out, presets
 from rnn_migrate.rules.registry import Rule
-from rnn_migrate.rules.site import Replacement, Site
-from rnn_migrate.rules.slim import FUNCTIONS, slim_function, slim_layer
+from rnn_migrate.rules.site import FeatureNeeded, Replacement, Site
+from rnn_migrate.rules.slim import slim_layer
+from rnn_migrate.rules.slim_table import FUNCTIONS, slim_function
 
 RULE = Rule(
     "slim-loops",
@@ -19,11 +19,6 @@ RULE = Rule(
     before="x = slim.stack(x, slim.fully_connected, [8, 4])",
     after="for size in [8, 4]:\n    x = tf.keras.layers.Dense(size, activation=tf.nn.relu)(x)",
 )
-
-
-@RULE.on_reference("slim.repeat", "slim.stack")
-def reject_inside_expression(site: Site, node: cst.BaseExpression) -> None:
-    site.decline(node, codes.UNKNOWN_API, f"give `{site.module.code(node)}` a statement of its own")
 
 
 @RULE.on_node(cst.SimpleStatementLine)
@@ -34,32 +29,33 @@ def convert_repeat(site: Site, line: cst.SimpleStatementLine) -> Replacement | N
         statement.value if isinstance(statement, cst.Return) else None,
     )
     kind = site.callee(call)
-    if kind not in ("slim.repeat", "slim.stack"):
+    if kind not in ("slim.repeat", "slim.stack") or "slim_functions" in site.group.features:
         return None
     ending = []
     if not isinstance(target, cst.Name):
-        result = site.fresh("net", line)
+        result = site.fresh("net")
         ending = [f"{site.code(target)} = {result}" if target else f"return {result}"]
         target = cst.Name(result)
     assert isinstance(call, cst.Call)
     leading = [arg.value for arg in call.args[:3] if not arg.keyword and not arg.star]
     function = len(leading) == 3 and slim_function(site, leading[2 if kind == "slim.repeat" else 1])
-    if not function:
-        site.decline(call, codes.UNKNOWN_ARGUMENT, f"`{kind}` must be given one of slim's layers")
-    names, index = FUNCTIONS[function][0].split()[1:], site.fresh("index", line)
+    reads_target = any(name.value == target.value for name in _names(call))
+    if not function or reads_target or not is_spelled_out(site, call):
+        raise FeatureNeeded("slim_functions")
+    names, index = FUNCTIONS[function][0].split()[1:], site.loop_variable("index")
     if kind == "slim.repeat":
         given = bind(site, call, " ".join(names), skip=3)
         header = numbered = f"for {index} in range({site.code(leading[1])}):"
     else:
         given = bind(site, call, "", skip=3)
         taken = names[: _stack_width(site, leading[2], function)]
-        variables = [site.fresh("size" if name == "num_outputs" else name, line) for name in taken]
+        variables = [
+            site.loop_variable("size" if name == "num_outputs" else name) for name in taken
+        ]
         given.values |= dict(zip(taken, variables, strict=True))
         row = variables[0] if len(variables) == 1 else f"({', '.join(variables)})"
         header = f"for {row} in {site.code(leading[2])}:"
         numbered = f"for {index}, {row} in enumerate({site.code(leading[2])}):"
-    if any(name is not leading[0] and name.value == target.value for name in _names(call)):
-        site.decline(call, codes.UNKNOWN_ARGUMENT, f"`{kind}` reads the variable that it assigns")
     given.values = presets(site, leading[2 if kind == "slim.repeat" else 1]) | given.values
     if scope := given.optional("scope"):
         text = literal(scope)
@@ -76,9 +72,8 @@ def convert_repeat(site: Site, line: cst.SimpleStatementLine) -> Replacement | N
     return [*([] if start == target.value else [f"{target.value} = {start}"]), loop, *ending]
 
 
-def _names(node: cst.CSTNode) -> Iterator[cst.Name]:
-    assert isinstance(node, cst.Call)
-    later = (name for arg in node.args[1:] for name in walk(arg))
+def _names(call: cst.Call) -> Iterator[cst.Name]:
+    later = (name for arg in call.args[1:] for name in walk(arg))
     return (name for name in later if isinstance(name, cst.Name))
 
 
@@ -89,5 +84,5 @@ def _stack_width(site: Site, rows: cst.BaseExpression, function: str) -> int:
         return 1
     widths = {len(elements(row) or [row]) for row in listed or ()}
     if len(widths) != 1:
-        site.decline(rows, codes.UNKNOWN_ARGUMENT, "the rows of `slim.stack` are not spelled out")
+        site.group.require("slim_functions")
     return widths.pop()

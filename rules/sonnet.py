@@ -10,6 +10,7 @@ from rnn_migrate.rules.cells import SEQUENCE_FLAGS
 from rnn_migrate.rules.naming import freezing, sharing
 from rnn_migrate.rules.registry import Rule
 from rnn_migrate.rules.site import Replacement, Site
+from rnn_migrate.rules.variable_scopes import reject_layer_objects
 
 RULE = Rule(
     "sonnet",
@@ -29,6 +30,10 @@ def convert_padding(site: Site, node: cst.BaseExpression) -> str:
 @RULE.on_reference("snt.AbstractModule", "snt.AbstractModule.__init__")
 def convert_base(site: Site, node: cst.BaseExpression) -> str:
     site.group.require("scoped", "shared")
+    site.group.met.add("reuse")
+    cls = site.models[0].graph.classes.holding(site.module, node)
+    if step := cls and cls.method("_build"):
+        reject_layer_objects(site, step)
     return (site.external(node) or "").replace("snt.AbstractModule", site.helper("Module"))
 
 
@@ -105,6 +110,17 @@ def convert_layer_norm(site: Site, call: cst.Call) -> str:
     given.values.setdefault("eps", "1e-5")
     keywords = given.keywords("scale", center="offset", epsilon="eps")
     return _named(given, "layer_norm", site.tf("keras.layers.LayerNormalization"), **keywords)
+
+
+@RULE.on_call("snt.BatchNorm")
+def convert_batch_norm(site: Site, call: cst.Call) -> str:
+    given = bind(site, call, "axis offset scale decay_rate eps")
+    given.only("fused", False)
+    given.only("update_ops_collection", "update_ops", None)
+    site.group.met.add("mask consumer")
+    given.values = {"scale": "False", "decay_rate": "0.999", **given.values}
+    keywords = given.keywords("scale", center="offset", momentum="decay_rate", epsilon="eps")
+    return _named(given, "batch_norm", site.helper("SonnetBatchNorm"), **keywords)
 
 
 @RULE.on_call("snt.LSTM", "snt.GRU")

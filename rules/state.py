@@ -47,7 +47,7 @@ def convert_placeholder(site: Site, call: cst.Call) -> str:
     if own_attribute(site.module, target) == "state_in":
         site.decline(call, codes.NEVER_BUILT, "`state_in` is a tensor, and RLlib needed a list")
     given = bind(site, call, "dtype shape name")
-    is_float32 = site.external(given.node("dtype")) in ("tf.float32", "numpy.float32")
+    is_float32 = given.certain("dtype") == "float32"
     dtype = given.need("dtype")
     dims = elements(given.node("shape"))
     if dims and is_name(dims[0], "None"):

@@ -59,7 +59,7 @@ MOVED = {
     "where_v2": "where",
     "nest.is_sequence": "nest.is_nested",
     # TensorFlow 2 has no function that gives the same numbers as these.
-    **{name: f"compat.v1.{name}" for name in ("div", "batch_gather", "nn.xw_plus_b")},
+    **{name: f"compat.v1.{name}" for name in ("div", "batch_gather", "Print", "nn.xw_plus_b")},
     "set_random_seed": "compat.v1.set_random_seed",
     **{
         f"image.resize_{name}": f"compat.v1.image.resize_{name}"
@@ -118,6 +118,14 @@ _SAME_NAME = {
             "padding data_format name input filters dilations"
         ), 6,
     ),
+    "nn.conv3d": ("input filter>filters strides padding data_format dilations name filters", 7),
+    "nn.depthwise_conv2d": (
+        "input filter strides padding rate>dilations name data_format dilations", 4,
+    ),
+    "nn.separable_conv2d": (
+        "input depthwise_filter pointwise_filter strides padding rate>dilations name data_format",
+        5,
+    ),
     "nn.crelu": ("features name axis", 1),
     "nn.embedding_lookup": ("params ids -partition_strategy name -validate_indices max_norm", 2),
     "nn.moments": ("x axes shift name keep_dims>keepdims keepdims", 3),
@@ -126,6 +134,11 @@ _SAME_NAME = {
 }  # fmt: skip
 RESIGNED: dict[str, tuple[str, str, int]] = {
     **{name: (name, *form) for name, form in _SAME_NAME.items()},
+    **{
+        f"{space}{name}": (f"nn.{name}", "input block_size name data_format", 2)
+        for name in ("space_to_depth", "depth_to_space")
+        for space in ("", "nn.")
+    },
     "multinomial": ("random.categorical", "logits num_samples seed name output_dtype>dtype", 2),
     "count_nonzero": (
         "math.count_nonzero",
@@ -141,3 +154,7 @@ RESIGNED: dict[str, tuple[str, str, int]] = {
 }  # fmt: skip
 
 CASTS = {"to_float": "float32", "to_double": "float64", "to_int32": "int32", "to_int64": "int64"}
+
+
+TODAY = {name: name for name in KEPT} | MOVED | {old: new for old, (new, _, _) in RESIGNED.items()}
+RANDOM = [old for old, new in TODAY.items() if new.startswith("random.")]

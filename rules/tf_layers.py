@@ -6,8 +6,17 @@ from dataclasses import dataclass
 
 import libcst as cst
 
-from rnn_migrate.rules.arguments import Arguments, bind, call_text, is_argument_bundle
-from rnn_migrate.rules.layer_inputs import take_inputs
+from rnn_migrate.analysis.syntax import NOT_LITERAL
+from rnn_migrate.rules.arguments import (
+    Arguments,
+    arguments_of,
+    bind,
+    call_text,
+    is_argument_bundle,
+    is_spelled_out,
+)
+from rnn_migrate.rules.layer_functions import as_function
+from rnn_migrate.rules.layer_inputs import take_inputs, without_mask
 from rnn_migrate.rules.naming import freezing, label, layer_name, legacy_name, sharing
 from rnn_migrate.rules.registry import Rule
 from rnn_migrate.rules.site import Replacement, Site
@@ -67,14 +76,43 @@ for _n in (1, 2, 3):
                 f"{_weights('depthwise', 'pointwise', 'bias')}"
             ),
         )
+_FUNCTIONS = [f"tf.layers.{function}" for function in FORMS]
 _CLASSES = {form.keras: function for function, form in FORMS.items()}
+# Only slim had this one.
+FORMS["depthwise_conv2d"] = Form(
+    "DepthwiseConv2D",
+    "kernel_size",
+    f"{_WINDOW} dilation_rate depth_multiplier {_weights('depthwise', 'bias')}",
+)
 
 
-@RULE.on_call(*(f"tf.layers.{function}" for function in FORMS))
+@RULE.on_call(*_FUNCTIONS)
 def convert_function(site: Site, call: cst.Call) -> str:
     function = site.callee(call).rpartition(".")[2]
     form = FORMS[function]
-    return applied(bind(site, call, f"inputs {form.positional} {form.others}"), function)
+    if is_spelled_out(site, call) or function == "flatten":
+        return applied(bind(site, call, f"inputs {form.positional} {form.others}"), function)
+    site.require_construction(call)
+    inherited = Arguments(site, call, {})
+    inherited.inherit_initializer("initializer")
+    inherited.finish()
+    return call_text(convert_function_value(site, call.func), *arguments_of(site, call))
+
+
+@RULE.on_reference(*_FUNCTIONS)
+def convert_function_value(site: Site, node: cst.BaseExpression) -> str:
+    function = (site.external(node) or "").rpartition(".")[2]
+    form = FORMS[function]
+    if function == "flatten":
+        return f"lambda inputs: {site.tf('keras.layers.Flatten')}()(inputs)"
+    constructor = site.tf(f"keras.layers.{form.keras}")
+    if function == "batch_normalization":
+        constructor = site.helper("UpdatingBatchNormalization")
+    elif function == "dropout":
+        constructor = f"lambda rate=0.5, **kwargs: {constructor}(rate, **kwargs)"
+    known = {"inputs", *form.positional.split(), *form.others.split()} - {"trainable"}
+    code = call_text(site.helper("layer_function"), constructor, f'"{function}"')
+    return as_function(site, node, code, known.__contains__)
 
 
 @RULE.on_call(*(f"tf.layers.{name}" for name in _CLASSES))
@@ -89,6 +127,8 @@ def applied(arguments: Arguments, function: str, default_name: str | None = None
     """A Keras layer, called on `inputs`, from arguments under their `tf.layers` names."""
     site, source = arguments.site, arguments.node("inputs")
     inputs = take_inputs(arguments) if FORMS[function].has_weights else arguments.need("inputs")
+    if function == "batch_normalization":
+        inputs = without_mask(site, source, inputs)
     training, is_unnamed = arguments.optional("training"), "name" not in arguments
     built = layer(arguments, function, training not in (None, "False"), default_name)
     if source and is_unnamed and "shared" in site.group.features and "scoped(" in built:
@@ -97,7 +137,7 @@ def applied(arguments: Arguments, function: str, default_name: str | None = None
             name.startswith(("tf.layers.", "slim."))
             for _, _, name in site.flow.callees_within(site.module, source)
         ):
-            value = site.fresh("value", source)
+            value = site.fresh("value")
             return f"(lambda {value}: {call_text(built, value, training=training)})({inputs})"
     return call_text(built, inputs, training=training)
 
@@ -113,10 +153,7 @@ def layer(
             arguments.reject("rate")
         arguments.values.setdefault("rate", "0.5")
     if function == "batch_normalization":
-        arguments.only("trainable", True)  # Today a frozen batch norm also stops using the batch.
-        site.group.met.add("mask consumer")
-        if may_train:
-            constructor = site.helper("UpdatingBatchNormalization")
+        constructor = _batch_norm_class(arguments, may_train)
     has_own_default = site.callee(arguments.call).startswith(("slim.", "rllib.conv2d"))
     if "kernel_initializer" in form.others and not has_own_default:
         arguments.inherit_initializer("kernel_initializer")
@@ -132,11 +169,28 @@ def layer(
     keywords = {key: arguments.optional(key) for key in known}
     if "bias_initializer" in keywords:
         keywords["bias_initializer"] = keywords["bias_initializer"] or '"glorot_uniform"'
-    keywords.pop("fused", None)
     arguments.finish()
     built = call_text(constructor, *positional, **keywords, name=name)
     built = freezing(site, built, keywords.get("trainable"))
     return sharing(site, arguments.call, built) if form.has_weights and not is_object else built
+
+
+def _batch_norm_class(arguments: Arguments, may_train: bool) -> str:
+    site = arguments.site
+    arguments.only("trainable", True)  # Today a frozen batch norm also stops using the batch.
+    site.group.met.add("mask consumer")
+    # Whether it is fused decides the moving variance. Today True fails where it cannot be had.
+    fused, flag = arguments.certain("fused"), arguments.node("fused")
+    arguments.drop("fused")
+    if fused is False:
+        arguments.values["fused"] = "False"
+    elif flag and fused is NOT_LITERAL:
+        arguments.values["fused"] = f"False if {site.operand(flag)} is False else None"
+    epsilon = arguments.certain("epsilon", 1e-3)
+    if not may_train and epsilon is not NOT_LITERAL and epsilon >= 1e-5:
+        return site.tf("keras.layers.BatchNormalization")
+    is_slim = site.callee(arguments.call).startswith("slim.")
+    return site.helper("SlimBatchNormalization" if is_slim else "UpdatingBatchNormalization")
 
 
 def _object_name(arguments: Arguments, function: str) -> str | None:
@@ -169,11 +223,6 @@ def convert_conv2d(site: Site, call: cst.Call) -> str:
     renamed |= {"stride": "strides", "pad": "padding"}
     given.values = {renamed.get(key, key): value for key, value in values.items()}
     return applied(given, "conv2d")
-
-
-@RULE.on_reference("tf.layers.flatten", "slim.flatten")
-def convert_flatten_function(site: Site, node: cst.BaseExpression) -> str:
-    return f"lambda inputs: {site.tf('keras.layers.Flatten')}()(inputs)"
 
 
 @RULE.on_node(cst.Attribute)

@@ -41,12 +41,14 @@ def convert_scope(site: Site, call: cst.Call) -> str:
     given = bind(site, call, VARIABLE_SCOPE)
     if given.literal("initializer") is not None and _initializes_only_in_place(site, item):
         given.drop("initializer")  # Each layer inside takes it over.
+    if not _collects_penalties(site):
+        given.drop("regularizer")
     given.drop("values", "auxiliary_name_scope", "use_resource", "caching_device")
     given.only_float32()
     scope = given.node("name_or_scope")
     if isinstance(scope, cst.Call) and site.callee(scope) == "tf.VariableScope":
         given.values["name_or_scope"] = _policies_scope(site, scope, item)
-    elif given.literal("reuse") not in (None, False):
+    elif given.certain("reuse") not in (None, False):
         _reuse_within(site, site.module.parent[item])
     given.drop("reuse")
     inside = (node for node in walk(site.module.parent[item]) if isinstance(node, cst.Call))
@@ -60,6 +62,12 @@ def convert_scope(site: Site, call: cst.Call) -> str:
     if "scoped" not in site.group.features:
         return f"{site.tf('name_scope')}({name})"
     return call_text(site.helper("layer_scope"), name, default=default)
+
+
+def _collects_penalties(site: Site) -> bool:
+    """A regularizer counted only where the model's own loss asked for it."""
+    used = (name for model in site.group.models for _, _, name in model.loss.externals())
+    return any("regularization" in name.lower() for name in used)
 
 
 def _initializes_only_in_place(site: Site, item: cst.CSTNode) -> bool:
@@ -76,6 +84,7 @@ def _initializes_only_in_place(site: Site, item: cst.CSTNode) -> bool:
 
 def _reuse_within(site: Site, block: cst.CSTNode) -> None:
     site.group.require("scoped", "shared")
+    site.group.met.add("reuse")
     for module, call, name in site.flow.callees_within(site.module, block):
         if "rnn" in name:
             site.group.met.add("cell under reuse")
@@ -84,6 +93,34 @@ def _reuse_within(site: Site, block: cst.CSTNode) -> None:
                 "a layer object took its variables from the scope of its first call, which reuses"
             )
             raise Declined(module, call, codes.UNSUPPORTED_SHARING, message)
+
+
+def reject_layer_objects(site: Site, function: cst.CSTNode) -> None:
+    """For a function that reused its variables on each call, which a new object would not."""
+    for module, call, name in site.flow.callees_within(site.module, function):
+        is_object = name.startswith("tf.layers.") and name.rpartition(".")[2][0].isupper()
+        is_cell = name.startswith("tf.nn.rnn_cell.") and name.endswith("Cell")
+        if (is_object or is_cell) and site.names.callee(module, call) == name:
+            message = f"each call makes a new `{module.code(call.func)}` on the same variables"
+            raise Declined(module, call, codes.UNSUPPORTED_SHARING, message)
+
+
+@RULE.on_call("tf.make_template")
+def convert_template(site: Site, call: cst.Call) -> str:
+    site.require_construction(call)
+    site.group.require("scoped", "shared")
+    site.group.met.add("reuse")
+    given = bind(site, call, "name_ func_ create_scope_now_")
+    given.drop("create_scope_now_")
+    function = given.node("func_") or call
+    bodies = site.flow.functions(site.module, function)
+    if not bodies or any(module is not site.module for module, _ in bodies):
+        given.reject("func_")
+    for _, body in bodies:
+        reject_layer_objects(site, body)
+    code = call_text(site.helper("template"), given.need("name_"), given.need("func_"))
+    given.finish()
+    return code
 
 
 def _may_be_ours(site: Site, call: cst.Call) -> bool:
@@ -96,6 +133,7 @@ def _may_be_ours(site: Site, call: cst.Call) -> bool:
 def _policies_scope(site: Site, scope: cst.Call, item: cst.CSTNode) -> str:
     """`tf.VariableScope(...)` left the policy's own scope, so all policies met in it."""
     site.group.require("scoped")
+    site.group.met.add("policies scope")
     block = site.module.parent[item]
     calls = (node for node in walk(block) if isinstance(node, cst.Call))
     is_direct = isinstance(block, cst.With) and opens_policies_scope(site, block)
@@ -179,7 +217,8 @@ def convert_get_variable(site: Site, call: cst.Call) -> str:
 def keep_variable_class(site: Site, node: cst.BaseExpression) -> Replacement:
     """ModelV2 finds a variable that is one of its attributes, and a Keras layer finds its own."""
     if site.in_modelv1 and not isinstance(site.unit.node, cst.ClassDef):
-        site.require_construction(node)
+        message = f"`{site.module.code(node)}` makes a variable that the Keras model would not hold"
+        site.decline(node, codes.UNTRACKED, message)
     return site.respell(node, "tensorflow.Variable")
 
 
@@ -204,8 +243,10 @@ def _may_fetch_from_a_layer(site: Site, given: Arguments) -> bool:
     role = str(given.literal("name")).rpartition("/")[2]
     if "shared" not in site.group.features or role not in _LAYER_ROLES:
         return False
-    used = (name for model in site.models for _, _, name in model.build.externals())
-    return any(name.startswith(_LAYER_ROLES[role]) for name in used)
+    # A cell or a module has a scope of its own, which other code's layers are not in.
+    units = [site.unit] if isinstance(site.unit.node, cst.ClassDef) else site.reached
+    used = (site.names.callee(unit.module, call) or "" for unit in units for call in unit.calls)
+    return any(name.startswith(_LAYER_ROLES[role]) and "Tuple" not in name for name in used)
 
 
 def _weight(
@@ -217,7 +258,7 @@ def _weight(
 ) -> str:
     site = given.site
     given.drop("use_resource", "validate_shape", "caching_device")
-    if site.external(given.node("dtype")) == "tf.float32":
+    if given.certain("dtype") == "float32":
         given.drop("dtype")
     extra = {key: given.optional(key) for key in ("dtype", "trainable")}
     given.finish()

@@ -1,20 +1,19 @@
-"""Whether a value depends on the model's inputs on every path, where `Flow` tells if it may.
-
-Keras only records what is computed from its inputs. Anything else runs once, at construction.
-"""
+"""What holds of a value on every path, where `Flow` tells what may hold."""
 
 from __future__ import annotations
 
 import libcst as cst
 
-from rnn_migrate.analysis.flow import Flow, is_static_read, operands
+from rnn_migrate.analysis.flow import Flow, Located, is_static_read, operands
 from rnn_migrate.analysis.module import Module
+from rnn_migrate.analysis.names import Defined
 from rnn_migrate.analysis.syntax import is_name
 
 _STATIC_CALLS = ("builtins.len", "builtins.int", "tf.keras.backend.int_shape")
 
 
 def is_always_symbolic(flow: Flow, module: Module, node: cst.CSTNode) -> bool:
+    """Keras records only what is computed from its inputs. Anything else runs once."""
     refuted: set[cst.CSTNode] = set()
     assumed: set[cst.CSTNode] = set()  # `x = f(x)` is as certain as the other values of `x`.
 
@@ -43,6 +42,30 @@ def is_always_symbolic(flow: Flow, module: Module, node: cst.CSTNode) -> bool:
         assumed.clear()
         check(module, node)
     return node not in refuted
+
+
+def settled(flow: Flow, module: Module, node: cst.CSTNode) -> Located:
+    """What a variable or parameter always holds, spelled alike everywhere; or else `node`."""
+    pending: list[Located] = [(module, node)]
+    seen: set[cst.CSTNode] = set()
+    found: dict[str, Located] = {}
+    while pending:
+        at, value = pending.pop()
+        if value in seen:
+            continue
+        seen.add(value)
+        meaning = flow.names.resolve(at, value)
+        if not isinstance(meaning, Defined):
+            found[getattr(meaning, "name", None) or at.code(value)] = at, value
+            continue
+        for binding in meaning.bindings:
+            if binding.kind == "assign" and binding.value:
+                pending.append((meaning.module, binding.value))
+            elif isinstance(binding.node, cst.Param) and flow.knows_callers(binding.scope):
+                pending += flow.sources(meaning.module, binding.node)
+            else:
+                return module, node
+    return next(iter(found.values())) if len(found) == 1 else (module, node)
 
 
 def _is_filled_later(node: cst.CSTNode) -> bool:

@@ -20,6 +20,7 @@ Located = tuple[Module, cst.CSTNode]
 _TENSOR_ATTRIBUTES = {"seq_lens", "state_in", "state_out", "outputs", "last_layer", "input_dict"}
 _TENSOR_SOURCES = {"tf.placeholder", "tf.get_variable", "tf.Variable", *BUILT_IN_NETWORKS}
 _STATIC_ATTRIBUTES = {"shape", "get_shape", "dtype", "state_size", "output_size"}
+_HANDING_ON = {"functools.partial", "slim.arg_scope", "slim.repeat", "slim.stack"}
 _GROWING = {"append", "extend", "insert", "update", "add", "setdefault"}
 
 
@@ -36,7 +37,8 @@ class Flow:
             for reach in (model.build, model.loss):
                 for node, units in reach.targets.items():
                     self._targets[node] += units
-        for unit in {unit: None for model in models for unit in model.units}:
+        self._units = list({unit: None for model in models for unit in model.units})
+        for unit in self._units:
             self._index(unit)
 
     def assigned_to(self, attribute: str, models: Sequence[Model]) -> list[Located]:
@@ -111,7 +113,8 @@ class Flow:
                 is_class = name.rpartition(".")[2][:1].isupper() and name != "tf.Variable"
                 if is_class and library_of(name) in TENSOR_LIBRARIES:
                     return not name.endswith(("StateTuple", ".Input"))
-                if self._classes.named_by(at, value.func):
+                cls = self._classes.named_by(at, value.func)
+                if cls and not any(cls is m.cls and m.kind == "modelv1" for m in self._models):
                     return True
         return False
 
@@ -140,10 +143,48 @@ class Flow:
 
     def calls_of(self, module: Module, value: cst.CSTNode) -> Iterator[tuple[Module, cst.Call]]:
         """The calls in which `value` may be the callee."""
-        for unit in {unit: None for model in self._models for unit in model.units}:
+        for unit in self._units:
             for call in unit.calls:
                 if (module, value) in self.candidates(unit.module, call.func):
                     yield unit.module, call
+
+    def callers(self, function: cst.CSTNode) -> Iterator[tuple[Module, cst.Call]]:
+        """The calls that may run a project function, or hand their keywords on to it."""
+        for unit in self._units:
+            for call in unit.calls:
+                hands_on = self.names.callee(unit.module, call) in _HANDING_ON
+                callees = [arg.value for arg in call.args] if hands_on else [call.func]
+                values = (at for callee in callees for at in self.candidates(unit.module, callee))
+                if any(node is function for at in values for _, node in self.functions(*at)):
+                    yield unit.module, call
+
+    def knows_callers(self, function: cst.CSTNode) -> bool:
+        """Whether a function is only ever called by its name, with arguments that can be told."""
+        if not isinstance(function, cst.FunctionDef) or function.decorators:
+            return False
+        uses = [
+            (unit.module, node)
+            for unit in self._units
+            for node in unit.references
+            if any(found is function for _, found in self.functions(unit.module, node))
+        ]
+        is_unbound = any(
+            self._classes.named_by(at, node.value)
+            for at, node in uses
+            if isinstance(node, cst.Attribute)
+        )
+        calls = ((node, at.parent[node]) for at, node in uses)
+        return (
+            bool(uses)
+            and not is_unbound
+            and function.name.value not in HOOKS
+            and all(
+                isinstance(call, cst.Call)
+                and call.func is node
+                and not any(arg.star for arg in call.args)
+                for node, call in calls
+            )
+        )
 
     def may_come_from_a_shape(self, module: Module, node: cst.CSTNode) -> bool:
         for at, value in self.origins(module, node):

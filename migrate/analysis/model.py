@@ -108,12 +108,16 @@ class Model:
         return list({**self.build.units, **self.loss.units})
 
     @functools.cached_property
-    def partners(self) -> list[ProjectClass]:
-        """The classes that must change with it: its bases, and the models that it is built of."""
+    def parts(self) -> list[ProjectClass]:
+        """The project's models that it is built of."""
         classes = self.graph.classes
         called = (classes.named_by(u.module, call.func) for u in self.units for call in u.calls)
-        parts = [cls for cls in called if cls and self.graph.is_model(cls)]
-        return [above for cls in (self.cls, *parts) for above in cls.lineage]
+        return [cls for cls in called if cls and self.graph.is_model(cls)]
+
+    @property
+    def partners(self) -> list[ProjectClass]:
+        """The classes that must change with it: its parts, and its own and their bases."""
+        return [above for cls in (self.cls, *self.parts) for above in cls.lineage]
 
     def attributes(self, reach: Reach) -> Iterator[tuple[Unit, cst.CSTNode, str]]:
         """Each `self.x` in the class's own reached methods."""

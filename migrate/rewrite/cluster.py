@@ -83,7 +83,7 @@ def _convert(survey: Survey, cluster: Cluster) -> Iterator[ModelsDeclined]:
         return Imports(survey.names, module, Rewritten(rewritten - kept_originals, uncalled))
 
     kept_originals: set[cst.CSTNode] = set()
-    groups = connected(models, lambda model: [*model.cls.lineage, *model.units])
+    groups = connected(models, lambda model: [*model.partners, *model.units])
     while True:
         results, failures = [], []
         for group in groups:

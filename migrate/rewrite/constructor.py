@@ -63,10 +63,8 @@ class OwnConstructor:
             )
         given = dict(zip(roles, required, strict=False))
         self.passed_only = [*stars, *_STATE_PARAMETERS, given.pop("input_dict", "")]
-        self.names = {
-            role: given.get(role) or self.site.fresh(role, self.method) for role in _ROLES[1:]
-        }
-        self.names["name"] = self.site.fresh("name", self.method)
+        self.names = {role: given.get(role) or self.site.fresh(role) for role in _ROLES[1:]}
+        self.names["name"] = self.site.fresh("name")
         self.legacy = {*required, *self.passed_only}
         self.extras = [p for p in (*own, *params.kwonly_params) if p.name.value not in self.legacy]
 

@@ -52,6 +52,7 @@ class Converter(Site):
         self._planned: dict[cst.CSTNode, Callable[[], Replacement]] = {}
         self._done: dict[cst.CSTNode, editing.Edit] = {}
         self._fresh: set[str] = set()
+        self._loop_variables: dict[str, str] = {}
         self._calls_rewritten = 0
 
     def run(self) -> editing.Edit:
@@ -89,7 +90,7 @@ class Converter(Site):
     def helper(self, name: str) -> str:
         return self.imports.helper(name)
 
-    def fresh(self, name: str, near: cst.CSTNode) -> str:
+    def fresh(self, name: str) -> str:
         used = {
             node.value
             for node in self.unit.nodes
@@ -100,9 +101,14 @@ class Converter(Site):
         self._fresh.add(name)
         return name
 
+    def loop_variable(self, name: str) -> str:
+        if name not in self._loop_variables:
+            self._loop_variables[name] = self.fresh(name)
+        return self._loop_variables[name]
+
     def scope_parameter(self) -> str | None:
         if self.may_take_scope and not self.scope_name:
-            self.scope_name = self.fresh("scope", self.unit.node)
+            self.scope_name = self.fresh("scope")
         return self.scope_name
 
     def member(self, owner: cst.BaseExpression, name: str) -> str:
@@ -201,12 +207,30 @@ class Converter(Site):
             if '"""' in text or "'''" in text:  # Re-indenting would change such a string.
                 return result
             result = text
+        elif isinstance(result, cst.With) and isinstance(old, cst.With):
+            return (
+                self._realigned(result, self._column(old))
+                if result.items is not old.items
+                else result
+            )
         elif isinstance(result, cst.CSTNode):
             return result
         new: list[cst.CSTNode] = []
         for item in [result] if isinstance(result, str) else result:
             new += self._parse(item, self._column(old)) if isinstance(item, str) else [item]
         return editing.keep_comments(self.module, old, new)
+
+    def _realigned(self, block: cst.With, column: int) -> cst.With:
+        """The lines of a changed header no longer line up under its bracket."""
+        items = [
+            self.module.code(item.with_changes(comma=cst.MaybeSentinel.DEFAULT))
+            for item in block.items
+        ]
+        if len(items) > 1 or "\n" not in items[0] or "#" in items[0]:
+            return block
+        header = layout.wrap(f"with {items[0]}:", column + 4).replace("\n", "\n    ")
+        parsed = editing.parse_statements(self.module, f"{header}\n    pass")[0]
+        return block.with_changes(items=cst.ensure_type(parsed, cst.With).items)
 
     def _parse(self, statement: str, column: int) -> list[cst.CSTNode]:
         header, is_loop, body = (

@@ -12,7 +12,14 @@ from rnn_migrate.analysis.flow import Flow, returned
 from rnn_migrate.analysis.libraries import MODELV1_BASES, TENSOR_LIBRARIES, library_of
 from rnn_migrate.analysis.model import LOSS_HOOKS, Model
 from rnn_migrate.analysis.reach import Unit
-from rnn_migrate.analysis.syntax import assignment, elements, parameters, walk
+from rnn_migrate.analysis.syntax import (
+    assignment,
+    elements,
+    index_of,
+    parameters,
+    string_value,
+    walk,
+)
 from rnn_migrate.rewrite.editing import fresh_name
 from rnn_migrate.rules import codes
 from rnn_migrate.rules.site import Declined
@@ -131,14 +138,17 @@ def _faults(model: Model, flow: Flow, relatives: Sequence[Model]) -> Iterator[Fa
                 node,
                 unit,
                 codes.UNSUPPORTED_CLASS,
-                "with MultiDiscrete one-hot, `obs_space.shape` is wider today",
+                "with MultiDiscrete one-hot, the flat observation is wider today",
             )
 
 
 def reads_of_flat_shape(model: Model) -> Iterator[tuple[Unit, cst.CSTNode]]:
     for unit, node, name in model.attributes(model.build):
         above = unit.module.parent[node]
-        if name == "obs_space" and isinstance(above, cst.Attribute) and above.attr.value == "shape":
+        part = (
+            above.attr.value if isinstance(above, cst.Attribute) else string_value(index_of(above))
+        )
+        if (name, part) in (("obs_space", "shape"), ("input_dict", "obs")):
             yield unit, node
 
 

@@ -17,8 +17,7 @@ from rnn_migrate.rewrite.converter import Converter, Note, Vocabulary
 from rnn_migrate.rewrite.editing import Edit
 from rnn_migrate.rewrite.imports import Imports
 from rnn_migrate.rewrite.shared_helpers import SharedHelpers
-from rnn_migrate.rules import codes
-from rnn_migrate.rules.naming import may_run_twice
+from rnn_migrate.rules.interplay import check_interplay
 from rnn_migrate.rules.site import Declined, Feature, FeatureNeeded, Group
 
 
@@ -77,7 +76,7 @@ def _attempt(
         converters[unit] = Converter(unit, group, reaching, imports(unit.module), words)
     assembly = Assembly(group, words, imports, converters, use_lstm)
     edits = {unit: converter.run() for unit, converter in converters.items()}
-    _check_interplay(group, converters)
+    check_interplay(group, list(converters.values()))
     if helpers.plan_copies(
         [unit for unit, converter in converters.items() if not converter.is_portable]
     ):
@@ -100,26 +99,6 @@ def _outermost(models: Sequence[Model]) -> list[Unit]:
     return [
         u for u in units.values() if not any(above in units for above in u.module.ancestors(u.node))
     ]
-
-
-def _check_interplay(group: Group, converters: dict[Unit, Converter]) -> None:
-    if {"escaping mask", "mask consumer"} <= group.met:
-        group.require("nested_state")
-    if {"nested cell", "cell under reuse"} <= group.met:
-        cells = [
-            (c, call)
-            for unit, c in converters.items()
-            for call in unit.calls
-            if "Cell" in c.callee(call)
-        ]
-        # A lone cell shared its variables with itself, whatever the scopes said.
-        for converter, call in cells:
-            if len(cells) > 1 or may_run_twice(converter, call):
-                message = (
-                    "cells that are stacked, "
-                    "stepped or passed around may share variables by scope here"
-                )
-                converter.decline(call, codes.UNSUPPORTED_SHARING, message)
 
 
 def _concerned(models: Sequence[Model], reason: Declined) -> list[Model]:

@@ -59,7 +59,8 @@ class ImportLines:
         after: dict[cst.CSTNode, list[cst.CSTNode]] = defaultdict(list)
         by_source = _by_source(self.wanted)
         standard = sorted(key for key in by_source if _is_standard(key[1]))
-        for key in (*standard, *sorted(by_source.keys() - standard)):
+        others = sorted(by_source.keys() - standard, key=lambda key: (_is_local(key[1]), key))
+        for key in (*standard, *others):
             is_plain, source, aliases = not key[0], key[1], ", ".join(by_source[key])
             if not is_plain and self._merge(source, aliases):
                 continue
@@ -190,3 +191,7 @@ def _library(name: str) -> str:
 
 def _is_standard(name: str) -> bool:
     return _library(name) in sys.stdlib_module_names
+
+
+def _is_local(name: str) -> bool:
+    return _library(name) not in ("gym", "numpy", "ray", "tensorflow")

@@ -113,9 +113,7 @@ class InlinedHook:
             and name != parameters(cst.ensure_type(self.hook.node, cst.FunctionDef))[1].name.value
         )
         better = {"state_in": "state_inputs", "state_out": "state_outputs", "inputs": "flat_steps"}
-        return self.converter.fresh(
-            better.get(name, f"{name}_in") if is_taken else name, self.hook.node
-        )
+        return self.converter.fresh(better.get(name, f"{name}_in") if is_taken else name)
 
     def _obs_is_assigned_once(self) -> bool:
         lookups = [

@@ -99,9 +99,11 @@ class SupportModule:
         names += [name for _, name in workspace.importers(user)]
         is_package = workspace.sources.is_file(self.path.with_name("__init__.py"))
         is_script = "__main__" in workspace.text(user)
-        if all(name.startswith(".") for name in names) and (
-            names or (is_package and not is_script)
-        ):
+        is_relative = (
+            all(name.startswith(".") for name in names) if names else is_package and not is_script
+        )
+        # No relative import leads out of a top-level package.
+        if is_relative and (self.path.parent != self.root or user.parent == self.root):
             return "." * len(user.relative_to(self.path.parent).parts) + self.path.stem
         return module_name(self.path, self.root)
 

@@ -65,11 +65,18 @@ class Wiring:
     @functools.cached_property
     def strings(self) -> set[str]:
         """A hook that unpacks its input dict, or computes a key, may read any of the inputs."""
-        strings = mentioned(self.model.build)
+        strings = set().union(*(mentioned(model.build) for model in self._with_nested))
         return strings | {*_PREVIOUS, "is_training"} if self._reads_any_key() else strings
 
+    @functools.cached_property
+    def _with_nested(self) -> list[Model]:
+        found = [self.model]
+        for outer in found:
+            found += [m for m in self.group.models if m.cls in outer.parts and m not in found]
+        return found
+
     def _reads_any_key(self) -> bool:
-        for unit in self.model.build.units:
+        for unit in (unit for model in self._with_nested for unit in model.build.units):
             for node in unit.nodes:
                 mapping, key = key_of(node) or (
                     node.value if isinstance(node, cst.Arg) and node.star else None,
@@ -90,7 +97,9 @@ class Wiring:
     @property
     def _input_parameters(self) -> set[cst.Param]:
         hooks = (
-            cst.ensure_type(hook.node, cst.FunctionDef) for hook in self.model.inherited(HOOKS[0])
+            cst.ensure_type(hook.node, cst.FunctionDef)
+            for model in self._with_nested
+            for hook in model.inherited(HOOKS[0])
         )
         return {parameters(hook)[1] for hook in hooks}
 

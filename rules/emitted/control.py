@@ -4,6 +4,8 @@ import collections
 
 import tensorflow as tf
 
+from .scopes import Build
+
 
 class ControlFlow(tf.keras.layers.Layer):
     """Runs an operation on real tensors, and holds the models that it calls."""
@@ -36,7 +38,9 @@ def build_body(function, arguments, captured):
         return inputs[-1][0]
 
     arguments, captured = tf.nest.map_structure(stand_in, (arguments, captured))
+    outer_anchor, Build.anchor = Build.anchor, inputs[0]
     result = function(*arguments, **captured)
+    Build.anchor = outer_anchor
     outputs = [tf.identity_n([x, inputs[0]])[0] for x in tf.nest.flatten(result)]
     model = tf.keras.Model(inputs, outputs)
 
@@ -45,6 +49,20 @@ def build_body(function, arguments, captured):
         return tf.nest.pack_sequence_as(result, tf.nest.flatten(outputs))
 
     return model, call
+
+
+def check(assertion, *args, **kwargs):
+    """A tensor that is computed only once the assertion has held."""
+
+    def run(*tensors):
+        given = iter(tensors)
+        real = tf.nest.map_structure(
+            lambda x: next(given) if tf.is_tensor(x) else x, (args, kwargs)
+        )
+        with tf.control_dependencies([assertion(*real[0], **real[1])]):
+            return tf.identity(tensors[0])
+
+    return ControlFlow(run, [])(tensors_in((args, kwargs)))
 
 
 def cond(predicate, true_fn, false_fn, **captured):
@@ -70,7 +88,14 @@ def scan(function, elements, initializer, **captured):
     return ControlFlow(run, [body])([elements, initializer, *tensors_in(captured)])
 
 
-def map_fn(function, elements, dtype, **captured):
+def scan_from_first(function, elements, **captured):
+    """`scan` that starts from the first element."""
+    first = tf.nest.map_structure(lambda x: x[0], elements)
+    rest = scan(function, tf.nest.map_structure(lambda x: x[1:], elements), first, **captured)
+    return tf.nest.map_structure(lambda a, b: tf.concat([a[None], b], 0), first, rest)
+
+
+def map_fn(function, elements, dtype=None, **captured):
     """`tf.map_fn`, where `captured` holds what the function uses from around it."""
     first = tf.nest.map_structure(lambda x: x[0], elements)
     body, call = build_body(function, [first], captured)

@@ -40,6 +40,11 @@ def after(effects, value):
 class UpdatingBatchNormalization(tf.keras.layers.BatchNormalization):
     """Moves its statistics within a training pass, in graph mode as in eager mode."""
 
+    def build(self, shape):
+        super().build(shape)
+        if self.fused:  # TensorFlow 1's kernel took nothing smaller.
+            self.epsilon = max(self.epsilon, 1.001e-5)
+
     def add_update(self, update):
         self.collect(update())
 
@@ -49,3 +54,27 @@ class UpdatingBatchNormalization(tf.keras.layers.BatchNormalization):
         outputs = super().call(inputs, training=training)
         with tf.control_dependencies(updates):
             return tf.identity(outputs)
+
+
+class SlimBatchNormalization(UpdatingBatchNormalization):
+    """Normalises a matrix as an image of one pixel, whose moving variance is the unbiased one."""
+
+    def __call__(self, inputs, *args, **kwargs):
+        if len(inputs.shape) != 2 or self.fused is False:
+            return super().__call__(inputs, *args, **kwargs)
+        return super().__call__(inputs[:, None, None], *args, **kwargs)[:, 0, 0]
+
+
+class SonnetBatchNorm(UpdatingBatchNormalization):
+    """Uses the batch's own statistics outside training too, unless told not to."""
+
+    def __init__(self, **kwargs):
+        super().__init__(fused=False, **kwargs)
+
+    def call(self, inputs, is_training, test_local_stats=True):
+        outputs = super().call(inputs, training=is_training)
+        mean, variance = tf.nn.moments(inputs, list(range(len(inputs.shape) - 1)))
+        local = tf.nn.batch_normalization(
+            inputs, mean, variance, self.beta, self.gamma, self.epsilon
+        )
+        return tf.where(test_local_stats, local, outputs)

@@ -5,11 +5,12 @@ import types
 
 import numpy as np
 import tensorflow as tf
+from gymnasium import spaces
 from ray.rllib.models.tf.misc import normc_initializer
 from ray.rllib.models.utils import get_activation_fn
 from ray.rllib.policy.rnn_sequencing import add_time_dimension
 
-from .heads import AppendLogStd
+from .heads import AppendLogStd, unpack_observation
 from .scopes import layer_scope, scoped, shared
 from .tensors import in_turn, sonnet_weights
 
@@ -112,6 +113,20 @@ def nested_network(layers, input_dict, num_outputs, options):
         return Network(*layers(input_dict["obs"], num_outputs, options))
     mean, last_layer = layers(input_dict["obs"], num_outputs // 2, options)
     return Network(shared(AppendLogStd(name=scoped("log_std")))(mean), last_layer)
+
+
+def nested_model(cls, input_dict, obs_space, action_space, num_outputs, options):
+    """Builds the layers of a migrated class, without the Keras model that it would make of them."""
+    model = cls.__new__(cls)
+    model.input_dict, model.num_outputs, model.model_config = input_dict, num_outputs, options
+    model.obs_space, model.action_space = obs_space, action_space
+
+    def layers(obs, width, options):
+        if isinstance(getattr(obs_space, "original_space", None), (spaces.Dict, spaces.Tuple)):
+            obs = unpack_observation(obs, obs_space)
+        return model._build_network({**input_dict, "obs": obs}, width, options)
+
+    return nested_network(layers, input_dict, num_outputs, options)
 
 
 def mlp(

@@ -164,3 +164,17 @@ def run_bidirectional_rnn_steps(cell_fw, cell_bw, inputs, **kwargs):
     """`run_bidirectional_rnn` for a list with one tensor per step, with the outputs joined."""
     outputs, final = run_bidirectional_rnn(cell_fw, cell_bw, tf.stack(inputs, 1), **kwargs)
     return (tf.unstack(tf.concat(outputs, 2), len(inputs), axis=1), *final)
+
+
+def run_bidirectional_stack(
+    cells_fw, cells_bw, inputs, initial_states_fw=None, initial_states_bw=None, **kwargs
+):
+    """Each pair of cells reads the joined outputs of the pair before it."""
+    finals = []
+    for index, cell_fw in enumerate(cells_fw):
+        kwargs["initial_state_fw"] = initial_states_fw[index] if initial_states_fw else None
+        kwargs["initial_state_bw"] = initial_states_bw[index] if initial_states_bw else None
+        outputs, final = run_bidirectional_rnn(cell_fw, cells_bw[index], inputs, **kwargs)
+        inputs = tf.concat(outputs, 2)
+        finals.append(final)
+    return inputs, tuple(fw for fw, _ in finals), tuple(bw for _, bw in finals)

@@ -100,6 +100,14 @@ def tied(value):
     return tf.identity_n([value, Build.anchor])[0]
 
 
+def drawn(function, shape, *args, **kwargs):
+    """A random draw on each forward pass, though its shape may be a constant."""
+    if tf.is_tensor(shape):
+        return function(tied(shape), *args, **kwargs)
+    sizes = [None if tf.is_tensor(size) else size for size in shape]
+    return tf.ensure_shape(function(tied(tf.stack(list(shape))), *args, **kwargs), sizes)
+
+
 class Weight(tf.keras.layers.Layer):
     """One variable as a tensor. Keras tracks a variable only inside a layer."""
 
@@ -118,6 +126,18 @@ class Weight(tf.keras.layers.Layer):
 
     def call(self, anchor):
         return tf.identity(self.value)
+
+
+def template(name, function):
+    """`function`, with the same weights in each call."""
+    scope = None
+
+    def call(*args, **kwargs):
+        nonlocal scope
+        with layer_scope(scope, name) as scope:
+            return function(*args, **kwargs)
+
+    return call
 
 
 class Module:

@@ -13,6 +13,17 @@ def where_rows(condition, x, y):
     return tf.where(condition, x, y)
 
 
+def padded_constant(values):
+    """An initializer that gives `values`, and then the last of them as often as needed."""
+
+    def initialize(shape, dtype=None):
+        missing = int(np.prod(shape)) - np.size(values)
+        padded = np.pad(np.ravel(values), (0, missing), "edge")
+        return tf.cast(padded.reshape(shape), dtype or tf.float32)
+
+    return initialize
+
+
 def merge_dims(x, start, size):
     """Merges `size` dimensions of `x` into one, from `start` on."""
     dims = [tf.shape(x)[i] if n is None else n for i, n in enumerate(x.shape.as_list())]

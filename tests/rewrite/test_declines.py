@@ -15,29 +15,45 @@ FIRST_LINE = HEADER.count("\n") + 4
         ("x = tf.foldl(max, x)", "RNN101", 0),
         ("v = tf.get_variable('v', [2])\nx = x + v.assign(x[0])", "RNN101", 1),
         ("x = tf.cast(x == 0, tf.float32)", "RNN101", 0),
-        ("layer = tf.layers.dense if options['a'] else slim.fully_connected", "RNN101", 0),
+        ("layer = slim.instance_norm if options['a'] else tf.tanh", "RNN101", 0),
+        ("x = x if isinstance(x, tf.nn.rnn_cell.GRUCell) else 2 * x", "RNN101", 0),
         ("x = tf.keras.layers.CuDNNLSTM(2)(x)", "RNN101", 0),
         ("x = tf.layers.dense(x, 2, surprise=1)", "RNN102", 0),
         ("x = tf.layers.dense(x, 2, **options['custom_options'])", "RNN102", 0),
         ("x = tf.layers.batch_normalization(x, trainable=False)", "RNN102", 0),
         ("x = slim.conv2d(x, 2, 2, data_format='NCHW')", "RNN102", 0),
-        ("x = slim.fully_connected(x, 2, normalizer_fn=options['norm'])", "RNN102", 0),
+        ("x = slim.fully_connected(x, 2, normalizer_fn=options['norm'])", "RNN103", 0),
+        ("x = slim.batch_norm(x, updates_collections='mine')", "RNN102", 0),
+        ("x = tf.layers.dense(tf.cast(x, tf.float64), 2)", "RNN102", 0),
+        ("y = tf.keras.layers.Masking()(x)\nx = tf.keras.layers.Softmax()(y)", "RNN102", 1),
+        (
+            "def f(y, **more):\n    return slim.conv2d(y, 2, 2, **more)\n"
+            "x = f(x, data_format='NCHW')",
+            "RNN102",
+            1,
+        ),
+        (
+            "def f(y, form='NHWC'):\n    return slim.conv2d(y, 2, 2, data_format=form)\n"
+            "x = f(f(x), 'NCHW')",
+            "RNN102",
+            1,
+        ),
+        (
+            "with slim.arg_scope([slim.conv2d], trainable=False) as kept:\n    x = x + 1",
+            "RNN102",
+            0,
+        ),
+        ("x = Net(input_dict, None, None, 2, options).value_function()", "RNN105", 0),
+        ("x = tf.make_template('t', lambda y: tf.layers.Dense(2)(y))(x)", "RNN108", 0),
+        (
+            "with tf.variable_scope(tf.VariableScope(tf.AUTO_REUSE, 'team')):\n"
+            "    c = tf.nn.rnn_cell.ResidualWrapper(tf.nn.rnn_cell.GRUCell(2))\n"
+            "    x, _ = tf.nn.dynamic_rnn(c, x, dtype=tf.float32)",
+            "RNN108",
+            1,
+        ),
         ("with tf.variable_scope('a', custom_getter=len):\n    x = x + 1", "RNN102", 0),
-        ("c = tf.nn.rnn_cell.DropoutWrapper(None, state_keep_prob=0.5)", "RNN102", 0),
-        (
-            "f = tf.tanh\nwith slim.arg_scope([slim.fully_connected], activation_fn=f):\n"
-            "    f = tf.exp\n    x = slim.fully_connected(x, 2)",
-            "RNN102",
-            3,
-        ),
-        (
-            (
-                "def f(y):\n    return slim.flatten(y)\nwith "
-                "slim.arg_scope([slim.flatten]):\n    x = f(x)"
-            ),
-            "RNN102",
-            2,
-        ),
+        ("c = tf.nn.rnn_cell.DropoutWrapper(None, variational_recurrent=True)", "RNN102", 0),
         ("x = eval('x')", "RNN103", 0),
         ("x = getattr(tf.layers, 'dense')(x, 2)", "RNN101", 0),
         ("x = self.inherited_from_nowhere(x)", "RNN103", 0),
@@ -45,7 +61,7 @@ FIRST_LINE = HEADER.count("\n") + 4
         (f"if options['memory']:\n    {STATE}    self.state_out = [x]", "RNN104", 2),
         ("x = undefined(x)", "RNN106", 0),
         ("x = x + input_dict['others']", "RNN106", 0),
-        ("x = x + tf.random_normal([tf.keras.backend.int_shape(x)[1]])", "RNN107", 0),
+        ("x = x + tf.multinomial(tf.ones([1, tf.keras.backend.int_shape(x)[1]]), 1)", "RNN107", 0),
         ("fc = tf.layers.Dense(6)\nx = tf.matmul(fc(x), fc.kernel)", "RNN107", 1),
         ("y = x * 2\nx = tf.keras.layers.Lambda(lambda t: t * y)(x)", "RNN107", 1),
         (
@@ -74,6 +90,28 @@ def test_declined_with_its_line(tmp_path, body, code, line):
     result = migrate_files(tmp_path, {"net.py": HEADER + model_source(body)})
     assert [(d.code.id, d.line - FIRST_LINE) for d in result.plan.diagnostics] == [(code, line)]
     assert (result.statuses, result.changed) == ({"Net": "declined"}, {})
+
+
+@pytest.mark.parametrize(
+    ("base", "step", "body", "code"),
+    [
+        ("GRUCell", "return x, state", "Cell(2)", "RNN101"),
+        ("RNNCell", "return x * len(self.trainable_weights), state", "Cell()", "RNN101"),
+        ("RNNCell", "return tf.layers.Dense(2)(x), state", "Cell()", "RNN108"),
+        (
+            "RNNCell",
+            "return tf.layers.dense(x, 2, reuse=tf.AUTO_REUSE), state",
+            "cells = Cell(), Cell()",
+            "RNN108",
+        ),
+    ],
+)
+def test_a_cell_of_the_users_own_is_declined(tmp_path, base, step, body, code):
+    cell = (
+        f"class Cell(tf.nn.rnn_cell.{base}):\n    def call(self, x, state):\n        {step}\n\n\n"
+    )
+    result = migrate_files(tmp_path, {"net.py": HEADER + cell + model_source(body)})
+    assert (result.codes, result.changed) == ([code], {})
 
 
 def test_a_declined_class_keeps_its_text_and_imports_beside_a_migrated_one(tmp_path):

@@ -256,3 +256,16 @@ def test_an_alias_that_another_file_uses_stays(tmp_path):
         "run.py": "import net\nnet.OPT()\n",
     }
     assert "OPT = " in migrate_files(tmp_path, files).files["net.py"]
+
+
+def test_a_top_level_package_imports_the_shared_helpers_by_name(tmp_path):
+    inner = HEADER + "from . import settings\n" + model_source("", "Inner")
+    files = {"net.py": PLAIN, "pack/__init__.py": "", "pack/settings.py": "", "pack/net.py": inner}
+    assert "\nfrom migrated_layers import " in migrate_files(tmp_path, files).files["pack/net.py"]
+
+
+def test_a_parameter_that_keeps_its_default_counts_as_that_value(tmp_path):
+    helper = "def gain(kept=None):\n    return tf.get_variable('g', [2], collections=kept)\n\n\n"
+    for index, (call, status) in enumerate([("gain()", "migrated"), ("gain(['a'])", "declined")]):
+        files = {"net.py": HEADER + helper + model_source(f"x = x * {call}")}
+        assert migrate_files(tmp_path / str(index), files).statuses == {"Net": status}

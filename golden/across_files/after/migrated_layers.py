@@ -9,6 +9,11 @@ import tensorflow as tf
 class UpdatingBatchNormalization(tf.keras.layers.BatchNormalization):
     """Moves its statistics within a training pass, in graph mode as in eager mode."""
 
+    def build(self, shape):
+        super().build(shape)
+        if self.fused:  # TensorFlow 1's kernel took nothing smaller.
+            self.epsilon = max(self.epsilon, 1.001e-5)
+
     def add_update(self, update):
         self.collect(update())
 

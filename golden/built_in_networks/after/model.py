@@ -6,6 +6,7 @@ import re
 
 import numpy as np
 import tensorflow as tf
+from gymnasium import spaces
 from ray.rllib.models import ModelCatalog
 from ray.rllib.models.modelv2 import restore_original_dimensions
 from ray.rllib.models.tf.misc import normc_initializer
@@ -24,6 +25,25 @@ class AppendLogStd(tf.keras.layers.Layer):
 
     def call(self, mean):
         return tf.concat([mean, tf.zeros_like(mean) + self.log_std], 1)
+
+
+def unpack_observation(flat, obs_space):
+    """Restores Dict and Tuple observations, and MultiDiscrete ones as numbers, not one-hot."""
+
+    def decode(obs, space):
+        if isinstance(space, spaces.Dict):
+            return {key: decode(obs[key], part) for key, part in space.spaces.items()}
+        if isinstance(space, spaces.Tuple):
+            return [decode(obs[index], part) for index, part in enumerate(space.spaces)]
+        if isinstance(space, spaces.MultiDiscrete):
+            sizes = space.nvec.ravel()
+            numbers = np.concatenate([np.arange(size) for size in sizes])
+            decoder = np.repeat(np.eye(len(sizes)), sizes, axis=0) * numbers[:, None]
+            return tf.reshape(tf.matmul(obs, decoder.astype(np.float32)), [-1, *space.shape])
+        return obs
+
+    original = getattr(obs_space, "original_space", None)
+    return decode(restore_original_dimensions(flat, obs_space), original)
 
 
 Network = collections.namedtuple("Network", ["outputs", "last_layer"])
@@ -115,6 +135,20 @@ def nested_network(layers, input_dict, num_outputs, options):
         return Network(*layers(input_dict["obs"], num_outputs, options))
     mean, last_layer = layers(input_dict["obs"], num_outputs // 2, options)
     return Network(shared(AppendLogStd(name=scoped("log_std")))(mean), last_layer)
+
+
+def nested_model(cls, input_dict, obs_space, action_space, num_outputs, options):
+    """Builds the layers of a migrated class, without the Keras model that it would make of them."""
+    model = cls.__new__(cls)
+    model.input_dict, model.num_outputs, model.model_config = input_dict, num_outputs, options
+    model.obs_space, model.action_space = obs_space, action_space
+
+    def layers(obs, width, options):
+        if isinstance(getattr(obs_space, "original_space", None), (spaces.Dict, spaces.Tuple)):
+            obs = unpack_observation(obs, obs_space)
+        return model._build_network({**input_dict, "obs": obs}, width, options)
+
+    return nested_network(layers, input_dict, num_outputs, options)
 
 
 class ScopeName(str):
@@ -353,6 +387,53 @@ class Memory(RecurrentNetwork):
 
     def get_initial_state(self):
         return self.state_init
+
+    def value_function(self):
+        return tf.reshape(self._value_out, [-1])
+
+
+class Halves(TFModelV2):
+    """Builds one of the user's own models on each half of the observation."""
+
+    def __init__(self, obs_space, action_space, num_outputs, model_config, name, **kwargs):
+        super().__init__(obs_space, action_space, num_outputs, model_config, name)
+        obs = tf.keras.Input(obs_space.shape, name="obs")
+        input_dict = {"obs": obs}
+
+        with new_model(obs):
+            if num_outputs is None:  # RLlib's use_lstm wrapper asks for the features.
+                _, self.num_outputs = ModelCatalog.get_action_dist(action_space, model_config)
+                _, features = self._build_network(input_dict, self.num_outputs, model_config)
+                outputs, self.num_outputs = features, int(features.shape[-1])
+            elif model_config["free_log_std"]:
+                mean, features = self._build_network(input_dict, num_outputs // 2, model_config)
+                outputs = AppendLogStd(name="log_std")(mean)
+            else:
+                outputs, features = self._build_network(input_dict, num_outputs, model_config)
+
+            if num_outputs is None:
+                values = features  # Never read: the wrapper has a value head of its own.
+            elif model_config["vf_share_layers"]:
+                values = tf.keras.layers.Dense(
+                    1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
+            else:
+                options = {**model_config, "free_log_std": False, "use_lstm": False}
+                with layer_scope("value_function"):
+                    values, _ = self._build_network(input_dict, 1, options)
+        self.base_model = tf.keras.Model(obs, [outputs, values])
+
+    def _build_network(self, input_dict, num_outputs, options):
+        parts = []
+        for index, half in enumerate(tf.split(input_dict["obs"], 2, 1)):
+            with layer_scope("half{}".format(index)):
+                obs = {"seen": half, "legal": tf.exp(half)}
+                parts.append(nested_model(
+                    Masked, {"obs": obs}, None, self.action_space, num_outputs, options))
+        return parts[0].outputs - parts[1].outputs, parts[1].last_layer
+
+    def forward(self, input_dict, state, seq_lens):
+        outputs, self._value_out = self.base_model(input_dict["obs"])
+        return outputs, state
 
     def value_function(self):
         return tf.reshape(self._value_out, [-1])

@@ -27,3 +27,15 @@ class Memory(LSTM):
     def _build_layers_v2(self, input_dict, num_outputs, options):
         encoded = tf.layers.dense(input_dict["obs"], 3, tf.nn.tanh)
         return LSTM._build_layers_v2(self, dict(input_dict, obs=encoded), num_outputs, options)
+
+
+class Halves(Model):
+    """Builds one of the user's own models on each half of the observation."""
+
+    def _build_layers_v2(self, input_dict, num_outputs, options):
+        parts = []
+        for index, half in enumerate(tf.split(input_dict["obs"], 2, 1)):
+            with tf.variable_scope("half{}".format(index)):
+                obs = {"seen": half, "legal": tf.exp(half)}
+                parts.append(Masked({"obs": obs}, None, self.action_space, num_outputs, options))
+        return parts[0].outputs - parts[1].outputs, parts[1].last_layer

@@ -1,5 +1,7 @@
 """Cells that Keras lacks, wrappers, packed state, and state in an order of its own."""
 import collections
+import contextlib
+import re
 
 import numpy as np
 import tensorflow as tf
@@ -110,6 +112,62 @@ class LayerNormLSTMCell(tf.keras.layers.Layer):
         c = self.normalize(c, 4)
         h = self.activation(c) * tf.sigmoid(o)
         return h, [h, c]
+
+
+class ControlFlow(tf.keras.layers.Layer):
+    """Runs an operation on real tensors, and holds the models that it calls."""
+
+    def __init__(self, operation, bodies, **kwargs):
+        super().__init__(autocast=False, **kwargs)
+        self.operation, self.bodies = operation, bodies
+
+    def __call__(self, inputs, *args, **kwargs):
+        # In graph mode, Keras takes a constant only from an operation on one of its own tensors.
+        inputs = tf.nest.pack_sequence_as(inputs, tf.identity_n(tf.nest.flatten(inputs)))
+        return super().__call__(inputs, *args, **kwargs)
+
+    def call(self, inputs):
+        return self.operation(*inputs)
+
+
+def tensors_in(structure):
+    return [x for x in tf.nest.flatten(structure) if tf.is_tensor(x)]
+
+
+def build_body(function, arguments, captured):
+    """Returns `function` as a model, and a way to call that on all its tensors."""
+    inputs = [tf.keras.Input(())]  # The first ties constant results to the model.
+
+    def stand_in(x):
+        if not tf.is_tensor(x):
+            return x
+        inputs.append(tf.keras.Input(x.shape, 1, dtype=x.dtype))  # Keras wants a batch axis.
+        return inputs[-1][0]
+
+    arguments, captured = tf.nest.map_structure(stand_in, (arguments, captured))
+    outer_anchor, Build.anchor = Build.anchor, inputs[0]
+    result = function(*arguments, **captured)
+    Build.anchor = outer_anchor
+    outputs = [tf.identity_n([x, inputs[0]])[0] for x in tf.nest.flatten(result)]
+    model = tf.keras.Model(inputs, outputs)
+
+    def call(*tensors):
+        outputs = model([tf.zeros([1]), *(x[None] for x in tensors_in(tensors))])
+        return tf.nest.pack_sequence_as(result, tf.nest.flatten(outputs))
+
+    return model, call
+
+
+def scan(function, elements, initializer, **captured):
+    """`tf.scan`, where `captured` holds what the function uses from around it."""
+    initializer = tf.nest.map_structure(tf.identity, initializer)
+    first = tf.nest.map_structure(lambda x: x[0], elements)
+    body, call = build_body(function, [initializer, first], captured)
+
+    def run(elements, initializer, *outer):
+        return tf.scan(lambda carry, element: call(carry, element, outer), elements, initializer)
+
+    return ControlFlow(run, [body])([elements, initializer, *tensors_in(captured)])
 
 
 LSTMStateTuple = collections.namedtuple("LSTMStateTuple", ["c", "h"])
@@ -226,6 +284,203 @@ def run_rnn(cell, inputs, sequence_length=None, initial_state=None, time_major=F
     return tf.transpose(outputs, [1, 0, 2]) if time_major else outputs, final
 
 
+class ScopeName(str):
+    """A scope's full name, which `layer_scope` returns to instead of nesting."""
+
+
+class Build:
+    """The model under construction."""
+
+    anchor = None
+    scope = ScopeName("")
+    opened = keys = weights = policy_weights = None
+
+
+@contextlib.contextmanager
+def new_model(anchor):
+    """Starts afresh on layer names and shared weights. `anchor` is any input of the model."""
+    Build.anchor, Build.opened, Build.keys, Build.weights = anchor, set(), {}, {}
+    try:
+        yield
+    finally:
+        Build.anchor = Build.opened = Build.keys = Build.weights = Build.policy_weights = None
+
+
+def open_scope(name, default):
+    """The full name for `name`, or else for the first free one of default, default_1, ..."""
+    key, count = Build.scope + (name or default), 0
+    while not name and key in Build.opened:
+        count += 1
+        key = f"{Build.scope}{default}_{count}"
+    Build.opened.add(key)
+    return key
+
+
+@contextlib.contextmanager
+def layer_scope(name, default=None):
+    """Prefixes the names of the layers that are made inside."""
+    outer, opened = Build.scope, set(Build.opened)
+    if not isinstance(name, ScopeName):
+        name = ScopeName(open_scope(name, default) + "/")
+        opened.add(name[:-1])
+    Build.scope = name
+    try:
+        yield name
+    finally:
+        # Unnamed layers are numbered from the start when a scope is entered again.
+        Build.scope, Build.opened = outer, opened
+
+
+def scoped(name=None, default=None):
+    """A layer name in the current scope that no other layer of this model has."""
+    key = open_scope(name, default)
+    unique = re.sub(r"[^A-Za-z0-9_./-]", "_", key).lstrip("/_-")
+    while unique in Build.keys:
+        unique += "_"
+    Build.keys[unique] = key
+    return unique
+
+
+def shared(layer):
+    """Makes `layer` use the weights of the first layer that was given the same scoped name."""
+    key, owner = Build.keys[layer.name], getattr(layer, "cell", layer)
+    weights = Build.policy_weights if key.startswith("/") else Build.weights
+    add_weight = owner.add_weight
+
+    def reuse_or_add(name, *args, **kwargs):
+        if (key, name) not in weights:
+            weights[key, name] = add_weight(name, *args, **kwargs)
+        return weights[key, name]
+
+    owner.add_weight = reuse_or_add
+    return layer
+
+
+class Weight(tf.keras.layers.Layer):
+    """One variable as a tensor. Keras tracks a variable only inside a layer."""
+
+    def __init__(self, shape=None, initializer=None, regularizer=None, **kwargs):
+        if not callable(initializer) and not isinstance(initializer, (str, type(None))):
+            initial = tf.convert_to_tensor(initializer)
+            shape, initializer = initial.shape, lambda shape, dtype: initial
+            kwargs["dtype"] = initial.dtype.base_dtype
+        super().__init__(**kwargs)
+        self.weight_shape = tf.TensorShape(shape)
+        self.initializer, self.regularizer = initializer, regularizer
+
+    def build(self, _):
+        arguments = self.weight_shape.as_list(), self.dtype, self.initializer, self.regularizer
+        self.value = self.add_weight("value", *arguments, trainable=self.trainable)
+
+    def call(self, anchor):
+        return tf.identity(self.value)
+
+
+def cells_in(cell):
+    yield cell
+    for part in tf.nest.flatten(list(vars(cell).values())):
+        if isinstance(part, Recurrence):
+            yield from cells_in(part)
+
+
+class SteppedRecurrence(Recurrence):
+    """Runs `self(inputs, state)` on each step, and holds the state past a sequence's end."""
+
+    def zero_state(self, batch_size, dtype=tf.float32):
+        return tf.nest.map_structure(
+            lambda size: tf.zeros([batch_size, *tf.TensorShape(size)], dtype), self.state_size
+        )
+
+    def run(self, inputs, mask, state):
+        # The step is a model of its own, so it must be handed the tensors that the cells hold.
+        cells = list(cells_in(self))
+        outer = [{key: x for key, x in vars(cell).items() if tensors_in(x)} for cell in cells]
+
+        def hold(tensors):
+            for index, cell in enumerate(cells):
+                vars(cell).update(tensors[index])
+
+        def step(carry, element, held):
+            hold(held)
+            (zeros, *old), (x, live) = carry, element
+            new = tf.nest.flatten(self(x, tf.nest.pack_sequence_as(state, old)))
+            past_end = [tf.zeros_like(zeros), *old]
+            return [where_rows(live, part, past_end[index]) for index, part in enumerate(new)]
+
+        def swap_time(x):
+            return tf.transpose(x, [1, 0, *range(2, len(x.shape))])
+
+        if mask is None:
+            mask = tf.ones(tf.shape(inputs)[:2], tf.bool)
+        zeros = tf.zeros([tf.shape(inputs)[0], *tf.TensorShape(self.output_size)])
+        start = [zeros, *tf.nest.flatten(state)]
+        outputs, *states = scan(step, [swap_time(inputs), swap_time(mask)], start, held=outer)
+        hold(outer)
+        return swap_time(outputs), tf.nest.pack_sequence_as(state, [part[-1] for part in states])
+
+
+class StateDropoutRecurrence(SteppedRecurrence):
+    """Drops out a recurrence's state after each step, except for an LSTM's memory."""
+
+    def __init__(self, cell, keep_prob):
+        self.cell, self.output_size, self.state_size = cell, cell.output_size, cell.state_size
+        self.keep_prob = keep_prob
+
+    def drop(self, state):
+        if isinstance(state, LSTMStateTuple):
+            return LSTMStateTuple(state.c, self.drop(state.h))
+        if isinstance(state, tuple):
+            return tuple(map(self.drop, state))
+        return tf.nn.dropout(state, 1 - self.keep_prob)
+
+    def __call__(self, inputs, state, scope=None):
+        outputs, state = self.cell(inputs, state)
+        return outputs, self.drop(state)
+
+
+class CustomCell(SteppedRecurrence):
+    """A cell that defines `call` and perhaps `build`, or else `__call__`."""
+
+    built, dtype, _own_scope = False, tf.float32, None
+
+    def __init__(self, name=None, dtype=None, _reuse=None):
+        pass
+
+    def add_weight(self, name, shape=None, dtype=None, initializer=None):
+        return shared(Weight(shape, initializer, dtype=dtype, name=scoped(name)))(Build.anchor)
+
+    add_variable = add_weight
+
+    def build(self, input_shape):
+        pass
+
+    def _enter(self, input_shape):
+        """The scope in which each call finds the same weights."""
+        self._own_scope = self._own_scope or ScopeName(scoped(default="cell") + "/")
+        if not self.built:
+            with layer_scope(self._own_scope):
+                self.build(input_shape)
+            self.built = True
+        return layer_scope(self._own_scope)
+
+    def __call__(self, inputs, state, scope=None):
+        with self._enter(inputs.shape):
+            return self.call(inputs, state)
+
+    def run(self, inputs, mask, state):
+        if type(self).__call__ is CustomCell.__call__:
+            self._enter(inputs.shape[:1].concatenate(inputs.shape[2:]))
+        with layer_scope(ScopeName(scoped(default="rnn") + "/")):
+            return super().run(inputs, mask, state)
+
+
+def where_rows(condition, x, y):
+    """`tf.where`, except that a vector of conditions picks whole rows."""
+    if len(condition.shape) == 1:
+        condition = tf.reshape(condition, [-1] + [1] * (len(x.shape) - 1))
+    return tf.where(condition, x, y)
+
+
 def placeholders(sizes):
     return [tf.keras.Input((size,)) for size in sizes]
 
@@ -234,9 +489,19 @@ class Peepholes(RecurrentNetwork):
     def __init__(self, obs_space, action_space, num_outputs, model_config, name, **kwargs):
         super().__init__(obs_space, action_space, num_outputs, model_config, name)
         inputs = tf.keras.Input((None, int(np.prod(obs_space.shape))), name="inputs")
-        seq_lens = tf.keras.Input((), dtype=tf.int32, name="seq_lens")
+        self.seq_lens = tf.keras.Input((), dtype=tf.int32, name="seq_lens")
         obs = tf.reshape(inputs, [-1, *obs_space.shape])
+        input_dict = {"obs": obs}
 
+        with new_model(inputs):
+            logits, features = self._build_network(input_dict, num_outputs, model_config)
+            values = tf.keras.layers.Dense(
+                1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
+
+        self.rnn_model = tf.keras.Model(
+            [inputs, self.seq_lens, *self.state_in], [logits, values, *self.state_out])
+
+    def _build_network(self, input_dict, num_outputs, options):
         cell = LSTMRecurrence(tf.keras.layers.RNN(
             ExtendedLSTMCell(
                 6,
@@ -250,21 +515,19 @@ class Peepholes(RecurrentNetwork):
             return_state=True,
             zero_output_for_mask=True))
         self.state_init = [np.zeros(size, np.float32) for size in cell.state_size]
-        state_in = placeholders(cell.state_size)
-        steps = tf.transpose(add_time_dimension(obs, seq_lens=seq_lens), [1, 0, 2])
+        self.state_in = placeholders(cell.state_size)
+        steps = tf.transpose(
+            add_time_dimension(input_dict["obs"], seq_lens=self.seq_lens), [1, 0, 2])
         outputs, final = run_rnn(
             cell,
             steps,
-            sequence_length=seq_lens,
-            initial_state=LSTMStateTuple(*state_in),
+            sequence_length=self.seq_lens,
+            initial_state=LSTMStateTuple(*self.state_in),
             time_major=True)
-        state_out = list(final)
+        self.state_out = list(final)
         features = tf.reshape(tf.transpose(outputs, [1, 0, 2]), [-1, cell.output_size])
-        logits = tf.keras.layers.Dense(num_outputs)(features)
-        values = tf.keras.layers.Dense(
-            1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
-
-        self.rnn_model = tf.keras.Model([inputs, seq_lens, *state_in], [logits, values, *state_out])
+        return shared(
+            tf.keras.layers.Dense(num_outputs, name=scoped(default="dense")))(features), features
 
     def forward_rnn(self, inputs, state, seq_lens):
         logits, self._value_out, *state = self.rnn_model([inputs, seq_lens, *state])
@@ -282,10 +545,20 @@ class Wrapped(RecurrentNetwork):
         super().__init__(obs_space, action_space, num_outputs, model_config, name)
         inputs = tf.keras.Input((None, int(np.prod(obs_space.shape))), name="inputs")
         is_training = tf.keras.Input((), dtype=tf.bool, name="is_training")
-        seq_lens = tf.keras.Input((), dtype=tf.int32, name="seq_lens")
+        self.seq_lens = tf.keras.Input((), dtype=tf.int32, name="seq_lens")
         obs = tf.reshape(inputs, [-1, *obs_space.shape])
+        input_dict = {"obs": obs, "is_training": is_training[0]}
 
-        keep = tf.where(is_training[0], 0.75, 1.0)
+        with new_model(inputs):
+            logits, features = self._build_network(input_dict, num_outputs, model_config)
+            values = tf.keras.layers.Dense(
+                1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
+
+        self.rnn_model = tf.keras.Model(
+            [inputs, is_training, self.seq_lens, *self.state_in], [logits, values, *self.state_out])
+
+    def _build_network(self, input_dict, num_outputs, options):
+        keep = tf.where(input_dict["is_training"], 0.75, 1.0)
         cell = StackedRecurrence([
             ResidualRecurrence(LSTMRecurrence(tf.keras.layers.RNN(
                 LayerNormLSTMCell(5),
@@ -310,21 +583,17 @@ class Wrapped(RecurrentNetwork):
                 zero_output_for_mask=True)),
         ])
         self.state_init = [np.zeros(size, np.float32) for size in (5, 5, 5, 4)]
-        state_in = placeholders([5, 5, 5, 4])
-        gru, h, c, plain = state_in
+        self.state_in = placeholders([5, 5, 5, 4])
+        gru, h, c, plain = self.state_in
         outputs, final = run_rnn(
             cell,
-            add_time_dimension(obs, seq_lens=seq_lens),
-            sequence_length=seq_lens,
+            add_time_dimension(input_dict["obs"], seq_lens=self.seq_lens),
+            sequence_length=self.seq_lens,
             initial_state=(LSTMStateTuple(c, h), gru, plain))
-        state_out = [final[1], final[0].h, final[0].c, final[2]]
+        self.state_out = [final[1], final[0].h, final[0].c, final[2]]
         features = tf.reshape(outputs, [-1, 4])
-        logits = tf.keras.layers.Dense(num_outputs)(features)
-        values = tf.keras.layers.Dense(
-            1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
-
-        self.rnn_model = tf.keras.Model(
-            [inputs, is_training, seq_lens, *state_in], [logits, values, *state_out])
+        return shared(
+            tf.keras.layers.Dense(num_outputs, name=scoped(default="dense")))(features), features
 
     def forward(self, input_dict, state, seq_lens):
         self._extra_inputs = [tf.reshape(self._is_training, [1])]
@@ -355,9 +624,21 @@ class Packed(RecurrentNetwork):
     def __init__(self, obs_space, action_space, num_outputs, model_config, name, **kwargs):
         super().__init__(obs_space, action_space, num_outputs, model_config, name)
         inputs = tf.keras.Input((None, int(np.prod(obs_space.shape))), name="inputs")
-        seq_lens = tf.keras.Input((), dtype=tf.int32, name="seq_lens")
+        self.seq_lens = tf.keras.Input((), dtype=tf.int32, name="seq_lens")
         obs = tf.reshape(inputs, [-1, *obs_space.shape])
+        input_dict = {"obs": obs}
 
+        with new_model(inputs):
+            logits, features = self._build_network(input_dict, num_outputs, model_config)
+            values = tf.keras.layers.Dense(
+                1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
+
+        self.rnn_model = tf.keras.Model(
+            [inputs, self.seq_lens, *self.state_in], [logits, values, *self.state_out])
+        # Old RLlib started from zeros, whatever `state_init` held.
+        self.state_init = [np.zeros(part.shape.as_list()[1:], np.float32) for part in self.state_in]
+
+    def _build_network(self, input_dict, num_outputs, options):
         cells = [
             PackedRecurrence(LSTMRecurrence(tf.keras.layers.LSTM(
                 4,
@@ -375,21 +656,16 @@ class Packed(RecurrentNetwork):
                 zero_output_for_mask=True))]
         cell = PackedRecurrence(StackedRecurrence(cells))
         self.state_init = [np.ones(cell.state_size, np.float32)]
-        state_in = placeholders([cell.state_size])
+        self.state_in = placeholders([cell.state_size])
         outputs, final = run_rnn(
             cell,
-            add_time_dimension(obs, seq_lens=seq_lens),
-            sequence_length=seq_lens,
-            initial_state=state_in[0])
-        state_out = [final]
+            add_time_dimension(input_dict["obs"], seq_lens=self.seq_lens),
+            sequence_length=self.seq_lens,
+            initial_state=self.state_in[0])
+        self.state_out = [final]
         features = tf.reshape(outputs, [-1, 3])
-        logits = tf.keras.layers.Dense(num_outputs)(features)
-        values = tf.keras.layers.Dense(
-            1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
-
-        self.rnn_model = tf.keras.Model([inputs, seq_lens, *state_in], [logits, values, *state_out])
-        # Old RLlib started from zeros, whatever `state_init` held.
-        self.state_init = [np.zeros(part.shape.as_list()[1:], np.float32) for part in state_in]
+        return shared(
+            tf.keras.layers.Dense(num_outputs, name=scoped(default="dense")))(features), features
 
     def forward_rnn(self, inputs, state, seq_lens):
         logits, self._value_out, *state = self.rnn_model([inputs, seq_lens, *state])
@@ -400,3 +676,95 @@ class Packed(RecurrentNetwork):
 
     def value_function(self):
         return tf.reshape(self._value_out, [-1])
+
+
+class Leaky(CustomCell):
+    """A cell of the user's own, which holds a tensor and makes variables in both usual ways."""
+
+    def __init__(self, units, leak, reuse=None):
+        super(Leaky, self).__init__(_reuse=reuse)
+        self.units, self.leak = units, leak
+
+    @property
+    def state_size(self):
+        return self.units
+
+    @property
+    def output_size(self):
+        return self.units
+
+    def build(self, shape):
+        self.drive = self.add_variable("drive", [getattr(shape[1], "value", shape[1]), self.units])
+        self.built = True
+
+    def call(self, inputs, state):
+        bias = shared(Weight([self.units], name=scoped("bias")))(Build.anchor)
+        new = tf.tanh(tf.matmul(inputs, self.drive) + tf.matmul(state, self.leak) + bias)
+        return 2 * new, new
+
+
+class Homemade(RecurrentNetwork):
+    def __init__(self, obs_space, action_space, num_outputs, model_config, name, **kwargs):
+        super().__init__(obs_space, action_space, num_outputs, model_config, name)
+        inputs = tf.keras.Input((None, int(np.prod(obs_space.shape))), name="inputs")
+        is_training = tf.keras.Input((), dtype=tf.bool, name="is_training")
+        self.seq_lens = tf.keras.Input((), dtype=tf.int32, name="seq_lens")
+        obs = tf.reshape(inputs, [-1, *obs_space.shape])
+        input_dict = {"obs": obs, "is_training": is_training[0]}
+
+        with new_model(inputs):
+            logits, features = self._build_network(input_dict, num_outputs, model_config)
+            values = tf.keras.layers.Dense(
+                1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
+
+        self.rnn_model = tf.keras.Model(
+            [inputs, is_training, self.seq_lens, *self.state_in], [logits, values, *self.state_out])
+
+    def _build_network(self, input_dict, num_outputs, options):
+        keep = where_rows(input_dict["is_training"], 0.75, 1.0)
+        cell = StackedRecurrence([
+            LSTMRecurrence(tf.keras.layers.LSTM(
+                4,
+                recurrent_initializer="glorot_uniform",
+                return_sequences=True,
+                return_state=True,
+                zero_output_for_mask=True)),
+            DropoutRecurrence(StateDropoutRecurrence(
+                Leaky(3, shared(Weight([3, 3], name=scoped("leak")))(Build.anchor)), keep)),
+        ])
+        self.state_init = [np.zeros(size, np.float32) for size in (4, 4, 3)]
+        self.state_in = placeholders([4, 4, 3])
+        c, h, own = self.state_in
+        outputs, ((c, h), own) = run_rnn(
+            cell,
+            add_time_dimension(input_dict["obs"], seq_lens=self.seq_lens),
+            sequence_length=self.seq_lens,
+            initial_state=(LSTMStateTuple(c, h), own))
+        self.state_out = [c, h, own]
+        features = tf.reshape(outputs, [-1, 3])
+        return shared(
+            tf.keras.layers.Dense(num_outputs, name=scoped(default="dense")))(features), features
+
+    def forward(self, input_dict, state, seq_lens):
+        self._extra_inputs = [tf.reshape(self._is_training, [1])]
+        return super().forward(input_dict, state, seq_lens)
+
+    def forward_rnn(self, inputs, state, seq_lens):
+        logits, self._value_out, *state = self.rnn_model(
+            [inputs, *self._extra_inputs, seq_lens, *state])
+        return add_time_dimension(logits, seq_lens=seq_lens), state
+
+    def get_initial_state(self):
+        return self.state_init
+
+    def value_function(self):
+        return tf.reshape(self._value_out, [-1])
+
+    def __call__(self, input_dict, state=None, seq_lens=None):
+        # `forward` is handed a copy of the batch, which has lost this flag.
+        if isinstance(input_dict, SampleBatch):
+            self._is_training = input_dict.is_training
+        else:
+            # Tracing leaves a plain dict, which holds actions only in training.
+            self._is_training = input_dict.get("is_training", "actions" in input_dict)
+        return super().__call__(input_dict, state, seq_lens)

@@ -57,3 +57,46 @@ class Packed(Model):
         self.state_out = [final]
         features = tf.reshape(outputs, [-1, 3])
         return tf.layers.dense(features, num_outputs), features
+
+
+class Leaky(rnn.RNNCell):
+    """A cell of the user's own, which holds a tensor and makes variables in both usual ways."""
+
+    def __init__(self, units, leak, reuse=None):
+        super(Leaky, self).__init__(_reuse=reuse)
+        self.units, self.leak = units, leak
+
+    @property
+    def state_size(self):
+        return self.units
+
+    @property
+    def output_size(self):
+        return self.units
+
+    def build(self, shape):
+        self.drive = self.add_variable("drive", [shape[1].value, self.units])
+        self.built = True
+
+    def call(self, inputs, state):
+        bias = tf.get_variable("bias", [self.units])
+        new = tf.tanh(tf.matmul(inputs, self.drive) + tf.matmul(state, self.leak) + bias)
+        return 2 * new, new
+
+
+class Homemade(Model):
+    def _build_layers_v2(self, input_dict, num_outputs, options):
+        keep = tf.where(input_dict["is_training"], 0.75, 1.0)
+        cell = rnn.MultiRNNCell([
+            rnn.LSTMBlockCell(4),
+            rnn.DropoutWrapper(Leaky(3, tf.get_variable("leak", [3, 3])), state_keep_prob=keep),
+        ])
+        self.state_init = [np.zeros(size, np.float32) for size in (4, 4, 3)]
+        self.state_in = self.state_in or placeholders([4, 4, 3])
+        c, h, own = self.state_in
+        outputs, ((c, h), own) = tf.nn.dynamic_rnn(
+            cell, add_time_dimension(input_dict["obs"], self.seq_lens), self.seq_lens,
+            (rnn.LSTMStateTuple(c, h), own))
+        self.state_out = [c, h, own]
+        features = tf.reshape(outputs, [-1, 3])
+        return tf.layers.dense(features, num_outputs), features

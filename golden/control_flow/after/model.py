@@ -44,7 +44,9 @@ def build_body(function, arguments, captured):
         return inputs[-1][0]
 
     arguments, captured = tf.nest.map_structure(stand_in, (arguments, captured))
+    outer_anchor, Build.anchor = Build.anchor, inputs[0]
     result = function(*arguments, **captured)
+    Build.anchor = outer_anchor
     outputs = [tf.identity_n([x, inputs[0]])[0] for x in tf.nest.flatten(result)]
     model = tf.keras.Model(inputs, outputs)
 
@@ -78,7 +80,14 @@ def scan(function, elements, initializer, **captured):
     return ControlFlow(run, [body])([elements, initializer, *tensors_in(captured)])
 
 
-def map_fn(function, elements, dtype, **captured):
+def scan_from_first(function, elements, **captured):
+    """`scan` that starts from the first element."""
+    first = tf.nest.map_structure(lambda x: x[0], elements)
+    rest = scan(function, tf.nest.map_structure(lambda x: x[1:], elements), first, **captured)
+    return tf.nest.map_structure(lambda a, b: tf.concat([a[None], b], 0), first, rest)
+
+
+def map_fn(function, elements, dtype=None, **captured):
     """`tf.map_fn`, where `captured` holds what the function uses from around it."""
     first = tf.nest.map_structure(lambda x: x[0], elements)
     body, call = build_body(function, [first], captured)
@@ -401,7 +410,11 @@ class Branches(TFModelV2):
         rows = input_dict["obs"]
         scale = Weight(
             initializer=tf.random.uniform([4], 0.5, 1.5), name=scoped("scale"))(Build.anchor)
-        pooled = map_fn(lambda row, scale: tf.reduce_max(row * scale, 0), rows, None, scale=scale)
+        rows = scan_from_first(
+            lambda mean, row: mean * Weight([4], name=scoped("decay"))(Build.anchor) + row,
+            tf.transpose(rows, [1, 0, 2]))
+        rows = tf.transpose(rows, [1, 0, 2])
+        pooled = map_fn(lambda row, scale: tf.reduce_max(row * scale, 0), rows, scale=scale)
         features = cond(
             input_dict["is_training"],
             lambda pooled: tf.keras.layers.Dense(4, name=scoped(default="dense"))(pooled),

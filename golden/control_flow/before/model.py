@@ -49,6 +49,9 @@ class Branches(Model):
     def _build_layers_v2(self, input_dict, num_outputs, options):
         rows = input_dict["obs"]
         scale = tf.Variable(tf.random_uniform([4], 0.5, 1.5), name="scale")
+        rows = tf.scan(lambda mean, row: mean * tf.get_variable("decay", [4]) + row,
+                       tf.transpose(rows, [1, 0, 2]))
+        rows = tf.transpose(rows, [1, 0, 2])
         pooled = tf.map_fn(lambda row: tf.reduce_max(row * scale, 0), rows)
         features = tf.cond(
             input_dict["is_training"], lambda: tf.layers.dense(pooled, 4), lambda: pooled * 0.5)

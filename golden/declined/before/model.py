@@ -52,7 +52,7 @@ class ReturnsOneTensor(Model):
 
 class FrozenNoise(Model):
     def _build_layers_v2(self, input_dict, num_outputs, options):
-        x = input_dict["obs"] + tf.random_normal([5])
+        x = input_dict["obs"] + tf.to_float(tf.multinomial([[0.0, 1.0]], 5))
         return tf.layers.dense(x, num_outputs), x
 
 

@@ -109,6 +109,20 @@ def run_bidirectional_rnn(
     return (forward, reverse(backward)), (final_fw, final_bw)
 
 
+def run_bidirectional_stack(
+    cells_fw, cells_bw, inputs, initial_states_fw=None, initial_states_bw=None, **kwargs
+):
+    """Each pair of cells reads the joined outputs of the pair before it."""
+    finals = []
+    for index, cell_fw in enumerate(cells_fw):
+        kwargs["initial_state_fw"] = initial_states_fw[index] if initial_states_fw else None
+        kwargs["initial_state_bw"] = initial_states_bw[index] if initial_states_bw else None
+        outputs, final = run_bidirectional_rnn(cell_fw, cells_bw[index], inputs, **kwargs)
+        inputs = tf.concat(outputs, 2)
+        finals.append(final)
+    return inputs, tuple(fw for fw, _ in finals), tuple(bw for _, bw in finals)
+
+
 class Reader(TFModelV2):
     def __init__(self, obs_space, action_space, num_outputs, model_config, name, **kwargs):
         super().__init__(obs_space, action_space, num_outputs, model_config, name)
@@ -220,6 +234,20 @@ class AlongTheBatch(TFModelV2):
             zero_output_for_mask=True)
         start = LSTMStateTuple(tf.zeros([1, 4]), tf.zeros([1, 4]))
         outputs, _, _ = cell(input_dict["obs"][None], initial_state=[*reversed(start)])
+        outputs, _, _ = run_bidirectional_stack(
+            [Recurrence(tf.keras.layers.SimpleRNN(
+                2,
+                recurrent_initializer="glorot_uniform",
+                return_sequences=True,
+                return_state=True,
+                zero_output_for_mask=True))],
+            [Recurrence(tf.keras.layers.SimpleRNN(
+                2,
+                recurrent_initializer="glorot_uniform",
+                return_sequences=True,
+                return_state=True,
+                zero_output_for_mask=True))],
+            outputs)
         features = tf.reshape(outputs, [-1, 4])
         return tf.keras.layers.Dense(num_outputs)(features), features
 

@@ -27,5 +27,7 @@ class AlongTheBatch(Model):
         cell = cells.LSTMCell(4)
         start = cell.zero_state(1, tf.float32)
         outputs, _ = tf.nn.dynamic_rnn(cell, input_dict["obs"][None], initial_state=start)
+        outputs, _, _ = tf.contrib.rnn.stack_bidirectional_dynamic_rnn(
+            [cells.BasicRNNCell(2)], [cells.BasicRNNCell(2)], outputs, dtype=tf.float32)
         features = tf.reshape(outputs, [-1, 4])
         return tf.layers.dense(features, num_outputs), features

@@ -1,4 +1,8 @@
 """slim's defaults, arg_scope, repeat, stack and normalizer_fn."""
+import contextlib
+import functools
+import re
+
 import tensorflow as tf
 from ray.rllib.models import ModelCatalog
 from ray.rllib.models.tf.misc import normc_initializer
@@ -9,6 +13,11 @@ from ray.rllib.policy.sample_batch import SampleBatch
 
 class UpdatingBatchNormalization(tf.keras.layers.BatchNormalization):
     """Moves its statistics within a training pass, in graph mode as in eager mode."""
+
+    def build(self, shape):
+        super().build(shape)
+        if self.fused:  # TensorFlow 1's kernel took nothing smaller.
+            self.epsilon = max(self.epsilon, 1.001e-5)
 
     def add_update(self, update):
         self.collect(update())
@@ -21,6 +30,197 @@ class UpdatingBatchNormalization(tf.keras.layers.BatchNormalization):
             return tf.identity(outputs)
 
 
+class SlimBatchNormalization(UpdatingBatchNormalization):
+    """Normalises a matrix as an image of one pixel, whose moving variance is the unbiased one."""
+
+    def __call__(self, inputs, *args, **kwargs):
+        if len(inputs.shape) != 2 or self.fused is False:
+            return super().__call__(inputs, *args, **kwargs)
+        return super().__call__(inputs[:, None, None], *args, **kwargs)[:, 0, 0]
+
+
+def layer_function(layer_class, default_name):
+    """A function that makes a layer in the current scope, and applies it to its first argument."""
+
+    def apply(inputs, *args, name=None, reuse=None, training=None, **kwargs):
+        name = scoped(name or (default_name if reuse else None), default_name)
+        layer = shared(layer_class(*args, name=name, **kwargs))
+        return layer(tied(inputs)) if training is None else layer(tied(inputs), training=training)
+
+    return apply
+
+
+class ArgScope:
+    """The default arguments that are in force, by function."""
+
+    defaults = None
+
+
+@contextlib.contextmanager
+def arg_scope(functions, **kwargs):
+    """Gives `functions` default arguments. What it yields can be entered again in their place."""
+    outer = ArgScope.defaults or {}
+    if not isinstance(functions, dict):
+        functions = {**outer, **{one: {**outer.get(one, {}), **kwargs} for one in functions}}
+    ArgScope.defaults = functions
+    try:
+        yield functions
+    finally:
+        ArgScope.defaults = outer
+
+
+def add_arg_scope(function):
+    @functools.wraps(function)
+    def with_defaults(*args, **kwargs):
+        return function(*args, **{**(ArgScope.defaults or {}).get(with_defaults, {}), **kwargs})
+
+    return with_defaults
+
+
+def slim_weighted(
+    layer_class,
+    inputs,
+    activation_fn=tf.nn.relu,
+    normalizer_fn=None,
+    normalizer_params=None,
+    weights_initializer=None,
+    weights_regularizer=None,
+    biases_initializer="zeros",
+    biases_regularizer=None,
+    reuse=None,
+    *,
+    scope=None,
+    default_scope="Conv",
+    kernels=("kernel",),
+    **kwargs,
+):
+    """A layer, then its normalizer in place of a bias, then its activation."""
+    for kernel in kernels:
+        kwargs[f"{kernel}_initializer"] = weights_initializer
+        kwargs[f"{kernel}_regularizer"] = weights_regularizer
+    kwargs["use_bias"] = normalizer_fn is None and biases_initializer is not None
+    with layer_scope(scope, default_scope):
+        outputs = layer_function(layer_class, "weight")(
+            inputs,
+            bias_initializer=biases_initializer,
+            bias_regularizer=biases_regularizer,
+            **kwargs,
+        )
+        if normalizer_fn:
+            outputs = normalizer_fn(outputs, **(normalizer_params or {}))
+        return activation_fn(outputs) if activation_fn else outputs
+
+
+@add_arg_scope
+def slim_fully_connected(inputs, num_outputs, *args, **kwargs):
+    kwargs.update(units=num_outputs, default_scope="fully_connected")
+    return slim_weighted(tf.keras.layers.Dense, inputs, *args, **kwargs)
+
+
+slim_linear = functools.partial(slim_fully_connected, activation_fn=None)
+
+
+def slim_convolution(layer_class, default_scope):
+    def convolve(inputs, num_outputs, kernel_size, stride=1, padding="same", *, rate=1, **kwargs):
+        kwargs.update(filters=num_outputs, kernel_size=kernel_size, default_scope=default_scope)
+        kwargs.update(strides=stride, padding=padding, dilation_rate=rate)
+        return slim_weighted(layer_class, inputs, **kwargs)
+
+    return add_arg_scope(convolve)
+
+
+slim_conv2d = slim_convolution(tf.keras.layers.Conv2D, "Conv")
+
+
+@add_arg_scope
+def slim_separable_conv2d(
+    inputs, num_outputs, kernel_size, depth_multiplier=1, stride=1, padding="same", **kwargs
+):
+    """Without `num_outputs`, only the depthwise half."""
+    kwargs.update(kernel_size=kernel_size, depth_multiplier=depth_multiplier, strides=stride)
+    kwargs.update(
+        padding=padding, dilation_rate=kwargs.pop("rate", 1), default_scope="SeparableConv2d"
+    )
+    if num_outputs is None:
+        return slim_weighted(
+            tf.keras.layers.DepthwiseConv2D, inputs, kernels=["depthwise"], **kwargs
+        )
+    kwargs.update(filters=num_outputs, kernels=["depthwise", "pointwise"])
+    return slim_weighted(tf.keras.layers.SeparableConv2D, inputs, **kwargs)
+
+
+def slim_pooling(layer_class):
+    def pool(inputs, kernel_size, stride=2, padding="valid", *, scope=None):
+        return layer_class(kernel_size, stride, padding)(inputs)
+
+    return add_arg_scope(pool)
+
+
+slim_max_pool2d = slim_pooling(tf.keras.layers.MaxPooling2D)
+
+
+slim_avg_pool2d = slim_pooling(tf.keras.layers.AveragePooling2D)
+
+
+@add_arg_scope
+def slim_flatten(inputs, *, scope=None):
+    return tf.keras.layers.Flatten()(inputs)
+
+
+@add_arg_scope
+def slim_dropout(inputs, keep_prob=0.5, noise_shape=None, is_training=True, *, scope=None):
+    if tf.is_tensor(keep_prob):
+        return tf.nn.dropout(
+            inputs, tf.cast(is_training, tf.float32) * (1 - keep_prob), noise_shape
+        )
+    return tf.keras.layers.Dropout(1 - keep_prob, noise_shape)(inputs, training=is_training)
+
+
+@add_arg_scope
+def slim_batch_norm(
+    inputs,
+    decay=0.999,
+    center=True,
+    scale=False,
+    epsilon=0.001,
+    activation_fn=None,
+    *,
+    is_training=True,
+    updates_collections=None,
+    fused=None,
+    reuse=None,
+    scope=None,
+):
+    settings = {"momentum": decay, "center": center, "scale": scale, "epsilon": epsilon}
+    with layer_scope(scope, "BatchNorm"):
+        normalize = layer_function(SlimBatchNormalization, "weight")
+        outputs = normalize(
+            inputs, training=is_training, fused=False if fused is False else None, **settings
+        )
+    return activation_fn(outputs) if activation_fn else outputs
+
+
+@add_arg_scope
+def slim_layer_norm(inputs, center=True, scale=True, activation_fn=None, reuse=None, *, scope=None):
+    with layer_scope(scope, "LayerNorm"):
+        normalize = layer_function(tf.keras.layers.GroupNormalization, "weight")
+        outputs = normalize(inputs, groups=1, epsilon=1e-12, center=center, scale=scale)
+    return activation_fn(outputs) if activation_fn else outputs
+
+
+def slim_stack(inputs, layer, stack_args, scope=None, **kwargs):
+    """Applies `layer` once for each entry of `stack_args`."""
+    with layer_scope(scope, "Stack"):
+        for number, args in enumerate(stack_args, 1):
+            args = args if isinstance(args, (list, tuple)) else [args]
+            inputs = layer(inputs, *args, scope=f"{scope or 'layer'}_{number}", **kwargs)
+    return inputs
+
+
+def slim_repeat(inputs, repetitions, layer, *args, **kwargs):
+    return slim_stack(inputs, layer, [args] * repetitions, **kwargs)
+
+
 class AppendLogStd(tf.keras.layers.Layer):
     """Appends a learned log-std that does not depend on the observation."""
 
@@ -31,6 +231,83 @@ class AppendLogStd(tf.keras.layers.Layer):
         return tf.concat([mean, tf.zeros_like(mean) + self.log_std], 1)
 
 
+class ScopeName(str):
+    """A scope's full name, which `layer_scope` returns to instead of nesting."""
+
+
+class Build:
+    """The model under construction."""
+
+    anchor = None
+    scope = ScopeName("")
+    opened = keys = weights = policy_weights = None
+
+
+@contextlib.contextmanager
+def new_model(anchor):
+    """Starts afresh on layer names and shared weights. `anchor` is any input of the model."""
+    Build.anchor, Build.opened, Build.keys, Build.weights = anchor, set(), {}, {}
+    try:
+        yield
+    finally:
+        Build.anchor = Build.opened = Build.keys = Build.weights = Build.policy_weights = None
+
+
+def open_scope(name, default):
+    """The full name for `name`, or else for the first free one of default, default_1, ..."""
+    key, count = Build.scope + (name or default), 0
+    while not name and key in Build.opened:
+        count += 1
+        key = f"{Build.scope}{default}_{count}"
+    Build.opened.add(key)
+    return key
+
+
+@contextlib.contextmanager
+def layer_scope(name, default=None):
+    """Prefixes the names of the layers that are made inside."""
+    outer, opened = Build.scope, set(Build.opened)
+    if not isinstance(name, ScopeName):
+        name = ScopeName(open_scope(name, default) + "/")
+        opened.add(name[:-1])
+    Build.scope = name
+    try:
+        yield name
+    finally:
+        # Unnamed layers are numbered from the start when a scope is entered again.
+        Build.scope, Build.opened = outer, opened
+
+
+def scoped(name=None, default=None):
+    """A layer name in the current scope that no other layer of this model has."""
+    key = open_scope(name, default)
+    unique = re.sub(r"[^A-Za-z0-9_./-]", "_", key).lstrip("/_-")
+    while unique in Build.keys:
+        unique += "_"
+    Build.keys[unique] = key
+    return unique
+
+
+def shared(layer):
+    """Makes `layer` use the weights of the first layer that was given the same scoped name."""
+    key, owner = Build.keys[layer.name], getattr(layer, "cell", layer)
+    weights = Build.policy_weights if key.startswith("/") else Build.weights
+    add_weight = owner.add_weight
+
+    def reuse_or_add(name, *args, **kwargs):
+        if (key, name) not in weights:
+            weights[key, name] = add_weight(name, *args, **kwargs)
+        return weights[key, name]
+
+    owner.add_weight = reuse_or_add
+    return layer
+
+
+def tied(value):
+    """`value` as a tensor that Keras records, even if it is a constant."""
+    return tf.identity_n([value, Build.anchor])[0]
+
+
 class SlimTower(TFModelV2):
     def __init__(self, obs_space, action_space, num_outputs, model_config, name, **kwargs):
         super().__init__(obs_space, action_space, num_outputs, model_config, name)
@@ -38,62 +315,133 @@ class SlimTower(TFModelV2):
         is_training = tf.keras.Input((), dtype=tf.bool, name="is_training")
         input_dict = {"obs": obs, "is_training": is_training[0]}
 
-        if num_outputs is None:  # RLlib's use_lstm wrapper asks for the features.
-            _, self.num_outputs = ModelCatalog.get_action_dist(action_space, model_config)
-            _, features = self._build_network(input_dict, self.num_outputs, model_config)
-            outputs, self.num_outputs = features, int(features.shape[-1])
-        elif model_config["free_log_std"]:
-            mean, features = self._build_network(input_dict, num_outputs // 2, model_config)
-            outputs = AppendLogStd(name="log_std")(mean)
-        else:
-            outputs, features = self._build_network(input_dict, num_outputs, model_config)
+        with new_model(obs):
+            if num_outputs is None:  # RLlib's use_lstm wrapper asks for the features.
+                _, self.num_outputs = ModelCatalog.get_action_dist(action_space, model_config)
+                _, features = self._build_network(input_dict, self.num_outputs, model_config)
+                outputs, self.num_outputs = features, int(features.shape[-1])
+            elif model_config["free_log_std"]:
+                mean, features = self._build_network(input_dict, num_outputs // 2, model_config)
+                outputs = AppendLogStd(name="log_std")(mean)
+            else:
+                outputs, features = self._build_network(input_dict, num_outputs, model_config)
 
-        if num_outputs is None:
-            values = features  # Never read: the wrapper has a value head of its own.
-        elif model_config["vf_share_layers"]:
-            values = tf.keras.layers.Dense(
-                1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
-        else:
-            values, _ = self._build_network(input_dict, 1, model_config, scope="value_function/")
+            if num_outputs is None:
+                values = features  # Never read: the wrapper has a value head of its own.
+            elif model_config["vf_share_layers"]:
+                values = tf.keras.layers.Dense(
+                    1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
+            else:
+                with layer_scope("value_function"):
+                    values, _ = self._build_network(input_dict, 1, model_config)
         self.base_model = tf.keras.Model([obs, is_training], [outputs, values])
 
-    def _build_network(self, input_dict, num_outputs, options, scope=""):
-        # Two blocks, each normalised.
-        net = input_dict["obs"]
-        for index in range(2):
-            net = tf.nn.elu(UpdatingBatchNormalization(momentum=0.9, scale=False)(
-                tf.keras.layers.Conv2D(
-                    3,
-                    [3, 3],
-                    kernel_regularizer=tf.keras.regularizers.L2(0.005),
-                    padding="same",
-                    use_bias=False,
-                    name=scope + "block/block_%d" % (index + 1))(net),
-                training=input_dict["is_training"]))
-        net = tf.keras.layers.MaxPooling2D([2, 2], strides=2)(net)
-        net = tf.keras.layers.Conv2D(
-            4,
-            2,
-            activation=tf.nn.elu,
-            kernel_regularizer=tf.keras.regularizers.L2(0.005),
-            padding="VALID",
-            use_bias=False)(net)
-        net = tf.keras.layers.GroupNormalization(groups=1, epsilon=1e-12)(
-            tf.keras.layers.AveragePooling2D(2, strides=1)(net))
-        net = tf.keras.layers.Flatten()(net)
-        for index_, size in enumerate([7, 6]):
-            net = tf.keras.layers.Dense(
-                size,
-                activation=tf.nn.elu,
-                kernel_regularizer=tf.keras.regularizers.L2(0.005),
-                name=scope + "fc/fc_%d" % (index_ + 1))(net)
-        net = tf.keras.layers.Dropout(0.2)(net, training=input_dict["is_training"])
-        net = tf.nn.relu(tf.keras.layers.GroupNormalization(groups=1, epsilon=1e-12)(
-            tf.keras.layers.Dense(
-                5,
-                kernel_initializer=tf.keras.initializers.VarianceScaling(2.0, "fan_in"),
-                use_bias=False)(net)))
-        return tf.keras.layers.Dense(num_outputs)(net), net
+    def _build_network(self, input_dict, num_outputs, options):
+        norm = {"is_training": input_dict["is_training"], "decay": 0.9}
+        with arg_scope(
+                [slim_conv2d, slim_fully_connected],
+                activation_fn=tf.nn.elu,
+                weights_regularizer=tf.keras.regularizers.L2(0.005)):
+            # Two blocks, each normalised.
+            net = slim_repeat(input_dict["obs"], 2, slim_conv2d, 3, [3, 3], scope="block",
+                              normalizer_fn=slim_batch_norm, normalizer_params=norm)
+            net = slim_max_pool2d(net, [2, 2])
+            with arg_scope([slim_conv2d], padding="VALID"):
+                net = slim_conv2d(net, 4, 2, biases_initializer=None)
+            net = tf.keras.layers.GroupNormalization(
+                groups=-1,
+                epsilon=1e-6,
+                name=scoped(default="InstanceNorm"))(slim_separable_conv2d(net, 3, 2, 2))
+            net = slim_layer_norm(slim_avg_pool2d(net, 2, stride=1))
+            net = slim_stack(slim_flatten(net), slim_fully_connected, [7, 6], scope="fc")
+        net = slim_dropout(net, 0.8, is_training=input_dict["is_training"])
+        net = slim_fully_connected(
+            net,
+            5,
+            normalizer_fn=slim_layer_norm,
+            weights_initializer=tf.compat.v1.initializers.variance_scaling(2.0, "fan_in"))
+        return slim_fully_connected(net, num_outputs, activation_fn=None), net
+
+    def forward(self, input_dict, state, seq_lens):
+        outputs, self._value_out = self.base_model(
+            [input_dict["obs"], tf.reshape(self._is_training, [1])])
+        return outputs, state
+
+    def value_function(self):
+        return tf.reshape(self._value_out, [-1])
+
+    def __call__(self, input_dict, state=None, seq_lens=None):
+        # `forward` is handed a copy of the batch, which has lost this flag.
+        if isinstance(input_dict, SampleBatch):
+            self._is_training = input_dict.is_training
+        else:
+            # Tracing leaves a plain dict, which holds actions only in training.
+            self._is_training = input_dict.get("is_training", "actions" in input_dict)
+        return super().__call__(input_dict, state, seq_lens)
+
+
+def house_style(is_training, normalize):
+    norm = {"decay": 0.5, "epsilon": 1e-5, "updates_collections": None}
+    norm["is_training"] = is_training
+    with arg_scope(
+            [slim_separable_conv2d, slim_fully_connected],
+            activation_fn=tf.tanh,
+            normalizer_fn=slim_batch_norm if normalize else None,
+            normalizer_params=norm) as scope:
+        return scope
+
+
+@add_arg_scope
+def unit(net, depth, scope=None, **kwargs):
+    with layer_scope(scope, default="unit"):
+        net = slim_separable_conv2d(net, None, 2, depth_multiplier=2, normalizer_fn=None)
+        return slim_conv2d(net, depth, 1, **kwargs)
+
+
+class HouseStyle(TFModelV2):
+    """Its arguments are settled at run time: by a kept scope, a condition and `**kwargs`."""
+
+    def __init__(self, obs_space, action_space, num_outputs, model_config, name, **kwargs):
+        super().__init__(obs_space, action_space, num_outputs, model_config, name)
+        obs = tf.keras.Input(obs_space.shape, name="obs")
+        is_training = tf.keras.Input((), dtype=tf.bool, name="is_training")
+        input_dict = {"obs": obs, "is_training": is_training[0]}
+
+        with new_model(obs):
+            if num_outputs is None:  # RLlib's use_lstm wrapper asks for the features.
+                _, self.num_outputs = ModelCatalog.get_action_dist(action_space, model_config)
+                _, features = self._build_network(
+                    tf.nest.map_structure(lambda part: part, input_dict),
+                    self.num_outputs,
+                    model_config)
+                outputs, self.num_outputs = features, int(features.shape[-1])
+            elif model_config["free_log_std"]:
+                mean, features = self._build_network(
+                    tf.nest.map_structure(lambda part: part, input_dict),
+                    num_outputs // 2,
+                    model_config)
+                outputs = AppendLogStd(name="log_std")(mean)
+            else:
+                outputs, features = self._build_network(
+                    tf.nest.map_structure(lambda part: part, input_dict), num_outputs, model_config)
+
+            if num_outputs is None:
+                values = features  # Never read: the wrapper has a value head of its own.
+            elif model_config["vf_share_layers"]:
+                values = tf.keras.layers.Dense(
+                    1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
+            else:
+                with layer_scope("value_function"):
+                    values, _ = self._build_network(
+                        tf.nest.map_structure(lambda part: part, input_dict), 1, model_config)
+        self.base_model = tf.keras.Model([obs, is_training], [outputs, values])
+
+    def _build_network(self, input_dict, num_outputs, options):
+        with arg_scope(house_style(input_dict["is_training"], num_outputs > 1)):
+            with arg_scope([unit], activation_fn=tf.nn.elu):
+                net = slim_flatten(slim_repeat(input_dict["obs"], 2, unit, 2))
+            net = slim_fully_connected(net, 4)
+        return slim_linear(net, num_outputs), net
 
     def forward(self, input_dict, state, seq_lens):
         outputs, self._value_out = self.base_model(

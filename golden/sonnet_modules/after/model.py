@@ -12,6 +12,7 @@ from ray.rllib.models.tf.misc import normc_initializer
 from ray.rllib.models.tf.recurrent_net import RecurrentNetwork
 from ray.rllib.models.tf.tf_modelv2 import TFModelV2
 from ray.rllib.policy.rnn_sequencing import add_time_dimension
+from ray.rllib.policy.sample_batch import SampleBatch
 
 
 class SonnetLSTMCell(tf.keras.layers.Layer):
@@ -70,6 +71,40 @@ class SonnetGRUCell(tf.keras.layers.Layer):
         update, reset = tf.sigmoid(affine("z", h)), tf.sigmoid(affine("r", h))
         h = (1 - update) * h + update * tf.tanh(affine("h", reset * h))
         return h, [h]
+
+
+class UpdatingBatchNormalization(tf.keras.layers.BatchNormalization):
+    """Moves its statistics within a training pass, in graph mode as in eager mode."""
+
+    def build(self, shape):
+        super().build(shape)
+        if self.fused:  # TensorFlow 1's kernel took nothing smaller.
+            self.epsilon = max(self.epsilon, 1.001e-5)
+
+    def add_update(self, update):
+        self.collect(update())
+
+    def call(self, inputs, training=False):
+        updates = []
+        self.collect = updates.append
+        outputs = super().call(inputs, training=training)
+        with tf.control_dependencies(updates):
+            return tf.identity(outputs)
+
+
+class SonnetBatchNorm(UpdatingBatchNormalization):
+    """Uses the batch's own statistics outside training too, unless told not to."""
+
+    def __init__(self, **kwargs):
+        super().__init__(fused=False, **kwargs)
+
+    def call(self, inputs, is_training, test_local_stats=True):
+        outputs = super().call(inputs, training=is_training)
+        mean, variance = tf.nn.moments(inputs, list(range(len(inputs.shape) - 1)))
+        local = tf.nn.batch_normalization(
+            inputs, mean, variance, self.beta, self.gamma, self.epsilon
+        )
+        return tf.where(test_local_stats, local, outputs)
 
 
 class AppendLogStd(tf.keras.layers.Layer):
@@ -406,3 +441,52 @@ class SonnetMemory(RecurrentNetwork):
 
     def value_function(self):
         return tf.reshape(self._value_out, [-1])
+
+
+class Whitened(TFModelV2):
+    def __init__(self, obs_space, action_space, num_outputs, model_config, name, **kwargs):
+        super().__init__(obs_space, action_space, num_outputs, model_config, name)
+        obs = tf.keras.Input(obs_space.shape, name="obs")
+        is_training = tf.keras.Input((), dtype=tf.bool, name="is_training")
+        input_dict = {"obs": obs, "is_training": is_training[0]}
+
+        if num_outputs is None:  # RLlib's use_lstm wrapper asks for the features.
+            _, self.num_outputs = ModelCatalog.get_action_dist(action_space, model_config)
+            _, features = self._build_network(input_dict, self.num_outputs, model_config)
+            outputs, self.num_outputs = features, int(features.shape[-1])
+        elif model_config["free_log_std"]:
+            mean, features = self._build_network(input_dict, num_outputs // 2, model_config)
+            outputs = AppendLogStd(name="log_std")(mean)
+        else:
+            outputs, features = self._build_network(input_dict, num_outputs, model_config)
+
+        if num_outputs is None:
+            values = features  # Never read: the wrapper has a value head of its own.
+        elif model_config["vf_share_layers"]:
+            values = tf.keras.layers.Dense(
+                1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
+        else:
+            values, _ = self._build_network(input_dict, 1, model_config)
+        self.base_model = tf.keras.Model([obs, is_training], [outputs, values])
+
+    def _build_network(self, input_dict, num_outputs, options):
+        features = SonnetBatchNorm(scale=False, momentum=0.5)(
+            input_dict["obs"], input_dict["is_training"])
+        return tf.keras.layers.Dense(num_outputs, **sonnet_weights())(features), features
+
+    def forward(self, input_dict, state, seq_lens):
+        outputs, self._value_out = self.base_model(
+            [input_dict["obs"], tf.reshape(self._is_training, [1])])
+        return outputs, state
+
+    def value_function(self):
+        return tf.reshape(self._value_out, [-1])
+
+    def __call__(self, input_dict, state=None, seq_lens=None):
+        # `forward` is handed a copy of the batch, which has lost this flag.
+        if isinstance(input_dict, SampleBatch):
+            self._is_training = input_dict.is_training
+        else:
+            # Tracing leaves a plain dict, which holds actions only in training.
+            self._is_training = input_dict.get("is_training", "actions" in input_dict)
+        return super().__call__(input_dict, state, seq_lens)

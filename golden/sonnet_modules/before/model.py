@@ -38,3 +38,9 @@ class SonnetMemory(Model):
         self.state_out = [final]
         features = snt.MergeDims(0, 2)(outputs)
         return snt.Linear(num_outputs)(features), features
+
+
+class Whitened(Model):
+    def _build_layers_v2(self, input_dict, num_outputs, options):
+        features = snt.BatchNorm(decay_rate=0.5)(input_dict["obs"], input_dict["is_training"])
+        return snt.Linear(num_outputs)(features), features

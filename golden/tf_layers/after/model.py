@@ -1,4 +1,8 @@
 """tf.layers as functions and as classes, with batch norm, dropout, initializers and regularizers."""
+import contextlib
+import re
+
+import numpy as np
 import tensorflow as tf
 from ray.rllib.models import ModelCatalog
 from ray.rllib.models.modelv2 import restore_original_dimensions
@@ -9,6 +13,11 @@ from ray.rllib.policy.sample_batch import SampleBatch
 
 class UpdatingBatchNormalization(tf.keras.layers.BatchNormalization):
     """Moves its statistics within a training pass, in graph mode as in eager mode."""
+
+    def build(self, shape):
+        super().build(shape)
+        if self.fused:  # TensorFlow 1's kernel took nothing smaller.
+            self.epsilon = max(self.epsilon, 1.001e-5)
 
     def add_update(self, update):
         self.collect(update())
@@ -21,6 +30,17 @@ class UpdatingBatchNormalization(tf.keras.layers.BatchNormalization):
             return tf.identity(outputs)
 
 
+def layer_function(layer_class, default_name):
+    """A function that makes a layer in the current scope, and applies it to its first argument."""
+
+    def apply(inputs, *args, name=None, reuse=None, training=None, **kwargs):
+        name = scoped(name or (default_name if reuse else None), default_name)
+        layer = shared(layer_class(*args, name=name, **kwargs))
+        return layer(tied(inputs)) if training is None else layer(tied(inputs), training=training)
+
+    return apply
+
+
 class AppendLogStd(tf.keras.layers.Layer):
     """Appends a learned log-std that does not depend on the observation."""
 
@@ -29,6 +49,99 @@ class AppendLogStd(tf.keras.layers.Layer):
 
     def call(self, mean):
         return tf.concat([mean, tf.zeros_like(mean) + self.log_std], 1)
+
+
+class ScopeName(str):
+    """A scope's full name, which `layer_scope` returns to instead of nesting."""
+
+
+class Build:
+    """The model under construction."""
+
+    anchor = None
+    scope = ScopeName("")
+    opened = keys = weights = policy_weights = None
+
+
+@contextlib.contextmanager
+def new_model(anchor):
+    """Starts afresh on layer names and shared weights. `anchor` is any input of the model."""
+    Build.anchor, Build.opened, Build.keys, Build.weights = anchor, set(), {}, {}
+    try:
+        yield
+    finally:
+        Build.anchor = Build.opened = Build.keys = Build.weights = Build.policy_weights = None
+
+
+def open_scope(name, default):
+    """The full name for `name`, or else for the first free one of default, default_1, ..."""
+    key, count = Build.scope + (name or default), 0
+    while not name and key in Build.opened:
+        count += 1
+        key = f"{Build.scope}{default}_{count}"
+    Build.opened.add(key)
+    return key
+
+
+@contextlib.contextmanager
+def layer_scope(name, default=None):
+    """Prefixes the names of the layers that are made inside."""
+    outer, opened = Build.scope, set(Build.opened)
+    if not isinstance(name, ScopeName):
+        name = ScopeName(open_scope(name, default) + "/")
+        opened.add(name[:-1])
+    Build.scope = name
+    try:
+        yield name
+    finally:
+        # Unnamed layers are numbered from the start when a scope is entered again.
+        Build.scope, Build.opened = outer, opened
+
+
+def scoped(name=None, default=None):
+    """A layer name in the current scope that no other layer of this model has."""
+    key = open_scope(name, default)
+    unique = re.sub(r"[^A-Za-z0-9_./-]", "_", key).lstrip("/_-")
+    while unique in Build.keys:
+        unique += "_"
+    Build.keys[unique] = key
+    return unique
+
+
+def shared(layer):
+    """Makes `layer` use the weights of the first layer that was given the same scoped name."""
+    key, owner = Build.keys[layer.name], getattr(layer, "cell", layer)
+    weights = Build.policy_weights if key.startswith("/") else Build.weights
+    add_weight = owner.add_weight
+
+    def reuse_or_add(name, *args, **kwargs):
+        if (key, name) not in weights:
+            weights[key, name] = add_weight(name, *args, **kwargs)
+        return weights[key, name]
+
+    owner.add_weight = reuse_or_add
+    return layer
+
+
+def tied(value):
+    """`value` as a tensor that Keras records, even if it is a constant."""
+    return tf.identity_n([value, Build.anchor])[0]
+
+
+def padded_constant(values):
+    """An initializer that gives `values`, and then the last of them as often as needed."""
+
+    def initialize(shape, dtype=None):
+        missing = int(np.prod(shape)) - np.size(values)
+        padded = np.pad(np.ravel(values), (0, missing), "edge")
+        return tf.cast(padded.reshape(shape), dtype or tf.float32)
+
+    return initialize
+
+
+def dense(x, units, **kwargs):
+    kwargs.setdefault("activation", tf.tanh)
+    return layer_function(tf.keras.layers.Dense, "dense")(x, units, **kwargs)
 
 
 class Vision(TFModelV2):
@@ -69,6 +182,7 @@ class Vision(TFModelV2):
             name=scope + "conv")(input_dict["obs"])
         x = tf.nn.relu(UpdatingBatchNormalization(momentum=0.9)(x, training=training))
         x = tf.keras.layers.Conv2DTranspose(2, 2, strides=2, activation=tf.nn.elu)(x)
+        x = UpdatingBatchNormalization(momentum=0.5, fused=False)(x, training=training)
         x = tf.keras.layers.SeparableConv2D(4, 3, depth_multiplier=2)(x)
         x = tf.keras.layers.MaxPooling2D(2, strides=1, name=scope + "pool")(x)
         x = tf.keras.layers.AveragePooling2D(2, strides=2, padding="same")(x)
@@ -101,37 +215,51 @@ class Signals(TFModelV2):
         obs = tf.keras.Input(obs_space.shape, name="obs")
         input_dict = {"obs": restore_original_dimensions(obs, obs_space)}
 
-        if num_outputs is None:  # RLlib's use_lstm wrapper asks for the features.
-            _, self.num_outputs = ModelCatalog.get_action_dist(action_space, model_config)
-            _, features = self._build_network(input_dict, self.num_outputs, model_config)
-            outputs, self.num_outputs = features, int(features.shape[-1])
-        elif model_config["free_log_std"]:
-            mean, features = self._build_network(input_dict, num_outputs // 2, model_config)
-            outputs = AppendLogStd(name="log_std")(mean)
-        else:
-            outputs, features = self._build_network(input_dict, num_outputs, model_config)
+        with new_model(obs):
+            if num_outputs is None:  # RLlib's use_lstm wrapper asks for the features.
+                _, self.num_outputs = ModelCatalog.get_action_dist(action_space, model_config)
+                _, features = self._build_network(input_dict, self.num_outputs, model_config)
+                outputs, self.num_outputs = features, int(features.shape[-1])
+            elif model_config["free_log_std"]:
+                mean, features = self._build_network(input_dict, num_outputs // 2, model_config)
+                outputs = AppendLogStd(name="log_std")(mean)
+            else:
+                outputs, features = self._build_network(input_dict, num_outputs, model_config)
 
-        if num_outputs is None:
-            values = features  # Never read: the wrapper has a value head of its own.
-        elif model_config["vf_share_layers"]:
-            values = tf.keras.layers.Dense(
-                1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
-        else:
-            values, _ = self._build_network(input_dict, 1, model_config)
+            if num_outputs is None:
+                values = features  # Never read: the wrapper has a value head of its own.
+            elif model_config["vf_share_layers"]:
+                values = tf.keras.layers.Dense(
+                    1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
+            else:
+                with layer_scope("value_function"):
+                    values, _ = self._build_network(input_dict, 1, model_config)
         self.base_model = tf.keras.Model(obs, [outputs, values])
 
     def _build_network(self, input_dict, num_outputs, options):
         obs = input_dict["obs"]
         spread = tf.compat.v1.initializers.variance_scaling(scale=2.0)
-        wave = tf.keras.layers.Conv1D(3, 2, dilation_rate=2, kernel_initializer=spread)(obs["wave"])
+        wave = tf.keras.layers.Conv1D(
+            3,
+            2,
+            dilation_rate=2,
+            kernel_initializer=spread,
+            name=scoped(default="conv1d"))(obs["wave"])
         wave = tf.keras.layers.Flatten()(tf.keras.layers.MaxPooling1D(2, strides=2)(wave))
         word = tf.keras.layers.Embedding(
-            6, 4, embeddings_initializer="glorot_uniform")(tf.cast(obs["word"], tf.int32))
-        project = tf.keras.layers.Dense(4, activation=tf.tanh, kernel_initializer=spread)
+            6,
+            4,
+            embeddings_initializer="glorot_uniform",
+            name=scoped(default="EmbedSequence"))(tf.cast(obs["word"], tf.int32))
+        project = tf.keras.layers.Dense(
+            4, activation=tf.tanh, kernel_initializer=spread, name=scoped(default="dense"))
         first, last = project(word[:, 0]), project(word[:, -1])
         x = tf.concat([wave, first, last], 1)
+        x = dense(x, 4, name="mix", bias_initializer=padded_constant([0.1, 0.2]))
         return tf.keras.layers.Dense(
-            num_outputs, kernel_initializer=tf.random_normal_initializer(stddev=1.0))(x), x
+            num_outputs,
+            kernel_initializer=tf.random_normal_initializer(stddev=1.0),
+            name=scoped(default="dense"))(x), x
 
     def forward(self, input_dict, state, seq_lens):
         outputs, self._value_out = self.base_model(

@@ -3,6 +3,11 @@ import tensorflow as tf
 from ray.rllib.models import Model
 
 
+def dense(x, units, **kwargs):
+    kwargs.setdefault("activation", tf.tanh)
+    return tf.layers.dense(x, units, **kwargs)
+
+
 class Vision(Model):
     def _build_layers_v2(self, input_dict, num_outputs, options):
         training = input_dict["is_training"]
@@ -14,6 +19,7 @@ class Vision(Model):
             name="conv")
         x = tf.nn.relu(tf.layers.batch_normalization(x, momentum=0.9, training=training))
         x = tf.layers.conv2d_transpose(x, 2, 2, 2, activation=tf.nn.elu)
+        x = tf.layers.batch_normalization(x, momentum=0.5, training=training, fused=False)
         x = tf.layers.separable_conv2d(x, 4, 3, depth_multiplier=2)
         x = tf.layers.max_pooling2d(x, 2, 1, name="pool")
         x = tf.layers.average_pooling2d(x, 2, 2, "same", name="pool")
@@ -32,4 +38,5 @@ class Signals(Model):
         project = tf.layers.Dense(4, activation=tf.tanh, kernel_initializer=spread)
         first, last = project.apply(word[:, 0]), project(word[:, -1])
         x = tf.concat([wave, first, last], 1)
+        x = dense(x, 4, name="mix", bias_initializer=tf.constant_initializer([0.1, 0.2]))
         return tf.layers.dense(x, num_outputs, kernel_initializer=tf.random_normal_initializer), x

@@ -108,6 +108,19 @@ def policies_scope(name):
     return ScopeName(f"/{name}/")
 
 
+def tied(value):
+    """`value` as a tensor that Keras records, even if it is a constant."""
+    return tf.identity_n([value, Build.anchor])[0]
+
+
+def drawn(function, shape, *args, **kwargs):
+    """A random draw on each forward pass, though its shape may be a constant."""
+    if tf.is_tensor(shape):
+        return function(tied(shape), *args, **kwargs)
+    sizes = [None if tf.is_tensor(size) else size for size in shape]
+    return tf.ensure_shape(function(tied(tf.stack(list(shape))), *args, **kwargs), sizes)
+
+
 class Weight(tf.keras.layers.Layer):
     """One variable as a tensor. Keras tracks a variable only inside a layer."""
 
@@ -126,6 +139,18 @@ class Weight(tf.keras.layers.Layer):
 
     def call(self, anchor):
         return tf.identity(self.value)
+
+
+def template(name, function):
+    """`function`, with the same weights in each call."""
+    scope = None
+
+    def call(*args, **kwargs):
+        nonlocal scope
+        with layer_scope(scope, name) as scope:
+            return function(*args, **kwargs)
+
+    return call
 
 
 def tower(x, activation):
@@ -170,7 +195,12 @@ class Siamese(TFModelV2):
         with layer_scope("mix") as scope:
             a = shared(tf.keras.layers.Dense(3, name=scoped("shared")))(left)
             b = shared(tf.keras.layers.Dense(3, name=scoped("shared")))(right)
-        features = tf.concat([a, b], 1)
+        squash = template(
+            "squash",
+            lambda x: shared(
+                tf.keras.layers.Dense(2, activation=tf.tanh, name=scoped(default="dense")))(x))
+        noise = drawn(tf.random.normal, [4], stddev=0.1)
+        features = tf.concat([squash(a), squash(b)], 1) + noise
         return shared(
             tf.keras.layers.Dense(num_outputs, name=scoped(default="dense")))(features), features
 

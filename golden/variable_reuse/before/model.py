@@ -20,7 +20,9 @@ class Siamese(Model):
             a = tf.layers.dense(left, 3, name="shared")
             scope.reuse_variables()
             b = tf.layers.dense(right, 3, name="shared")
-        features = tf.concat([a, b], 1)
+        squash = tf.make_template("squash", lambda x: tf.layers.dense(x, 2, tf.tanh))
+        noise = tf.random_normal([4], stddev=0.1)
+        features = tf.concat([squash(a), squash(b)], 1) + noise
         return tf.layers.dense(features, num_outputs), features
 
 

@@ -5,6 +5,7 @@ from typing import Any, Tuple
 import tensorflow.compat.v1 as tf
 
 cells = tf.nn.rnn_cell
+LayerRNNCell = cells.BasicRNNCell.__base__
 
 
 class LayerNormBasicLSTMCell(tf.nn.rnn_cell.RNNCell):
@@ -86,3 +87,28 @@ class LSTMBlockCell(tf.nn.rnn_cell.LSTMCell):
 class GRUBlockCellV2(tf.nn.rnn_cell.GRUCell):
     def __init__(self, num_units: Any = None, reuse: Any = None, name: str = "gru_cell") -> None:
         super().__init__(num_units, reuse=reuse, name=name)
+
+
+def stack_bidirectional_dynamic_rnn(
+    cells_fw: Any,
+    cells_bw: Any,
+    inputs: Any,
+    initial_states_fw: Any = None,
+    initial_states_bw: Any = None,
+    dtype: Any = None,
+    sequence_length: Any = None,
+    scope: Any = None,
+    **options: Any,
+) -> Any:
+    unset = [None] * len(cells_fw)
+    rows = zip(cells_fw, cells_bw, initial_states_fw or unset, initial_states_bw or unset)
+    finals = []
+    with tf.variable_scope(scope or "stack_bidirectional_rnn"):
+        for index, (forward, backward, *starts) in enumerate(rows):
+            with tf.variable_scope("cell_{}".format(index)):
+                outputs, final = tf.nn.bidirectional_dynamic_rnn(
+                    forward, backward, inputs, sequence_length, *starts, dtype=dtype, **options
+                )
+            inputs = tf.concat(outputs, 2)
+            finals.append(final)
+    return (inputs, *zip(*finals))

@@ -78,6 +78,7 @@ def _tensorflow() -> Package:
     layers = Package(
         "tf.contrib.layers", tf_slim.layers, tf_slim, embed_sequence=contrib_layers.embed_sequence
     )
+    layers.python = Package("tf.contrib.layers.python", layers=tf_slim.layers)  # type: ignore[attr-defined]
     contrib = Package(
         "tf.contrib",
         slim=Package("slim", tf_slim, layers=layers),

@@ -165,6 +165,45 @@ class LayerNorm(_Weighted):
         return tf.nn.batch_normalization(inputs, mean, variance, beta, gamma, self._eps)
 
 
+class BatchNorm(_Weighted):
+    def __init__(
+        self,
+        offset: bool = True,
+        scale: bool = False,
+        decay_rate: float = 0.999,
+        eps: float = 1e-3,
+        update_ops_collection: Optional[str] = "update_ops",
+        fused: bool = False,
+        name: str = "batch_norm",
+    ) -> None:
+        if fused:
+            raise NotImplementedError("a fused snt.BatchNorm needs --legacy-python")
+        super().__init__(name)
+        self._offset, self._scale, self._decay, self._eps = offset, scale, decay_rate, eps
+        self._collection = update_ops_collection
+
+    def _build(self, inputs: Any, is_training: Any, test_local_stats: Any = True) -> Any:
+        axes = list(range(len(inputs.shape) - 1))
+        shape = [1] * len(axes) + [inputs.shape[-1]]
+        zeros, ones = tf.zeros_initializer(), tf.ones_initializer()
+        moving = [
+            self._weight("moving_mean", shape, zeros, trainable=False),
+            self._weight("moving_variance", shape, ones, trainable=False),
+        ]
+        beta = self._weight("beta", shape, zeros) if self._offset else None
+        gamma = self._weight("gamma", shape, ones) if self._scale else None
+        batch = tf.nn.moments(inputs, axes, keep_dims=True)
+        is_local = tf.logical_or(is_training, test_local_stats)
+        mean, variance = tf.cond(is_local, lambda: list(batch), lambda: tf.identity_n(moving))
+        outputs = tf.nn.batch_normalization(inputs, mean, variance, beta, gamma, self._eps)
+        rate = tf.cast(is_training, tf.float32) * (1 - self._decay)
+        updates = [old.assign_sub(rate * (old - new)) for old, new in zip(moving, batch)]
+        for update in updates if self._collection else ():
+            tf.add_to_collection(self._collection, update)
+        with tf.control_dependencies([] if self._collection else updates):
+            return tf.identity(outputs)
+
+
 class MLP(AbstractModule):
     def __init__(
         self,

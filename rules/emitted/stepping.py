@@ -1,0 +1,106 @@
+"""Recurrences that are written as one step, and scanned over time."""
+
+import tensorflow as tf
+
+from .control import scan, tensors_in
+from .recurrence import LSTMStateTuple, Recurrence
+from .scopes import Build, ScopeName, Weight, layer_scope, scoped, shared
+from .tensors import where_rows
+
+
+def cells_in(cell):
+    yield cell
+    for part in tf.nest.flatten(list(vars(cell).values())):
+        if isinstance(part, Recurrence):
+            yield from cells_in(part)
+
+
+class SteppedRecurrence(Recurrence):
+    """Runs `self(inputs, state)` on each step, and holds the state past a sequence's end."""
+
+    def zero_state(self, batch_size, dtype=tf.float32):
+        return tf.nest.map_structure(
+            lambda size: tf.zeros([batch_size, *tf.TensorShape(size)], dtype), self.state_size
+        )
+
+    def run(self, inputs, mask, state):
+        # The step is a model of its own, so it must be handed the tensors that the cells hold.
+        cells = list(cells_in(self))
+        outer = [{key: x for key, x in vars(cell).items() if tensors_in(x)} for cell in cells]
+
+        def hold(tensors):
+            for index, cell in enumerate(cells):
+                vars(cell).update(tensors[index])
+
+        def step(carry, element, held):
+            hold(held)
+            (zeros, *old), (x, live) = carry, element
+            new = tf.nest.flatten(self(x, tf.nest.pack_sequence_as(state, old)))
+            past_end = [tf.zeros_like(zeros), *old]
+            return [where_rows(live, part, past_end[index]) for index, part in enumerate(new)]
+
+        def swap_time(x):
+            return tf.transpose(x, [1, 0, *range(2, len(x.shape))])
+
+        if mask is None:
+            mask = tf.ones(tf.shape(inputs)[:2], tf.bool)
+        zeros = tf.zeros([tf.shape(inputs)[0], *tf.TensorShape(self.output_size)])
+        start = [zeros, *tf.nest.flatten(state)]
+        outputs, *states = scan(step, [swap_time(inputs), swap_time(mask)], start, held=outer)
+        hold(outer)
+        return swap_time(outputs), tf.nest.pack_sequence_as(state, [part[-1] for part in states])
+
+
+class StateDropoutRecurrence(SteppedRecurrence):
+    """Drops out a recurrence's state after each step, except for an LSTM's memory."""
+
+    def __init__(self, cell, keep_prob):
+        self.cell, self.output_size, self.state_size = cell, cell.output_size, cell.state_size
+        self.keep_prob = keep_prob
+
+    def drop(self, state):
+        if isinstance(state, LSTMStateTuple):
+            return LSTMStateTuple(state.c, self.drop(state.h))
+        if isinstance(state, tuple):
+            return tuple(map(self.drop, state))
+        return tf.nn.dropout(state, 1 - self.keep_prob)
+
+    def __call__(self, inputs, state, scope=None):
+        outputs, state = self.cell(inputs, state)
+        return outputs, self.drop(state)
+
+
+class CustomCell(SteppedRecurrence):
+    """A cell that defines `call` and perhaps `build`, or else `__call__`."""
+
+    built, dtype, _own_scope = False, tf.float32, None
+
+    def __init__(self, name=None, dtype=None, _reuse=None):
+        pass
+
+    def add_weight(self, name, shape=None, dtype=None, initializer=None):
+        return shared(Weight(shape, initializer, dtype=dtype, name=scoped(name)))(Build.anchor)
+
+    add_variable = add_weight
+
+    def build(self, input_shape):
+        pass
+
+    def _enter(self, input_shape):
+        """The scope in which each call finds the same weights."""
+        self._own_scope = self._own_scope or ScopeName(scoped(default="cell") + "/")
+        if not self.built:
+            with layer_scope(self._own_scope):
+                self.build(input_shape)
+            self.built = True
+        return layer_scope(self._own_scope)
+
+    def __call__(self, inputs, state, scope=None):
+        with self._enter(inputs.shape):
+            return self.call(inputs, state)
+
+    def run(self, inputs, mask, state):
+        if type(self).__call__ is CustomCell.__call__:
+            self._enter(inputs.shape[:1].concatenate(inputs.shape[2:]))
+        with layer_scope(ScopeName(scoped(default="rnn") + "/")):
+            return super().run(inputs, mask, state)
