@@ -8,7 +8,7 @@ from pathlib import Path
 from rnn_migrate.errors import MigrateError
 from rnn_migrate.harness.results import Report
 from rnn_migrate.harness.settings import DEFAULT_SEEDS, DEFAULT_TIMEOUT
-from rnn_migrate.harness.verify import Job, compare
+from rnn_migrate.verification import Job, compare
 
 StrPath = str | PathLike[str]
 

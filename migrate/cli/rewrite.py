@@ -164,7 +164,7 @@ def _prover(legacy_python: str | None) -> Prove:
     from functools import partial
 
     from rnn_migrate.cli.verify import show_progress
-    from rnn_migrate.harness.verify import verify_plan
+    from rnn_migrate.verification import verify_plan
 
     return partial(verify_plan, legacy_python=legacy_python, progress=show_progress)
 

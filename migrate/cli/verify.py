@@ -16,7 +16,7 @@ from rnn_migrate.report.findings import display_path
 from rnn_migrate.report.verdicts import format_verdicts, printable
 
 if TYPE_CHECKING:
-    from rnn_migrate.harness.verify import Job
+    from rnn_migrate.verification import Job
 
 _FILE = click.Path(exists=True, path_type=Path)
 
@@ -82,7 +82,7 @@ def command(
 
     Each is a file or a folder; OLD may also be a recording. This runs the code in both.
     """
-    from rnn_migrate.harness.verify import Job, compare
+    from rnn_migrate.verification import Job, compare
 
     if len(paths) != (1 if against or record else 2):
         raise click.UsageError("give OLD and NEW, or one path with --against or --record.")
@@ -107,7 +107,7 @@ def command(
 
 
 def _record(job: Job, file: Path) -> int:
-    from rnn_migrate.harness.verify import record
+    from rnn_migrate.verification import record
 
     recordings = record(job, file, show_progress)
     for one in recordings:

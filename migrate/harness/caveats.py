@@ -27,7 +27,7 @@ def not_checked(take: Take, run: Run, settings: Settings) -> Iterator[str]:
     if any(not v["name"].startswith("default_policy/") for v in original["variables"]):
         yield "Sharing between policies: only one policy was built."
     if "values" not in original["outputs"]:
-        yield f"Values: {take.setup.algorithm} had no critic, and the original cannot build one."
+        yield "Values: the original builds no critic."
     if not settings.training:
         yield "Training: gradients, updates, losses and initial weights."
     unclear = [check for check in run.checks if check.status == "inconclusive"]

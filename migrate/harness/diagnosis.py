@@ -12,7 +12,7 @@ import numpy as np
 from rnn_migrate.harness.compare import PER_STEP, Comparison, real_rows
 from rnn_migrate.harness.port import BuiltPort, Wiring, outputs_agree
 from rnn_migrate.harness.process import JobFailure
-from rnn_migrate.harness.results import Check, Divergence, SourceLine
+from rnn_migrate.harness.results import Check, Divergence, SourceLine, is_large
 from rnn_migrate.harness.worker import measure
 from rnn_migrate.weights.cells import as_cell
 from rnn_migrate.weights.mapping import Link, Piece
@@ -40,7 +40,7 @@ class Diagnosis:
             side.get(check.trial, {}) for side in (self.comparison.old, self.comparison.new)
         )
         if check.error is not None and check.output in self.built.take.original["outputs"]:
-            _locate(found, old, new)
+            _locate(found, old, new, check.tolerance or measure.TOLERANCE)
         kind, _, name = check.output.partition(": ")
         for variable in (variable for variable in self.old if variable.name == name):
             self._blame(found, variable)
@@ -49,6 +49,10 @@ class Diagnosis:
         )
         if check.trial.startswith("training") and kind in PER_STEP:
             found.cause = "Only training differs: check is_training, dropout rates and batch norm."
+        if is_large(check.trial):
+            found.cause = (
+                "Only large values differ: look for a clip, a cap such as relu6, or a bound."
+            )
         is_keras = check.framework == self.built.framework
         if check.error is not None and is_keras and not outputs_agree(self.comparison):
             found.cause = (
@@ -58,17 +62,20 @@ class Diagnosis:
         return found
 
     def _from_pattern(self, old: dict[str, Any], new: dict[str, Any]) -> str | None:
-        if not self.wiring.state_in or "logits" not in new:
+        states = [name for name in old if name.startswith("state_out")]
+        if not states or not {"logits", *states} <= set(new):
             return None
+        real = real_rows(old["seq_lens"], len(old["logits"]))
         wrong = {
             n: measure.errors(old[n], new[n]) > measure.TOLERANCE
             for n in PER_STEP
-            if n in old and n in new and old[n].shape == new[n].shape
+            if n in old
+            and n in new
+            and old[n].shape == new[n].shape
+            and old[n].shape[:1] == real.shape
         }
-        real = real_rows(old["seq_lens"], len(old["logits"]))
         if not any(w.any() for w in wrong.values()) or any(w[real].any() for w in wrong.values()):
             return None
-        states = [name for name in old if name.startswith("state_out")]
         if all(measure.largest_error(n, old[n], new[n]) <= measure.TOLERANCE for n in states):
             return "Only padded steps differ: TF1 zeroed them (zero_output_for_mask=True)."
         return "Padded steps and the final state differ: the RNN gets no mask from seq_lens."
@@ -154,9 +161,8 @@ class Diagnosis:
     def _blame(self, found: Divergence, old: Variable) -> None:
         link = next((link for link in self.wiring.links if old.index in link.sources), None)
         new = self.built.variables[link.index] if link else None
-        found.layer = (new or old).name.removeprefix("default_policy/").rpartition("/")[
-            0
-        ] or old.role
+        name = (new or old).name.removeprefix("default_policy/")
+        found.layer = name.rpartition("/")[0] or old.role
         found.old_line, found.new_line = line_of(old), line_of(new)
 
 
@@ -180,14 +186,15 @@ def state_orders(old: Sequence[Any], new: Sequence[Any]) -> Iterator[list[int]]:
             yield order
 
 
-def _locate(found: Divergence, old: dict[str, Any], new: dict[str, Any]) -> None:
-    lengths, wrong = old["seq_lens"], measure.errors(old[found.output], new[found.output])
+def _locate(found: Divergence, old: dict[str, Any], new: dict[str, Any], tolerance: float) -> None:
+    lengths = old["seq_lens"]
+    wrong = measure.errors(old[found.output], new[found.output]) > tolerance
     if wrong.ndim == 0 or len(wrong) % len(lengths):
         return
     if found.output not in PER_STEP:
-        found.sequence = int(np.argmax(wrong.reshape(len(lengths), -1).max(1) > measure.TOLERANCE))
+        found.sequence = int(np.argmax(wrong.reshape(len(lengths), -1).any(1)))
         return
-    grid = wrong.reshape(len(lengths), len(wrong) // len(lengths), -1).max(2) > measure.TOLERANCE
+    grid = wrong.reshape(len(lengths), len(wrong) // len(lengths), -1).any(2)
     found.step, found.sequence = map(int, np.argwhere(grid.T)[0])
 
 

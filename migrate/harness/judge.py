@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
+from rnn_migrate.harness import inspection
 from rnn_migrate.harness.bench import Bench
 from rnn_migrate.harness.compare import Comparison, load_results
 from rnn_migrate.harness.diagnosis import Diagnosis, line_of, state_orders
@@ -13,10 +14,10 @@ from rnn_migrate.harness.original import too_weak
 from rnn_migrate.harness.port import BuiltPort, Wiring, outputs_agree
 from rnn_migrate.harness.process import JobFailure, failure_from_json
 from rnn_migrate.harness.recording import Take
-from rnn_migrate.harness.results import Check, Divergence, Run, Status, Verdict
-from rnn_migrate.harness.settings import Plugin, Settings, Trial
+from rnn_migrate.harness.results import Check, Divergence, Run, Verdict
+from rnn_migrate.harness.settings import LARGE, Plugin, Settings, Trial
 from rnn_migrate.harness.subjects import ClassRef
-from rnn_migrate.weights.pairing import Pairing, pair_variables
+from rnn_migrate.weights.pairing import LayoutError, Pairing, pair_variables
 from rnn_migrate.weights.variables import Variable, variables_from_json
 
 MOST_WIRINGS = 48  # that are tried before asking for a mapping
@@ -71,6 +72,8 @@ class Judge:
                 self._compare_plugin(built, plugin)
         except JobFailure as failure:
             raise Ruling("unproven", f"the port fails under {framework}: {failure}") from None
+        except LayoutError as error:
+            raise Ruling("unproven", str(error)) from None
 
     def _compare(self, built: BuiltPort) -> None:
         pairing = None if self._wiring else self._pair(built)
@@ -84,13 +87,15 @@ class Judge:
             built = BuiltPort(self.bench, built.framework, self.port, self.take, self.old)
             comparison, failures = built.replay(self._wiring, self.trials, "fresh" in self.old)
         checks = self._checks(comparison, self.trials, failures)
-        checks += self._variable_checks(built)
+        checks += inspection.of_variables(built, self.old_variables, self._wiring.links)
+        checks += inspection.of_views(built)
         checks += comparison.of_fresh_weights(self._wiring.links)
         self._keep(built, comparison, checks)
 
     def _compare_plugin(self, built: BuiltPort, plugin: Plugin) -> None:
         assert self._wiring
-        trials = [trial for trial in self.trials if trial["case"] != "training"]
+        # It is made anew for each set of weights, which takes longer than the trials do.
+        trials = [trial for trial in self.trials if trial["case"] not in ("training", *LARGE)]
         comparison, failures = built.replay(self._wiring, trials, plugin=plugin)
         self._keep(
             built, comparison, self._checks(comparison, trials, failures, plugin.real_steps_only)
@@ -135,18 +140,16 @@ class Judge:
         """A hand port may order its state or its layers otherwise. Agreement settles which."""
         shapes = self.take.original["state_shapes"], built.state_shapes
         orders = list(itertools.islice(state_orders(*shapes), 24))
-        if pairing.alternatives > MOST_WIRINGS:
-            doubtful, link_sets = pairing.doubtful, [list(self.run.links)]
-        else:
-            doubtful, link_sets = [], list(pairing.candidates())
+        too_many = pairing.alternatives > MOST_WIRINGS
+        link_sets = list(itertools.islice(pairing.candidates(), 2 if too_many else None))
         wirings = [Wiring(links, o, o) for links in link_sets for o in orders[:2]]
         wirings += [Wiring(link_sets[0], order, order) for order in orders[2:]]
         for wiring in wirings[1:]:
             if built.agrees(wiring):
                 self._adopt(wiring)
                 return True
-        if doubtful:
-            layers = _listing([layer[0] for group in doubtful for layer in group.old])
+        if too_many:
+            layers = _listing([layer[0] for group in pairing.doubtful for layer in group.old])
             raise Ruling(
                 "unproven",
                 f"the outputs differ when layers pair in creation order, and {layers} could pair "
@@ -173,23 +176,6 @@ class Judge:
                 c for c in checks if c.trial != "custom_loss" and c.detail != "only the port has it"
             ]
         return checks
-
-    def _variable_checks(self, built: BuiltPort) -> Iterator[Check]:
-        for link in self.run.links:
-            old, new = self.old_variables[link.pieces[0].index], built.variables[link.index]
-            if not old.live:
-                continue
-            problem = ""
-            if new.position is None:
-                problem = "variables() does not list it, so it is neither trained nor saved"
-            elif old.trainable != new.trainable:
-                problem = f"it is {'' if new.trainable else 'not '}trainable, unlike the original's"
-            elif old.dtype != new.dtype:
-                problem = f"its dtype is {new.dtype}, not {old.dtype}"
-            status: Status = "failed" if problem else "passed"
-            yield Check(
-                built.framework, "variables", f"variable: {old.name}", status, detail=problem
-            )
 
     def _keep(self, built: BuiltPort, comparison: Comparison, checks: list[Check]) -> None:
         assert self._wiring
@@ -222,7 +208,7 @@ class Judge:
                 f"the original's custom_loss or metrics do not build: {failure_from_json(failure)}"
             )
             raise Ruling("unproven", reason)
-        passed = {(c.framework, c.output) for c in self.run.checks if c.status == "passed"}
+        passed = {(c.framework, c.output) for c in self.run.evidence}
         names = [*self.settings.frameworks, *(plugin.name for plugin in self.settings.plugins)]
         for framework, output in itertools.product(names, self.take.original["outputs"]):
             if (framework, output) not in passed:

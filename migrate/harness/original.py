@@ -11,6 +11,7 @@ from typing import Any
 from rnn_migrate.errors import MigrateError
 from rnn_migrate.harness import candidates, coverage
 from rnn_migrate.harness.bench import Bench
+from rnn_migrate.harness.guessing.search import search
 from rnn_migrate.harness.process import JobFailure, failure_from_json
 from rnn_migrate.harness.recording import Recording, Take
 from rnn_migrate.harness.settings import Settings
@@ -39,25 +40,12 @@ class Recorder:
         self.scenarios = subject.scenarios or [Scenario(subject.model.name)]
 
     def describe(self, scenario: Scenario) -> Original:
-        """Try the scenario's candidates until one runs. Raises the first one's JobFailure."""
-        failures = []
-        trial = Settings().trials(False, True, False, ())[0]
-        for setup, assumed in candidates.candidate_setups(self.subject, scenario, self._real_ray()):
-            guessed = not (scenario.observation and scenario.action)
-            try:
-                found = self._call("describe", setup, trial=trial if guessed else None)
-            except JobFailure as failure:
-                failures.append(failure)
-                if failure.fatal:
-                    raise
-                continue
-            setup = _with_state_shape(setup, found, assumed)
-            shapes = [tuple(shape) for shape in found["state_shapes"]]
-            return Original(setup, variables_from_json(found["variables"]), shapes, assumed)
-        if len(failures) > 1:
-            advice = f"{len(failures)} guesses at its spaces failed, so write a scenario"
-            raise JobFailure(f"{advice}. The first gave {failures[0]}", None)
-        raise failures[0]
+        """Raises JobFailure if the original does not build."""
+        setup, found, assumed = self._settle(scenario)
+        found = found or self._call("describe", setup)
+        setup = _with_state_shape(setup, found, assumed)
+        shapes = [tuple(shape) for shape in found["state_shapes"]]
+        return Original(setup, variables_from_json(found["variables"]), shapes, assumed)
 
     def record(self, settings: Settings) -> Recording:
         old = self.subject.old
@@ -69,9 +57,9 @@ class Recorder:
             try:
                 recording.takes.append(self._main_take(label, scenario, settings, recording))
             except JobFailure as failure:
-                recording.problem = self._shorten(f"the original does not build: {failure}")
+                recording.problem = old.without_root(f"the original does not build: {failure}")
                 break
-        if settings.variations and not recording.problem:
+        if settings.variations and settings.seeds and not recording.problem:
             for take, scenario in list(zip(recording.takes, self.scenarios, strict=True)):
                 self._add_variations(take, scenario, settings, recording)
         files = {name for take in recording.takes for name in take.original["files"]}
@@ -81,22 +69,27 @@ class Recorder:
             recording.unrun_lines = coverage.unrun_lines(self.subject, ran)
         return recording
 
+    def _settle(self, scenario: Scenario) -> tuple[Setup, dict[str, Any] | None, list[str]]:
+        """The setup, the original as built if that had to be tried, and what is assumed."""
+        setup, guesser, assumed = candidates.setup_of(self.subject, scenario, self._real_ray())
+        original = None
+        if guesser:
+            found = search(guesser, lambda guess: self._call("try_out", guess), self.bench.timeout)
+            setup, original, assumed = found.setup, found.original, found.assumed + assumed
+        if "vf_share_layers" not in scenario.config:
+            assumed.append(f"vf_share_layers is {str(setup.config['vf_share_layers']).lower()}.")
+        return setup, original, assumed
+
     def _main_take(
         self, label: str, scenario: Scenario, settings: Settings, recording: Recording
     ) -> Take:
         trained, rollouts = settings.weights, []
-        if scenario.observation and scenario.action and not scenario.checkpoint:
-            setup, assumed = next(
-                candidates.candidate_setups(self.subject, scenario, self._real_ray())
-            )
-        else:
-            original = self.describe(scenario)
+        if scenario.checkpoint and settings.load_checkpoint and not trained:
+            original, trained = self.describe(scenario), self.bench.new_path()
             setup, assumed = original.setup, list(original.assumed)
-            if scenario.checkpoint and not trained:
-                from rnn_migrate.checkpoint.assign import write_legacy_weights
-
-                trained = self.bench.new_path()
-                write_legacy_weights(scenario.checkpoint, setup, original.variables, trained)
+            settings.load_checkpoint(scenario.checkpoint, setup, original.variables, trained)
+        else:
+            setup, _, assumed = self._settle(scenario)
         for path in scenario.rollouts:
             from rnn_migrate.harness.rollouts import convert_rollout
 
@@ -111,8 +104,11 @@ class Recorder:
     def _add_variations(
         self, base: Take, scenario: Scenario, settings: Settings, recording: Recording
     ) -> None:
+        if not scenario.branches:
+            recording.not_checked.append(f"Other configs than that of {base.label}.")
+            return
         for change, setup in candidates.variations(self.subject, base.setup, not scenario.action):
-            if any(_same(take.setup, setup) for take in recording.takes) or not settings.seeds:
+            if any(_same(take.setup, setup) for take in recording.takes):
                 continue
             label = f"{base.label} with {change}"
             try:
@@ -125,7 +121,8 @@ class Recorder:
                     recording.takes.append(take)
                     continue
                 problem = weakness or "the original's custom_loss does not build"
-            recording.not_checked.append(self._shorten(f"{label.capitalize()}: {problem}."))
+            note = f"{label[0].upper()}{label[1:]}: {problem}."
+            recording.not_checked.append(self.subject.old.without_root(note))
 
     def _take(
         self,
@@ -157,9 +154,6 @@ class Recorder:
             **arguments,
         )
         return dict(self.subject.old.without_root(found))
-
-    def _shorten(self, text: str) -> str:
-        return str(self.subject.old.without_root(text))
 
     def _real_ray(self) -> RayVersion | None:
         if self.bench.embedded:

@@ -28,7 +28,7 @@ class Wiring:
 def port_arguments(port: ClassRef, setup: Setup) -> dict[str, Any]:
     chosen = port.for_setup(setup)
     # With no recurrent class of its own, a port relies on today's `use_lstm`.
-    wrapped = bool(setup.config.get("use_lstm")) and chosen.name == port.name
+    wrapped = bool(setup.config.get("use_lstm")) and not chosen.carries_state()
     today = setup.for_worker() | {"config": setup.todays_config(wrapped)}
     return {"target": chosen.for_worker(setup), "setup": today}
 
@@ -39,17 +39,13 @@ class BuiltPort:
     def __init__(
         self, bench: Bench, framework: str, port: ClassRef, take: Take, old: Results
     ) -> None:
-        self.bench, self.framework, self.port, self.take, self.old = (
-            bench,
-            framework,
-            port,
-            take,
-            old,
-        )
+        self.bench, self.framework, self.port = bench, framework, port
+        self.take, self.old = take, old
         arguments = port_arguments(port, take.setup)
         built = self.call("build", original=take.original, **arguments)
         self.variables = variables_from_json(built["variables"])
         self.state_shapes: list[list[int]] = built["state_shapes"]
+        self.views: dict[str, str] = built["views"]
         self.files: list[str] = built["files"]
 
     def call(self, job: str, **arguments: Any) -> Any:
@@ -76,9 +72,8 @@ class BuiltPort:
         )
         new = load_results(out)
         out.unlink()
-        return Comparison(
-            self.take, self.old, new, plugin.name if plugin else self.framework
-        ), failures
+        name = plugin.name if plugin else self.framework
+        return Comparison(self.take, self.old, new, name), failures
 
     def agrees(self, wiring: Wiring) -> bool:
         """On the first trial alone: a quick test of a guess."""

@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from rnn_migrate.errors import MigrateError
+from rnn_migrate.harness.lifeline import Lifeline
 from rnn_migrate.weights.variables import Site, site_from_json
 
 SERVER = Path(__file__).with_name("worker") / "serve.py"
@@ -60,31 +61,19 @@ class Worker:
         self._python, self._start, self._arguments = python, start, arguments
         self._stack_file = stack_file
         self._process: subprocess.Popen[bytes] | None = None
+        self._launching = threading.Lock()  # `close` may come from another thread.
+        self._lifeline: Lifeline
         self._replies: queue.Queue[bytes]
         self._ready = self._closed = False
         self._printed, self._tail = 0, b""
 
     def launch(self) -> None:
         """Begin the slow imports without waiting for them."""
-        if self._closed:
-            raise MigrateError("the proof was stopped.")
-        if self._process:
-            return
-        try:
-            self._process = process = subprocess.Popen(
-                [self._python, str(SERVER), str(self._stack_file)],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.PIPE,
-                env=os.environ | self.environment,
-                start_new_session=True,
-            )
-        except OSError as error:
-            raise MigrateError(f"cannot run {self._python}: {error.strerror}.") from None
-        self._replies, self._ready = queue.Queue(), False
-        threading.Thread(target=_relay, args=(process.stdout, self._replies), daemon=True).start()
-        threading.Thread(target=self._drain, args=(process.stderr,), daemon=True).start()
-        self._send(self._start, self._arguments)
+        with self._launching:
+            if self._closed:
+                raise MigrateError("the proof was stopped.")
+            if not self._process:
+                self._spawn()
 
     def wait_until_ready(self) -> None:
         with self.lock:
@@ -104,16 +93,39 @@ class Worker:
             return self._receive(timeout)
 
     def close(self) -> None:
-        self._closed = True
-        self._kill()
+        with self._launching:
+            self._closed = True
+            self._kill()
+
+    def _spawn(self) -> None:
+        self._lifeline = Lifeline()
+        try:
+            self._process = process = subprocess.Popen(
+                [self._python, str(SERVER), str(self._stack_file)],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                env=os.environ | self.environment,
+                start_new_session=True,
+                pass_fds=self._lifeline.inherited,
+            )
+        except OSError as error:
+            self._lifeline.close()
+            raise MigrateError(f"cannot run {self._python}: {error.strerror}.") from None
+        self._lifeline.attach(process.pid)
+        self._replies, self._ready = queue.Queue(), False
+        threading.Thread(target=_relay, args=(process.stdout, self._replies), daemon=True).start()
+        threading.Thread(target=self._drain, args=(process.stderr,), daemon=True).start()
+        self._send(self._start, self._arguments)
 
     def _send(self, job: str, arguments: Mapping[str, Any]) -> None:
-        assert self._process and self._process.stdin
+        if not (process := self._process) or not process.stdin:
+            raise MigrateError("the proof was stopped.")
         self._printed, self._tail = 0, b""
         request = {"call": f"rnn_migrate.harness.worker.{job}", "arguments": arguments}
         with contextlib.suppress(OSError):  # `_receive` tells how the process ended.
-            self._process.stdin.write(json.dumps(request, default=str).encode() + b"\n")
-            self._process.stdin.flush()
+            process.stdin.write(json.dumps(request, default=str).encode() + b"\n")
+            process.stdin.flush()
 
     def _receive(self, timeout: float) -> Any:
         deadline = time.monotonic() + timeout
@@ -174,6 +186,7 @@ class Worker:
             else:
                 process.kill()
         process.wait()
+        self._lifeline.close()
         with contextlib.suppress(OSError):
             if process.stdin:
                 process.stdin.close()
@@ -188,6 +201,7 @@ class Worker:
 def _relay(stream: IO[bytes], replies: queue.Queue[bytes]) -> None:
     with stream:
         for line in stream:
-            if line.startswith(b"{"):  # A wrapper script may print before Python starts.
+            # A wrapper script may print before Python starts, and a crash may cut a reply short.
+            if line.startswith((b'{"result"', b'{"failure"')) and line.endswith(b"\n"):
                 replies.put(line)
     replies.put(b"")

@@ -21,6 +21,10 @@ from rnn_migrate.harness.settings import DEFAULT_TIMEOUT, Settings
 from rnn_migrate.harness.subjects import ClassRef, Subject
 
 THOROUGH = Settings()
+BRANCH_ADVICE = (
+    "The port agrees under the config as given, and differs with a switch flipped. "
+    "If it need not serve other configs, give its scenario `branches = false`."
+)
 Item = TypeVar("Item")
 
 
@@ -145,6 +149,8 @@ class Prover:
                 proof.reason = (
                     run.reason if take is recording.takes[0] else f"in {take.label}, {run.reason}"
                 )
+                if run.verdict == "different" and take.is_branch:
+                    proof.warnings.append(BRANCH_ADVICE)
                 break
         proof.verdict = worst(run.verdict for run in proof.runs)
         proof.not_checked = list(dict.fromkeys(proof.not_checked))
@@ -156,8 +162,7 @@ class Prover:
 def _missing_port(port: ClassRef | None, name: str) -> str | None:
     if port is None:
         return f"the new code has no class {name}; name a renamed one as new_model in the scenario"
-    node = port.classes().get(port.name)
-    methods = {getattr(part, "name", "") for part in node.body} if node else set()
+    methods = set(port.methods())
     if methods & {"_build_layers", "_build_layers_v2"} and not methods & {"forward", "forward_rnn"}:
         return "the class has not been migrated"
     return None

@@ -34,6 +34,11 @@ class Take:
     arrays: Path
     trained: Path | None = None
 
+    @property
+    def is_branch(self) -> bool:
+        """Whether the setup is a scenario's with one switch flipped."""
+        return " with " in self.label
+
 
 @dataclass
 class Recording:

@@ -17,6 +17,11 @@ Verdict = Literal["equivalent", "different", "unproven"]
 Status = Literal["passed", "failed", "inconclusive"]
 
 
+def is_large(trial: str) -> bool:
+    """The trials with magnified weights, whose errors do not compare with the others'."""
+    return trial.startswith("large")
+
+
 @dataclass(frozen=True)
 class SourceLine:
     path: str
@@ -79,6 +84,11 @@ class Run:
     divergence: Divergence | None = None
 
     @property
+    def evidence(self) -> list[Check]:
+        """The checks that passed at full strictness."""
+        return [c for c in self.checks if c.status == "passed" and not is_large(c.trial)]
+
+    @property
     def batches(self) -> list[str]:
         trials = [check.trial.partition(", ") for check in self.checks]
         return list(dict.fromkeys(case for case, _, weights in trials if weights))
@@ -102,7 +112,7 @@ class Proof:
     @property
     def largest_error(self) -> float | None:
         """Of the logits, values and states that passed."""
-        checks = [check for run in self.runs for check in run.checks if check.status == "passed"]
+        checks = [check for run in self.runs for check in run.evidence]
         named = [c for c in checks if c.output.startswith(("logits", "values", "state_"))]
         return max((check.error for check in named if check.error is not None), default=None)
 

@@ -9,8 +9,10 @@ from typing import Any
 from rnn_migrate.scenario.era import FIRST_WRAPPING_RELEASE, RayVersion
 from rnn_migrate.scenario.spaces import Space, parse_space
 
+OPTION_TABLES = ("custom_options", "custom_model_config")
 # Old keys that today's config does not have, or that the catalog fills in.
 _GONE = ("custom_model", "custom_options", "state_shape", "lstm_use_prev_action_reward")
+_RENAMED_OPTIONS: RayVersion = (0, 8, 6)
 
 
 @dataclass(frozen=True)
@@ -31,11 +33,25 @@ class Setup:
     def with_config(self, **changes: Any) -> Setup:
         return replace(self, config={**self.config, **changes})
 
+    @property
+    def wraps(self) -> bool:
+        return self.ray >= FIRST_WRAPPING_RELEASE
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return {k: v for table in OPTION_TABLES for k, v in self.config.get(table, {}).items()}
+
+    def with_options(self, options: Mapping[str, Any]) -> Setup:
+        """Under each name that the release had for the table, since models read either."""
+        if self.ray >= _RENAMED_OPTIONS or OPTION_TABLES[1] in self.config:
+            return self.with_config(**dict.fromkeys(OPTION_TABLES, options))
+        return self.with_config(custom_options=options) if options else self
+
     def todays_config(self, wrapped: bool = False) -> dict[str, Any]:
         """The port's model config. `wrapped` leaves the LSTM to today's `use_lstm` wrapper."""
         old = self.config
         config = {key: value for key, value in old.items() if key not in _GONE}
-        options = {**old.get("custom_options", {}), **old.get("custom_model_config", {})}
+        options = self.options
         if self.reads_state_shape and "state_shape" in old:
             options["state_shape"] = old["state_shape"]
         previous = bool(old.get("lstm_use_prev_action_reward"))
@@ -47,7 +63,7 @@ class Setup:
         }
 
     def for_worker(self) -> dict[str, Any]:
-        return asdict(self) | {"wraps": self.ray >= FIRST_WRAPPING_RELEASE}
+        return asdict(self) | {"wraps": self.wraps}
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self) | {"observation": str(self.observation), "action": str(self.action)}

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import json
 import os
 import re
 import tokenize
@@ -43,8 +42,15 @@ class ClassRef:
 
     def without_root(self, data: Any) -> Any:
         """JSON data with its paths made relative, so that it means the same on any machine."""
-        prefix = json.dumps(os.path.join(self.root, ""))[1:-1]
-        return json.loads(json.dumps(data).replace(prefix, "")) if self.root.name else data
+        if isinstance(data, dict):
+            return {key: self.without_root(value) for key, value in data.items()}
+        if isinstance(data, list):
+            return [self.without_root(value) for value in data]
+        prefix = os.path.join(self.root, "")
+        if not isinstance(data, str) or not self.root.name or prefix not in data:
+            return data
+        # Only where a path starts: "/app/" is also inside "/app/src/app/model.py".
+        return re.sub(rf"(?<![\w./\\-]){re.escape(prefix)}", "", data)
 
     def classes(self) -> dict[str, ast.ClassDef]:
         try:
@@ -52,6 +58,20 @@ class ClassRef:
         except (OSError, SyntaxError, ValueError):
             return {}  # The worker will meet the same error, and tell its line.
         return {node.name: node for node in nodes if isinstance(node, ast.ClassDef)}
+
+    def methods(self) -> dict[str, ast.FunctionDef]:
+        """The class's own, and those that it inherits within its file."""
+        classes, names = self.classes(), [self.name]
+        found: dict[str, ast.FunctionDef] = {}
+        for name in names:
+            if node := classes.pop(name, None):
+                found = {f.name: f for f in node.body if isinstance(f, ast.FunctionDef)} | found
+                names += map(ast.unparse, node.bases)
+        return found
+
+    def carries_state(self) -> bool:
+        initial = self.methods().get("get_initial_state")
+        return initial is not None and ast.unparse(initial.body[-1]) != "return []"
 
     def for_setup(self, setup: Setup) -> ClassRef:
         """Under `use_lstm`, the recurrent subclass that was generated, if there is one."""
@@ -74,6 +94,7 @@ class Subject:
     model: LegacyModel
     old: ClassRef
     new: ClassRef | None
+    project: Sources  # around the original
     scenarios: Sequence[Scenario] = ()
     port_value_function: bool = False
     use_lstm: bool = False
@@ -106,7 +127,9 @@ def subject_for(model: LegacyModel, sources: Sources, request: Request) -> Subje
         sources.root,
     )
     scenarios = [s for s in request.scenarios if s.matches(model.path, model.name)]
-    return Subject(model, old, None, scenarios, request.port_value_function, request.use_lstm)
+    return Subject(
+        model, old, None, sources, scenarios, request.port_value_function, request.use_lstm
+    )
 
 
 def find_subjects(

@@ -53,9 +53,9 @@ def report_junit(report: Report) -> str:
     """A test for each model: `different` is a failure, and `unproven` an error."""
     found = [proof.verdict for proof in report.proofs]
     counts = {
-        "tests": len(found),
+        "tests": len(found) + len(report.unreadable),
         "failures": found.count("different"),
-        "errors": found.count("unproven"),
+        "errors": found.count("unproven") + len(report.unreadable),
     }
     totals = {key: str(count) for key, count in counts.items()}
     root = ElementTree.Element("testsuites", totals)
@@ -70,6 +70,9 @@ def report_junit(report: Report) -> str:
             tag = "failure" if proof.verdict == "different" else "error"
             element = ElementTree.SubElement(case, tag, type=proof.verdict, message=summary)
         element.text = verdicts.printable("\n".join([summary, *verdicts.details(proof)]))
+    for line in map(verdicts.printable, verdicts.skipped_files(report)):
+        case = ElementTree.SubElement(suite, "testcase", classname="unreadable", name=line)
+        ElementTree.SubElement(case, "error", type="unreadable", message=line)
     ElementTree.indent(root)
     return f'<?xml version="1.0" encoding="utf-8"?>\n{ElementTree.tostring(root, "unicode")}\n'
 

@@ -8,7 +8,7 @@ from dataclasses import asdict
 from typing import Any
 
 from rnn_migrate import __version__
-from rnn_migrate.harness.results import Check, Proof, Report, Run
+from rnn_migrate.harness.results import Check, Proof, Report, Run, is_large
 from rnn_migrate.report.findings import SCHEMA, display_path
 
 _GRAVITY = {"passed": 0, "inconclusive": 1, "failed": 2}
@@ -46,8 +46,8 @@ def worst_by_output(checks: Sequence[Check]) -> dict[str, dict[str, Check]]:
     return table
 
 
-def gravity(check: Check) -> tuple[int, float]:
-    return _GRAVITY[check.status], check.error or 0.0
+def gravity(check: Check) -> tuple[int, bool, float]:
+    return _GRAVITY[check.status], not is_large(check.trial), check.error or 0.0
 
 
 def _model(proof: Proof) -> dict[str, Any]:

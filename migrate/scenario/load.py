@@ -86,6 +86,12 @@ def _text(value: Any) -> str:
     return value.strip()
 
 
+def _switch(value: Any) -> bool:
+    if not isinstance(value, bool):
+        raise MigrateError(f"expected true or false, not {value!r}.")
+    return value
+
+
 def _table(value: Any) -> dict[str, Any]:
     if not isinstance(value, dict):
         raise MigrateError(f"expected a table such as {{ key = 1 }}, not {value!r}.")
@@ -128,6 +134,7 @@ KEYS: dict[str, Callable[[Any, Path], Any]] = {
     "arguments": lambda value, _: _table(value),
     "new_model": lambda value, _: _text(value),
     "weights": lambda value, _: {old: _text(new) for old, new in _table(value).items()},
+    "branches": lambda value, _: _switch(value),
     "rollouts": _paths,
     "checkpoint": _path,
 }

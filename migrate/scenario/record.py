@@ -24,6 +24,7 @@ class Scenario:
     weights: Mapping[str, str] = field(default_factory=dict)  # legacy layer or variable -> new
     rollouts: tuple[Path, ...] = ()
     checkpoint: Path | None = None
+    branches: bool = True  # whether a proof also flips each switch of the config
     policy: str | None = None  # which of a checkpoint's policies this describes
 
     def matches(self, path: Path, name: str) -> bool:

@@ -112,9 +112,9 @@ def _value(node: ast.expr) -> Any:
 def _call(name: str, node: ast.Call) -> Space:
     from inspect import signature
 
-    if name not in _CONSTRUCTORS:
-        raise MigrateError(f"{name!r} is not a kind of space. {suggestion(name, _CONSTRUCTORS)}")
-    constructor = _CONSTRUCTORS[name]
+    if name not in CONSTRUCTORS:
+        raise MigrateError(f"{name!r} is not a kind of space. {suggestion(name, CONSTRUCTORS)}")
+    constructor = CONSTRUCTORS[name]
     parameters = signature(constructor).parameters
     positional = [_value(argument) for argument in node.args]
     named = {argument.arg or "**": _value(argument.value) for argument in node.keywords}
@@ -207,7 +207,7 @@ def _tuple(*children: Any, spaces: Any = None) -> Space:
     return Space("Tuple", children=tuple(map(_space, members)))
 
 
-_CONSTRUCTORS: dict[str, Callable[..., Space]] = {
+CONSTRUCTORS: dict[str, Callable[..., Space]] = {
     "Box": _box,
     "Discrete": _discrete,
     "MultiDiscrete": _multi_discrete,

@@ -27,6 +27,10 @@ _GENERATED = re.compile(
 _NUMBER = re.compile(r"_\d+$")
 
 
+class LayoutError(Exception):
+    """Two layers pair, but there is no rule for carrying the one's weights to the other."""
+
+
 @dataclass(frozen=True)
 class Group:
     """Layers that look alike; as paired, the nth of each side belong together."""
@@ -38,6 +42,7 @@ class Group:
 @dataclass
 class Pairing:
     groups: list[Group] = field(default_factory=list)
+    in_order: list[Group] = field(default_factory=list)  # the same layers, whatever their names
     unpaired_old: list[Variable] = field(default_factory=list)
     unpaired_new: list[Variable] = field(default_factory=list)
 
@@ -51,8 +56,11 @@ class Pairing:
         return math.prod(math.factorial(len(group.old)) for group in self.groups)
 
     def candidates(self) -> Iterator[list[Link]]:
-        """Every way to pair the layers, the likeliest first. Mind `alternatives`."""
+        """Ways to pair the layers, the likeliest first. There may be very many."""
         yield self.links()
+        # A port may count "fc0", "fc1" where the original had "fc1", "fc2".
+        if (by_order := Pairing(self.in_order).links()) != self.links():
+            yield by_order
         orders = [itertools.permutations(group.new) for group in self.groups]
         for choice in itertools.islice(itertools.product(*orders), 1, None):
             pairs = zip(self.groups, choice, strict=True)
@@ -74,6 +82,7 @@ def pair_variables(
         if _signature(pair[0]) != _signature(pair[1]):
             raise MigrateError(f"weights: {old_name!r} and {new_name!r} have different shapes.")
         pairing.groups.append(Group([pair[0]], [pair[1]]))
+        pairing.in_order.append(pairing.groups[-1])
         old = [variable for variable in old if variable not in pair[0]]
         new = [variable for variable in new if variable not in pair[1]]
     rest = _pair_alike(group_by_layer(old), group_by_layer(new), pairing)
@@ -106,6 +115,7 @@ def _pair_alike(
         chosen = next(((a, b) for a, b in options if len(a) == len(b)), None)
         if chosen:
             pairing.groups += _settle_by_name(*chosen)
+            pairing.in_order.append(Group(*chosen))
             done.update(id(layer) for layer in olds + news)
     return [x for x in old if id(x) not in done], [x for x in new if id(x) not in done]
 
@@ -166,5 +176,5 @@ def _link_layers(old: Layer, new: Layer) -> list[Link]:
     if cell and cells.is_keras_cell(new) and not cells.is_keras_cell(old):
         return cells.split_for_keras(old, new, cell)
     if len(old) != len(new):
-        raise MigrateError(f"{old[0].name} is a Keras cell, but {new[0].name} has another layout.")
+        raise LayoutError(f"{old[0].name} is a Keras cell, but {new[0].name} has another layout")
     return [link(b, (Piece(a.name, a.index),)) for a, b in zip(old, new, strict=True)]

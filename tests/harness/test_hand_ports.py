@@ -1,10 +1,13 @@
 """Ports written by hand: other names, other orders, and verdicts that are hard to earn."""
 
+from dataclasses import replace
+
 import pytest
 
 from rnn_migrate.errors import MigrateError
 from tests.harness.models import ORIGINAL, PORT, QUICK, SCENARIO, edited, line_of, subject_in
 
+BOTH = replace(QUICK, frameworks=("tf2", "tf"), long=False)
 GATE = '        gate = layers.Dense(7, "sigmoid", name="first")(obs)\n'
 SIGNAL = '        signal = layers.Dense(7, "tanh", name="second")(obs)\n'
 TAKES_H_FIRST = ("lengths, c_in, h_in]", "lengths, h_in, c_in]")
@@ -143,3 +146,82 @@ def test_under_pg_a_critic_that_the_original_cannot_build_is_set_aside(prover, t
     proof = prover.prove(subject, QUICK)
     assert proof.verdict == "equivalent", proof.reason
     assert any("no critic" in text for text in proof.not_checked)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (("7, tf.tanh", "7, tf.nn.relu6"), ('"tanh"', '"relu"')),
+        (("LSTMCell(UNITS)", "LSTMCell(UNITS, cell_clip=8.0)"), None),
+        (('name="pi")', 'name="pi", activation=lambda x: tf.clip_by_value(x, -30, 30))'), None),
+    ],
+    ids=["relu6", "cell_clip", "logits"],
+)
+def test_a_lost_clip_shows_on_large_values(prover, tmp_path, old, new):
+    port = edited(PORT, new) if new else PORT
+    proof = prover.prove(subject_in(tmp_path, edited(ORIGINAL, old), port), QUICK)
+    assert proof.verdict == "different"
+    assert "look for a clip" in proof.runs[0].divergence.cause
+
+
+def test_bytes_reach_the_port_as_bytes(prover, tmp_path):
+    scenario = edited(SCENARIO, ("Box(-1, 1, (5,))", "Box(0, 255, (5,), dtype=uint8)"))
+    original = edited(ORIGINAL, ('input_dict["obs"]', '(input_dict["obs"] - 128) / 128'))
+    proofs = []
+    for centred in ("tf.cast(inputs, tf.float32) - 128", "tf.cast(inputs - 128, tf.float32)"):
+        port = edited(PORT, ("[inputs, seq_lens", f"[({centred}) / 128, seq_lens"))
+        proofs.append(prover.prove(subject_in(tmp_path, original, port, scenario), BOTH))
+    assert [proof.verdict for proof in proofs] == ["equivalent", "different"], proofs[0].reason
+
+
+def test_a_view_of_the_wrong_step_is_different(prover, tmp_path):
+    view = 'self.view_requirements["prev_actions"] = ViewRequirement("actions", shift=0)'
+    port = "from ray.rllib.policy.view_requirement import ViewRequirement\n" + edited(
+        PORT, ("        lengths =", f"        {view}\n        lengths =")
+    )
+    proof = prover.prove(subject_in(tmp_path, port=port), QUICK)
+    assert proof.verdict == "different"
+    assert "actions at shift 0" in proof.reason
+
+
+def test_a_layer_that_is_built_in_its_first_call(prover, tmp_path):
+    port = edited(
+        PORT,
+        ("values = layers.Dense(1,", "values, self.critic = features, layers.Dense(1,"),
+        ('name="critic")(features)', 'name="critic")'),
+        ("tf.reshape(self.values,", "tf.reshape(self.critic(self.values),"),
+    )
+    proof = prover.prove(subject_in(tmp_path, port=port), BOTH)
+    assert proof.verdict == "equivalent", proof.reason
+
+
+def test_layers_that_are_numbered_from_another_start(prover, tmp_path):
+    original = edited(ORIGINAL, ('"gate"', '"fc1"'), ('"signal"', '"fc2"'))
+    port = edited(PORT, ('"first"', '"fc0"'), ('"second"', '"fc1"'))
+    proof = prover.prove(subject_in(tmp_path, original, port), QUICK)
+    assert proof.verdict == "equivalent", proof.reason
+
+
+def test_a_port_of_the_stacked_lstm_that_serves_one_config(prover, tmp_path):
+    start, end = ORIGINAL.index("        self.state_init"), ORIGINAL.index("        return")
+    original = ORIGINAL[:start] + "        features = gate * signal\n" + ORIGINAL[end:]
+    port = edited(
+        PORT, ('name="actor"', 'name="actor", kernel_initializer=normc_initializer(0.01)')
+    )
+    scenario = edited(SCENARIO, ("state_shape = [6, 6]", "use_lstm = true, lstm_cell_size = 6"))
+    settings = replace(QUICK, variations=True)
+    proof = prover.prove(subject_in(tmp_path, original, port, scenario), settings)
+    assert [run.verdict for run in proof.runs] == ["equivalent", "different"], proof.reason
+    assert "branches = false" in proof.warnings[-1]
+
+    subject = subject_in(tmp_path, original, port, scenario + "branches = false\n")
+    proof = prover.prove(subject, settings)
+    assert proof.verdict == "equivalent"
+    assert "Other configs than that of scenario 1." in proof.not_checked
+
+
+def test_an_error_at_run_time_gives_its_cause_and_line(prover, tmp_path):
+    original = edited(ORIGINAL, ("(outputs, [-1, UNITS])", "(outputs, [5, UNITS])"))
+    reason = prover.prove(subject_in(tmp_path, original), QUICK).reason
+    assert "InvalidArgumentError: Input to reshape is a tensor with 144 values" in reason
+    assert reason.endswith(f"(model.py:{line_of(original, '[5, UNITS]')})")

@@ -1,8 +1,8 @@
-"""Loading a class out of a script, and finding a scenario for it."""
+"""Loading a class out of a script."""
 
-import pytest
+from pathlib import Path
 
-from rnn_migrate.errors import MigrateError
+from rnn_migrate.harness.subjects import ClassRef
 from tests.harness.models import ORIGINAL, PORT, QUICK, SCENARIO, edited, line_of, subject_in
 
 SCRIPT_HEAD = """\
@@ -25,19 +25,6 @@ SCRIPT_TAIL = """
 ray.init()
 while True:
     PPOTrainer({"model": {"custom_model": Agent}}).train()
-"""
-
-FEED_FORWARD = """\
-import tensorflow as tf
-from ray.rllib.models import Model
-
-
-class Agent(Model):
-    def _build_layers_v2(self, input_dict, num_outputs, options):
-        obs, settings = input_dict["obs"], options["custom_options"]
-        seen = tf.layers.flatten(tf.layers.conv2d(obs["arena"], settings["depth"], 3))
-        hidden = tf.concat([seen, obs["inventory"]], 1)
-        return tf.layers.dense(hidden, num_outputs) + tf.log(obs["action_mask"]), hidden
 """
 
 
@@ -81,27 +68,16 @@ def test_a_class_in_a_factory_takes_its_arguments_from_the_scenario(prover, tmp_
     assert prover.prove(subject, QUICK).verdict == "equivalent"
 
 
-def test_without_a_scenario_the_state_shape_and_release_are_inferred(prover, tmp_path):
-    proof = prover.prove(subject_in(tmp_path, scenario=None), QUICK)
-    assert proof.verdict == "equivalent", proof.reason
-    assumed = " ".join(proof.assumed)
-    assert "state_shape is [6, 6]" in assumed
-    assert "Ray 0.7.7" in assumed
-    assert "observation space Box" in assumed
+def test_a_keras_setting_does_not_reach_the_next_model(prover, tmp_path):
+    setting = "import tensorflow as tf\ntf.keras.backend.set_epsilon(0.5)\n"
+    change = ("gate * signal", "gate * signal + tf.keras.backend.epsilon()")
+    original, port = setting + edited(ORIGINAL, change), edited(PORT, change)
+    kept = prover.prove(subject_in(tmp_path, original, setting + port), QUICK)
+    lost = prover.prove(subject_in(tmp_path, original, port), QUICK)
+    assert (kept.verdict, lost.verdict) == ("equivalent", "different")
 
 
-def test_dict_keys_image_ranks_and_options_are_inferred(prover, tmp_path):
-    setup = prover.describe(subject_in(tmp_path, FEED_FORWARD, scenario=None)).setup
-    ranks = [len(child.shape) for child in setup.observation.children]
-    assert dict(zip(setup.observation.keys, ranks, strict=True)) == {
-        "action_mask": 1,
-        "arena": 3,
-        "inventory": 1,
-    }
-    assert list(setup.config["custom_options"]) == ["depth"]
-
-
-def test_when_no_guess_builds_a_scenario_is_asked_for(prover, tmp_path):
-    original = edited(FEED_FORWARD, ('obs["inventory"]', 'obs["inventory"] * ([1.0] * 13)'))
-    with pytest.raises(MigrateError, match="write a scenario"):
-        prover.describe(subject_in(tmp_path, original, scenario=None))
+def test_a_path_that_holds_the_root_twice():
+    port = ClassRef(Path("/app/src/app/model.py"), Path("/app"), "src.app.model", "Agent")
+    assert port.relative(port.path) == "src/app/model.py"
+    assert port.without_root([{"at": "failed (/app/a.py:3)"}]) == [{"at": "failed (a.py:3)"}]

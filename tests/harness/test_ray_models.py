@@ -9,12 +9,12 @@ import pytest
 
 from rnn_migrate.analysis.inventory import Request
 from rnn_migrate.harness.settings import Settings
-from rnn_migrate.harness.verify import subjects_of_plan
 from rnn_migrate.project.tree import open_tree
 from rnn_migrate.rewrite.run import plan_rewrite
 from rnn_migrate.scenario.era import parse_version
 from rnn_migrate.scenario.record import Scenario
 from rnn_migrate.scenario.spaces import parse_space
+from rnn_migrate.verification import subjects_of_plan
 
 FIND_RAY = "import importlib.util as u; print(u.find_spec('ray').origin)"
 LSTM = {"lstm_cell_size": 8, "state_shape": [8, 8], "vf_share_layers": True}

@@ -18,6 +18,8 @@ SPAWN = (
     "child = subprocess.Popen([sys.executable, '-c', 'import time; time.sleep(600)']); "
     "open(__file__ + '.pids', 'w').write('%d %d' % (os.getpid(), child.pid))"
 )
+# No other thread of the worker runs during this.
+HOLDS_THE_LOCK = "ctypes.PyDLL(None).sleep(600)"
 
 
 def unruly(statement):
@@ -70,7 +72,7 @@ def test_a_port_that_raises_is_unproven_with_its_line(prover, tmp_path, statemen
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
 def test_no_process_outlives_the_command(legacy_python, tmp_path, ending):
-    write_project(tmp_path, unruly("while True: pass"))
+    write_project(tmp_path, unruly(HOLDS_THE_LOCK))
     arguments = ["old", "--record", "x.zip", "--legacy-python", legacy_python("0.7.7")]
     command = subprocess.Popen(
         [sys.executable, "-m", "rnn_migrate", "verify", *arguments],

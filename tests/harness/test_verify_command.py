@@ -37,7 +37,7 @@ def verify(prover, tmp_path, monkeypatch):
     write_project(tmp_path)
     monkeypatch.chdir(tmp_path)
     shared = contextlib.nullcontext(prover)
-    monkeypatch.setattr("rnn_migrate.harness.verify.Prover", lambda *_: shared)
+    monkeypatch.setattr("rnn_migrate.verification.Prover", lambda *_: shared)
 
     def run(*arguments):
         return CliRunner().invoke(main, ["verify", *map(str, arguments)], catch_exceptions=False)
@@ -148,7 +148,8 @@ def test_comparing_nothing_is_never_success(verify, tmp_path):
 def test_a_file_that_does_not_parse_is_reported_and_the_rest_compared(verify, tmp_path):
     (tmp_path / "old/broken.py").write_text(ORIGINAL + "class (")
     (tmp_path / "new/model.py").write_text("")
-    result = verify("old", "new", "--format", "json")
+    result = verify("old", "new", "--format", "json", "--report", "out")
+    assert ElementTree.parse("out/junit.xml").getroot().get("errors") == "2"
     data = json.loads(result.stdout)
     assert (result.exit_code, data["diagnostics"][0]["code"], len(data["models"])) == (
         2,

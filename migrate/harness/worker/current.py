@@ -41,6 +41,9 @@ class Port:
         preprocessor = ModelCatalog.get_preprocessor_for_space(self.observation_space)
         self.preprocess = preprocessor.transform
         self.flat_space = preprocessor.observation_space
+        # Old RLlib fed floats. Today a Box of bytes arrives as bytes, whose sums wrap around.
+        dtype = self.flat_space.dtype
+        self.observation_dtype = np.float32 if dtype == np.float64 else dtype
         self.action_dtype, self.action_shape = ModelCatalog.get_action_shape(self.action_space)
 
     def construct(self) -> Any:
@@ -67,6 +70,15 @@ class Port:
     def initial_state(self) -> List[Any]:
         return list(self.model.get_initial_state())
 
+    def views(self) -> Dict[str, str]:
+        """From where in an episode RLlib would take each input that the model asks for."""
+        asked = self.model.view_requirements
+        return {
+            key: f"{asked[key].data_col or key} at shift {np.squeeze(asked[key].shift).tolist()}"
+            for key in COLUMNS
+            if key in asked
+        }
+
     def describe(self) -> List[Arrays]:
         listed = self.model.variables()
         for variable in listed:  # Made before the model was, as by another policy.
@@ -92,6 +104,7 @@ class GraphPort(Port, graph.GraphModel):
             self.make_inputs(
                 self.flat_space, lambda: tf.placeholder(self.action_dtype, self.action_shape)
             )
+            self.inputs["obs"] = tf.placeholder(self.observation_dtype, self.inputs["obs"].shape)
             with tf.variable_creator_scope(self.log), tf.variable_scope("default_policy"):
                 self.model = self.construct()
                 state_in = self.make_state_inputs(self.initial_state())
@@ -126,7 +139,8 @@ class EagerPort(Port):
 
     def warm_up(self, inputs: Arrays) -> None:
         """Layers of a subclassed model make their variables in the first call."""
-        with self.tf.variable_creator_scope(self.log):
+        # A failure is reported by the trial that meets it.
+        with self.tf.variable_creator_scope(self.log), contextlib.suppress(Exception):
             self.forward(inputs)
 
     def build_losses(self) -> None:
@@ -209,4 +223,5 @@ class EagerPort(Port):
 
     def _tensors(self, inputs: Arrays) -> Arrays:
         tensors = {key: self.tf.constant(value) for key, value in inputs.items()}
-        return {**tensors, "prev_actions": self.tf.cast(tensors["prev_actions"], self.action_dtype)}
+        types = {"obs": self.observation_dtype, "prev_actions": self.action_dtype}
+        return {**tensors, **{key: self.tf.cast(tensors[key], types[key]) for key in types}}

@@ -22,7 +22,11 @@ CASES = {
     "long": ([1000], 1000),
     "step by step": ([12, 12], 12),
     "training": ([6, 2, 4, 5], 6),
+    "large": ([2] * 12, 2),  # short, since large weights make a recurrence chaotic
+    "larger": ([2] * 12, 2),
 }
+# Clips and caps act only on large values, so these cases magnify weights and unbounded inputs.
+MAGNIFICATION = {"large": 8.0, "larger": 64.0}
 MOST_INPUT_VALUES = 30 * 1000 * 1000  # in one batch; 1,000 steps of 84x84x4 just fit
 
 
@@ -40,6 +44,7 @@ def draw_batch(
 ) -> Batch:
     rng = rng_for(trial["case"], trial["seed"])
     given: Dict[str, Any] = {}
+    scale = MAGNIFICATION.get(trial["case"], 1.0)
     if trial.get("rollout"):
         with np.load(trial["rollout"]) as file:
             given = dict(file)
@@ -53,16 +58,18 @@ def draw_batch(
             steps = min(steps, MOST_INPUT_VALUES // spaces.flat_size(setup["observation"]))
             lengths = [steps]
         at_bounds = trial["case"] == "bounds"
-        observations = spaces.draw(setup["observation"], rng, len(lengths) * steps, at_bounds)
+        observations = spaces.draw(
+            setup["observation"], rng, len(lengths) * steps, at_bounds, scale
+        )
     rows = len(observations)
     columns = {
         "seq_lens": np.array(lengths, np.int32),
         "prev_actions": spaces.draw_actions(setup["action"], rng, rows),
         "actions": spaces.draw_actions(setup["action"], rng, rows),
-        "prev_rewards": rng.randn(rows).astype(np.float32),
+        "prev_rewards": (scale * rng.randn(rows)).astype(np.float32),
     }
     for index, shape in enumerate(state_shapes):
-        state = 0.7 * rng.randn(len(lengths), *shape)
+        state = 0.7 * scale * rng.randn(len(lengths), *shape)
         columns["state_in_{}".format(index)] = state.astype(np.float32)
     for key in set(columns) & set(given):
         columns[key] = given[key].reshape(columns[key].shape).astype(columns[key].dtype)
@@ -70,23 +77,24 @@ def draw_batch(
 
 
 def weight_source(
-    variables: Sequence[Dict[str, Any]], seed: int, gain: float, trained: Optional[str]
+    variables: Sequence[Dict[str, Any]], trial: Dict[str, Any], gain: float, trained: Optional[str]
 ) -> Callable[[int], Any]:
     """A function from a legacy variable's index to its value. Nothing is held in memory."""
+    scale = MAGNIFICATION.get(trial["case"], 1.0)
 
     def value(index: int) -> Any:
         variable = variables[index]
-        if trained:
+        if trained and trial["trained"]:
             with np.load(trained) as file:
                 if variable["name"] in file.files:
                     return file[variable["name"]].reshape(variable["shape"])
-        drawn = _draw_weight(variable, rng_for("weight", seed, index), gain)
+        drawn = _draw_weight(variable, rng_for("weight", trial["seed"], index), gain, scale)
         return np.asarray(drawn, variable["dtype"])
 
     return value
 
 
-def _draw_weight(variable: Dict[str, Any], rng: Any, gain: float) -> Any:
+def _draw_weight(variable: Dict[str, Any], rng: Any, gain: float, scale: float) -> Any:
     shape, role = variable["shape"], variable["role"]
     if not variable["dtype"].startswith("float"):
         return np.zeros(shape)
@@ -96,9 +104,9 @@ def _draw_weight(variable: Dict[str, Any], rng: Any, gain: float) -> Any:
     if "gamma" in role:
         return 1 + 0.2 * noise
     if len(shape) < 2 or role.startswith("embedding"):
-        return 0.3 * noise
+        return 0.3 * scale * noise
     fan_in = np.prod(shape[:-2] if "depthwise" in role else shape[:-1])
-    return gain * noise / np.sqrt(max(fan_in, 2))
+    return gain * scale * noise / np.sqrt(max(fan_in, 2))
 
 
 def sample(array: Any, limit: int) -> Any:

@@ -7,9 +7,15 @@ from typing import Any, Dict, Optional
 from rnn_migrate.harness.worker import project
 
 LONGEST_MESSAGE = 400
+_NODE_AND_STACK = re.compile(
+    r"Graph execution error:|Detected at node .*\n(([ \t<].*|Node: .*)?\n)*"
+)
 
 
 def describe_failure(error: BaseException) -> Dict[str, Any]:
+    # Old RLlib answered this error in one hook by trying the other, which hides the first.
+    if isinstance(error, NotImplementedError) and not error.args and error.__context__:
+        return describe_failure(error.__context__)
     site = _site(error)
     unbound = re.search(r"name '(\w+)' is not defined", str(error))
     cause = project.unavailable.get(unbound.group(1)) if unbound else None
@@ -24,8 +30,10 @@ def _message(error: BaseException) -> str:
     # TensorFlow and Keras bury the cause between stack traces and argument dumps.
     text = str(getattr(error, "message", error))
     text = re.split("Call arguments received|originally defined at|You can attempt", text)[0]
-    text = re.sub(r"Detected at node.*\n\n(?=\S)", "", text, flags=re.DOTALL)
+    text = _NODE_AND_STACK.sub("", text)
     text = " ".join(text.split("\t [[")[0].split())
+    if not text and error.__traceback__:
+        return "in {}()".format(traceback.extract_tb(error.__traceback__)[-1][2])
     return text if len(text) <= LONGEST_MESSAGE else text[:LONGEST_MESSAGE] + "..."
 
 

@@ -1,10 +1,18 @@
 """The legacy worker's jobs: describe the original, and record what it computes."""
 
-from typing import Any, Dict, List, Optional
+from typing import Any, Dict, List, Optional, Set, Tuple
 
 import numpy as np
 
-from rnn_migrate.harness.worker import graph, measure, probes, project, runtimes, trials
+from rnn_migrate.harness.worker import (
+    graph,
+    measure,
+    plausibility,
+    probes,
+    project,
+    runtimes,
+    trials,
+)
 from rnn_migrate.harness.worker.failures import describe_failure
 from rnn_migrate.harness.worker.old_policy import OldPolicy
 
@@ -27,13 +35,23 @@ def start(embedded: bool) -> Dict[str, str]:
     return dict(_runtime.versions())
 
 
-def describe(target: Json, setup: Json, trial: Optional[Json] = None) -> Json:
-    """Build the original. With a trial, also make sure that it runs."""
-    policy = _build(target, setup, pinned=False)
-    original = _describe(policy, losses=True)
-    if trial:
-        trials.Examiner(policy, setup, original, None).run(trial)
-    return original
+def describe(target: Json, setup: Json) -> Json:
+    return _describe(_build(target, setup, pinned=False), losses=True)
+
+
+def try_out(target: Json, setup: Json) -> Json:
+    """For a guessed setup: the "original", or the "failure" and how far the code got."""
+    lines: Set[Tuple[str, int]] = set()
+    stages = 0
+    try:
+        policy = _build(target, setup, pinned=False, lines=lines)
+        original = _describe(policy, losses=True)
+        stages = 1
+        for _ in plausibility.checks(policy, trials.Examiner(policy, setup, original, None)):
+            stages += 1
+    except (Exception, SystemExit) as error:
+        return {"failure": describe_failure(error), "progress": len(lines) + stages}
+    return {"original": original}
 
 
 def record(target: Json, setup: Json, plan: List[Json], trained: Optional[str], out: str) -> Json:
@@ -66,11 +84,13 @@ def record(target: Json, setup: Json, plan: List[Json], trained: Optional[str], 
     return original
 
 
-def _build(target: Json, setup: Json, pinned: bool, flat: bool = False) -> OldPolicy:
+def _build(
+    target: Json, setup: Json, pinned: bool, flat: bool = False, lines: Any = None
+) -> OldPolicy:
     while _policies:
         _policies.pop().session.close()
     probes.pin_noise(_runtime.tf, pinned, flat)
-    _policies.append(OldPolicy(_runtime, target, setup))
+    _policies.append(OldPolicy(_runtime, target, setup, set() if lines is None else lines))
     return _policies[0]
 
 

@@ -9,14 +9,20 @@ from rnn_migrate.harness.worker import graph, probes, spaces
 from rnn_migrate.harness.worker.project import Project
 
 REGISTERED_NAME = "model_under_proof"
-WITHOUT_VALUE_BRANCH = ("PG",)
+WITHOUT_VALUE_BRANCH = ("PG", "DQN", "APEX", "ES", "ARS")
 
 
 class OldPolicy(graph.GraphModel):
-    def __init__(self, runtime: Any, target: Dict[str, Any], setup: Dict[str, Any]) -> None:
+    def __init__(
+        self,
+        runtime: Any,
+        target: Dict[str, Any],
+        setup: Dict[str, Any],
+        lines: Set[Tuple[str, int]],
+    ) -> None:
+        """`lines` gathers the user's lines that run, and outlasts a build that fails."""
         super().__init__(runtime.tf)
-        self.runtime, self.setup = runtime, setup
-        self.lines: Set[Tuple[str, int]] = set()
+        self.runtime, self.setup, self.lines = runtime, setup, lines
         self.has_custom_loss = False
         self.model: Any = None
         self.value_branch = range(0)  # the indices of the variables that it created
@@ -24,6 +30,7 @@ class OldPolicy(graph.GraphModel):
         self.project.install()
         with self.session.graph.as_default(), self.session.as_default():
             runtime.select_release(tuple(setup["ray"]), setup["tensorflow_major"])
+            probes.reset_keras(self.tf)
             self.model_class = self.project.load_class()
             self._configure()
             if setup["wraps"] and setup["own_state"] and not self.config.get("state_shape"):
@@ -87,9 +94,10 @@ class OldPolicy(graph.GraphModel):
 
     def _own_state_shape(self) -> List[Any]:
         """Users had to declare this; a throwaway build tells what they must have written."""
-        with self.tf.Graph().as_default():
+        with self.tf.Graph().as_default(), probes.tracing_lines(self.lines):
             state = self._bare_model(self.width, self.config).state_init
         self.inputs = {}
+        self.lines.clear()
         shapes = [np.shape(part) for part in state]
         return [int(shape[0]) if len(shape) == 1 else list(shape) for shape in shapes]
 
@@ -127,12 +135,14 @@ class OldPolicy(graph.GraphModel):
         return self.tf.reshape(critic.outputs, [-1])
 
     def _values(self, build: Any) -> Optional[Any]:
-        """PG never asked for values. They are compared all the same, if they can be built."""
+        """Some algorithms never asked for values. They are compared if they can be built."""
         first = len(self.log.variables)
         try:
             return build()
         except Exception:
-            if self.setup["algorithm"] in WITHOUT_VALUE_BRANCH:
+            is_modelv2 = hasattr(self.model_class, "forward")
+            has_none = is_modelv2 and not _overrides(self.model, "value_function")
+            if has_none or self.setup["algorithm"] in WITHOUT_VALUE_BRANCH:
                 return None
             raise
         finally:

@@ -33,6 +33,14 @@ def replace_cluster(ray: Any) -> None:
     ray.init, internal_kv._internal_kv_put = refuse, store
 
 
+def reset_keras(tf: Any) -> None:
+    """Undo what the last model's script may have set for the whole process."""
+    backend = tf.keras.backend
+    backend.set_image_data_format("channels_last")
+    backend.set_floatx("float32")
+    backend.set_epsilon(1e-7)
+
+
 def watch_callbacks() -> None:
     """From now on, note the arguments of each function that a py_func op calls."""
     script_ops: Any = importlib.import_module("tensorflow.python.ops.script_ops")

@@ -68,14 +68,16 @@ def build(target: Json, setup: Json, original: Any = None, pinned: bool = False)
     Bench.port, Bench.target, Bench.setup, Bench.original = None, target, setup, original
     Bench.pinned = pinned
     probes.pin_noise(Bench.tf, pinned, pinned and original.get("flat_noise"))
+    probes.reset_keras(Bench.tf)
     Bench.port = port = Bench.port_class(Bench.tf, target, setup)
     shapes = [list(np.shape(part)) for part in port.initial_state()]
-    if port.framework == "tf2" and not port.model.variables():
+    if port.framework == "tf2":
         examiner = trials.Examiner(port, setup, {"variables": [], "state_shapes": shapes}, None)
         port.warm_up(examiner.inputs({"case": "ragged", "seed": 0}))
     return {
         "variables": port.describe(),
         "state_shapes": shapes,
+        "views": port.views(),
         "files": sorted(project.files),
     }
 

@@ -35,10 +35,16 @@ def flat_size(space: Space) -> int:
     return len(space["sizes"]) or int(np.prod(space["shape"]))
 
 
-def draw(space: Space, rng: Any, count: int, at_bounds: bool = False) -> List[Any]:
-    """Raw values as an environment gives them; `at_bounds` puts many of them on a bound."""
+def draw(
+    space: Space, rng: Any, count: int, at_bounds: bool = False, scale: float = 1
+) -> List[Any]:
+    """Raw values as an environment gives them; `at_bounds` puts many of them on a bound.
+
+    `scale` widens the range of real numbers that lack a bound.
+    """
     if space["children"]:
-        return _nest(space, [draw(child, rng, count, at_bounds) for child in space["children"]])
+        parts = [draw(child, rng, count, at_bounds, scale) for child in space["children"]]
+        return _nest(space, parts)
     if space["kind"] == "Discrete":
         return [int(value) for value in rng.randint(space["sizes"][0], size=count)]
     if space["kind"] == "MultiDiscrete":
@@ -49,8 +55,9 @@ def draw(space: Space, rng: Any, count: int, at_bounds: bool = False) -> List[An
     low, high = _bounds(space)
     whole = np.dtype(space["dtype"]).kind != "f"
     has_low, has_high = low > -UNBOUNDED, high < UNBOUNDED
-    low = np.where(has_low, low, np.where(has_high, high - 4, -2))
-    high = np.where(has_high, high, low + 4)
+    span = 4 if whole else 4 * scale
+    low = np.where(has_low, low, np.where(has_high, high - span, -span / 2))
+    high = np.where(has_high, high, low + span)
     fraction = rng.rand(*shape)
     if at_bounds:
         fraction = np.clip(3 * fraction - 1, 0, 1)
@@ -78,7 +85,7 @@ def unflatten(space: Space, rows: Any) -> List[Any]:
         return [int(value) for value in rows.argmax(1)]
     if space["kind"] == "MultiDiscrete":
         return list(rows.round().astype(np.int64))
-    return [row.reshape(space["shape"]) for row in rows]
+    return [row.reshape(space["shape"]).astype(space["dtype"]) for row in rows]
 
 
 def _nest(space: Space, columns: List[List[Any]]) -> List[Any]:

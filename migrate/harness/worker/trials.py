@@ -21,8 +21,7 @@ class Examiner:
         self.side, self.setup, self.original, self.trained = side, setup, original, trained
         self.variables: List[Arrays] = original["variables"]
         self.limit = max(FEWEST_SAMPLED, SAMPLED_VALUES // max(len(self.variables), 1))
-        live = [index for index, v in enumerate(self.variables) if v["reached_by"]]
-        self.live = live
+        self.live = live = [index for index, v in enumerate(self.variables) if v["reached_by"]]
         self.learned = [index for index in live if self.variables[index]["trainable"]]
         self.statistics = [index for index in live if index not in self.learned]
         self._loaded: Any = None
@@ -35,12 +34,18 @@ class Examiner:
 
     def load(self, trial: Arrays, jitter: float = 0.0) -> None:
         """Set the trial's weights, each moved by about `jitter` times its size."""
-        key = (trial["seed"], trial["trained"], self.original["gain"], jitter)
+        gain = self.original["gain"]
+        key = (
+            trial["seed"],
+            trial["trained"],
+            draws.MAGNIFICATION.get(trial["case"]),
+            gain,
+            jitter,
+        )
         if key == self._loaded:
             self.side.write(self.statistics, self._source)
             return
-        trained = self.trained if trial["trained"] else None
-        exact = draws.weight_source(self.variables, trial["seed"], self.original["gain"], trained)
+        exact = draws.weight_source(self.variables, trial, gain, self.trained)
         self._source = (lambda index: _jittered(exact(index), index, jitter)) if jitter else exact
         self.side.write(range(len(self.variables)), self._source)
         self._loaded = key

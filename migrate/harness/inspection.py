@@ -1,0 +1,44 @@
+"""Checks what the port tells RLlib about itself. No output shows these, but training does."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from rnn_migrate.harness.port import BuiltPort
+from rnn_migrate.harness.results import Check
+from rnn_migrate.weights.mapping import Link
+from rnn_migrate.weights.variables import Variable
+
+# What old RLlib fed under each name, which is also what today's feeds unless asked otherwise.
+OLD_VIEWS = {
+    "obs": "obs at shift 0",
+    "prev_actions": "actions at shift -1",
+    "prev_rewards": "rewards at shift -1",
+}
+
+
+def of_variables(
+    built: BuiltPort, originals: Sequence[Variable], links: Sequence[Link]
+) -> Iterator[Check]:
+    for link in links:
+        old, new = originals[link.pieces[0].index], built.variables[link.index]
+        if old.live:
+            yield _check(built, "variables", f"variable: {old.name}", _variable_problem(old, new))
+
+
+def of_views(built: BuiltPort) -> Iterator[Check]:
+    for key, view in built.views.items():
+        problem = "" if view == OLD_VIEWS[key] else f"it asks for {view}, not {OLD_VIEWS[key]}"
+        yield _check(built, "view_requirements", f"input: {key}", problem)
+
+
+def _variable_problem(old: Variable, new: Variable) -> str:
+    if new.position is None:
+        return "variables() does not list it, so it is neither trained nor saved"
+    if old.trainable != new.trainable:
+        return f"it is {'' if new.trainable else 'not '}trainable, unlike the original's"
+    return "" if old.dtype == new.dtype else f"its dtype is {new.dtype}, not {old.dtype}"
+
+
+def _check(built: BuiltPort, trial: str, output: str, problem: str) -> Check:
+    return Check(built.framework, trial, output, "failed" if problem else "passed", detail=problem)

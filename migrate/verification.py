@@ -1,0 +1,139 @@
+"""One run of the proof: for `verify`, for `verify --record`, or for a rewrite with `--verify`."""
+
+from __future__ import annotations
+
+import zipfile
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from rnn_migrate.analysis.inventory import Request, Sources
+from rnn_migrate.diagnostics import Diagnostic
+from rnn_migrate.errors import MigrateError
+from rnn_migrate.harness.history import export_revision
+from rnn_migrate.harness.prover import Prover
+from rnn_migrate.harness.recording import Recording, save_recordings
+from rnn_migrate.harness.results import Report
+from rnn_migrate.harness.settings import DEFAULT_SEEDS, DEFAULT_TIMEOUT, Settings
+from rnn_migrate.harness.subjects import Subject, find_subjects, subject_for
+from rnn_migrate.harness.verify import verify_recording, verify_subjects
+from rnn_migrate.project.tree import open_tree
+from rnn_migrate.rewrite.plan import Plan
+from rnn_migrate.scenario.era import RayVersion
+from rnn_migrate.scenario.load import load_scenarios
+from rnn_migrate.scenario.record import Scenario
+
+Progress = Callable[[str], None] | None
+
+
+@dataclass(frozen=True)
+class Job:
+    """What `verify` was asked to do."""
+
+    old: Path  # source, or a recording
+    new: Path | None
+    against: str | None = None  # the git revision at which to read `old`
+    scenario_file: Path | None = None
+    from_ray: RayVersion | None = None
+    port_value_function: bool = False
+    use_lstm: bool = False
+    legacy_python: str | None = None
+    rollouts: Sequence[Path] = ()
+    checkpoint: Path | None = None
+    seeds: int = DEFAULT_SEEDS
+    timeout: float = DEFAULT_TIMEOUT
+
+
+def compare(job: Job, progress: Progress = None) -> Report:
+    assert job.new
+    settings = _settings(job.seeds)
+    with Prover(job.legacy_python, job.timeout, progress) as prover:
+        if not _is_recording(job.old):
+            unreadable: list[Diagnostic] = []
+            report = verify_subjects(prover, _subjects(job, prover, unreadable), settings)
+            return replace(report, unreadable=unreadable)
+        if job != Job(job.old, job.new, timeout=job.timeout):
+            raise MigrateError(f"{job.old} is a recording: its options were set when it was made.")
+        return verify_recording(prover, job.old, job.new)
+
+
+def record(job: Job, file: Path, progress: Progress = None) -> list[Recording]:
+    """With a real old environment, this needs nothing of the `verify` extra."""
+    with Prover(job.legacy_python, job.timeout, progress) as prover:
+        settings = _settings(job.seeds)
+        recordings = [prover.record(subject, settings) for subject in _subjects(job, prover)]
+        save_recordings(recordings, file)
+    return recordings
+
+
+def verify_plan(
+    sources: Sources,
+    request: Request,
+    plan: Plan,
+    *,
+    legacy_python: str | None = None,
+    progress: Progress = None,
+) -> Report:
+    """Prove the plan's migrated classes against its text, which is not written anywhere."""
+    with Prover(legacy_python, progress=progress) as prover:
+        return verify_subjects(prover, subjects_of_plan(sources, request, plan), _settings())
+
+
+def subjects_of_plan(sources: Sources, request: Request, plan: Plan) -> list[Subject]:
+    overlay = {str(path): text for group in plan.changes for path, text in group.items()}
+    subjects = []
+    for outcome in plan.outcomes:
+        if outcome.status == "migrated" and not outcome.model.abstract:
+            subject = subject_for(outcome.model, sources, request)
+            port = replace(subject.old, overlay={**subject.old.overlay, **overlay})
+            subjects.append(replace(subject, new=port))
+    return subjects
+
+
+def _settings(seeds: int = DEFAULT_SEEDS) -> Settings:
+    return Settings(seeds=range(seeds), load_checkpoint=_load_checkpoint)
+
+
+def _load_checkpoint(*arguments: Any) -> None:
+    from rnn_migrate.checkpoint.assign import write_legacy_weights  # It needs NumPy.
+
+    write_legacy_weights(*arguments)
+
+
+def _is_recording(path: Path) -> bool:
+    return path.is_file() and (path.suffix == ".zip" or zipfile.is_zipfile(path))
+
+
+def _subjects(
+    job: Job, prover: Prover, unreadable: list[Diagnostic] | None = None
+) -> list[Subject]:
+    # Settings are likelier to have been written for the migration than to predate it.
+    both = [open_tree([path]).settings for path in (job.new, job.old) if path]
+    settings = next((one for one in both if one.folder), both[0])
+    old = (
+        export_revision(job.against, job.old, prover.bench.new_path("")) if job.against else job.old
+    )
+    subjects = find_subjects(
+        old,
+        job.new,
+        load_scenarios(job.scenario_file) if job.scenario_file else settings.scenarios,
+        job.from_ray or settings.from_ray,
+        job.port_value_function or settings.port_value_function,
+        job.use_lstm or settings.use_lstm,
+        unreadable,
+    )
+    if not subjects and not unreadable:
+        where = f"{job.old} at {job.against}" if job.against else job.old
+        raise MigrateError(f"there is no legacy model in {where}, so nothing was compared.")
+    if job.against:  # The copy is gone by the time that anyone reads the report.
+        shown = [job.old.resolve() / s.model.path.relative_to(old) for s in subjects]
+        subjects = [replace(s, shown_as=path) for s, path in zip(subjects, shown, strict=True)]
+    if not subjects or not (job.rollouts or job.checkpoint):
+        return subjects
+    if len(subjects) > 1:
+        raise MigrateError("with several models, name rollouts and checkpoints in their scenarios.")
+    first, *others = subjects[0].scenarios or [Scenario(subjects[0].model.name)]
+    rollouts, checkpoint = (*first.rollouts, *job.rollouts), job.checkpoint or first.checkpoint
+    first = replace(first, rollouts=rollouts, checkpoint=checkpoint)
+    return [replace(subjects[0], scenarios=[first, *others])]
