@@ -11,13 +11,6 @@ from typing import Any
 
 import numpy as np
 
-# Keras numbers unnamed layers through the whole graph, so a second policy's start higher.
-KERAS_NAME = re.compile(
-    r"(dense|(?:depthwise_|separable_)?conv[123]d(?:_transpose)?|embedding|lstm|gru|simple_rnn|rnn"
-    r"|(?:batch|layer)_normalization|bidirectional|(?:for|back)ward_(?:lstm|gru)|time_distributed"
-    r"|(?:lstm|gru|simple_rnn)_cell|p_re_lu|sequential|model)(?:_(\d+))?"
-)
-
 
 def save_arrays(path: Path, arrays: Iterable[tuple[str, Any]]) -> None:
     """Unlike `np.savez`, this never holds more than one array."""
@@ -38,10 +31,7 @@ def keys_for(variables: Sequence[Any]) -> Iterator[str]:
 
 def is_key_of(key: str, variable: Any) -> bool:
     """Allows for the outer scopes and the numbers that depend on what was built before."""
-    saved, built = (name.split(":")[0].split("/")[::-1] for name in (key, variable.name))
-    return len(saved) <= len(built) and all(map(_is_same_part, saved, built))
-
-
-def _is_same_part(saved: str, built: str) -> bool:
-    stem = re.sub(r"_\d+$", "", saved) if KERAS_NAME.fullmatch(saved) or "cell" in saved else saved
-    return bool(re.fullmatch(rf"{re.escape(stem)}(_\d+)*", built))
+    saved, built = (
+        re.sub(r"(_\d+)+(?=/|$)", "", name.split(":")[0]) for name in (key, variable.name)
+    )
+    return f"/{built}".endswith(f"/{saved}")

@@ -63,6 +63,13 @@ def deliver(prover: Prover, parcel: Parcel, target: Target, folder: Path) -> Del
     else:
         order = _order(parcel, target, port.name, folder)
         delivery = _deliver_source(prover, parcel, order, _as_it_runs(parcel))
+    leaves = parcel.original.setup.observation.leaves()
+    wraps_around = any((leaf.shape, leaf.dtype) == ((128,), "uint8") for leaf in leaves)
+    if delivery.proof.verdict == "different" and wraps_around:
+        delivery.proof.reason += (
+            ". Old RLlib subtracted 128 from these bytes with wrap-around, and today's does not: "
+            "give the environment and the scenario a float32 Box, and return (obs ^ 128) + 128.0"
+        )
     if delivery.entry and (states := delivery.proof.runs[0].state_order):
         delivery.notes.append(f"The original's states are now at positions {list(states)}.")
     return delivery

@@ -16,7 +16,6 @@ from rnn_migrate.checkpoint.account import (
     Unused,
     was_trained,
 )
-from rnn_migrate.checkpoint.arrays import KERAS_NAME
 from rnn_migrate.checkpoint.saved import DEFAULT_POLICY
 from rnn_migrate.checkpoint.trial import Trial
 from rnn_migrate.errors import MigrateError
@@ -26,6 +25,13 @@ _SCALARS = re.compile(r"(.*/)?(kl_coeff|entropy_coeff|lr|global_step|timestep)(_
 _SLOTS = re.compile(
     r".*/(Adam|RMSProp|Momentum|Adagrad|Adadelta)(_\d+)?|(.*/)?beta[12]_power(_\d+)?"
 )
+# Keras numbers unnamed layers through the whole graph, so a second policy's start higher.
+_KERAS_NAMES = (
+    r"dense|(?:depthwise_|separable_)?conv[123]d(?:_transpose)?|embedding|lstm|gru|simple_rnn|rnn"
+    r"|(?:batch|layer)_normalization|bidirectional|(?:for|back)ward_(?:lstm|gru)|time_distributed"
+    r"|(?:lstm|gru|simple_rnn)_cell|p_re_lu|sequential|model"
+)
+_OUTSIDE = " (Ray 0.7.7 to 0.8.7 did not save variables outside the model's own scope)"
 
 
 def match(
@@ -40,13 +46,14 @@ def match(
             account.unused.append(Unused(name, 1, SCALAR))
         else:
             saved.append(name)
-    found = _saved_names(saved, policy, list(wanted))
+    found = _saved_names(saved, policy, list(wanted), _automatic_name(variables))
     problems = []
     for local, variable in wanted.items():
         source = found.get(local)
         if source is None:
             if was_trained(variable, trial):
-                problems.append(f"{variable.name} is missing")
+                is_outside = not variable.name.startswith(f"{DEFAULT_POLICY}/")
+                problems.append(f"{variable.name} is missing{_OUTSIDE * is_outside}")
         elif weights[source].shape != variable.shape:
             problems.append(f"{source} has shape {weights[source].shape}, not {variable.shape}")
         else:
@@ -63,7 +70,16 @@ def _local(name: str, policy: str) -> str:
     return name.removeprefix(f"{policy}/").removeprefix("default_model/")
 
 
-def _saved_names(saved: Sequence[str], policy: str, wanted: Sequence[str]) -> dict[str, str]:
+def _automatic_name(variables: Sequence[Variable]) -> re.Pattern[str]:
+    """Matches what Keras calls an unnamed layer of a stock class, or of one of the model's own."""
+    classes = {name for variable in variables for name in variable.layer_classes[:1]}
+    own = [re.sub(r"(?<=.)(?=[A-Z][a-z])|(?<=[a-z])(?=[A-Z])", "_", c).lower() for c in classes]
+    return re.compile(rf"({'|'.join([_KERAS_NAMES, *map(re.escape, own)])})(?:_(\d+))?")
+
+
+def _saved_names(
+    saved: Sequence[str], policy: str, wanted: Sequence[str], automatic: re.Pattern[str]
+) -> dict[str, str]:
     """The saved name for each wanted one that has one."""
     # A script that used tf.train.Saver chose its own outer scope.
     scopes = {
@@ -72,7 +88,7 @@ def _saved_names(saved: Sequence[str], policy: str, wanted: Sequence[str]) -> di
     best: dict[str, str] = {}
     for scope in (policy, *sorted(scopes, key=len)):
         local = {_local(name, scope): name for name in saved}
-        for spell in (_as_written, _renumbered):
+        for spell in (_as_written, lambda names: _renumbered(names, automatic)):
             have, want = spell(local), spell(wanted)
             found = {want[key]: local[have[key]] for key in want if key in have}
             if len(found) > len(best):
@@ -84,16 +100,16 @@ def _as_written(names: Iterable[str]) -> dict[str, str]:
     return {name: name for name in names}
 
 
-def _renumbered(names: Iterable[str]) -> dict[str, str]:
+def _renumbered(names: Iterable[str], automatic: re.Pattern[str]) -> dict[str, str]:
     """Each name, keyed by how it would read had Keras started counting at zero."""
     names = list(names)
     numbers = defaultdict(set)
     for part in {part for name in names for part in name.split("/")}:
-        if found := KERAS_NAME.fullmatch(part):
+        if found := automatic.fullmatch(part):
             numbers[found[1]].add(int(found[2] or 0))
 
     def from_zero(part: str) -> str:
-        found = KERAS_NAME.fullmatch(part)
+        found = automatic.fullmatch(part)
         return f"{found[1]}_{int(found[2] or 0) - min(numbers[found[1]])}" if found else part
 
     return {"/".join(map(from_zero, name.split("/"))): name for name in names}

@@ -39,6 +39,10 @@ def _subscript(op: Any, x: Value, index: list[Any]) -> Value:
     missing = [whole] * (len(x.dims) - sum(entry not in (None, ...) for entry in index))
     gap = index.index(...) if ... in index else len(index)
     index = [*index[:gap], *missing, *index[gap + 1 :]]
+    others_whole = all(entry == whole for entry in index[1:])
+    if others_whole and index[:1] == [0] and x.wrapped:
+        return x.wrapped
+    wrapped = x if others_whole and index[:1] == [None] else None
     form = Form.TIMED if x.form is Form.TIMED and index[0] == whole else Form.PLAIN
     code, source, dims = x.in_form(form), iter(enumerate(x.dims)), []
     for position, entry in enumerate(index):
@@ -57,7 +61,7 @@ def _subscript(op: Any, x: Value, index: list[Any]) -> Value:
         index.pop()
     if index:
         code = Code(f"{{:4}}[{slots(len(index))}]", code, *map(_index_entry, index))
-    return Value(code, dims_of(op.outputs[0], dims), form)
+    return Value(code, dims_of(op.outputs[0], dims), form, wrapped=wrapped)
 
 
 def _index_entry(entry: Any) -> Code:
@@ -65,7 +69,7 @@ def _index_entry(entry: Any) -> Code:
         return Code("None" if entry is None else "...")
     if not isinstance(entry, slice):
         return scalar(entry)
-    ends = (entry.start, entry.stop)
+    ends = (entry.start or None, entry.stop)
     if all(end is None or isinstance(end, int) for end in ends):
         text = ":".join("" if end is None else str(end) for end in ends)
         return Code(text if entry.step == 1 else f"{text}:{entry.step}")

@@ -106,7 +106,9 @@ def _embedding(context: Context, layer: Any, output: Any, inputs: Translated) ->
     name, is_new = context.members.module(layer, constructor, [layer.embeddings])
     if is_new:
         _carry(context, layer, f"{name}.weight", "embeddings")
-    code = call_member(name, x.in_form(_rowwise(x)), template="{:4}.long()")
+    indices = x.in_form(_rowwise(x))
+    is_long = indices.template.endswith(".long()")
+    code = call_member(name, indices, template="{}" if is_long else "{:4}.long()")
     return Value(code, (*x.dims, layer.output_dim), _rowwise(x))
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import linecache
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -240,4 +241,6 @@ def _name_as_in_source(op: Any, results: Sequence[Translated], newer_than: Code)
 
 def _site(op: Any) -> tuple[str, int] | None:
     frames = [frame for frame in op.traceback or () if frame.name == "call"]
-    return (frames[-1].filename, frames[-1].lineno) if frames else None
+    if not frames or "tf_keras" in Path(frames[-1].filename).parts:
+        return None
+    return frames[-1].filename, frames[-1].lineno

@@ -78,6 +78,7 @@ class Value:
     dims: tuple[Dim, ...]  # as TensorFlow sees them
     form: Form = Form.PLAIN
     reshaped_from: Value | None = None
+    wrapped: Value | None = None  # the `x` of `x[None]`, which `[0]` gives back
     flat: Code | None = None  # a shorter way to `plain` than through `code`
     lengths: Code | None = None  # for a sequence mask, the lengths that it was made from
 

@@ -7,8 +7,11 @@ import pytest
 
 from rnn_migrate.checkpoint.assign import assign
 from rnn_migrate.checkpoint.choose import choose, keep_only
+from rnn_migrate.checkpoint.named import match
+from rnn_migrate.checkpoint.trial import Trial
 from rnn_migrate.errors import MigrateError
 from rnn_migrate.scenario.spaces import parse_space
+from rnn_migrate.weights.variables import Variable
 from tests.checkpoint.cases import DATA, REAL, inputs_for
 
 
@@ -142,6 +145,17 @@ def test_a_layer_that_an_earlier_policy_created_leads_the_flat_vector(prover):
     with pytest.raises(MigrateError, match="'right' shares weights with 'left'"):
         keep_only(saved, ["right"])
     assert keep_only(inputs_for("0.7.3-shared_layer")[0], ["left"]) == ["right"]
+
+
+def test_a_second_policys_unnamed_layers_are_found_whatever_their_class():
+    def variable(index, layer, kind):
+        name = f"default_policy/{layer}/w"
+        return Variable(index, name, "w", (1,), "float32", True, index, (kind,))
+
+    variables = [variable(0, "noisy_gate", "NoisyGate"), variable(1, "noisy_gate_1", "NoisyGate")]
+    weights = {"right/noisy_gate_3/w": np.array([3.0]), "right/noisy_gate_2/w": np.array([2.0])}
+    account = match(weights, "right", variables, Trial("PPO", ((0, 7, 7),), {}))
+    assert [array.item() for array in account.arrays.values()] == [2.0, 3.0]
 
 
 def test_null_in_params_json_is_kept_where_it_is_not_the_default():

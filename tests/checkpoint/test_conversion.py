@@ -5,11 +5,13 @@ import shutil
 import subprocess
 import sys
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from rnn_migrate.checkpoint import filters
+from rnn_migrate.checkpoint.arrays import is_key_of
 from rnn_migrate.checkpoint.convert import Destination, convert
 from rnn_migrate.checkpoint.read import read_checkpoint
 from rnn_migrate.errors import MigrateError
@@ -48,7 +50,7 @@ def test_the_written_weights_give_the_answers_recorded_on_old_ray(case, prover, 
     )
 
 
-@pytest.mark.parametrize("case", ["0.6.6-impala", "0.7.3-a3c", "0.8.7-ppo"])
+@pytest.mark.parametrize("case", ["0.6.6-impala", "0.7.3-a2c", "0.8.7-ppo"])
 def test_other_algorithms_and_releases_convert(case, prover, tmp_path):
     (result,) = convert_case(prover, case, tmp_path / "out")
     held = np.load(DATA / case / "expected.npz").values()
@@ -116,6 +118,32 @@ def test_a_second_run_replaces_its_own_files_and_no_others(prover, tmp_path):
 def test_a_filter_that_cannot_be_carried_over_is_refused(space, named, prover, tmp_path):
     with pytest.raises(MigrateError, match=named):
         convert_case(prover, "0.7.7-memory", tmp_path, observation=parse_space(space))
+
+
+def test_under_a_filter_an_export_keeps_the_bounds_that_the_model_reads(prover, tmp_path):
+    def scaled(side, text, by):
+        source = side.read(side.path)
+        assert source.count(text) == 1
+        return replace(side, overlay={str(side.path): source.replace(text, f"{text} / {by}")})
+
+    saved, (subject,) = inputs_for("0.7.7-memory", observation=parse_space("Box(-7, 7, (6,))"))
+    old = scaled(subject.old, 'input_dict["obs"]', "self.obs_space.high")
+    new = scaled(subject.new, 'name="encoder")(obs', "self.obs_space.high")
+    convert(saved, [replace(subject, old=old, new=new)], prover, Destination(tmp_path, "torch"))
+    assert str([7.0] * 6) in (tmp_path / "memory_policy_torch.py").read_text()
+
+
+@pytest.mark.parametrize(
+    ("built", "fits"),
+    [
+        ("left/updating_batch_normalization_5/gamma:0", True),
+        ("updating_batch_normalization/gamma_1:0", True),
+        ("updating_batch_normalization_1/beta:0", False),
+        ("my_updating_batch_normalization_1/gamma:0", False),
+    ],
+)
+def test_the_loader_allows_for_scopes_and_numbering_only(built, fits):
+    assert is_key_of("updating_batch_normalization_1/gamma", SimpleNamespace(name=built)) == fits
 
 
 def test_todays_filter_scales_observations_as_the_real_old_one_did(legacy_python):
