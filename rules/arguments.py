@@ -91,6 +91,9 @@ class Arguments:
         site = self.site
         if self.literal(name) is not None:
             return
+        if "scope_initializers" in site.group.features:
+            self.values[name] = f"{site.helper('ScopeInitializer')}.current"
+            return
         blocks = (
             block for block in site.module.ancestors(self.call) if isinstance(block, cst.With)
         )
@@ -100,11 +103,7 @@ class Arguments:
         ):
             if initializer := bind(site, scope, VARIABLE_SCOPE).node("initializer"):
                 if not is_stable(site, initializer, self.call):
-                    site.decline(
-                        initializer,
-                        codes.UNKNOWN_ARGUMENT,
-                        "this initializer may change inside its scope",
-                    )
+                    site.group.require("scoped", "scope_initializers")
                 self.values[name] = initializer
                 return
 

@@ -10,6 +10,7 @@ from rnn_migrate.rules import codes
 from rnn_migrate.rules.arguments import Arguments, bind, call_text
 from rnn_migrate.rules.naming import layer_name
 from rnn_migrate.rules.registry import Rule
+from rnn_migrate.rules.rnn_runners import RUNNERS
 from rnn_migrate.rules.site import Site
 
 RULE = Rule(
@@ -67,6 +68,8 @@ class Cell:
         given.only("num_proj_shards", None, 1)
         given.drop("input_size", "state_is_tuple", "name", "reuse")
         units = given.need("num_units")
+        if "scope_initializers" in site.group.features and "kernel_initializer" not in given:
+            given.inherit_initializer("initializer")
         if self.is_fused:
             given.drop(*_EXTENDED)
             kind, keywords = self._fused(units)
@@ -119,9 +122,12 @@ class Cell:
         if self.kind == "LSTMCell":
             helper, names = "ExtendedLSTMCell", [*_EXTENDED, "initializer"]
         else:
-            given.only("dropout_keep_prob", 1)
+            keep = given.node("dropout_keep_prob")
+            if keep and given.site.flow.is_symbolic(given.site.module, keep):
+                given.reject("dropout_keep_prob")
             given.drop("dropout_prob_seed")
-            helper, names = "LayerNormLSTMCell", ["layer_norm", "norm_gain", "norm_shift"]
+            helper = "LayerNormLSTMCell"
+            names = ["layer_norm", "norm_gain", "norm_shift", "dropout_keep_prob"]
         keywords = given.keywords(*names, "forget_bias", "activation")
         return call_text(given.site.helper(helper), units, **keywords)
 
@@ -139,18 +145,40 @@ def convert_cell(site: Site, call: cst.Call) -> str:
     cell = plain_cell(site, call)
     assert cell
     site.group.met.add("nested cell")
-    if cell.arguments.certain("reuse") not in (None, False):
-        site.decline(call, codes.UNSUPPORTED_SHARING, "a cell that is passed around has `reuse`")
     is_tuple = cell.arguments.only("state_is_tuple", True, False)
     return _wrapped(site, cell, is_tuple)
 
 
 def _wrapped(site: Site, cell: Cell, is_tuple: bool = True) -> str:
-    given = cell.arguments.optional("name")
-    name = given and layer_name(site, cell.arguments.call, given, "rnn")
     wrapper = site.helper("LSTMRecurrence" if cell.is_lstm else "Recurrence")
-    code = f"{wrapper}({cell.layer(name)})"
+    name, default = cell.arguments.optional("name"), f'"{cell.kind.lower()}"'
+    name = _reused_name(cell.arguments, default) if name is None else name
+    if cell.arguments.certain("reuse") not in (None, False) and name:
+        site.group.met.add("reuse")
+        site.group.require("scoped", "shared", "nested_state", "shared_cells")
+    if "shared_cells" in site.group.features:
+        code = f"{wrapper}({cell.layer(None)})"
+        code = call_text(site.helper("SharedRecurrence"), code, default, name=name)
+    else:
+        code = (
+            f"{wrapper}({cell.layer(name and layer_name(site, cell.arguments.call, name, 'rnn'))})"
+        )
     return code if is_tuple else f"{site.helper('PackedRecurrence')}({code})"
+
+
+def _reused_name(given: Arguments, default: str) -> str | None:
+    """Under its own `reuse`, an unnamed cell is the first of its kind in the scope."""
+    site, flag = given.site, given.node("reuse")
+    if flag is None or given.certain("reuse") in (None, False):
+        return None
+    is_scopes = (
+        isinstance(flag, cst.Attribute) and site.callee(flag.value) == "tf.get_variable_scope"
+    )
+    callees = (site.names.callee(unit.module, call) for unit in site.reached for call in unit.calls)
+    if is_scopes and any(name in RUNNERS for name in callees):
+        given.drop("reuse")  # A runner gives each cell a scope in which it is the first anyway.
+        return None
+    return default if site.code(flag) == "True" else f"{default} if {site.operand(flag)} else None"
 
 
 @RULE.on_reference(*(CELL + kind for kind in SIGNATURES))
@@ -169,10 +197,19 @@ def convert_cell_class(site: Site, node: cst.BaseExpression) -> str:
     return f"lambda num_units: {_wrapped(site, cell)}"
 
 
+def _inner(given: Arguments, role: str) -> str:
+    """Takes what a stack or wrapper holds."""
+    node = given.node(role)
+    if node and any(name.startswith("tf.keras.") for name in given.site.makers(node)):
+        given.site.decline(node, codes.UNKNOWN_ARGUMENT, "a TensorFlow 1 cell holds a Keras cell")
+    return given.need(role)
+
+
 @RULE.on_call(CELL + "MultiRNNCell")
 def convert_stack(site: Site, call: cst.Call) -> str:
     given = bind(site, call, "cells state_is_tuple")
-    code = f"{site.helper('StackedRecurrence')}({given.need('cells')})"
+    stack = "scoped_stack" if "shared_cells" in site.group.features else "StackedRecurrence"
+    code = call_text(site.helper(stack), _inner(given, "cells"))
     is_tuple = given.only("state_is_tuple", True, False)
     given.finish()
     return code if is_tuple else f"{site.helper('PackedRecurrence')}({code})"
@@ -181,7 +218,7 @@ def convert_stack(site: Site, call: cst.Call) -> str:
 @RULE.on_call(CELL + "ResidualWrapper")
 def convert_residual(site: Site, call: cst.Call) -> str:
     given = bind(site, call, "cell residual_fn")
-    code = f"{site.helper('ResidualRecurrence')}({given.need('cell')})"
+    code = f"{site.helper('ResidualRecurrence')}({_inner(given, 'cell')})"
     given.finish()
     return code
 
@@ -193,14 +230,18 @@ def convert_dropout(site: Site, call: cst.Call) -> str:
         "variational_recurrent input_size dtype seed"
     )
     given = bind(site, call, signature)
-    given.only("variational_recurrent", False)
-    given.drop("input_size", "dtype")
-    cell, keywords = given.need("cell"), given.keywords("input_keep_prob", "output_keep_prob")
-    if given.literal("state_keep_prob", 1) != 1:
+    cell, keywords = _inner(given, "cell"), given.keywords("input_keep_prob", "output_keep_prob")
+    helper = "DropoutRecurrence"
+    if given.only("variational_recurrent", False, True):
+        site.require_construction(call)
+        site.group.require("scoped")
+        helper = "VariationalRecurrence"
+        keywords |= given.keywords("state_keep_prob", "input_size")
+    elif given.literal("state_keep_prob", 1) != 1:
         cell = call_text(site.helper("StateDropoutRecurrence"), cell, given.need("state_keep_prob"))
-    given.drop("state_keep_prob")
+    given.drop("state_keep_prob", "input_size", "dtype")
     given.finish()
-    return call_text(site.helper("DropoutRecurrence"), cell, **keywords)
+    return call_text(site.helper(helper), cell, **keywords)
 
 
 @RULE.on_node(cst.Arg)
@@ -215,55 +256,3 @@ def reject_cell_in_keras(site: Site, node: cst.Arg) -> None:
 @RULE.on_reference(STATE_TUPLE)
 def convert_state_tuple(site: Site, node: cst.BaseExpression) -> str:
     return site.helper("LSTMStateTuple")
-
-
-_SEQUENCE = "inputs sequence_length"
-_BOTH_WAYS = "initial_state_fw initial_state_bw"
-_SCHEDULING = "dtype parallel_iterations swap_memory time_major scope"
-RUNNERS = {
-    "tf.nn.dynamic_rnn": ("run_rnn", f"cell {_SEQUENCE} initial_state {_SCHEDULING}"),
-    "tf.nn.static_rnn": ("run_rnn_steps", "cell inputs initial_state dtype sequence_length scope"),
-    "tf.nn.bidirectional_dynamic_rnn": (
-        "run_bidirectional_rnn", f"cell_fw cell_bw {_SEQUENCE} {_BOTH_WAYS} {_SCHEDULING}",
-    ),
-    "tf.nn.stack_bidirectional_dynamic_rnn": (
-        "run_bidirectional_stack",
-        "cells_fw cells_bw inputs initial_states_fw initial_states_bw dtype sequence_length "
-        "parallel_iterations time_major scope",
-    ),
-    "tf.nn.static_bidirectional_rnn": (
-        "run_bidirectional_rnn_steps",
-        f"cell_fw cell_bw inputs {_BOTH_WAYS} dtype sequence_length scope",
-    ),
-}  # fmt: skip
-
-
-def bind_runner(site: Site, call: cst.Call) -> Arguments:
-    given = bind(site, call, RUNNERS[site.callee(call)][1])
-    given.only_float32()
-    given.drop("parallel_iterations", "swap_memory")
-    return given
-
-
-@RULE.on_call(*RUNNERS)
-def convert_runner(site: Site, call: cst.Call) -> str:
-    site.require_construction(call)
-    site.group.met.add("nested cell")
-    given = bind_runner(site, call)
-    given.drop("scope")  # It only named the variables.
-    cells = [
-        name for name in ("cell", "cell_fw", "cell_bw", "cells_fw", "cells_bw") if name in given
-    ]
-    for cell in filter(None, map(given.node, cells)):
-        if any(name.startswith("tf.keras.") for name in site.makers(cell)):
-            site.decline(
-                cell, codes.UNKNOWN_ARGUMENT, "a Keras cell is run by a TensorFlow 1 function"
-            )
-    leading = [given.need(name) for name in (*cells, "inputs")]
-    states = ("initial_state", *_BOTH_WAYS.split(), "initial_states_fw", "initial_states_bw")
-    keywords = given.keywords("sequence_length", *states)
-    if given.literal("time_major", False) is False:
-        given.drop("time_major")
-    keywords["time_major"] = given.take("time_major")
-    given.finish()
-    return call_text(site.helper(RUNNERS[site.callee(call)][0]), *leading, **keywords)

@@ -146,8 +146,8 @@ BEHAVIOUR = _note(
 SUMMARY_REMOVED = _note(
     211,
     "summary-removed",
-    "A TensorBoard call fed nothing that the model returns, and has no equal in a Keras graph.",
-    "Report the value from `metrics()` if you want to keep watching it.",
+    "A TensorBoard call or a list of variables fed nothing, and has no equal in a Keras graph.",
+    "Report values from `metrics()`, and list variables with `variables()`.",
 )
 
 OLD_API = _note(

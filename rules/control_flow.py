@@ -27,7 +27,7 @@ RULE = Rule(
 
 _HINTS = "parallel_iterations back_prop swap_memory infer_shape"
 # The signature, and which of its parameters are functions.
-_FORMS = {
+FORMS = {
     "tf.cond": ("pred true_fn false_fn strict name", ("true_fn", "false_fn")),
     "tf.scan": (f"fn elems initializer {_HINTS} reverse name", ("fn",)),
     "tf.map_fn": (f"fn elems dtype {_HINTS} name", ("fn",)),
@@ -52,15 +52,14 @@ def plan(site: Site, unit: Unit) -> None:
     if not site.runs_at_construction:
         return
     for call in unit.calls:
-        if site.callee(call) in _FORMS:
-            given = bind(site, call, _FORMS[site.callee(call)][0])
+        if site.callee(call) in FORMS:
+            given = bind(site, call, FORMS[site.callee(call)][0])
             if site.callee(call) == "tf.cond" and _chooses_between_numbers(site, given):
                 site.replace(call, functools.partial(_where, given))
                 continue
-            functions = [_local_function(site, given, key) for key in _FORMS[site.callee(call)][1]]
-            captured = list(
-                dict.fromkeys(name for f in functions if f for name in _captured(site, f))
-            )
+            functions = [_local_function(site, given, key) for key in FORMS[site.callee(call)][1]]
+            read = [node for f in functions if f for node in _captured(site, f)]
+            captured = _parameters_for(site, read)
             if (captured and not all(functions)) or _HELPER_PARAMETERS.intersection(captured):
                 site.decline(
                     call,
@@ -69,12 +68,12 @@ def plan(site: Site, unit: Unit) -> None:
                 )
             for function in filter(None, functions):
                 site.replace(
-                    function, functools.partial(_with_parameters, site, function, captured)
+                    function, functools.partial(_with_parameters, site, function, list(captured))
                 )
             site.replace(call, functools.partial(_helper_call, given, captured))
 
 
-@RULE.on_reference(*_FORMS)
+@RULE.on_reference(*FORMS)
 def keep_on_real_tensors(site: Site, node: cst.BaseExpression) -> Replacement:
     if site.runs_at_construction:
         site.decline(node, codes.UNKNOWN_API, f"`{site.module.code(node)}` is not called in place")
@@ -142,17 +141,30 @@ def _local_function(site: Site, given: Arguments, key: str) -> cst.FunctionDef |
     return None
 
 
-def _captured(site: Site, function: cst.FunctionDef | cst.Lambda) -> list[str]:
-    """The enclosing function's tensors that `function` reads."""
-    module, names = site.module, []
+def _parameters_for(site: Site, read: list[cst.CSTNode]) -> dict[str, str]:
+    """A parameter for each captured variable or attribute, and what to pass for it."""
+    names: dict[str, str] = {}
+    for node in read:
+        code = site.module.code(node)
+        if isinstance(node, cst.Attribute):
+            code = site.member(node.value, node.attr.value)
+            names[code] = names.get(code) or site.fresh(node.attr.value)
+            site.replace(node, names[code].__str__)
+        names.setdefault(code, code)
+    return {name: code for code, name in names.items()}
+
+
+def _captured(site: Site, function: cst.FunctionDef | cst.Lambda) -> list[cst.CSTNode]:
+    """Where `function` reads tensors of the enclosing function, or of the model."""
+    module = site.module
+    found: list[cst.CSTNode] = []
     for node in walk(function):
         if own_attribute(module, node) and not site.flow.functions(module, node):
             if site.flow.is_symbolic(module, node) and not site.flow.holds_layers(module, node):
-                site.decline(
-                    node,
-                    codes.UNKNOWN_ARGUMENT,
-                    f"put `{module.code(node)}` in a local variable first",
-                )
+                if module.is_target(node):
+                    message = f"`{module.code(node)}` is set inside a loop or a branch"
+                    site.decline(node, codes.UNKNOWN_ARGUMENT, message)
+                found.append(node)
         if not isinstance(node, cst.Name) or node not in module.reads.get(node.value, ()):
             continue
         bindings = module.lookup(node.value, node)
@@ -166,8 +178,8 @@ def _captured(site: Site, function: cst.FunctionDef | cst.Lambda) -> list[str]:
                     node, codes.UNKNOWN_ARGUMENT, f"`{node.value}` uses tensors from around it"
                 )
         elif site.flow.is_symbolic(module, node):
-            names.append(node.value)
-    return names
+            found.append(node)
+    return found
 
 
 def _with_parameters(
@@ -188,20 +200,22 @@ def _with_parameters(
     return converted.with_changes(params=params)
 
 
-def _helper_call(given: Arguments, captured: list[str]) -> str:
+def _helper_call(given: Arguments, captured: dict[str, str]) -> str:
     site = given.site
     kind = site.callee(given.call).removeprefix("tf.")
     given.drop("name", "parallel_iterations", "swap_memory")
     for name, default in (
         ("back_prop", True),
         ("infer_shape", True),
-        ("reverse", False),
         ("strict", False),
     ):
         given.only(name, default)
-    parameters = _FORMS[f"tf.{kind}"][0].split()[:3]
+    parameters = FORMS[f"tf.{kind}"][0].split()[:3]
     if kind in ("map_fn", "scan") and given.literal(parameters[-1]) is None:
         kind, parameters = kind.replace("scan", "scan_from_first"), parameters[:2]
+    if kind == "scan" and given.only("reverse", False, True):
+        kind = "scan_backwards"
+    given.only("reverse", False)
     leading = [given.need(name) for name in parameters]
     given.finish()
-    return call_text(site.helper(kind), *leading, **{name: name for name in captured})
+    return call_text(site.helper(kind), *leading, **captured)

@@ -12,10 +12,11 @@ from rnn_migrate.analysis.module import Binding
 from rnn_migrate.analysis.reach import Unit
 from rnn_migrate.analysis.syntax import assignment, elements, index_of, literal
 from rnn_migrate.rules.arguments import Arguments, bind, call_text, is_stable
-from rnn_migrate.rules.cells import STATE_TUPLE, Cell, bind_runner, plain_cell
+from rnn_migrate.rules.cells import STATE_TUPLE, Cell, plain_cell
 from rnn_migrate.rules.layer_inputs import without_mask
 from rnn_migrate.rules.naming import layer_name, legacy_name, sharing
 from rnn_migrate.rules.registry import Rule
+from rnn_migrate.rules.rnn_runners import bind_runner
 from rnn_migrate.rules.site import Replacement, Site
 
 RULE = Rule(

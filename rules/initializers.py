@@ -88,8 +88,9 @@ def serves_one_layer(site: Site, node: cst.CSTNode) -> bool:
     callee = site.given_to(node)
     if callee.startswith("slim."):
         return "slim_functions" not in site.group.features
-    layers = ("tf.layers.", "tf.keras.layers.", "rllib.", "tf.get_variable", "tf.variable_scope")
-    return callee.startswith(layers)
+    if callee == "tf.variable_scope":
+        return "scope_initializers" not in site.group.features
+    return callee.startswith(("tf.layers.", "tf.keras.layers.", "rllib.", "tf.get_variable"))
 
 
 def _is_called(site: Site, initializer: cst.Call) -> bool:

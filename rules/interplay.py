@@ -7,12 +7,12 @@ from collections.abc import Sequence
 import libcst as cst
 
 from rnn_migrate.rules import codes
-from rnn_migrate.rules.cells import RUNNERS
 from rnn_migrate.rules.naming import may_run_twice
 from rnn_migrate.rules.own_cells import is_own_cell
+from rnn_migrate.rules.rnn_runners import RUNNERS
 from rnn_migrate.rules.site import Group, Site
 
-Calls = list[tuple[Site, cst.Call]]
+Placed = tuple[Site, cst.Call]
 
 
 def check_interplay(group: Group, sites: Sequence[Site]) -> None:
@@ -21,19 +21,17 @@ def check_interplay(group: Group, sites: Sequence[Site]) -> None:
         group.require("nested_state")
     calls = [(site, call) for site in sites for call in site.unit.calls]
     if {"nested cell", "cell under reuse"} <= met:
-        _allow_one(group, [(site, call) for site, call in calls if "Cell" in site.callee(call)])
+        if _first_of_several(group, [(s, call) for s, call in calls if "Cell" in s.callee(call)]):
+            group.require("scoped", "shared", "nested_state", "shared_cells")
     if {"own cell", "reuse"} <= met:
-        _allow_one(
-            group, [(s, c) for s, c in calls if is_own_cell(classes.named_by(s.module, c.func))]
-        )
-        _allow_one(group, [(site, call) for site, call in calls if site.callee(call) in RUNNERS])
+        cells = [(s, c) for s, c in calls if is_own_cell(classes.named_by(s.module, c.func))]
+        runs = [(site, call) for site, call in calls if site.callee(call) in RUNNERS]
+        if found := _first_of_several(group, cells) or _first_of_several(group, runs):
+            message = "cells of your own class may share variables by scope here"
+            found[0].decline(found[1], codes.UNSUPPORTED_SHARING, message)
 
 
-def _allow_one(group: Group, calls: Calls) -> None:
+def _first_of_several(group: Group, calls: list[Placed]) -> Placed | None:
     """A lone cell shared its variables only with itself, whatever the scopes said."""
-    for site, call in calls:
-        if len(calls) > 1 or may_run_twice(site, call) or "policies scope" in group.met:
-            message = (
-                "cells that are stacked, stepped or passed around may share variables by scope here"
-            )
-            site.decline(call, codes.UNSUPPORTED_SHARING, message)
+    are_several = len(calls) > 1 or "policies scope" in group.met
+    return next((call for call in calls if are_several or may_run_twice(*call)), None)

@@ -106,6 +106,10 @@ def _made_by(site: Site, node: cst.CSTNode) -> list[str]:
     ]
 
 
+def _is_cell(site: Site, node: cst.CSTNode) -> bool:
+    return any(name.endswith(("Cell", "Wrapper")) for name in site.makers(node))
+
+
 @RULE.on_node(cst.Call)
 def tie_constants(site: Site, call: cst.Call) -> None:
     if not call.args or call.args[0].star or site.callee(call) or not site.runs_at_construction:
@@ -130,7 +134,7 @@ def reject_internals(site: Site, node: cst.Attribute) -> None:
     if (
         node.attr.value not in _INTERNALS
         or not site.runs_at_construction
-        or not _made_by(site, node.value)
+        or not (_made_by(site, node.value) or _is_cell(site, node.value))
     ):
         return
     if not any(site.callee(above) == "builtins.print" for above in site.module.ancestors(node)):

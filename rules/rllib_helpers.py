@@ -6,7 +6,7 @@ import libcst as cst
 
 from rnn_migrate.analysis.classes import own_attribute
 from rnn_migrate.analysis.flow import key_of
-from rnn_migrate.analysis.syntax import block_statements, sole_statement, string_value
+from rnn_migrate.analysis.syntax import block_statements, elements, sole_statement, string_value
 from rnn_migrate.rules import codes
 from rnn_migrate.rules.arguments import bind, call_text
 from rnn_migrate.rules.registry import Rule
@@ -136,15 +136,21 @@ def drop_obsolete_call(site: Site, line: cst.SimpleStatementLine) -> Replacement
         or own_attribute(site.module, call.func) != "register_variables"
     ):
         return None
-    listed = call.args[0].value
-    listed = listed.func if isinstance(listed, cst.Call) else listed
-    is_all = isinstance(listed, cst.Attribute) and listed.attr.value.endswith(
-        ("variables", "weights")
-    )
-    if not (is_all and isinstance(listed, cst.Attribute) and _is_held(site, listed.value)):
+    if not _are_found_today(site, call.args[0].value):
         message = "`register_variables` is given something that is not a Keras model on `self`"
         site.decline(call, codes.UNKNOWN_ARGUMENT, message)
     return []
+
+
+def _are_found_today(site: Site, listed: cst.BaseExpression) -> bool:
+    if isinstance(listed, cst.BinaryOperation):
+        return _are_found_today(site, listed.left) and _are_found_today(site, listed.right)
+    if items := elements(listed):
+        return all(own_attribute(site.module, item) for item in items)
+    listed = listed.func if isinstance(listed, cst.Call) else listed
+    if not isinstance(listed, cst.Attribute):
+        return False
+    return listed.attr.value.endswith(("variables", "weights")) and _is_held(site, listed.value)
 
 
 def _is_held(site: Site, owner: cst.BaseExpression) -> bool:

@@ -24,7 +24,11 @@ Replacement = str | cst.CSTNode | Sequence[str | cst.CSTNode]
 # scoped: layer names come from `scoped()` at run time. shared: equal names share weights.
 # nested_state: no RNN is written out as a bare Keras layer.
 # slim_functions: slim's layers stay functions, whose arguments are settled at run time.
-Feature = Literal["scoped", "shared", "nested_state", "slim_functions"]
+# shared_cells: cells share weights by the scope of their first run.
+# scope_initializers: layers ask for their scope's initializer at run time.
+Feature = Literal[
+    "scoped", "shared", "nested_state", "slim_functions", "shared_cells", "scope_initializers"
+]
 
 # `Flow` does not tell a list or dict from its items.
 _OF_CONTAINERS = ("append", "extend", "items", "keys", "values")

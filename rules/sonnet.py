@@ -109,7 +109,10 @@ def convert_layer_norm(site: Site, call: cst.Call) -> str:
     given = bind(site, call, "axis offset scale eps")
     given.values.setdefault("eps", "1e-5")
     keywords = given.keywords("scale", center="offset", epsilon="eps")
-    return _named(given, "layer_norm", site.tf("keras.layers.LayerNormalization"), **keywords)
+    site.group.met.add("mask consumer")
+    # Sonnet normalises over every axis but the batch, with one gain per channel: a single group.
+    layer = site.tf("keras.layers.GroupNormalization")
+    return _named(given, "layer_norm", layer, groups="1", **keywords)
 
 
 @RULE.on_call("snt.BatchNorm")
@@ -138,6 +141,31 @@ def convert_core(site: Site, call: cst.Call) -> str:
         given, "lstm" if is_lstm else "gru", site.tf("keras.layers.RNN"), cell, **SEQUENCE_FLAGS
     )
     return f"{site.helper('SonnetRecurrence' if is_lstm else 'Recurrence')}({layer})"
+
+
+@RULE.on_node(cst.Call)
+def convert_initial_state(site: Site, call: cst.Call) -> str | None:
+    method = call.func
+    if not isinstance(method, cst.Attribute) or method.attr.value != "initial_state":
+        return None
+    if not {"snt.LSTM", "snt.GRU"}.intersection(site.makers(method.value)):
+        return None
+    given = bind(site, call, "batch_size dtype trainable")
+    given.only_float32()
+    given.only("trainable", False)
+    code = call_text(f"{site.operand(method.value)}.zero_state", given.need("batch_size"))
+    given.finish()
+    return code
+
+
+@RULE.on_call("snt.BatchReshape")
+def convert_reshape(site: Site, call: cst.Call) -> str:
+    given = bind(site, call, "shape preserve_dims name")
+    given.only("preserve_dims", 1)
+    given.drop("name")
+    code = call_text(site.tf("keras.layers.Reshape"), given.need("shape"))
+    given.finish()
+    return code
 
 
 @RULE.on_call("snt.nets.MLP")

@@ -61,6 +61,20 @@ def convert_placeholder(site: Site, call: cst.Call) -> str:
     return call_text(site.tf("keras.Input"), shape, dtype=None if is_float32 else dtype, name=name)
 
 
+@RULE.on_call("tf.placeholder_with_default")
+def convert_default(site: Site, call: cst.Call) -> str:
+    states = site.flow.assigned_to("state_in", site.models)
+    if any((site.module, call) in site.flow.origins(*state) for state in states):
+        site.decline(call, codes.UNSUPPORTED_STATE, "a state placeholder has a default")
+    given = bind(site, call, "input shape name")
+    given.drop("shape", "name")
+    is_scalar = isinstance(given.literal("input"), (bool, int, float))
+    value = given.need("input")
+    given.finish()
+    site.note(call, codes.BEHAVIOUR, "RLlib never fed this placeholder, so it is now its default")
+    return value if is_scalar else call_text(site.tf("identity"), value)
+
+
 def _when_given(site: Site, test: cst.BaseExpression) -> bool | None:
     """What the test gives when RLlib has handed state in; None if it tests something else."""
     if isinstance(test, cst.UnaryOperation) and isinstance(test.operator, cst.Not):

@@ -1,9 +1,12 @@
-"""TensorBoard calls, which wrote to graph collections that RLlib never read."""
+"""TensorBoard calls and lists of variables, which used graph collections and fed nothing."""
 
 from __future__ import annotations
 
+import re
+
 import libcst as cst
 
+from rnn_migrate.analysis.classes import own_attribute
 from rnn_migrate.analysis.syntax import assignment, sole_statement
 from rnn_migrate.rules import codes
 from rnn_migrate.rules.registry import Rule
@@ -41,4 +44,18 @@ def drop_summary(site: Site, line: cst.SimpleStatementLine) -> Replacement | Non
     ):
         return None
     site.note(line, codes.SUMMARY_REMOVED, f"`{site.module.code(call.func)}` was removed")
+    return []
+
+
+@RULE.on_node(cst.SimpleStatementLine)
+def drop_variable_list(site: Site, line: cst.SimpleStatementLine) -> Replacement | None:
+    """`self.var_list = tf.get_collection(...)`, where nothing in the project reads it."""
+    target, call = assignment(line) or (None, None)
+    name = own_attribute(site.module, target)
+    if not name or site.callee(call) not in ("tf.get_collection", "tf.trainable_variables"):
+        return None
+    workspace, word = site.names.workspace, re.compile(rf"\b{name}\b")
+    if sum(len(word.findall(workspace.text(path))) for path in workspace.mentioning(name)) > 1:
+        return None
+    site.note(line, codes.SUMMARY_REMOVED, f"`{name}` was never read, and was removed")
     return []

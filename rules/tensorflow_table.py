@@ -34,7 +34,8 @@ KEPT = {
         matrix_transpose matvec solve tensordot trace"""),
     *_names("image.", (
         "per_image_standardization rgb_to_grayscale "
-        "convert_image_dtype flip_left_right"
+        "convert_image_dtype flip_left_right flip_up_down central_crop "
+        "crop_to_bounding_box pad_to_bounding_box"
     )),
     *_names("nest.", "flatten map_structure pack_sequence_as is_nested"),
     *_names("random.", "categorical normal truncated_normal uniform"),
@@ -52,6 +53,7 @@ MOVED = {
     "div_no_nan": "math.divide_no_nan",
     "check_numerics": "debugging.check_numerics",
     "lin_space": "linspace",
+    "manip.roll": "roll",
     "random_normal": "random.normal",
     "random_uniform": "random.uniform",
     "truncated_normal": "random.truncated_normal",
@@ -126,6 +128,13 @@ _SAME_NAME = {
         "input depthwise_filter pointwise_filter strides padding rate>dilations name data_format",
         5,
     ),
+    "nn.convolution": (
+        "input filter>filters padding strides dilation_rate>dilations name data_format", 2,
+    ),
+    "nn.pool": (
+        "input window_shape pooling_type padding dilation_rate>dilations strides name data_format",
+        3,
+    ),
     "nn.crelu": ("features name axis", 1),
     "nn.embedding_lookup": ("params ids -partition_strategy name -validate_indices max_norm", 2),
     "nn.moments": ("x axes shift name keep_dims>keepdims keepdims", 3),
@@ -139,6 +148,9 @@ RESIGNED: dict[str, tuple[str, str, int]] = {
         for name in ("space_to_depth", "depth_to_space")
         for space in ("", "nn.")
     },
+    "extract_image_patches": (
+        "image.extract_patches", "images ksizes>sizes strides rates padding name", 6,
+    ),
     "multinomial": ("random.categorical", "logits num_samples seed name output_dtype>dtype", 2),
     "count_nonzero": (
         "math.count_nonzero",

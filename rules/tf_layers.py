@@ -19,7 +19,7 @@ from rnn_migrate.rules.layer_functions import as_function
 from rnn_migrate.rules.layer_inputs import take_inputs, without_mask
 from rnn_migrate.rules.naming import freezing, label, layer_name, legacy_name, sharing
 from rnn_migrate.rules.registry import Rule
-from rnn_migrate.rules.site import Replacement, Site
+from rnn_migrate.rules.site import Replacement, Site, as_operand
 
 RULE = Rule(
     "tf-layers",
@@ -93,9 +93,6 @@ def convert_function(site: Site, call: cst.Call) -> str:
     if is_spelled_out(site, call) or function == "flatten":
         return applied(bind(site, call, f"inputs {form.positional} {form.others}"), function)
     site.require_construction(call)
-    inherited = Arguments(site, call, {})
-    inherited.inherit_initializer("initializer")
-    inherited.finish()
     return call_text(convert_function_value(site, call.func), *arguments_of(site, call))
 
 
@@ -105,12 +102,16 @@ def convert_function_value(site: Site, node: cst.BaseExpression) -> str:
     form = FORMS[function]
     if function == "flatten":
         return f"lambda inputs: {site.tf('keras.layers.Flatten')}()(inputs)"
+    inherited = Arguments(site, node, {})
+    inherited.inherit_initializer("initializer")
+    inherited.finish()
     constructor = site.tf(f"keras.layers.{form.keras}")
+    known = {"inputs", *form.positional.split(), *form.others.split()}
     if function == "batch_normalization":
+        known.remove("trainable")
         constructor = site.helper("UpdatingBatchNormalization")
     elif function == "dropout":
         constructor = f"lambda rate=0.5, **kwargs: {constructor}(rate, **kwargs)"
-    known = {"inputs", *form.positional.split(), *form.others.split()} - {"trainable"}
     code = call_text(site.helper("layer_function"), constructor, f'"{function}"')
     return as_function(site, node, code, known.__contains__)
 
@@ -129,6 +130,9 @@ def applied(arguments: Arguments, function: str, default_name: str | None = None
     inputs = take_inputs(arguments) if FORMS[function].has_weights else arguments.need("inputs")
     if function == "batch_normalization":
         inputs = without_mask(site, source, inputs)
+    rate = arguments.node("rate") if function == "dropout" else None
+    if rate and site.flow.is_symbolic(site.module, rate):
+        return _dropout_by_tensor(arguments, inputs)
     training, is_unnamed = arguments.optional("training"), "name" not in arguments
     built = layer(arguments, function, training not in (None, "False"), default_name)
     if source and is_unnamed and "shared" in site.group.features and "scoped(" in built:
@@ -140,6 +144,17 @@ def applied(arguments: Arguments, function: str, default_name: str | None = None
             value = site.fresh("value")
             return f"(lambda {value}: {call_text(built, value, training=training)})({inputs})"
     return call_text(built, inputs, training=training)
+
+
+def _dropout_by_tensor(given: Arguments, inputs: str) -> str:
+    """Keras's layer takes only a number as its rate."""
+    site, rate, training = given.site, given.need("rate"), given.take("training", "False")
+    if training != "True":
+        rate = f"{as_operand(rate)} * {site.tf('cast')}({training}, {site.tf('float32')})"
+    given.drop("name")
+    code = call_text(site.tf("nn.dropout"), inputs, rate, **given.keywords("noise_shape", "seed"))
+    given.finish()
+    return code
 
 
 def layer(
@@ -196,6 +211,10 @@ def _batch_norm_class(arguments: Arguments, may_train: bool) -> str:
 def _object_name(arguments: Arguments, function: str) -> str | None:
     """A layer object had variables of its own: a name that was taken got a number."""
     site, wish = arguments.site, arguments.optional("name")
+    method = site.module.enclosing(arguments.call, cst.FunctionDef)
+    is_set_up = method and method.name.value in ("__init__", "build")
+    if is_set_up and isinstance(site.unit.node, cst.ClassDef) and not site.runs_at_construction:
+        return wish  # A Keras layer or model holds it.
     site.require_construction(arguments.call)
     if "scoped" in site.group.features:
         return call_text(site.helper("scoped"), default=wish or f'"{function}"')

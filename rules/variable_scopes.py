@@ -24,6 +24,7 @@ with layer_scope("gate"):
 )
 
 
+_INHERITING = ("tf.layers.", "tf.get_variable", "rllib.linear")
 # What layers called their variables, and which layers did.
 _LAYER_ROLES = {
     **dict.fromkeys(
@@ -39,8 +40,7 @@ def convert_scope(site: Site, call: cst.Call) -> str:
     site.require_construction(call)
     item = site.module.parent[call]
     given = bind(site, call, VARIABLE_SCOPE)
-    if given.literal("initializer") is not None and _initializes_only_in_place(site, item):
-        given.drop("initializer")  # Each layer inside takes it over.
+    initializer = _initializer(given, item)
     if not _collects_penalties(site):
         given.drop("regularizer")
     given.drop("values", "auxiliary_name_scope", "use_resource", "caching_device")
@@ -61,6 +61,8 @@ def convert_scope(site: Site, call: cst.Call) -> str:
     given.finish()
     if "scoped" not in site.group.features:
         return f"{site.tf('name_scope')}({name})"
+    if initializer:
+        return call_text(site.helper("initializing_scope"), name, initializer, default=default)
     return call_text(site.helper("layer_scope"), name, default=default)
 
 
@@ -70,16 +72,34 @@ def _collects_penalties(site: Site) -> bool:
     return any("regularization" in name.lower() for name in used)
 
 
-def _initializes_only_in_place(site: Site, item: cst.CSTNode) -> bool:
-    block = site.module.parent[item]
-    for module, call, name in site.flow.callees_within(site.module, block):
-        takes_it = name.startswith(("tf.layers.", "tf.get_variable", "rllib.linear"))
-        is_in_place = (
-            module is site.module and module.contains(block, call) and site.callee(call) == name
-        )
-        if (takes_it and not is_in_place) or "rnn" in name.lower() or "separable" in name.lower():
-            return False
-    return isinstance(item, cst.WithItem) and not item.asname
+def _initializer(given: Arguments, item: cst.CSTNode) -> str | None:
+    """The scope's initializer, unless it is written into each layer that took it."""
+    site, block = given.site, given.site.module.parent[item]
+    if given.literal("initializer") is None:
+        return None
+    reached = list(site.flow.callees_within(site.module, block))
+    made = [name for module, call, name in reached if site.names.callee(module, call) == name]
+    has_cells = any(name.endswith("Cell") for name in made)
+    # A cell took the initializer of the scope that it first ran in, and now takes it when made.
+    are_apart = has_cells != any(name.endswith("_rnn") for name in made)
+    is_kept = not isinstance(item, cst.WithItem) or _is_entered_again(site, item)
+    if are_apart or is_kept or any("separable" in name.lower() for name in made):
+        given.reject("initializer")
+    for module, call, name in reached:
+        is_in_place = module is site.module and module.contains(block, call) and name in made
+        if has_cells or (name.startswith(_INHERITING) and not is_in_place):
+            site.group.require("scoped", "scope_initializers")
+    if "scope_initializers" in site.group.features:
+        return given.take("initializer")
+    given.drop("initializer")
+    return None
+
+
+def _is_entered_again(site: Site, item: cst.WithItem) -> bool:
+    name = item.asname.name if item.asname else None
+    bindings = site.module.lookup(name.value, name) if isinstance(name, cst.Name) else []
+    uses = (use for binding in bindings for use in site.module.uses(binding))
+    return any(not site.module.contains(site.module.parent[item], use) for use in uses)
 
 
 def _reuse_within(site: Site, block: cst.CSTNode) -> None:

@@ -22,6 +22,7 @@ from rnn_migrate.rewrite import editing, layout
 from rnn_migrate.rewrite.converter import Converter
 from rnn_migrate.rewrite.recurrent import Recurrent
 from rnn_migrate.rewrite.wiring import SIGNATURE
+from rnn_migrate.rules.control_flow import FORMS
 from rnn_migrate.rules.site import Group
 
 _STATE = ("seq_lens", "state_in", "state_out")
@@ -69,6 +70,9 @@ def inlinable_hook(model: Model, group: Group) -> Unit | None:
         return None
     if any(name == "input_dict" for _, _, name in model.attributes(model.build)):
         return None
+    is_captured = any(module.scope_of(use) is not method for use in _uses(hook, 1))
+    if is_captured and any(name in FORMS for _, name in model.graph.externals(hook)):
+        return None  # The control-flow rule passes the whole input dict on.
     return hook if all(_input_key(hook, use) for use in _uses(hook, 1)) else None
 
 

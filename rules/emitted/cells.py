@@ -67,11 +67,12 @@ class LayerNormLSTMCell(tf.keras.layers.Layer):
         layer_norm=True,
         norm_gain=1.0,
         norm_shift=0.0,
+        dropout_keep_prob=1.0,
         **kwargs,
     ):
         super().__init__(**kwargs)
         self.forget_bias, self.activation, self.layer_norm = forget_bias, activation, layer_norm
-        self.norm_gain, self.norm_shift = norm_gain, norm_shift
+        self.norm_gain, self.norm_shift, self.rate = norm_gain, norm_shift, 1 - dropout_keep_prob
         self.units = self.output_size = int(units)
         self.state_size = [self.units, self.units]
 
@@ -100,7 +101,8 @@ class LayerNormLSTMCell(tf.keras.layers.Layer):
         gates = tf.matmul(tf.concat([inputs, h], 1), self.kernel)
         gates = tf.split(gates if self.layer_norm else gates + self.bias, 4, axis=1)
         i, j, f, o = (self.normalize(gate, part) for part, gate in enumerate(gates))
-        c = c * tf.sigmoid(f + self.forget_bias) + tf.sigmoid(i) * self.activation(j)
+        j = tf.nn.dropout(self.activation(j), self.rate) if self.rate else self.activation(j)
+        c = c * tf.sigmoid(f + self.forget_bias) + tf.sigmoid(i) * j
         c = self.normalize(c, 4)
         h = self.activation(c) * tf.sigmoid(o)
         return h, [h, c]

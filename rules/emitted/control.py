@@ -95,6 +95,15 @@ def scan_from_first(function, elements, **captured):
     return tf.nest.map_structure(lambda a, b: tf.concat([a[None], b], 0), first, rest)
 
 
+def scan_backwards(function, elements, initializer, **captured):
+    """`scan` from the last element to the first, with the results in the elements' order."""
+
+    def flip(structure):
+        return tf.nest.map_structure(lambda x: tf.reverse(x, [0]), structure)
+
+    return flip(scan(function, flip(elements), initializer, **captured))
+
+
 def map_fn(function, elements, dtype=None, **captured):
     """`tf.map_fn`, where `captured` holds what the function uses from around it."""
     first = tf.nest.map_structure(lambda x: x[0], elements)

@@ -7,6 +7,7 @@ import tensorflow as tf
 
 from .effects import SlimBatchNormalization
 from .scopes import layer_scope, scoped, shared, tied
+from .tensors import honouring_trainable
 
 
 def layer_function(layer_class, default_name):
@@ -14,7 +15,7 @@ def layer_function(layer_class, default_name):
 
     def apply(inputs, *args, name=None, reuse=None, training=None, **kwargs):
         name = scoped(name or (default_name if reuse else None), default_name)
-        layer = shared(layer_class(*args, name=name, **kwargs))
+        layer = shared(honouring_trainable(layer_class(*args, name=name, **kwargs)))
         return layer(tied(inputs)) if training is None else layer(tied(inputs), training=training)
 
     return apply

@@ -4,6 +4,8 @@ import collections
 
 import tensorflow as tf
 
+from .scopes import Build, layer_scope, open_scope, shared
+
 LSTMStateTuple = collections.namedtuple("LSTMStateTuple", ["c", "h"])
 
 LSTMState = collections.namedtuple("LSTMState", ["hidden", "cell"])
@@ -62,6 +64,25 @@ class SonnetRecurrence(Recurrence):
         return list(state)
 
 
+class KerasRecurrence(Recurrence):
+    """A Keras cell, whose state keeps the structure that it is given in."""
+
+    def __init__(self, cell):
+        flags = {"return_sequences": True, "return_state": True, "zero_output_for_mask": True}
+        super().__init__(tf.keras.layers.RNN(cell, **flags))
+        self.state_size = cell.state_size
+
+    def pack(self, states):
+        return states
+
+    def unpack(self, state):
+        return tf.nest.flatten(state)
+
+    def run(self, inputs, mask, state):
+        outputs, final = super().run(inputs, mask, state)
+        return outputs, tf.nest.pack_sequence_as(state, final)
+
+
 class StackedRecurrence(Recurrence):
     """Feeds each recurrence with the outputs of the one before."""
 
@@ -115,6 +136,39 @@ class DropoutRecurrence(Recurrence):
     def run(self, inputs, mask, state):
         outputs, final = self.cell.run(tf.nn.dropout(inputs, 1 - self.input_keep_prob), mask, state)
         return tf.nn.dropout(outputs, 1 - self.output_keep_prob), final
+
+
+class ScopedRecurrence(Recurrence):
+    """Runs a recurrence inside a scope."""
+
+    def __init__(self, cell, name, default=None):
+        self.cell, self.output_size, self.state_size = cell, cell.output_size, cell.state_size
+        self.name, self.default = name, default
+
+    def run(self, inputs, mask, state):
+        with layer_scope(self.name, self.default):
+            return self.cell.run(inputs, mask, state)
+
+
+class SharedRecurrence(Recurrence):
+    """Uses the weights of the first cell that first ran under the same scoped name."""
+
+    def __init__(self, cell, default, name=None):
+        self.cell, self.output_size, self.state_size = cell, cell.output_size, cell.state_size
+        self.name, self.default = name, default
+
+    def run(self, inputs, mask, state):
+        layer = self.cell.layer
+        if not layer.built:
+            Build.keys[layer.name] = open_scope(self.name, self.default)
+            shared(layer)
+        return self.cell.run(inputs, mask, state)
+
+
+def scoped_stack(cells):
+    """A `StackedRecurrence` that gives each cell a scope of its own."""
+    cells = [ScopedRecurrence(cell, f"cell_{index}") for index, cell in enumerate(cells)]
+    return ScopedRecurrence(StackedRecurrence(cells), None, "multi_rnn_cell")
 
 
 def run_rnn(cell, inputs, sequence_length=None, initial_state=None, time_major=False):

@@ -54,6 +54,23 @@ def layer_scope(name, default=None):
         Build.scope, Build.opened = outer, opened
 
 
+class ScopeInitializer:
+    """What a kernel without an initializer of its own starts from."""
+
+    current = "glorot_uniform"
+
+
+@contextlib.contextmanager
+def initializing_scope(name, initializer, default=None):
+    outer = ScopeInitializer.current
+    ScopeInitializer.current = initializer or outer
+    try:
+        with layer_scope(name, default) as scope:
+            yield scope
+    finally:
+        ScopeInitializer.current = outer
+
+
 def scoped(name=None, default=None):
     """A layer name in the current scope that no other layer of this model has."""
     key = open_scope(name, default)

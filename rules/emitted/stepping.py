@@ -4,7 +4,7 @@ import tensorflow as tf
 
 from .control import scan, tensors_in
 from .recurrence import LSTMStateTuple, Recurrence
-from .scopes import Build, ScopeName, Weight, layer_scope, scoped, shared
+from .scopes import Build, ScopeName, Weight, drawn, layer_scope, scoped, shared
 from .tensors import where_rows
 
 
@@ -51,23 +51,48 @@ class SteppedRecurrence(Recurrence):
         return swap_time(outputs), tf.nest.pack_sequence_as(state, [part[-1] for part in states])
 
 
+def map_hidden(function, state, *others):
+    """Applies `function` to each part of a state, except for an LSTM's memory."""
+    if isinstance(state, LSTMStateTuple):
+        return LSTMStateTuple(state.c, function(state.h, *(other.h for other in others)))
+    if isinstance(state, tuple):
+        rows = ([part, *(other[index] for other in others)] for index, part in enumerate(state))
+        return tuple(map_hidden(function, *row) for row in rows)
+    return function(state, *others)
+
+
 class StateDropoutRecurrence(SteppedRecurrence):
-    """Drops out a recurrence's state after each step, except for an LSTM's memory."""
+    """Drops out a recurrence's state after each step."""
 
     def __init__(self, cell, keep_prob):
         self.cell, self.output_size, self.state_size = cell, cell.output_size, cell.state_size
         self.keep_prob = keep_prob
 
-    def drop(self, state):
-        if isinstance(state, LSTMStateTuple):
-            return LSTMStateTuple(state.c, self.drop(state.h))
-        if isinstance(state, tuple):
-            return tuple(map(self.drop, state))
-        return tf.nn.dropout(state, 1 - self.keep_prob)
-
     def __call__(self, inputs, state, scope=None):
         outputs, state = self.cell(inputs, state)
-        return outputs, self.drop(state)
+        return outputs, map_hidden(lambda part: tf.nn.dropout(part, 1 - self.keep_prob), state)
+
+
+class VariationalRecurrence(SteppedRecurrence):
+    """Drops out the same units on every step and row of one forward pass."""
+
+    def __init__(
+        self, cell, input_keep_prob=1.0, output_keep_prob=1.0, state_keep_prob=1.0, input_size=None
+    ):
+        def gain(size, keep_prob):
+            if not tf.is_tensor(keep_prob) and keep_prob >= 1:
+                return 1.0
+            noise = drawn(tf.random.uniform, [1, *tf.TensorShape(size).as_list()])
+            return tf.floor(keep_prob + noise) / keep_prob
+
+        self.cell, self.output_size, self.state_size = cell, cell.output_size, cell.state_size
+        self.input_gain = gain(input_size, input_keep_prob)
+        self.state_gain = map_hidden(lambda size: gain(size, state_keep_prob), cell.state_size)
+        self.output_gain = gain(cell.output_size, output_keep_prob)
+
+    def __call__(self, inputs, state, scope=None):
+        outputs, state = self.cell(inputs * self.input_gain, state)
+        return outputs * self.output_gain, map_hidden(tf.multiply, state, self.state_gain)
 
 
 class CustomCell(SteppedRecurrence):

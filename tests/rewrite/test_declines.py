@@ -45,15 +45,8 @@ FIRST_LINE = HEADER.count("\n") + 4
         ),
         ("x = Net(input_dict, None, None, 2, options).value_function()", "RNN105", 0),
         ("x = tf.make_template('t', lambda y: tf.layers.Dense(2)(y))(x)", "RNN108", 0),
-        (
-            "with tf.variable_scope(tf.VariableScope(tf.AUTO_REUSE, 'team')):\n"
-            "    c = tf.nn.rnn_cell.ResidualWrapper(tf.nn.rnn_cell.GRUCell(2))\n"
-            "    x, _ = tf.nn.dynamic_rnn(c, x, dtype=tf.float32)",
-            "RNN108",
-            1,
-        ),
         ("with tf.variable_scope('a', custom_getter=len):\n    x = x + 1", "RNN102", 0),
-        ("c = tf.nn.rnn_cell.DropoutWrapper(None, variational_recurrent=True)", "RNN102", 0),
+        ("c = tf.nn.rnn_cell.DropoutWrapper(None, dropout_state_filter_visitor=len)", "RNN102", 0),
         ("x = eval('x')", "RNN103", 0),
         ("x = getattr(tf.layers, 'dense')(x, 2)", "RNN101", 0),
         ("x = self.inherited_from_nowhere(x)", "RNN103", 0),
@@ -69,7 +62,8 @@ FIRST_LINE = HEADER.count("\n") + 4
             "RNN102",
             0,
         ),
-        ("x, _ = tf.nn.dynamic_rnn(tf.keras.layers.SimpleRNNCell(2), x)", "RNN102", 0),
+        ("x = tf.keras.layers.RNN(tf.nn.rnn_cell.GRUCell(2))(x)", "RNN102", 0),
+        ("c = tf.nn.rnn_cell.MultiRNNCell([tf.keras.layers.GRUCell(2)])", "RNN102", 0),
         ("with tf.variable_scope('a', reuse=True):\n    x = tf.layers.Dense(2)(x)", "RNN108", 1),
         (
             "with tf.variable_scope('a', reuse=True):\n    x = tf.get_variable('kernel', [2])",
@@ -79,9 +73,16 @@ FIRST_LINE = HEADER.count("\n") + 4
         ("global CACHE\nCACHE = tf.layers.Dense(2)", "RNN108", 0),
         (
             "with tf.variable_scope('a', reuse=tf.AUTO_REUSE):\n"
-            "    c = tf.nn.rnn_cell.MultiRNNCell([tf.nn.rnn_cell.GRUCell(2)])\n"
-            "    x, _ = tf.nn.dynamic_rnn(c, x, dtype=tf.float32)",
+            "    c, d = [tf.nn.rnn_cell.GRUCell(2)], [tf.nn.rnn_cell.GRUCell(2)]\n"
+            "    x, _, _ = tf.contrib.rnn.stack_bidirectional_dynamic_rnn(c, d, x)",
             "RNN108",
+            2,
+        ),
+        (
+            "c = tf.nn.rnn_cell.GRUCell(2)\n"
+            "with tf.variable_scope('a', initializer=tf.ones_initializer()):\n"
+            "    x, _ = tf.nn.dynamic_rnn(c, x, dtype=tf.float32)",
+            "RNN102",
             1,
         ),
     ],

@@ -75,11 +75,12 @@ class LayerNormLSTMCell(tf.keras.layers.Layer):
         layer_norm=True,
         norm_gain=1.0,
         norm_shift=0.0,
+        dropout_keep_prob=1.0,
         **kwargs,
     ):
         super().__init__(**kwargs)
         self.forget_bias, self.activation, self.layer_norm = forget_bias, activation, layer_norm
-        self.norm_gain, self.norm_shift = norm_gain, norm_shift
+        self.norm_gain, self.norm_shift, self.rate = norm_gain, norm_shift, 1 - dropout_keep_prob
         self.units = self.output_size = int(units)
         self.state_size = [self.units, self.units]
 
@@ -108,7 +109,8 @@ class LayerNormLSTMCell(tf.keras.layers.Layer):
         gates = tf.matmul(tf.concat([inputs, h], 1), self.kernel)
         gates = tf.split(gates if self.layer_norm else gates + self.bias, 4, axis=1)
         i, j, f, o = (self.normalize(gate, part) for part, gate in enumerate(gates))
-        c = c * tf.sigmoid(f + self.forget_bias) + tf.sigmoid(i) * self.activation(j)
+        j = tf.nn.dropout(self.activation(j), self.rate) if self.rate else self.activation(j)
+        c = c * tf.sigmoid(f + self.forget_bias) + tf.sigmoid(i) * j
         c = self.normalize(c, 4)
         h = self.activation(c) * tf.sigmoid(o)
         return h, [h, c]
@@ -419,23 +421,26 @@ class SteppedRecurrence(Recurrence):
         return swap_time(outputs), tf.nest.pack_sequence_as(state, [part[-1] for part in states])
 
 
+def map_hidden(function, state, *others):
+    """Applies `function` to each part of a state, except for an LSTM's memory."""
+    if isinstance(state, LSTMStateTuple):
+        return LSTMStateTuple(state.c, function(state.h, *(other.h for other in others)))
+    if isinstance(state, tuple):
+        rows = ([part, *(other[index] for other in others)] for index, part in enumerate(state))
+        return tuple(map_hidden(function, *row) for row in rows)
+    return function(state, *others)
+
+
 class StateDropoutRecurrence(SteppedRecurrence):
-    """Drops out a recurrence's state after each step, except for an LSTM's memory."""
+    """Drops out a recurrence's state after each step."""
 
     def __init__(self, cell, keep_prob):
         self.cell, self.output_size, self.state_size = cell, cell.output_size, cell.state_size
         self.keep_prob = keep_prob
 
-    def drop(self, state):
-        if isinstance(state, LSTMStateTuple):
-            return LSTMStateTuple(state.c, self.drop(state.h))
-        if isinstance(state, tuple):
-            return tuple(map(self.drop, state))
-        return tf.nn.dropout(state, 1 - self.keep_prob)
-
     def __call__(self, inputs, state, scope=None):
         outputs, state = self.cell(inputs, state)
-        return outputs, self.drop(state)
+        return outputs, map_hidden(lambda part: tf.nn.dropout(part, 1 - self.keep_prob), state)
 
 
 class CustomCell(SteppedRecurrence):

@@ -374,15 +374,18 @@ class Grounded(TFModelV2):
             name=scoped(default="conv2d")))(obs["image"])
         film = Film()
         image = film(tf.nn.relu(film(image, final.hidden)), final.cell)
-        features = shared(
-            tf.keras.layers.LayerNormalization(epsilon=1e-5, name=scoped(default="layer_norm")))(
-                tf.keras.layers.Flatten()(shared(tf.keras.layers.Conv2D(
-                    2,
-                    3,
-                    **sonnet_weights(),
-                    padding="same",
-                    strides=2,
-                    name=scoped(default="conv2d")))(image)))
+        features = tf.keras.layers.Flatten()(shared(
+            tf.keras.layers.GroupNormalization(
+                groups=1,
+                epsilon=1e-5,
+                name=scoped(default="layer_norm")))(shared(
+                    tf.keras.layers.Conv2D(
+                        2,
+                        3,
+                        **sonnet_weights(),
+                        padding="same",
+                        strides=2,
+                        name=scoped(default="conv2d")))(image)))
         return shared(tf.keras.layers.Dense(
             num_outputs, **sonnet_weights(), name=scoped(default="out")))(features), features
 

@@ -23,7 +23,7 @@ class Grounded(Model):
         image = snt.Conv2D(3, 2, padding=snt.VALID, initializers=initializers)(obs["image"])
         film = Film()
         image = film(tf.nn.relu(film(image, final.hidden)), final.cell)
-        features = snt.LayerNorm()(snt.BatchFlatten()(snt.Conv2D(2, 3, stride=2)(image)))
+        features = snt.BatchFlatten()(snt.LayerNorm()(snt.Conv2D(2, 3, stride=2)(image)))
         return snt.Linear(num_outputs, name="out")(features), features
 
 

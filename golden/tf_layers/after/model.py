@@ -35,7 +35,7 @@ def layer_function(layer_class, default_name):
 
     def apply(inputs, *args, name=None, reuse=None, training=None, **kwargs):
         name = scoped(name or (default_name if reuse else None), default_name)
-        layer = shared(layer_class(*args, name=name, **kwargs))
+        layer = shared(honouring_trainable(layer_class(*args, name=name, **kwargs)))
         return layer(tied(inputs)) if training is None else layer(tied(inputs), training=training)
 
     return apply
@@ -137,6 +137,17 @@ def padded_constant(values):
         return tf.cast(padded.reshape(shape), dtype or tf.float32)
 
     return initialize
+
+
+def honouring_trainable(layer):
+    """Marks a frozen layer's variables as frozen too, since RLlib looks only at those."""
+    if not layer.trainable:
+        owner = getattr(layer, "cell", layer)
+        add_weight = owner.add_weight
+        owner.add_weight = lambda *args, **kwargs: add_weight(
+            *args, **{**kwargs, "trainable": False}
+        )
+    return layer
 
 
 def dense(x, units, **kwargs):

@@ -20,6 +20,107 @@ class AppendLogStd(tf.keras.layers.Layer):
         return tf.concat([mean, tf.zeros_like(mean) + self.log_std], 1)
 
 
+class Recurrence:
+    """A Keras RNN layer that runs over sequences or, when called, takes one step."""
+
+    def __init__(self, layer):
+        self.layer = layer
+        self.output_size = layer.cell.output_size
+        self.state_size = self.pack(tf.nest.flatten(layer.cell.state_size))
+
+    def pack(self, states):
+        return states[0]
+
+    def unpack(self, state):
+        return [state]
+
+    def zero_state(self, batch_size, dtype=tf.float32):
+        return tf.nest.map_structure(lambda n: tf.zeros([batch_size, n], dtype), self.state_size)
+
+    def run(self, inputs, mask, state):
+        start = [tf.identity(part) for part in self.unpack(state)]
+        # In graph mode, Keras no longer follows ops on a tensor once it has been a mask.
+        mask = None if mask is None else tf.identity(mask)
+        outputs, *final = self.layer(inputs, mask=mask, initial_state=start)
+        # The identity drops the mask, which Keras would hand on to later layers.
+        return tf.identity(outputs), self.pack(final)
+
+    def get_initial_state(self, inputs=None, batch_size=None, dtype=tf.float32):
+        return self.zero_state(tf.shape(inputs)[0] if batch_size is None else batch_size, dtype)
+
+    def __call__(self, inputs, state, scope=None):
+        outputs, state = self.run(inputs[:, None], None, state)
+        return outputs[:, 0], state
+
+
+class StackedRecurrence(Recurrence):
+    """Feeds each recurrence with the outputs of the one before."""
+
+    def __init__(self, cells):
+        self.cells = list(cells)
+        self.output_size = self.cells[-1].output_size
+        self.state_size = tuple(cell.state_size for cell in self.cells)
+
+    def run(self, inputs, mask, state):
+        final = []
+        for index, cell in enumerate(self.cells):
+            inputs, part = cell.run(inputs, mask, state[index])
+            final.append(part)
+        return inputs, tuple(final)
+
+
+class ScopedRecurrence(Recurrence):
+    """Runs a recurrence inside a scope."""
+
+    def __init__(self, cell, name, default=None):
+        self.cell, self.output_size, self.state_size = cell, cell.output_size, cell.state_size
+        self.name, self.default = name, default
+
+    def run(self, inputs, mask, state):
+        with layer_scope(self.name, self.default):
+            return self.cell.run(inputs, mask, state)
+
+
+class SharedRecurrence(Recurrence):
+    """Uses the weights of the first cell that first ran under the same scoped name."""
+
+    def __init__(self, cell, default, name=None):
+        self.cell, self.output_size, self.state_size = cell, cell.output_size, cell.state_size
+        self.name, self.default = name, default
+
+    def run(self, inputs, mask, state):
+        layer = self.cell.layer
+        if not layer.built:
+            Build.keys[layer.name] = open_scope(self.name, self.default)
+            shared(layer)
+        return self.cell.run(inputs, mask, state)
+
+
+def scoped_stack(cells):
+    """A `StackedRecurrence` that gives each cell a scope of its own."""
+    cells = [ScopedRecurrence(cell, f"cell_{index}") for index, cell in enumerate(cells)]
+    return ScopedRecurrence(StackedRecurrence(cells), None, "multi_rnn_cell")
+
+
+def run_rnn(cell, inputs, sequence_length=None, initial_state=None, time_major=False):
+    """Returns the outputs, zero past each sequence's length, and the state at that length."""
+    if time_major:
+        inputs = tf.transpose(inputs, [1, 0, 2])
+    mask = None
+    if sequence_length is not None:
+        mask = tf.sequence_mask(tf.cast(sequence_length, tf.int32), tf.shape(inputs)[1])
+    if initial_state is None:
+        initial_state = cell.zero_state(tf.shape(inputs)[0])
+    outputs, final = cell.run(inputs, mask, initial_state)
+    return tf.transpose(outputs, [1, 0, 2]) if time_major else outputs, final
+
+
+def run_rnn_steps(cell, inputs, sequence_length=None, initial_state=None):
+    """`run_rnn` for a list with one tensor per step."""
+    outputs, final = run_rnn(cell, tf.stack(inputs, 1), sequence_length, initial_state)
+    return tf.unstack(outputs, len(inputs), axis=1), final
+
+
 class ScopeName(str):
     """A scope's full name, which `layer_scope` returns to instead of nesting."""
 
@@ -65,6 +166,23 @@ def layer_scope(name, default=None):
     finally:
         # Unnamed layers are numbered from the start when a scope is entered again.
         Build.scope, Build.opened = outer, opened
+
+
+class ScopeInitializer:
+    """What a kernel without an initializer of its own starts from."""
+
+    current = "glorot_uniform"
+
+
+@contextlib.contextmanager
+def initializing_scope(name, initializer, default=None):
+    outer = ScopeInitializer.current
+    ScopeInitializer.current = initializer or outer
+    try:
+        with layer_scope(name, default) as scope:
+            yield scope
+    finally:
+        ScopeInitializer.current = outer
 
 
 def scoped(name=None, default=None):
@@ -154,9 +272,27 @@ def template(name, function):
 
 
 def tower(x, activation):
-    x = shared(tf.keras.layers.Dense(5, activation=activation, name=scoped(default="dense")))(x)
+    x = shared(tf.keras.layers.Dense(
+        5,
+        activation=activation,
+        kernel_initializer=ScopeInitializer.current,
+        name=scoped(default="dense")))(x)
     gain = shared(Weight([5], initializer=tf.ones_initializer(), name=scoped("gain")))(Build.anchor)
-    return shared(tf.keras.layers.Dense(5, name=scoped(default="dense")))(x * gain)
+    return shared(tf.keras.layers.Dense(
+        5, kernel_initializer=ScopeInitializer.current, name=scoped(default="dense")))(x * gain)
+
+
+def read(x):
+    cell = scoped_stack([SharedRecurrence(
+        Recurrence(tf.keras.layers.SimpleRNN(
+            3,
+            kernel_initializer=ScopeInitializer.current,
+            recurrent_initializer=ScopeInitializer.current,
+            return_sequences=True,
+            return_state=True,
+            zero_output_for_mask=True)),
+        "basicrnncell")])
+    return run_rnn_steps(ScopedRecurrence(cell, "rnn"), [x])[0][0]
 
 
 class Siamese(TFModelV2):
@@ -192,17 +328,26 @@ class Siamese(TFModelV2):
             left = tower(left, tf.nn.relu)
         with layer_scope("tower"):
             right = tower(right, tf.nn.tanh)
+        with initializing_scope("reader", tf.ones_initializer()):
+            left, right = read(left), read(right)
         with layer_scope("mix") as scope:
-            a = shared(tf.keras.layers.Dense(3, name=scoped("shared")))(left)
-            b = shared(tf.keras.layers.Dense(3, name=scoped("shared")))(right)
+            a = shared(tf.keras.layers.Dense(
+                3, kernel_initializer=ScopeInitializer.current, name=scoped("shared")))(left)
+            b = shared(tf.keras.layers.Dense(
+                3, kernel_initializer=ScopeInitializer.current, name=scoped("shared")))(right)
         squash = template(
             "squash",
-            lambda x: shared(
-                tf.keras.layers.Dense(2, activation=tf.tanh, name=scoped(default="dense")))(x))
+            lambda x: shared(tf.keras.layers.Dense(
+                2,
+                activation=tf.tanh,
+                kernel_initializer=ScopeInitializer.current,
+                name=scoped(default="dense")))(x))
         noise = drawn(tf.random.normal, [4], stddev=0.1)
         features = tf.concat([squash(a), squash(b)], 1) + noise
-        return shared(
-            tf.keras.layers.Dense(num_outputs, name=scoped(default="dense")))(features), features
+        return shared(tf.keras.layers.Dense(
+            num_outputs,
+            kernel_initializer=ScopeInitializer.current,
+            name=scoped(default="dense")))(features), features
 
     def forward(self, input_dict, state, seq_lens):
         outputs, self._value_out = self.base_model(

@@ -9,6 +9,11 @@ def tower(x, activation):
     return tf.layers.dense(x * gain, 5)
 
 
+def read(x):
+    cell = tf.nn.rnn_cell.MultiRNNCell([tf.nn.rnn_cell.BasicRNNCell(3)])
+    return tf.nn.static_rnn(cell, [x], dtype=tf.float32)[0][0]
+
+
 class Siamese(Model):
     def _build_layers_v2(self, input_dict, num_outputs, options):
         left, right = input_dict["obs"]
@@ -16,6 +21,8 @@ class Siamese(Model):
             left = tower(left, tf.nn.relu)
         with tf.variable_scope("tower", reuse=True):
             right = tower(right, tf.nn.tanh)
+        with tf.variable_scope("reader", reuse=tf.AUTO_REUSE, initializer=tf.ones_initializer):
+            left, right = read(left), read(right)
         with tf.variable_scope("mix") as scope:
             a = tf.layers.dense(left, 3, name="shared")
             scope.reuse_variables()
