@@ -9,13 +9,15 @@ from rnn_migrate.harness.recording import Take
 from rnn_migrate.harness.results import Run
 from rnn_migrate.harness.settings import Settings
 
+_SUBJECTS = {"gradients": "Gradients", "second policy": "Sharing between policies"}
+
 
 def not_checked(take: Take, run: Run, settings: Settings) -> Iterator[str]:
     original = take.original
     for key, failure in original["failures"].items():
         what = key.partition(",")[0]
         if what != "custom_loss":
-            subject = "Gradients" if what == "gradients" else f'The "{what}" batch'
+            subject = _SUBJECTS.get(what, f'The "{what}" batch')
             yield f"{subject}: the original itself raises {failure_from_json(failure)}."
     if original["pinned"]:
         yield (
@@ -24,7 +26,8 @@ def not_checked(take: Take, run: Run, settings: Settings) -> Iterator[str]:
         )
     if original["custom_loss"] and "tf" not in settings.frameworks:
         yield 'custom_loss and metrics: RLlib calls them only under framework="tf".'
-    if any(not v["name"].startswith("default_policy/") for v in original["variables"]):
+    is_outside = any(not v["name"].startswith("default_policy/") for v in original["variables"])
+    if is_outside and "shared" not in original and "second policy" not in original["failures"]:
         yield "Sharing between policies: only one policy was built."
     if "values" not in original["outputs"]:
         yield "Values: the original builds no critic."

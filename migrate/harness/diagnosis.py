@@ -19,6 +19,14 @@ from rnn_migrate.weights.mapping import Link, Piece
 from rnn_migrate.weights.variables import Variable, group_by_layer, variables_from_json
 
 FINGERPRINT_TOLERANCE = 2e-5
+INPUT_DIFFERS = "Its input already differs, so look at the ops just before it."
+METHODS = {
+    "state_init": "get_initial_state",
+    "values": "value_function",
+    "custom_loss": "custom_loss",
+    "loss gradient": "custom_loss",
+    "metric": "metrics",
+}
 # What a failure of each kind of check usually means, where inference agrees.
 USUAL_CAUSES = {
     "state_init": "From Ray 0.7.3 on, the initial state was zeros, whatever state_init held.",
@@ -59,7 +67,21 @@ class Diagnosis:
                 self._from_pattern(old, new) or self._from_settings() or self._from_experiments()
             )
             self._find_layer(found)
+        found.new_line = found.new_line or self._method_for(kind)
+        observation = self.built.take.setup.observation
+        if "int" in observation.dtype and check.error and found.cause in (None, INPUT_DIFFERS):
+            found.cause = (
+                f"Observations now arrive as {observation.dtype}, where old RLlib gave floats: "
+                "check that they are cast before any arithmetic."
+            )
         return found
+
+    def _method_for(self, kind: str) -> SourceLine | None:
+        """The port's method that gives this kind of output."""
+        port = self.built.port.for_setup(self.built.take.setup)
+        name = next((method for start, method in METHODS.items() if kind.startswith(start)), "")
+        method = port.methods().get(name)
+        return SourceLine(port.relative(port.path), method.lineno) if method else None
 
     def _from_pattern(self, old: dict[str, Any], new: dict[str, Any]) -> str | None:
         states = [name for name in old if name.startswith("state_out")]
@@ -156,7 +178,7 @@ class Diagnosis:
         self._blame(found, old)
         found.layer = wrong["name"]
         if not found.cause and not _is_among(wrong["input"], known):
-            found.cause = "Its input already differs, so look at the ops just before it."
+            found.cause = INPUT_DIFFERS
 
     def _blame(self, found: Divergence, old: Variable) -> None:
         link = next((link for link in self.wiring.links if old.index in link.sources), None)

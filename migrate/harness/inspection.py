@@ -26,6 +26,22 @@ def of_variables(
             yield _check(built, "variables", f"variable: {old.name}", _variable_problem(old, new))
 
 
+def of_sharing(
+    built: BuiltPort, originals: Sequence[Variable], links: Sequence[Link]
+) -> Iterator[Check]:
+    """Between two policies, which today only tf2 allows: tf gives each a graph of its own."""
+    before = built.take.original.get("shared")
+    if before is None or built.framework != "tf2":
+        return
+    now = built.call("shared_variables")
+    for link in links:
+        old, is_shared = originals[link.pieces[0].index], link.index in now
+        if old.live:
+            change = f"two policies {'now' if is_shared else 'no longer'} share it"
+            problem = "" if is_shared == (old.index in before) else change
+            yield _check(built, "variables", f"sharing: {old.name}", problem)
+
+
 def of_views(built: BuiltPort) -> Iterator[Check]:
     for key, view in built.views.items():
         problem = "" if view == OLD_VIEWS[key] else f"it asks for {view}, not {OLD_VIEWS[key]}"

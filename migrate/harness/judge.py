@@ -88,6 +88,7 @@ class Judge:
             comparison, failures = built.replay(self._wiring, self.trials, "fresh" in self.old)
         checks = self._checks(comparison, self.trials, failures)
         checks += inspection.of_variables(built, self.old_variables, self._wiring.links)
+        checks += inspection.of_sharing(built, self.old_variables, self._wiring.links)
         checks += inspection.of_views(built)
         checks += comparison.of_fresh_weights(self._wiring.links)
         self._keep(built, comparison, checks)

@@ -26,6 +26,7 @@ FAMILIES = {
     "updated": "moving statistics",
     "initial": "fresh initial weights",
     "variable": "listed and trainable",
+    "sharing": "shared between policies",
     "input": "view requirements",
 }
 

@@ -172,6 +172,7 @@ def test_bytes_reach_the_port_as_bytes(prover, tmp_path):
         port = edited(PORT, ("[inputs, seq_lens", f"[({centred}) / 128, seq_lens"))
         proofs.append(prover.prove(subject_in(tmp_path, original, port, scenario), BOTH))
     assert [proof.verdict for proof in proofs] == ["equivalent", "different"], proofs[0].reason
+    assert "arrive as uint8" in proofs[1].runs[0].divergence.cause
 
 
 def test_a_view_of_the_wrong_step_is_different(prover, tmp_path):
@@ -225,3 +226,22 @@ def test_an_error_at_run_time_gives_its_cause_and_line(prover, tmp_path):
     reason = prover.prove(subject_in(tmp_path, original), QUICK).reason
     assert "InvalidArgumentError: Input to reshape is a tensor with 144 values" in reason
     assert reason.endswith(f"(model.py:{line_of(original, '[5, UNITS]')})")
+
+
+@pytest.mark.parametrize(
+    ("layer", "verdict"), [("GATE", "equivalent"), ("make_gate()", "different")]
+)
+def test_weights_that_policies_shared_must_stay_shared(prover, tmp_path, layer, verdict):
+    scope = 'with tf.variable_scope(tf.VariableScope(tf.AUTO_REUSE, "team"), reuse=tf.AUTO_REUSE):'
+    original = edited(ORIGINAL, ("gate =", f"{scope}\n            gate ="))
+    gate = 'layers.Dense(7, "sigmoid", name="first")'
+    port = edited(PORT, (gate, layer)) + f"make_gate = lambda: {gate}\nGATE = make_gate()\n"
+    proof = prover.prove(subject_in(tmp_path, original, port), replace(QUICK, long=False))
+    assert proof.verdict == verdict, proof.reason
+    assert ("no longer share" in proof.reason) == (verdict == "different")
+
+
+def test_where_no_layer_is_to_blame_the_method_is(prover, tmp_path):
+    port = edited(PORT, ("np.zeros(6", "np.ones(6"))
+    proof = prover.prove(subject_in(tmp_path, port=port), replace(QUICK, long=False))
+    assert proof.runs[0].divergence.new_line.text == "def get_initial_state(self):"

@@ -143,6 +143,11 @@ class EagerPort(Port):
         with self.tf.variable_creator_scope(self.log), contextlib.suppress(Exception):
             self.forward(inputs)
 
+    def shared_with_another_policy(self) -> List[int]:
+        with self.tf.compat.v1.variable_scope("another_policy"):
+            theirs = {id(variable) for variable in self.construct().variables()}
+        return [index for index, own in enumerate(self.log.variables) if id(own) in theirs]
+
     def build_losses(self) -> None:
         """RLlib calls neither `custom_loss` nor `metrics` under tf2."""
 

@@ -80,6 +80,11 @@ def record(target: Json, setup: Json, plan: List[Json], trained: Optional[str], 
         examiner.load(plan[0])
         groups["trace"] = {"tensors": policy.fingerprints(examiner.inputs(plan[0]), False)}
     trials.save(out, groups)
+    if training and any(not v["name"].startswith("default_policy/") for v in original["variables"]):
+        try:
+            original["shared"] = policy.shared_with_another_policy()
+        except Exception as error:
+            original["failures"]["second policy"] = describe_failure(error)
     policy.session.close()  # Frees the weights before the port's worker loads its own.
     return original
 

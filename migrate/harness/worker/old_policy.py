@@ -59,6 +59,14 @@ class OldPolicy(graph.GraphModel):
                 metrics = getattr(model, "metrics", None) or getattr(model, "custom_stats", dict)
                 self.keep_losses(loss, metrics())
 
+    def shared_with_another_policy(self) -> List[int]:
+        """The variables that a second policy reads too. This one is then no longer usable."""
+        self.inputs = {}
+        with self.session.graph.as_default(), self.tf.variable_scope("another_policy"):
+            self._build()
+        reached = graph.ancestors(self.outputs.values())
+        return [index for index, v in enumerate(self.log.variables) if v.op in reached]
+
     def _watching(self) -> Any:
         stack = contextlib.ExitStack()
         stack.enter_context(self.tf.variable_creator_scope(self.log))

@@ -86,6 +86,10 @@ def failing_imports() -> List[Json]:
     return importability.failing_imports(sys.modules[Bench.port.model_class.__module__], set())
 
 
+def shared_variables() -> List[int]:
+    return list(Bench.port.shared_with_another_policy())
+
+
 def replay(
     plan: List[Json],
     trained: Optional[str],
