@@ -8,7 +8,14 @@ from typing import Any
 
 from rnn_migrate.checkpoint import sharing
 from rnn_migrate.checkpoint.saved import Layout, SavedCheckpoint, SavedPolicy
-from rnn_migrate.checkpoint.trial import Trial, conflicts, merged, model_config, params_for
+from rnn_migrate.checkpoint.trial import (
+    Trial,
+    conflicts,
+    listed_policies,
+    merged,
+    model_config,
+    params_for,
+)
 from rnn_migrate.errors import MigrateError, suggestion
 from rnn_migrate.harness.subjects import Subject
 from rnn_migrate.scenario.era import FIRST_WRAPPING_RELEASE, RayOrigin, RayVersion, format_version
@@ -39,7 +46,9 @@ def choose(
 ) -> tuple[Subject, Trial]:
     """The subject comes back with exactly one scenario, completed from params.json."""
     params = params_for(saved, policy)
-    subject, scenario = _scenario_for(policy, params, subjects)
+    subject, scenario = _scenario_for(
+        policy, params, subjects, _classes_for(saved, policy, subjects)
+    )
     if scenario.observation is None or scenario.action is None:
         raise MigrateError(
             f"the scenario for {scenario.model} must give the observation and action spaces, "
@@ -55,19 +64,24 @@ def choose(
     return replace(subject, model=model, scenarios=(scenario,)), trial
 
 
+def _classes_for(saved: SavedCheckpoint, policy: str, subjects: Sequence[Subject]) -> list[Subject]:
+    """Those that its `custom_model` names, or else those that no other policy's does."""
+
+    def named_by(policy_id: str) -> list[Subject]:
+        name = params_for(saved, policy_id).get("model", {}).get("custom_model")
+        return [s for s in subjects if name == s.model.name or name in s.model.registered_as]
+
+    taken = [subject for other in listed_policies(saved) for subject in named_by(other)]
+    return named_by(policy) or [subject for subject in subjects if subject not in taken]
+
+
 def _scenario_for(
-    policy: str, params: Mapping[str, Any], subjects: Sequence[Subject]
+    policy: str, params: Mapping[str, Any], subjects: Sequence[Subject], likely: Sequence[Subject]
 ) -> tuple[Subject, Scenario]:
     pairs = [(subject, scenario) for subject in subjects for scenario in subject.scenarios]
     candidates = [pair for pair in pairs if pair[1].policy == policy]
     if not candidates:
-        name = params.get("model", {}).get("custom_model")
-        named = [s for s in subjects if name == s.model.name or name in s.model.registered_as]
-        candidates = [
-            (subject, scenario)
-            for subject, scenario in pairs
-            if scenario.policy is None and (not named or subject in named)
-        ]
+        candidates = [pair for pair in pairs if pair[1].policy is None and pair[0] in likely]
     if not candidates:
         raise MigrateError(
             "no scenario describes it. Pass --scenario FILE with its class, its observation and "

@@ -172,7 +172,8 @@ def _config_notes(saved: SavedCheckpoint, config: Mapping[str, Any]) -> Iterator
     if saved.params is None:
         yield (
             "There is no params.json, so every setting that the scenario leaves out is taken to "
-            "be old RLlib's default. Weights cannot reveal an activation, or action clipping."
+            "be old RLlib's default. Weights do not show an activation, action clipping or a "
+            "filter."
         )
     if config.get("custom_preprocessor"):
         yield (

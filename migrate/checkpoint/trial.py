@@ -64,12 +64,15 @@ def _number_or_flag(value: Any) -> float | bool | None:
     return value
 
 
+def listed_policies(saved: SavedCheckpoint) -> dict[str, Any]:
+    multiagent = (saved.params or {}).get("multiagent", {})
+    policies = multiagent.get("policies") or multiagent.get("policy_graphs")
+    return policies if isinstance(policies, dict) else {}
+
+
 def params_for(saved: SavedCheckpoint, policy: str) -> dict[str, Any]:
     """The trainer's config, with what `multiagent` overrides for one policy."""
-    params = dict(saved.params or {})
-    multiagent = params.get("multiagent", {})
-    policies = multiagent.get("policies") or multiagent.get("policy_graphs")
-    entry = policies.get(policy) if isinstance(policies, dict) else None
+    params, entry = dict(saved.params or {}), listed_policies(saved).get(policy)
     if isinstance(entry, list) and len(entry) == 4 and isinstance(entry[3], dict):
         params = merged(params, entry[3])
     if not isinstance(params.get("model", {}), dict):

@@ -50,6 +50,7 @@ def _export(subject: Subject, prover: Prover, target: Target, out: Path) -> Expo
         except MigrateError as error:  # one model's trouble does not stop the others
             return Export(subject, out, None, str(error))
         if delivery.proof.verdict == "equivalent":
+            delivery.notes += parcel.original.assumed
             write_config(folder, target, {DEFAULT_POLICY: delivery.entry}, {})
             publish(folder, out)
     return Export(subject, out, delivery)

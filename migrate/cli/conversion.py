@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Sequence
 from importlib.util import find_spec
 from pathlib import Path
@@ -23,6 +24,17 @@ if TYPE_CHECKING:
 
 _TREE = click.Path(exists=True, path_type=Path)
 _FOLDER = click.Path(file_okay=False, path_type=Path)
+
+
+def _creatable(context: click.Context, option: click.Parameter, folder: Path | None) -> Path | None:
+    """Found out now, since the report is written after the output."""
+    if folder:
+        above = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+        if not (above.is_dir() and os.access(above, os.W_OK)):
+            raise click.BadParameter(f"{above} is not a folder that can be written to.")
+    return folder
+
+
 _OPTIONS = (
     click.option("--old", type=_TREE, required=True, help="The legacy file or tree."),
     click.option("--new", type=_TREE, required=True, help="The same, migrated."),
@@ -31,7 +43,13 @@ _OPTIONS = (
     ),
     scenario_option,
     from_ray_option,
-    click.option("--report", type=_FOLDER, metavar="DIR", help="Write the proof's report here."),
+    click.option(
+        "--report",
+        type=_FOLDER,
+        callback=_creatable,
+        metavar="DIR",
+        help="Write the proof's report here.",
+    ),
     click.option("--legacy-python", metavar="EXE", help="Run the original in this Python."),
     click.option(
         "--format",

@@ -158,6 +158,14 @@ def test_a_second_policys_unnamed_layers_are_found_whatever_their_class():
     assert [array.item() for array in account.arrays.values()] == [2.0, 3.0]
 
 
+def test_a_policy_on_another_model_is_not_given_its_neighbours_class():
+    saved, subjects = inputs_for("0.7.7-two_policies")
+    saved.params["multiagent"]["policies"]["right"][3]["model"]["custom_model"] = None
+    assert choose(saved, "left", subjects, None)[0].model.name == "Trunk"
+    with pytest.raises(MigrateError, match="no scenario describes it"):
+        choose(saved, "right", subjects, None)
+
+
 def test_null_in_params_json_is_kept_where_it_is_not_the_default():
     saved, subjects = inputs_for("0.7.3-ppo_no_gae")
     saved.params["model"] |= {"fcnet_activation": None, "conv_filters": None}

@@ -185,6 +185,7 @@ def test_the_command_reports_as_json_and_leaves_its_input_alone(tmp_path):
     assert before == {path: path.read_bytes() for path in case.rglob("*") if path.is_file()}
     for arguments, named in [
         (["case/scenario.toml"], "not a pickle"),
+        (["case/checkpoint", "--report", "case/scenario.toml/report"], "not a folder"),
         (["case/checkpoint", "--policy", "default_polcy"], "Did you mean 'default_policy'"),
     ]:
         done = run(*arguments, "--out", "never")
