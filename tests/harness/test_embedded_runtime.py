@@ -31,6 +31,7 @@ def assert_runtimes_agree(prover, real_prover, subject):
     for expected, got in zip(real.takes, embedded.takes, strict=True):
         assert variables_of(got) == variables_of(expected)
         assert got.original["failures"].keys() == expected.original["failures"].keys()
+        assert got.original.get("shared") == expected.original.get("shared")
         old, new = load_results(expected.arrays), load_results(got.arrays)
         comparison = Comparison(expected, old, new, "tf")
         checks = list(comparison.of_fresh_weights(()))

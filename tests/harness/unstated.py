@@ -41,6 +41,10 @@ HOOKS = {
         "x = tf.reduce_max(dense(tf.reshape(tf.tanh(obs), [-1, 3, 4]), 5), 1)",
         "(12,)",
     ),
+    "reshape to a camera's frame": (
+        "x = tf.reduce_mean(tf.reshape(obs, [-1, 240, 320, 2]), [1, 2])",
+        "(153600,)",
+    ),
     "slices": (
         "x = tf.concat([dense(obs[:, :10], 3), dense(obs[:, 10:25], 3), obs[:, 25:]], 1)",
         "(27,)",

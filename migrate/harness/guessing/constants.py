@@ -21,7 +21,7 @@ _ARITHMETIC: dict[type[ast.operator], Callable[[Any, Any], Any]] = {
     ast.Mult: operator.mul,
     ast.Div: operator.truediv,
     ast.FloorDiv: operator.floordiv,
-    ast.Pow: lambda base, power: base**power if abs(power) <= 4 else math.inf,
+    ast.Pow: lambda base, power: base**power if abs(base) < 1e6 and abs(power) < 32 else math.inf,
 }
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
     **dict.fromkeys(("dict", "OrderedDict"), dict),

@@ -33,7 +33,7 @@ from rnn_migrate.scenario.spaces import Space
 Guess = Mapping[KeyPath, Any]
 
 MOST_DECLARED = 3  # spaces of each kind that are tried
-MOST_VALUES = 120_000  # in an observation; more would only make the proof slow
+MOST_VALUES = 120_000  # in the spaces, unless the hook states more; they slow the proof
 _FROM_OPTIONS = ("TypeError", "AttributeError", "IndexError", "AssertionError", "UnboundLocalError")
 
 
@@ -78,7 +78,7 @@ class Guesser:
             guesses.append(guess | {ACTION: beside[0]} if beside else guess)
         if actions and not guesses:
             guesses.append(plain | {ACTION: actions[0].value})
-        return [*guesses, plain]
+        return [*(guess for guess in guesses if _size(guess) <= MOST_VALUES), plain]
 
     def changes(self, guess: Guess, failure: Mapping[str, Any]) -> Iterator[Guess]:
         """The guess with one thing changed. Each unknown takes its turn."""
@@ -90,15 +90,13 @@ class Guesser:
         fitted = ([{p: v} for v in clues.fit(p, guess[p], self._values(p))] for p in paths)
         others = ([{p: v} for v in self._values(p) if v != guess[p]] for p in paths)
         for change in _in_turn([_in_turn(fitted), _in_turn(others)]):
-            yield {**guess, **change}
+            if _size({**guess, **change}) <= max(MOST_VALUES, _size(guess)):
+                yield {**guess, **change}
 
-    def setup_for(self, guess: Guess) -> Setup | None:
-        """None if it is too large to be worth trying."""
+    def setup_for(self, guess: Guess) -> Setup:
         action = self._scenario.action or guess[ACTION]
         leaves = {path: space for path, space in guess.items() if path[0] == OBS}
         observation = self._scenario.observation or spaces.assemble(leaves, action)
-        if leaves and spaces.value_count(observation) > MOST_VALUES:
-            return None
         config = {p[1]: value for p, value in guess.items() if p[0] == CONFIG and value is not None}
         setup = replace(self._base, observation=observation, action=action).with_config(**config)
         return setup.with_options(_nested(guess, self._base.options))
@@ -171,6 +169,11 @@ class Guesser:
     def _place(self, declared: Declaration) -> str:
         name = os.path.relpath(declared.path, self._subject.project.root)
         return f"{name}:{declared.line}" if declared.line else name
+
+
+def _size(guess: Guess) -> int:
+    """Roughly how many numbers its spaces hold."""
+    return sum(abs(spaces.value_count(v)) for v in guess.values() if isinstance(v, Space))
 
 
 def _in_turn(sequences: Iterable[Iterable[Any]]) -> Iterator[Any]:

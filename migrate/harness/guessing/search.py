@@ -73,6 +73,6 @@ class _Queue:
                 (0, 0, 0, first.pop(0)) if first else heapq.heappop(self._heap)
             )
             setup = self._guesser.setup_for(guess)
-            if setup and repr(setup) not in seen:
+            if repr(setup) not in seen:
                 seen.add(repr(setup))
                 yield guess, setup, -setback, cost
