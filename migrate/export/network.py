@@ -16,9 +16,10 @@ from rnn_migrate.export.context import Context
 from rnn_migrate.export.helpers import helper_names
 from rnn_migrate.export.layers import LAYERS
 from rnn_migrate.export.members import Members
+from rnn_migrate.export.recording import Trace
 from rnn_migrate.export.recurrent import CELLS, is_stock
 from rnn_migrate.export.shapes import reshape
-from rnn_migrate.export.trace import Trace, trace_model
+from rnn_migrate.export.trace import trace_model
 from rnn_migrate.export.translate import Translator
 from rnn_migrate.export.values import (
     BATCH,

@@ -19,9 +19,9 @@ from rnn_migrate.export.indexing import INDEXING_OPS
 from rnn_migrate.export.layers import LAYERS
 from rnn_migrate.export.members import layer_name
 from rnn_migrate.export.ops import ARITHMETIC_OPS
+from rnn_migrate.export.recording import Body, Call, Trace
 from rnn_migrate.export.recurrent import CELLS, cell_step, recurrent_layer, state_names
 from rnn_migrate.export.shapes import SHAPE_OPS
-from rnn_migrate.export.trace import Body, Call, Trace
 from rnn_migrate.export.values import Translated, Untranslatable, Value, constant, dims_of
 
 OPS = {**SHAPE_OPS, **INDEXING_OPS, **ARITHMETIC_OPS, **IMAGE_OPS}
