@@ -8,7 +8,7 @@ import libcst as cst
 
 from rnn_migrate.rules import codes
 from rnn_migrate.rules.arguments import Arguments, bind, call_text
-from rnn_migrate.rules.naming import layer_name
+from rnn_migrate.rules.naming import layer_name, name_for_unnamed
 from rnn_migrate.rules.registry import Rule
 from rnn_migrate.rules.rnn_runners import RUNNERS
 from rnn_migrate.rules.site import Site
@@ -59,9 +59,15 @@ class Cell:
         extended = any(self.arguments.literal(name) not in (None, False) for name in _EXTENDED)
         return not extended and self.kind != "LayerNormBasicLSTMCell"
 
+    @property
+    def layer_class(self) -> str:
+        fused = {"BasicRNNCell": "SimpleRNN", "GRUCell": "GRU"}.get(self.kind, "LSTM")
+        return fused if self.is_fused else "RNN"
+
     def layer(self, name: str | None) -> str:
         given, site = self.arguments, self.arguments.site
         site.require_construction(given.call)
+        layer_class = self.layer_class
         given.only_float32()
         given.only("use_peephole", False)
         given.only("num_unit_shards", None, 1)
@@ -72,18 +78,16 @@ class Cell:
             given.inherit_initializer("initializer")
         if self.is_fused:
             given.drop(*_EXTENDED)
-            kind, keywords = self._fused(units)
-            layer = call_text(
-                site.tf(f"keras.layers.{kind}"), units, **keywords, **SEQUENCE_FLAGS, name=name
-            )
+            first, keywords = units, self._fused_keywords(units)
         else:
-            layer = call_text(
-                site.tf("keras.layers.RNN"), self._own_cell(units), **SEQUENCE_FLAGS, name=name
-            )
+            first, keywords = self._own_cell(units), {}
+        layer = call_text(
+            site.tf(f"keras.layers.{layer_class}"), first, **keywords, **SEQUENCE_FLAGS, name=name
+        )
         given.finish()
         return layer
 
-    def _fused(self, units: str) -> tuple[str, dict[str, str | None]]:
+    def _fused_keywords(self, units: str) -> dict[str, str | None]:
         given = self.arguments
         activation = given.node("activation")
         keywords = {"activation": given.optional("activation")}
@@ -93,12 +97,12 @@ class Cell:
         keywords["kernel_initializer"] = initializer
         keywords["recurrent_initializer"] = initializer or '"glorot_uniform"'
         if self.kind == "BasicRNNCell":
-            return "SimpleRNN", keywords
+            return keywords
         if self.kind == "GRUCell":
             keywords["bias_initializer"] = given.optional("bias_initializer") or self._bias(
                 "1, 1, 0", units
             )
-            return "GRU", {**keywords, "reset_after": "False"}
+            return {**keywords, "reset_after": "False"}
         if given.literal("forget_bias", 1) != 1:
             # TensorFlow 1 added it on every step; Keras keeps it in the bias.
             keywords["unit_forget_bias"] = "False"
@@ -106,7 +110,7 @@ class Cell:
                 f"0, {given.need('forget_bias')}, 0, 0", units
             )
         given.drop("forget_bias")
-        return "LSTM", keywords
+        return keywords
 
     def _bias(self, gates: str, units: str) -> str:
         site = self.arguments.site
@@ -160,9 +164,12 @@ def _wrapped(site: Site, cell: Cell, is_tuple: bool = True) -> str:
         code = f"{wrapper}({cell.layer(None)})"
         code = call_text(site.helper("SharedRecurrence"), code, default, name=name)
     else:
-        code = (
-            f"{wrapper}({cell.layer(name and layer_name(site, cell.arguments.call, name, 'rnn'))})"
-        )
+        call = cell.arguments.call
+        if name:
+            name = layer_name(site, call, name, "rnn")
+        else:
+            name = name_for_unnamed(site, call, cell.layer_class)
+        code = f"{wrapper}({cell.layer(name)})"
     return code if is_tuple else f"{site.helper('PackedRecurrence')}({code})"
 
 

@@ -8,7 +8,7 @@ from rnn_migrate.analysis.syntax import assignment, elements, sole_statement, st
 from rnn_migrate.rules import codes
 from rnn_migrate.rules.arguments import bind, call_text
 from rnn_migrate.rules.initializers import serves_one_layer
-from rnn_migrate.rules.naming import layer_name
+from rnn_migrate.rules.naming import layer_name, name_for_unnamed
 from rnn_migrate.rules.registry import Rule
 from rnn_migrate.rules.site import Replacement, Site
 
@@ -117,11 +117,12 @@ def _keyword(call: cst.Call, name: str) -> cst.BaseExpression | None:
 def _unique_name(site: Site, call: cst.Call, kind: str) -> dict[str, str]:
     """TensorFlow 1 let Keras layers repeat a name."""
     given = _keyword(call, "name")
-    if not given and site.group.features:
-        return {}
-    if given and not string_value(given) and not any(_counts(site, node) for node in walk(given)):
+    if not given:
+        unique = name_for_unnamed(site, call, kind)
+        return {"name": unique} if unique else {}
+    if not string_value(given) and not any(_counts(site, node) for node in walk(given)):
         site.group.require("scoped")
-    name = site.code(given) if given else None
+    name = site.code(given)
     unique = layer_name(site, call, name, kind.lower())
     return {"name": unique} if unique and unique != name else {}
 

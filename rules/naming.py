@@ -12,9 +12,11 @@ from rnn_migrate.rules.site import Site, as_operand
 
 _LOOPS = (cst.For, cst.While, cst.ListComp, cst.GeneratorExp, cst.Lambda)
 # The names that Keras gives to unnamed layers, in an order that depends on the process.
-_AUTOMATIC = re.compile(
-    r"[\"'](dense|conv\dd|batch_normalization|lstm|gru|rnn|embedding|input)(_[\d{%].*|_?[\"'].*)"
+_KINDS = (
+    r"dense|(?:separable_)?conv\dd(?:_transpose)?|(?:batch|layer)_normalization"
+    r"|lstm|gru|(?:simple_)?rnn|embedding|input"
 )
+_AUTOMATIC = re.compile(rf"[\"']({_KINDS})(_[\d{{%].*|_?[\"'].*)")
 
 
 def layer_name(site: Site, at: cst.CSTNode, name: str | None, default: str) -> str | None:
@@ -48,6 +50,15 @@ def layer_name(site: Site, at: cst.CSTNode, name: str | None, default: str) -> s
         group.require("scoped")
     is_concatenation = re.fullmatch(r"[\"'][^\"']*[\"'] *[+%] *([\w.()]+|\([\w +]+\))", name)
     return f"{prefix} + {name if is_concatenation else as_operand(name)}" if prefix else name
+
+
+def name_for_unnamed(site: Site, at: cst.CSTNode, layer_class: str) -> str | None:
+    """The `name=` for a Keras layer that had none, where another may take its automatic one."""
+    kind = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=\dD)(?=[A-Z])", "_", layer_class).lower()
+    if kind == "input" or not re.fullmatch(_KINDS, kind):
+        return None
+    # A default of its own leaves the numbering of TensorFlow 1's unnamed layers as it was.
+    return layer_name(site, at, None, f"keras_{kind}" if "scoped" in site.group.features else kind)
 
 
 def label(site: Site, at: cst.CSTNode, name: str | None) -> str | None:

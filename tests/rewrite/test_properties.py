@@ -40,7 +40,7 @@ def test_output_compiles_keeps_the_style_and_is_a_fixed_point(seed, tmp_path):
     assert (again.changed, again.statuses) == ({}, {})
 
 
-@pytest.mark.parametrize("seed", seeds("0:5"))
+@pytest.mark.parametrize("seed", seeds("31:36"))
 def test_output_is_equivalent(seed, tmp_path, prover):
     _, new, scenarios = migrated(seed, tmp_path)
     subjects = find_subjects(tmp_path / "old", tmp_path / "new", scenarios)

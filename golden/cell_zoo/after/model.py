@@ -518,7 +518,8 @@ class Peepholes(RecurrentNetwork):
                 activation=tf.nn.softsign),
             return_sequences=True,
             return_state=True,
-            zero_output_for_mask=True))
+            zero_output_for_mask=True,
+            name=scoped(default="keras_rnn")))
         self.state_init = [np.zeros(size, np.float32) for size in cell.state_size]
         self.state_in = placeholders(cell.state_size)
         steps = tf.transpose(
@@ -569,7 +570,8 @@ class Wrapped(RecurrentNetwork):
                 LayerNormLSTMCell(5),
                 return_sequences=True,
                 return_state=True,
-                zero_output_for_mask=True))),
+                zero_output_for_mask=True,
+                name=scoped(default="keras_rnn")))),
             DropoutRecurrence(
                 Recurrence(tf.keras.layers.GRU(
                     5,
@@ -578,14 +580,16 @@ class Wrapped(RecurrentNetwork):
                     reset_after=False,
                     return_sequences=True,
                     return_state=True,
-                    zero_output_for_mask=True)),
+                    zero_output_for_mask=True,
+                    name=scoped(default="keras_gru"))),
                 output_keep_prob=keep),
             Recurrence(tf.keras.layers.SimpleRNN(
                 4,
                 recurrent_initializer="glorot_uniform",
                 return_sequences=True,
                 return_state=True,
-                zero_output_for_mask=True)),
+                zero_output_for_mask=True,
+                name=scoped(default="keras_simple_rnn"))),
         ])
         self.state_init = [np.zeros(size, np.float32) for size in (5, 5, 5, 4)]
         self.state_in = placeholders([5, 5, 5, 4])
@@ -650,7 +654,8 @@ class Packed(RecurrentNetwork):
                 recurrent_initializer="glorot_uniform",
                 return_sequences=True,
                 return_state=True,
-                zero_output_for_mask=True))),
+                zero_output_for_mask=True,
+                name=scoped(default="keras_lstm")))),
             Recurrence(tf.keras.layers.GRU(
                 3,
                 recurrent_initializer="glorot_uniform",
@@ -658,7 +663,8 @@ class Packed(RecurrentNetwork):
                 reset_after=False,
                 return_sequences=True,
                 return_state=True,
-                zero_output_for_mask=True))]
+                zero_output_for_mask=True,
+                name=scoped(default="keras_gru")))]
         cell = PackedRecurrence(StackedRecurrence(cells))
         self.state_init = [np.ones(cell.state_size, np.float32)]
         self.state_in = placeholders([cell.state_size])
@@ -733,7 +739,8 @@ class Homemade(RecurrentNetwork):
                 recurrent_initializer="glorot_uniform",
                 return_sequences=True,
                 return_state=True,
-                zero_output_for_mask=True)),
+                zero_output_for_mask=True,
+                name=scoped(default="keras_lstm"))),
             DropoutRecurrence(StateDropoutRecurrence(
                 Leaky(3, shared(Weight([3, 3], name=scoped("leak")))(Build.anchor)), keep)),
         ])

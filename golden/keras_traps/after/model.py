@@ -274,7 +274,8 @@ class Reused(TFModelV2):
             reset_after=False,
             return_sequences=True,
             return_state=True,
-            zero_output_for_mask=True))
+            zero_output_for_mask=True,
+            name=scoped(default="keras_gru")))
         state = cell.zero_state(tf.shape(x)[0], tf.float32)
         with layer_scope("steps"):
             for step in range(2):
