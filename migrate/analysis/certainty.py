@@ -59,7 +59,12 @@ def settled(flow: Flow, module: Module, node: cst.CSTNode) -> Located:
             found[getattr(meaning, "name", None) or at.code(value)] = at, value
             continue
         for binding in meaning.bindings:
-            if binding.kind == "assign" and binding.value:
+            # A global may be set from anywhere.
+            if (
+                binding.kind == "assign"
+                and binding.value
+                and binding.scope is not meaning.module.tree
+            ):
                 pending.append((meaning.module, binding.value))
             elif isinstance(binding.node, cst.Param) and flow.knows_callers(binding.scope):
                 pending += flow.sources(meaning.module, binding.node)

@@ -115,6 +115,11 @@ def test_a_cell_of_the_users_own_is_declined(tmp_path, base, step, body, code):
     assert (result.codes, result.changed) == ([code], {})
 
 
+def test_a_global_is_not_taken_for_its_first_value(tmp_path):
+    source = HEADER + 'FORM = "NHWC"\n' + model_source("x = slim.conv2d(x, 2, 2, data_format=FORM)")
+    assert migrate_files(tmp_path, {"net.py": source}).codes == ["RNN102"]
+
+
 def test_a_declined_class_keeps_its_text_and_imports_beside_a_migrated_one(tmp_path):
     bad = model_source("x = slim.maxout(x, 2)", "Bad")
     result = migrate_files(tmp_path, {"net.py": HEADER + bad + "\n\n" + model_source("", "Good")})

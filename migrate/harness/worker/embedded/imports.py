@@ -73,12 +73,14 @@ def _root(name: str) -> Any:
 
 def _tensorflow() -> Package:
     contrib_layers.mend_slim_batch_norm()
+    contrib_layers.hide_masks_from_batch_norm()
     functions = ("static_rnn", "static_bidirectional_rnn", "static_state_saving_rnn")
     rnn = {name: getattr(tf.nn, name) for name in functions}
     layers = Package(
         "tf.contrib.layers", tf_slim.layers, tf_slim, embed_sequence=contrib_layers.embed_sequence
     )
-    layers.python = Package("tf.contrib.layers.python", layers=tf_slim.layers)  # type: ignore[attr-defined]
+    files = dict.fromkeys(("layers", "initializers", "regularizers", "normalization"), layers)
+    vars(layers)["python"] = Package("python", layers=Package("python.layers", **files))
     contrib = Package(
         "tf.contrib",
         slim=Package("slim", tf_slim, layers=layers),

@@ -1,0 +1,113 @@
+"""`tf.get_variable` and `tf.Variable`, which Keras tracks only inside a layer."""
+
+from __future__ import annotations
+
+import libcst as cst
+
+from rnn_migrate.analysis.classes import own_attribute
+from rnn_migrate.rules import codes
+from rnn_migrate.rules.arguments import Arguments, bind, call_text
+from rnn_migrate.rules.naming import layer_name, legacy_name, sharing
+from rnn_migrate.rules.registry import Rule
+from rnn_migrate.rules.site import Replacement, Site
+
+RULE = Rule(
+    "raw-variables",
+    "A variable becomes a layer that returns it.",
+    before='x = x * tf.get_variable("gain", [6])',
+    after='x = x * Weight([6], name=scoped("gain"))(Build.anchor)',
+)
+
+# What layers called their variables, and which layers did.
+_LAYER_ROLES = {
+    **dict.fromkeys(
+        ("kernel", "bias", "gamma", "beta"), ("tf.layers.", "tf.nn.rnn_cell.", "slim.")
+    ),
+    **dict.fromkeys(("weights", "biases"), ("slim.",)),
+    **dict.fromkeys(("w", "b"), ("rllib.linear", "snt.")),
+}
+
+
+@RULE.on_call("tf.get_variable")
+def convert_get_variable(site: Site, call: cst.Call) -> str:
+    site.group.require("scoped")
+    given = bind(site, call, "name shape dtype initializer regularizer trainable")
+    shape = given.optional("shape")
+    if "initializer" not in given and (not shape or _may_fetch_from_a_layer(site, given)):
+        site.decline(call, codes.UNSUPPORTED_SHARING, "a variable is fetched by its name alone")
+    given.inherit_initializer("initializer")
+    keywords = {key: given.optional(key) for key in ("initializer", "regularizer")}
+    name = legacy_name(given, "name", "weight")
+    return _weight(given, [shape] if shape else [], keywords, name, may_share=True)
+
+
+@RULE.on_reference("tf.Variable")
+def keep_variable_class(site: Site, node: cst.BaseExpression) -> Replacement:
+    """ModelV2 finds a variable that is one of its attributes, and a Keras layer finds its own."""
+    if site.in_modelv1 and not isinstance(site.unit.node, cst.ClassDef):
+        message = f"`{site.module.code(node)}` makes a variable that the Keras model would not hold"
+        site.decline(node, codes.UNTRACKED, message)
+    return site.respell(node, "tensorflow.Variable")
+
+
+@RULE.on_call("tf.Variable")
+def convert_variable(site: Site, call: cst.Call) -> Replacement | None:
+    if not site.runs_at_construction:
+        return None
+    site.require_construction(call)
+    site.group.require("scoped")
+    given = bind(site, call, "initial_value trainable")
+    value = given.node("initial_value")
+    if value and site.flow.is_symbolic(site.module, value):
+        given.reject("initial_value")
+    initial = given.need("initial_value")
+    if dtype := given.optional("dtype"):
+        initial = f"{site.tf('cast')}({initial}, {dtype})"
+    name = layer_name(site, call, given.optional("name"), "variable")
+    return _weight(given, [], {"initializer": initial}, name, may_share=False)
+
+
+def _may_fetch_from_a_layer(site: Site, given: Arguments) -> bool:
+    role = str(given.literal("name")).rpartition("/")[2]
+    if "shared" not in site.group.features or role not in _LAYER_ROLES:
+        return False
+    # A cell or a module has a scope of its own, which other code's layers are not in.
+    units = [site.unit] if isinstance(site.unit.node, cst.ClassDef) else site.reached
+    used = (site.names.callee(unit.module, call) or "" for unit in units for call in unit.calls)
+    return any(name.startswith(_LAYER_ROLES[role]) and "Tuple" not in name for name in used)
+
+
+def _weight(
+    given: Arguments,
+    shape: list[str],
+    keywords: dict[str, str | None],
+    name: str | None,
+    may_share: bool,
+) -> str:
+    site = given.site
+    given.drop("use_resource", "validate_shape", "caching_device")
+    if given.certain("dtype") == "float32":
+        given.drop("dtype")
+    extra = {key: given.optional(key) for key in ("dtype", "trainable")}
+    given.finish()
+    layer = call_text(site.helper("Weight"), *shape, **keywords, **extra, name=name)
+    layer = sharing(site, given.call, layer) if may_share else layer
+    return f"{layer}({site.helper('Build')}.anchor)"
+
+
+_NEEDS_A_SESSION = {
+    "assign",
+    "assign_add",
+    "assign_sub",
+    "eval",
+    "op",
+    "graph",
+    "initialized_value",
+}
+
+
+@RULE.on_node(cst.Attribute)
+def reject_graph_access(site: Site, node: cst.Attribute) -> None:
+    if site.in_modelv1 and node.attr.value in _NEEDS_A_SESSION and site.runs_at_construction:
+        if not own_attribute(site.module, node) and site.flow.is_symbolic(site.module, node.value):
+            site.decline(node, codes.UNKNOWN_API, f"a Keras tensor has no `.{node.attr.value}`")
