@@ -1,16 +1,22 @@
 """Without a scenario, spaces and options come from the project, the hook and its errors."""
 
 import json
-from dataclasses import replace
 
 import pytest
 
+from rnn_migrate.analysis.inventory import Request
 from rnn_migrate.errors import MigrateError
 from rnn_migrate.harness.settings import Settings
-from tests.harness.cases import MIGRATED, subjects_of
+from rnn_migrate.harness.verify import verify_subjects
+from rnn_migrate.project.tree import open_tree
+from rnn_migrate.rewrite.run import plan_rewrite
+from rnn_migrate.verification import subjects_of_plan
+from tests.harness.cases import GOLDEN, MIGRATED
 from tests.harness.models import ORIGINAL, QUICK, edited, subject_in
 from tests.harness.unstated import ENVIRONMENT, HOOKS, model
 
+# It builds only from Ray 0.7.3 on, and nothing in its project names the version.
+NEED_THEIR_RELEASE = ("GivenState",)
 MAZE = 'x = tf.concat([tf.layers.flatten(obs["walls"]), obs["lidar"], obs["sound"]], 1)'
 
 
@@ -91,9 +97,23 @@ def test_a_missing_module_ends_the_search_at_once(prover, tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("case", MIGRATED)
-def test_golden_case_without_its_spaces(prover, case):
-    """Only the Ray version is kept, since it decided what the port computes."""
-    for subject in subjects_of(case):
-        bare = replace(subject.scenarios[0], observation=None, action=None, config={})
-        proof = prover.prove(replace(subject, scenarios=[bare]), Settings(seeds=(0,), long=False))
-        assert proof.verdict == "equivalent", f"{proof.name}: {proof.reason}"
+def test_golden_case_with_no_scenario(prover, case):
+    """As `rnn-migrate PATH --verify`: the rewrite has no scenario either."""
+    tree = open_tree([GOLDEN / case / "before"])
+    request = Request(tree.requested)
+    subjects = subjects_of_plan(tree, request, plan_rewrite(tree, request))
+    settings = Settings(seeds=(0,), frameworks=("tf2",), long=False)
+    proofs = verify_subjects(prover, subjects, settings).proofs
+    assert proofs
+    for proof in proofs:
+        expected = "unproven" if proof.name in NEED_THEIR_RELEASE else "equivalent"
+        assert proof.verdict == expected, f"{proof.name}: {proof.reason}"
+
+
+def test_the_guess_must_suit_the_loss_too(prover, tmp_path):
+    loss = (
+        "\n    def custom_loss(self, policy_loss, batch):\n"
+        "        return policy_loss + tf.reduce_mean(self.last_layer - batch['obs'])\n"
+    )
+    subject = subject_in(tmp_path, model("x = dense(obs, 5)") + loss, scenario=None)
+    assert prover.describe(subject).setup.observation.shape == (5,)

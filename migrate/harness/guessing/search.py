@@ -29,14 +29,18 @@ class Found:
 def search(guesser: Guesser, attempt: Callable[[Setup], dict[str, Any]], seconds: float) -> Found:
     """`attempt` gives the "original", or a "failure" with the "progress" that came before it."""
     queue = _Queue(guesser)
+    without_loss: Found | None = None  # the first that runs, though its custom_loss does not
     failures: dict[tuple[int, str], Setup] = {}
     furthest, tried, stalled, deadline = -1, 0, 0, time.monotonic() + seconds
     for guess, setup, progress_before, cost in queue:
         outcome = attempt(setup)
         if "original" in outcome:
-            return Found(setup, outcome["original"], list(guesser.assumptions(guess)))
+            found = Found(setup, outcome["original"], list(guesser.assumptions(guess)))
+            if "failure" not in outcome:
+                return found
+            without_loss = without_loss or found
         failure, progress = outcome["failure"], outcome["progress"]
-        if failure["kind"] in HOPELESS:
+        if failure["kind"] in HOPELESS and not without_loss:
             raise failure_from_json(failure)
         tried, stalled = tried + 1, 0 if progress > furthest else stalled + 1
         furthest = max(furthest, progress)
@@ -47,6 +51,8 @@ def search(guesser: Guesser, attempt: Callable[[Setup], dict[str, Any]], seconds
             queue.add(guesser.changes(guess, failure), progress, cost)
         if stalled == PATIENCE or time.monotonic() > deadline:
             break
+    if without_loss:
+        return without_loss
     (_, cause), setup = max(failures.items(), key=lambda entry: entry[0][0])
     raise JobFailure(
         f"{tried} guesses at its spaces and options failed, so write a scenario. The best, with "

@@ -40,7 +40,10 @@ def describe(target: Json, setup: Json) -> Json:
 
 
 def try_out(target: Json, setup: Json) -> Json:
-    """For a guessed setup: the "original", or the "failure" and how far the code got."""
+    """For a guessed setup: the "original", or the "failure" and how far the code got.
+
+    It gives all three if only the loss fails.
+    """
     lines: Set[Tuple[str, int]] = set()
     stages = 0
     try:
@@ -51,6 +54,9 @@ def try_out(target: Json, setup: Json) -> Json:
             stages += 1
     except (Exception, SystemExit) as error:
         return {"failure": describe_failure(error), "progress": len(lines) + stages}
+    if "custom_loss" in original["failures"]:
+        failure = original["failures"]["custom_loss"]
+        return {"original": original, "failure": failure, "progress": len(lines) + stages}
     return {"original": original}
 
 
