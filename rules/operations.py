@@ -2,12 +2,21 @@
 
 from __future__ import annotations
 
+import math
 import re
 
 import libcst as cst
 
 from rnn_migrate.analysis.classes import own_attribute
-from rnn_migrate.analysis.syntax import assignment, elements, index_of, sole_statement
+from rnn_migrate.analysis.libraries import TENSOR_LIBRARIES, library_of
+from rnn_migrate.analysis.syntax import (
+    assignment,
+    elements,
+    index_of,
+    is_name,
+    sole_statement,
+    string_value,
+)
 from rnn_migrate.rules import codes
 from rnn_migrate.rules.arguments import bind, call_text
 from rnn_migrate.rules.registry import Rule
@@ -92,6 +101,8 @@ def convert_parameters(site: Site, call: cst.Call) -> Replacement:
     name = site.callee(call).removeprefix("tf.")
     today, signature, by_position = RESIGNED[name]
     entries = [entry.partition(">") for entry in signature.split()]
+    if name == "constant" and not any(arg.star for arg in call.args):
+        _reject_short_constant(site, call)
     if _is_current(call, name):
         return site.convert_children(call)
     given = bind(site, call, " ".join(old.lstrip("-") for old, _, _ in entries))
@@ -220,11 +231,37 @@ def reject_tensor_equality(site: Site, node: cst.Comparison) -> None:
     first = node.comparisons[0]
     if not isinstance(first.operator, (cst.Equal, cst.NotEqual)) or not site.in_modelv1:
         return
-    above = site.module.parent[node]
-    if isinstance(above, cst.Arg) and site.callee(site.module.parent[above]).startswith("tf."):
-        if any(site.flow.is_symbolic(site.module, side) for side in (node.left, first.comparator)):
-            message = (
-                "`==` on a tensor gave one Python bool in TensorFlow 1; "
-                "write `tf.equal` or the bool"
-            )
+    sides, above = (node.left, first.comparator), site.module.parent[node]
+    is_operand = isinstance(above, cst.Arg) and site.callee(site.module.parent[above]).startswith(
+        "tf."
+    )
+    if any(is_name(side, "None") for side in sides) and not is_operand:
+        return
+    for side in sides:
+        if site.flow.is_symbolic(site.module, side) and (is_operand or _is_tensor(site, side)):
+            message = "`==` and `!=` told if two tensors were one object; write `tf.equal` or `is`"
             site.decline(node, codes.UNKNOWN_API, message)
+
+
+def _is_tensor(site: Site, node: cst.CSTNode, seen: tuple[cst.CSTNode, ...] = ()) -> bool:
+    """Certainly one, and not a counter, a key or a size that came with one."""
+    if isinstance(node, cst.Name) and node not in seen:
+        values = (b.value for b in site.module.lookup(node.value, node) if b.kind == "assign")
+        return any(_is_tensor(site, value, (*seen, node)) for value in values if value)
+    if isinstance(node, cst.BinaryOperation):
+        return _is_tensor(site, node.left, seen) or _is_tensor(site, node.right, seen)
+    if isinstance(node, cst.Subscript):
+        is_input = string_value(index_of(node)) in ("obs", "prev_actions", "prev_rewards")
+        return is_input or _is_tensor(site, node.value, seen)
+    name = site.callee(node)
+    return library_of(name) in TENSOR_LIBRARIES and not re.search(r"dimension|nest\.|is_", name)
+
+
+def _reject_short_constant(site: Site, call: cst.Call) -> None:
+    """TensorFlow 1 filled the shape up with the last value."""
+    given = bind(site, call, "value dtype shape name verify_shape")
+    values, shape = given.literal("value"), given.literal("shape")
+    if isinstance(values, list | tuple) and isinstance(shape, list | tuple):
+        is_flat = not any(isinstance(value, list | tuple) for value in values)
+        if is_flat and 1 < len(values) < math.prod(shape):
+            site.decline(call, codes.UNKNOWN_ARGUMENT, "the list is shorter than `shape`")

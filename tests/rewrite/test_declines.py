@@ -15,6 +15,9 @@ FIRST_LINE = HEADER.count("\n") + 4
         ("x = tf.foldl(max, x)", "RNN101", 0),
         ("v = tf.get_variable('v', [2])\nx = x + v.assign(x[0])", "RNN101", 1),
         ("x = tf.cast(x == 0, tf.float32)", "RNN101", 0),
+        ("seen = x != 0\nx = tf.cast(seen, tf.float32)", "RNN101", 0),
+        ("y = x + 1\nif y != x:\n    x = y", "RNN101", 1),
+        ("x = x * tf.constant([1.0, 2.0], shape=[4])", "RNN102", 0),
         ("layer = slim.instance_norm if options['a'] else tf.tanh", "RNN101", 0),
         ("x = x if isinstance(x, tf.nn.rnn_cell.GRUCell) else 2 * x", "RNN101", 0),
         ("x = tf.keras.layers.CuDNNLSTM(2)(x)", "RNN101", 0),
@@ -164,3 +167,17 @@ def test_ignore_comments(tmp_path, on_class, on_line, statuses):
     )
     result = migrate_files(tmp_path, {"net.py": HEADER + source})
     assert (result.statuses, result.changed) == (statuses, {})
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "for i, part in enumerate([x, x]):\n    x = part if i == 0 else 2 * part",
+        "for key, part in {'a': x}.items():\n    x = part if key != options['key'] else x",
+        "n = x.shape.as_list()[1]\nx = x if n == 1 or len(x.shape) != 2 else 2 * x",
+        "x = x if x == None else 2 * x",
+    ],
+)
+def test_comparing_what_only_came_with_a_tensor_is_no_reason(tmp_path, body):
+    result = migrate_files(tmp_path, {"net.py": HEADER + model_source(body)})
+    assert result.statuses == {"Net": "migrated"}, result.report
