@@ -15,7 +15,10 @@ from rnn_migrate.rules.site import Replacement, Site, as_operand
 
 RULE = Rule(
     "rllib-helpers",
-    "RLlib's helpers, model options and `gym.spaces` are called what they are called today.",
+    (
+        "RLlib's helpers, model options and `gym.spaces` are called what they are called today. "
+        "An observation that may now come as integers is cast to float32, as it used to come."
+    ),
     before='size = options["custom_options"]["size"]',
     after='size = options["custom_model_config"]["size"]',
 )

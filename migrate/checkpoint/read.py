@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from rnn_migrate.checkpoint import unpickle
+from rnn_migrate import unpickle
 from rnn_migrate.checkpoint.locate import find_checkpoint, find_params, read_params
 from rnn_migrate.checkpoint.saved import (
     DEFAULT_POLICY,

@@ -78,7 +78,7 @@ def _column(value: Any) -> Any:
     import lz4.frame
     import pyarrow
 
-    from rnn_migrate.checkpoint import unpickle
+    from rnn_migrate import unpickle
 
     try:
         data = lz4.frame.decompress(base64.b64decode(value))

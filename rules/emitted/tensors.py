@@ -117,3 +117,8 @@ class MultivariateNormalDiag(Normal):
 
     def noise(self, shape, seed):
         return tf.reshape(tf.random.normal([tf.reduce_prod(shape)], seed=seed), shape)
+
+
+def as_floats(observation):
+    """Old RLlib gave float32 where today's gives an integer space's own type."""
+    return tf.nest.map_structure(lambda part: tf.cast(part, tf.float32), observation)
