@@ -63,7 +63,7 @@ def assert_same_behaviour(found, recorded):
 def test_trained_now_on_old_ray_it_takes_the_same_actions_and_trains_on(
     prover, legacy_python, tmp_path
 ):
-    environment = {**os.environ, "PYTHONDONTWRITEBYTECODE": "1"}
+    environment = {**os.environ, "PYTHONDONTWRITEBYTECODE": "1", "TF2_BEHAVIOR": "0"}
     train = [legacy_python("0.7.7"), DATA / "make.py", tmp_path, "memory"]
     subprocess.run(train, env=environment, check=True, capture_output=True, timeout=600)
     convert(*inputs_for(MEMORY, tmp_path / MEMORY), prover, Destination(tmp_path / "out"))
