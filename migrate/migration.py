@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -10,7 +9,8 @@ from typing import TYPE_CHECKING
 
 from rnn_migrate.analysis.inventory import Request
 from rnn_migrate.diagnostics import CODES, Diagnostic, SourceError
-from rnn_migrate.errors import MigrateError, closest
+from rnn_migrate.errors import MigrateError
+from rnn_migrate.project.model_names import check_model_names
 from rnn_migrate.project.screening import screen
 from rnn_migrate.project.tree import Tree
 
@@ -83,7 +83,7 @@ def plan_migration(tree: Tree, request: Request, prove: Prove | None = None) -> 
 
     request = replace(request, files=screening.files)
     plan = plan_rewrite(tree, request)
-    _check_scenarios_name_models(tree, request, plan)
+    check_model_names(tree, request.scenarios, [outcome.model for outcome in plan.outcomes])
     if prove:
         plan, migration.report = _proven(tree, request, plan, prove)
     hidden = _hidden_notes(tree)
@@ -141,30 +141,6 @@ def _not_proven(plan: Plan, report: Report) -> dict[tuple[Path, str], str]:
         ):
             failed[model.path, model.name] = "unproven: no class that was proven builds on it"
     return failed
-
-
-def _check_scenarios_name_models(tree: Tree, request: Request, plan: Plan) -> None:
-    """A mistyped name would lose the scenario's Ray version, and so change the generated code."""
-    models = [outcome.model for outcome in plan.outcomes]
-    uncovered = [m for m in models if not any(s.matches(m.path, m.name) for s in request.scenarios)]
-    for scenario in request.scenarios if uncovered else ():
-        if any(scenario.matches(model.path, model.name) for model in models):
-            continue
-        name = scenario.model.rpartition(":")[2]
-        meant = closest(name, [model.name for model in uncovered], likeness=0.75)
-        files = [path for path in tree.python_files() if scenario.matches(path, name)]
-        if meant and not any(_defines(tree, p, name) for p in files):
-            raise MigrateError(
-                f"a scenario names {scenario.model!r}, which is not here. "
-                f"Did you mean {meant!r}, in {next(m.path for m in uncovered if m.name == meant)}?"
-            )
-
-
-def _defines(tree: Tree, path: Path, name: str) -> bool:
-    try:
-        return bool(re.search(rf"\bclass\s+{re.escape(name)}\b", tree.read(path)))
-    except SourceError:
-        return False
 
 
 def _hidden_notes(tree: Tree) -> Sequence[str]:

@@ -16,6 +16,7 @@ from rnn_migrate.diagnostics import Diagnostic
 from rnn_migrate.errors import MigrateError
 from rnn_migrate.harness.setup import Setup
 from rnn_migrate.parsing import parse_module
+from rnn_migrate.project.model_names import check_model_names
 from rnn_migrate.project.tree import open_tree
 from rnn_migrate.scenario.era import RayVersion
 from rnn_migrate.scenario.record import Scenario
@@ -154,6 +155,7 @@ def find_subjects(
         if unreadable is None:
             raise MigrateError(f"{problem.path}:{problem.line}: {problem.message}")
         unreadable.append(problem)
+    check_model_names(tree, scenarios, models)
     requested = set(tree.requested)
     subjects = []
     for model in (model for model in models if model.path in requested):

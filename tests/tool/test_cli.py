@@ -235,9 +235,10 @@ def test_notes_can_be_hidden_by_setting(cli, golden, write):
     assert json.loads(cli(".", "--check", "--format", "json").stdout)["diagnostics"] == []
 
 
-def test_a_mistyped_class_in_a_scenario_stops_the_run(cli, write):
+@pytest.mark.parametrize("command", [["."], ["verify", ".", "."]])
+def test_a_mistyped_class_in_a_scenario_stops_the_run(cli, write, command):
     path = write("model.py", LEGACY)
-    result = cli(".", "--scenario", write("s.toml", '[[scenario]]\nmodel = "MemoryPolcy"'))
+    result = cli(*command, "--scenario", write("s.toml", '[[scenario]]\nmodel = "MemoryPolcy"'))
     assert result.exit_code == 2
     assert "Did you mean 'MemoryPolicy'" in result.stderr
     assert path.read_text() == LEGACY
