@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rnn_migrate.analysis.inventory import Request
+from rnn_migrate.collector import without_collecting
 from rnn_migrate.diagnostics import CODES, Diagnostic, SourceError
 from rnn_migrate.errors import MigrateError
 from rnn_migrate.project.model_names import check_model_names
@@ -79,10 +80,11 @@ def plan_migration(tree: Tree, request: Request, prove: Prove | None = None) -> 
     migration = Migration(tree, screening.diagnostics)
     if not screening.needs_rewrite:
         return migration
-    from rnn_migrate.rewrite.run import plan_rewrite
-
     request = replace(request, files=screening.files)
-    plan = plan_rewrite(tree, request)
+    with without_collecting():  # Importing LibCST makes as many objects as a large file does.
+        from rnn_migrate.rewrite.run import plan_rewrite
+
+        plan = plan_rewrite(tree, request)
     check_model_names(tree, request.scenarios, [outcome.model for outcome in plan.outcomes])
     if prove:
         plan, migration.report = _proven(tree, request, plan, prove)

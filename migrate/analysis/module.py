@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -47,6 +48,7 @@ class Module:
         self.model_parameters: set[cst.CSTNode] = set()
         self._scope_of: dict[cst.CSTNode, cst.CSTNode] = {}
         self._targets: set[cst.CSTNode] = set()
+        self._rendered = functools.cache(self.code)
         self._index()
 
     def ancestors(self, node: cst.CSTNode) -> Iterator[cst.CSTNode]:
@@ -86,6 +88,11 @@ class Module:
 
     def code(self, node: cst.CSTNode) -> str:
         return self.tree.code_for_node(node)
+
+    def render(self, tree: cst.Module) -> str:
+        """`tree.code` for this file or an edit of it. LibCST is slow, so statements are kept."""
+        text = "".join(map(self._rendered, (*tree.header, *tree.body, *tree.footer)))
+        return text if tree.has_trailing_newline else re.sub(r"(\r\n|\r|\n)\Z", "", text)
 
     @functools.cached_property
     def names(self) -> set[str]:

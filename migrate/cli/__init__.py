@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import io
 import sys
 from importlib import import_module
@@ -60,6 +62,7 @@ class _Commands(click.Group):
 @click.version_option(__version__, message="rnn-migrate %(version)s")
 def main() -> None:
     """Rewrite legacy RLlib models as ModelV2 classes, and prove them equivalent."""
+    atexit.register(gc.freeze)  # Python would otherwise take every syntax tree apart on leaving.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             # A path or name that the terminal cannot show must not end the run.

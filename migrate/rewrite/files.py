@@ -77,7 +77,7 @@ class FileEdit:
 
     def _with(self, edits: Mapping[cst.CSTNode, editing.Edit]) -> str:
         tree = editing.replace_nodes(self.module, self.module.tree, edits)
-        return cst.ensure_type(tree, cst.Module).code
+        return self.module.render(cst.ensure_type(tree, cst.Module))
 
 
 def _names_in(text: str) -> set[str]:

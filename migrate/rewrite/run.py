@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import gc
 import os
 import sys
 from collections.abc import Iterator, Sequence
@@ -17,8 +16,8 @@ from rnn_migrate.analysis.model import Model
 from rnn_migrate.analysis.module import Module
 from rnn_migrate.analysis.survey import Survey
 from rnn_migrate.analysis.syntax import walk
+from rnn_migrate.collector import without_collecting
 from rnn_migrate.diagnostics import Code, Diagnostic
-from rnn_migrate.parsing import parse_module
 from rnn_migrate.rewrite import model_configs, self_check, support, surroundings
 from rnn_migrate.rewrite.cluster import Cluster, convert_cluster
 from rnn_migrate.rewrite.files import FileEdit
@@ -35,17 +34,8 @@ _STACK_DEPTH = 10_000
 def plan_rewrite(sources: Sources, request: Request) -> Plan:
     registry.load()
     sys.setrecursionlimit(max(sys.getrecursionlimit(), _STACK_DEPTH))
-    # Syntax trees live to the end of the run, so looking for cycles in them is wasted time.
-    collects = gc.isenabled()
-    gc.disable()
-    try:
+    with without_collecting():
         return _plan(Survey(sources, request))
-    finally:
-        if collects:
-            # Freezing and thawing ages them unseen, or the next allocation would scan them all.
-            gc.freeze()
-            gc.unfreeze()
-            gc.enable()
 
 
 def _plan(survey: Survey) -> Plan:
@@ -215,16 +205,14 @@ class Run:
     def _surroundings(self) -> Iterator[Diagnostic]:
         """In changed files, the lines are those of the new text."""
         requested = self.survey.request.files
-        declined = {
-            model.cls.module.path for cluster in self.clusters for model in cluster.declined
-        }
+        skipped = {m.cls.module.path for cluster in self.clusters for m in cluster.declined}
+        skipped |= self.workspace.errors.keys()
         for path in dict.fromkeys([*requested, *self.changes]):
             text = self.changes.get(path) or self.workspace.text(path)
-            if (path in self.changes or path not in declined) and any(
+            if (path in self.changes or path not in skipped) and any(
                 w in text for w in surroundings.WORDS
             ):
-                tree = parse_module(text) if path in self.changes else self.workspace.outline(path)
-                yield from surroundings.in_python(path, text, tree)
+                yield from surroundings.in_python(path, text)
         folder = _common_folder(requested)
         for path in self.workspace.sources.other_files():
             if path.suffix in (".yaml", ".yml") and path.is_relative_to(folder):

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from rnn_migrate.analysis.syntax import statements
 from rnn_migrate.diagnostics import Diagnostic
+from rnn_migrate.parsing import parse_module
 from rnn_migrate.rewrite.legacy_bindings import works_today
 from rnn_migrate.rules import codes
 
@@ -38,29 +39,39 @@ _TODAYS_KEYS = {
 }
 _YAML_KEY = re.compile(rf"^[ \t]*(?P<name>{'|'.join(_TODAYS_KEYS)})\s*:", re.M)
 _TRAINER_KEY = re.compile(r"""^[^#\n]*?["'](?P<name>sample_batch_size)["']""", re.M)
+_IMPORT_TAIL = re.compile(r"import\b[ \t]*(\([^)]*\))?.*")
 WORDS = ("gym", "rllib", "contrib", "sonnet", "tf.", "tune.function", "sample_batch_size")
 
 
-def in_python(path: Path, text: str, tree: ast.Module) -> Iterator[Diagnostic]:
-    for node in statements(tree):
+def in_python(path: Path, text: str) -> Iterator[Diagnostic]:
+    for node in statements(_up_to_last_import(text)):
         if isinstance(node, (ast.Import, ast.ImportFrom)) and not getattr(node, "level", 0):
             prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
             if advice := next(filter(None, (_advice(prefix + a.name) for a in node.names)), None):
                 yield Diagnostic(path, node.lineno, node.col_offset + 1, codes.OLD_API, advice)
     if re.search(r"^\s*import tensorflow as tf\b", text, re.M) or "tune.function" in text:
-        yield from _old_calls(path, text, tree)
-    for match in _TRAINER_KEY.finditer(text):
+        yield from _old_calls(path, text)
+    for match in _TRAINER_KEY.finditer(text) if "sample_batch_size" in text else ():
         yield _old_key(path, text, match)
 
 
-def _old_calls(path: Path, text: str, tree: ast.Module) -> Iterator[Diagnostic]:
+def _up_to_last_import(text: str) -> ast.Module:
+    """Parsing only that much is several times quicker, where it is whole statements."""
+    ends = (match.end() for match in _IMPORT_TAIL.finditer(text))
+    try:
+        return parse_module(text[: max(ends, default=0)])
+    except SyntaxError:
+        return parse_module(text)
+
+
+def _old_calls(path: Path, text: str) -> Iterator[Diagnostic]:
     matches = list(_CALLS.finditer(text))
     if not matches:
         return
     # The pattern also matches in strings; a line of code holds the name.
     code_lines = {
         node.lineno
-        for node in ast.walk(tree)
+        for node in ast.walk(parse_module(text))
         if isinstance(node, ast.Name) and node.id in ("tf", "tune")
     }
     for match in matches:
