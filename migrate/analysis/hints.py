@@ -7,7 +7,7 @@ import re
 # Patterns stay text: compiling those that a run never asks would slow the hook down.
 _BUILT_IN = "FullyConnectedNetwork|VisionNetwork|LSTM"
 _BASES = f"TFModelV2|RecurrentNetwork|{_BUILT_IN}"
-_OLD_CONFIG_KEYS = ("custom_options", "state_shape", "lstm_use_prev_action_reward")
+OLD_CONFIG_KEYS = ("custom_options", "state_shape", "lstm_use_prev_action_reward")
 _LEGACY_WORDS = (
     "RecurrentTFModelV2",
     "recurrent_tf_modelv2",
@@ -50,7 +50,7 @@ def uses_legacy_api(text: str) -> bool:
 
 
 def holds_old_config(text: str) -> bool:
-    return any(key in text for key in _OLD_CONFIG_KEYS)
+    return any(key in text for key in OLD_CONFIG_KEYS)
 
 
 def builds_tf1_layers(text: str) -> bool:

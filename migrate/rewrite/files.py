@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import ast
 import functools
-import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import libcst as cst
 
 from rnn_migrate.analysis.module import Module
+from rnn_migrate.parsing import parse_module
 from rnn_migrate.rewrite import editing, support
 from rnn_migrate.rewrite.import_lines import import_edits
 from rnn_migrate.rewrite.imports import Imports
@@ -82,8 +82,7 @@ class FileEdit:
 
 def _names_in(text: str) -> set[str]:
     try:
-        with warnings.catch_warnings(action="ignore"):
-            nodes = ast.walk(ast.parse(text))
+        nodes = ast.walk(parse_module(text))
     except SyntaxError:
         return set()  # The self-check will say so.
     return {

@@ -9,13 +9,14 @@ from pathlib import Path
 import libcst as cst
 
 from rnn_migrate.analysis.flow import key_of
+from rnn_migrate.analysis.hints import OLD_CONFIG_KEYS
 from rnn_migrate.analysis.module import Module
 from rnn_migrate.analysis.syntax import assignment, is_name, string_value, walk
 from rnn_migrate.diagnostics import Code
 from rnn_migrate.rewrite import editing
 from rnn_migrate.rules import codes
 
-OLD_KEYS = ("custom_options", "state_shape", "lstm_use_prev_action_reward", "vf_share_layers")
+OLD_KEYS = (*OLD_CONFIG_KEYS, "vf_share_layers")
 _MODEL_KEYS = {"custom_model", "custom_options", "lstm_use_prev_action_reward"}
 _PREVIOUS = ("lstm_use_prev_action", "lstm_use_prev_reward")
 _SHARE = "vf_share_layers"
