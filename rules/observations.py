@@ -11,7 +11,7 @@ import libcst as cst
 
 from rnn_migrate.analysis.flow import key_of
 from rnn_migrate.analysis.reach import Unit
-from rnn_migrate.analysis.syntax import dotted, parameters, string_value, walk
+from rnn_migrate.analysis.syntax import dotted, index_of, parameters, string_value, walk
 from rnn_migrate.rules.arguments import call_text
 from rnn_migrate.rules.rllib_helpers import RULE
 from rnn_migrate.rules.site import Site
@@ -73,8 +73,8 @@ def _converts_itself(site: Site, node: cst.CSTNode) -> bool:
     above = site.module.parent[node]
     if isinstance(above, cst.Attribute):
         return True  # its shape, or a Dict's items
-    if key_of(above):
-        return True  # One index picks a part; a batch is sliced with two.
+    if string_value(index_of(above)) is not None:
+        return True  # Any other index may be one into a Box.
     while isinstance(above, cst.Element | cst.List) or _joins_lists(above):
         above = site.module.parent[above]
     call = site.module.parent[above]

@@ -23,7 +23,8 @@ class Loss(Model):
 
     def custom_loss(self, policy_loss, loss_inputs):
         centred = (loss_inputs["obs"] - 128) / 128
-        return policy_loss + tf.reduce_mean(centred) * tf.reduce_mean(self.outputs)
+        first = (loss_inputs["obs"][0] - 128) / 128
+        return policy_loss + tf.reduce_mean(centred + first) * tf.reduce_mean(self.outputs)
 
 
 class Forward(TFModelV2):
