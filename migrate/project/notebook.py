@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import ast
 import json
 import re
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from rnn_migrate.diagnostics import UNWRITABLE, Diagnostic, SourceError
+from rnn_migrate.parsing import parse_module
 from rnn_migrate.project.document import MAX_SOURCE_BYTES, unreadable
 
 # Statements, not comments: a comment would move or vanish with the import that follows it.
@@ -138,8 +137,7 @@ def _as_python(source: str) -> str:
 
 def _first_error(code: str) -> int | None:
     try:
-        with warnings.catch_warnings(action="ignore"):
-            ast.parse(code)
+        parse_module(code)
     except SyntaxError as error:
         return (error.lineno or 1) - 1
     except (ValueError, RecursionError, MemoryError):

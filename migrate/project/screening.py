@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ast
 import re
 import symtable
 import warnings
@@ -12,6 +11,7 @@ from pathlib import Path
 
 from rnn_migrate.analysis import hints
 from rnn_migrate.diagnostics import UNPARSABLE, UNREADABLE, Diagnostic, SourceError
+from rnn_migrate.parsing import parse_module
 from rnn_migrate.project.tree import Tree
 
 _IMPORT = r"(?m)^[ \t]*(?:from[ \t]+([\w.]+)[ \t]+)?import[ \t]*(\([^)]*\)|(?:\\\r?\n|[^\n#;])*)"
@@ -65,10 +65,10 @@ def _text(tree: Tree, path: Path) -> str:
 
 def _check_syntax(path: Path, text: str) -> None:
     try:
-        with warnings.catch_warnings(action="ignore"):
-            if path.suffix == ".ipynb":
-                ast.parse(text)  # cells may hold what a module may not, such as a bare await
-            else:
+        if path.suffix == ".ipynb":
+            parse_module(text)  # cells may hold what a module may not, such as a bare await
+        else:
+            with warnings.catch_warnings(action="ignore"):
                 symtable.symtable(text, path.name, "exec")  # the parser, without building objects
     except (SyntaxError, ValueError) as error:
         line, column = getattr(error, "lineno", None), getattr(error, "offset", None)

@@ -15,6 +15,7 @@ from importlib import resources
 from pathlib import Path
 
 from rnn_migrate.analysis.workspace import Workspace, module_name
+from rnn_migrate.parsing import parse_module
 from rnn_migrate.rewrite.editing import fresh_name
 
 MODULE_NAME = "migrated_layers"
@@ -36,7 +37,7 @@ def library() -> dict[str, Helper]:
     ]
     found = {}
     for text in texts:
-        tree, lines = ast.parse(text), text.splitlines(keepends=True)
+        tree, lines = parse_module(text), text.splitlines(keepends=True)
         imports: dict[str, str] = {}
         for node in tree.body:
             if isinstance(node, ast.Import):
@@ -112,7 +113,7 @@ class SupportModule:
         old = (
             workspace.text(self.path) if workspace.sources.is_file(self.path) else DOCSTRING + "\n"
         )
-        body = ast.parse(old).body
+        body = parse_module(old).body
         present = {_defined_name(node) for node in body}
         new = [name for name in with_dependencies(names) if name not in present]
         imports = {_import_line(*item) for name in new for item in library()[name].imports.items()}
