@@ -33,13 +33,15 @@ SOURCES = {
     "Trunk": "separate_value",
     "EarlyKeras": "early_modelv2",
 }
+HAS_LOCAL_MODE = ray.__version__ < "0.8"  # Later, even that mode starts a cluster.
+ASYNCHRONOUS = ("A3C", "IMPALA")  # Their optimizers want a worker, and run only on a cluster.
 SMALL = {
-    "PPO": {"num_workers": 0, "train_batch_size": 200, "sgd_minibatch_size": 64, "num_sgd_iter": 1},
-    "PG": {"num_workers": 0},
-    "A3C": {"num_workers": 1, "min_iter_time_s": 0},
-    "A2C": {"num_workers": 0, "min_iter_time_s": 0},
-    "IMPALA": {"num_workers": 1, "num_gpus": 0, "min_iter_time_s": 0, "train_batch_size": 100},
-    "DQN": {"num_workers": 0, "hiddens": [4], "timesteps_per_iteration": 10},
+    "PPO": {"train_batch_size": 200, "sgd_minibatch_size": 64, "num_sgd_iter": 1},
+    "PG": {},
+    "A3C": {"min_iter_time_s": 0},
+    "A2C": {"min_iter_time_s": 0},
+    "IMPALA": {"num_gpus": 0, "min_iter_time_s": 0, "train_batch_size": 100},
+    "DQN": {"hiddens": [4], "timesteps_per_iteration": 10},
 }
 OBSERVATION, ACTION = gym.spaces.Box(-1, 1, (6,)), gym.spaces.Discrete(CUES)
 
@@ -145,7 +147,8 @@ def learn_to_remember(trainer):
 
 
 def make(folder, name, algorithm, env, config):
-    config = dict(SMALL[algorithm], **config)
+    workers = int(HAS_LOCAL_MODE and algorithm in ASYNCHRONOUS)
+    config = dict(SMALL[algorithm], num_workers=workers, **config)
     model = config["model"]["custom_model"]
     source = os.path.join(HERE, "teammates.py")
     if model in SOURCES:
@@ -159,8 +162,7 @@ def make(folder, name, algorithm, env, config):
         if name == "memory":
             expected = learn_to_remember(trainer)
         else:
-            trainer.train()
-            settle(trainer)
+            train_once(trainer, algorithm)
             expected = randomise(trainer, config)
         shutil.copy(trainer.save(), os.path.join(folder, "checkpoint-1"))
         np.savez(os.path.join(folder, "expected.npz"), **expected)
@@ -172,23 +174,32 @@ def make(folder, name, algorithm, env, config):
         trainer.stop()
 
 
-def settle(trainer):
-    """Stop IMPALA's learner thread, which would go on changing the weights."""
+def train_once(trainer, algorithm):
+    if HAS_LOCAL_MODE and algorithm not in ASYNCHRONOUS:
+        trainer.train()
+    else:
+        worker = trainer.workers.local_worker() if hasattr(trainer, "workers") else None
+        worker = worker or trainer.local_evaluator
+        worker.learn_on_batch(worker.sample())
+    # IMPALA's learner thread would go on changing the weights.
     for thread in threading.enumerate():
         if hasattr(thread, "inqueue"):
             thread.stopped = True
             thread.join(3)
 
 
-def main(out, *names):
-    # Old Ray swaps the loopback address for the machine's own, even when it is asked for by name.
+def stay_in_this_process():
+    """Old Ray's other processes each find their address by aiming at a public DNS server."""
     ray.services.get_node_ip_address = lambda *args: "127.0.0.1"
-    dashboard = {"include_dashboard" if ray.__version__ == "0.8.7" else "include_webui": False}
-    ray.init(num_cpus=2, object_store_memory=200 * 2**20, redis_max_memory=10**8, **dashboard)
+    if HAS_LOCAL_MODE:
+        ray.init(local_mode=True)
+
+
+def main(out, *names):
+    stay_in_this_process()
     for name, case in cases().items():
         if name in names or not names:
             make(os.path.join(out, f"{ray.__version__}-{name}"), name, *case)
-    ray.shutdown()
 
 
 if __name__ == "__main__":
