@@ -48,7 +48,7 @@ class Job:
 def compare(job: Job, progress: Progress = None) -> Report:
     assert job.new
     settings = _settings(job.seeds)
-    with Prover(job.legacy_python, job.timeout, progress) as prover:
+    with Prover(job.legacy_python, job.timeout, progress, torch=False) as prover:
         if not _is_recording(job.old):
             unreadable: list[Diagnostic] = []
             report = verify_subjects(prover, _subjects(job, prover, unreadable), settings)
@@ -76,7 +76,7 @@ def verify_plan(
     progress: Progress = None,
 ) -> Report:
     """Prove the plan's migrated classes against its text, which is not written anywhere."""
-    with Prover(legacy_python, progress=progress) as prover:
+    with Prover(legacy_python, progress=progress, torch=False) as prover:
         return verify_subjects(prover, subjects_of_plan(sources, request, plan), _settings())
 
 

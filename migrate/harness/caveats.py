@@ -24,6 +24,11 @@ def not_checked(take: Take, run: Run, settings: Settings) -> Iterator[str]:
             "Random draws were replaced by one fixed pattern on both sides, so rates and scales "
             "were compared exactly, but not whether draws are independent across rows and steps."
         )
+    if racing := [original["variables"][index]["name"] for index in original.get("racing", ())]:
+        yield (
+            f"The updated values of {', '.join(racing)}: the original updates each more than once "
+            "in a pass, in no fixed order, so only whether they move was compared."
+        )
     if original["custom_loss"] and "tf" not in settings.frameworks:
         yield 'custom_loss and metrics: RLlib calls them only under framework="tf".'
     is_outside = any(not v["name"].startswith("default_policy/") for v in original["variables"])

@@ -20,7 +20,7 @@ Results = dict[str, dict[str, Any]]  # by trial, then by output
 
 PER_STEP = ("logits", "values")
 GRAPH_ONLY = ("custom_loss", "metric:", "loss gradient:")  # RLlib calls these only under "tf"
-OF_VARIABLES = ("gradient", "loss gradient", "updated", "initial")
+OF_VARIABLES = ("gradient", "loss gradient", "updated", "updated at all", "initial")
 NOISE_MARGIN = 10
 # Fresh weights: the spreads may differ by these factors before chance is even considered.
 SPREAD_SLACK, SPLIT_KERNEL_SLACK = 1.1, 1.6
@@ -86,7 +86,7 @@ class Comparison:
     def _comparable(self, results: Arrays) -> dict[str, Any]:
         skipped = ("seq_lens", *(() if self.framework == "tf" else GRAPH_ONLY))
         if self.framework not in ("tf", "tf2"):
-            skipped += ("py_func", "updated:")
+            skipped += ("py_func", "updated")
         return {name: array for name, array in results.items() if not name.startswith(skipped)}
 
     def _numbers(self, trial: str, output: str, old: Any, new: Any) -> Check:

@@ -36,10 +36,13 @@ class Prover:
         legacy_python: str | None = None,
         timeout: float = DEFAULT_TIMEOUT,
         progress: Callable[[str], None] | None = None,
+        torch: bool = True,  # whether a plugin or a job may need PyTorch
     ) -> None:
         if legacy_python is None:
             require_verify_extra()
         self.bench = Bench(legacy_python, timeout)
+        if not torch:
+            self.bench.skip_torch("tf2")
         self._progress = progress or (lambda message: None)
 
     def __enter__(self) -> Self:

@@ -24,6 +24,7 @@ FAMILIES = {
     "gradient": "gradients",
     "loss gradient": "gradients of custom_loss",
     "updated": "moving statistics",
+    "updated at all": "whether racing statistics move",
     "initial": "fresh initial weights",
     "variable": "listed and trainable",
     "sharing": "shared between policies",

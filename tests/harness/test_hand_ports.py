@@ -135,6 +135,57 @@ def test_lines_that_no_scenario_ran_are_shown(prover, tmp_path):
     assert [line.text for line in proof.unrun_lines] == ["obs = obs / 2"]
 
 
+RUN_BY_TENSORFLOW = """
+
+class Halving(tf.nn.rnn_cell.LSTMCell):
+    def call(self, inputs, state):
+        if UNITS > 100:
+            inputs = inputs * 3
+        halved = inputs / 2
+        return super().call(halved, state)
+
+
+def note(values):
+    return values
+"""
+
+
+@pytest.mark.parametrize("release", [None, "0.7.7"], ids=["embedded", "real"])
+def test_cells_and_callbacks_count_as_run(prover, real_prover, tmp_path, release):
+    noted = "gate * signal + 0 * tf.reduce_sum(tf.py_func(note, [obs], tf.float32))"
+    changes = ("tf.nn.rnn_cell.LSTMCell", "Halving"), ("gate * signal", noted)
+    subject = subject_in(tmp_path, edited(ORIGINAL, *changes) + RUN_BY_TENSORFLOW)
+    runner = real_prover(release) if release else prover
+    recording = runner.record(subject, replace(QUICK, long=False, training=False))
+    assert recording.problem is None
+    assert [line.text for line in recording.unrun_lines] == ["inputs = inputs * 3"]
+
+
+@pytest.mark.parametrize(("momentum", "verdict"), [(0.9, "equivalent"), (1.0, "different")])
+def test_batch_norm_updates_that_race_need_only_run(prover, tmp_path, momentum, verdict):
+    norm = (
+        "norm = lambda x: tf.layers.batch_normalization(\n"
+        "            x, -1, 0.9, training=input_dict['is_training'], name='n', reuse=tf.AUTO_REUSE)"
+    )
+    twice = ("gate * signal", "norm(gate) * norm(signal)")
+    original = edited(ORIGINAL, ("gate =", f"{norm}\n        gate ="), twice)
+    port = edited(
+        PORT,
+        ("lstm =", f"norm = layers.BatchNormalization(-1, {momentum})\n        lstm ="),
+        twice,
+        ("*state])", "*state], training=self.training)"),
+    )
+    port += (
+        "\n    def __call__(self, batch, *rest):\n"
+        "        self.training = batch.is_training\n"
+        "        return super().__call__(batch, *rest)\n"
+    )
+    proof = prover.prove(subject_in(tmp_path, original, port), replace(QUICK, long=False))
+    assert proof.verdict == verdict, proof.reason
+    assert ("updated at all" in proof.reason) == (verdict == "different")
+    assert any("no fixed order" in text for text in proof.not_checked)
+
+
 def test_a_class_that_was_not_migrated_is_unproven(prover, tmp_path):
     proof = prover.prove(subject_in(tmp_path, port=ORIGINAL))
     assert (proof.verdict, proof.reason) == ("unproven", "the class has not been migrated")

@@ -1,5 +1,6 @@
 """Loading a class out of a script."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from rnn_migrate.harness.subjects import ClassRef
@@ -81,3 +82,11 @@ def test_a_path_that_holds_the_root_twice():
     port = ClassRef(Path("/app/src/app/model.py"), Path("/app"), "src.app.model", "Agent")
     assert port.relative(port.path) == "src/app/model.py"
     assert port.without_root([{"at": "failed (/app/a.py:3)"}]) == [{"at": "failed (a.py:3)"}]
+
+
+def test_keeping_pytorch_from_rllib_breaks_no_import(prover, tmp_path):
+    """The tf worker always does so, as `verify` does for both."""
+    port = "from ray.rllib.core.models.torch.heads import TorchMLPHead\n" + PORT
+    settings = replace(QUICK, frameworks=("tf",), long=False, training=False)
+    proof = prover.prove(subject_in(tmp_path, port=port), settings)
+    assert (proof.verdict, proof.warnings) == ("equivalent", [])

@@ -37,7 +37,7 @@ def verify(prover, tmp_path, monkeypatch):
     write_project(tmp_path)
     monkeypatch.chdir(tmp_path)
     shared = contextlib.nullcontext(prover)
-    monkeypatch.setattr("rnn_migrate.verification.Prover", lambda *_: shared)
+    monkeypatch.setattr("rnn_migrate.verification.Prover", lambda *_, **__: shared)
 
     def run(*arguments):
         return CliRunner().invoke(main, ["verify", *map(str, arguments)], catch_exceptions=False)

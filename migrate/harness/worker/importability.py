@@ -3,6 +3,7 @@
 import ast
 import importlib
 import importlib.util
+import os
 import sys
 from typing import Any, Dict, List, Set
 
@@ -38,6 +39,8 @@ def _check(statement: Any, module: Any) -> List[Any]:
         relative = "." * node.level + (node.module or "")
         name = importlib.util.resolve_name(relative, module.__package__)
     top = name.split(".")[0]
+    if top == "ray" and "torch" in name and "RLLIB_TEST_NO_TORCH_IMPORT" in os.environ:
+        return []  # This worker keeps PyTorch from RLlib, so a failure would be our own doing.
     if top in SAFE_TO_IMPORT:
         exec(statement.code, {"__name__": module.__name__})
         return []

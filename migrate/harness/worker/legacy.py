@@ -10,7 +10,9 @@ from rnn_migrate.harness.worker import (
     plausibility,
     probes,
     project,
+    races,
     runtimes,
+    tracing,
     trials,
 )
 from rnn_migrate.harness.worker.failures import describe_failure
@@ -32,6 +34,7 @@ def start(embedded: bool) -> Dict[str, str]:
     _runtime = runtimes.EmbeddedRuntime() if embedded else runtimes.RealRuntime()
     _runtime.tf.logging.set_verbosity(_runtime.tf.logging.ERROR)
     probes.watch_callbacks()
+    tracing.follow_autograph()
     return dict(_runtime.versions())
 
 
@@ -86,6 +89,7 @@ def record(target: Json, setup: Json, plan: List[Json], trained: Optional[str], 
         examiner.load(plan[0])
         groups["trace"] = {"tensors": policy.fingerprints(examiner.inputs(plan[0]), False)}
     trials.save(out, groups)
+    original["lines"] = sorted(policy.lines.union(original["lines"]))  # with callbacks' lines
     if training and any(not v["name"].startswith("default_policy/") for v in original["variables"]):
         try:
             original["shared"] = policy.shared_with_another_policy()
@@ -127,8 +131,10 @@ def _describe(policy: OldPolicy, losses: bool) -> Json:
     noise = [
         op.outputs[0] for ops in reach.values() for op in ops if op.type in probes.PINNABLE_OPS
     ]
+    fetches = [*policy.outputs.values(), *policy.losses.values(), *policy.updates]
     return {
         "variables": variables,
+        "racing": races.racing_variables(fetches, policy.log.variables),
         "outputs": sorted(policy.outputs),
         "state_shapes": [list(np.shape(part)) for part in policy.initial_state()],
         "state_shape": policy.config.get("state_shape"),

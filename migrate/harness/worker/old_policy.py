@@ -5,7 +5,7 @@ from typing import Any, Dict, List, Optional, Set, Tuple
 
 import numpy as np
 
-from rnn_migrate.harness.worker import graph, probes, spaces
+from rnn_migrate.harness.worker import graph, probes, spaces, tracing
 from rnn_migrate.harness.worker.project import Project
 
 REGISTERED_NAME = "model_under_proof"
@@ -23,6 +23,7 @@ class OldPolicy(graph.GraphModel):
         """`lines` gathers the user's lines that run, and outlasts a build that fails."""
         super().__init__(runtime.tf)
         self.runtime, self.setup, self.lines = runtime, setup, lines
+        tracing.gather_in(lines)
         self.has_custom_loss = False
         self.model: Any = None
         self.value_branch = range(0)  # the indices of the variables that it created
@@ -70,7 +71,7 @@ class OldPolicy(graph.GraphModel):
     def _watching(self) -> Any:
         stack = contextlib.ExitStack()
         stack.enter_context(self.tf.variable_creator_scope(self.log))
-        stack.enter_context(probes.tracing_lines(self.lines))
+        stack.enter_context(tracing.tracing_lines())
         return stack
 
     def _configure(self) -> None:
@@ -102,7 +103,7 @@ class OldPolicy(graph.GraphModel):
 
     def _own_state_shape(self) -> List[Any]:
         """Users had to declare this; a throwaway build tells what they must have written."""
-        with self.tf.Graph().as_default(), probes.tracing_lines(self.lines):
+        with self.tf.Graph().as_default(), tracing.tracing_lines():
             state = self._bare_model(self.width, self.config).state_init
         self.inputs = {}
         self.lines.clear()

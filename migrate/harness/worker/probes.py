@@ -1,14 +1,12 @@
-"""Patches that make both sides observable: callbacks, random draws and the lines that ran."""
+"""Patches that make both sides observable: callbacks and random draws."""
 
-import contextlib
 import functools
 import importlib
-import sys
-from typing import Any, Callable, Dict, Iterator, List, Set, Tuple
+from typing import Any, Callable, Dict, List
 
 import numpy as np
 
-from rnn_migrate.harness.worker import project
+from rnn_migrate.harness.worker import project, tracing
 
 GOLDEN_RATIO = 0.6180339887
 stored: Dict[Any, Any] = {}  # stands in for a cluster's key-value store
@@ -80,7 +78,8 @@ def _noting(function: Callable[..., Any]) -> Callable[..., Any]:
             if array.dtype.kind in "biuf":
                 numbers.append(array.astype(np.float64).ravel())
         _callbacks.append(np.concatenate(numbers))
-        return function(*arguments)
+        with tracing.tracing_lines():  # It runs long after the graph was built.
+            return function(*arguments)
 
     return noting
 
@@ -109,21 +108,3 @@ def pin_noise(tf: Any, pinned: bool, flat: bool = False) -> None:
     for name, bounds in dict(ranges, truncated_normal=(2.5, -1.25)).items():
         real = _real_samplers.setdefault(name, getattr(random_ops, name))
         setattr(random_ops, name, functools.partial(pattern, *bounds) if pinned else real)
-
-
-@contextlib.contextmanager
-def tracing_lines(lines: Set[Tuple[str, int]]) -> Iterator[None]:
-    def on_line(frame: Any, event: str, _: Any) -> Any:
-        if event == "line":
-            lines.add((frame.f_code.co_filename, frame.f_lineno))
-        return on_line
-
-    def on_call(frame: Any, *_: Any) -> Any:
-        return on_line if frame.f_code.co_filename in project.files else None
-
-    previous = sys.gettrace()
-    sys.settrace(on_call)
-    try:
-        yield
-    finally:
-        sys.settrace(previous)

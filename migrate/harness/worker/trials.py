@@ -66,11 +66,19 @@ class Examiner:
         if trial["case"] == "ragged":
             results.update(probes.take_callbacks())
         if trial["case"] in ("ragged", "training"):
-            after = dict(zip(self.statistics, self.side.read(self.statistics)))
-            results.update(self._sampled("updated", after))
+            results.update(self._updates())
         if training and self.original["differentiable"]:
             results.update(self._gradients(trial, inputs, results))
         return results
+
+    def _updates(self) -> Arrays:
+        """The statistics after a pass. Where the original's updates race, only whether they ran."""
+        after = dict(zip(self.statistics, self.side.read(self.statistics)))
+        results = {}
+        for index in set(self.original.get("racing", ())) & set(after):
+            moved = not np.array_equal(after.pop(index), self._source(index))
+            results["updated at all: {}".format(index)] = np.array(moved)
+        return dict(results, **self._sampled("updated", after))
 
     def _gradients(self, trial: Arrays, inputs: Arrays, outputs: Arrays) -> Arrays:
         weights = {}
