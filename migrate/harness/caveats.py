@@ -20,9 +20,10 @@ def not_checked(take: Take, run: Run, settings: Settings) -> Iterator[str]:
             subject = _SUBJECTS.get(what, f'The "{what}" batch')
             yield f"{subject}: the original itself raises {failure_from_json(failure)}."
     if original["pinned"]:
+        across = "steps" if original.get("randomness") else "rows and steps"
         yield (
             "Random draws were replaced by one fixed pattern on both sides, so rates and scales "
-            "were compared exactly, but not whether draws are independent across rows and steps."
+            f"were compared exactly, but not whether draws are independent across {across}."
         )
     if racing := [original["variables"][index]["name"] for index in original.get("racing", ())]:
         yield (

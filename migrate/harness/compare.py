@@ -20,7 +20,7 @@ Results = dict[str, dict[str, Any]]  # by trial, then by output
 
 PER_STEP = ("logits", "values")
 GRAPH_ONLY = ("custom_loss", "metric:", "loss gradient:")  # RLlib calls these only under "tf"
-OF_VARIABLES = ("gradient", "loss gradient", "updated", "updated at all", "initial")
+OF_VARIABLES = ("gradient", "loss gradient", "updated", "updated at all", "initial", "constrained")
 NOISE_MARGIN = 10
 # Fresh weights: the spreads may differ by these factors before chance is even considered.
 SPREAD_SLACK, SPLIT_KERNEL_SLACK = 1.1, 1.6
@@ -61,10 +61,16 @@ class Comparison:
 
     def of_fresh_weights(self, links: Sequence[Link]) -> Iterator[Check]:
         split = {piece.index for link in links for piece in link.pieces if piece.rows}
+        first_alike: dict[bytes, str] = {}
         for output, old in self.old.get("fresh", {}).items():
             is_split = int(output.rpartition(" ")[2]) in split
             slack = SPLIT_KERNEL_SLACK if is_split else SPREAD_SLACK
-            problem = _initializers_differ(old, self.new["fresh"][output], slack)
+            new = self.new["fresh"][output]
+            problem = _initializers_differ(old, new, slack)
+            twin = first_alike.setdefault(new.tobytes(), output)
+            if not problem and not _same_values(old, self.old["fresh"][twin]):
+                name = self._named(twin).partition(": ")[2]
+                problem = f"it starts as a copy of {name}: a Keras initializer repeats its draw"
             yield self._check(
                 "fresh weights", output, "failed" if problem else "passed", detail=problem
             )
@@ -101,6 +107,8 @@ class Comparison:
         detail = ""
         if math.isinf(error):
             detail = "not finite on one side"
+        elif old.dtype == bool and old.ndim == 0:
+            detail = f"it is {new}, not {old}".lower() if error else ""
         elif not np.isfinite(old).any():
             status, detail = "inconclusive", "there is no finite value to compare"
         elif tolerance < error <= margin * noise < math.inf:
@@ -108,10 +116,13 @@ class Comparison:
         return self._check(trial, output, status, error=error, tolerance=tolerance, detail=detail)
 
     def _check(self, trial: str, output: str, status: Status, **more: Any) -> Check:
+        return Check(self.framework, trial, self._named(output), status, **more)
+
+    def _named(self, output: str) -> str:
         kind, _, index = output.partition(": ")
         if kind in OF_VARIABLES:
-            output = f"{kind}: {self.take.original['variables'][int(index)]['name']}"
-        return Check(self.framework, trial, output, status, **more)
+            return f"{kind}: {self.take.original['variables'][int(index)]['name']}"
+        return output
 
 
 def real_rows(lengths: Any, rows: int) -> Any:
@@ -144,6 +155,10 @@ def _structural_differences(old: Arrays, new: Arrays) -> dict[str, str]:
             else:
                 found[name] = "only the port has it" if "added" in kind else "the port lacks it"
     return found
+
+
+def _same_values(first: Any, second: Any) -> bool:
+    return measure.largest_error("", first, second) <= 2 * measure.TOLERANCE
 
 
 def _initializers_differ(old: Any, new: Any, slack: float) -> str:

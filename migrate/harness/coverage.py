@@ -1,4 +1,4 @@
-"""The lines of the legacy hooks that no scenario ran."""
+"""The lines and methods of a legacy class that no scenario ran."""
 
 from __future__ import annotations
 
@@ -8,6 +8,21 @@ from collections.abc import Iterator
 from rnn_migrate.harness.results import SourceLine
 from rnn_migrate.harness.subjects import Subject
 from rnn_migrate.parsing import parse_module
+
+# These have checks and notes of their own, or never ran under the scenario's algorithm either.
+CALLED_BY_RLLIB = (
+    "forward",
+    "forward_rnn",
+    "get_initial_state",
+    "value_function",
+    "update_ops",
+    "custom_loss",
+    "loss",
+    "custom_stats",
+    "metrics",
+    "variables",
+    "trainable_variables",
+)
 
 
 def unrun_lines(subject: Subject, ran: set[tuple[str, int]]) -> list[SourceLine]:
@@ -21,6 +36,17 @@ def unrun_lines(subject: Subject, ran: set[tuple[str, int]]) -> list[SourceLine]
             if inside and not any((name, line) in ran for line in range(first, last + 1)):
                 found.add((name, first, lines[first - 1].strip()))
     return [SourceLine(*line) for line in sorted(found)]
+
+
+def uncalled_methods(subject: Subject, ran: set[tuple[str, int]]) -> list[str]:
+    """Public methods that only the user's own policy calls, such as a central critic."""
+    path = subject.old.relative(subject.old.path)
+    return [
+        name
+        for name, method in subject.old.methods().items()
+        if not name.startswith("_") and name not in CALLED_BY_RLLIB
+        if not any((path, n) in ran for n in range(method.lineno, (method.end_lineno or 0) + 1))
+    ]
 
 
 def _statements(tree: ast.AST) -> Iterator[tuple[int, int]]:

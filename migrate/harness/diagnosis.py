@@ -33,6 +33,8 @@ USUAL_CAUSES = {
     "gradient": "Only the gradients differ: look for a stop_gradient, or a py_func on the path.",
     "updated": "Moving statistics change differently: check the momentum and when updates run.",
     "initial": "The function is the same, but training starts elsewhere: check the initializer.",
+    "constrained": "Training keeps this weight in other bounds: check its constraint.",
+    "random": "Check the shape of each draw. Outside a Layer, Keras draws a fixed shape once.",
     "py_func": "The callback gets other arguments, or never runs. Outside a Layer, Keras drops it.",
 }
 

@@ -23,7 +23,8 @@ def of_variables(
     for link in links:
         old, new = originals[link.pieces[0].index], built.variables[link.index]
         if old.live:
-            yield _check(built, "variables", f"variable: {old.name}", _variable_problem(old, new))
+            problem = _variable_problem(old, new, link.index in built.listed_twice)
+            yield _check(built, "variables", f"variable: {old.name}", problem)
 
 
 def of_sharing(
@@ -31,7 +32,12 @@ def of_sharing(
 ) -> Iterator[Check]:
     """Between two policies, which today only tf2 allows: tf gives each a graph of its own."""
     before = built.take.original.get("shared")
-    if before is None or built.framework != "tf2":
+    if built.framework != "tf2":
+        return
+    # A second policy takes long to build, and shares nothing unless a layer is kept for it.
+    if built.take.original.get("private") and built.call("keeps_layers"):
+        before = []
+    if before is None:
         return
     now = built.call("shared_variables")
     for link in links:
@@ -44,13 +50,16 @@ def of_sharing(
 
 def of_views(built: BuiltPort) -> Iterator[Check]:
     for key, view in built.views.items():
-        problem = "" if view == OLD_VIEWS[key] else f"it asks for {view}, not {OLD_VIEWS[key]}"
+        before = OLD_VIEWS.get(key, f"{key.replace('_in_', '_out_')} at shift -1")
+        problem = "" if view == before else f"it asks for {view}, not {before}"
         yield _check(built, "view_requirements", f"input: {key}", problem)
 
 
-def _variable_problem(old: Variable, new: Variable) -> str:
+def _variable_problem(old: Variable, new: Variable, listed_twice: bool) -> str:
     if new.position is None:
         return "variables() does not list it, so it is neither trained nor saved"
+    if listed_twice:
+        return "trainable_variables() lists it twice, so each update is applied twice"
     if old.trainable != new.trainable:
         return f"it is {'' if new.trainable else 'not '}trainable, unlike the original's"
     return "" if old.dtype == new.dtype else f"its dtype is {new.dtype}, not {old.dtype}"

@@ -90,6 +90,7 @@ class Judge:
         checks += inspection.of_variables(built, self.old_variables, self._wiring.links)
         checks += inspection.of_sharing(built, self.old_variables, self._wiring.links)
         checks += inspection.of_views(built)
+        checks += comparison.of_trial("draws")
         checks += comparison.of_fresh_weights(self._wiring.links)
         self._keep(built, comparison, checks)
 

@@ -67,11 +67,16 @@ class Recorder:
         if recording.takes:
             ran = {(name, n) for take in recording.takes for name, n in take.original.pop("lines")}
             recording.unrun_lines = coverage.unrun_lines(self.subject, ran)
+            if methods := coverage.uncalled_methods(self.subject, ran):
+                recording.not_checked.append(
+                    f"Methods that RLlib never calls: {', '.join(methods)}."
+                )
         return recording
 
     def _settle(self, scenario: Scenario) -> tuple[Setup, dict[str, Any] | None, list[str]]:
         """The setup, the original as built if that had to be tried, and what is assumed."""
         setup, guesser, assumed = candidates.setup_of(self.subject, scenario, self._real_ray())
+        assumed += self._assumed_tensorflow(setup)
         original = None
         if guesser:
             found = search(guesser, lambda guess: self._call("try_out", guess), self.bench.timeout)
@@ -154,6 +159,18 @@ class Recorder:
             **arguments,
         )
         return dict(self.subject.old.without_root(found))
+
+    def _assumed_tensorflow(self, setup: Setup) -> list[str]:
+        """Keras's defaults follow from it, so a wrong guess is a likely cause of `different`."""
+        major = setup.tensorflow_major
+        if self.bench.embedded:
+            return ["A plain `import tensorflow` is TensorFlow 2."] if major == 2 else []
+        installed = self.bench.legacy.versions["tensorflow"]
+        if installed.startswith(f"{major}."):
+            return []
+        return [
+            f"The model seems to be from TensorFlow {major}, but ran on the installed {installed}."
+        ]
 
     def _real_ray(self) -> RayVersion | None:
         if self.bench.embedded:

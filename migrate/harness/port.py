@@ -46,6 +46,7 @@ class BuiltPort:
         self.variables = variables_from_json(built["variables"])
         self.state_shapes: list[list[int]] = built["state_shapes"]
         self.views: dict[str, str] = built["views"]
+        self.listed_twice: list[int] = built["listed_twice"]
         self.files: list[str] = built["files"]
 
     def call(self, job: str, **arguments: Any) -> Any:

@@ -63,5 +63,7 @@ class Settings:
             weights = "trained weights" if is_trained else f"seed {seed}"
             for case, rollout in inputs.items():
                 trial = {"case": case, "seed": seed, "trained": is_trained, "rollout": rollout}
+                if case == "bounds":  # Recordings that lack this key were made without those rows.
+                    trial["whole_numbers"] = True
                 trials.append(trial | {"key": f"{case}, {weights}"})
         return trials

@@ -26,6 +26,7 @@ FAMILIES = {
     "updated": "moving statistics",
     "updated at all": "whether racing statistics move",
     "initial": "fresh initial weights",
+    "constrained": "weight constraints",
     "variable": "listed and trainable",
     "sharing": "shared between policies",
     "input": "view requirements",

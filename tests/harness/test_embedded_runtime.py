@@ -35,7 +35,7 @@ def assert_runtimes_agree(prover, real_prover, subject):
         old, new = load_results(expected.arrays), load_results(got.arrays)
         comparison = Comparison(expected, old, new, "tf")
         checks = list(comparison.of_fresh_weights(()))
-        for key in ["start", *(trial["key"] for trial in expected.trials)]:
+        for key in ["start", "draws", *(trial["key"] for trial in expected.trials)]:
             checks += comparison.of_trial(key)
         assert [check for check in checks if check.status == "failed"] == []
         assert "logits" in {check.output for check in checks if check.status == "passed"}

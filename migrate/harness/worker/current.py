@@ -1,5 +1,6 @@
 """The port, built through today's catalog under "tf2" or "tf"."""
 
+import collections
 import contextlib
 import gc
 from typing import Any, Callable, Dict, List, Sequence
@@ -75,9 +76,13 @@ class Port:
         asked = self.model.view_requirements
         return {
             key: f"{asked[key].data_col or key} at shift {np.squeeze(asked[key].shift).tolist()}"
-            for key in COLUMNS
-            if key in asked
+            for key in asked
+            if key in COLUMNS or key.startswith("state_in_")
         }
+
+    def listed_twice(self) -> List[int]:
+        trained = collections.Counter(map(id, self.model.trainable_variables()))
+        return [index for index, own in enumerate(self.log.variables) if trained[id(own)] > 1]
 
     def describe(self) -> List[Arrays]:
         listed = self.model.variables()
@@ -195,6 +200,9 @@ class EagerPort(Port):
         variables = {i: v for i, v in enumerate(self.log.variables) if v.trainable}
         found = tape.gradient(total, variables)
         return {i: tf.convert_to_tensor(g).numpy() for i, g in found.items() if g is not None}
+
+    def constrained(self) -> Dict[int, Any]:
+        return {index: np.asarray(value) for index, value in self.log.constrained().items()}
 
     def trace_layers(self, inputs: Arrays) -> List[Arrays]:
         """Each layer that has weights, in the order in which they run, with what it saw."""

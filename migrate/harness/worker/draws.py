@@ -27,6 +27,8 @@ CASES = {
 }
 # Clips and caps act only on large values, so these cases magnify weights and unbounded inputs.
 MAGNIFICATION = {"large": 8.0, "larger": 64.0}
+# Sequences of whole numbers; a step with 0 is all zeros, as in padding and at an episode's start.
+WHOLE_SEQUENCES = ([1, 1, 1, 1], [0, 1, 0, 1])
 MOST_INPUT_VALUES = 30 * 1000 * 1000  # in one batch; 1,000 steps of 84x84x4 just fit
 
 
@@ -57,7 +59,9 @@ def draw_batch(
         if trial["case"] == "long":
             steps = min(steps, MOST_INPUT_VALUES // spaces.flat_size(setup["observation"]))
             lengths = [steps]
-        at_bounds = trial["case"] == "bounds"
+        if trial.get("whole_numbers"):
+            lengths = lengths + [steps] * len(WHOLE_SEQUENCES)
+        at_bounds = trial["case"] == "bounds" or bool(trial.get("at_bounds"))
         observations = spaces.draw(
             setup["observation"], rng, len(lengths) * steps, at_bounds, scale
         )
@@ -73,7 +77,21 @@ def draw_batch(
         columns["state_in_{}".format(index)] = state.astype(np.float32)
     for key in set(columns) & set(given):
         columns[key] = given[key].reshape(columns[key].shape).astype(columns[key].dtype)
+    if trial.get("whole_numbers"):
+        _end_in_whole_numbers(setup["observation"], observations, columns)
     return Batch(observations, columns)
+
+
+def _end_in_whole_numbers(space: Any, observations: List[Any], columns: Dict[str, Any]) -> None:
+    """Real data sits on thresholds, such as a reward of exactly 0, and random data never does."""
+    factors = [factor for sequence in WHOLE_SEQUENCES for factor in sequence]
+    for row, factor in enumerate(factors, -len(factors)):
+        observations[row] = spaces.rounded(space, observations[row], factor)
+        columns["prev_rewards"][row] = np.round(columns["prev_rewards"][row]) if factor else 0
+        if not factor:
+            columns["prev_actions"][row] = 0
+    for key in (key for key in columns if key.startswith("state_in")):
+        columns[key][-1] = 0
 
 
 def weight_source(

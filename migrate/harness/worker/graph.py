@@ -128,6 +128,11 @@ class GraphModel:
         feed.update(zip(holders, (weights[name] for name in names)))
         return dict(self.session.run(gradients, feed))
 
+    def constrained(self) -> Dict[int, Any]:
+        """What an optimizer would make of each variable that has a constraint."""
+        tensors = self._once("constraints", self.log.constrained)
+        return dict(self.session.run(tensors)) if tensors else {}
+
     def fingerprints(self, inputs: Arrays, training: bool) -> Any:
         """Of every float tensor outside loops, to look a port's layer outputs up in."""
         tensors = [

@@ -1,5 +1,6 @@
 """The legacy worker's jobs: describe the original, and record what it computes."""
 
+import contextlib
 from typing import Any, Dict, List, Optional, Set, Tuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from rnn_migrate.harness.worker import (
     probes,
     project,
     races,
+    randomness,
     runtimes,
     tracing,
     trials,
@@ -71,6 +73,9 @@ def record(target: Json, setup: Json, plan: List[Json], trained: Optional[str], 
     groups = {"start": trials.initial_state_arrays(policy.initial_state())}
     if training:
         groups["fresh"] = examiner.fresh_weights()
+    if training and original["pinned"]:
+        with contextlib.suppress(Exception):  # The trials will meet the same error, and report it.
+            groups["draws"] = original["randomness"] = randomness.of_original(examiner, plan[0])
     if original["pinned"]:
         policy = _build(target, setup, pinned=True, flat=original["flat_noise"])
         _describe(policy, losses=training)
@@ -90,7 +95,9 @@ def record(target: Json, setup: Json, plan: List[Json], trained: Optional[str], 
         groups["trace"] = {"tensors": policy.fingerprints(examiner.inputs(plan[0]), False)}
     trials.save(out, groups)
     original["lines"] = sorted(policy.lines.union(original["lines"]))  # with callbacks' lines
-    if training and any(not v["name"].startswith("default_policy/") for v in original["variables"]):
+    is_outside = any(not v["name"].startswith("default_policy/") for v in original["variables"])
+    original["private"] = training and not is_outside and not policy.keeps_layers()
+    if training and not original["private"]:
         try:
             original["shared"] = policy.shared_with_another_policy()
         except Exception as error:
@@ -144,6 +151,7 @@ def _describe(policy: OldPolicy, losses: bool) -> Json:
         "lines": sorted(policy.lines),
         "files": sorted(project.files),
         "differentiable": True,
+        "with_constraints": True,  # Not every recording has their results.
         "gain": GAINS[0],
         "failures": failures,
         "noise": {},
@@ -166,13 +174,19 @@ def _run(examiner: trials.Examiner, trial: Json) -> Json:
 def _choose_gain(examiner: trials.Examiner, trial: Json) -> Dict[str, str]:
     """Scale the random weights until the outputs can tell. Returns those that still cannot."""
     attempts: List[Any] = []
-    for gain in GAINS[:1] if trial["trained"] else GAINS:
-        examiner.original["gain"] = gain
-        weak, noisy = _weaknesses(examiner, trial)
-        attempts.append(("logits" in weak, len(weak) + noisy, len(attempts), gain, weak))
-        if not weak and not noisy:
+    # A mask that is a Box of floats drowns the logits unless it is exactly 1, on its bound.
+    for at_bounds in (False, True):
+        for gain in GAINS[:1] if trial["trained"] else GAINS:
+            choice = {"gain": gain, "at_bounds": at_bounds}
+            examiner.original.update(choice)
+            weak, noisy = _weaknesses(examiner, trial)
+            attempts.append(("logits" in weak, len(weak) + noisy, len(attempts), choice, weak))
+            if not weak and not noisy:
+                break
+        logits_are_weak, _, _, choice, weak = min(attempts)
+        if not logits_are_weak:
             break
-    _, _, _, examiner.original["gain"], weak = min(attempts)
+    examiner.original.update(choice)
     return weak
 
 

@@ -5,7 +5,7 @@ from typing import Any, Dict, List, Optional, Set, Tuple
 
 import numpy as np
 
-from rnn_migrate.harness.worker import graph, probes, spaces, tracing
+from rnn_migrate.harness.worker import graph, kept_layers, probes, spaces, tracing
 from rnn_migrate.harness.worker.project import Project
 
 REGISTERED_NAME = "model_under_proof"
@@ -59,6 +59,13 @@ class OldPolicy(graph.GraphModel):
                     loss = loss + instance.loss()
                 metrics = getattr(model, "metrics", None) or getattr(model, "custom_stats", dict)
                 self.keep_losses(loss, metrics())
+
+    def keeps_layers(self) -> bool:
+        """Policies shared one graph, so its collections are one more place."""
+        own = self.session.graph
+        items = [item for key in own.get_all_collection_keys() for item in own.get_collection(key)]
+        others = [item for item in items if not isinstance(item, self.tf.Variable)]
+        return kept_layers.keeps_layers(self.model_class, self.project, others)
 
     def shared_with_another_policy(self) -> List[int]:
         """The variables that a second policy reads too. This one is then no longer usable."""

@@ -12,7 +12,15 @@ from typing import Any, Callable, Dict, List, Optional, Sequence
 
 import numpy as np
 
-from rnn_migrate.harness.worker import current, importability, probes, project, trials
+from rnn_migrate.harness.worker import (
+    current,
+    importability,
+    kept_layers,
+    probes,
+    project,
+    randomness,
+    trials,
+)
 from rnn_migrate.harness.worker.failures import describe_failure
 from rnn_migrate.weights.mapping import Link, link_from_json
 
@@ -78,12 +86,17 @@ def build(target: Json, setup: Json, original: Any = None, pinned: bool = False)
         "variables": port.describe(),
         "state_shapes": shapes,
         "views": port.views(),
+        "listed_twice": port.listed_twice(),
         "files": sorted(project.files),
     }
 
 
 def failing_imports() -> List[Json]:
     return importability.failing_imports(sys.modules[Bench.port.model_class.__module__], set())
+
+
+def keeps_layers() -> bool:
+    return kept_layers.keeps_layers(Bench.port.model_class, Bench.port.project)
 
 
 def shared_variables() -> List[int]:
@@ -103,6 +116,11 @@ def replay(
     groups, failures = {}, {}
     if fresh:
         groups["fresh"] = examiner.fresh_weights()
+    if fresh and Bench.original.get("randomness"):
+        as_then = Bench.original | {"gain": 1, "at_bounds": False}  # The original chose them later.
+        unscaled = trials.Examiner(examiner.side, Bench.setup, as_then, trained)
+        with contextlib.suppress(Exception):  # The trials will meet the same error.
+            groups["draws"] = randomness.of_port(unscaled, plan[0], Bench.original["randomness"])
     if Bench.original["pinned"] and not Bench.pinned:
         build(Bench.target, Bench.setup, Bench.original, pinned=True)
         examiner = _examiner(trained, wiring)
@@ -194,6 +212,9 @@ class Translated:
         names = {f"state_out_{old}": f"state_out_{new}" for old, new in enumerate(self.state_out)}
         weights = {names.get(name, name): value for name, value in weights.items()}
         return self._in_legacy_layout(self.port.gradients(self.port_inputs(inputs), weights), False)
+
+    def constrained(self) -> Dict[int, Any]:
+        return self._in_legacy_layout(self.port.constrained(), True)
 
     def _links_of(self, indices: Sequence[int]) -> Dict[int, Link]:
         wanted = set(indices)

@@ -66,6 +66,19 @@ def draw(
     return [np.asarray(value) for value in values]
 
 
+def rounded(space: Space, value: Any, factor: int) -> Any:
+    """Each Box entry as a whole number times `factor`, where its bounds allow that."""
+    if space["children"]:
+        parts = value if space["kind"] == "Tuple" else value.values()
+        pairs = zip(space["children"], parts)
+        return _nest(space, [[rounded(child, part, factor)] for child, part in pairs])[0]
+    if space["kind"] != "Box":
+        return value
+    low, high = _bounds(space)
+    whole = np.round(value) * factor + 0  # Adding 0 turns -0.0 into 0.0.
+    return np.where((low <= whole) & (whole <= high), whole, value).astype(value.dtype)
+
+
 def draw_actions(space: Space, rng: Any, count: int) -> Any:
     """Actions as they stand in a sample batch, where a Tuple is one row of numbers."""
     if not space["children"]:

@@ -14,7 +14,8 @@ FEWEST_SAMPLED = 64
 class Examiner:
     """Runs trials on a side, which speaks of variables and states as the legacy model has them.
 
-    A side has `preprocess`, `initial_state`, `forward`, `gradients`, `read` and `write`.
+    A side has `preprocess`, `initial_state`, `forward`, `gradients`, `constrained`, `read` and
+    `write`.
     """
 
     def __init__(self, side: Any, setup: Arrays, original: Arrays, trained: Optional[str]) -> None:
@@ -51,6 +52,7 @@ class Examiner:
         self._loaded = key
 
     def inputs(self, trial: Arrays) -> Arrays:
+        trial = dict(trial, at_bounds=self.original.get("at_bounds"))
         batch = draws.draw_batch(self.setup, self.original["state_shapes"], trial)
         rows = [self.side.preprocess(observation) for observation in batch.observations]
         return dict(batch.columns, obs=np.array(rows, np.float32))
@@ -67,6 +69,11 @@ class Examiner:
             results.update(probes.take_callbacks())
         if trial["case"] in ("ragged", "training"):
             results.update(self._updates())
+        if trial["case"] in ("training", "large") and self.original.get("with_constraints"):
+            found = self.side.constrained()
+            results.update(
+                self._sampled("constrained", {i: found[i] for i in self.learned if i in found})
+            )
         if training and self.original["differentiable"]:
             results.update(self._gradients(trial, inputs, results))
         return results

@@ -34,6 +34,10 @@ class VariableLog:
             self.owners.append(owner)
             self.sites.append(site)
 
+    def constrained(self) -> Dict[int, Any]:
+        pairs = enumerate(self.variables)
+        return {index: v.constraint(v) for index, v in pairs if getattr(v, "constraint", None)}
+
     def describe(self) -> List[Dict[str, Any]]:
         layers: Dict[Any, int] = {}
         described = []
