@@ -8,6 +8,8 @@ import itertools
 import sys
 from importlib import resources
 
+from rnn_migrate.parsing import parse_module
+
 LINE_LENGTH = 100
 # What the printed classes may name, beyond what the helpers import for themselves.
 _IMPORTS = """
@@ -34,7 +36,7 @@ def _library() -> tuple[dict[str, str], dict[str, tuple[str, str]]]:
     names = ("layers.py", "recurrence.py", "connectors.py")
     definitions, imports = {}, {}
     for text in (_IMPORTS, *(folder.joinpath(name).read_text("utf-8") for name in names)):
-        for node in ast.parse(text).body:
+        for node in parse_module(text).body:
             if isinstance(node, ast.FunctionDef | ast.ClassDef):
                 first = min(part.lineno for part in (node, *node.decorator_list))
                 definitions[node.name] = "\n".join(text.splitlines()[first - 1 : node.end_lineno])
@@ -55,7 +57,7 @@ def complete(header: str, code: str) -> str:
     pending = [code]
     while pending:
         names = {
-            node.id for node in ast.walk(ast.parse(pending.pop())) if isinstance(node, ast.Name)
+            node.id for node in ast.walk(parse_module(pending.pop())) if isinstance(node, ast.Name)
         }
         pending.extend(definitions[name] for name in names - used if name in definitions)
         used |= names

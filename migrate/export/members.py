@@ -21,7 +21,7 @@ class Members:
         self.variables: set[int] = set()  # ids of the TensorFlow variables that are carried over
         self._names = Names(taken, "_layer")
         self._initializer_of = initializer_of
-        self._known: dict[Any, str] = {}
+        self._known: dict[Any, str] = {}  # how each thing is spelled after "self."
 
     def module(self, layer: Any, constructor: str, variables: Sequence[Any]) -> tuple[str, bool]:
         """The attribute for a layer, and whether it is new. Layers that share weights share it."""
@@ -45,6 +45,8 @@ class Members:
         """Carry a variable over to `self.<path>`, whose constructor fills it with `default`."""
         axes = range(len(variable.shape)) if axes is None else axes
         self.weights[path] = np.asarray(variable.numpy()).transpose(axes)
+        if list(axes) == sorted(axes) or len(axes) == 2:  # for operations that read it too
+            self._known[id(variable)] = path if list(axes) == sorted(axes) else f"{path}.T"
         target = f"self.{path}"
         lines = initializer and initialise(target, initializer, tuple(variable.shape), list(axes))
         if not lines:
@@ -69,7 +71,6 @@ class Members:
             scopes = [scope for scope in scopes if not re.search(r"_cell(_\d+)?$", scope)]
             scopes = [re.sub(r"^(rnn|weight)_\d+$", r"\1", scope) for scope in scopes]
             name = self._names.take("_".join(dict.fromkeys(scopes[-2:])))
-            self._known[id(variable)] = name
             shape = str(list(variable.shape))[1:-1] or "()"
             kind = torch_type(variable.dtype.name)
             zeros = f"torch.zeros({shape}){'' if kind == 'float' else f'.{kind}()'}"

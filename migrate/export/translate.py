@@ -69,7 +69,7 @@ class Translator:
             if tensor.ref() not in self.known and tensor.op not in needed:
                 needed.add(tensor.op)
                 pending.extend(self._dependencies(tensor.op))
-        for op in sorted(needed, key=lambda op: op._id):
+        for op in sorted(needed, key=lambda op: self._turn(op, needed)):
             newer_than = Code("")
             try:
                 results = self._translate(op)
@@ -82,6 +82,13 @@ class Translator:
                 _name_as_in_source(op, results, newer_than)
             self.known.update(zip((out.ref() for out in op.outputs), results, strict=True))
         return [self.known[tensor.ref()] for tensor in tensors]
+
+    def _turn(self, op: Any, needed: set[Any]) -> tuple[int, int]:
+        """A variable waits for its first reader, by when a layer may have taken it in."""
+        if op.outputs and isinstance(self.captured.get(op.outputs[0].ref()), tf.Variable):
+            readers = [reader._id for reader in op.outputs[0].consumers() if reader in needed]
+            return min(readers, default=op._id), 0
+        return op._id, 1
 
     def _dependencies(self, op: Any) -> Iterator[Any]:
         if op not in self.trace.calls:

@@ -12,7 +12,7 @@ from rnn_migrate.export.order import ExportOrder
 from tests.harness.cases import GOLDEN, MIGRATED, subjects_of
 
 # What the refusal must name. docs/pytorch.md gives the reason for each kind.
-REFUSED = {("loss_hooks", "Watched"): "py_func", ("sonnet_modules", "Whitened"): "SonnetBatchNorm"}
+REFUSED = {("loss_hooks", "Watched"): "py_func"}
 
 
 @pytest.mark.parametrize("case", MIGRATED)
