@@ -49,11 +49,6 @@ def choose(
     subject, scenario = _scenario_for(
         policy, params, subjects, _classes_for(saved, policy, subjects)
     )
-    if scenario.observation is None or scenario.action is None:
-        raise MigrateError(
-            f"the scenario for {scenario.model} must give the observation and action spaces, "
-            "which a checkpoint does not record"
-        )
     releases = releases_for(saved.layout, from_ray or scenario.ray, subject.model.origin)
     trial = Trial(scenario.algorithm, releases, params)
     config = merged(model_config(params, scenario.algorithm), scenario.config)
@@ -82,6 +77,9 @@ def _scenario_for(
     candidates = [pair for pair in pairs if pair[1].policy == policy]
     if not candidates:
         candidates = [pair for pair in pairs if pair[1].policy is None and pair[0] in likely]
+    has_custom_model = params.get("model", {}).get("custom_model")
+    if not candidates and has_custom_model and len(likely) == 1 and not likely[0].scenarios:
+        return likely[0], Scenario(likely[0].model.name)
     if not candidates:
         raise MigrateError(
             "no scenario describes it. Pass --scenario FILE with its class, its observation and "

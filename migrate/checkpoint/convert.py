@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -16,16 +16,24 @@ from rnn_migrate.checkpoint import filters
 from rnn_migrate.checkpoint.account import DEAD, LOSS_ONLY, Account, Unused
 from rnn_migrate.checkpoint.arrays import save_arrays
 from rnn_migrate.checkpoint.assign import assign
+from rnn_migrate.checkpoint.behaviour import behaviour_of
 from rnn_migrate.checkpoint.choose import choose
 from rnn_migrate.checkpoint.converted import FORMAT
+from rnn_migrate.checkpoint.declared import with_spaces
 from rnn_migrate.checkpoint.delivery import Delivery, Parcel, Target, deliver, write_config
-from rnn_migrate.checkpoint.saved import DEFAULT_POLICY, SAVER, SavedCheckpoint
+from rnn_migrate.checkpoint.saved import SAVER, SavedCheckpoint
 from rnn_migrate.checkpoint.staging import publish, staged
-from rnn_migrate.checkpoint.trial import Trial, behaviour_of
+from rnn_migrate.checkpoint.trial import Trial
 from rnn_migrate.errors import MigrateError
+from rnn_migrate.harness.original import Original
 from rnn_migrate.harness.prover import Prover
 from rnn_migrate.harness.subjects import Subject
 from rnn_migrate.scenario.era import RayVersion
+
+_NO_PARAMS = (
+    "There is no params.json, so every setting that the scenario leaves out is taken to be old "
+    "RLlib's default. Weights do not show an activation, action clipping or a filter."
+)
 
 
 @dataclass(frozen=True)
@@ -76,16 +84,12 @@ def convert(
     for policy_id in saved.policies:
         with _about(saved, policy_id):
             plans[policy_id] = choose(saved, policy_id, subjects, from_ray)
-            _check_filter(saved, policy_id, plans[policy_id][0], out.target)
     with staged(out.folder) as folder:
         prover.warm_up()
-        results = []
-        earlier: list[tuple[str, np.ndarray]] = []
+        conversion, results = _Conversion(saved, prover, out.target, folder), []
         for policy_id, (subject, trial) in plans.items():
             with _about(saved, policy_id):
-                parcel, filled = _fill(saved, policy_id, subject, trial, prover, folder, earlier)
-                delivery = deliver(prover, parcel, out.target, folder)
-                results.append(_settle(parcel, filled, delivery, out.target))
+                results.append(conversion.convert_policy(policy_id, subject, trial))
         if all(result.delivery.proof.verdict == "equivalent" for result in results):
             _, trial = next(iter(plans.values()))
             _finish(results, trial, saved, prover, out, folder)
@@ -106,11 +110,6 @@ def _check_filter(saved: SavedCheckpoint, policy_id: str, subject: Subject, targ
     statistics, observation = saved.policies[policy_id].filter, subject.scenarios[0].observation
     if statistics and observation:
         filters.check_filter(statistics, observation, new_stack=target == "rlmodule")
-    if statistics and target == "rlmodule" and list(saved.policies) != [DEFAULT_POLICY]:
-        raise MigrateError(
-            "it has a MeanStdFilter of its own, but the new API stack keeps filters by agent, "
-            "not by policy. Convert it --to torch"
-        )
     wanted = (saved.params or {}).get("observation_filter", "NoFilter")
     if not statistics and wanted != "NoFilter" and saved.layout is SAVER:
         raise MigrateError(
@@ -119,38 +118,47 @@ def _check_filter(saved: SavedCheckpoint, policy_id: str, subject: Subject, targ
         )
 
 
-def _fill(
-    saved: SavedCheckpoint,
-    policy_id: str,
-    subject: Subject,
-    trial: Trial,
-    prover: Prover,
-    folder: Path,
-    earlier: list[tuple[str, np.ndarray]],
-) -> tuple[Parcel, Account]:
-    """Moves a policy's numbers from memory to files, and adds to `earlier` what may be shared."""
-    original = prover.describe(subject)
-    policy = saved.policies.pop(policy_id)
-    account = assign(policy, saved.layout, original.variables, trial, earlier)
-    weights = folder.with_name(f"{policy_id}.legacy.npz")
-    save_arrays(weights, account.arrays.items())
-    if saved.policies and isinstance(policy.weights, np.ndarray):
-        earlier += account.arrays.items()
-    account.arrays.clear()
+@dataclass
+class _Conversion:
+    saved: SavedCheckpoint
+    prover: Prover
+    target: Target
+    folder: Path
+    earlier: list[tuple[str, np.ndarray]] = field(default_factory=list)  # what may be shared
 
-    account.notes += _config_notes(saved, original.setup.config)
-    filter_file = None
-    if policy.filter:
-        filter_file = f"{policy_id}.filter.npz"
-        filters.save_filter(filters.for_today(policy.filter), folder / filter_file)
-        account.notes += filters.notes_on(policy.filter)
-    behaviour = behaviour_of(trial.params)
-    return Parcel(policy_id, subject, original, behaviour, weights, filter_file), account
+    def convert_policy(self, policy_id: str, subject: Subject, trial: Trial) -> PolicyResult:
+        subject, notes = with_spaces(subject, lambda tried: self._assign(policy_id, tried, trial))
+        _check_filter(self.saved, policy_id, subject, self.target)
+        parcel, account = self._pack(policy_id, subject, trial)
+        delivery = deliver(self.prover, parcel, self.target, self.folder)
+        delivery.notes += [*notes, *account.notes, *parcel.behaviour.notes]
+        delivery.notes += [_NO_PARAMS] if self.saved.params is None else []
+        return _settle(parcel, account, delivery, self.target)
+
+    def _assign(self, policy_id: str, subject: Subject, trial: Trial) -> tuple[Original, Account]:
+        original, policy = self.prover.describe(subject), self.saved.policies[policy_id]
+        return original, assign(policy, self.saved.layout, original.variables, trial, self.earlier)
+
+    def _pack(self, policy_id: str, subject: Subject, trial: Trial) -> tuple[Parcel, Account]:
+        """Moves a policy's numbers from memory to files."""
+        original, account = self._assign(policy_id, subject, trial)
+        policy = self.saved.policies.pop(policy_id)
+        weights = self.folder.with_name(f"{policy_id}.legacy.npz")
+        save_arrays(weights, account.arrays.items())
+        if self.saved.policies and isinstance(policy.weights, np.ndarray):
+            self.earlier += account.arrays.items()
+        account.arrays.clear()
+        filter_file = None
+        if policy.filter:
+            filter_file = f"{policy_id}.filter.npz"
+            filters.save_filter(filters.for_today(policy.filter), self.folder / filter_file)
+            account.notes += filters.notes_on(policy.filter)
+        behaviour = behaviour_of(trial, subject, original.setup, self.target, bool(filter_file))
+        return Parcel(policy_id, subject, original, behaviour, weights, filter_file), account
 
 
 def _settle(parcel: Parcel, account: Account, delivery: Delivery, target: Target) -> PolicyResult:
     """Says of each of the legacy model's variables where it went."""
-    delivery.notes += account.notes
     result = PolicyResult(parcel, delivery, unused=account.unused)
     for variable in parcel.original.variables:
         name, size = variable.name, math.prod(variable.shape)
@@ -166,20 +174,6 @@ def _settle(parcel: Parcel, account: Account, delivery: Delivery, target: Target
         else:
             result.unused.append(Unused(name, size, LOSS_ONLY))
     return result
-
-
-def _config_notes(saved: SavedCheckpoint, config: Mapping[str, Any]) -> Iterator[str]:
-    if saved.params is None:
-        yield (
-            "There is no params.json, so every setting that the scenario leaves out is taken to "
-            "be old RLlib's default. Weights do not show an activation, action clipping or a "
-            "filter."
-        )
-    if config.get("custom_preprocessor"):
-        yield (
-            f"The custom preprocessor {config['custom_preprocessor']!r} is not carried over, as "
-            "today's RLlib has none. Apply it in an environment wrapper."
-        )
 
 
 def _finish(

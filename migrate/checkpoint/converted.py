@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from rnn_migrate.checkpoint.arrays import is_key_of
+from rnn_migrate.checkpoint.environment import check_filterable, check_key_order
 from rnn_migrate.checkpoint.filters import load_filter
 from rnn_migrate.checkpoint.saved import DEFAULT_POLICY
 from rnn_migrate.errors import MigrateError
@@ -27,8 +28,9 @@ class Converted:
     algorithm = Converted("out").build(PPOConfig().environment(MyEnv))
     """
 
-    def __init__(self, folder: str | os.PathLike[str]) -> None:
-        self.folder = Path(folder).resolve()
+    def __init__(self, folder: str | os.PathLike[str], *, any_key_order: bool = False) -> None:
+        """`any_key_order` vouches that a Dict observation was in its unsorted order on old Ray."""
+        self.folder, self.any_key_order = Path(folder).resolve(), any_key_order
         try:
             self.settings = json.loads((self.folder / "config.json").read_bytes())
             found, self.target = self.settings["format"], self.settings["target"]
@@ -144,6 +146,9 @@ class Converted:
 
     def _load(self, policy: Any, policy_id: str) -> None:
         entry = self.policies[policy_id]
+        space = getattr(policy.observation_space, "original_space", policy.observation_space)
+        if not (self.any_key_order and self.target == "tf"):
+            check_key_order(space)
         if self.target == "torch":
             import torch
 
@@ -152,6 +157,7 @@ class Converted:
         else:
             _load_variables(policy, self.folder / entry["weights"])
         if entry["filter"]:
+            check_filterable(space)
             _load_filter(policy, self.folder / entry["filter"])
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from rnn_migrate import __version__
+from rnn_migrate.checkpoint.behaviour import Behaviour
 from rnn_migrate.checkpoint.converted import FORMAT
 from rnn_migrate.checkpoint.filters import as_filtered
 from rnn_migrate.checkpoint.saved import DEFAULT_POLICY
@@ -35,7 +36,7 @@ class Parcel:
     policy_id: str
     subject: Subject
     original: Original
-    behaviour: Mapping[str, Any]
+    behaviour: Behaviour
     weights: Path | None = None  # by legacy name; None leaves the model as it was initialised
     filter_file: str | None = None
 
@@ -139,7 +140,7 @@ def _entry(parcel: Parcel, proof: Proof, model_class: str, weights: str) -> dict
         "model_class": model_class,
         "model": port_arguments(parcel.subject.new, setup)["setup"]["config"],
         "observation_filter": "MeanStdFilter" if parcel.filter_file else "NoFilter",
-        **parcel.behaviour,
+        **parcel.behaviour.settings(),
         "observation_space": str(setup.observation),
         "action_space": str(setup.action),
         "weights": weights,
@@ -164,9 +165,9 @@ def _order(
         f"Action: {setup.action}",
         f"Options: {json.dumps(dict(setup.config), default=str)}",
     ]
-    actions = {key: value for key, value in parcel.behaviour.items() if value is not None}
+    settings, has_filter = parcel.behaviour.settings(), bool(parcel.filter_file)
     return ExportOrder(
-        target, str(folder), module, name, parcel.policy_id, lines, actions, parcel.filter_file
+        target, str(folder), module, name, parcel.policy_id, lines, settings, has_filter
     )
 
 

@@ -19,10 +19,11 @@ FORMAT = 1
 
 def check_filter(statistics: FilterStatistics, observation: Space, new_stack: bool) -> None:
     """Refuse a filter that today's RLlib would apply differently."""
+    advice = f"make the observation {_as_floats(observation)}, in the environment and the scenario"
     if any(leaf.kind == "MultiDiscrete" for leaf in observation.leaves()):
         raise MigrateError(
-            "its MeanStdFilter ran over a MultiDiscrete observation as raw numbers. Today's "
-            "filter sees one-hot values instead, so the statistics cannot be carried over"
+            "its MeanStdFilter ran over a MultiDiscrete observation as raw numbers, and today's "
+            f"would see one-hot values. To give the model the same numbers, {advice}"
         )
     is_whole = observation.kind == "MultiBinary" or (
         observation.kind == "Box" and not observation.dtype.startswith("float")
@@ -30,14 +31,22 @@ def check_filter(statistics: FilterStatistics, observation: Space, new_stack: bo
     if is_whole and not new_stack:  # which flattens to floats first
         raise MigrateError(
             f"its MeanStdFilter ran over {observation}, and the old API stack's filter now rounds "
-            "its result back to whole numbers. Convert it --to rlmodule, or make the observation "
-            "a float32 Box, in the environment and in the scenario"
+            f"its result back to whole numbers. Convert it --to rlmodule, or {advice}"
         )
     if statistics.mean.size != _flat_size(observation):
         raise MigrateError(
             f"its MeanStdFilter covers {statistics.mean.size} numbers, but the scenario's "
             f"observation, {observation}, has {_flat_size(observation)}"
         )
+
+
+def _as_floats(space: Space) -> Space:
+    """A space that old RLlib flattened to the same numbers."""
+    if space.kind == "MultiDiscrete":
+        return Space("Box", (len(space.sizes),), 0, max(space.sizes) - 1)
+    if space.kind == "MultiBinary":
+        return Space("Box", space.shape, 0, 1)
+    return replace(space, dtype="float32", children=tuple(map(_as_floats, space.children)))
 
 
 def _flat_size(space: Space) -> int:

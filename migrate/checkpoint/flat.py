@@ -1,14 +1,15 @@
 """Cuts a nameless flat vector into variables.
 
 It holds, in the order of their creation, the variables that the loss reached: the model's, the
-value branch's, and the algorithm's scalars. Releases differ in when they created the scalars,
-so a wrong release gives a vector of the right length with everything shifted.
+value branch's, `custom_loss`'s, and the algorithm's scalars. Releases differ in when they created
+the scalars, so a wrong release gives a vector of the right length with everything shifted.
 """
 
 from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -37,16 +38,25 @@ def scalars(algorithm: str, release: RayVersion) -> tuple[list[str], list[str]]:
     return ([], names) if (0, 7, 1) <= release <= (0, 7, 3) else (names, [])
 
 
-def order_of(
+def orders_of(
     variables: Sequence[Variable], shared: Sequence[Variable], trial: Trial, release: RayVersion
-) -> Order:
+) -> list[Order]:
+    """Several, if it is unclear where the model's variables end and `custom_loss`'s begin."""
     before, after = ([(name, ()) for name in names] for names in scalars(trial.algorithm, release))
     own = [v for v in variables if was_trained(v, trial) and v not in shared]
-    last = max((v.index for v in variables if v.value_branch), default=math.inf)
-    model = [(v.name, v.shape) for v in own if not v.value_branch and v.index < last]
-    value = [(v.name, v.shape) for v in own if v.value_branch]
-    loss = [(v.name, v.shape) for v in own if v.index > last]  # made by custom_loss
-    return (*((v.name, v.shape) for v in shared), *model, *before, *value, *after, *loss)
+
+    def order(start: int, end: int) -> Order:
+        """`start` and `end` are those of the value branch, in creation order."""
+        spans = pairwise((0, start, end, len(variables)))
+        parts = [shared, *([v for v in own if a <= v.index < b] for a, b in spans)]
+        first, model, value, loss = ([(v.name, v.shape) for v in part] for part in parts)
+        return (*first, *model, *before, *value, *after, *loss)
+
+    if branch := [v.index for v in variables if v.value_branch]:
+        return [order(branch[0], branch[-1] + 1)]
+    # A head that only the loss reads may have been made by either.
+    acting = max((v.index for v in variables if set(v.reached_by) - {"loss"}), default=-1)
+    return list(dict.fromkeys(order(end, end) for end in range(acting + 1, len(variables) + 1)))
 
 
 def cut(
@@ -58,26 +68,34 @@ def cut(
 ) -> Account:
     trained = [variable for variable in variables if was_trained(variable, trial)]
     shared = sharing.leading(vector, trained, earlier)
-    orders = {release: order_of(variables, shared, trial, release) for release in layout.releases()}
-    fitting = {release: order for release, order in orders.items() if _size(order) == vector.size}
-    allowed = {fitting[release] for release in trial.releases if release in fitting}
+    orders = {
+        release: orders_of(variables, shared, trial, release) for release in layout.releases()
+    }
+    fitting = {r: found for r, found in orders.items() if _size(found[0]) == vector.size}
+    possible = {order for found in fitting.values() for order in found}
+    allowed = {order for release in trial.releases for order in fitting.get(release, ())}
     if not allowed:
-        raise MigrateError(_size_mismatch(vector.size, orders[trial.releases[0]], list(fitting)))
-    recognised = {order for order in fitting.values() if _is_recognised(vector, order, trial)}
+        raise MigrateError(_size_mismatch(vector.size, orders[trial.releases[0]][0], list(fitting)))
+    recognised = {order for order in possible if _is_recognised(vector, order, trial)}
     if recognised and not recognised & allowed:
-        releases = _listed([release for release in fitting if fitting[release] in recognised])
+        releases = _listed([r for r, found in fitting.items() if recognised.intersection(found)])
         raise MigrateError(
             f"the algorithm's scalars are where Ray {releases} put them, so the Ray version "
             f"{_listed(trial.releases)} is wrong"
         )
     allowed = allowed & recognised or allowed
-    if len(allowed) > 1:
+    if len(allowed) > 1 and len(trial.releases) > 1:
         raise MigrateError(
             f"Ray {_listed(trial.releases)} ordered its flat vector in different ways. Give the "
             "exact Ray version in the scenario"
         )
+    if len(allowed) > 1:
+        raise MigrateError(
+            "the algorithm's scalars cannot be found among the weights that only custom_loss "
+            "uses. Put the last values of kl_coeff and entropy_coeff in params.json"
+        )
     account = Account()
-    if not recognised and len(set(fitting.values())) > 1:
+    if not recognised and len(possible) > 1:
         account.notes.append(
             "The algorithm's scalars do not confirm the Ray version, so it is taken at its word. "
             "A wrong one would shift the value branch's weights."

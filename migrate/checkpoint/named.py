@@ -51,7 +51,8 @@ def match(
     for local, variable in wanted.items():
         source = found.get(local)
         if source is None:
-            if was_trained(variable, trial):
+            # Old Ray did not save what custom_loss made, so its own restore began those afresh.
+            if was_trained(variable, trial) and variable.reached_by != ("loss",):
                 is_outside = not variable.name.startswith(f"{DEFAULT_POLICY}/")
                 problems.append(f"{variable.name} is missing{_OUTSIDE * is_outside}")
         elif weights[source].shape != variable.shape:

@@ -49,21 +49,6 @@ class Trial:
         return {new: self.params[old] for old, new in keys.items() if old in self.params}
 
 
-def behaviour_of(params: Mapping[str, Any]) -> dict[str, Any]:
-    """Old RLlib clipped actions and did not normalise them. Today's defaults are the opposite."""
-    return {
-        "clip_actions": bool(params.get("clip_actions", True)),
-        "normalize_actions": bool(params.get("normalize_actions", False)),
-        "clip_rewards": _number_or_flag(params.get("clip_rewards")),
-    }
-
-
-def _number_or_flag(value: Any) -> float | bool | None:
-    if value is not None and not isinstance(value, int | float):
-        raise MigrateError(f"clip_rewards is {value!r} in params.json, not true, false or a number")
-    return value
-
-
 def listed_policies(saved: SavedCheckpoint) -> dict[str, Any]:
     multiagent = (saved.params or {}).get("multiagent", {})
     policies = multiagent.get("policies") or multiagent.get("policy_graphs")

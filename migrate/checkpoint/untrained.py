@@ -7,10 +7,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from rnn_migrate.checkpoint.behaviour import Behaviour
 from rnn_migrate.checkpoint.delivery import Delivery, Parcel, Target, deliver, write_config
 from rnn_migrate.checkpoint.saved import DEFAULT_POLICY
 from rnn_migrate.checkpoint.staging import publish, staged
-from rnn_migrate.checkpoint.trial import behaviour_of
 from rnn_migrate.errors import MigrateError
 from rnn_migrate.harness.prover import Prover
 from rnn_migrate.harness.subjects import Subject
@@ -45,7 +45,7 @@ def export_all(
 def _export(subject: Subject, prover: Prover, target: Target, out: Path) -> Export:
     with staged(out) as folder:
         try:
-            parcel = Parcel(DEFAULT_POLICY, subject, prover.describe(subject), behaviour_of({}))
+            parcel = Parcel(DEFAULT_POLICY, subject, prover.describe(subject), Behaviour())
             delivery = deliver(prover, parcel, target, folder)
         except MigrateError as error:  # one model's trouble does not stop the others
             return Export(subject, out, None, str(error))

@@ -103,7 +103,7 @@ def _describe(result: PolicyResult) -> Iterator[str]:
         names = [item.name for item in result.unused if item.reason == reason]
         yield f"  unused, {reason}: {_some(names)}"
     if result.fresh:
-        yield f"  initialised afresh, as the algorithm never trained them: {_some(result.fresh)}"
+        yield f"  initialised afresh, as the checkpoint does not hold them: {_some(result.fresh)}"
     if result.parcel.filter_file:
         yield "  carried over: the MeanStdFilter's statistics"
     yield from (f"  note: {note}" for note in result.delivery.notes)

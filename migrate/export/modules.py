@@ -45,7 +45,8 @@ def print_module(model: Any, observation_space: Any, order: ExportOrder) -> Modu
         feed = Feed('batch["{}"]', True, 'state["{}"]', "seq_lens", "training")
     network = translate_model(model, feed, _ATTRIBUTES)
     if order.target == "torch":
-        code = (_recurrent_model if has_state else _feed_forward_model)(network, order)
+        constructor = _model_constructor(network, observation_space)
+        code = (_recurrent_model if has_state else _feed_forward_model)(network, order, constructor)
     else:
         set_up = _set_up(network, order, model, observation_space)
         code = [*_rl_module(network, order, model), "", "", *set_up]
@@ -107,18 +108,25 @@ def _initial_state(network: Network) -> list[str]:
     return [tensor(part) for part in network.initial_state]
 
 
-def _model_constructor(network: Network) -> list[str]:
+def _has_keys(space: Any) -> bool:
+    is_tuple = isinstance(space, spaces.Tuple)
+    return any(map(_has_keys, space)) if is_tuple else isinstance(space, spaces.Dict)
+
+
+def _model_constructor(network: Network, observation_space: Any) -> list[str]:
     arguments = "obs_space, action_space, num_outputs, model_config, name"
     views = [
         f'self.view_requirements["{name}"] = ViewRequirement({source}, shift=-1)'
         for name, source in _PREVIOUS.items()
         if name in network.reads
     ]
-    body = ["nn.Module.__init__(self)", f"super().__init__({arguments})", *views, *_layers(network)]
+    body = ["nn.Module.__init__(self)", f"super().__init__({arguments})", *views]
+    body += ["require_sorted_keys(obs_space)"] if _has_keys(observation_space) else []
+    body += _layers(network)
     return _block(f"def __init__(self, {arguments}, **kwargs):", body)
 
 
-def _recurrent_model(network: Network, order: ExportOrder) -> list[str]:
+def _recurrent_model(network: Network, order: ExportOrder, constructor: list[str]) -> list[str]:
     kept = [f'self._{name} = input_dict["{name}"]' for name in _PREVIOUS if name in network.reads]
     forward = _block(
         "def forward(self, input_dict, state, seq_lens):",
@@ -130,7 +138,7 @@ def _recurrent_model(network: Network, order: ExportOrder) -> list[str]:
     ]
     return _class(
         f"class {order.name}(RecurrentNetwork, nn.Module):",
-        _model_constructor(network),
+        constructor,
         forward if kept else [],
         _block("def forward_rnn(self, inputs, state, seq_lens):", network.statements + results),
         _block("def get_initial_state(self):", [f"return [{', '.join(_initial_state(network))}]"]),
@@ -138,7 +146,7 @@ def _recurrent_model(network: Network, order: ExportOrder) -> list[str]:
     )
 
 
-def _feed_forward_model(network: Network, order: ExportOrder) -> list[str]:
+def _feed_forward_model(network: Network, order: ExportOrder, constructor: list[str]) -> list[str]:
     body = [
         'inputs = input_dict["obs_flat"].float()',
         *network.statements,
@@ -147,7 +155,7 @@ def _feed_forward_model(network: Network, order: ExportOrder) -> list[str]:
     ]
     return _class(
         f"class {order.name}(TorchModelV2, nn.Module):",
-        _model_constructor(network),
+        constructor,
         _block("def forward(self, input_dict, state, seq_lens):", body),
         _block("def value_function(self):", ["return self._values"]),
     )
@@ -196,30 +204,30 @@ def _rl_module(network: Network, order: ExportOrder, model: Any) -> list[str]:
 
 def _set_up(network: Network, order: ExportOrder, model: Any, observation_space: Any) -> list[str]:
     """Functions that give an `AlgorithmConfig` the module, its weights and its connectors."""
-    here = 'Path(__file__).resolve().with_name("{}")'
     spec = [
-        f"weights = {here.format(order.policy)}",
+        f'weights = Path(__file__).resolve().with_name("{order.policy}")',
         f'options = {{"max_seq_len": {int(model.model_config["max_seq_len"])}}}',
         f"return RLModuleSpec({order.name}, model_config=options, load_state_path=str(weights))",
     ]
     steps, learner = ["FlattenObservations(multi_agent=multi_agent)"], []
     if any(leaf.shape == ATARI_RAM_OBS_SHAPE for leaf in flatten_space(observation_space)):
         steps.insert(0, "ScaleAtariMemory()")
-    if order.filter_file:
-        steps.append(f"RestoredFilter(statistics={here.format(order.filter_file)})")
+    if order.has_filter:
+        steps.append("RestoredFilter(folder=Path(__file__).resolve().parent)")
     if network.reads & set(_PREVIOUS):
         steps.append("AddPreviousStep()")
-        learner = [
-            "config.learners(learner_connector=lambda *_: AddPreviousStep(for_learner=True))"
-        ]
-    actions = ", ".join(f"{key}={value}" for key, value in order.actions.items())
+        learner.append("AddPreviousStep(for_learner=True)")
+    if limit := order.settings.get("clip_rewards"):
+        learner.append(f"ClipRewards(limit={limit})")
+    settings = ", ".join(f"{k}={v}" for k, v in order.settings.items() if v is not None)
+    for_learner = f"config.learners(learner_connector=lambda *_: [{', '.join(learner)}])"
     configure = [
         '"""Sets up an `AlgorithmConfig` for this module, with the weights saved beside it."""',
         "# Remote runners and learners do not have this file on their path.",
         "cloudpickle.register_pickle_by_value(sys.modules[__name__])",
-        f"config.environment({actions})",
+        f"config.environment({settings})",
         "config.env_runners(env_to_module_connector=lambda *_: connectors(config.is_multi_agent))",
-        *learner,
+        *([for_learner] if learner else []),
         "on_init = [*force_list(config.callbacks_on_algorithm_init), share_weights]",
         "config.callbacks(on_algorithm_init=on_init)",
         "return config.rl_module(rl_module_spec=module_spec())",

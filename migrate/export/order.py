@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 
 @dataclass(frozen=True)
@@ -15,8 +15,8 @@ class ExportOrder:
     name: str  # the class's
     policy: str  # names the saved weights
     scenario: list[str] = field(default_factory=list)  # lines for the header
-    actions: dict[str, bool] = field(default_factory=dict)  # clip_actions and normalize_actions
-    filter_file: str | None = None
+    settings: dict[str, Any] = field(default_factory=dict)  # for `config.environment`
+    has_filter: bool = False
 
     @property
     def source(self) -> Path:

@@ -22,6 +22,7 @@ SOURCES = {
     "Trunk": "separate_value",
     "EarlyKeras": "early_modelv2",
 }
+UNPORTED = {"Teammate": "teammates.py", "Curious": "curious.py"}
 
 
 def inputs_for(case, path=None, **changes):
@@ -36,8 +37,8 @@ def inputs_for(case, path=None, **changes):
         "action": parse_space("Discrete(3)"),
     }
     scenario = Scenario(model, **fields | changes)
-    if model == "Teammate":
-        return saved, find_subjects(DATA / "teammates.py", None, [scenario])
+    if model in UNPORTED:
+        return saved, find_subjects(DATA / UNPORTED[model], None, [scenario])
     source = "use_lstm_separate_value" if "use_lstm" in name else SOURCES[model]
     return saved, find_subjects(GOLDEN / source / "before", GOLDEN / source / "after", [scenario])
 

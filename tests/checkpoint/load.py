@@ -9,6 +9,7 @@ import pytest
 import tensorflow  # noqa: F401  (before RLlib, which would otherwise switch eager mode off)
 from ray.rllib.algorithms.ppo import PPOConfig
 from ray.rllib.env import MultiAgentEnv
+from ray.rllib.env.single_agent_episode import SingleAgentEpisode
 from ray.rllib.policy import Policy
 
 from rnn_migrate import Converted, MigrateError
@@ -61,9 +62,9 @@ def two_agents():
     return config.multi_agent(policy_mapping_fn=lambda agent, *_, **__: agent)
 
 
-def check_two_policies(folder):
+def check_two_policies(folder, case):
     algorithm = Converted(folder).build(two_agents())
-    held = np.load(DATA / "0.7.7-two_policies/expected.npz")
+    held = np.load(DATA / case / "expected.npz")
     for name in AGENTS:
         if Converted(folder).target == "tf":
             weights = algorithm.get_policy(name).get_weights()
@@ -74,6 +75,23 @@ def check_two_policies(folder):
     assert (algorithm.config.lr, algorithm.config.minibatch_size) == (0.002, 64)
     algorithm.train()
     return algorithm
+
+
+def check_connectors(config):
+    """Each policy's observations are scaled as old Ray did, and learning sees clipped rewards."""
+    held, env = np.load(DATA / "0.7.7-two_filters/expected.npz"), TwoAgents()
+    scale = config.build_env_to_module_connector(env)[1]
+    scale._update_stats = False
+    learner = config.build_learner_connector(env.observation_space, env.action_space)
+    for name in AGENTS:
+        steps = {"observations": [np.ones(6)] * 3, "actions": [0, 0], "rewards": [0.3, -7.0]}
+        episode = SingleAgentEpisode(**steps, module_id=name, len_lookback_buffer=0)
+        scale(batch={}, episodes=[episode])
+        wanted = held[f"ones, as filtered for {name}"]
+        np.testing.assert_allclose(episode.get_observations(-1), wanted, rtol=1e-6)
+        (rewards,) = learner[0](batch={}, episodes=[episode])["rewards"].values()
+        assert rewards == [1, -1]
+    assert set(scale.merge_states([scale.get_state()])) == set(AGENTS)
 
 
 def check_names(folder, algorithm):
@@ -89,8 +107,8 @@ def main(folder):
     check_native(folder / "native")
     sys.modules.pop("model", None)
     sys.path.insert(0, str(GOLDEN / "separate_value/after"))
-    check_names(folder / "tf", check_two_policies(folder / "tf"))
-    check_two_policies(folder / "rlmodule")
+    check_names(folder / "tf", check_two_policies(folder / "tf", "0.7.7-two_policies"))
+    check_connectors(check_two_policies(folder / "rlmodule", "0.7.7-two_filters").config)
 
 
 if __name__ == "__main__":

@@ -79,7 +79,6 @@ def test_a_script_may_have_saved_the_model_under_a_scope_of_its_own(prover):
             {"observation": parse_space("Box(0, 1, (5,))")},
             r"encoder/kernel has shape \(6, 10\).*space",
         ),
-        ("0.7.7-ppo", {"observation": None}, "must give the observation"),
         (
             "0.7.7-ppo",
             {"config": {"vf_share_layers": False}},
@@ -130,6 +129,13 @@ def test_a_version_that_the_scalars_do_not_confirm_gets_a_note(prover):
     assert not assigned(prover, saved, subjects).notes
     saved.params["kl_coeff"] = 0.123
     assert "taken at its word" in assigned(prover, saved, subjects).notes[0]
+
+
+def test_scalars_that_are_lost_among_custom_losss_weights_are_not_guessed_at(prover):
+    saved, subjects = inputs_for("0.6.6-own_loss")
+    saved.params["kl_coeff"] = 0.123
+    with pytest.raises(MigrateError, match="cannot be found among the weights"):
+        assigned(prover, saved, subjects)
 
 
 def test_a_layer_that_an_earlier_policy_created_leads_the_flat_vector(prover):

@@ -12,7 +12,10 @@ import pytest
 
 from rnn_migrate.checkpoint import filters
 from rnn_migrate.checkpoint.arrays import is_key_of
+from rnn_migrate.checkpoint.behaviour import behaviour_of
+from rnn_migrate.checkpoint.choose import choose, keep_only
 from rnn_migrate.checkpoint.convert import Destination, convert
+from rnn_migrate.checkpoint.environment import check_filterable, check_key_order
 from rnn_migrate.checkpoint.read import read_checkpoint
 from rnn_migrate.errors import MigrateError
 from rnn_migrate.harness.subjects import find_subjects
@@ -110,7 +113,7 @@ def test_a_second_run_replaces_its_own_files_and_no_others(prover, tmp_path):
 @pytest.mark.parametrize(
     ("space", "named"),
     [
-        ("MultiDiscrete([2, 2, 2, 2, 2, 2])", "MultiDiscrete"),
+        ("MultiDiscrete([2, 2, 2, 2, 2, 5])", r"make the observation Box\(0, 4, \(6,\)\)"),
         ("Box(0, 255, (6,), uint8)", "whole numbers"),
         ("Box(0, 1, (5,))", "covers 6 numbers"),
     ],
@@ -118,6 +121,68 @@ def test_a_second_run_replaces_its_own_files_and_no_others(prover, tmp_path):
 def test_a_filter_that_cannot_be_carried_over_is_refused(space, named, prover, tmp_path):
     with pytest.raises(MigrateError, match=named):
         convert_case(prover, "0.7.7-memory", tmp_path, observation=parse_space(space))
+
+
+@pytest.mark.parametrize(
+    ("case", "given", "target", "written"),
+    [
+        ("0.7.7-ppo", True, "tf", False),  # This model reads the previous reward.
+        ("0.7.7-ppo", True, "rlmodule", True),
+        ("0.7.3-ppo_no_gae", 5, "tf", True),  # That release took the sign, whatever the number.
+        ("0.8.7-ppo", 5, "rlmodule", 5.0),
+    ],
+)
+def test_clipping_never_reaches_the_previous_reward(case, given, target, written, prover):
+    saved, subjects = inputs_for(case)
+    saved.params["clip_rewards"] = given
+    subject, trial = choose(saved, "default_policy", subjects, None)
+    found = behaviour_of(trial, subject, prover.describe(subject).setup, target, False)
+    assert repr(found.clip_rewards) == repr(written) and bool(found.notes) == (not written)
+
+
+def convert_with_declared(prover, folder, *shapes):
+    """With no scenario, from a project that declares these observations."""
+    old = shutil.copytree(GOLDEN / "separate_value/before", folder / "old")
+    lines = [f"observation_space = gym.spaces.Box({shape})" for shape in shapes]
+    lines += ["action_space = gym.spaces.Discrete(3)", "act_space = gym.spaces.Discrete(4)"]
+    (old / "env.py").write_text("\n".join(["import gym", *lines]))
+    subjects = find_subjects(old, GOLDEN / "separate_value/after")
+    saved = read_checkpoint(DATA / "0.7.7-two_policies")
+    keep_only(saved, ["left"])
+    return convert(saved, subjects, prover, Destination(folder / "out"))
+
+
+def test_spaces_that_the_project_declares_are_taken_if_the_weights_confirm_them(prover, tmp_path):
+    (result,) = convert_with_declared(prover, tmp_path, "-1, 1, (5,)", "-1, 1, (6,)")
+    assert result.delivery.entry["action_space"] == "Discrete(3)"
+    assert "Box(-1, 1, (6,)) at env.py:3" in result.delivery.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("shapes", "named"),
+    [
+        ([], "does not record its observation space"),
+        (["-1, 1, (5,)"], r"no spaces that --old declares fit it.*has shape \(6, 9\)"),
+        (["-1, 1, (6,)", "0, 9, (6,)"], r"env\.py:2.*and also.*env\.py:3"),
+    ],
+)
+def test_spaces_are_not_guessed(shapes, named, prover, tmp_path):
+    with pytest.raises(MigrateError, match=named):
+        convert_with_declared(prover, tmp_path, *shapes)
+
+
+def test_an_environment_that_would_be_fed_otherwise_is_refused():
+    from gymnasium import spaces
+
+    box, byte = spaces.Box(0, 1, (2,)), spaces.Box(0, 9, (2,), np.uint8)
+    fine = spaces.Tuple([spaces.Dict({"b": byte, "a": spaces.Discrete(2)}), box])
+    check_key_order(fine)
+    check_filterable(fine)
+    with pytest.raises(MigrateError, match="not sorted"):
+        check_key_order(spaces.Tuple([spaces.Dict(b=box, a=box)]))
+    for space in (byte, spaces.MultiBinary(2), spaces.Dict(a=spaces.MultiDiscrete([2]))):
+        with pytest.raises(MigrateError, match="cannot scale"):
+            check_filterable(space)
 
 
 def test_under_a_filter_an_export_keeps_the_bounds_that_the_model_reads(prover, tmp_path):

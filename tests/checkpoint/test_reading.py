@@ -21,7 +21,7 @@ def write(path, state, filters=None, protocol=3, **outer):
 
 @pytest.mark.parametrize("case", REAL)
 def test_the_weights_are_those_that_the_live_policy_held(case):
-    held = dict(np.load(DATA / case / "expected.npz"))
+    held = {name: x for name, x in np.load(DATA / case / "expected.npz").items() if "/" in name}
     saved = read_checkpoint(DATA / case)
     if case < "0.7.7":
         flat = np.concatenate([array.ravel() for array in held.values()])

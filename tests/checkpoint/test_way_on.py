@@ -87,6 +87,6 @@ def test_on_the_old_stack_a_remote_runner_gets_it_too(target, framework, prover,
 
 def test_the_loader_and_the_native_checkpoint(prover, tmp_path):
     convert_case(prover, MEMORY, tmp_path / "native", native=True)
-    for target in ("tf", "rlmodule"):
-        convert_case(prover, "0.7.7-two_policies", tmp_path / target, target)
+    convert_case(prover, "0.7.7-two_policies", tmp_path / "tf")
+    convert_case(prover, "0.7.7-two_filters", tmp_path / "rlmodule", "rlmodule")
     run_script(sys.executable, "load.py", tmp_path)

@@ -306,6 +306,16 @@ def test_an_rlmodule_scales_128_numbers_as_the_old_preprocessor_did(tmp_path):
         write(port, **order(tmp_path, "rlmodule"))
 
 
+def test_a_torch_model_refuses_a_dict_in_another_order(tmp_path):
+    box, port = gymnasium.spaces.Box(-1, 1, (3,)), port_of(lambda x, g: x)
+    port.observation_space = gymnasium.spaces.Dict(a=box, b=box)
+    model = make_side(port, **order(tmp_path)).model
+    flat = gymnasium.spaces.Box(-1, 1, (6,))
+    flat.original_space = gymnasium.spaces.Dict(b=box, a=box)
+    with pytest.raises(ValueError, match="Sort the keys"):
+        type(model)(flat, model.action_space, 3, model.model_config, "unsorted")
+
+
 def test_fresh_weights_follow_the_initializers(tmp_path):
     def body(x, given):
         for initializer in ("glorot_uniform", "he_normal", "orthogonal", normc_initializer(0.1)):

@@ -89,6 +89,8 @@ def cases():
     others = ("IMPALA", "A3C", "A2C", "PG")
     found = {name.lower(): (name, Noise, {"model": model}) for name in others}
     found["ppo"] = ("PPO", Noise, {"model": model, "vf_share_layers": True})
+    curious = {"model": {"custom_model": "Curious"}, "vf_share_layers": True}
+    found["own_loss"] = ("PPO", Noise, curious)
     if ray.__version__ == "0.7.3":
         found["ppo_no_gae"] = (
             "PPO", Noise, {"model": TRUNK, "use_gae": False, "batch_mode": "complete_episodes"},
@@ -102,6 +104,8 @@ def cases():
     if ray.__version__ == "0.7.7":
         found["dqn"] = ("DQN", Noise, {"model": TRUNK})
         found["two_policies"] = ("PPO", TwoAgents, two_policies(TRUNK, {"fcnet_hiddens": [4]}))
+        filtered = dict(two_policies(TRUNK, {}), observation_filter="MeanStdFilter")
+        found["two_filters"] = ("PPO", TwoAgents, dict(filtered, clip_rewards=True))
         keras = {"custom_model": "EarlyKeras", "custom_options": {"units": 3}}
         found["two_keras_policies"] = ("PPO", TwoAgents, two_policies(keras, {}))
         found["memory"] = ("PPO", RecallEnv, {
@@ -128,6 +132,9 @@ def randomise(trainer, config):
             if variable.shape.as_list():
                 variable.load(0.4 * rng.randn(*variable.shape.as_list()), policy._sess)
             expected[name] = policy._sess.run(variable)  # a shared one keeps its last value
+        if "observation_filter" in config:
+            scale = trainer.workers.local_worker().filters[policy_id]
+            expected[f"ones, as filtered for {policy_id}"] = scale(np.ones(6), False)
     return expected
 
 
@@ -150,7 +157,7 @@ def make(folder, name, algorithm, env, config):
     workers = int(HAS_LOCAL_MODE and algorithm in ASYNCHRONOUS)
     config = dict(SMALL[algorithm], num_workers=workers, **config)
     model = config["model"]["custom_model"]
-    source = os.path.join(HERE, "teammates.py")
+    source = os.path.join(HERE, "curious.py" if model == "Curious" else "teammates.py")
     if model in SOURCES:
         source = os.path.join(GOLDEN, SOURCES[model], "before", "model.py")
     ModelCatalog.register_custom_model(model, runpy.run_path(source)[model])
