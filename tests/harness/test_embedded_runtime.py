@@ -17,6 +17,7 @@ RARE_IDIOMS = "import sonnet as snt\n" + edited(
         """wave = snt.BatchReshape([-1, 1])(input_dict["obs"])
         wave = snt.Sequential([snt.Conv1D(3, 2, stride=2), tf.tanh, snt.BatchFlatten()])(wave)
         obs = tf.contrib.layers.batch_norm(wave, is_training=input_dict["is_training"])
+        obs += tf.contrib.layers.batch_norm(wave)  # always training, so its statistics are unread
         spread = tf.contrib.distributions.MultivariateNormalDiag(obs, tf.exp(obs))
         obs = obs * tf.tanh(spread.log_prob(wave) / 20)[:, None]""",
     ),

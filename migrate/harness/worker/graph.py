@@ -27,11 +27,17 @@ def ancestors(tensors: Iterable[Any], not_through: Sequence[str] = ()) -> Set[An
     seen = set(pending)
     while pending:
         op = pending.pop()
-        for parent in [tensor.op for tensor in op.inputs] + list(op.control_inputs):
+        for parent in [tensor.op for tensor in _used_inputs(op)] + list(op.control_inputs):
             if parent not in seen and parent.type not in not_through:
                 seen.add(parent)
                 pending.append(parent)
     return seen
+
+
+def _used_inputs(op: Any) -> List[Any]:
+    """Today's batch norm takes the moving statistics while training too, but only to move them."""
+    is_training = op.type.startswith("FusedBatchNorm") and op.get_attr("is_training")
+    return list(op.inputs)[:3] if is_training else list(op.inputs)
 
 
 def stand_in_loss(tf: Any, logits: Any) -> Any:

@@ -63,8 +63,9 @@ class OldPolicy(graph.GraphModel):
     def keeps_layers(self) -> bool:
         """Policies shared one graph, so its collections are one more place."""
         own = self.session.graph
-        items = [item for key in own.get_all_collection_keys() for item in own.get_collection(key)]
-        others = [item for item in items if not isinstance(item, self.tf.Variable)]
+        keys = [key for key in own.get_all_collection_keys() if key != "sonnet"]  # its own index
+        items = [item for key in keys for item in own.get_collection(key)]
+        others = [item for item in items if not any(item is v for v in self.log.variables)]
         return kept_layers.keeps_layers(self.model_class, self.project, others)
 
     def shared_with_another_policy(self) -> List[int]:
