@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import abc
+import functools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NoReturn
@@ -57,6 +58,13 @@ class Group:
     # What the rules met in this attempt, for each other and for the class's assembly.
     met: set[str] = field(default_factory=set)
     layer_names: list[str] = field(default_factory=list)
+
+    @functools.cached_property
+    def library_names(self) -> set[str]:
+        """Every library name that the models reach."""
+        graph = self.models[0].graph
+        units = {unit for model in self.models for unit in model.units}
+        return {name for unit in units for _, name in graph.externals(unit)}
 
     def require(self, *features: Feature) -> None:
         if not self.features.issuperset(features):

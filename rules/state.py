@@ -7,11 +7,12 @@ from collections.abc import Sequence
 import libcst as cst
 
 from rnn_migrate.analysis.classes import own_attribute
+from rnn_migrate.analysis.state_branches import StateBranches, lines_after
 from rnn_migrate.analysis.syntax import (
     assignment,
     block_statements,
+    dotted,
     elements,
-    index_of,
     is_name,
     sole_statement,
     walk,
@@ -35,6 +36,8 @@ self.state_init = [np.zeros(4, np.float32)]
 state_in = [tf.keras.Input((4,))]
 state_out = [state_in[0] + x]""",
 )
+
+_DIFFERENT = "the branches on `state_in` do different work"
 
 
 @RULE.on_call("tf.placeholder")
@@ -75,58 +78,75 @@ def convert_default(site: Site, call: cst.Call) -> str:
     return value if is_scalar else call_text(site.tf("identity"), value)
 
 
-def _when_given(site: Site, test: cst.BaseExpression) -> bool | None:
-    """What the test gives when RLlib has handed state in; None if it tests something else."""
-    if isinstance(test, cst.UnaryOperation) and isinstance(test.operator, cst.Not):
-        inner = _when_given(site, test.expression)
-        return None if inner is None else not inner
-    if isinstance(test, cst.BooleanOperation):
-        left, right = _when_given(site, test.left), _when_given(site, test.right)
-        return left if left == right else None
-    if isinstance(test, cst.Comparison) and len(test.comparisons) == 1:
-        operator, other = test.comparisons[0].operator, test.comparisons[0].comparator
-        if _when_given(site, test.left) and site.module.code(other) in ("0", "[]", "None"):
-            if isinstance(operator, (cst.Equal, cst.Is)):
-                return False
-            return isinstance(operator, (cst.NotEqual, cst.IsNot, cst.GreaterThan)) or None
+def _branches(site: Site) -> StateBranches:
+    return StateBranches(site.flow, site.module)
+
+
+def _when_given(site: Site, test: cst.BaseExpression, choice: cst.CSTNode) -> bool | None:
+    """Another name for the state counts only where placeholders are made in its absence."""
+    if not site.in_modelv1:
         return None
-    if isinstance(test, cst.Call) and site.callee(test) == "builtins.len":
-        test = test.args[0].value
-    return (site.in_modelv1 and own_attribute(site.module, test) == "state_in") or None
+    branches = _branches(site)
+    found = branches.when_given(test)
+    if found is None and "tf.placeholder" in site.group.library_names:
+        found = branches.when_given(test, by_alias=True)
+        return found if found is None or branches.makes_placeholders(choice) else None
+    return found
+
+
+def _was_always_given(site: Site) -> bool:
+    """From Ray 0.7.3 RLlib made the placeholders."""
+    return all(model.origin.wraps_models and model.recurrent for model in site.models)
 
 
 @RULE.on_node(cst.If)
 def convert_choice(site: Site, node: cst.If) -> Replacement | None:
-    given_first = _when_given(site, node.test)
+    given_first = _when_given(site, node.test, node)
     if given_first is None:
         _reject_other_tests(site, node.test)
         return None
     if isinstance(node.orelse, cst.If) or isinstance(site.module.parent[node], cst.If):
         site.decline(node, codes.UNSUPPORTED_STATE, "`state_in` is tested in an `elif` chain")
-    branches = (node.body, node.orelse.body if node.orelse else None)
-    unpack, create = branches if given_first else branches[::-1]
-    if create is None:
-        site.decline(node, codes.UNSUPPORTED_STATE, "no branch creates the state placeholders")
-    statements = site.convert_block(create)
-    if unpack is None:
+    blocks = (node.body, node.orelse.body if node.orelse else None)
+    unpack, create = blocks if given_first else blocks[::-1]
+    branches, later = _branches(site), lines_after(site.module, node)
+    is_stored = bool(create and branches.stores_state(create))
+    creates = is_stored or (create and branches.makes_placeholders(create))
+    if not creates and not any(map(branches.stores_state, later)):
+        if not _was_always_given(site):
+            site.decline(node, codes.UNSUPPORTED_STATE, "no branch creates the state placeholders")
+        return site.convert_block(unpack) if unpack else []
+    statements = site.convert_block(create) if create else []
+    given, made = (block_statements(block) if block else [] for block in (unpack, create))
+    verdict = branches.compare(given, made, later)
+    if verdict == "same" or (verdict == "unknown" and _only_names_the_state(site, given)):
         return statements
-    # The list of placeholders is made in the branch, or else right after it.
-    siblings = block_statements(cst.ensure_type(site.module.parent[node], cst.IndentedBlock))
-    made_inside = _state_order(site, block_statements(create))
-    later = _state_order(site, siblings[siblings.index(node) + 1 :])
-    order = later if made_inside is None else made_inside
-    if _only_repeats(site, block_statements(unpack), block_statements(create), order or []):
+    if _keeps_what_created(site, node):
         return statements
-    # The branches differ. From Ray 0.7.3 RLlib made the placeholders, so only `unpack` ran.
-    origins = {model.origin.wraps_models for model in site.models}
-    if origins == {False}:
-        if any(model.origin.version is None for model in site.models):
-            message = "the branches differ; the one that ran up to Ray 0.7.2 was kept"
-            site.note(node, codes.VERSION_ASSUMED, message)
-        return statements
-    if len(origins) > 1 or made_inside is None or not _only_makes_placeholders(site, create):
-        site.decline(node, codes.UNSUPPORTED_STATE, "the branches on `state_in` do different work")
+    is_plain = create and is_stored and _only_makes_placeholders(site, create)
+    is_direct = branches.when_given(node.test) is not None
+    if not (unpack and is_plain and is_direct and _was_always_given(site)):
+        site.decline(node, codes.UNSUPPORTED_STATE, _DIFFERENT)
     return [*statements, *site.convert_block(unpack)]
+
+
+def _only_names_the_state(site: Site, lines: Sequence[cst.CSTNode]) -> bool:
+    """For a helper whose caller stores what it returns."""
+    branches, pairs = _branches(site), [assignment(line) for line in lines]
+    return all(
+        pair and dotted(pair[0]) and (branches.is_state(pair[1]) or branches.is_alias(pair[1]))
+        for pair in pairs
+    )
+
+
+def _keeps_what_created(site: Site, node: cst.CSTNode) -> bool:
+    """Where the branches differ: up to Ray 0.7.2, the one that made placeholders ran."""
+    if any(model.origin.wraps_models for model in site.models):
+        return False
+    if any(model.origin.version is None for model in site.models):
+        message = "the branches differ; the one that ran up to Ray 0.7.2 was kept"
+        site.note(node, codes.VERSION_ASSUMED, message)
+    return True
 
 
 def _reject_other_tests(site: Site, test: cst.BaseExpression) -> None:
@@ -140,58 +160,35 @@ def _only_makes_placeholders(site: Site, block: cst.BaseSuite) -> bool:
     return all(not name or name.startswith(harmless) for name in callees)
 
 
-def _state_order(site: Site, lines: Sequence[cst.BaseStatement]) -> list[str] | None:
-    """The items of the first `self.state_in = [...]`; None if nothing is assigned to it."""
-    for target, value in filter(None, map(assignment, lines)):
-        if own_attribute(site.module, target) == "state_in":
-            return [site.module.code(item) for item in elements(value) or ()]
-    return None
-
-
-def _only_repeats(
-    site: Site,
-    unpack: Sequence[cst.BaseStatement],
-    create: Sequence[cst.BaseStatement],
-    order: list[str],
-) -> bool:
-    """Whether `unpack` gives each name the entry of `state_in` that it has after `create`."""
-    module = site.module
-    made = {module.code(line).strip() for line in create}
-    for line in unpack:
-        statement = sole_statement(line)
-        if isinstance(statement, cst.Pass) or module.code(line).strip() in made:
-            continue
-        if isinstance(statement, cst.Expr) and site.callee(statement.value) == "builtins.print":
-            continue
-        target, value = assignment(line) or (None, None)
-        if target and own_attribute(module, value) == "state_in":
-            if order and [module.code(item) for item in elements(target) or ()] == order:
-                continue
-        index = index_of(value)
-        if target and isinstance(value, cst.Subscript) and isinstance(index, cst.Integer):
-            entry = order[index.evaluated_value : index.evaluated_value + 1]
-            if own_attribute(module, value.value) == "state_in" and entry == [module.code(target)]:
-                continue
-        return False
-    return True
-
-
 @RULE.on_node(cst.BooleanOperation)
 def convert_or(site: Site, node: cst.BooleanOperation) -> Replacement | None:
-    if isinstance(node.operator, cst.Or) and _when_given(site, node.left):
-        return site.convert(node.right)
+    if isinstance(node.operator, cst.Or) and _when_given(site, node.left, node):
+        return _chosen(site, node, node.left, node.right)
     return None
 
 
 @RULE.on_node(cst.IfExp)
 def convert_conditional(site: Site, node: cst.IfExp) -> Replacement | None:
-    given_first = _when_given(site, node.test)
+    given_first = _when_given(site, node.test, node)
     if given_first is None:
         _reject_other_tests(site, node.test)
         return None
     unpack, create = (node.body, node.orelse) if given_first else (node.orelse, node.body)
-    if own_attribute(site.module, unpack) != "state_in":
-        site.decline(node, codes.UNSUPPORTED_STATE, "the branches on `state_in` do different work")
+    return _chosen(site, node, unpack, create)
+
+
+def _chosen(site: Site, node: cst.CSTNode, unpack: cst.CSTNode, create: cst.CSTNode) -> cst.CSTNode:
+    branches, line = _branches(site), site.module.enclosing(node, cst.SimpleStatementLine) or node
+    made = (site.names.callee(*at) for at in site.flow.origins(site.module, create))
+    if not branches.stores_state(line) and "tf.placeholder" not in made:
+        if not _was_always_given(site):
+            site.decline(node, codes.UNSUPPORTED_STATE, "no branch creates the state placeholders")
+        return site.convert(unpack)
+    verdict = branches.compare([line], [line], lines_after(site.module, line))
+    is_whole = branches.is_state(unpack) or branches.is_alias(unpack)
+    is_followed = isinstance(sole_statement(line), cst.Assign) and verdict != "unknown"
+    if not (verdict == "same" if is_followed else is_whole) and not _keeps_what_created(site, node):
+        site.decline(node, codes.UNSUPPORTED_STATE, _DIFFERENT)
     return site.convert(create)
 
 

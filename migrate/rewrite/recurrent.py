@@ -7,7 +7,10 @@ from dataclasses import dataclass
 
 import libcst as cst
 
+from rnn_migrate.analysis.classes import own_attribute
 from rnn_migrate.analysis.module import Module
+from rnn_migrate.analysis.reach import Unit
+from rnn_migrate.analysis.syntax import dotted
 from rnn_migrate.rewrite.feed_forward import FeedForward
 from rnn_migrate.rewrite.methods import indented, method
 from rnn_migrate.rewrite.wiring import Wiring
@@ -53,6 +56,7 @@ class Recurrent(Wiring):
             name
             for unit, node, name in self.model.attributes(self.model.build)
             if isinstance(unit.module.parent[node], (cst.Attribute, cst.AugAssign))
+            or (name == "state_in" and self._is_handed_on_first(unit, node))
         )
         lists = [
             name for name in dict.fromkeys(grown) if name in ("state_init", "state_in", "state_out")
@@ -66,6 +70,25 @@ class Recurrent(Wiring):
             if self._may_learn_spread
             else lines
         )
+
+    def _is_handed_on_first(self, unit: Unit, node: cst.CSTNode) -> bool:
+        """Whether the empty list goes to a variable or a helper before anything has replaced it."""
+        module, above = unit.module, unit.module.parent[node]
+        if isinstance(above, cst.Arg):
+            callee = getattr(module.parent[above], "func", above)
+            is_handed_on = not self.group.flow.names.external(module, callee)
+        else:
+            is_handed_on = isinstance(above, cst.Assign) and bool(dotted(above.targets[0].target))
+        is_chosen = (branch := module.enclosing(node, cst.If)) and "state_in" in module.code(
+            branch.test
+        )
+        line = module.enclosing(node, cst.SimpleStatementLine)
+        earlier = unit.nodes[: unit.nodes.index(line)] if line in unit.nodes else ()
+        is_set = any(
+            own_attribute(module, n) == "state_in" and module.is_target(n) for n in earlier
+        )
+        is_stored = bool(self.group.flow.assigned_to("state_in", [self.model]))
+        return is_handed_on and is_stored and not is_chosen and not is_set
 
     def heads(self, logits: str, features: str) -> list[str]:
         lines = []
