@@ -37,6 +37,8 @@ SIGNATURES = {
     "norm_shift dropout_keep_prob dropout_prob_seed reuse",
     "LSTMBlockCell": "num_units forget_bias cell_clip use_peephole dtype reuse name",
     "GRUCell": "num_units activation reuse kernel_initializer bias_initializer name dtype",
+    "GRUBlockCell": "num_units cell_size reuse name",
+    "GRUBlockCellV2": "num_units cell_size reuse name",
     "BasicRNNCell": "num_units activation reuse name dtype",
 }
 SEQUENCE_FLAGS = dict.fromkeys(("return_sequences", "return_state", "zero_output_for_mask"), "True")
@@ -61,7 +63,7 @@ class Cell:
 
     @property
     def layer_class(self) -> str:
-        fused = {"BasicRNNCell": "SimpleRNN", "GRUCell": "GRU"}.get(self.kind, "LSTM")
+        fused = "LSTM" if self.is_lstm else "GRU" if "GRU" in self.kind else "SimpleRNN"
         return fused if self.is_fused else "RNN"
 
     def layer(self, name: str | None) -> str:
@@ -73,7 +75,7 @@ class Cell:
         given.only("num_unit_shards", None, 1)
         given.only("num_proj_shards", None, 1)
         given.drop("input_size", "state_is_tuple", "name", "reuse")
-        units = given.need("num_units")
+        units = given.optional("cell_size") or given.need("num_units")
         if "scope_initializers" in site.group.features and "kernel_initializer" not in given:
             given.inherit_initializer("initializer")
         if self.is_fused:
@@ -98,7 +100,7 @@ class Cell:
         keywords["recurrent_initializer"] = initializer or '"glorot_uniform"'
         if self.kind == "BasicRNNCell":
             return keywords
-        if self.kind == "GRUCell":
+        if "GRU" in self.kind:
             keywords["bias_initializer"] = given.optional("bias_initializer") or self._bias(
                 "1, 1, 0", units
             )
@@ -121,7 +123,7 @@ class Cell:
 
     def _own_cell(self, units: str) -> str:
         given = self.arguments
-        if self.kind == "LSTMBlockCell":
+        if self.kind.startswith("LSTMBlock"):
             given.reject("cell_clip")
         if self.kind == "LSTMCell":
             helper, names = "ExtendedLSTMCell", [*_EXTENDED, "initializer"]
@@ -150,10 +152,10 @@ def convert_cell(site: Site, call: cst.Call) -> str:
     assert cell
     site.group.met.add("nested cell")
     is_tuple = cell.arguments.only("state_is_tuple", True, False)
-    return _wrapped(site, cell, is_tuple)
+    return wrapped(site, cell, is_tuple)
 
 
-def _wrapped(site: Site, cell: Cell, is_tuple: bool = True) -> str:
+def wrapped(site: Site, cell: Cell, is_tuple: bool = True) -> str:
     wrapper = site.helper("LSTMRecurrence" if cell.is_lstm else "Recurrence")
     name, default = cell.arguments.optional("name"), f'"{cell.kind.lower()}"'
     name = _reused_name(cell.arguments, default) if name is None else name
@@ -201,10 +203,10 @@ def convert_cell_class(site: Site, node: cst.BaseExpression) -> str:
     site.group.met.add("nested cell")
     kind = (site.external(node) or "").removeprefix(CELL)
     cell = Cell(kind, Arguments(site, node, {"num_units": "num_units"}))
-    return f"lambda num_units: {_wrapped(site, cell)}"
+    return f"lambda num_units: {wrapped(site, cell)}"
 
 
-def _inner(given: Arguments, role: str) -> str:
+def inner_cell(given: Arguments, role: str) -> str:
     """Takes what a stack or wrapper holds."""
     node = given.node(role)
     if node and any(name.startswith("tf.keras.") for name in given.site.makers(node)):
@@ -216,7 +218,7 @@ def _inner(given: Arguments, role: str) -> str:
 def convert_stack(site: Site, call: cst.Call) -> str:
     given = bind(site, call, "cells state_is_tuple")
     stack = "scoped_stack" if "shared_cells" in site.group.features else "StackedRecurrence"
-    code = call_text(site.helper(stack), _inner(given, "cells"))
+    code = call_text(site.helper(stack), inner_cell(given, "cells"))
     is_tuple = given.only("state_is_tuple", True, False)
     given.finish()
     return code if is_tuple else f"{site.helper('PackedRecurrence')}({code})"
@@ -225,7 +227,7 @@ def convert_stack(site: Site, call: cst.Call) -> str:
 @RULE.on_call(CELL + "ResidualWrapper")
 def convert_residual(site: Site, call: cst.Call) -> str:
     given = bind(site, call, "cell residual_fn")
-    code = f"{site.helper('ResidualRecurrence')}({_inner(given, 'cell')})"
+    code = f"{site.helper('ResidualRecurrence')}({inner_cell(given, 'cell')})"
     given.finish()
     return code
 
@@ -237,7 +239,10 @@ def convert_dropout(site: Site, call: cst.Call) -> str:
         "variational_recurrent input_size dtype seed"
     )
     given = bind(site, call, signature)
-    cell, keywords = _inner(given, "cell"), given.keywords("input_keep_prob", "output_keep_prob")
+    cell, keywords = (
+        inner_cell(given, "cell"),
+        given.keywords("input_keep_prob", "output_keep_prob"),
+    )
     helper = "DropoutRecurrence"
     if given.only("variational_recurrent", False, True):
         site.require_construction(call)

@@ -36,7 +36,7 @@ lstm = tf.keras.layers.LSTM(
 x, _, _ = lstm(steps)""",
 )
 
-_DEFAULT_NAMES = {"GRUCell": "gru", "BasicRNNCell": "rnn"}
+_DEFAULT_NAMES = {"LSTM": "lstm", "GRU": "gru", "SimpleRNN": "rnn"}
 
 
 @RULE.on_unit
@@ -200,7 +200,7 @@ class PlainRun:
 
     def _layer(self) -> str:
         site, cell = self.site, self.cell
-        default = _DEFAULT_NAMES.get(cell.kind, "lstm")
+        default = _DEFAULT_NAMES[cell.layer_class]
         scope = self.given.optional("scope")
         if "shared" in site.group.features or cell.arguments.literal("reuse") not in (None, False):
             site.group.require("scoped", "shared")
@@ -232,7 +232,7 @@ class PlainRun:
         if isinstance(reference, cst.Name):
             layer = reference.value
         else:
-            layer = site.fresh(_DEFAULT_NAMES.get(self.cell.kind, "lstm"))
+            layer = site.fresh(_DEFAULT_NAMES[self.cell.layer_class])
             before.append(f"{layer} = {self._layer()}")
         mask = None
         lengths = given.node("sequence_length")

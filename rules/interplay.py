@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import libcst as cst
 
 from rnn_migrate.rules import codes
+from rnn_migrate.rules.contrib_cells import UNSHARED
 from rnn_migrate.rules.naming import may_run_twice
 from rnn_migrate.rules.own_cells import is_own_cell
 from rnn_migrate.rules.rnn_runners import RUNNERS
@@ -21,7 +22,9 @@ def check_interplay(group: Group, sites: Sequence[Site]) -> None:
         group.require("nested_state")
     calls = [(site, call) for site in sites for call in site.unit.calls]
     if {"nested cell", "cell under reuse"} <= met:
-        if _first_of_several(group, [(s, call) for s, call in calls if "Cell" in s.callee(call)]):
+        cells = [(site, call) for site, call in calls if "Cell" in site.callee(call)]
+        others = [(site, call) for site, call in calls if site.callee(call) in UNSHARED]
+        if _first_of_several(group, cells) or _first_of_several(group, others):
             group.require("scoped", "shared", "nested_state", "shared_cells")
     if {"own cell", "reuse"} <= met:
         cells = [(s, c) for s, c in calls if is_own_cell(classes.named_by(s.module, c.func))]

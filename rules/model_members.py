@@ -113,6 +113,20 @@ def convert_super_call(site: Site, call: cst.Call) -> Replacement | None:
     return _inherited(site, call, base, func.attr.value, method.params.params[0].name, skip=0)
 
 
+@RULE.on_node(cst.Call)
+def convert_built_in_hook(site: Site, call: cst.Call) -> Replacement | None:
+    """`self._build_layers(...)`, where only RLlib's own network defines it."""
+    hook = own_attribute(site.module, call.func)
+    if not hook or hook not in HOOKS or not isinstance(call.func, cst.Attribute):
+        return None
+    bases = {None if m.cls.owner_of(hook) else m.built_in_base for m in site.models}
+    if len(bases) > 1:
+        message = f"`{hook}` leads to RLlib for only some subclasses"
+        site.decline(call, codes.UNSUPPORTED_CLASS, message)
+    base = bases.pop()
+    return base and _inherited(site, call, base, hook, call.func.value, skip=0)
+
+
 def _inherited(
     site: Site, call: cst.Call, base: str, method: str, model: cst.BaseExpression, skip: int
 ) -> str:

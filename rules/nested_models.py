@@ -39,7 +39,8 @@ def convert_nested_model(site: Site, call: cst.Call) -> str | None:
     roles = ("input_dict", "obs_space", "action_space", "num_outputs", "options")
     arguments = [given.need(role) for role in roles]
     given.finish()
-    return call_text(site.helper("nested_model"), site.code(call.func), *arguments)
+    flat = site.member(call.func, HOOKS[1]) if inner and inner.hook_name == HOOKS[1] else None
+    return call_text(site.helper("nested_model"), site.code(call.func), *arguments, flat=flat)
 
 
 def _obstacle(site: Site, call: cst.Call, inner: Model | None) -> str | None:
@@ -49,7 +50,7 @@ def _obstacle(site: Site, call: cst.Call, inner: Model | None) -> str | None:
         return "has state"
     if inner.cls.owner_of("__init__"):
         return "has its own `__init__`"
-    if inner.hook_name != HOOKS[0]:
+    if inner.hook_name != HOOKS[0] and inner.built_in_base:
         return f"has no `{HOOKS[0]}`"
     if any(model.cls.owner_of("_build_network") for model in site.group.models):
         return "needs the name `_build_network`, which is taken"

@@ -20,6 +20,7 @@ RULE = Rule(
 )
 
 _VARIABLES = "initializers partitioners regularizers"
+_CORES = ("snt.LSTM", "snt.GRU", "snt.VanillaRNN", "snt.DeepRNN")
 
 
 @RULE.on_reference("snt.SAME", "snt.VALID")
@@ -143,12 +144,44 @@ def convert_core(site: Site, call: cst.Call) -> str:
     return f"{site.helper('SonnetRecurrence' if is_lstm else 'Recurrence')}({layer})"
 
 
+@RULE.on_call("snt.VanillaRNN")
+def convert_vanilla(site: Site, call: cst.Call) -> str:
+    given = bind(site, call, "hidden_size activation")
+    size, keywords = given.need("hidden_size"), given.keywords("activation")
+    cell = call_text(site.helper("SonnetVanillaCell"), size, **keywords)
+    layer = _named(given, "vanilla_rnn", site.tf("keras.layers.RNN"), cell, **SEQUENCE_FLAGS)
+    return f"{site.helper('Recurrence')}({layer})"
+
+
+@RULE.on_call("snt.DeepRNN")
+def convert_deep_rnn(site: Site, call: cst.Call) -> str:
+    given = bind(site, call, "cores skip_connections concat_final_output_if_skip name")
+    given.drop("name")
+    _check_cores(site, call, given.node("cores") or call)
+    cores = given.need("cores")
+    keywords = given.keywords("skip_connections", "concat_final_output_if_skip")
+    given.finish()
+    return call_text(site.helper("DeepRecurrence"), cores, **keywords)
+
+
+def _check_cores(site: Site, call: cst.Call, cores: cst.BaseExpression) -> None:
+    """What stands between the cells now sees all steps at once, so it must treat rows apart."""
+    classes = site.models[0].graph.classes
+    for module, node in site.flow.origins(site.module, cores):
+        is_called = getattr(module.parent[node], "func", None) is node
+        if classes.named_by(module, node) or (not is_called and site.flow.functions(module, node)):
+            site.decline(cores, codes.UNKNOWN_ARGUMENT, "a `DeepRNN` holds code of your own")
+    is_all_cells = set(site.makers(cores)) <= set(_CORES) and site.makers(cores)
+    if not is_all_cells and "output_size" in site.members_read(call):
+        site.decline(call, codes.UNKNOWN_API, "the `output_size` of this `DeepRNN` is not known")
+
+
 @RULE.on_node(cst.Call)
 def convert_initial_state(site: Site, call: cst.Call) -> str | None:
     method = call.func
     if not isinstance(method, cst.Attribute) or method.attr.value != "initial_state":
         return None
-    if not {"snt.LSTM", "snt.GRU"}.intersection(site.makers(method.value)):
+    if not set(_CORES).intersection(site.makers(method.value)):
         return None
     given = bind(site, call, "batch_size dtype trainable")
     given.only_float32()
@@ -180,6 +213,23 @@ def convert_mlp(site: Site, call: cst.Call) -> str:
     )
     given.finish()
     return call_text(site.helper("mlp"), sizes, **keywords)
+
+
+@RULE.on_call("snt.nets.ConvNet2D")
+def convert_conv_net(site: Site, call: cst.Call) -> str:
+    site.require_construction(call)
+    site.group.require("scoped")
+    required = ("output_channels", "kernel_shapes", "strides", "paddings")
+    given = bind(site, call, " ".join([*required, "rates activation activate_final"]))
+    given.only("use_batch_norm", None, False)
+    given.only("data_format", "NHWC")
+    given.drop("normalize_final")
+    arguments = [given.need(name) for name in required]
+    keywords = given.keywords(
+        "rates", "activation", "activate_final", "use_bias", "name", "initializers", "regularizers"
+    )
+    given.finish()
+    return call_text(site.helper("conv_net"), *arguments, **keywords)
 
 
 @RULE.on_node(cst.Call)

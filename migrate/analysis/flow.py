@@ -19,7 +19,8 @@ Located = tuple[Module, cst.CSTNode]
 
 _TENSOR_ATTRIBUTES = {"seq_lens", "state_in", "state_out", "outputs", "last_layer", "input_dict"}
 _TENSOR_SOURCES = {"tf.placeholder", "tf.get_variable", "tf.Variable", *BUILT_IN_NETWORKS}
-_STATIC_ATTRIBUTES = {"shape", "get_shape", "dtype", "state_size", "output_size"}
+_CELL_SIZES = ("state_size", "output_size")
+_STATIC_ATTRIBUTES = {"shape", "get_shape", "dtype", *_CELL_SIZES}
 _HANDING_ON = {"functools.partial", "slim.arg_scope", "slim.repeat", "slim.stack"}
 _GROWING = {"append", "extend", "insert", "update", "add", "setdefault"}
 
@@ -189,7 +190,10 @@ class Flow:
     def may_come_from_a_shape(self, module: Module, node: cst.CSTNode) -> bool:
         for at, value in self.origins(module, node):
             is_named_so = isinstance(value, cst.Param) and "shape" in value.name.value
-            if is_named_so or _is_shape(value) or self.names.callee(at, value) == "tf.TensorShape":
+            is_size = isinstance(value, cst.Attribute) and value.attr.value in _CELL_SIZES
+            if is_named_so or is_size or _is_shape(value):
+                return True
+            if self.names.callee(at, value) == "tf.TensorShape":
                 return True
         return False
 

@@ -114,8 +114,8 @@ class SonnetLSTMCell(tf.keras.layers.Layer):
     def __init__(self, units, forget_bias=1.0, use_layer_norm=False, **kwargs):
         super().__init__(**kwargs)
         self.forget_bias, self.use_layer_norm = forget_bias, use_layer_norm
-        self.units = self.output_size = int(units)
-        self.state_size = [self.units, self.units]
+        self.units, self.output_size = int(units), tf.TensorShape([units])
+        self.state_size = [self.output_size, self.output_size]
 
     def build(self, shape):
         rows, width = int(shape[-1]) + self.units, 4 * self.units
@@ -146,7 +146,8 @@ class SonnetGRUCell(tf.keras.layers.Layer):
 
     def __init__(self, units, **kwargs):
         super().__init__(**kwargs)
-        self.units = self.output_size = self.state_size = int(units)
+        self.units = int(units)
+        self.output_size = self.state_size = tf.TensorShape([units])
 
     def build(self, shape):
         sizes = {"w": [int(shape[-1]), self.units], "u": [self.units] * 2, "b": [self.units]}
@@ -164,3 +165,51 @@ class SonnetGRUCell(tf.keras.layers.Layer):
         update, reset = tf.sigmoid(affine("z", h)), tf.sigmoid(affine("r", h))
         h = (1 - update) * h + update * tf.tanh(affine("h", reset * h))
         return h, [h]
+
+
+class SonnetVanillaCell(tf.keras.layers.Layer):
+    """A plain RNN cell with one bias for its inputs and another for its state."""
+
+    def __init__(self, units, activation=tf.tanh, **kwargs):
+        super().__init__(**kwargs)
+        self.units, self.activation = int(units), activation
+        self.output_size = self.state_size = tf.TensorShape([units])
+
+    def build(self, shape):
+        def linear(name, rows):
+            initializer = tf.keras.initializers.TruncatedNormal(stddev=rows**-0.5)
+            w = self.add_weight(name + "_w", [rows, self.units], initializer=initializer)
+            return w, self.add_weight(name + "_b", [self.units], initializer="zeros")
+
+        self.input_w, self.input_b = linear("in_to_hidden", int(shape[-1]))
+        self.state_w, self.state_b = linear("hidden_to_hidden", self.units)
+
+    def call(self, inputs, states):
+        from_inputs = tf.matmul(inputs, self.input_w) + self.input_b
+        h = self.activation(from_inputs + tf.matmul(states[0], self.state_w) + self.state_b)
+        return h, [h]
+
+
+class ConvLSTMCell(tf.keras.layers.Layer):
+    """An LSTM cell whose gates are one convolution. Its state is [h, c]."""
+
+    def __init__(self, input_shape, filters, kernel_size, use_bias=True, forget_bias=1.0, **kwargs):
+        super().__init__(**kwargs)
+        self.filters, self.kernel_size = int(filters), list(kernel_size)
+        self.use_bias, self.forget_bias = use_bias, forget_bias
+        self.output_size = tf.TensorShape([*input_shape[:-1], filters])
+        self.state_size = [self.output_size, self.output_size]
+
+    def build(self, shape):
+        depth, width = int(shape[-1]) + self.filters, 4 * self.filters
+        self.kernel = self.add_weight("kernel", [*self.kernel_size, depth, width])
+        if self.use_bias:
+            self.biases = self.add_weight("biases", [width], initializer="zeros")
+
+    def call(self, inputs, states):
+        h, c = states
+        gates = tf.nn.convolution(tf.concat([inputs, h], -1), self.kernel, padding="SAME")
+        i, j, f, o = tf.split(gates + self.biases if self.use_bias else gates, 4, axis=-1)
+        c = tf.sigmoid(f + self.forget_bias) * c + tf.sigmoid(i) * tf.tanh(j)
+        h = tf.tanh(c) * tf.sigmoid(o)
+        return h, [h, c]

@@ -115,13 +115,15 @@ def nested_network(layers, input_dict, num_outputs, options):
     return Network(shared(AppendLogStd(name=scoped("log_std")))(mean), last_layer)
 
 
-def nested_model(cls, input_dict, obs_space, action_space, num_outputs, options):
-    """Builds the layers of a migrated class, without the Keras model that it would make of them."""
+def nested_model(cls, input_dict, obs_space, action_space, num_outputs, options, flat=None):
+    """Builds a migrated class's layers, and no Keras model. `flat` takes the bare tensor."""
     model = cls.__new__(cls)
     model.input_dict, model.num_outputs, model.model_config = input_dict, num_outputs, options
     model.obs_space, model.action_space = obs_space, action_space
 
     def layers(obs, width, options):
+        if flat:
+            return flat(model, obs, width, options)
         if isinstance(getattr(obs_space, "original_space", None), (spaces.Dict, spaces.Tuple)):
             obs = unpack_observation(obs, obs_space)
         return model._build_network({**input_dict, "obs": obs}, width, options)
@@ -141,6 +143,40 @@ def mlp(
                 activation if activate_final or index + 1 < len(sizes) else None,
                 use_bias,
                 name=scoped(f"linear_{index}"),
+                **sonnet_weights(**kwargs),
+            )
+            layers.append(shared(layer))
+    return in_turn(layers)
+
+
+def conv_net(
+    output_channels,
+    kernel_shapes,
+    strides,
+    paddings,
+    rates=(1,),
+    activation=tf.nn.relu,
+    activate_final=False,
+    use_bias=True,
+    name="conv_net_2d",
+    **kwargs,
+):
+    """Convolutions in a row, as one function. A setting with one entry holds for all of them."""
+    layers, sizes = [], list(output_channels)
+
+    def entry(values, index):
+        values = [values] if isinstance(values, bool) else list(values)
+        return values[index if len(values) > 1 else 0]
+
+    with layer_scope(None, name):
+        for index, size in enumerate(sizes):
+            layer = tf.keras.layers.Conv2D(
+                size,
+                *(entry(values, index) for values in (kernel_shapes, strides, paddings)),
+                dilation_rate=entry(rates, index),
+                activation=activation if activate_final or index + 1 < len(sizes) else None,
+                use_bias=entry(use_bias, index),
+                name=scoped(f"conv_2d_{index}"),
                 **sonnet_weights(**kwargs),
             )
             layers.append(shared(layer))

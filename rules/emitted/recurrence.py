@@ -11,6 +11,12 @@ LSTMStateTuple = collections.namedtuple("LSTMStateTuple", ["c", "h"])
 LSTMState = collections.namedtuple("LSTMState", ["hidden", "cell"])
 
 
+def zero_padding(steps, mask):
+    if mask is None:
+        return steps
+    return tf.where(mask[(..., *[None] * (len(steps.shape) - 2))], steps, 0.0)
+
+
 class Recurrence:
     """A Keras RNN layer that runs over sequences or, when called, takes one step."""
 
@@ -26,7 +32,10 @@ class Recurrence:
         return [state]
 
     def zero_state(self, batch_size, dtype=tf.float32):
-        return tf.nest.map_structure(lambda n: tf.zeros([batch_size, n], dtype), self.state_size)
+        return tf.nest.map_structure(
+            lambda size: tf.zeros([batch_size, *tf.TensorShape(size).as_list()], dtype),
+            self.state_size,
+        )
 
     def run(self, inputs, mask, state):
         start = [tf.identity(part) for part in self.unpack(state)]
@@ -121,9 +130,7 @@ class ResidualRecurrence(Recurrence):
 
     def run(self, inputs, mask, state):
         outputs, final = self.cell.run(inputs, mask, state)
-        if mask is not None:
-            inputs = tf.where(mask[:, :, None], inputs, 0.0)
-        return outputs + inputs, final
+        return outputs + zero_padding(inputs, mask), final
 
 
 class DropoutRecurrence(Recurrence):
@@ -232,3 +239,14 @@ def run_bidirectional_stack(
         inputs = tf.concat(outputs, 2)
         finals.append(final)
     return inputs, tuple(fw for fw, _ in finals), tuple(bw for _, bw in finals)
+
+
+def time_major_rnn(cell):
+    """A function that runs `cell` over a whole time-major tensor, or a list of steps."""
+
+    def run(inputs, initial_state=None, dtype=None, sequence_length=None):
+        if isinstance(inputs, list):
+            return run_rnn_steps(cell, inputs, sequence_length, initial_state)
+        return run_rnn(cell, inputs, sequence_length, initial_state, time_major=True)
+
+    return run

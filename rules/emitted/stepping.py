@@ -18,11 +18,6 @@ def cells_in(cell):
 class SteppedRecurrence(Recurrence):
     """Runs `self(inputs, state)` on each step, and holds the state past a sequence's end."""
 
-    def zero_state(self, batch_size, dtype=tf.float32):
-        return tf.nest.map_structure(
-            lambda size: tf.zeros([batch_size, *tf.TensorShape(size)], dtype), self.state_size
-        )
-
     def run(self, inputs, mask, state):
         # The step is a model of its own, so it must be handed the tensors that the cells hold.
         cells = list(cells_in(self))

@@ -137,13 +137,15 @@ def nested_network(layers, input_dict, num_outputs, options):
     return Network(shared(AppendLogStd(name=scoped("log_std")))(mean), last_layer)
 
 
-def nested_model(cls, input_dict, obs_space, action_space, num_outputs, options):
-    """Builds the layers of a migrated class, without the Keras model that it would make of them."""
+def nested_model(cls, input_dict, obs_space, action_space, num_outputs, options, flat=None):
+    """Builds a migrated class's layers, and no Keras model. `flat` takes the bare tensor."""
     model = cls.__new__(cls)
     model.input_dict, model.num_outputs, model.model_config = input_dict, num_outputs, options
     model.obs_space, model.action_space = obs_space, action_space
 
     def layers(obs, width, options):
+        if flat:
+            return flat(model, obs, width, options)
         if isinstance(getattr(obs_space, "original_space", None), (spaces.Dict, spaces.Tuple)):
             obs = unpack_observation(obs, obs_space)
         return model._build_network({**input_dict, "obs": obs}, width, options)

@@ -175,6 +175,12 @@ def scan(function, elements, initializer, **captured):
 LSTMStateTuple = collections.namedtuple("LSTMStateTuple", ["c", "h"])
 
 
+def zero_padding(steps, mask):
+    if mask is None:
+        return steps
+    return tf.where(mask[(..., *[None] * (len(steps.shape) - 2))], steps, 0.0)
+
+
 class Recurrence:
     """A Keras RNN layer that runs over sequences or, when called, takes one step."""
 
@@ -190,7 +196,10 @@ class Recurrence:
         return [state]
 
     def zero_state(self, batch_size, dtype=tf.float32):
-        return tf.nest.map_structure(lambda n: tf.zeros([batch_size, n], dtype), self.state_size)
+        return tf.nest.map_structure(
+            lambda size: tf.zeros([batch_size, *tf.TensorShape(size).as_list()], dtype),
+            self.state_size,
+        )
 
     def run(self, inputs, mask, state):
         start = [tf.identity(part) for part in self.unpack(state)]
@@ -256,9 +265,7 @@ class ResidualRecurrence(Recurrence):
 
     def run(self, inputs, mask, state):
         outputs, final = self.cell.run(inputs, mask, state)
-        if mask is not None:
-            inputs = tf.where(mask[:, :, None], inputs, 0.0)
-        return outputs + inputs, final
+        return outputs + zero_padding(inputs, mask), final
 
 
 class DropoutRecurrence(Recurrence):
@@ -387,11 +394,6 @@ def cells_in(cell):
 
 class SteppedRecurrence(Recurrence):
     """Runs `self(inputs, state)` on each step, and holds the state past a sequence's end."""
-
-    def zero_state(self, batch_size, dtype=tf.float32):
-        return tf.nest.map_structure(
-            lambda size: tf.zeros([batch_size, *tf.TensorShape(size)], dtype), self.state_size
-        )
 
     def run(self, inputs, mask, state):
         # The step is a model of its own, so it must be handed the tensors that the cells hold.

@@ -21,8 +21,8 @@ class SonnetLSTMCell(tf.keras.layers.Layer):
     def __init__(self, units, forget_bias=1.0, use_layer_norm=False, **kwargs):
         super().__init__(**kwargs)
         self.forget_bias, self.use_layer_norm = forget_bias, use_layer_norm
-        self.units = self.output_size = int(units)
-        self.state_size = [self.units, self.units]
+        self.units, self.output_size = int(units), tf.TensorShape([units])
+        self.state_size = [self.output_size, self.output_size]
 
     def build(self, shape):
         rows, width = int(shape[-1]) + self.units, 4 * self.units
@@ -53,7 +53,8 @@ class SonnetGRUCell(tf.keras.layers.Layer):
 
     def __init__(self, units, **kwargs):
         super().__init__(**kwargs)
-        self.units = self.output_size = self.state_size = int(units)
+        self.units = int(units)
+        self.output_size = self.state_size = tf.TensorShape([units])
 
     def build(self, shape):
         sizes = {"w": [int(shape[-1]), self.units], "u": [self.units] * 2, "b": [self.units]}
@@ -153,7 +154,10 @@ class Recurrence:
         return [state]
 
     def zero_state(self, batch_size, dtype=tf.float32):
-        return tf.nest.map_structure(lambda n: tf.zeros([batch_size, n], dtype), self.state_size)
+        return tf.nest.map_structure(
+            lambda size: tf.zeros([batch_size, *tf.TensorShape(size).as_list()], dtype),
+            self.state_size,
+        )
 
     def run(self, inputs, mask, state):
         start = [tf.identity(part) for part in self.unpack(state)]

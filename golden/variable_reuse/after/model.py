@@ -35,7 +35,10 @@ class Recurrence:
         return [state]
 
     def zero_state(self, batch_size, dtype=tf.float32):
-        return tf.nest.map_structure(lambda n: tf.zeros([batch_size, n], dtype), self.state_size)
+        return tf.nest.map_structure(
+            lambda size: tf.zeros([batch_size, *tf.TensorShape(size).as_list()], dtype),
+            self.state_size,
+        )
 
     def run(self, inputs, mask, state):
         start = [tf.identity(part) for part in self.unpack(state)]

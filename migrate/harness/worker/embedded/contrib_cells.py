@@ -1,5 +1,6 @@
 """The cells of tf.contrib.rnn that TensorFlow 2 dropped."""
 
+import functools
 from typing import Any, Tuple
 
 import tensorflow.compat.v1 as tf
@@ -84,9 +85,143 @@ class LSTMBlockCell(tf.nn.rnn_cell.LSTMCell):
         )
 
 
+class LSTMBlockFusedCell:
+    def __init__(self, *args: Any, name: str = "lstm_fused_cell", **kwargs: Any) -> None:
+        self._cell = LSTMBlockCell(*args, name=name, **kwargs)  # type: ignore[misc]
+
+    def __call__(
+        self, inputs: Any, initial_state: Any = None, dtype: Any = None, sequence_length: Any = None
+    ) -> Tuple[Any, Any]:
+        start = initial_state and cells.LSTMStateTuple(*initial_state)
+        outputs, final = tf.nn.dynamic_rnn(
+            self._cell,
+            tf.convert_to_tensor(inputs),
+            sequence_length,
+            start,
+            dtype,
+            time_major=True,
+            scope=tf.get_variable_scope(),
+        )
+        return tf.unstack(outputs) if isinstance(inputs, list) else outputs, final
+
+
 class GRUBlockCellV2(tf.nn.rnn_cell.GRUCell):
-    def __init__(self, num_units: Any = None, reuse: Any = None, name: str = "gru_cell") -> None:
-        super().__init__(num_units, reuse=reuse, name=name)
+    def __init__(
+        self,
+        num_units: Any = None,
+        cell_size: Any = None,
+        reuse: Any = None,
+        name: str = "gru_cell",
+    ) -> None:
+        super().__init__(num_units or cell_size, reuse=reuse, name=name)
+
+
+class GRUBlockCell(GRUBlockCellV2):
+    def build(self, shape: Any) -> None:
+        def pair(gates: str, bias: float) -> Any:
+            width = len(gates) * self._num_units
+            kernel = self.add_weight("w_" + gates, [int(shape[-1]) + self._num_units, width])
+            start = tf.constant_initializer(bias)
+            return kernel, self.add_weight("b_" + gates, [width], initializer=start)
+
+        self._gate_kernel, self._gate_bias = pair("ru", 1.0)
+        self._candidate_kernel, self._candidate_bias = pair("c", 0.0)
+        self.built = True
+
+
+class ConvLSTMCell(tf.nn.rnn_cell.RNNCell):
+    def __init__(
+        self,
+        conv_ndims: int,
+        input_shape: Any,
+        output_channels: int,
+        kernel_shape: Any,
+        use_bias: bool = True,
+        skip_connection: bool = False,
+        forget_bias: float = 1.0,
+        initializers: Any = None,
+        name: str = "conv_lstm_cell",
+    ) -> None:
+        if skip_connection:
+            raise NotImplementedError("ConvLSTMCell with a skip connection needs --legacy-python")
+        super().__init__(name=name)
+        self._size = tf.TensorShape([*input_shape[:-1], output_channels])
+        self._window, self._use_bias, self._forget_bias = kernel_shape, use_bias, forget_bias
+
+    @property
+    def state_size(self) -> Any:
+        return cells.LSTMStateTuple(self._size, self._size)
+
+    @property
+    def output_size(self) -> Any:
+        return self._size
+
+    def call(self, inputs: Any, state: Any) -> Tuple[Any, Any]:
+        c, h = state
+        joined, width = tf.concat([inputs, h], -1), 4 * int(self._size[-1])
+        kernel = tf.get_variable("kernel", [*self._window, joined.shape[-1], width])
+        gates = tf.nn.convolution(joined, kernel, "SAME")
+        if self._use_bias:
+            gates += tf.get_variable("biases", [width], initializer=tf.zeros_initializer())
+        i, j, f, o = tf.split(gates, 4, -1)
+        c = c * tf.sigmoid(f + self._forget_bias) + tf.sigmoid(i) * tf.tanh(j)
+        h = tf.tanh(c) * tf.sigmoid(o)
+        return h, cells.LSTMStateTuple(c, h)
+
+
+Conv1DLSTMCell = functools.partial(ConvLSTMCell, conv_ndims=1, name="conv_1d_lstm_cell")
+Conv2DLSTMCell = functools.partial(ConvLSTMCell, conv_ndims=2, name="conv_2d_lstm_cell")
+Conv3DLSTMCell = functools.partial(ConvLSTMCell, conv_ndims=3, name="conv_3d_lstm_cell")
+
+
+class _Projection(tf.nn.rnn_cell.RNNCell):
+    def __init__(self, cell: Any, width: int, activation: Any, reuse: Any) -> None:
+        super().__init__(_reuse=reuse)
+        self._cell, self._width, self._activation = cell, width, activation
+
+    @property
+    def state_size(self) -> Any:
+        return self._cell.state_size
+
+    def _project(self, x: Any) -> Any:
+        with tf.variable_scope(tf.get_variable_scope(), reuse=tf.AUTO_REUSE):
+            kernel = tf.get_variable("kernel", [x.shape[1], self._width])
+            bias = tf.get_variable("bias", [self._width], initializer=tf.zeros_initializer())
+        return (self._activation or tf.identity)(tf.matmul(x, kernel) + bias)
+
+
+class InputProjectionWrapper(_Projection):
+    def __init__(
+        self,
+        cell: Any,
+        num_proj: int,
+        activation: Any = None,
+        input_size: Any = None,
+        reuse: Any = None,
+    ) -> None:
+        super().__init__(cell, num_proj, activation, reuse)
+
+    @property
+    def output_size(self) -> Any:
+        return self._cell.output_size
+
+    def call(self, inputs: Any, state: Any) -> Any:
+        return self._cell(self._project(inputs), state)
+
+
+class OutputProjectionWrapper(_Projection):
+    def __init__(
+        self, cell: Any, output_size: int, activation: Any = None, reuse: Any = None
+    ) -> None:
+        super().__init__(cell, output_size, activation, reuse)
+
+    @property
+    def output_size(self) -> int:
+        return self._width
+
+    def call(self, inputs: Any, state: Any) -> Tuple[Any, Any]:
+        outputs, state = self._cell(inputs, state)
+        return self._project(outputs), state
 
 
 def stack_bidirectional_dynamic_rnn(

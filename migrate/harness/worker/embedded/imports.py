@@ -85,7 +85,9 @@ def _tensorflow() -> Package:
         "tf.contrib",
         slim=Package("slim", tf_slim, layers=layers),
         layers=layers,
-        framework=Package("tf.contrib.framework", tf_slim, nest=tf.nest),
+        framework=Package(
+            "tf.contrib.framework", tf_slim, nest=tf.nest, sort=tf.sort, argsort=tf.argsort
+        ),
         rnn=Package("tf.contrib.rnn", tf.nn.rnn_cell, contrib_cells, **rnn),
         distributions=Package(
             "tf.contrib.distributions",
@@ -160,7 +162,7 @@ ROOTS: Dict[str, Any] = {
     "ray": _ray(),
     "gym": gymnasium,
     "numpy": Package("numpy", np, NINF=-np.inf, infty=np.inf, float_=np.float64, **_NUMPY_NAMES),
-    "sonnet": Package("sonnet", sonnet, nets=Package("sonnet.nets", MLP=sonnet.MLP)),
+    "sonnet": Package("sonnet", sonnet, nets=Package("sonnet.nets", sonnet)),
 }
 
 

@@ -1,5 +1,6 @@
 """ModelV2 as it was before Ray 1.0."""
 
+import itertools
 from typing import Any, Dict, List, Tuple
 
 import tensorflow.compat.v1 as tf
@@ -50,6 +51,13 @@ class ModelV2:
 
     def metrics(self) -> Options:
         return {}
+
+    def from_batch(self, train_batch: Options, is_training: bool = True) -> Step:
+        keys = (key for key in ("obs", "prev_actions", "prev_rewards") if key in train_batch)
+        inputs = dict({key: train_batch[key] for key in keys}, is_training=is_training)
+        names = map("state_in_{}".format, itertools.count())
+        state = [train_batch[name] for name in itertools.takewhile(train_batch.__contains__, names)]
+        return self(inputs, state, train_batch.get("seq_lens"))
 
     def last_output(self) -> Any:
         return self._last_output

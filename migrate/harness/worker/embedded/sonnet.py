@@ -1,6 +1,7 @@
 """The common modules of Sonnet 1."""
 
 import collections
+import itertools
 import math
 import re
 from typing import Any, Dict, Optional, Sequence, Tuple
@@ -236,6 +237,42 @@ class MLP(AbstractModule):
         return inputs
 
 
+class ConvNet2D(AbstractModule):
+    def __init__(
+        self,
+        output_channels: Sequence[int],
+        kernel_shapes: Sequence[Any],
+        strides: Sequence[Any],
+        paddings: Sequence[str],
+        rates: Sequence[Any] = (1,),
+        activation: Any = tf.nn.relu,
+        activate_final: bool = False,
+        normalize_final: Any = None,
+        use_batch_norm: Any = None,
+        use_bias: Any = True,
+        name: str = "conv_net_2d",
+        **more: Any,
+    ) -> None:
+        if use_batch_norm:
+            raise NotImplementedError("a snt.nets.ConvNet2D with batch norm needs --legacy-python")
+        super().__init__(name=name)
+        self._activation, self._activate_final = activation, activate_final
+        settings = (kernel_shapes, strides, rates, paddings, np.ravel(use_bias))
+        rows = zip(output_channels, *map(itertools.cycle, settings))
+        with self._enter_variable_scope():
+            self.layers = [
+                Conv2D(*row, name="conv_2d_{}".format(index), **more)  # type: ignore[misc]
+                for index, row in enumerate(rows)
+            ]
+
+    def _build(self, inputs: Any) -> Any:
+        for layer in self.layers:
+            inputs = layer(inputs)
+            if self._activate_final or layer is not self.layers[-1]:
+                inputs = self._activation(inputs)
+        return inputs
+
+
 class Sequential(AbstractModule):
     def __init__(self, layers: Sequence[Any], name: str = "sequential") -> None:
         super().__init__(name=name)
@@ -371,3 +408,47 @@ class GRU(RNNCore):
         candidate = tf.tanh(gate("h", tf.sigmoid(gate("r", prev_state)) * prev_state))
         state = (1 - update) * prev_state + update * candidate
         return state, state
+
+
+class VanillaRNN(RNNCore):
+    def __init__(
+        self, hidden_size: int, activation: Any = tf.tanh, name: str = "vanilla_rnn"
+    ) -> None:
+        super().__init__(name)
+        self._units, self._activation = hidden_size, activation
+        self.state_size = self.output_size = tf.TensorShape([hidden_size])
+
+    def _build(self, inputs: Any, prev_state: Any) -> Tuple[Any, Any]:
+        from_inputs = Linear(self._units, name="in_to_hidden")(inputs)
+        from_state = Linear(self._units, name="hidden_to_hidden")(prev_state)
+        state = self._activation(from_inputs + from_state)
+        return state, state
+
+
+class DeepRNN(RNNCore):
+    def __init__(
+        self,
+        cores: Sequence[Any],
+        skip_connections: bool = True,
+        concat_final_output_if_skip: bool = True,
+        name: str = "deep_rnn",
+    ) -> None:
+        super().__init__(name)
+        self._cores, self._skips = tuple(cores), skip_connections
+        self._joins = skip_connections and concat_final_output_if_skip
+        self.state_size = tuple(c.state_size for c in self._cores if isinstance(c, RNNCore))
+        sizes = [tf.TensorShape(c.output_size) for c in self._cores if hasattr(c, "output_size")]
+        joined = tf.TensorShape([sum(int(size[0]) for size in sizes)])
+        self.output_size = joined if self._joins else sizes[-1]
+
+    def _build(self, inputs: Any, prev_state: Any) -> Tuple[Any, Any]:
+        x, previous, states, outputs = inputs, iter(prev_state), [], []
+        for index, core in enumerate(self._cores):
+            x = tf.concat([inputs, x], -1) if self._skips and index else x
+            if isinstance(core, RNNCore):
+                x, state = core(x, next(previous))
+                states.append(state)
+            else:
+                x = core(x)
+            outputs.append(x)
+        return tf.concat(outputs, -1) if self._joins else x, tuple(states)
