@@ -192,9 +192,13 @@ def _with_parameters(
         site.decline(
             function, codes.UNKNOWN_ARGUMENT, "this function's parameters cannot be extended"
         )
-    params = converted.params.with_changes(
-        params=[*own, *(cst.Param(cst.Name(name)) for name in names)]
-    )
+    added = [cst.Param(cst.Name(name)) for name in names]
+    if isinstance(converted.params.star_arg, cst.Param):
+        params = converted.params.with_changes(
+            kwonly_params=[*converted.params.kwonly_params, *added]
+        )
+    else:
+        params = converted.params.with_changes(params=[*own, *added])
     if isinstance(converted, cst.Lambda):
         converted = converted.with_changes(whitespace_after_lambda=cst.MaybeSentinel.DEFAULT)
     return converted.with_changes(params=params)

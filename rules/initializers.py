@@ -5,9 +5,10 @@ from __future__ import annotations
 import libcst as cst
 
 from rnn_migrate.analysis.syntax import NOT_LITERAL
+from rnn_migrate.rules import codes
 from rnn_migrate.rules.arguments import bind, call_text
 from rnn_migrate.rules.registry import Rule
-from rnn_migrate.rules.site import Replacement, Site
+from rnn_migrate.rules.site import Declined, Replacement, Site, as_operand
 
 RULE = Rule(
     "initializers",
@@ -38,6 +39,7 @@ _INITIALIZERS: dict[str, tuple[str, str, dict[str, str]]] = {
         {},
     ),
     "orthogonal": ("gain seed dtype", "keras.initializers.Orthogonal", {}),
+    "identity": ("gain dtype", "keras.initializers.Identity", {}),
     "glorot_uniform": ("seed dtype", "keras.initializers.GlorotUniform", {}),
     "glorot_normal": ("seed dtype", "keras.initializers.GlorotNormal", {}),
 }
@@ -146,6 +148,27 @@ def convert_variance_scaling(site: Site, call: cst.Call) -> str:
     return code
 
 
+@RULE.on_call("tf.uniform_unit_scaling_initializer", "tf.initializers.uniform_unit_scaling")
+def convert_unit_scaling(site: Site, call: cst.Call) -> str:
+    given = bind(site, call, "factor seed dtype")
+    given.only_float32()
+    factor = given.optional("factor")
+    scale = f"{as_operand(factor)} ** 2" if factor else "1.0"
+    kind = _class(site, call, "variance_scaling", _INITIALIZERS["variance_scaling"][1])
+    code = call_text(kind, scale, distribution='"uniform"', seed=given.take("seed"))
+    given.finish()
+    return code
+
+
+@RULE.on_call("slim.l1_l2_regularizer")
+def convert_both_penalties(site: Site, call: cst.Call) -> str:
+    given = bind(site, call, "scale_l1 scale_l2 scope")
+    given.drop("scope")
+    l1, l2 = (given.take(name) or "1.0" for name in ("scale_l1", "scale_l2"))
+    given.finish()
+    return f"{site.tf('keras.regularizers.L1L2')}({l1}, {as_operand(l2)} / 2)"
+
+
 @RULE.on_call("slim.l1_regularizer", "slim.l2_regularizer")
 def convert_regularizer(site: Site, call: cst.Call) -> str:
     given = bind(site, call, "scale scope")
@@ -172,5 +195,23 @@ def convert_collected_losses(site: Site, call: cst.Call) -> Replacement | None:
         return None
     if not site.module.enclosing(method, cst.ClassDef):
         return None
+    _reject_other_penalties(site)
     losses = f"{site.member(method.params.params[0].name, 'keras_model')}.losses"
     return f"sum({losses}, {site.tf('zeros')}(()))" if name.endswith("loss") else losses
+
+
+def _reject_other_penalties(site: Site) -> None:
+    """A Keras layer kept its penalties out of the collection. Today's list holds them all."""
+    for unit in site.reached:
+        for call in unit.calls:
+            keywords = [arg.keyword.value for arg in call.args if arg.keyword]
+            if "activity_regularizer" in keywords:
+                message = 'the loss collects a penalty on activity, which "tf" cannot feed'
+                raise Declined(unit.module, call, codes.UNKNOWN_ARGUMENT, message)
+            callee = site.names.callee(unit.module, call) or unit.module.code(call.func)
+            is_keras = callee.startswith("tf.keras.") or callee.endswith(".add_weight")
+            if callee.endswith((".add_loss", "ActivityRegularization")) or (
+                is_keras and any(keyword.endswith("regularizer") for keyword in keywords)
+            ):
+                message = "the loss collects penalties, and this one was not among them"
+                raise Declined(unit.module, call, codes.UNKNOWN_ARGUMENT, message)

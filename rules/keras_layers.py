@@ -25,7 +25,8 @@ LAYERS = "tf.keras.layers."
 _GATED = ("LSTM", "GRU", "LSTMCell", "GRUCell")
 RECURRENT = ("LSTM", "GRU", "SimpleRNN", "RNN", "Bidirectional")
 _MASK_CONSUMERS = (*RECURRENT, "BatchNormalization", "GlobalAveragePooling1D", "Attention")
-_GONE = ("CuDNNLSTM", "CuDNNGRU", "DenseFeatures")
+_GONE = ("CuDNNLSTM", "CuDNNGRU", "DenseFeatures", "cosine", "cosine_proximity")
+_SHORT_INITIALIZERS = ("normal", "uniform")
 _APPLICATIONS = (
     "MobileNet",
     "MobileNetV2",
@@ -76,12 +77,11 @@ def convert_name(site: Site, node: cst.BaseExpression) -> Replacement:
             codes.UNKNOWN_ARGUMENT,
             f"the defaults of `{last}` have changed, and it is not called here",
         )
-    if (
-        name.startswith("tf.keras.initializers.")
-        and is_called
-        and not serves_one_layer(site, above)
-    ):
-        name = name.replace("tf.", "tf.compat.v1.", 1)  # Today's would repeat its first draw.
+    if name.startswith("tf.keras.initializers."):
+        if last in _SHORT_INITIALIZERS:
+            name = name.replace(last, f"random_{last}")
+        if is_called and not serves_one_layer(site, above):
+            name = name.replace("tf.", "tf.compat.v1.", 1)  # Today's would repeat its first draw.
     return site.respell(node, name.replace("tf.", "tensorflow.", 1))
 
 
@@ -102,7 +102,7 @@ def convert_layer(site: Site, call: cst.Call) -> Replacement:
         site.group.met.add("mask consumer")
     converted = cst.ensure_type(site.convert_children(call), cst.Call)
     changes = _old_defaults(site, call, kind) if kind in _GATED else {}
-    if kind == "BatchNormalization" and site.in_modelv1:
+    if kind == "BatchNormalization":
         changes = _batch_norm(site, call)
     if site.runs_at_construction and kind[0].isupper():
         site.require_construction(call)
@@ -163,8 +163,11 @@ def _old_defaults(site: Site, call: cst.Call, kind: str) -> dict[str, str]:
 
 def _batch_norm(site: Site, call: cst.Call) -> dict[str, str]:
     """A Keras layer's updates were not in the collection that old RLlib ran."""
-    given = bind(site, call, "axis")
-    given.only("trainable", True)
+    if not site.in_modelv1 and any(model.cls.owner_of("update_ops") for model in site.models):
+        message = "`update_ops` cannot list a Keras batch norm's updates today"
+        site.decline(call, codes.UNSUPPORTED_CLASS, message)
+    if site.in_modelv1 or any(model.tensorflow_major == 1 for model in site.models):
+        bind(site, call, "axis").only("trainable", True)
     calls = (other for unit in site.reached for other in unit.calls)
     if not any(a.keyword and a.keyword.value == "training" for other in calls for a in other.args):
         return {}

@@ -49,8 +49,7 @@ def take_inputs(given: Arguments, name: str = "inputs") -> str:
 def _reject_other_floats(site: Site, source: cst.CSTNode) -> None:
     """A layer took the precision of its input, where Keras casts the input to float32."""
     other = ("tf.float64", "tf.float16", "tf.to_double")
-    graph = site.models[0].graph
-    if not any(name in other for unit in site.reached for _, name in graph.externals(unit)):
+    if site.group.library_names.isdisjoint(other):
         return
 
     def is_cast_back(node: cst.CSTNode) -> bool:
@@ -66,7 +65,8 @@ def _reject_other_floats(site: Site, source: cst.CSTNode) -> None:
 
 def may_carry_a_mask(site: Site, source: cst.CSTNode) -> bool:
     """Whether a Keras layer further up may have attached a mask to the tensor."""
-    return any(
+    uses_keras = (name.startswith("tf.keras.") for name in site.group.library_names)
+    return any(uses_keras) and any(
         site.names.callee(module, node) == "tf.keras.layers.Masking"
         or (isinstance(node, cst.Arg) and is_name(node.keyword, "mask_zero"))
         or (

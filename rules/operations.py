@@ -243,6 +243,19 @@ def reject_tensor_equality(site: Site, node: cst.Comparison) -> None:
             site.decline(node, codes.UNKNOWN_API, message)
 
 
+@RULE.on_node(cst.Comparison)
+def reject_unknown_dimension_test(site: Site, node: cst.Comparison) -> None:
+    """An unknown `Dimension` was not None, and equalled nothing. Under "tf2" it is None."""
+    entry = node.left
+    if not isinstance(entry, cst.Subscript) or not is_name(node.comparisons[0].comparator, "None"):
+        return
+    shape = entry.value.func if isinstance(entry.value, cst.Call) else entry.value
+    if isinstance(shape, cst.Attribute) and shape.attr.value in ("shape", "get_shape"):
+        if site.in_modelv1 and site.flow.is_symbolic(site.module, shape.value):
+            message = "a `Dimension` is compared with None, which it never was; read its `.value`"
+            site.decline(node, codes.UNKNOWN_API, message)
+
+
 def _is_tensor(site: Site, node: cst.CSTNode, seen: tuple[cst.CSTNode, ...] = ()) -> bool:
     """Certainly one, and not a counter, a key or a size that came with one."""
     if isinstance(node, cst.Name) and node not in seen:

@@ -5,11 +5,12 @@ from __future__ import annotations
 import libcst as cst
 
 from rnn_migrate.analysis.classes import own_attribute
+from rnn_migrate.analysis.syntax import assignment
 from rnn_migrate.rules import codes
 from rnn_migrate.rules.arguments import Arguments, bind, call_text
 from rnn_migrate.rules.naming import layer_name, legacy_name, sharing
 from rnn_migrate.rules.registry import Rule
-from rnn_migrate.rules.site import Replacement, Site
+from rnn_migrate.rules.site import Replacement, Site, as_operand
 
 RULE = Rule(
     "raw-variables",
@@ -30,8 +31,10 @@ _LAYER_ROLES = {
 
 @RULE.on_call("tf.get_variable")
 def convert_get_variable(site: Site, call: cst.Call) -> str:
-    site.group.require("scoped")
     given = bind(site, call, "name shape dtype initializer regularizer trainable")
+    if _is_modelv2_attribute(site, call):
+        return _plain_variable(given)
+    site.group.require("scoped")
     shape = given.optional("shape")
     if "initializer" not in given and (not shape or _may_fetch_from_a_layer(site, given)):
         site.decline(call, codes.UNSUPPORTED_SHARING, "a variable is fetched by its name alone")
@@ -39,6 +42,34 @@ def convert_get_variable(site: Site, call: cst.Call) -> str:
     keywords = {key: given.optional(key) for key in ("initializer", "regularizer")}
     name = legacy_name(given, "name", "weight")
     return _weight(given, [shape] if shape else [], keywords, name, may_share=True)
+
+
+def _is_modelv2_attribute(site: Site, call: cst.Call) -> bool:
+    target, _ = assignment(site.module.parent[call]) or (None, None)
+    method = site.unit.node
+    in_constructor = isinstance(method, cst.FunctionDef) and method.name.value == "__init__"
+    is_attribute = own_attribute(site.module, target) and site.module.scope_of(call) is method
+    return not site.in_modelv1 and in_constructor and bool(is_attribute)
+
+
+def _plain_variable(given: Arguments) -> str:
+    site, initializer = given.site, given.node("initializer")
+    given.only_float32()
+    shape, start = given.optional("shape"), given.optional("initializer")
+    if shape:
+        makers = [
+            site.external(initializer) or "",
+            *(site.makers(initializer) if initializer else []),
+        ]
+        if start and not any("initializer" in name for name in makers):
+            given.reject("initializer")
+        start = start or '"glorot_uniform"'
+        if start.startswith('"'):
+            start = f"{site.tf('keras.initializers.get')}({start})"
+        start = f"{as_operand(start)}({shape})"
+    keywords = given.keywords("trainable", "name")
+    given.finish()
+    return call_text(site.tf("Variable"), start or given.need("initializer"), **keywords)
 
 
 @RULE.on_reference("tf.Variable")
@@ -103,6 +134,7 @@ _NEEDS_A_SESSION = {
     "op",
     "graph",
     "initialized_value",
+    "read_value",
 }
 
 

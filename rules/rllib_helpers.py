@@ -27,6 +27,8 @@ OPTIONS = {
     "custom_options": "custom_model_config",
     "lstm_use_prev_action_reward": "lstm_use_prev_action",
 }
+_VARIABLES = ("variables", "weights")
+_ENTROPY_MENDED = (0, 8, 7)  # The first release that we have seen compute it as today's does.
 
 
 def _within(names: tuple[str, ...]) -> list[str]:
@@ -69,17 +71,27 @@ def convert_box(site: Site, call: cst.Call) -> None:
         site.replace(shape, lambda: f"[int(size) for size in {site.code(shape)}]")
 
 
-@RULE.on_call(*(name for name in MOVED if name.endswith("FullyConnectedNetwork")))
+@RULE.on_call(*(n for n in MOVED if n.endswith(("FullyConnectedNetwork", "VisionNetwork"))))
 def check_nested_modelv2(site: Site, call: cst.Call) -> None:
     if site.in_modelv1:
         site.decline(
             call, codes.UNSUPPORTED_CLASS, "a ModelV2 network is nested in a ModelV1 class"
         )
+    if site.callee(call).endswith("VisionNetwork"):
+        return
     message = "today's FullyConnectedNetwork obeys `free_log_std`, which Ray 0.7's ignored"
     if any(config.get("free_log_std") for model in site.models for config in model.configs):
         site.decline(call, codes.UNKNOWN_ARGUMENT, message)
     if not all(model.scenarios for model in site.models):
         site.note(call, codes.BEHAVIOUR, message)
+
+
+@RULE.on_call("rllib.models.tf.tf_action_dist.DiagGaussian")
+def check_gaussian(site: Site, call: cst.Call) -> None:
+    versions = (model.origin.version or (0, 0, 0) for model in site.models)
+    if min(versions) < _ENTROPY_MENDED and "entropy" in site.members_read(call):
+        message = "`DiagGaussian.entropy` counted half of the log-std in early Ray, and now all"
+        site.decline(call, codes.UNKNOWN_API, message)
 
 
 @RULE.on_call("rllib.add_time_dimension")
@@ -148,12 +160,19 @@ def drop_obsolete_call(site: Site, line: cst.SimpleStatementLine) -> Replacement
 def _are_found_today(site: Site, listed: cst.BaseExpression) -> bool:
     if isinstance(listed, cst.BinaryOperation):
         return _are_found_today(site, listed.left) and _are_found_today(site, listed.right)
+    if isinstance(listed, cst.ListComp) and (inner := listed.for_in.inner_for_in):
+        # `[v for net in self.nets for v in net.variables]`
+        source = listed.for_in.iter
+        source = source.func if isinstance(source, cst.Call) else source
+        is_whole = not (listed.for_in.ifs or inner.ifs or inner.inner_for_in)
+        names_variables = site.module.code(inner.iter).rstrip("()").endswith(_VARIABLES)
+        return is_whole and names_variables and _is_held(site, source)
     if items := elements(listed):
         return all(own_attribute(site.module, item) for item in items)
     listed = listed.func if isinstance(listed, cst.Call) else listed
     if not isinstance(listed, cst.Attribute):
         return False
-    return listed.attr.value.endswith(("variables", "weights")) and _is_held(site, listed.value)
+    return listed.attr.value.endswith(_VARIABLES) and _is_held(site, listed.value)
 
 
 def _is_held(site: Site, owner: cst.BaseExpression) -> bool:

@@ -14,6 +14,11 @@ MOVED = {
     "rllib.TFModelV2": f"{_MODELS}.tf.tf_modelv2.TFModelV2",
     "rllib.models.tf.fcnet_v2.FullyConnectedNetwork": f"{_MODELS}.tf.fcnet.FullyConnectedNetwork",
     "rllib.models.tf.fcnet.FullyConnectedNetwork": f"{_MODELS}.tf.fcnet.FullyConnectedNetwork",
+    **{
+        f"rllib.models.tf.{module}.VisionNetwork": f"{_MODELS}.tf.visionnet.VisionNetwork"
+        for module in ("visionnet_v2", "visionnet")
+    },
+    "rllib.models.action_dist.Categorical": f"{_MODELS}.tf.tf_action_dist.Categorical",
     "rllib.evaluation.sample_batch.SampleBatch": "ray.rllib.policy.sample_batch.SampleBatch",
     "rllib.evaluation.SampleBatch": "ray.rllib.policy.sample_batch.SampleBatch",
 }

@@ -94,6 +94,8 @@ def convert_one_hot(site: Site, call: cst.Call) -> str:
 
 def slim_layer(function: str, given: Arguments, within: str = "") -> str:
     site = given.site
+    if function == "conv":  # Its input's rank picks the layer.
+        site.group.require("slim_functions")
     given.values = {**scope_arguments(site, given.call, function), **given.values}
     given.drop("variables_collections", "outputs_collections")
     given.only("data_format", None, "NHWC", "NWC", "NDHWC")

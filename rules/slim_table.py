@@ -15,6 +15,7 @@ _POOL = "inputs kernel_size stride padding data_format outputs_collections scope
 # Each function's signature, its `tf.layers` counterpart and its default scope.
 FUNCTIONS = {
     "fully_connected": (f"inputs num_outputs {_WEIGHTED}", "dense", "fully_connected"),
+    "conv": (f"{_CONV} rate {_WEIGHTED}", "", "Conv"),
     "conv1d": (f"{_CONV} rate {_WEIGHTED}", "conv1d", "Conv"),
     "conv2d": (f"{_CONV} rate {_WEIGHTED}", "conv2d", "Conv"),
     "conv3d": (f"{_CONV} rate {_WEIGHTED}", "conv3d", "Conv"),

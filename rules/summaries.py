@@ -7,8 +7,9 @@ import re
 import libcst as cst
 
 from rnn_migrate.analysis.classes import own_attribute
-from rnn_migrate.analysis.syntax import assignment, sole_statement
+from rnn_migrate.analysis.syntax import assignment, dotted, sole_statement
 from rnn_migrate.rules import codes
+from rnn_migrate.rules.arguments import bind
 from rnn_migrate.rules.registry import Rule
 from rnn_migrate.rules.site import Replacement, Site
 
@@ -18,6 +19,8 @@ RULE = Rule(
     before='x = tf.tanh(x)\ntf.summary.histogram("features", x)',
     after="x = tf.tanh(x)",
 )
+
+_COLLECTED = ("update_ops", "regularization_losses", "trainable_variables", "variables")
 
 
 @RULE.on_node(cst.SimpleStatementLine)
@@ -58,4 +61,22 @@ def drop_variable_list(site: Site, line: cst.SimpleStatementLine) -> Replacement
     if sum(len(word.findall(workspace.text(path))) for path in workspace.mentioning(name)) > 1:
         return None
     site.note(line, codes.SUMMARY_REMOVED, f"`{name}` was never read, and was removed")
+    return []
+
+
+@RULE.on_node(cst.SimpleStatementLine)
+def drop_unread_collection(site: Site, line: cst.SimpleStatementLine) -> Replacement | None:
+    """`tf.add_to_collection("losses", x)`, where neither RLlib nor the project collects it."""
+    statement = sole_statement(line)
+    call = statement.value if isinstance(statement, cst.Expr) else None
+    if not isinstance(call, cst.Call) or site.callee(call) != "tf.add_to_collection":
+        return None
+    given = bind(site, call, "name value")
+    key = given.literal("name")
+    if not isinstance(key, str) or key in _COLLECTED or not dotted(given.node("value")):
+        return None
+    workspace = site.names.workspace
+    if any(key in workspace.text(path) for path in workspace.mentioning("get_collection")):
+        return None
+    site.note(line, codes.SUMMARY_REMOVED, f"{key!r} was never collected, and was removed")
     return []

@@ -12,15 +12,20 @@ _ELEMENTWISE = """abs acos acosh add add_n asin asinh atan atan2 atanh cos cosh 
 _MOVED_TO_MATH = """accumulate_n ceil cumprod digamma erf erfc expm1 floordiv floormod is_finite
     is_inf is_nan lgamma log log1p log_sigmoid logical_xor mod reciprocal rint rsqrt segment_max
     segment_mean segment_min segment_sum squared_difference unsorted_segment_max
-    unsorted_segment_mean unsorted_segment_sum"""
+    unsorted_segment_mean unsorted_segment_min unsorted_segment_sum invert_permutation"""
 _LOSSES = """mean_squared_error huber_loss absolute_difference softmax_cross_entropy
-    sparse_softmax_cross_entropy sigmoid_cross_entropy"""
+    sparse_softmax_cross_entropy sigmoid_cross_entropy cosine_distance hinge_loss log_loss"""
 
 # The same name, signature and meaning.
 KEPT = {
     *_names("", _ELEMENTWISE),
     *_names("math.", f"{_ELEMENTWISE} {_MOVED_TO_MATH} l2_normalize reduce_std reduce_variance"),
-    *_names("math.", "softplus softsign top_k divide_no_nan xlogy"),
+    *_names("math.", """softplus softsign top_k divide_no_nan multiply_no_nan reciprocal_no_nan
+        xdivy xlogy cumulative_logsumexp reduce_euclidean_norm"""),
+    *_names("", "dynamic_partition dynamic_stitch identity_n truncatediv truncatemod"),
+    *_names("bitwise.", "bitwise_and bitwise_or bitwise_xor left_shift right_shift"),
+    "debugging.check_numerics",
+    "signal.frame",
     *_names("", """argsort broadcast_to cast clip_by_norm clip_by_value concat einsum ensure_shape
         eye fill identity linspace matmul meshgrid one_hot ones range rank realdiv repeat reshape
         reverse roll scatter_nd searchsorted sequence_mask slice sort split stack stop_gradient
@@ -29,13 +34,17 @@ KEPT = {
     *_names("", "bool float16 float32 float64 int8 int16 int32 int64 uint8"),
     *_names("nn.", """atrous_conv2d batch_normalization bias_add elu l2_loss l2_normalize leaky_relu
         local_response_normalization lrn max_pool1d max_pool2d relu relu6 selu sigmoid softplus
-        softsign swish tanh top_k"""),
+        softsign swish tanh top_k avg_pool1d avg_pool3d max_pool3d atrous_conv2d_transpose
+        conv1d_transpose"""),
     *_names("linalg.", """band_part cholesky cross det diag diag_part inv l2_normalize matmul
-        matrix_transpose matvec solve tensordot trace"""),
+        matrix_transpose matvec solve tensordot trace einsum eye logdet normalize set_diag
+        triangular_solve"""),
     *_names("image.", (
         "per_image_standardization rgb_to_grayscale "
         "convert_image_dtype flip_left_right flip_up_down central_crop "
-        "crop_to_bounding_box pad_to_bounding_box"
+        "crop_to_bounding_box pad_to_bounding_box resize_with_crop_or_pad extract_patches "
+        "transpose grayscale_to_rgb rgb_to_hsv rgb_to_yuv sobel_edges "
+        "adjust_brightness adjust_contrast"
     )),
     *_names("nest.", "flatten map_structure pack_sequence_as is_nested"),
     *_names("random.", "categorical normal truncated_normal uniform"),
@@ -52,6 +61,15 @@ MOVED = {
     "diag_part": "linalg.tensor_diag_part",
     "div_no_nan": "math.divide_no_nan",
     "check_numerics": "debugging.check_numerics",
+    "debugging.is_finite": "math.is_finite",
+    "debugging.is_nan": "math.is_nan",
+    "matrix_set_diag": "linalg.set_diag",
+    "matrix_triangular_solve": "linalg.triangular_solve",
+    "linalg.transpose": "linalg.matrix_transpose",
+    "tensor_scatter_add": "tensor_scatter_nd_add",
+    "tensor_scatter_update": "tensor_scatter_nd_update",
+    "image.resize_image_with_crop_or_pad": "image.resize_with_crop_or_pad",
+    "image.transpose_image": "image.transpose",
     "lin_space": "linspace",
     "manip.roll": "roll",
     "random_normal": "random.normal",
@@ -62,6 +80,7 @@ MOVED = {
     "nest.is_sequence": "nest.is_nested",
     # TensorFlow 2 has no function that gives the same numbers as these.
     **{name: f"compat.v1.{name}" for name in ("div", "batch_gather", "Print", "nn.xw_plus_b")},
+    **{name: f"compat.v1.{name}" for name in ("floor_div", "nn.relu_layer", "sparse_to_dense")},
     "set_random_seed": "compat.v1.set_random_seed",
     **{
         f"image.resize_{name}": f"compat.v1.image.resize_{name}"
@@ -148,18 +167,26 @@ RESIGNED: dict[str, tuple[str, str, int]] = {
         for name in ("space_to_depth", "depth_to_space")
         for space in ("", "nn.")
     },
-    "extract_image_patches": (
-        "image.extract_patches", "images ksizes>sizes strides rates padding name", 6,
+    **dict.fromkeys(
+        ("extract_image_patches", "image.extract_image_patches"),
+        ("image.extract_patches", "images ksizes>sizes strides rates padding name", 6),
     ),
+    "image.crop_and_resize": (
+        "image.crop_and_resize",
+        "image boxes box_ind>box_indices crop_size method extrapolation_value name box_indices",
+        7,
+    ),
+    "nn.avg_pool2d": ("nn.avg_pool2d", *_POOL),
+    "verify_tensor_all_finite": ("debugging.assert_all_finite", "t>x msg>message name", 3),
     "multinomial": ("random.categorical", "logits num_samples seed name output_dtype>dtype", 2),
-    "count_nonzero": (
+    **dict.fromkeys(("count_nonzero", "math.count_nonzero"), (
         "math.count_nonzero",
         (
             "input_tensor>input axis keepdims dtype name "
             "reduction_indices>axis keep_dims>keepdims input"
         ),
         5,
-    ),
+    )),
     "nn.softmax_cross_entropy_with_logits_v2": (
         "nn.softmax_cross_entropy_with_logits", "labels logits axis name dim>axis", 2,
     ),

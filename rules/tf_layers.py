@@ -128,7 +128,7 @@ def applied(arguments: Arguments, function: str, default_name: str | None = None
     """A Keras layer, called on `inputs`, from arguments under their `tf.layers` names."""
     site, source = arguments.site, arguments.node("inputs")
     inputs = take_inputs(arguments) if FORMS[function].has_weights else arguments.need("inputs")
-    if function == "batch_normalization":
+    if function == "batch_normalization" or _dropped_masks(arguments, function):
         inputs = without_mask(site, source, inputs)
     rate = arguments.node("rate") if function == "dropout" else None
     if rate and site.flow.is_symbolic(site.module, rate):
@@ -144,6 +144,14 @@ def applied(arguments: Arguments, function: str, default_name: str | None = None
             value = site.fresh("value")
             return f"(lambda {value}: {call_text(built, value, training=training)})({inputs})"
     return call_text(built, inputs, training=training)
+
+
+def _dropped_masks(given: Arguments, function: str) -> bool:
+    """Whether the old dense layer ended in a plain operation, which hands no Keras mask on."""
+    site = given.site
+    callee = site.callee(given.call)
+    is_activated = callee.startswith("slim.") and given.literal("activation") is not None
+    return function == "dense" and (is_activated or callee == "rllib.linear")
 
 
 def _dropout_by_tensor(given: Arguments, inputs: str) -> str:
@@ -193,6 +201,7 @@ def layer(
 def _batch_norm_class(arguments: Arguments, may_train: bool) -> str:
     site = arguments.site
     arguments.only("trainable", True)  # Today a frozen batch norm also stops using the batch.
+    arguments.only("renorm", False)
     site.group.met.add("mask consumer")
     # Whether it is fused decides the moving variance. Today True fails where it cannot be had.
     fused, flag = arguments.certain("fused"), arguments.node("fused")

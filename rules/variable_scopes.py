@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import libcst as cst
 
-from rnn_migrate.analysis.syntax import NOT_LITERAL, sole_statement, walk
+from rnn_migrate.analysis.syntax import NOT_LITERAL, is_name, sole_statement, walk
 from rnn_migrate.rules import codes
 from rnn_migrate.rules.arguments import VARIABLE_SCOPE, Arguments, bind, call_text
 from rnn_migrate.rules.naming import meet, opens_policies_scope
 from rnn_migrate.rules.registry import Rule
 from rnn_migrate.rules.site import Declined, Replacement, Site
+from rnn_migrate.rules.tensorflow_table import TODAY
 
 RULE = Rule(
     "variable-scopes",
@@ -24,10 +25,18 @@ with layer_scope("gate"):
 
 
 _INHERITING = ("tf.layers.", "tf.get_variable", "rllib.linear")
+_SCOPE_MAKERS = {"tf.variable_scope", "tf.get_variable_scope"}
+_SCOPE_MEMBERS = (
+    "name", "original_name_scope", "reuse", "initializer", "regularizer", "set_", "get_",
+    "global_variables", "trainable_variables",
+)  # fmt: skip
+_LOGGING = ("print", "debug", "info", "warning")
 
 
 @RULE.on_call("tf.variable_scope")
 def convert_scope(site: Site, call: cst.Call) -> str:
+    if not site.in_modelv1 and (name := _name_around_keras(site, call)):
+        return f"{site.tf('name_scope')}({name})"
     site.require_construction(call)
     item = site.module.parent[call]
     given = bind(site, call, VARIABLE_SCOPE)
@@ -55,6 +64,40 @@ def convert_scope(site: Site, call: cst.Call) -> str:
     if initializer:
         return call_text(site.helper("initializing_scope"), name, initializer, default=default)
     return call_text(site.helper("layer_scope"), name, default=default)
+
+
+def _name_around_keras(site: Site, call: cst.Call) -> str | None:
+    """Keras layers took nothing from a variable scope but its name."""
+    item, given = site.module.parent[call], bind(site, call, VARIABLE_SCOPE)
+    if not isinstance(item, cst.WithItem) or item.asname:
+        return None
+    inside = site.flow.callees_within(site.module, site.module.parent[item])
+    if any(name == "tf.get_variable" for _, _, name in inside):
+        return None
+    is_named = isinstance(given.literal("name_or_scope"), str)
+    return given.take("name_or_scope") if is_named else None
+
+
+@RULE.on_node(cst.Attribute)
+def convert_scope_member(site: Site, node: cst.Attribute) -> str | None:
+    """A scope is now its name, as a string."""
+    member = node.attr.value
+    if not member.startswith(_SCOPE_MEMBERS) or _SCOPE_MAKERS.isdisjoint(site.makers(node.value)):
+        return None
+    if member != "name" or not _is_only_a_label(site, node):
+        site.decline(node, codes.UNKNOWN_API, f"a scope's `.{member}` is used")
+    return f'{site.operand(node.value)}.strip("/")'
+
+
+def _is_only_a_label(site: Site, name: cst.Attribute) -> bool:
+    """A scope's name began with the policy's, so it may name an operation but decide nothing."""
+    module = site.module
+    calls = [node for node in module.ancestors(name) if isinstance(node, cst.Call)]
+    if any(module.code(call.func).rpartition(".")[2] in _LOGGING for call in calls):
+        return True
+    arg = module.enclosing(name, cst.Arg)
+    is_name_argument = bool(arg and is_name(arg.keyword, "name"))
+    return is_name_argument and site.callee(calls[0]).removeprefix("tf.") in TODAY
 
 
 def _collects_penalties(site: Site) -> bool:
@@ -166,7 +209,8 @@ def _policies_scope(site: Site, scope: cst.Call, item: cst.CSTNode) -> str:
 @RULE.on_call("tf.get_variable_scope")
 def convert_current_scope(site: Site, call: cst.Call) -> str:
     site.require_construction(call)
-    if isinstance(site.module.parent[call], cst.Attribute):
+    above = site.module.parent[call]
+    if isinstance(above, cst.Attribute) and above.attr.value != "name":
         site.decline(call, codes.UNKNOWN_API, "the current variable scope is inspected")
     site.group.require("scoped")
     return f"{site.helper('Build')}.scope"
@@ -175,7 +219,7 @@ def convert_current_scope(site: Site, call: cst.Call) -> str:
 @RULE.on_node(cst.SimpleStatementLine)
 def drop_reuse_switch(site: Site, line: cst.SimpleStatementLine) -> Replacement | None:
     """In code that built, a name met twice was a reuse, so the switch itself says nothing more."""
-    if not _is_reuse_switch(line):
+    if not _is_reuse_switch(site, sole_statement(line)):
         return None
     _reuse_within(site, site.module.enclosing(line, cst.With) or site.unit.node)
     return []
@@ -183,14 +227,22 @@ def drop_reuse_switch(site: Site, line: cst.SimpleStatementLine) -> Replacement 
 
 @RULE.on_node(cst.If)
 def drop_guarded_reuse_switch(site: Site, node: cst.If) -> Replacement | None:
-    body = node.body.body
-    if node.orelse or len(body) != 1 or not isinstance(body[0], cst.SimpleStatementLine):
+    if isinstance(node.orelse, cst.If) or isinstance(site.module.parent[node], cst.If):
         return None
-    return drop_reuse_switch(site, body[0])
+    blocks = [node.body, *([node.orelse.body] if node.orelse else [])]
+    lines = (line for block in blocks for line in block.body)
+    if not all(_is_reuse_switch(site, sole_statement(line) or line) for line in lines):
+        return None
+    _reuse_within(site, site.module.enclosing(node, cst.With) or site.unit.node)
+    return []
 
 
-def _is_reuse_switch(line: cst.SimpleStatementLine) -> bool:
-    statement = sole_statement(line)
+def _is_reuse_switch(site: Site, statement: cst.CSTNode | None) -> bool:
+    """Or an assertion on the switch."""
+    if isinstance(statement, cst.Assert):
+        read = (node for node in walk(statement.test) if isinstance(node, cst.Attribute))
+        owners = (node.value for node in read if node.attr.value == "reuse")
+        return any(set(site.makers(owner)) & _SCOPE_MAKERS for owner in owners)
     call = statement.value if isinstance(statement, cst.Expr) else None
     func = call.func if isinstance(call, cst.Call) else None
     return isinstance(func, cst.Attribute) and func.attr.value == "reuse_variables"

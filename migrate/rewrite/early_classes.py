@@ -19,6 +19,8 @@ from rnn_migrate.rules import codes
 from rnn_migrate.rules.rllib_table import MOVED
 from rnn_migrate.rules.site import Declined, Group
 
+_FIRST_TO_WRAP = (1, 0, 0)
+
 
 def assemble(
     model: Model,
@@ -82,6 +84,10 @@ def _check(model: Model) -> None:
             "its MultiDiscrete observation is one-hot today, and the class reads the space itself"
         )
         raise Declined(cls.module, cls.node, codes.UNSUPPORTED_CLASS, message)
+    is_unwrapped = (model.origin.version or _FIRST_TO_WRAP) < _FIRST_TO_WRAP
+    if is_unwrapped and any(scenario.config.get("use_lstm") for scenario in model.scenarios):
+        message = "its Ray ignored `use_lstm` for a ModelV2, and today's would add an LSTM"
+        raise Declined(cls.module, cls.node, codes.UNSUPPORTED_STATE, message)
     options = {key for config in model.configs for key in config.get("custom_options", ())}
     for parameter in own_options(model):
         if parameter.name.value in options and parameter in cls.module.parent:

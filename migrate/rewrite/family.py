@@ -11,6 +11,7 @@ from rnn_migrate.analysis.classes import HOOKS, ProjectClass, is_static, own_att
 from rnn_migrate.analysis.flow import Flow, returned
 from rnn_migrate.analysis.libraries import MODELV1_BASES, TENSOR_LIBRARIES, library_of
 from rnn_migrate.analysis.model import LOSS_HOOKS, Model
+from rnn_migrate.analysis.module import Module
 from rnn_migrate.analysis.reach import Unit
 from rnn_migrate.analysis.syntax import (
     assignment,
@@ -131,9 +132,11 @@ def _faults(model: Model, flow: Flow, relatives: Sequence[Model]) -> Iterator[Fa
         yield from _hook_faults(model, flow, hook)
     yield from _state_faults(model, flow, relatives)
     yield from _loss_faults(model, flow)
-    spaces = (scenario.observation for scenario in model.scenarios if scenario.observation)
-    if any(leaf.kind == "MultiDiscrete" for space in spaces for leaf in space.leaves()):
-        for unit, node in reads_of_flat_shape(model):
+    spaces = [scenario.observation for scenario in model.scenarios if scenario.observation]
+    encoded = [s for s in spaces if any(leaf.kind == "MultiDiscrete" for leaf in s.leaves())]
+    is_bare = all(space.kind == "MultiDiscrete" for space in encoded)  # A rule restores its shape.
+    for unit, node in reads_of_flat_shape(model) if encoded else ():
+        if not is_bare or own_attribute(unit.module, node) != "obs_space":
             yield (
                 node,
                 unit,
@@ -268,8 +271,14 @@ def _is_partly_tensors(model: Model, flow: Flow, unit: Unit, node: cst.CSTNode) 
         for at in flow.assigned_to(name, [model])
         if any(u.module.contains(u.node, at[1]) for u in model.build.units)
     ]
+    if any(_is_always_added(*at) and flow.is_symbolic(*at) for at in built):  # A running sum.
+        built = [at for at in built if not isinstance(at[1], (cst.Integer, cst.Float))]
     parts = ((at, part) for at, value in built for part in _items(value))
     return len({flow.is_symbolic(*part) for part in parts}) > 1
+
+
+def _is_always_added(module: Module, value: cst.CSTNode) -> bool:
+    return isinstance(module.parent[value], cst.AugAssign) and not module.enclosing(value, cst.If)
 
 
 def _items(value: cst.CSTNode) -> list[cst.CSTNode]:

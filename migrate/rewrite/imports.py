@@ -9,7 +9,7 @@ import libcst as cst
 
 from rnn_migrate.analysis.module import Module, imported_from
 from rnn_migrate.analysis.names import Defined, External, Names
-from rnn_migrate.analysis.syntax import assignment, sole_statement
+from rnn_migrate.analysis.syntax import assignment, is_name, sole_statement
 from rnn_migrate.rewrite import editing, support
 from rnn_migrate.rewrite.legacy_bindings import (
     LegacyBindings,
@@ -80,6 +80,9 @@ class Imports:
         if is_same and is_sound and "compat" not in self.module.code(node):
             return node
         spelling = self.spell(own if is_same else name)
+        target, _ = assignment(self.module.parent[node]) or (None, None)
+        if is_name(target, spelling) and name.startswith("tensorflow."):  # The alias itself.
+            spelling = self._in_tensorflow(name)
         return node if spelling == self.module.code(node) else spelling
 
     def sibling(self, node: cst.CSTNode, original: Defined, name: str) -> str | None:

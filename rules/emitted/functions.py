@@ -112,6 +112,13 @@ slim_conv2d_transpose = slim_convolution(tf.keras.layers.Conv2DTranspose, "Conv2
 
 
 @add_arg_scope
+def slim_conv(inputs, *args, **kwargs):
+    """Convolves over as many axes as `inputs` has between its batch and its channels."""
+    layer_class = getattr(tf.keras.layers, f"Conv{len(inputs.shape) - 2}D")
+    return slim_convolution(layer_class, "Conv")(inputs, *args, **kwargs)
+
+
+@add_arg_scope
 def slim_separable_conv2d(
     inputs, num_outputs, kernel_size, depth_multiplier=1, stride=1, padding="same", **kwargs
 ):

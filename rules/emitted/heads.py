@@ -16,6 +16,12 @@ class AppendLogStd(tf.keras.layers.Layer):
         return tf.concat([mean, tf.zeros_like(mean) + self.log_std], 1)
 
 
+def unencoded_space(obs_space):
+    """A MultiDiscrete space itself, where today's RLlib gives the Box of its one-hot form."""
+    original = getattr(obs_space, "original_space", None)
+    return original if isinstance(original, spaces.MultiDiscrete) else obs_space
+
+
 def unpack_observation(flat, obs_space):
     """Restores Dict and Tuple observations, and MultiDiscrete ones as numbers, not one-hot."""
 

@@ -13,6 +13,18 @@ def where_rows(condition, x, y):
     return tf.where(condition, x, y)
 
 
+def extending_mask(layer):
+    """An RNN layer that takes a mask which ends before the batch's padding does."""
+
+    def call(inputs, mask=None, **kwargs):
+        if mask is not None:
+            missing = tf.shape(tf.nest.flatten(inputs)[0])[1] - tf.shape(mask)[1]
+            mask = tf.pad(mask, [[0, 0], [0, missing]])
+        return layer(inputs, mask=mask, **kwargs)
+
+    return call
+
+
 def padded_constant(values):
     """An initializer that gives `values`, and then the last of them as often as needed."""
 

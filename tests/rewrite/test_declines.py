@@ -50,6 +50,23 @@ FIRST_LINE = HEADER.count("\n") + 4
         ("x = tf.make_template('t', lambda y: tf.layers.Dense(2)(y))(x)", "RNN108", 0),
         ("with tf.variable_scope('a', custom_getter=len):\n    x = x + 1", "RNN102", 0),
         ("c = tf.nn.rnn_cell.DropoutWrapper(None, dropout_state_filter_visitor=len)", "RNN102", 0),
+        ("x = x if x.shape[0] is None else 2 * x", "RNN101", 0),
+        ("with tf.variable_scope('a') as s:\n    x = x if 'v' in s.name else 2 * x", "RNN101", 1),
+        ("with tf.variable_scope('a') as s:\n    s.set_initializer(None)", "RNN101", 1),
+        ("tf.add_to_collection('update_ops', x)", "RNN101", 0),
+        ("c = snt.DeepRNN([lambda y: y - y[:1], snt.GRU(2)], False)", "RNN102", 0),
+        (
+            "with tf.variable_scope('a', reuse=tf.AUTO_REUSE):\n"
+            "    c = [tf.contrib.rnn.LSTMBlockFusedCell(2) for _ in 'ab']",
+            "RNN108",
+            1,
+        ),
+        (
+            "from ray.rllib.models.tf.tf_action_dist import DiagGaussian\n"
+            "x = x + DiagGaussian(x, self).entropy()",
+            "RNN101",
+            1,
+        ),
         ("x = eval('x')", "RNN103", 0),
         ("x = getattr(tf.layers, 'dense')(x, 2)", "RNN101", 0),
         ("x = self.inherited_from_nowhere(x)", "RNN103", 0),
@@ -181,3 +198,19 @@ def test_ignore_comments(tmp_path, on_class, on_line, statuses):
 def test_comparing_what_only_came_with_a_tensor_is_no_reason(tmp_path, body):
     result = migrate_files(tmp_path, {"net.py": HEADER + model_source(body)})
     assert result.statuses == {"Net": "migrated"}, result.report
+
+
+@pytest.mark.parametrize(
+    "layer",
+    [
+        "tf.keras.layers.Dense(2, kernel_regularizer='l2')(x)",
+        "tf.layers.dense(x, 2, activity_regularizer=tf.nn.l2_loss)",
+    ],
+)
+def test_a_penalty_that_the_loss_would_collect_otherwise_is_declined(tmp_path, layer):
+    loss = (
+        "def custom_loss(self, policy_loss, loss_inputs):\n"
+        "    return policy_loss + tf.losses.get_regularization_loss()\n"
+    )
+    source = HEADER + model_source(f"x = {layer}", extra=loss)
+    assert migrate_files(tmp_path, {"net.py": source}).codes == ["RNN102"]
