@@ -21,7 +21,6 @@ Results = dict[str, dict[str, Any]]  # by trial, then by output
 PER_STEP = ("logits", "values")
 GRAPH_ONLY = ("custom_loss", "metric:", "loss gradient:")  # RLlib calls these only under "tf"
 OF_VARIABLES = ("gradient", "loss gradient", "updated", "updated at all", "initial", "constrained")
-NOISE_MARGIN = 10
 # Fresh weights: the spreads may differ by these factors before chance is even considered.
 SPREAD_SLACK, SPLIT_KERNEL_SLACK = 1.1, 1.6
 IMPROBABLE = 21  # as a negative log: about one in a billion
@@ -97,9 +96,9 @@ class Comparison:
 
     def _numbers(self, trial: str, output: str, old: Any, new: Any) -> Check:
         tolerance = measure.GRADIENT_TOLERANCE if measure.is_gradient(output) else measure.TOLERANCE
-        margin = NOISE_MARGIN
+        margin = measure.NOISE_MARGIN
         if is_large(trial):  # Overflow and near-ties are common here, and prove nothing.
-            tolerance, margin = measure.LARGE_TOLERANCE, NOISE_MARGIN**2
+            tolerance, margin = measure.LARGE_TOLERANCE, measure.LARGE_NOISE_MARGIN
             new = np.where(np.isfinite(old), new, old)
         error = measure.largest_error(output, old, new)
         noise = self.take.original["noise"].get(trial, {}).get(output, 0.0)

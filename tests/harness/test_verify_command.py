@@ -14,6 +14,7 @@ from click.testing import CliRunner
 
 import rnn_migrate
 from rnn_migrate.cli import main
+from rnn_migrate.harness.bench import Bench
 from tests.harness.cases import GOLDEN
 from tests.harness.models import ORIGINAL, PORT, SCENARIO, edited, write_project
 
@@ -177,3 +178,13 @@ def test_a_missing_extra_gives_the_install_command(tmp_path, monkeypatch):
     result = CliRunner().invoke(main, ["verify", str(tmp_path / "old"), str(tmp_path / "new")])
     assert result.exit_code == 2
     assert 'pip install ".[verify]"' in result.output
+
+
+def test_no_worker_of_verify_imports_pytorch(tmp_path, monkeypatch):
+    write_project(tmp_path, port=ORIGINAL)  # With no port to prove, no worker starts.
+    benches = []
+    close = Bench.close
+    monkeypatch.setattr(Bench, "close", lambda bench: (benches.append(bench), close(bench)))
+    rnn_migrate.verify(tmp_path / "old", tmp_path / "new")
+    (bench,) = benches
+    assert all("RLLIB_TEST_NO_TORCH_IMPORT" in port.environment for port in bench.ports.values())

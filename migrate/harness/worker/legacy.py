@@ -6,6 +6,7 @@ from typing import Any, Dict, List, Optional, Set, Tuple
 import numpy as np
 
 from rnn_migrate.harness.worker import (
+    draws,
     graph,
     measure,
     plausibility,
@@ -25,6 +26,7 @@ GAINS = (1.0, 1.5, 0.5, 2.0, 0.2, 0.05, 0.01)  # scales of random weights, tried
 ROUNDING = 1.2e-7  # one unit in float32's last place
 NUDGE, MOVING = 0.01, 0.1  # Weights that change by 1% should move a tenth of an output.
 TELLING = 10 * measure.TOLERANCE  # An output that moves less than this hides faults.
+CHAOTIC = 0.1  # One rounding step that moves an output this far has tipped a gate over.
 MOST_TRACED_WEIGHTS = 10 * 1000 * 1000
 
 _runtime: Any = None
@@ -88,8 +90,7 @@ def record(target: Json, setup: Json, plan: List[Json], trained: Optional[str], 
         except Exception as error:
             original["failures"][trial["key"]] = describe_failure(error)
     for trial in (trial for trial in plan if trial["key"] in groups):
-        exact, rounded = groups[trial["key"]], examiner.run(trial, ROUNDING)
-        original["noise"][trial["key"]] = _distances(exact, rounded)
+        original["noise"][trial["key"]] = _noise(examiner, trial, groups[trial["key"]])
     if sum(np.prod(v["shape"]) for v in original["variables"]) < MOST_TRACED_WEIGHTS:
         examiner.load(plan[0])
         groups["trace"] = {"tensors": policy.fingerprints(examiner.inputs(plan[0]), False)}
@@ -169,6 +170,17 @@ def _run(examiner: trials.Examiner, trial: Json) -> Json:
         original["differentiable"] = False
         original["failures"]["gradients"] = describe_failure(error)
         return examiner.run(trial)
+
+
+def _noise(examiner: trials.Examiner, trial: Json, exact: Json) -> Dict[str, float]:
+    """How far one rounding step of the weights moves each output."""
+    noise = _distances(exact, examiner.run(trial, ROUNDING))
+    if trial["case"] not in draws.MAGNIFICATION or max(noise.values()) < CHAOTIC:
+        return noise
+    # Saturated gates move in jumps, so one step that spares an output says nothing of the next.
+    steps = measure.LARGE_NOISE_MARGIN
+    far = _distances(exact, examiner.run(trial, steps * ROUNDING))
+    return {name: max(noise[name], far[name] / steps) for name in noise}
 
 
 def _choose_gain(examiner: trials.Examiner, trial: Json) -> Dict[str, str]:

@@ -7,6 +7,7 @@ import numpy as np
 TOLERANCE = 1e-5
 GRADIENT_TOLERANCE = 1e-4  # Gradients are long float32 sums, added up in another order.
 LARGE_TOLERANCE = 1e-3  # Large terms cancel with a large error, and a lost clip is far past this.
+NOISE_MARGIN, LARGE_NOISE_MARGIN = 10, 100  # rounding steps that two libraries may be apart
 
 
 def errors(old: Any, new: Any, shared_scale: bool = False) -> Any:
