@@ -1,4 +1,4 @@
-"""The convolutional, fused and projecting cells of `tf.contrib.rnn`."""
+"""The convolutional, fused and wrapping cells of `tf.contrib.rnn`."""
 
 from __future__ import annotations
 
@@ -13,19 +13,20 @@ from rnn_migrate.rules.site import Site
 
 RULE = Rule(
     "contrib-cells",
-    "Convolutional and fused LSTM cells, and the projection wrappers, keep their arithmetic.",
+    "Convolutional and fused LSTM cells, and projection and highway wrappers, are carried over.",
     before="cell = tf.contrib.rnn.OutputProjectionWrapper(self.cell, 4)",
     after="cell = OutputProjection(self.cell, tf.keras.layers.Dense(4))",
 )
 
 _CONVOLUTIONAL = [f"{CELL}Conv{axes}LSTMCell" for axes in ("", "1D", "2D", "3D")]
 _FUSED = CELL + "LSTMBlockFusedCell"
+_HIGHWAY = CELL + "HighwayWrapper"
 _PROJECTIONS = {
     CELL + "InputProjectionWrapper": ("InputProjection", "num_proj"),
     CELL + "OutputProjectionWrapper": ("OutputProjection", "output_size"),
 }
 # These have variables, which are not followed from one scope to another.
-UNSHARED = (*_CONVOLUTIONAL, _FUSED, *_PROJECTIONS)
+UNSHARED = (*_CONVOLUTIONAL, _FUSED, _HIGHWAY, *_PROJECTIONS)
 
 
 def _bind_unshared(site: Site, call: cst.Call, signature: str) -> Arguments:
@@ -84,3 +85,18 @@ def convert_projection(site: Site, call: cst.Call) -> str:
     )
     given.finish()
     return call_text(site.helper(helper), cell, dense)
+
+
+@RULE.on_call(_HIGHWAY)
+def convert_highway(site: Site, call: cst.Call) -> str:
+    given = _bind_unshared(site, call, "cell couple_carry_transform_gates carry_bias_init")
+    given.only("couple_carry_transform_gates", True)
+    given.inherit_initializer("kernel_initializer")
+    code = call_text(
+        site.helper("HighwayRecurrence"),
+        inner_cell(given, "cell"),
+        **given.keywords("carry_bias_init", "kernel_initializer"),
+        name=name_for_unnamed(site, call, "Dense"),
+    )
+    given.finish()
+    return code

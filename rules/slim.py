@@ -184,10 +184,14 @@ def _sample_norm(given: Arguments, function: str, default_scope: str) -> str:
     """Layer norm is a group norm with one group, and instance norm has one for each channel."""
     site = given.site
     groups: str | None = "-1"
+    first_axis = None
     _default(given, epsilon="1e-6" if function == "instance_norm" else "1e-12")
     if function == "layer_norm":
         given.only("begin_params_axis", -1)
-        groups = "1" if given.only("begin_norm_axis", 1, -1) == 1 else None
+        axis = given.certain("begin_norm_axis", 1)
+        groups = None if axis == -1 else "1"
+        first_axis = None if axis in (1, -1) else given.take("begin_norm_axis")
+        given.drop("begin_norm_axis")
     kind = "GroupNormalization" if groups else "LayerNormalization"
     site.group.met.add("mask consumer")
     inputs = without_mask(site, given.node("inputs"), take_inputs(given))
@@ -201,9 +205,11 @@ def _sample_norm(given: Arguments, function: str, default_scope: str) -> str:
         name=legacy_name(given, "scope", default_scope),
     )
     given.finish()
-    return _activated(
-        site, activation, f"{sharing(site, given.call, freezing(site, layer, trainable))}({inputs})"
-    )
+    layer = sharing(site, given.call, freezing(site, layer, trainable))
+    if first_axis:
+        output = call_text(site.helper("apply_from_axis"), layer, inputs, first_axis)
+        return _activated(site, activation, output)
+    return _activated(site, activation, f"{layer}({inputs})")
 
 
 def _embedding(given: Arguments, default_scope: str) -> str:

@@ -12,6 +12,7 @@ from rnn_migrate.rules import codes
 from rnn_migrate.rules.arguments import bind
 from rnn_migrate.rules.registry import Rule
 from rnn_migrate.rules.site import Replacement, Site
+from rnn_migrate.rules.tensorflow_table import TODAY
 
 RULE = Rule(
     "summaries",
@@ -41,13 +42,18 @@ def drop_summary(site: Site, line: cst.SimpleStatementLine) -> Replacement | Non
         for other in site.unit.calls
         if other is not call and site.module.contains(call, other)
     )
-    if any(
-        not site.callee(c).startswith(("tf.reduce_", "tf.get_default_graph", "builtins."))
-        for c in inner
-    ):
+    if not all(_only_computes(site, other) for other in inner):
         return None
     site.note(line, codes.SUMMARY_REMOVED, f"`{site.module.code(call.func)}` was removed")
     return []
+
+
+def _only_computes(site: Site, call: cst.Call) -> bool:
+    """Whether the call can go with its summary: it makes no variable and changes nothing."""
+    name = site.callee(call)
+    is_formatting = isinstance(call.func, cst.Attribute) and call.func.attr.value == "format"
+    is_harmless = name.startswith(("tf.get_default_graph", "builtins.")) or "zero_fraction" in name
+    return is_formatting or is_harmless or (name.startswith("tf.") and name[3:] in TODAY)
 
 
 @RULE.on_node(cst.SimpleStatementLine)

@@ -51,6 +51,12 @@ def batch_apply(function, x):
     return tf.reshape(y, [tf.shape(x)[0], tf.shape(x)[1], *y.shape.as_list()[1:]])
 
 
+def apply_from_axis(layer, x, axis):
+    """Applies a layer that keeps its input's shape, with all axes before `axis` as one batch."""
+    rows = tf.reshape(x, [-1, *x.shape.as_list()[axis:]])
+    return tf.ensure_shape(tf.reshape(layer(rows), tf.shape(x)), x.shape)
+
+
 def sonnet_weights(initializers=None, regularizers=None):
     """Keras arguments for "w" and "b". Kernels default to a truncated normal of 1/sqrt(fan-in)."""
     initializers, regularizers = initializers or {}, regularizers or {}

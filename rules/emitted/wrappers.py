@@ -29,6 +29,22 @@ class OutputProjection(Recurrence):
         return zero_padding(self.dense(outputs), mask), final
 
 
+class HighwayRecurrence(Recurrence):
+    """Mixes a recurrence's inputs into its outputs, by a gate that reads the inputs."""
+
+    def __init__(self, cell, carry_bias_init=1.0, **kwargs):
+        self.cell, self.output_size, self.state_size = cell, cell.output_size, cell.state_size
+        bias = tf.constant_initializer(carry_bias_init)
+        self.gate = tf.keras.layers.Dense(
+            cell.output_size, "sigmoid", bias_initializer=bias, **kwargs
+        )
+
+    def run(self, inputs, mask, state):
+        outputs, final = self.cell.run(inputs, mask, state)
+        carry = self.gate(inputs)
+        return zero_padding(inputs * carry + outputs * (1 - carry), mask), final
+
+
 class DeepRecurrence(Recurrence):
     """Recurrences and plain layers in a row. With skip connections each also sees the inputs."""
 

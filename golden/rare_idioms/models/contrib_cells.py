@@ -17,10 +17,14 @@ class ContribCells(Model):
         frames = add_time_dimension(input_dict["obs"], self.seq_lens)
         eye = rnn.Conv2DLSTMCell(input_shape=[3, 3, 2], output_channels=2, kernel_shape=[2, 2])
         seen, _ = tf.nn.dynamic_rnn(eye, frames, self.seq_lens, dtype=tf.float32)
+        seen = tf.contrib.layers.layer_norm(seen, begin_norm_axis=2)
+        tf.summary.scalar("sparsity_{}".format(0), tf.nn.zero_fraction(seen))
         x = tf.reduce_mean(seen, [2, 3])
 
         cell = rnn.InputProjectionWrapper(rnn.GRUBlockCell(5), 6, activation=tf.nn.relu)
         x, gru = tf.nn.dynamic_rnn(rnn.OutputProjectionWrapper(cell, 7), x, self.seq_lens, gru)
+        highway = rnn.HighwayWrapper(rnn.BasicRNNCell(7))
+        x, _ = tf.nn.dynamic_rnn(highway, x, self.seq_lens, dtype=tf.float32, scope="highway")
 
         fused = rnn.LSTMBlockFusedCell(4, forget_bias=0.5)
         y, (c, h) = fused(

@@ -224,6 +224,32 @@ class OutputProjectionWrapper(_Projection):
         return self._project(outputs), state
 
 
+class HighwayWrapper(tf.nn.rnn_cell.RNNCell):
+    def __init__(
+        self, cell: Any, couple_carry_transform_gates: bool = True, carry_bias_init: float = 1.0
+    ) -> None:
+        if not couple_carry_transform_gates:
+            raise NotImplementedError("HighwayWrapper with two gates needs --legacy-python")
+        super().__init__()
+        self._cell, self._bias = cell, tf.constant_initializer(carry_bias_init)
+
+    @property
+    def state_size(self) -> Any:
+        return self._cell.state_size
+
+    @property
+    def output_size(self) -> Any:
+        return self._cell.output_size
+
+    def __call__(self, inputs: Any, state: Any, scope: Any = None) -> Tuple[Any, Any]:
+        outputs, state = self._cell(inputs, state, scope=scope)
+        width = inputs.shape[1]
+        kernel = tf.get_variable("carry_w", [width, width])
+        bias = tf.get_variable("carry_b", [width], initializer=self._bias)
+        carry = tf.sigmoid(tf.matmul(inputs, kernel) + bias)
+        return outputs + carry * (inputs - outputs), state
+
+
 def stack_bidirectional_dynamic_rnn(
     cells_fw: Any,
     cells_bw: Any,
