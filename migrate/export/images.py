@@ -31,7 +31,8 @@ def padding_for(
     return padding
 
 
-def _widths(padding: Padding) -> tuple[int, ...]:
+def pad_widths(padding: Sequence[Sequence[int]]) -> tuple[int, ...]:
+    """As `F.pad` takes them, the last dimension first."""
     return tuple(width for pair in reversed(padding) for width in pair)
 
 
@@ -42,7 +43,9 @@ def short(sizes: Sequence[int]) -> str:
 def padded(x: Value, padding: Padding, fill: str = "") -> tuple[Code, str]:
     """The input with its channels first, and the argument that pads it where that is enough."""
     if any(before != after for before, after in padding):
-        return Code(f"F.pad({{}}, {_widths(padding)}{fill})", x.channels_first, name="padded"), ""
+        return Code(
+            f"F.pad({{}}, {pad_widths(padding)}{fill})", x.channels_first, name="padded"
+        ), ""
     amounts = [before for before, _ in padding]
     return x.channels_first, f", padding={short(amounts)}" if any(amounts) else ""
 
@@ -71,9 +74,9 @@ def _pool(context: Context, op: Any, item: Translated) -> Value:
     if op.type.startswith("Max"):
         operand, argument = padded(x, padding, ", value=-torch.inf")
         template = f"F.max_pool{len(size)}d({{}}, {window}{argument})"
-    elif any(_widths(padding)):
+    elif any(pad_widths(padding)):
         operand = x.channels_first
-        template = f"average_pool_same({{}}, {window}, {_widths(padding)})"
+        template = f"average_pool_same({{}}, {window}, {pad_widths(padding)})"
     else:
         operand, template = x.channels_first, f"F.avg_pool2d({{}}, {window})"
     return image(Code(template, operand, name="pooled", is_layer=True), op.outputs[0], x)

@@ -10,6 +10,7 @@ import numpy as np
 
 from rnn_migrate.export.code import Code, listed, slots
 from rnn_migrate.export.context import Context
+from rnn_migrate.export.images import pad_widths
 from rnn_migrate.export.values import (
     BATCH,
     ROWS,
@@ -190,8 +191,7 @@ def _pad(
         if op.get_attr("mode") != b"REFLECT" or form is Form.PLAIN:
             raise Untranslatable("only images can be mirrored, and only as REFLECT")
         options = ', mode="reflect"'
-    flat = tuple(width for pair in reversed(pairs) for width in pair)
-    code = Code(f"F.pad({{}}, {flat}{options})", code, name="padded")
+    code = Code(f"F.pad({{}}, {pad_widths(pairs)}{options})", code, name="padded")
     return Value(code, dims_of(op.outputs[0], dims), form)
 
 
