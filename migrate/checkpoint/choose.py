@@ -21,6 +21,9 @@ from rnn_migrate.harness.subjects import Subject
 from rnn_migrate.scenario.era import FIRST_WRAPPING_RELEASE, RayOrigin, RayVersion, format_version
 from rnn_migrate.scenario.record import Scenario
 
+# A full params.json of Ray 0.6 has these, switched off. Today's RLlib rejects their names.
+_RETIRED_SWITCHES = ("squash_to_range", "channel_major")
+
 
 def keep_only(saved: SavedCheckpoint, wanted: Sequence[str]) -> list[str]:
     """Drop the other policies, and return their ids. Wanting none in particular keeps all."""
@@ -52,7 +55,10 @@ def choose(
     releases = releases_for(saved.layout, from_ray or scenario.ray, subject.model.origin)
     trial = Trial(scenario.algorithm, releases, params)
     config = merged(model_config(params, scenario.algorithm), scenario.config)
+    config = {key: value for key, value in config.items() if value or key not in _RETIRED_SWITCHES}
     model = subject.model
+    if model.kind != "modelv1" and "use_lstm" not in subject.hook_source():
+        config["use_lstm"] = False  # Old RLlib ignored it for a ModelV2, and today's would not.
     if model.origin.version not in releases:  # these all ran a model alike, so any will do
         model = replace(model, origin=RayOrigin(releases[0], "the checkpoint's layout"))
     scenario = replace(scenario, ray=model.origin.version, config=config, checkpoint=None)
@@ -122,7 +128,7 @@ def releases_for(
         releases = [r for r in releases if (r >= FIRST_WRAPPING_RELEASE) == origin.wraps_models]
     if len({release >= FIRST_WRAPPING_RELEASE for release in releases}) != 1:
         raise MigrateError(
-            f"it holds {layout.description}, which {span} wrote. Give the Ray version in the "
-            "scenario: it decides which value branch was trained"
+            f"it holds {layout.description}, which {span} wrote. Give the Ray version, with "
+            "--from-ray or in the scenario: it decides which value branch was trained"
         )
     return tuple(releases)

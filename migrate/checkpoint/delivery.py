@@ -56,6 +56,12 @@ def settings_for(weights: Path | None, orders: Sequence[ExportOrder]) -> Setting
     return replace(quick, seeds=() if weights else RANDOM_SEEDS, weights=weights, plugins=plugins)
 
 
+def _prove(prover: Prover, parcel: Parcel, subject: Subject, *orders: ExportOrder) -> Proof:
+    # Only a proof of training runs custom_loss, and so has the variables that it makes.
+    training = any(last.reached_by == ("loss",) for last in parcel.original.variables[-1:])
+    return prover.prove(subject, replace(settings_for(parcel.weights, orders), training=training))
+
+
 def deliver(prover: Prover, parcel: Parcel, target: Target, folder: Path) -> Delivery:
     """Nothing that this writes to `folder` may be published unless the proof is `equivalent`."""
     port = parcel.subject.port_for(parcel.original.setup)
@@ -77,7 +83,7 @@ def deliver(prover: Prover, parcel: Parcel, target: Target, folder: Path) -> Del
 
 
 def _deliver_weights(prover: Prover, parcel: Parcel, port: ClassRef, path: Path) -> Delivery:
-    proof = prover.prove(_as_it_runs(parcel), settings_for(parcel.weights, []))
+    proof = _prove(prover, parcel, _as_it_runs(parcel))
     if proof.verdict != "equivalent":
         return Delivery(proof)
     _write(prover, parcel, proof, "rnn_migrate.checkpoint.jobs:write_variables", path=str(path))
@@ -94,7 +100,7 @@ def _deliver_weights(prover: Prover, parcel: Parcel, port: ClassRef, path: Path)
 def _deliver_source(
     prover: Prover, parcel: Parcel, order: ExportOrder, subject: Subject
 ) -> Delivery:
-    proof = prover.prove(subject, settings_for(parcel.weights, [order]))
+    proof = _prove(prover, parcel, subject, order)
     if proof.verdict != "equivalent":
         proof.reason = _REFUSAL.sub("PyTorch export refuses", proof.reason)
         return Delivery(proof)
@@ -128,7 +134,7 @@ def _sources(proof: Proof, left_out: Sequence[int]) -> dict[str, list[str]]:
     sources: dict[str, list[str]] = {}
     for link in proof.runs[0].links:
         if link.position is not None and link.position not in left_out:
-            for source in dict.fromkeys(piece.source for piece in link.pieces):
+            for source in link.source_names:
                 sources.setdefault(source, []).append(link.new)
     return sources
 

@@ -22,7 +22,10 @@ SOURCES = {
     "Trunk": "separate_value",
     "EarlyKeras": "early_modelv2",
 }
-UNPORTED = {"Teammate": "teammates.py", "Curious": "curious.py"}
+OWN = {
+    "Teammate": (DATA / "teammates.py", None),
+    "Curious": (DATA / "curious.py", DATA / "curious_by_hand.py"),
+}
 
 
 def inputs_for(case, path=None, **changes):
@@ -37,8 +40,8 @@ def inputs_for(case, path=None, **changes):
         "action": parse_space("Discrete(3)"),
     }
     scenario = Scenario(model, **fields | changes)
-    if model in UNPORTED:
-        return saved, find_subjects(DATA / UNPORTED[model], None, [scenario])
+    if model in OWN:
+        return saved, find_subjects(*OWN[model], [scenario])
     source = "use_lstm_separate_value" if "use_lstm" in name else SOURCES[model]
     return saved, find_subjects(GOLDEN / source / "before", GOLDEN / source / "after", [scenario])
 

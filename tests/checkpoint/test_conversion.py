@@ -79,6 +79,25 @@ def test_each_policy_is_written_with_its_own_options(case, prover, tmp_path):
         assert len(written) >= 8
 
 
+def test_weights_that_custom_loss_made_reach_a_port_by_hand(prover, tmp_path):
+    convert_case(prover, "0.6.6-own_loss", tmp_path)
+    held = np.load(DATA / "0.6.6-own_loss/expected.npz")
+    written = dict(np.load(tmp_path / "default_policy.npz"))
+    assert len(written) == 10
+    np.testing.assert_equal(written, {key: held[f"default_policy/{key}"] for key in written})
+
+
+def test_settings_that_old_ray_ignored_do_not_reach_todays(prover, tmp_path):
+    from ray.rllib.models import MODEL_DEFAULTS
+
+    saved, subjects = inputs_for("0.7.7-two_keras_policies")
+    keep_only(saved, ["left"])
+    saved.params["model"] |= {"use_lstm": True, "squash_to_range": False}
+    (result,) = convert(saved, subjects, prover, Destination(tmp_path))
+    written = result.delivery.entry["model"]
+    assert not written["use_lstm"] and written.keys() <= MODEL_DEFAULTS.keys()
+
+
 def test_a_port_that_differs_writes_nothing(prover, tmp_path):
     saved, (subject,) = inputs_for("0.7.7-ppo")
     wrong = subject.new.read(subject.new.path).replace("tf.nn.tanh", "tf.nn.relu")
