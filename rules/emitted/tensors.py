@@ -19,7 +19,8 @@ def extending_mask(layer):
     def call(inputs, mask=None, **kwargs):
         if mask is not None:
             missing = tf.shape(tf.nest.flatten(inputs)[0])[1] - tf.shape(mask)[1]
-            mask = tf.pad(mask, [[0, 0], [0, missing]])
+            # Unlike `tf.pad`, this keeps a known batch size, which graph mode's loop needs.
+            mask = tf.concat([mask, tf.zeros([tf.shape(mask)[0], missing], mask.dtype)], 1)
         return layer(inputs, mask=mask, **kwargs)
 
     return call
