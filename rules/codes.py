@@ -93,7 +93,7 @@ VERSION_ASSUMED = _note(
     202,
     "version-assumed",
     "The result depends on a Ray or TensorFlow version that the project does not name.",
-    "Pass `--from-ray`, or pin the versions in the requirements, and migrate the original again.",
+    "Give `ray` and `tensorflow` in a scenario, or pin them, and migrate the original again.",
 )
 INITIAL_STATE = _note(
     203,

@@ -4,11 +4,15 @@ from __future__ import annotations
 
 import functools
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
-from rnn_migrate.analysis.workspace import Workspace, imported_names
-from rnn_migrate.scenario.era import UNKNOWN_ORIGIN, RayOrigin, RayVersion
+import libcst as cst
+
+from rnn_migrate.analysis.module import Module
+from rnn_migrate.analysis.names import External, Names
+from rnn_migrate.analysis.workspace import imported_names
+from rnn_migrate.scenario.era import FIRST_WRAPPING_RELEASE, UNKNOWN_ORIGIN, RayOrigin, RayVersion
 from rnn_migrate.scenario.record import Scenario
 
 _EARLY: RayVersion = (0, 6, 6)
@@ -21,13 +25,17 @@ _TELLING_IMPORTS = {
     "ray.rllib.models.tf": _WRAPPING,
     "ray.rllib.policy.rnn_sequencing": _WRAPPING,
 }
+_ONLY_IN_TENSORFLOW_1 = re.compile(
+    r"tensorflow\.(contrib|layers|placeholder|variable_scope|get_variable|Session|log|to_float"
+    r"|random_normal|random_uniform|AUTO_REUSE|nn\.(rnn_cell|dynamic_rnn|static_rnn))\b"
+)
 _REQUIREMENTS = re.compile(r"requirements.*|setup\.(py|cfg)|pyproject\.toml|Pipfile|environment.*")
 _PIN = r"""(?<![\w-]){}(?:\[[^\]]*\])?["']?\s*(?:=\s*["'])?(?:==|~=|=)\s*(\d+)\.(\d+)(?:\.(\d+))?"""
 
 
 class Origins:
-    def __init__(self, workspace: Workspace, from_ray: RayVersion | None) -> None:
-        self.workspace, self.from_ray = workspace, from_ray
+    def __init__(self, names: Names, from_ray: RayVersion | None) -> None:
+        self.names, self.workspace, self.from_ray = names, names.workspace, from_ray
 
     def ray(self, files: Sequence[Path], scenarios: Iterable[Scenario]) -> RayOrigin:
         if self.from_ray:
@@ -36,17 +44,42 @@ class Origins:
             if scenario.ray:
                 return RayOrigin(scenario.ray, "the scenario")
         # A pin past the last Ray with these models is the upgrade's target, not the origin.
-        if pin := self._pin("ray", files[0], below=(1, 3, 0)):
+        if pin := self._pin("ray", files[0], (1, 3, 0), lambda v: v >= FIRST_WRAPPING_RELEASE):
             return RayOrigin(pin[0], f"the pin in {pin[1].name}")
         return self._from_imports(files)
 
-    def tensorflow_major(self, file: Path, ray: RayOrigin, triple_import: bool) -> int:
-        """The version behind a plain `import tensorflow`, which decides Keras's defaults."""
-        if pin := self._pin("tensorflow(?:-[cg]pu)?", file, below=(2, 5, 0)):
+    def tensorflow_major(
+        self,
+        modules: Sequence[Module],
+        scenarios: Iterable[Scenario],
+        ray: RayOrigin,
+        triple_import: bool,
+    ) -> int:
+        """The version behind a plain `import tensorflow`, which decides what its names mean."""
+        for scenario in scenarios:
+            if scenario.tensorflow:
+                return scenario.tensorflow
+        # The code comes before the pins, which bots raise without running anything.
+        spellings = (name for module in modules for name in self._spellings(module))
+        if any(map(_ONLY_IN_TENSORFLOW_1.match, spellings)):
+            return 1
+        if pin := self._pin("tensorflow(?:-[cg]pu)?", modules[0].path, (2, 5, 0), lambda v: v[0]):
             return pin[0][0]
         if ray.version and ray.evidence.startswith(("--", "the scenario", "the pin")):
             return 2 if ray.version >= (0, 9, 0) else 1
         return 2 if triple_import else 1
+
+    def _spellings(self, module: Module) -> Iterator[str]:
+        """The library names that a file reaches through its plain imports of TensorFlow."""
+        for bindings in list(module.bindings[module.tree].values()):
+            meaning = self.names.of_binding(module, bindings[0])
+            if isinstance(meaning, External) and meaning.spelled.startswith("tensorflow"):
+                yield meaning.spelled
+                for use in module.uses(bindings[0]):
+                    spelled, above = meaning.spelled, module.parent[use]
+                    while isinstance(above, cst.Attribute):
+                        spelled, above = f"{spelled}.{above.attr.value}", module.parent[above]
+                    yield spelled
 
     def _from_imports(self, files: Sequence[Path]) -> RayOrigin:
         found = {
@@ -61,16 +94,21 @@ class Origins:
         version, prefix = found.popitem()
         return RayOrigin(version, f"the import of {prefix}")
 
-    def _pin(self, package: str, file: Path, below: RayVersion) -> tuple[RayVersion, Path] | None:
+    def _pin(
+        self, package: str, file: Path, below: RayVersion, era: Callable[[RayVersion], int]
+    ) -> tuple[RayVersion, Path] | None:
+        """The nearest pin, unless another that is as near names another era."""
+        pins = [pin for pin in self._pins(package, file) if pin[0] < below]
+        nearest = [pin for pin in pins if len(pin[1].parts) == len(pins[0][1].parts)]
+        return nearest[0] if len({era(version) for version, _ in nearest}) == 1 else None
+
+    def _pins(self, package: str, file: Path) -> Iterator[tuple[RayVersion, Path]]:
         for path in self._requirement_files:
             folder = path.parent.parent if path.parent.name == "requirements" else path.parent
             if file.is_relative_to(folder):
                 text = re.sub(r"#.*", "", self.workspace.text(path))
                 for match in re.finditer(_PIN.format(package), text):
-                    version = (int(match[1]), int(match[2]), int(match[3] or 0))
-                    if version < below:
-                        return version, path
-        return None
+                    yield (int(match[1]), int(match[2]), int(match[3] or 0)), path
 
     @functools.cached_property
     def _requirement_files(self) -> list[Path]:

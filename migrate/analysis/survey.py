@@ -41,7 +41,7 @@ class Survey:
         self.classes = Classes(self.names)
         self.graph = UnitGraph(self.classes, (*MODELV1_BASES, *MODELV2_BASES))
         self.configs = Configs(self.workspace)
-        self._origins = Origins(self.workspace, request.from_ray)
+        self._origins = Origins(self.names, request.from_ray)
 
     def errors(self) -> list[Diagnostic]:
         return [error for path, error in self.workspace.errors.items() if path in self.requested]
@@ -156,14 +156,15 @@ class Survey:
     def _model(self, cls: ProjectClass, kind: Literal["modelv1", "early_modelv2"]) -> Model:
         path = cls.module.path
         scenarios = [s for s in self.request.scenarios if s.matches(path, cls.name)]
-        origin = self._origins.ray([above.module.path for above in cls.lineage], scenarios)
+        modules = [above.module for above in cls.lineage]
+        origin = self._origins.ray([module.path for module in modules], scenarios)
         triple = uses_triple_import(self.names, cls.module)
         return Model(
             self.graph,
             cls,
             kind,
             origin,
-            self._origins.tensorflow_major(path, origin, triple),
+            self._origins.tensorflow_major(modules, scenarios, origin, triple),
             scenarios,
             self.configs.of_model(cls.name),
             self.request.port_value_function,

@@ -112,6 +112,13 @@ def _algorithm(value: Any) -> str:
     return name
 
 
+def _tensorflow_major(value: Any) -> int:
+    major = str(value).strip().partition(".")[0]
+    if major not in ("1", "2"):
+        raise MigrateError(f'{value!r} is not a TensorFlow version, such as "1.15" or "2.1".')
+    return int(major)
+
+
 def _path(value: Any, folder: Path) -> Path:
     """Whether it exists matters only to a proof: the hook also runs where the data is not."""
     return folder / os.path.expanduser(_text(value).replace("\\", "/"))
@@ -125,6 +132,7 @@ def _paths(value: Any, folder: Path) -> tuple[Path, ...]:
 KEYS: dict[str, Callable[[Any, Path], Any]] = {
     "model": lambda value, _: _model(value),
     "ray": lambda value, _: parse_version(str(value)),
+    "tensorflow": lambda value, _: _tensorflow_major(value),
     "policy": lambda value, _: _text(value),
     "algorithm": lambda value, _: _algorithm(value),
     "observation": lambda value, _: parse_space(_text(value)),

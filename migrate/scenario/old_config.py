@@ -44,7 +44,10 @@ def check_model_config(config: dict[str, Any]) -> dict[str, Any]:
     for key, value in config.items():
         if key in KEY_TYPES:
             if type(value) is not KEY_TYPES[key]:
-                raise MigrateError(f"{key} must be {_TYPE_NAMES[KEY_TYPES[key]]}, not {value!r}.")
+                raise MigrateError(
+                    f"{key} must be {_TYPE_NAMES[KEY_TYPES[key]]}, not {value!r}. "
+                    "If the model really reads it so, put it in extra_config."
+                )
         elif meant := closest(key, KEY_TYPES, likeness=0.8):
             raise MigrateError(
                 f"unknown key {key!r}. Did you mean {meant!r}? "

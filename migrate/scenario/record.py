@@ -26,6 +26,7 @@ class Scenario:
     checkpoint: Path | None = None
     branches: bool = True  # whether a proof also flips each switch of the config
     policy: str | None = None  # which of a checkpoint's policies this describes
+    tensorflow: int | None = None  # the major version behind a plain `import tensorflow`
 
     def matches(self, path: Path, name: str) -> bool:
         file, _, wanted = self.model.rpartition(":")

@@ -83,6 +83,33 @@ def migrate_files(folder, files, only=None, **options):
     return migrate_folder(folder, only, **options)
 
 
+def early_source(init="", forward="", imports="import tensorflow as tf"):
+    """An early ModelV2 that runs `init` on a Keras input `x`, and `forward` on the batch `x`."""
+    return f"""\
+{imports}
+from ray.rllib.models.tf.tf_modelv2 import TFModelV2
+
+
+class Net(TFModelV2):
+    def __init__(self, obs_space, action_space, num_outputs, model_config, name):
+        super().__init__(obs_space, action_space, num_outputs, model_config, name)
+        x = obs = tf.keras.Input(obs_space.shape)
+{textwrap.indent(init, " " * 8)}
+        heads = [tf.keras.layers.Dense(size)(x) for size in (num_outputs, 1)]
+        self.net = tf.keras.Model(obs, heads)
+        self.register_variables(self.net.variables)
+
+    def forward(self, input_dict, state, seq_lens):
+        x = tf.cast(input_dict["obs"], tf.float32)
+{textwrap.indent(forward, " " * 8)}
+        logits, self.values = self.net(x)
+        return logits, state
+
+    def value_function(self):
+        return tf.reshape(self.values, [-1])
+"""
+
+
 def model_source(body, name="Net", extra=""):
     """A model whose hook runs `body` on `x`, the observation."""
     lines = (

@@ -29,6 +29,8 @@ self.state_out = self.state_in
         ({"requirements.txt": "xarray==0.9.1\nray==0.6.6\n"}, {}, True, []),
         ({"requirements.txt": "ray==2.61.0\n"}, {}, True, ["RNN202"]),
         ({"requirements.txt": "ray==0.7.7\n"}, {"from_ray": (0, 6, 6)}, True, []),
+        ({"requirements.txt": "ray==0.7.7", "Pipfile": 'ray = "==0.8.5"'}, {}, False, ["RNN201"]),
+        ({"requirements.txt": "ray==0.7.7", "Pipfile": 'ray = "==0.6.6"'}, {}, True, ["RNN202"]),
         ({"setup.py": "setup(install_requires=['ray==0.8.5'])\n"}, {}, False, ["RNN201"]),
         ({"net.py": "from ray.rllib.models.misc import linear\n" + CRITIC}, {}, True, []),
         (
@@ -51,15 +53,6 @@ def test_initial_values_that_never_ran_are_reported(tmp_path, ray, codes):
     result = migrate_files(tmp_path, {"net.py": HEADER + model_source(ONES)}, from_ray=ray)
     assert result.codes == codes
     assert ("started from zeros" in result.files["net.py"]) == (codes == ["RNN203"])
-
-
-@pytest.mark.parametrize(
-    ("pin", "is_old"), [("tensorflow==1.15.2", True), ("tensorflow==2.1.0", False)]
-)
-def test_keras_defaults_follow_the_tensorflow_pin(tmp_path, pin, is_old):
-    source = HEADER + model_source("x = tf.keras.layers.LSTM(3)(x[:, None])")
-    result = migrate_files(tmp_path, {"net.py": source, "requirements.txt": pin})
-    assert ("hard_sigmoid" in result.files["net.py"]) == is_old
 
 
 REGISTER = 'from net import Net\nModelCatalog.register_custom_model("mine", Net)\n'
