@@ -4,7 +4,14 @@ from __future__ import annotations
 
 import libcst as cst
 
-from rnn_migrate.analysis.syntax import assignment, elements, sole_statement, string_value, walk
+from rnn_migrate.analysis.syntax import (
+    assignment,
+    elements,
+    is_name,
+    sole_statement,
+    string_value,
+    walk,
+)
 from rnn_migrate.rules import codes
 from rnn_migrate.rules.arguments import bind, call_text
 from rnn_migrate.rules.initializers import serves_one_layer
@@ -49,7 +56,8 @@ _NEEDS_A_SESSION = (
     "in_train_phase",
     "clear_session",
 )
-_MAKES_A_VARIABLE = ("variable", "zeros", "ones", "eye", "switch", "rnn")
+_MAKES_A_VARIABLE = ("variable", "zeros", "ones", "eye", "switch", "rnn", "random_normal_variable",
+                     "random_uniform_variable")  # fmt: skip
 _NAMESPACES = ("layers", "activations", "initializers", "regularizers", "constraints", "losses",
                "backend", "applications")  # fmt: skip
 
@@ -166,14 +174,32 @@ def _batch_norm(site: Site, call: cst.Call) -> dict[str, str]:
     if not site.in_modelv1 and any(model.cls.owner_of("update_ops") for model in site.models):
         message = "`update_ops` cannot list a Keras batch norm's updates today"
         site.decline(call, codes.UNSUPPORTED_CLASS, message)
-    if site.in_modelv1 or any(model.tensorflow_major == 1 for model in site.models):
+    if site.in_modelv1:
         bind(site, call, "axis").only("trainable", True)
-    calls = (other for unit in site.reached for other in unit.calls)
-    if not any(a.keyword and a.keyword.value == "training" for other in calls for a in other.args):
+    if not may_train(site, site.callee(call)):
         return {}
-    message = "old RLlib never moved a Keras batch norm's statistics; `momentum=1.0` keeps it so"
+    message = (
+        "in graph mode, old RLlib never moved a Keras batch norm's statistics; "
+        "`momentum=1.0` keeps it so"
+    )
     site.note(call, codes.BEHAVIOUR, message)
     return {"momentum": "1.0"}
+
+
+def may_train(site: Site, maker: str) -> bool:
+    """Whether a training flag may reach what `maker` makes, or something that can hold it."""
+    holders = (maker, "tf.keras.Model", "tf.keras.Sequential", LAYERS + "TimeDistributed")
+    for unit in site.reached:
+        for call in unit.calls:
+            flags = (arg.value for arg in call.args if is_name(arg.keyword, "training"))
+            if all(is_name(flag, "False") for flag in flags):
+                continue
+            found = list(site.flow.candidates(unit.module, call.func))
+            made = {site.names.callee(*at) or site.names.external(*at) for at in found}
+            is_own = any(isinstance(n, cst.Call) and not site.names.callee(m, n) for m, n in found)
+            if is_own or made == {None} or not made.isdisjoint(holders):
+                return True
+    return False
 
 
 def with_keywords(site: Site, call: cst.Call, changes: dict[str, str]) -> str:

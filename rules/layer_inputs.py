@@ -93,7 +93,7 @@ def _tied(site: Site, code: str) -> str:
     return f"{site.helper('tied')}({code})"
 
 
-def _tie(site: Site, source: cst.CSTNode) -> str:
+def tie(site: Site, source: cst.CSTNode) -> str:
     return _tied(site, site.code(source))
 
 
@@ -126,7 +126,7 @@ def tie_constants(site: Site, call: cst.Call) -> None:
         )
     for source in elements(call.args[0].value) or [call.args[0].value]:
         if not is_always_symbolic(site.flow, site.module, source):
-            site.replace(source, functools.partial(_tie, site, source))
+            site.replace(source, functools.partial(tie, site, source))
 
 
 @RULE.on_node(cst.Attribute)

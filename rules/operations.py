@@ -61,6 +61,12 @@ def convert_version(site: Site, node: cst.BaseExpression) -> Replacement:
     return re.sub(r"tf\.\w+", '"1.15.5"', site.external(node) or "", count=1)
 
 
+@RULE.on_call("tf.executing_eagerly")
+def convert_mode_test(site: Site, call: cst.Call) -> str | None:
+    """A ModelV1 hook only ever ran in graph mode."""
+    return "False" if site.runs_at_construction else None
+
+
 @RULE.on_reference("tf.image.ResizeMethod.*")
 def convert_resize_method(site: Site, node: cst.BaseExpression) -> str:
     return site.tf((site.external(node) or "").replace("tf", "compat.v1", 1))
@@ -103,6 +109,8 @@ def convert_parameters(site: Site, call: cst.Call) -> Replacement:
     entries = [entry.partition(">") for entry in signature.split()]
     if name == "constant" and not any(arg.star for arg in call.args):
         _reject_short_constant(site, call)
+    if name == "nn.embedding_lookup" and call.args and len(elements(call.args[0].value) or ()) > 1:
+        site.decline(call, codes.UNKNOWN_ARGUMENT, "ids are spread over shards differently today")
     if _is_current(call, name):
         return site.convert_children(call)
     given = bind(site, call, " ".join(old.lstrip("-") for old, _, _ in entries))

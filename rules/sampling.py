@@ -24,37 +24,34 @@ _NORMALS = {
     "tf.contrib.distributions.Normal": "scale",
     "tf.contrib.distributions.MultivariateNormalDiag": "scale_diag",
 }
+VARIABLES = ("tf.Variable", "tf.get_variable", "tf.keras.backend.variable")
+_KERAS_DRAWS = ("random_normal", "random_uniform", "truncated_normal", "random_binomial")
+DRAWS = [*(f"tf.{name}" for name in RANDOM), *(f"tf.keras.backend.{n}" for n in _KERAS_DRAWS)]
 
 
-@RULE.on_call(
-    *(f"tf.{name}" for name in RANDOM),
-    *(
-        f"tf.keras.backend.{kind}"
-        for kind in ("random_normal", "random_uniform", "truncated_normal")
-    ),
-)
+@RULE.on_call(*DRAWS)
 def convert_draw(site: Site, call: cst.Call) -> Replacement | None:
     """Without a Keras tensor among its arguments, an operation runs once, at construction."""
     may_freeze = site.runs_at_construction and not is_always_symbolic(site.flow, site.module, call)
-    if not may_freeze or _only_initializes(site, call):
+    if not may_freeze or only_initializes(site, call):
         return convert_parameters(site, call) if site.callee(call)[3:] in RESIGNED else None
-    takes_shape = site.callee(call).endswith(("normal", "uniform"))
+    takes_shape = site.callee(call).endswith(("normal", "uniform", "binomial"))
     if not takes_shape or not site.module.enclosing(call, cst.FunctionDef):
         site.decline(call, codes.UNTRACKED, "this random draw may not depend on any input")
     site.group.require("scoped")
     return call_text(site.helper("drawn"), site.code(call.func), *arguments_of(site, call))
 
 
-def _only_initializes(site: Site, call: cst.Call) -> bool:
+def only_initializes(site: Site, call: cst.CSTNode) -> bool:
     """Whether the draw is a variable's first value, directly or through one name."""
-    module, makers = site.module, ("tf.Variable", "tf.get_variable")
-    if any(site.callee(above) in makers for above in module.ancestors(call)):
+    module = site.module
+    if any(site.callee(above) in VARIABLES for above in module.ancestors(call)):
         return True
     statement = module.enclosing(call, cst.Assign)
     target = statement.targets[0].target if statement else None
     bindings = module.lookup(target.value, target) if isinstance(target, cst.Name) else []
     uses = [use for binding in bindings for use in module.uses(binding)]
-    return bool(uses) and all(site.given_to(use) in makers for use in uses)
+    return bool(uses) and all(site.given_to(use) in VARIABLES for use in uses)
 
 
 @RULE.on_call(*_NORMALS)

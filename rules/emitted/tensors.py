@@ -46,6 +46,18 @@ def merge_dims(x, start, size):
     return tf.reshape(x, [*dims[:start], width, *dims[start + size :]])
 
 
+def batch_dot(x, y, axes=None):
+    """Keras's function as TensorFlow 1 had it, where all but the last two axes are the batch."""
+    x_rank, y_rank = len(x.shape), len(y.shape)
+    rank = max(x_rank, y_rank)
+    if rank == 2:
+        return tf.keras.backend.batch_dot(x, y, axes)
+    first, second = (x_rank - 1, y_rank - 2) if axes is None else np.broadcast_to(axes, 2).tolist()
+    x, y = x[..., None] if x_rank < rank else x, y[..., None] if y_rank < rank else y
+    product = tf.matmul(x, y, transpose_a=first != rank - 1, transpose_b=second == rank - 1)
+    return product[..., 0, :] if x_rank < rank else product[..., 0] if y_rank < rank else product
+
+
 def batch_apply(function, x):
     """Applies `function` with the first two dimensions of `x` as one batch."""
     y = function(merge_dims(x, 0, 2))

@@ -20,17 +20,6 @@ def mend_slim_batch_norm() -> None:
         sys.modules.setdefault(f"tf_keras.legacy_tf_layers.{name}", module)
 
 
-def hide_masks_from_batch_norm() -> None:
-    """Today's layer leaves masked steps out of its statistics, which the old one did not."""
-    base = tf.keras.layers.BatchNormalization.__base__
-    todays = base.call
-
-    def call(self: Any, inputs: Any, training: Any = None, mask: Any = None) -> Any:
-        return todays(self, inputs, training)
-
-    base.call = call
-
-
 class MultivariateNormalDiag(tf.distributions.Normal):
     def __init__(self, loc: Any, scale_diag: Any, **kwargs: Any) -> None:
         super().__init__(loc, scale_diag, **kwargs)

@@ -21,6 +21,7 @@ from rnn_migrate.harness.worker.embedded import (
     misc,
     modelv1,
     modelv2,
+    old_keras,
     preprocessors,
     release,
     sonnet,
@@ -73,7 +74,8 @@ def _root(name: str) -> Any:
 
 def _tensorflow() -> Package:
     contrib_layers.mend_slim_batch_norm()
-    contrib_layers.hide_masks_from_batch_norm()
+    old_keras.hide_masks_from_batch_norm()
+    old_keras.restore_batch_dot()
     functions = ("static_rnn", "static_bidirectional_rnn", "static_state_saving_rnn")
     rnn = {name: getattr(tf.nn, name) for name in functions}
     layers = Package(

@@ -1,0 +1,49 @@
+"""Keras takes a short integer vector for a shape, and fails on a constant one that holds -1."""
+
+from __future__ import annotations
+
+import libcst as cst
+
+from rnn_migrate.analysis.syntax import assignment, elements, walk
+from rnn_migrate.rules.operations import RULE
+from rnn_migrate.rules.site import Site
+
+
+@RULE.on_call("tf.stack", "tf.concat")
+def convert_to_list(site: Site, call: cst.Call) -> str | None:
+    parts = elements(call.args[0].value) if call.args else None
+    if not parts or not _sees_keras_tensors(site) or not _only_reshapes(site, call):
+        return None
+    is_stack = site.callee(call) == "tf.stack"
+    scalars = parts if is_stack else [size for part in parts for size in _listed(site, part)]
+    if "-1" not in map(site.module.code, scalars) or not site.flow.is_symbolic(site.module, call):
+        return None
+    sizes = map(site.code, parts) if is_stack else (_spread(site, part) for part in parts)
+    return f"[{', '.join(sizes)}]"
+
+
+def _sees_keras_tensors(site: Site) -> bool:
+    makes_inputs = any(site.callee(call) == "tf.keras.Input" for call in site.unit.calls)
+    return site.runs_at_construction or makes_inputs
+
+
+def _only_reshapes(site: Site, call: cst.Call) -> bool:
+    target, _ = assignment(site.module.parent[call]) or (None, None)
+    uses: list[cst.CSTNode] = [call]
+    if isinstance(target, cst.Name):
+        uses = [*site.module.uses(site.module.lookup(target.value, target)[0])]
+    return all(site.given_to(use) == "tf.reshape" for use in uses)
+
+
+def _listed(site: Site, part: cst.BaseExpression) -> list[cst.BaseExpression]:
+    """The sizes that are written out in a part, as in `[-1]` or `tf.constant([-1])`."""
+    is_constant = site.callee(part) == "tf.constant"
+    return [
+        size for node in (walk(part) if is_constant else [part]) for size in elements(node) or ()
+    ]
+
+
+def _spread(site: Site, part: cst.BaseExpression) -> str:
+    if sizes := elements(part):
+        return ", ".join(map(site.code, sizes))
+    return f"*{site.tf('unstack')}({site.code(part)})"
