@@ -23,6 +23,8 @@ FIRST_LINE = HEADER.count("\n") + 4
         ("x = tf.keras.layers.CuDNNLSTM(2)(x)", "RNN101", 0),
         ("x = x + tf.keras.losses.cosine_similarity(x, x)[:, None]", "RNN101", 0),
         ("x = x + tf.keras.backend.random_normal_variable([2], 0, 1)", "RNN101", 0),
+        ("x = x if x.shape[0] is None else 2 * x", "RNN101", 0),
+        ("x = x if x.get_shape()[0] != 1 else 2 * x", "RNN101", 0),
         ("x = tf.keras.layers.SimpleRNN(2, stateful=True)(x)", "RNN102", 0),
         ("x = tf.keras.layers.Dot([3, 3])([x, x])", "RNN102", 0),
         ("x = tf.keras.applications.MobileNetV2()(x, training=True)", "RNN102", 0),
@@ -206,6 +208,7 @@ def test_ignore_comments(tmp_path, on_class, on_line, statuses):
         "for i, part in enumerate([x, x]):\n    x = part if i == 0 else 2 * part",
         "for key, part in {'a': x}.items():\n    x = part if key != options['key'] else x",
         "n = x.shape.as_list()[1]\nx = x if n == 1 or len(x.shape) != 2 else 2 * x",
+        "x = x if x.shape[0].value is None or x.shape[1] != 2 else 2 * x",
         "x = x if x == None else 2 * x",
     ],
 )

@@ -1,18 +1,40 @@
-"""Keras takes a short integer vector for a shape, and fails on a constant one that holds -1."""
+"""Shapes that mean something else to Keras, or under "tf2"."""
 
 from __future__ import annotations
 
 import libcst as cst
 
-from rnn_migrate.analysis.syntax import assignment, elements, walk
+from rnn_migrate.analysis.syntax import assignment, elements, index_of, is_name, walk
+from rnn_migrate.rules import codes
 from rnn_migrate.rules.operations import RULE
 from rnn_migrate.rules.site import Site
+
+_TAKE_SIZES = ("tf.reshape", "tf.keras.backend.reshape", "tf.slice", "tf.split")
+
+
+@RULE.on_node(cst.Comparison)
+def reject_test_of_unknown_size(site: Site, node: cst.Comparison) -> None:
+    """An unknown size was a `Dimension`, neither equal nor unequal to anything. Now it is None."""
+    size, test = node.left, node.comparisons[0]
+    if not isinstance(size, cst.Subscript) or not (index := index_of(size)):
+        return
+    shape = size.value.func if isinstance(size.value, cst.Call) else size.value
+    if not isinstance(shape, cst.Attribute) or shape.attr.value not in ("shape", "get_shape"):
+        return
+    is_about_batch = isinstance(test.operator, cst.NotEqual) and site.module.code(index) == "0"
+    if not (is_about_batch or is_name(test.comparator, "None")) or site.callee(size.value):
+        return
+    had_dimensions = site.in_modelv1 or any(m.tensorflow_major == 1 for m in site.models)
+    if had_dimensions and site.flow.is_symbolic(site.module, shape.value):
+        message = "this test of an unknown size comes out otherwise today; test its `.value`"
+        site.decline(node, codes.UNKNOWN_API, message)
 
 
 @RULE.on_call("tf.stack", "tf.concat")
 def convert_to_list(site: Site, call: cst.Call) -> str | None:
+    """Keras takes a short integer vector for a shape, and fails on a constant one that holds -1."""
     parts = elements(call.args[0].value) if call.args else None
-    if not parts or not _sees_keras_tensors(site) or not _only_reshapes(site, call):
+    if not parts or not _sees_keras_tensors(site) or not _only_gives_sizes(site, call):
         return None
     is_stack = site.callee(call) == "tf.stack"
     scalars = parts if is_stack else [size for part in parts for size in _listed(site, part)]
@@ -27,12 +49,12 @@ def _sees_keras_tensors(site: Site) -> bool:
     return site.runs_at_construction or makes_inputs
 
 
-def _only_reshapes(site: Site, call: cst.Call) -> bool:
+def _only_gives_sizes(site: Site, call: cst.Call) -> bool:
     target, _ = assignment(site.module.parent[call]) or (None, None)
     uses: list[cst.CSTNode] = [call]
     if isinstance(target, cst.Name):
         uses = [*site.module.uses(site.module.lookup(target.value, target)[0])]
-    return all(site.given_to(use) == "tf.reshape" for use in uses)
+    return all(site.given_to(use) in _TAKE_SIZES for use in uses)
 
 
 def _listed(site: Site, part: cst.BaseExpression) -> list[cst.BaseExpression]:
