@@ -108,6 +108,9 @@ def _members(model: Model, group: Group, words: Vocabulary) -> Advice:
 
 def _about_early_class(model: Model) -> Advice:
     if not model.scenarios:
+        if model.project_config.get("use_lstm"):
+            message = "Ray before 1.0 ignored `use_lstm` for a ModelV2; today's adds an LSTM"
+            yield model.cls.node, codes.BEHAVIOUR, message
         for parameter in early_classes.own_options(model):
             if parameter in model.cls.module.parent:
                 message = (

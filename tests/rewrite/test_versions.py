@@ -3,7 +3,7 @@
 import pytest
 
 from rnn_migrate.scenario.record import Scenario
-from tests.rewrite.helpers import HEADER, migrate_files, model_source
+from tests.rewrite.helpers import HEADER, early_source, migrate_files, model_source
 
 OVERRIDE = """
 def value_function(self):
@@ -93,3 +93,10 @@ def test_the_lstm_class_needs_evidence(tmp_path, files, options, is_generated):
     result = migrate_files(tmp_path, {"net.py": HEADER + model_source(""), **files}, **options)
     assert ("class NetLSTM(" in result.files["net.py"]) == is_generated
     assert ("RNN204" in result.codes) == is_generated
+
+
+@pytest.mark.parametrize(("switch", "codes"), [(True, ["RNN210"]), (False, [])])
+def test_use_lstm_in_an_early_models_config_is_pointed_out(tmp_path, switch, codes):
+    config = f'c = {{"model": {{"custom_model": "mine", "use_lstm": {switch}}}}}'
+    result = migrate_files(tmp_path, {"net.py": early_source(), "t.py": REGISTER + config})
+    assert result.codes == codes
