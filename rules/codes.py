@@ -56,7 +56,7 @@ UNTRACKED = _decline(
         "Keras would freeze a random value, or lose a variable, "
         "that is not tied to the model's inputs."
     ),
-    f"Derive the tensor from an input (its shape will do), {_BY_HAND}",
+    f"Make layers once, where the model is built, and derive draws from an input, {_BY_HAND}",
 )
 UNSUPPORTED_SHARING = _decline(
     108,

@@ -251,17 +251,20 @@ def reject_tensor_equality(site: Site, node: cst.Comparison) -> None:
             site.decline(node, codes.UNKNOWN_API, message)
 
 
-@RULE.on_node(cst.Comparison)
-def reject_unknown_dimension_test(site: Site, node: cst.Comparison) -> None:
-    """An unknown `Dimension` was not None, and equalled nothing. Under "tf2" it is None."""
-    entry = node.left
-    if not isinstance(entry, cst.Subscript) or not is_name(node.comparisons[0].comparator, "None"):
-        return
-    shape = entry.value.func if isinstance(entry.value, cst.Call) else entry.value
-    if isinstance(shape, cst.Attribute) and shape.attr.value in ("shape", "get_shape"):
-        if site.in_modelv1 and site.flow.is_symbolic(site.module, shape.value):
-            message = "a `Dimension` is compared with None, which it never was; read its `.value`"
-            site.decline(node, codes.UNKNOWN_API, message)
+@RULE.on_node(cst.Comparison, cst.DictElement, cst.Subscript)
+def reject_tensor_as_key(site: Site, node: cst.CSTNode) -> None:
+    """Under "tf2" a tensor has no hash, and `in` compares its entries."""
+    key = None
+    if isinstance(node, cst.Comparison):
+        key = node.left if isinstance(node.comparisons[0].operator, cst.In | cst.NotIn) else None
+    elif isinstance(node, cst.DictElement):
+        key = node.key
+    elif site.module.is_target(node):
+        key = index_of(node)
+    if key and site.runs_at_construction and _is_tensor(site, key):
+        if site.flow.is_symbolic(site.module, key):
+            message = "a tensor is looked up by identity; look up its `id` instead"
+            site.decline(key, codes.UNKNOWN_API, message)
 
 
 def _is_tensor(site: Site, node: cst.CSTNode, seen: tuple[cst.CSTNode, ...] = ()) -> bool:

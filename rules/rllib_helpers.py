@@ -130,7 +130,9 @@ def convert_lookup(site: Site, node: cst.Subscript | cst.Call) -> Replacement | 
         moved = cst.parse_expression(f'{site.operand(mapping)}["custom_model_config"]')
         if isinstance(node, cst.Call):
             return node.with_changes(func=node.func.with_changes(value=moved))
-        return node.with_changes(value=moved)
+        if site.module.is_target(node):
+            return node.with_changes(value=moved)
+        return f'{site.module.code(moved)}.get("state_shape")'  # It used to default to None.
     if mapping and string_value(key) == "is_training" and not site.in_modelv1:
         method = site.module.enclosing(node, cst.FunctionDef)
         if not method or method.name.value != "forward":

@@ -136,7 +136,7 @@ class Site(abc.ABC):
         """Declines a layer or variable that would be made anew on every call, or only once."""
         what = self.module.code(node.func if isinstance(node, cst.Call) else node)
         if not self.runs_at_construction:
-            message = f"`{what}` is reached from code that runs after the model is built"
+            message = f"`{what}` is converted only in a ModelV1 hook, and is reached from elsewhere"
             self.decline(node, codes.UNTRACKED, message)
         if isinstance(node, cst.Call) and not self.module.enclosing(node, cst.FunctionDef):
             self.decline(node, codes.UNSUPPORTED_SHARING, f"`{what}` runs once for all models")

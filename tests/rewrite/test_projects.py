@@ -269,3 +269,9 @@ def test_a_parameter_that_keeps_its_default_counts_as_that_value(tmp_path):
     for index, (call, status) in enumerate([("gain()", "migrated"), ("gain(['a'])", "declined")]):
         files = {"net.py": HEADER + helper + model_source(f"x = x * {call}")}
         assert migrate_files(tmp_path / str(index), files).statuses == {"Net": status}
+
+
+def test_a_state_shape_that_is_not_set_is_still_none(tmp_path):
+    source = HEADER + model_source('x = 2 * x if options["state_shape"] else x')
+    text = migrate_files(tmp_path, {"net.py": source}).changed["net.py"]
+    assert 'if options["custom_model_config"].get("state_shape") else' in text
