@@ -38,6 +38,11 @@ def plan_full_masks(site: Site, unit: Unit) -> None:
         made = site.makers(call.func) if "mask" in given else []
         if not any(name.startswith(LAYERS) for name in made):
             continue
+        if _lost_its_masks(site):
+            message = "before TensorFlow 1.15 a Keras model lost this mask, so it was taken out"
+            site.note(given["mask"], codes.BEHAVIOUR, message)
+            site.replace(given["mask"], lambda: "None")
+            continue
         for part in elements(given["mask"]) or [given["mask"]]:
             if _is_also_computed_with(site, part):
                 site.replace(part, functools.partial(_copy, site, part))
@@ -54,6 +59,13 @@ def plan_full_masks(site: Site, unit: Unit) -> None:
         )
         if mask not in lengthened and any(_ends_early(*maker) for maker in makers):
             site.replace(call, functools.partial(_extending_call, site, call))
+
+
+def _lost_its_masks(site: Site) -> bool:
+    """Only a scenario's word counts: such pins outlived the TensorFlow that was really used."""
+    if site.in_modelv1 or not any(site.callee(c) == "tf.keras.Input" for c in site.unit.calls):
+        return False
+    return all(m.scenarios and all(s.loses_masks for s in m.scenarios) for m in site.models)
 
 
 def _makers(site: Site) -> list[Located]:

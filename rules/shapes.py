@@ -45,13 +45,19 @@ def convert_to_list(site: Site, call: cst.Call) -> str | None:
 
 
 def _sees_keras_tensors(site: Site) -> bool:
-    makes_inputs = any(site.callee(call) == "tf.keras.Input" for call in site.unit.calls)
-    return site.runs_at_construction or makes_inputs
+    """An early ModelV2 may hand them to any function but its own hooks."""
+    function = site.unit.node
+    if site.in_modelv1 or not isinstance(function, cst.FunctionDef):
+        return site.runs_at_construction
+    return function.name.value not in ("forward", "forward_rnn", "value_function", "custom_loss")
 
 
 def _only_gives_sizes(site: Site, call: cst.Call) -> bool:
-    target, _ = assignment(site.module.parent[call]) or (None, None)
-    uses: list[cst.CSTNode] = [call]
+    value: cst.CSTNode = call
+    while isinstance(site.module.parent[value], cst.IfExp):
+        value = site.module.parent[value]
+    target, _ = assignment(site.module.parent[value]) or (None, None)
+    uses = [value]
     if isinstance(target, cst.Name):
         uses = [*site.module.uses(site.module.lookup(target.value, target)[0])]
     return all(site.given_to(use) in _TAKE_SIZES for use in uses)

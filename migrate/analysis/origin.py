@@ -58,7 +58,7 @@ class Origins:
         """The version behind a plain `import tensorflow`, which decides what its names mean."""
         for scenario in scenarios:
             if scenario.tensorflow:
-                return scenario.tensorflow
+                return scenario.tensorflow[0]
         # The code comes before the pins, which bots raise without running anything.
         spellings = (name for module in modules for name in self._spellings(module))
         if any(map(_ONLY_IN_TENSORFLOW_1.match, spellings)):

@@ -49,6 +49,7 @@ def setup_of(
         scenario.arguments,
         scenario.weights,
         scenario.new_model,
+        scenario.loses_masks,
     )
     setup = setup.with_options(setup.options)
     return setup, None if complete else Guesser(subject, scenario, setup, sharing), assumed

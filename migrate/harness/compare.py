@@ -48,6 +48,8 @@ class Comparison:
         )
         if "values" not in self.take.original["outputs"]:
             new.pop("values", None)  # The algorithm had no critic to compare with.
+        elif "values" in new and np.shape(old.get("values", [])) == ():
+            new["values"] = new["values"].squeeze()  # So did the original, on a batch of one.
         mismatches = _structural_differences(old, new)
         for output in dict.fromkeys([*sorted(old, key=_importance), *new]):
             if output in mismatches:

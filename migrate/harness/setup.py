@@ -29,6 +29,7 @@ class Setup:
     arguments: Mapping[str, Any] = field(default_factory=dict)  # for a factory's parameters
     weights: Mapping[str, str] = field(default_factory=dict)  # legacy names to the port's
     new_model: str | None = None
+    loses_masks: bool = False  # as Keras did before TensorFlow 1.15
 
     def with_config(self, **changes: Any) -> Setup:
         return replace(self, config={**self.config, **changes})

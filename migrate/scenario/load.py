@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import codecs
 import os
+import re
 import tomllib
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
@@ -112,11 +113,11 @@ def _algorithm(value: Any) -> str:
     return name
 
 
-def _tensorflow_major(value: Any) -> int:
-    major = str(value).strip().partition(".")[0]
-    if major not in ("1", "2"):
+def _tensorflow(value: Any) -> tuple[int, int]:
+    match = re.fullmatch(r"([12])\.(\d{1,2})(\.\w+)?", _text(value))
+    if not match:
         raise MigrateError(f'{value!r} is not a TensorFlow version, such as "1.15" or "2.1".')
-    return int(major)
+    return int(match[1]), int(match[2])
 
 
 def _path(value: Any, folder: Path) -> Path:
@@ -132,7 +133,7 @@ def _paths(value: Any, folder: Path) -> tuple[Path, ...]:
 KEYS: dict[str, Callable[[Any, Path], Any]] = {
     "model": lambda value, _: _model(value),
     "ray": lambda value, _: parse_version(str(value)),
-    "tensorflow": lambda value, _: _tensorflow_major(value),
+    "tensorflow": lambda value, _: _tensorflow(value),
     "policy": lambda value, _: _text(value),
     "algorithm": lambda value, _: _algorithm(value),
     "observation": lambda value, _: parse_space(_text(value)),

@@ -26,7 +26,12 @@ class Scenario:
     checkpoint: Path | None = None
     branches: bool = True  # whether a proof also flips each switch of the config
     policy: str | None = None  # which of a checkpoint's policies this describes
-    tensorflow: int | None = None  # the major version behind a plain `import tensorflow`
+    tensorflow: tuple[int, int] | None = None  # the version behind a plain `import tensorflow`
+
+    @property
+    def loses_masks(self) -> bool:
+        """Before TensorFlow 1.15, a Keras model forgot the `mask` that a layer was called with."""
+        return self.tensorflow is not None and self.tensorflow < (1, 15)
 
     def matches(self, path: Path, name: str) -> bool:
         file, _, wanted = self.model.rpartition(":")

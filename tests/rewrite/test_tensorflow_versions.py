@@ -2,8 +2,11 @@
 
 import pytest
 
+from rnn_migrate.harness.settings import Settings
+from rnn_migrate.harness.subjects import find_subjects
+from rnn_migrate.harness.verify import verify_subjects
 from rnn_migrate.scenario.record import Scenario
-from tests.rewrite.helpers import early_source, migrate_files
+from tests.rewrite.helpers import early_source, migrate_files, write_files
 
 LSTM = "x = tf.keras.layers.LSTM(3)(x[:, None])"
 ONE, TWO = "tensorflow==1.15.2", "tensorflow==2.1.0"
@@ -24,8 +27,8 @@ AMBIGUOUS = [
         ({"requirements.txt": TWO}, "x = tf.log(x)", None, True),
         ({"requirements.txt": TWO}, "x = tf.compat.v1.log(x)", None, False),
         ({"requirements.txt": ONE, "environment.yml": f"- {TWO}"}, "", None, True),
-        ({"requirements.txt": TWO}, "", 1, True),
-        ({}, "", 2, False),
+        ({"requirements.txt": TWO}, "", (1, 15), True),
+        ({}, "", (2, 0), False),
     ],
 )
 def test_keras_defaults_follow_the_best_evidence(tmp_path, files, forward, stated, is_old):
@@ -49,3 +52,22 @@ def test_each_name_of_the_triple_import_keeps_its_meaning(tmp_path):
     source = early_source(forward=f"x = tf1.nn.dropout({kept}, 0.25)", imports=TRIPLE)
     text = "".join(migrate_files(tmp_path, {"net.py": source}).changed["net.py"].split())
     assert "".join(f"tf.nn.dropout({kept}, rate=0.75)".split()) in text
+
+
+MASKED = """\
+steps = tf.reshape(x, tf.concat([[-1], tf.shape(x)[1:], [1]], 0) if num_outputs else [-1])
+x = tf.keras.layers.SimpleRNN(3)(steps, mask=x > 0)"""
+
+
+@pytest.mark.parametrize(("version", "verdict"), [((1, 14), "equivalent"), ((1, 15), "different")])
+def test_a_mask_that_keras_lost_stays_lost(tmp_path, prover, version, verdict):
+    files = {"net.py": early_source(MASKED), "requirements.txt": "tensorflow==1.14.0"}
+    assert "mask=x > 0" in migrate_files(tmp_path / "old", files).changed["net.py"]
+    result = migrate_files(tmp_path / "old", files, scenarios=[Scenario("Net", tensorflow=(1, 14))])
+    assert result.codes == ["RNN210"]
+    write_files(tmp_path / "new", result.files)
+    subjects = find_subjects(
+        tmp_path / "old", tmp_path / "new", [Scenario("Net", tensorflow=version)]
+    )
+    report = verify_subjects(prover, subjects, Settings(seeds=[0], variations=False, long=False))
+    assert [proof.verdict for proof in report.proofs] == [verdict]

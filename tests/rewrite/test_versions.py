@@ -2,8 +2,12 @@
 
 import pytest
 
+from rnn_migrate.harness.settings import Settings
+from rnn_migrate.harness.subjects import find_subjects
+from rnn_migrate.harness.verify import verify_subjects
+from rnn_migrate.report.verdicts import format_verdicts
 from rnn_migrate.scenario.record import Scenario
-from tests.rewrite.helpers import HEADER, early_source, migrate_files, model_source
+from tests.rewrite.helpers import HEADER, early_source, migrate_files, model_source, write_files
 
 OVERRIDE = """
 def value_function(self):
@@ -100,3 +104,14 @@ def test_use_lstm_in_an_early_models_config_is_pointed_out(tmp_path, switch, cod
     config = f'c = {{"model": {{"custom_model": "mine", "use_lstm": {switch}}}}}'
     result = migrate_files(tmp_path, {"net.py": early_source(), "t.py": REGISTER + config})
     assert result.codes == codes
+
+
+def test_a_value_that_was_squeezed_to_a_scalar_is_still_proven(tmp_path, prover):
+    override = "\ndef value_function(self):\n    return tf.squeeze(self.last_layer[:, :1])\n"
+    source = HEADER + model_source("x = tf.layers.dense(x, 3)", extra=override)
+    scenarios = [Scenario("Net", ray=(0, 6, 6), config={"vf_share_layers": True})]
+    result = migrate_files(tmp_path / "old", {"net.py": source}, scenarios=scenarios)
+    write_files(tmp_path / "new", result.files)
+    subjects = find_subjects(tmp_path / "old", tmp_path / "new", scenarios)
+    report = verify_subjects(prover, subjects, Settings(seeds=[0], variations=False, long=False))
+    assert report.equivalent, format_verdicts(report)

@@ -30,7 +30,7 @@ class OldPolicy(graph.GraphModel):
         self.project = Project(target, runtime.importer)
         self.project.install()
         with self.session.graph.as_default(), self.session.as_default():
-            runtime.select_release(tuple(setup["ray"]), setup["tensorflow_major"])
+            runtime.select_release(setup)
             probes.reset_keras(self.tf)
             self.model_class = self.project.load_class()
             self._configure()

@@ -4,7 +4,7 @@ import copy
 import importlib
 import platform
 import re
-from typing import Any, Dict, Tuple
+from typing import Any, Dict
 
 from rnn_migrate.harness.worker import probes
 
@@ -19,8 +19,8 @@ class Runtime:
     def model_defaults(self) -> Dict[str, Any]:
         return copy.deepcopy(self.defaults)
 
-    def select_release(self, version: Tuple[int, ...], tensorflow_major: int) -> None:
-        """Behave as these releases, where there is a choice."""
+    def select_release(self, setup: Dict[str, Any]) -> None:
+        """Behave as the setup's Ray and TensorFlow, where there is a choice."""
 
     def name_in_checkpoints(self, variable: Dict[str, Any]) -> str:
         return str(variable["name"])
@@ -70,10 +70,11 @@ class EmbeddedRuntime(Runtime):
         self.tf, self.spaces, self.importer = tf, gymnasium.spaces, imports.legacy_import
         self.catalog, self.defaults = catalog.ModelCatalog, catalog.MODEL_DEFAULTS
 
-    def select_release(self, version: Tuple[int, ...], tensorflow_major: int) -> None:
+    def select_release(self, setup: Dict[str, Any]) -> None:
         from rnn_migrate.harness.worker.embedded import release
 
-        release.version, release.tensorflow_major = version, tensorflow_major
+        release.version, release.tensorflow_major = tuple(setup["ray"]), setup["tensorflow_major"]
+        release.loses_masks = setup["loses_masks"]
 
     def name_in_checkpoints(self, variable: Dict[str, Any]) -> str:
         """Keras 1.15 built a recurrent layer's cell in the layer's own scope."""

@@ -76,6 +76,7 @@ def _tensorflow() -> Package:
     contrib_layers.mend_slim_batch_norm()
     old_keras.hide_masks_from_batch_norm()
     old_keras.restore_batch_dot()
+    old_keras.forget_masks_if_old()
     functions = ("static_rnn", "static_bidirectional_rnn", "static_state_saving_rnn")
     rnn = {name: getattr(tf.nn, name) for name in functions}
     layers = Package(

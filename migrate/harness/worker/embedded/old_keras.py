@@ -38,3 +38,16 @@ def restore_batch_dot() -> None:
 
     for module in (backend, tf.keras.backend):
         vars(module)["batch_dot"] = batch_dot
+
+
+def forget_masks_if_old() -> None:
+    """A node holds the arguments with which its model calls the layer again."""
+    node_class = importlib.import_module("tf_keras.src.engine.node").Node
+    todays = node_class.__init__
+
+    def initialize(self: Any, *args: Any, **kwargs: Any) -> None:
+        if release.loses_masks and kwargs.get("call_kwargs"):
+            kwargs["call_kwargs"] = {k: v for k, v in kwargs["call_kwargs"].items() if k != "mask"}
+        todays(self, *args, **kwargs)
+
+    node_class.__init__ = initialize
