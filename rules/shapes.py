@@ -6,6 +6,7 @@ import libcst as cst
 
 from rnn_migrate.analysis.syntax import assignment, elements, index_of, is_name, walk
 from rnn_migrate.rules import codes
+from rnn_migrate.rules.arguments import call_text
 from rnn_migrate.rules.operations import RULE
 from rnn_migrate.rules.site import Site
 
@@ -31,7 +32,7 @@ def reject_test_of_unknown_size(site: Site, node: cst.Comparison) -> None:
 
 
 @RULE.on_call("tf.stack", "tf.concat")
-def convert_to_list(site: Site, call: cst.Call) -> str | None:
+def convert_sizes(site: Site, call: cst.Call) -> str | None:
     """Keras takes a short integer vector for a shape, and fails on a constant one that holds -1."""
     parts = elements(call.args[0].value) if call.args else None
     if not parts or not _sees_keras_tensors(site) or not _only_gives_sizes(site, call):
@@ -40,8 +41,9 @@ def convert_to_list(site: Site, call: cst.Call) -> str | None:
     scalars = parts if is_stack else [size for part in parts for size in _listed(site, part)]
     if "-1" not in map(site.module.code, scalars) or not site.flow.is_symbolic(site.module, call):
         return None
-    sizes = map(site.code, parts) if is_stack else (_spread(site, part) for part in parts)
-    return f"[{', '.join(sizes)}]"
+    if is_stack:
+        return f"[{', '.join(map(site.code, parts))}]"
+    return call_text(site.helper("joined_shape"), *map(site.code, parts))
 
 
 def _sees_keras_tensors(site: Site) -> bool:
@@ -69,9 +71,3 @@ def _listed(site: Site, part: cst.BaseExpression) -> list[cst.BaseExpression]:
     return [
         size for node in (walk(part) if is_constant else [part]) for size in elements(node) or ()
     ]
-
-
-def _spread(site: Site, part: cst.BaseExpression) -> str:
-    if sizes := elements(part):
-        return ", ".join(map(site.code, sizes))
-    return f"*{site.tf('unstack')}({site.code(part)})"

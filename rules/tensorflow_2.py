@@ -8,7 +8,7 @@ import libcst as cst
 
 from rnn_migrate.analysis.reach import Unit
 from rnn_migrate.rules import codes
-from rnn_migrate.rules.arguments import arguments_of, call_text
+from rnn_migrate.rules.arguments import arguments_of, bind, call_text
 from rnn_migrate.rules.operations import RULE
 from rnn_migrate.rules.site import Replacement, Site
 from rnn_migrate.rules.tensorflow_table import RESIGNED
@@ -24,6 +24,7 @@ _OTHER_NUMBERS = {
 _IN_BOTH = {
     *_OTHER_NUMBERS,
     *(old for old, (today, _, _) in RESIGNED.items() if today == old),
+    "image.extract_glimpse",
     "random_normal_initializer",
     "random_uniform_initializer",
 }
@@ -44,12 +45,21 @@ def keep_meaning(site: Site, unit: Unit) -> None:
         call = above if isinstance(above, cst.Call) and above.func is node else None
         if call and name in _OTHER_NUMBERS and _count_positional(call) >= _OTHER_NUMBERS[name]:
             _state_version(site, call, majors)
+        if majors == {2} and call and name == "image.extract_glimpse":
+            _check_glimpse(site, call)
         if majors == {2}:
             site.replace(call or node, functools.partial(_as_it_is, site, node, spelled, call))
 
 
 def _count_positional(call: cst.Call) -> int:
     return sum(not arg.keyword for arg in call.args)
+
+
+def _check_glimpse(site: Site, call: cst.Call) -> None:
+    """Any other kind of offset is read otherwise by TensorFlow 2.0 than by later releases."""
+    given = bind(site, call, "input size offsets centered normalized noise name")
+    given.only("centered", True)
+    given.only("normalized", True)
 
 
 def _state_version(site: Site, call: cst.Call, majors: set[int]) -> None:

@@ -37,6 +37,13 @@ def padded_constant(values):
     return initialize
 
 
+def joined_shape(*parts):
+    """`tf.concat` for sizes. In eager mode, Keras fails on a constant vector that holds -1."""
+    if not tf.executing_eagerly():
+        return tf.concat(parts, 0)
+    return [size for part in parts for size in (tf.unstack(part) if tf.is_tensor(part) else part)]
+
+
 def merge_dims(x, start, size):
     """Merges `size` dimensions of `x` into one, from `start` on."""
     dims = [tf.shape(x)[i] if n is None else n for i, n in enumerate(x.shape.as_list())]

@@ -55,7 +55,7 @@ def test_each_name_of_the_triple_import_keeps_its_meaning(tmp_path):
 
 
 MASKED = """\
-steps = tf.reshape(x, tf.concat([[-1], tf.shape(x)[1:], [1]], 0) if num_outputs else [-1])
+steps = tf.reshape(x, tf.concat([[-1], tf.shape(x)[1:], [1]], 0))
 x = tf.keras.layers.SimpleRNN(3)(steps, mask=x > 0)"""
 
 
@@ -71,3 +71,10 @@ def test_a_mask_that_keras_lost_stays_lost(tmp_path, prover, version, verdict):
     )
     report = verify_subjects(prover, subjects, Settings(seeds=[0], variations=False, long=False))
     assert [proof.verdict for proof in report.proofs] == [verdict]
+
+
+@pytest.mark.parametrize(("centered", "codes"), [(True, []), (False, ["RNN102"])])
+def test_a_glimpse_is_kept_where_all_of_tensorflow_2_agrees(tmp_path, centered, codes):
+    call = f"tf.image.extract_glimpse(x, [2, 2], x, {centered}, noise='zero')"
+    result = migrate_files(tmp_path, {"net.py": early_source(f"x = {call}", imports=TRIPLE)})
+    assert result.codes == codes and call in result.files["net.py"]

@@ -11,7 +11,7 @@ class HeadAttention(Model):
         weights = tf.nn.softmax(K.batch_dot(heads, heads, axes=[3, 3]))
         mixed = K.batch_dot(weights, heads)
         shape = tf.concat([[-1], tf.shape(mixed)[3:]], 0)
-        rows = tf.reshape(tf.reshape(mixed, shape), [-1, 8, 3])
+        rows = tf.reshape(tf.layers.dense(tf.reshape(mixed, shape), 3), [-1, 8, 3])
         query = tf.layers.dense(items[:, 0], 3)
         scores = K.batch_dot(rows, query, axes=[2, 1])
         features = tf.concat([scores, K.batch_dot(scores, rows, axes=1)], 1)
