@@ -6,7 +6,7 @@ import libcst as cst
 
 from rnn_migrate.analysis.certainty import settled
 from rnn_migrate.analysis.reach import Unit
-from rnn_migrate.analysis.syntax import is_name, literal
+from rnn_migrate.analysis.syntax import is_name, literal, string_value
 from rnn_migrate.rules import codes
 from rnn_migrate.rules.keras_layers import LAYERS, RULE, convert_name, may_train
 from rnn_migrate.rules.site import Replacement, Site
@@ -48,6 +48,9 @@ def _change(site: Site, call: cst.Call) -> str | None:
         listed = axes if isinstance(axes, list | tuple) else [axes]
         if any(isinstance(axis, int) and axis > 2 for axis in listed):
             return "`Dot` no longer takes all the leading axes as the batch"
+    if "crossentropy" in name.lower() and not is_name(given.get("from_logits"), "True"):
+        if _activates_with(site, wrong := "softmax" if "binary" in name.lower() else "sigmoid"):
+            return f"given the output of a Keras {wrong}, this loss now reads the logits behind it"
     is_application = name.startswith("tf.keras.applications.") and "VGG" not in name
     if is_application and name.rpartition(".")[2][0].isupper() and may_train(site, name):
         return "old RLlib never moved the statistics of its batch norms, and eager mode does"
@@ -64,6 +67,16 @@ def _batch_norm_change(site: Site, given: dict[str, cst.BaseExpression]) -> str 
         if isinstance(value := literal(module.code(epsilon)), float) and value < 1e-5:
             return "on images, the old batch norm raised so small an `epsilon` to 1.001e-5"
     return None
+
+
+def _activates_with(site: Site, kind: str) -> bool:
+    return any(
+        string_value(node) == kind
+        or (site.names.external(unit.module, node) or "").lower()
+        in (f"tf.keras.activations.{kind}", LAYERS + kind)
+        for unit in site.reached
+        for node in unit.nodes
+    )
 
 
 def _freezes_a_layer(site: Site) -> bool:

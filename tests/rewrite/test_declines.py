@@ -29,6 +29,12 @@ FIRST_LINE = HEADER.count("\n") + 4
         ("widths = {}\nwidths[x] = 2", "RNN101", 1),
         ("x = x if x.get_shape()[0] != 1 else 2 * x", "RNN101", 0),
         ("x = tf.keras.layers.SimpleRNN(2, stateful=True)(x)", "RNN102", 0),
+        (
+            "y = tf.keras.layers.Dense(2, 'softmax')(x)\n"
+            "x = tf.keras.backend.binary_crossentropy(x, y)",
+            "RNN102",
+            1,
+        ),
         ("x = tf.keras.layers.Dot([3, 3])([x, x])", "RNN102", 0),
         ("x = tf.keras.applications.MobileNetV2()(x, training=True)", "RNN102", 0),
         (
