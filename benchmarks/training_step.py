@@ -24,7 +24,7 @@ from rnn_migrate.harness.worker.runtimes import EmbeddedRuntime
 
 SOURCE = Path(__file__).resolve().parents[1] / "golden/lstm_prev_action/before/model.py"
 OBSERVATIONS, ACTIONS = Box(-1, 1, (64,)), Discrete(4)
-SIZES = [(256, 32, 20), (256, 8, 20), (64, 32, 20)]  # units, sequences, steps
+SIZES = [(256, 32, 20), (256, 8, 20), (128, 32, 20), (64, 32, 20)]  # units, sequences, steps
 ROUNDS = 100
 
 runtime = EmbeddedRuntime()
