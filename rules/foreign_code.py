@@ -47,8 +47,10 @@ def check_library_name(site: Site, node: cst.BaseExpression) -> cst.CSTNode:
         site.decline(node, codes.UNKNOWN_API, f"`{code}` has no rule")
     if name in _DYNAMIC and site.in_modelv1:
         site.decline(node, codes.OPAQUE_CODE, f"`{code}` hides what the model does")
-    if library in _HARMLESS or not site.in_modelv1 or _in_callback(site, node):
+    if library in _HARMLESS or not site.in_modelv1:
         return node
+    if site.is_in_function_for(node, PYTHON_CALLS):
+        return node  # Such code sees arrays at run time, and builds nothing.
     above = site.module.parent[node]
     if isinstance(above, cst.Call) and above.func is node:
         takes_tensor = any(site.flow.is_symbolic(site.module, arg.value) for arg in above.args)
@@ -83,19 +85,6 @@ def _feeds_tensorflow_directly(site: Site, call: cst.Call) -> bool:
     return "tensorflow" in site.callee(call) or library_of(site.callee(call)).startswith(
         ("tf", "keras")
     )
-
-
-def _in_callback(site: Site, node: cst.CSTNode) -> bool:
-    """Code under `py_func` sees arrays at run time, and builds nothing."""
-    around = set(site.module.ancestors(node))
-    for unit in site.reached:
-        for call in unit.calls:
-            if call.args and site.names.callee(unit.module, call) in PYTHON_CALLS:
-                if any(
-                    f in around for _, f in site.flow.functions(unit.module, call.args[0].value)
-                ):
-                    return True
-    return False
 
 
 @RULE.on_node(cst.Name)

@@ -14,6 +14,7 @@ from rnn_migrate.analysis.syntax import is_name
 from rnn_migrate.rules import codes
 from rnn_migrate.rules.layer_inputs import tie
 from rnn_migrate.rules.sampling import DRAWS, RULE, VARIABLES, only_initializes
+from rnn_migrate.rules.side_effects import runs_once
 from rnn_migrate.rules.site import Site
 from rnn_migrate.rules.tensorflow_table import TODAY
 
@@ -25,7 +26,7 @@ def check_hook(site: Site, unit: Unit) -> None:
     if not site.runs_at_construction:
         return
     for call in unit.calls:
-        if site.callee(call) in _DROPOUTS:
+        if site.callee(call) in _DROPOUTS and runs_once(site, call):
             _tie_dropped(site, call)
         elif _draws_from_initializer(site, call):
             site.decline(call, codes.UNTRACKED, "an initializer is called to draw values")

@@ -20,6 +20,7 @@ from rnn_migrate.analysis.syntax import (
 from rnn_migrate.rules import codes
 from rnn_migrate.rules.arguments import bind, call_text
 from rnn_migrate.rules.registry import Rule
+from rnn_migrate.rules.side_effects import runs_once
 from rnn_migrate.rules.site import Replacement, Site
 from rnn_migrate.rules.slim import one_minus
 from rnn_migrate.rules.tensorflow_table import CASTS, RANDOM, RESIGNED, TODAY
@@ -64,7 +65,7 @@ def convert_version(site: Site, node: cst.BaseExpression) -> Replacement:
 @RULE.on_call("tf.executing_eagerly")
 def convert_mode_test(site: Site, call: cst.Call) -> str | None:
     """A ModelV1 hook only ever ran in graph mode."""
-    return "False" if site.runs_at_construction else None
+    return "False" if runs_once(site, call) else None
 
 
 @RULE.on_reference("tf.image.ResizeMethod.*")

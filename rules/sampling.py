@@ -9,6 +9,7 @@ from rnn_migrate.rules import codes
 from rnn_migrate.rules.arguments import arguments_of, bind, call_text
 from rnn_migrate.rules.operations import convert_parameters
 from rnn_migrate.rules.registry import Rule
+from rnn_migrate.rules.side_effects import runs_once
 from rnn_migrate.rules.site import Replacement, Site
 from rnn_migrate.rules.tensorflow_table import RANDOM, RESIGNED
 
@@ -32,7 +33,7 @@ DRAWS = [*(f"tf.{name}" for name in RANDOM), *(f"tf.keras.backend.{n}" for n in 
 @RULE.on_call(*DRAWS)
 def convert_draw(site: Site, call: cst.Call) -> Replacement | None:
     """Without a Keras tensor among its arguments, an operation runs once, at construction."""
-    may_freeze = site.runs_at_construction and not is_always_symbolic(site.flow, site.module, call)
+    may_freeze = runs_once(site, call) and not is_always_symbolic(site.flow, site.module, call)
     if not may_freeze or only_initializes(site, call):
         return convert_parameters(site, call) if site.callee(call)[3:] in RESIGNED else None
     takes_shape = site.callee(call).endswith(("normal", "uniform", "binomial"))

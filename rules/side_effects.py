@@ -136,3 +136,9 @@ def _computed_tensors(site: Site, value: cst.BaseExpression | None) -> list[cst.
 
 def _waiting(site: Site, effects: str, value: cst.BaseExpression) -> str:
     return f"{site.helper('after')}({effects}, {site.code(value)})"
+
+
+def runs_once(site: Site, node: cst.CSTNode) -> bool:
+    """Whether `node` runs at construction only, and not again within a layer."""
+    layers = (*PYTHON_CALLS, "tf.keras.layers.Lambda")
+    return site.runs_at_construction and not site.is_in_function_for(node, layers)

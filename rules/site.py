@@ -119,6 +119,17 @@ class Site(abc.ABC):
         above = self.module.parent[node]
         return self.callee(self.module.parent[above]) if isinstance(above, cst.Arg) else ""
 
+    def is_in_function_for(self, node: cst.CSTNode, takers: Sequence[str]) -> bool:
+        """Whether `node` is in a function that is the first argument of one of `takers`."""
+        around = set(self.module.ancestors(node))
+        return any(
+            function in around
+            for unit in self.reached
+            for call in unit.calls
+            if call.args and self.names.callee(unit.module, call) in takers
+            for _, function in self.flow.functions(unit.module, call.args[0].value)
+        )
+
     @property
     def in_modelv1(self) -> bool:
         return any(model.kind == "modelv1" for model in self.models)

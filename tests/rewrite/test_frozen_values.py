@@ -28,7 +28,7 @@ import tensorflow  # before RLlib, which would otherwise switch eager mode off
 from gymnasium.spaces import Box, Discrete
 from ray.rllib.models import MODEL_DEFAULTS
 from net import SharedMasks
-model = SharedMasks(Box(-1, 1, (5,)), Discrete(3), 3, dict(MODEL_DEFAULTS), "net")
+model = SharedMasks(Box(-1, 1, (5,)), Discrete(4), 4, dict(MODEL_DEFAULTS), "net")
 passes = [model({"obs": np.ones((1, 5), np.float32)})[0][0] for _ in range(20)]
 print(*(len(set(column)) for column in np.transpose(passes)))
 """
@@ -40,7 +40,7 @@ def test_masks_that_are_drawn_from_constants_are_new_on_each_pass(tmp_path):
     environment = {**os.environ, "TF_USE_LEGACY_KERAS": "1"}
     command = [sys.executable, "-c", COUNT_VALUES]
     printed = subprocess.check_output(command, cwd=tmp_path, env=environment, text=True)
-    assert [int(count) > 10 for count in printed.split()] == [True] * 3
+    assert [int(count) > 10 for count in printed.split()] == [True] * 4
 
 
 @pytest.mark.parametrize(

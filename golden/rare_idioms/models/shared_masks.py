@@ -12,4 +12,6 @@ class SharedMasks(Model):
             tf.keras.backend.random_binomial([1, 32], 0.6),
         ]
         logits = [tf.layers.dense(h * mask, 1) for mask in masks]
-        return tf.concat(logits, 1), h
+        noisy = tf.keras.layers.Lambda(
+            lambda y: y * tf.nn.dropout(tf.ones([1]), 0.999) + tf.random_normal([1]))
+        return tf.concat([*logits, noisy(h[:, :1])], 1), h
