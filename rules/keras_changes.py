@@ -11,17 +11,15 @@ from rnn_migrate.rules import codes
 from rnn_migrate.rules.keras_layers import LAYERS, RULE, convert_name, may_train
 from rnn_migrate.rules.site import Replacement, Site
 
-_COSINES = ("CosineSimilarity", "cosine_similarity", "cosine_proximity", "cosine")
-
 
 @RULE.on_reference("tf.keras.backend.batch_dot")
 def convert_batch_dot(site: Site, node: cst.BaseExpression) -> Replacement:
-    return site.helper("batch_dot") if _ran_on_tensorflow_1(site) else convert_name(site, node)
+    return site.helper("batch_dot") if site.ran_on_tensorflow_1 else convert_name(site, node)
 
 
-@RULE.on_reference(*(f"tf.keras.losses.{name}" for name in _COSINES))
+@RULE.on_reference("tf.keras.losses.CosineSimilarity", "tf.keras.losses.cosine_similarity")
 def reject_cosine(site: Site, node: cst.BaseExpression) -> Replacement:
-    if _ran_on_tensorflow_1(site):
+    if site.ran_on_tensorflow_1:
         message = f"the sign of `{site.module.code(node)}` changed between TensorFlow releases"
         site.decline(node, codes.UNKNOWN_API, message)
     return convert_name(site, node)
@@ -34,16 +32,12 @@ def reject_changed_layers(site: Site, unit: Unit) -> None:
             site.decline(call, codes.UNKNOWN_ARGUMENT, message)
 
 
-def _ran_on_tensorflow_1(site: Site) -> bool:
-    return any(model.tensorflow_major == 1 for model in site.models)
-
-
 def _change(site: Site, call: cst.Call) -> str | None:
     name = site.callee(call)
     given = {arg.keyword.value: arg.value for arg in call.args if arg.keyword}
     if "stateful" in given and not is_name(given["stateful"], "False"):
         return "old RLlib never ran the updates of a `stateful` layer, and eager mode does"
-    if name == LAYERS + "Dot" and call.args and _ran_on_tensorflow_1(site):
+    if name == LAYERS + "Dot" and call.args and site.ran_on_tensorflow_1:
         axes = literal(site.module.code(given.get("axes", call.args[0].value)))
         listed = axes if isinstance(axes, list | tuple) else [axes]
         if any(isinstance(axis, int) and axis > 2 for axis in listed):
@@ -59,7 +53,7 @@ def _change(site: Site, call: cst.Call) -> str | None:
 
 def _batch_norm_change(site: Site, given: dict[str, cst.BaseExpression]) -> str | None:
     is_frozen = "trainable" in given and not is_name(given["trainable"], "True")
-    if (is_frozen or _freezes_a_layer(site)) and _ran_on_tensorflow_1(site):
+    if (is_frozen or _freezes_a_layer(site)) and site.ran_on_tensorflow_1:
         if may_train(site, LAYERS + "BatchNormalization"):
             return "a frozen batch norm used to normalise by the batch in training"
     if "epsilon" in given and _convolves(site):

@@ -97,7 +97,7 @@ def _had_old_defaults(site: Site, node: cst.CSTNode) -> bool:
     spelled = getattr(site.names.resolve(site.module, node), "spelled", "")
     if "compat.v1" in spelled or "compat.v2" in spelled:
         return "compat.v1" in spelled
-    return any(model.tensorflow_major == 1 for model in site.models)
+    return site.ran_on_tensorflow_1
 
 
 @RULE.on_call(LAYERS + "*", "tf.keras.Sequential", "tf.keras.Model")

@@ -25,7 +25,7 @@ def reject_test_of_unknown_size(site: Site, node: cst.Comparison) -> None:
     is_about_batch = isinstance(test.operator, cst.NotEqual) and site.module.code(index) == "0"
     if not (is_about_batch or is_name(test.comparator, "None")) or site.callee(size.value):
         return
-    had_dimensions = site.in_modelv1 or any(m.tensorflow_major == 1 for m in site.models)
+    had_dimensions = site.in_modelv1 or site.ran_on_tensorflow_1
     if had_dimensions and site.flow.is_symbolic(site.module, shape.value):
         message = "this test of an unknown size comes out otherwise today; test its `.value`"
         site.decline(node, codes.UNKNOWN_API, message)

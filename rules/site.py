@@ -135,6 +135,10 @@ class Site(abc.ABC):
         return any(model.kind == "modelv1" for model in self.models)
 
     @property
+    def ran_on_tensorflow_1(self) -> bool:
+        return any(model.tensorflow_major == 1 for model in self.models)
+
+    @property
     def runs_at_construction(self) -> bool:
         """True for code that wires up Keras inputs; False for code that sees real tensors."""
         if isinstance(self.unit.node, cst.ClassDef):
