@@ -110,8 +110,8 @@ def convert_parameters(site: Site, call: cst.Call) -> Replacement:
     entries = [entry.partition(">") for entry in signature.split()]
     if name == "constant" and not any(arg.star for arg in call.args):
         _reject_short_constant(site, call)
-    if name == "nn.embedding_lookup" and call.args and len(elements(call.args[0].value) or ()) > 1:
-        site.decline(call, codes.UNKNOWN_ARGUMENT, "ids are spread over shards differently today")
+    if name == "nn.embedding_lookup":
+        _reject_shards(site, call)
     if _is_current(call, name):
         return site.convert_children(call)
     given = bind(site, call, " ".join(old.lstrip("-") for old, _, _ in entries))
@@ -290,3 +290,12 @@ def _reject_short_constant(site: Site, call: cst.Call) -> None:
         is_flat = not any(isinstance(value, list | tuple) for value in values)
         if is_flat and 1 < len(values) < math.prod(shape):
             site.decline(call, codes.UNKNOWN_ARGUMENT, "the list is shorter than `shape`")
+
+
+def _reject_shards(site: Site, call: cst.Call) -> None:
+    """TensorFlow 1 dealt ids out to a list of tables in turn, and today's gives each a range."""
+    table = bind(site, call, "params ids partition_strategy name validate_indices max_norm")
+    given = table.node("params") or call
+    value = site.module.only_value(given) or given
+    if isinstance(value, cst.ListComp) or len(elements(value) or ()) > 1:
+        site.decline(call, codes.UNKNOWN_ARGUMENT, "ids are spread over shards differently today")

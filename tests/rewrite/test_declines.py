@@ -43,6 +43,8 @@ FIRST_LINE = HEADER.count("\n") + 4
             "RNN102",
             1,
         ),
+        ("t = [x, 2 * x]\nx = tf.nn.embedding_lookup(t, [1, 2])", "RNN102", 1),
+        ("x = tf.nn.embedding_lookup(ids=[1], params=[x * i for i in (1, 2)])", "RNN102", 0),
         ("x = tf.nn.embedding_lookup([x, 2 * x], [1, 2])", "RNN102", 0),
         ("x = x + tf.random_normal_initializer()([2])", "RNN107", 0),
         ("draw = options['a'] and tf.random_normal\nx = x + draw([2])", "RNN107", 0),
