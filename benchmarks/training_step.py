@@ -20,7 +20,7 @@ import numpy as np
 from gymnasium.spaces import Box, Discrete
 from ray.rllib.models import MODEL_DEFAULTS, ModelCatalog
 
-from rnn_migrate.harness.worker.runtimes import EmbeddedRuntime
+from rnn_migrate.proof.worker.runtimes import EmbeddedRuntime
 
 SOURCE = Path(__file__).resolve().parents[1] / "golden/lstm_prev_action/before/model.py"
 OBSERVATIONS, ACTIONS = Box(-1, 1, (64,)), Discrete(4)

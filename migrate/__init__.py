@@ -6,7 +6,7 @@ __all__ = ["Converted", "MigrateError", "assert_equivalent", "verify"]
 TYPE_CHECKING = False  # Importing typing would slow every start of the command.
 if TYPE_CHECKING:
     from rnn_migrate.api import MigrateError, assert_equivalent, verify
-    from rnn_migrate.checkpoint.converted import Converted
+    from rnn_migrate.runtime.converted import Converted
 
 
 def __getattr__(name: str) -> object:
@@ -14,5 +14,5 @@ def __getattr__(name: str) -> object:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     from importlib import import_module
 
-    module = "checkpoint.converted" if name == "Converted" else "api"
+    module = "runtime.converted" if name == "Converted" else "api"
     return getattr(import_module(f"{__name__}.{module}"), name)

@@ -6,8 +6,8 @@ from os import PathLike
 from pathlib import Path
 
 from rnn_migrate.errors import MigrateError
-from rnn_migrate.harness.results import Report
-from rnn_migrate.harness.settings import DEFAULT_SEEDS, DEFAULT_TIMEOUT
+from rnn_migrate.proof.records.results import Report
+from rnn_migrate.proof.records.settings import DEFAULT_SEEDS, DEFAULT_TIMEOUT
 from rnn_migrate.verification import Job, compare
 
 StrPath = str | PathLike[str]

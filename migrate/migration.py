@@ -16,8 +16,8 @@ from rnn_migrate.project.screening import screen
 from rnn_migrate.project.tree import Tree
 
 if TYPE_CHECKING:
-    from rnn_migrate.harness.results import Proof, Report
     from rnn_migrate.project.writing import Edit
+    from rnn_migrate.proof.records.results import Proof, Report
     from rnn_migrate.rewrite.plan import Outcome, Plan
 
     Prove = Callable[[Tree, Request, Plan], Report]
@@ -82,7 +82,7 @@ def plan_migration(tree: Tree, request: Request, prove: Prove | None = None) -> 
         return migration
     request = replace(request, files=screening.files)
     with without_collecting():  # Importing LibCST makes as many objects as a large file does.
-        from rnn_migrate.rewrite.run import plan_rewrite
+        from rnn_migrate.rewrite.engine.planner import plan_rewrite
 
         plan = plan_rewrite(tree, request)
     check_model_names(tree, request.scenarios, [outcome.model for outcome in plan.outcomes])
@@ -103,7 +103,7 @@ def plan_migration(tree: Tree, request: Request, prove: Prove | None = None) -> 
 
 def _proven(tree: Tree, request: Request, plan: Plan, prove: Prove) -> tuple[Plan, Report | None]:
     """Withholding a class can change its neighbours' text, which is then proven again."""
-    from rnn_migrate.rewrite.run import plan_rewrite
+    from rnn_migrate.rewrite.engine.planner import plan_rewrite
 
     report = None
     proofs: dict[tuple[Path, str], Proof] = {}

@@ -11,16 +11,16 @@ from typing import Any
 from rnn_migrate.analysis.inventory import Request, Sources
 from rnn_migrate.diagnostics import Diagnostic
 from rnn_migrate.errors import MigrateError
-from rnn_migrate.harness.history import export_revision
-from rnn_migrate.harness.prover import Prover
-from rnn_migrate.harness.recording import Recording, save_recordings
-from rnn_migrate.harness.results import Report
-from rnn_migrate.harness.settings import DEFAULT_SEEDS, DEFAULT_TIMEOUT, Settings
-from rnn_migrate.harness.subjects import Subject, find_subjects, subject_for
-from rnn_migrate.harness.verify import verify_recording, verify_subjects
+from rnn_migrate.knowledge.releases import RayVersion
 from rnn_migrate.project.tree import open_tree
+from rnn_migrate.proof.history import export_revision
+from rnn_migrate.proof.prover import Prover
+from rnn_migrate.proof.records.recording import Recording, save_recordings
+from rnn_migrate.proof.records.results import Report
+from rnn_migrate.proof.records.settings import DEFAULT_SEEDS, DEFAULT_TIMEOUT, Thoroughness
+from rnn_migrate.proof.records.subjects import Subject, find_subjects, subject_for
+from rnn_migrate.proof.verify import verify_recording, verify_subjects
 from rnn_migrate.rewrite.plan import Plan
-from rnn_migrate.scenario.era import RayVersion
 from rnn_migrate.scenario.load import load_scenarios
 from rnn_migrate.scenario.record import Scenario
 
@@ -91,8 +91,8 @@ def subjects_of_plan(sources: Sources, request: Request, plan: Plan) -> list[Sub
     return subjects
 
 
-def _settings(seeds: int = DEFAULT_SEEDS) -> Settings:
-    return Settings(seeds=range(seeds), load_checkpoint=_load_checkpoint)
+def _settings(seeds: int = DEFAULT_SEEDS) -> Thoroughness:
+    return Thoroughness(seeds=range(seeds), load_checkpoint=_load_checkpoint)
 
 
 def _load_checkpoint(*arguments: Any) -> None:
@@ -112,7 +112,7 @@ def _subjects(
     both = [open_tree([path]).settings for path in (job.new, job.old) if path]
     settings = next((one for one in both if one.folder), both[0])
     old = (
-        export_revision(job.against, job.old, prover.bench.new_path("")) if job.against else job.old
+        export_revision(job.against, job.old, prover.pool.new_path("")) if job.against else job.old
     )
     subjects = find_subjects(
         old,

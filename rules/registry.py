@@ -80,7 +80,10 @@ def find(table: dict[str, Entry], name: str) -> Entry | None:
 @functools.cache
 def load() -> list[Rule]:
     package = importlib.import_module(__name__.rpartition(".")[0])
-    for module in pkgutil.iter_modules(package.__path__):
-        if not module.ispkg:
-            importlib.import_module(f"{package.__name__}.{module.name}")
+    for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
+        if ".emitted." not in module.name:
+            importlib.import_module(module.name)
+    # The first handler to answer wins, so their order must not depend on that of the imports.
+    for entries in (*NODES.values(), PLANNERS):
+        entries.sort(key=lambda entry: entry[0].name)
     return sorted(RULES, key=lambda rule: rule.name)

@@ -5,8 +5,8 @@ import functools
 
 import pytest
 
-from rnn_migrate.harness.prover import Prover
-from tests.harness.cases import legacy_python_for
+from rnn_migrate.proof.prover import Prover
+from tests.proof.cases import legacy_python_for
 
 
 @pytest.fixture(scope="session")
@@ -37,9 +37,9 @@ def real_prover(prover, legacy_python):
         @functools.cache
         def for_version(version):
             real = Prover(legacy_python(version))
-            stack.callback(real.bench.close)
+            stack.callback(real.pool.close)
             # The ports run in the workers that are there already.
-            real.bench.ports = prover.bench.ports
+            real.pool.ports = prover.pool.ports
             return real
 
         yield for_version

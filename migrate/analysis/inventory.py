@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, Protocol
 
-from rnn_migrate.scenario.era import RayOrigin, RayVersion
+from rnn_migrate.knowledge.releases import RayOrigin, RayVersion
 from rnn_migrate.scenario.record import Scenario
 
 

@@ -13,7 +13,7 @@ from rnn_migrate.analysis.classes import HOOKS, ProjectClass, own_attribute
 from rnn_migrate.analysis.libraries import BUILT_IN_NETWORKS
 from rnn_migrate.analysis.reach import Reach, Unit, UnitGraph
 from rnn_migrate.analysis.syntax import block_statements, is_docstring, sole_statement
-from rnn_migrate.scenario.era import RayOrigin
+from rnn_migrate.knowledge.releases import RayOrigin
 from rnn_migrate.scenario.record import Scenario
 
 LOSS_HOOKS = ("custom_loss", "loss", "custom_stats")

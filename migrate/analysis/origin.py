@@ -12,7 +12,12 @@ import libcst as cst
 from rnn_migrate.analysis.module import Module
 from rnn_migrate.analysis.names import External, Names
 from rnn_migrate.analysis.workspace import imported_names
-from rnn_migrate.scenario.era import FIRST_WRAPPING_RELEASE, UNKNOWN_ORIGIN, RayOrigin, RayVersion
+from rnn_migrate.knowledge.releases import (
+    FIRST_WRAPPING_RELEASE,
+    UNKNOWN_ORIGIN,
+    RayOrigin,
+    RayVersion,
+)
 from rnn_migrate.scenario.record import Scenario
 
 _EARLY: RayVersion = (0, 6, 6)

@@ -9,14 +9,14 @@ import numpy as np
 
 from rnn_migrate.checkpoint import flat, named, sharing
 from rnn_migrate.checkpoint.account import OPTIMIZER, Account, Unused
-from rnn_migrate.checkpoint.arrays import save_arrays
 from rnn_migrate.checkpoint.choose import releases_for
-from rnn_migrate.checkpoint.read import read_checkpoint
+from rnn_migrate.checkpoint.readers.old_pickle import read_checkpoint
 from rnn_migrate.checkpoint.saved import Layout, SavedPolicy
 from rnn_migrate.checkpoint.trial import Trial, params_for
 from rnn_migrate.errors import MigrateError
-from rnn_migrate.harness.setup import Setup
-from rnn_migrate.scenario.era import RayOrigin
+from rnn_migrate.knowledge.releases import RayOrigin
+from rnn_migrate.proof.records.setup import Setup
+from rnn_migrate.runtime.arrays import save_arrays
 from rnn_migrate.weights.variables import Variable
 
 

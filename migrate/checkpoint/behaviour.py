@@ -3,30 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from typing import Any
 
 from rnn_migrate.checkpoint.trial import Trial
+from rnn_migrate.delivery.behaviour import Behaviour
 from rnn_migrate.errors import MigrateError
-from rnn_migrate.harness.setup import Setup
-from rnn_migrate.harness.subjects import Subject
+from rnn_migrate.proof.records.setup import Setup
+from rnn_migrate.proof.records.subjects import Subject
 from rnn_migrate.scenario.spaces import Space
 
 # Until then, any true value of `clip_rewards` took the reward's sign.
 _FIRST_WITH_REWARD_LIMIT = (0, 8, 7)
-
-
-@dataclass
-class Behaviour:
-    """Old RLlib clipped actions and did not normalise them. Today's defaults are the opposite."""
-
-    clip_actions: bool = True
-    normalize_actions: bool = False
-    clip_rewards: float | bool | None = None
-    notes: list[str] = field(default_factory=list)
-
-    def settings(self) -> dict[str, Any]:
-        return {key: value for key, value in vars(self).items() if key != "notes"}
 
 
 def behaviour_of(

@@ -17,8 +17,13 @@ from rnn_migrate.checkpoint.trial import (
     params_for,
 )
 from rnn_migrate.errors import MigrateError, suggestion
-from rnn_migrate.harness.subjects import Subject
-from rnn_migrate.scenario.era import FIRST_WRAPPING_RELEASE, RayOrigin, RayVersion, format_version
+from rnn_migrate.knowledge.releases import (
+    FIRST_WRAPPING_RELEASE,
+    RayOrigin,
+    RayVersion,
+    format_version,
+)
+from rnn_migrate.proof.records.subjects import Subject
 from rnn_migrate.scenario.record import Scenario
 
 # A full params.json of Ray 0.6 has these, switched off. Today's RLlib rejects their names.

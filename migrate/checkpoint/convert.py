@@ -14,21 +14,21 @@ import numpy as np
 
 from rnn_migrate.checkpoint import filters
 from rnn_migrate.checkpoint.account import DEAD, LOSS_ONLY, Account, Unused
-from rnn_migrate.checkpoint.arrays import save_arrays
 from rnn_migrate.checkpoint.assign import assign
 from rnn_migrate.checkpoint.behaviour import behaviour_of
 from rnn_migrate.checkpoint.choose import choose
-from rnn_migrate.checkpoint.converted import FORMAT
 from rnn_migrate.checkpoint.declared import with_spaces
-from rnn_migrate.checkpoint.delivery import Delivery, Parcel, Target, deliver, write_config
 from rnn_migrate.checkpoint.saved import SAVER, SavedCheckpoint
-from rnn_migrate.checkpoint.staging import publish, staged
 from rnn_migrate.checkpoint.trial import Trial
+from rnn_migrate.delivery.deliver import Delivery, Parcel, Target, deliver, write_config
+from rnn_migrate.delivery.staging import publish, staged
 from rnn_migrate.errors import MigrateError
-from rnn_migrate.harness.original import Original
-from rnn_migrate.harness.prover import Prover
-from rnn_migrate.harness.subjects import Subject
-from rnn_migrate.scenario.era import RayVersion
+from rnn_migrate.knowledge.releases import RayVersion
+from rnn_migrate.proof.prover import Prover
+from rnn_migrate.proof.records.subjects import Subject
+from rnn_migrate.proof.runners.original import Original
+from rnn_migrate.runtime.arrays import save_arrays
+from rnn_migrate.runtime.converted import FORMAT
 
 _NO_PARAMS = (
     "There is no params.json, so every setting that the scenario leaves out is taken to be old "
@@ -199,7 +199,7 @@ def _finish(
             prover.run_on_port(
                 result.parcel.subject,
                 result.delivery.proof.runs[0],
-                "rnn_migrate.checkpoint.jobs:write_native",
+                "rnn_migrate.delivery.jobs:write_native",
                 folder=str(folder),
                 policy_id=result.policy_id,
             )

@@ -8,8 +8,8 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from rnn_migrate.errors import MigrateError
-from rnn_migrate.harness.guessing.declared import Declaration, Declarations
-from rnn_migrate.harness.subjects import Subject
+from rnn_migrate.proof.infer.declared import Declaration, Declarations
+from rnn_migrate.proof.records.subjects import Subject
 
 MOST_PAIRS = 36  # each costs a build of the model
 _ADVICE = "Give the observation and action spaces in a scenario"

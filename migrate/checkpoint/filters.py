@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
-from rnn_migrate.checkpoint.saved import FilterStatistics
 from rnn_migrate.errors import MigrateError
+from rnn_migrate.runtime.filter_files import FilterStatistics
 from rnn_migrate.scenario.spaces import Space
 
 # What each filter adds to the standard deviation before dividing by it.
 OLD_EPSILON = 1e-8
 NEW_EPSILON = 1e-6
-FORMAT = 1
 
 
 def check_filter(statistics: FilterStatistics, observation: Space, new_stack: bool) -> None:
@@ -53,13 +51,6 @@ def _flat_size(space: Space) -> int:
     return sum(sum(leaf.sizes) or int(np.prod(leaf.shape)) for leaf in space.leaves())
 
 
-def as_filtered(space: Space) -> Space:
-    """The range that the model really sees, for the proof to draw its observations from."""
-    if space.kind == "Box":
-        return replace(space, low=-3.0, high=3.0, dtype="float32")
-    return replace(space, children=tuple(map(as_filtered, space.children)))
-
-
 def old_divisor(old: FilterStatistics) -> np.ndarray:
     variance = old.squares / (old.count - 1) if old.count > 1 else np.square(old.mean)
     return np.asarray(np.sqrt(variance) + OLD_EPSILON)
@@ -89,20 +80,3 @@ def notes_on(old: FilterStatistics) -> list[str]:
         "while they keep that value. If one changes, the old filter multiplied the change by up "
         "to 1e8, and today's multiplies it by 1e6."
     ]
-
-
-def save_filter(statistics: FilterStatistics, path: Path) -> None:
-    np.savez(
-        path,
-        format=FORMAT,
-        count=statistics.count,
-        mean=statistics.mean,
-        squares=statistics.squares,
-    )
-
-
-def load_filter(path: Path) -> FilterStatistics:
-    with np.load(path) as saved:
-        if saved["format"] != FORMAT:
-            raise MigrateError(f"{path} has format {saved['format']}; this release reads {FORMAT}.")
-        return FilterStatistics(int(saved["count"]), saved["mean"], saved["squares"])

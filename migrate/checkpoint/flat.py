@@ -18,7 +18,7 @@ from rnn_migrate.checkpoint.account import SCALAR, USUAL_CAUSES, Account, Unused
 from rnn_migrate.checkpoint.saved import Layout
 from rnn_migrate.checkpoint.trial import Trial
 from rnn_migrate.errors import MigrateError
-from rnn_migrate.scenario.era import RayVersion, format_version
+from rnn_migrate.knowledge.releases import RayVersion, format_version
 from rnn_migrate.weights.variables import Variable
 
 Order = tuple[tuple[str, tuple[int, ...]], ...]  # names and shapes

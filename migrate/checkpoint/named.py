@@ -16,9 +16,9 @@ from rnn_migrate.checkpoint.account import (
     Unused,
     was_trained,
 )
-from rnn_migrate.checkpoint.saved import DEFAULT_POLICY
 from rnn_migrate.checkpoint.trial import Trial
 from rnn_migrate.errors import MigrateError
+from rnn_migrate.knowledge.releases import DEFAULT_POLICY
 from rnn_migrate.weights.variables import Variable
 
 _SCALARS = re.compile(r"(.*/)?(kl_coeff|entropy_coeff|lr|global_step|timestep)(_\d+)?")

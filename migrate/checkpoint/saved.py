@@ -9,18 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from rnn_migrate.scenario.era import RayVersion
-
-DEFAULT_POLICY = "default_policy"
-
-
-@dataclass(frozen=True)
-class FilterStatistics:
-    """The running sums of a `MeanStdFilter`."""
-
-    count: int
-    mean: np.ndarray
-    squares: np.ndarray  # the sum of squared differences from the mean
+from rnn_migrate.knowledge.releases import RayVersion
+from rnn_migrate.runtime.filter_files import FilterStatistics
 
 
 @dataclass(frozen=True)

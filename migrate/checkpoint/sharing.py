@@ -10,7 +10,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from rnn_migrate.checkpoint.saved import DEFAULT_POLICY, SavedPolicy
+from rnn_migrate.checkpoint.saved import SavedPolicy
+from rnn_migrate.knowledge.releases import DEFAULT_POLICY
 from rnn_migrate.weights.variables import Variable
 
 Earlier = Sequence[tuple[str, np.ndarray]]  # the earlier policies' variables, oldest first

@@ -8,7 +8,7 @@ from typing import Any
 
 from rnn_migrate.checkpoint.saved import SavedCheckpoint
 from rnn_migrate.errors import MigrateError
-from rnn_migrate.scenario.era import RayVersion
+from rnn_migrate.knowledge.releases import RayVersion
 
 ALGORITHMS = ("PPO", "IMPALA", "A3C", "A2C", "PG")
 _SAME_KEYS = (

@@ -15,7 +15,7 @@ from rnn_migrate.cli.options import echo
 
 if TYPE_CHECKING:
     from rnn_migrate.checkpoint.convert import PolicyResult
-    from rnn_migrate.checkpoint.delivery import Target
+    from rnn_migrate.delivery.deliver import Target
 
 MOST_NAMES_SHOWN = 6
 
@@ -61,7 +61,7 @@ def command(
 
     from rnn_migrate.checkpoint.choose import keep_only
     from rnn_migrate.checkpoint.convert import Destination, convert
-    from rnn_migrate.checkpoint.read import read_checkpoint
+    from rnn_migrate.checkpoint.readers.old_pickle import read_checkpoint
 
     saved = read_checkpoint(file, params)
     skipped = dict.fromkeys(map(ascii, saved.weightless), "as it saved no weights")

@@ -12,15 +12,15 @@ import click
 
 from rnn_migrate.cli.options import from_ray_option, scenario_option, scenarios_for
 from rnn_migrate.errors import MigrateError
+from rnn_migrate.knowledge.releases import RayVersion
 from rnn_migrate.project.tree import open_tree
 from rnn_migrate.report.findings import display_path
-from rnn_migrate.scenario.era import RayVersion
 
 if TYPE_CHECKING:
-    from rnn_migrate.checkpoint.delivery import Delivery
-    from rnn_migrate.harness.prover import Prover
-    from rnn_migrate.harness.results import Proof
-    from rnn_migrate.harness.subjects import Subject
+    from rnn_migrate.delivery.deliver import Delivery
+    from rnn_migrate.proof.prover import Prover
+    from rnn_migrate.proof.records.results import Proof
+    from rnn_migrate.proof.records.subjects import Subject
 
 _TREE = click.Path(exists=True, path_type=Path)
 _FOLDER = click.Path(file_okay=False, path_type=Path)
@@ -79,7 +79,7 @@ class Sides:
         from_ray: RayVersion | None,
         legacy_python: str | None,
     ) -> None:
-        from rnn_migrate.harness.bench import require_verify_extra
+        from rnn_migrate.proof.runners.worker_pool import require_verify_extra
 
         require_verify_extra()
         if target != "tf" and not find_spec("torch"):
@@ -96,7 +96,7 @@ class Sides:
             self.scenarios = open_tree([str(new)]).settings.scenarios
 
     def subjects(self) -> list[Subject]:
-        from rnn_migrate.harness.subjects import find_subjects
+        from rnn_migrate.proof.records.subjects import find_subjects
 
         subjects = find_subjects(self.old, self.new, self.scenarios, self.from_ray, *self.flags)
         if not subjects:
@@ -105,11 +105,11 @@ class Sides:
 
     def prover(self) -> Prover:
         from rnn_migrate.cli.verify import show_progress
-        from rnn_migrate.harness.prover import Prover
+        from rnn_migrate.proof.prover import Prover
 
         prover = Prover(legacy_python=self.legacy_python, progress=show_progress)
         if self.target == "tf":
-            prover.bench.skip_torch("tf2")
+            prover.pool.skip_torch("tf2")
         return prover
 
 
@@ -118,12 +118,12 @@ def write_report(
 ) -> str | None:
     if folder is None or not proofs:
         return None
-    from rnn_migrate.harness.settings import Settings
-    from rnn_migrate.harness.verify import report_of
+    from rnn_migrate.proof.records.settings import Thoroughness
+    from rnn_migrate.proof.verify import report_of
     from rnn_migrate.report.files import write_reports
 
     return display_path(
-        write_reports(report_of(prover, proofs, Settings(seeds)), folder).absolute()
+        write_reports(report_of(prover, proofs, Thoroughness(seeds)), folder).absolute()
     )
 
 

@@ -15,8 +15,8 @@ from rnn_migrate.cli.options import echo
 from rnn_migrate.errors import MigrateError, suggestion
 
 if TYPE_CHECKING:
-    from rnn_migrate.checkpoint.delivery import Target
-    from rnn_migrate.checkpoint.untrained import Export
+    from rnn_migrate.delivery.deliver import Target
+    from rnn_migrate.exporting import Export
 
 
 @click.command("export")
@@ -45,8 +45,8 @@ def command(
     """
     sides = Sides(target=target, **options)
 
-    from rnn_migrate.checkpoint.delivery import RANDOM_SEEDS
-    from rnn_migrate.checkpoint.untrained import export_all
+    from rnn_migrate.delivery.deliver import RANDOM_SEEDS
+    from rnn_migrate.exporting import export_all
 
     subjects = sides.subjects()
     known = [subject.model.name for subject in subjects]

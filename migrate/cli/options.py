@@ -9,9 +9,10 @@ from pathlib import Path
 import click
 
 from rnn_migrate.errors import MigrateError
+from rnn_migrate.knowledge.releases import RayVersion
 from rnn_migrate.project.tree import Tree
-from rnn_migrate.scenario.era import RayVersion, parse_version
 from rnn_migrate.scenario.record import Scenario
+from rnn_migrate.scenario.versions import parse_version
 
 
 def _version(ctx: click.Context, param: click.Parameter, text: str | None) -> RayVersion | None:

@@ -14,12 +14,12 @@ from rnn_migrate.analysis.inventory import Request
 from rnn_migrate.cli import COMMANDS
 from rnn_migrate.cli.options import echo, from_ray_option, scenario_option, scenarios_for
 from rnn_migrate.errors import MigrateError, closest
+from rnn_migrate.knowledge.releases import RayVersion
 from rnn_migrate.migration import Migration, plan_migration
-from rnn_migrate.project.document import MAX_NOTEBOOK_BYTES
+from rnn_migrate.project.limits import MAX_NOTEBOOK_BYTES
 from rnn_migrate.project.tree import NAMELESS_INPUT, open_tree
 from rnn_migrate.report.findings import display_path, findings
 from rnn_migrate.report.summary import Mode, format_findings, format_summary, next_steps
-from rnn_migrate.scenario.era import RayVersion
 
 if TYPE_CHECKING:
     from rnn_migrate.migration import Prove

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from rnn_migrate.cli.options import echo, from_ray_option, scenario_option
-from rnn_migrate.harness.settings import DEFAULT_SEEDS, DEFAULT_TIMEOUT
+from rnn_migrate.proof.records.settings import DEFAULT_SEEDS, DEFAULT_TIMEOUT
 from rnn_migrate.report.findings import display_path
 from rnn_migrate.report.verdicts import format_verdicts, printable
 

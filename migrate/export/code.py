@@ -31,13 +31,13 @@ class Scope:
 TOP = Scope()
 
 
-class Code:
+class Expression:
     """One expression. It lives in the innermost scope that any of its operands lives in."""
 
     def __init__(
         self,
         template: str,
-        *operands: Code,
+        *operands: Expression,
         name: str = "",
         binds: int = ATOM,
         is_layer: bool = False,
@@ -49,25 +49,30 @@ class Code:
         self.serial = next(_serials)
         self.parts: list[Part] = []
 
-    def unpack(self, names: Iterable[str]) -> list[Code]:
+    def unpack(self, names: Iterable[str]) -> list[Expression]:
         """The targets of `a, b = self`."""
         self.parts = [Part("", self, name=name) for name in names]
         return list(self.parts)
 
 
-class Part(Code):
+class Part(Expression):
     """One of the values that an expression is unpacked into."""
 
 
-class Parameter(Code):
+class Parameter(Expression):
     """An argument of a local function."""
 
 
-class Function(Code):
+class Function(Expression):
     """A local function. Its operands are what it returns."""
 
     def __init__(
-        self, name: str, parameters: Sequence[Code], results: Sequence[Code], body: Scope, at: Scope
+        self,
+        name: str,
+        parameters: Sequence[Expression],
+        results: Sequence[Expression],
+        body: Scope,
+        at: Scope,
     ) -> None:
         super().__init__("", *results, name=name)
         self.parameters, self.body, self.scope = parameters, body, at
@@ -77,11 +82,11 @@ def slots(count: int) -> str:
     return ", ".join(["{}"] * count)
 
 
-def listed(items: Sequence[Code]) -> Code:
-    return Code(f"[{slots(len(items))}]", *items)
+def listed(items: Sequence[Expression]) -> Expression:
+    return Expression(f"[{slots(len(items))}]", *items)
 
 
-class Names:
+class Identifiers:
     """Hands out identifiers that are valid, readable and used only once."""
 
     def __init__(self, taken: Iterable[str], on_clash: str) -> None:
@@ -114,18 +119,18 @@ class _Text:
 class Printer:
     """Prints the statements that `results` need. `text` then gives each result's expression."""
 
-    def __init__(self, results: Sequence[Code], taken: Iterable[str]) -> None:
-        self._names = Names([*taken, *dir(builtins)], "_out")
+    def __init__(self, results: Sequence[Expression], taken: Iterable[str]) -> None:
+        self._names = Identifiers([*taken, *dir(builtins)], "_out")
         self._uses = _count_uses(results)
-        self._texts: dict[Code, _Text] = {}
-        self._statements: dict[Code, list[str]] = {}
+        self._texts: dict[Expression, _Text] = {}
+        self._statements: dict[Expression, list[str]] = {}
         for code in sorted(self._uses, key=lambda code: code.serial):
             self._print(code)
 
-    def text(self, code: Code) -> str:
+    def text(self, code: Expression) -> str:
         return self._texts[code].text
 
-    def needs(self, code: Code) -> bool:
+    def needs(self, code: Expression) -> bool:
         return code in self._uses
 
     def lines(self, scope: Scope = TOP) -> list[str]:
@@ -133,7 +138,7 @@ class Printer:
         own.sort(key=lambda code: code.serial)
         return [line for code in own for line in self._statements[code]]
 
-    def _print(self, code: Code) -> None:
+    def _print(self, code: Expression) -> None:
         if isinstance(code, Parameter):
             self._texts[code] = _Text(self._names.take(code.name))
         elif isinstance(code, Function):
@@ -145,7 +150,7 @@ class Printer:
             elif code.operands and self._uses[code] > 1:
                 self._assign(code)
 
-    def _expression(self, code: Code) -> _Text:
+    def _expression(self, code: Expression) -> _Text:
         with_layers = [operand for operand in code.operands if self._texts[operand].has_layer]
         for operand in code.operands:
             one_layer_a_line = operand in with_layers and (code.is_layer or len(with_layers) > 1)
@@ -162,12 +167,12 @@ class Printer:
         name = inherited or code.name or next((part.name for part in parts if part.name), "")
         return _Text(text, code.binds, name, code.is_layer or bool(inherited))
 
-    def _is_inlined(self, code: Code) -> bool:
+    def _is_inlined(self, code: Expression) -> bool:
         is_list = code.template.startswith("[") and not any(map(self._is_inlined, code.operands))
-        plain = type(code) is Code and bool(code.operands) and not is_list
+        plain = type(code) is Expression and bool(code.operands) and not is_list
         return plain and code not in self._statements
 
-    def _assign(self, code: Code) -> None:
+    def _assign(self, code: Expression) -> None:
         if not self._is_inlined(code):
             return
         if code.template.startswith("["):  # a list stays in place; its items move out
@@ -179,7 +184,7 @@ class Printer:
         self._statements[code] = [f"{name} = {self.text(code)}"]
         self._texts[code] = _Text(name)
 
-    def _unpack(self, code: Code) -> None:
+    def _unpack(self, code: Expression) -> None:
         for part in code.parts:
             self._texts[part] = _Text(self._names.take(part.name) if self.needs(part) else "_")
         targets = ", ".join(map(self.text, code.parts))
@@ -198,8 +203,8 @@ class Printer:
         self._texts[code] = _Text(name)
 
 
-def _count_uses(results: Sequence[Code]) -> Counter[Code]:
-    uses: Counter[Code] = Counter()
+def _count_uses(results: Sequence[Expression]) -> Counter[Expression]:
+    uses: Counter[Expression] = Counter()
     pending = list(results)
     while pending:
         code = pending.pop()

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from rnn_migrate.export.code import TOP, Code, Scope, slots
+from rnn_migrate.export.code import TOP, Expression, Scope, slots
 from rnn_migrate.export.members import Members
 from rnn_migrate.export.values import (
     Form,
@@ -23,7 +23,7 @@ from rnn_migrate.export.values import (
 @dataclass
 class Context:
     members: Members
-    anchor: Code  # an input tensor, whose device new tensors follow
+    anchor: Expression  # an input tensor, whose device new tensors follow
     scope: Scope = TOP  # where code that is random or has effects must stay
 
     def tensor(self, item: Translated) -> Value:
@@ -37,21 +37,21 @@ class Context:
             raise Untranslatable("it builds a matrix out of shapes")
         items = f"[{slots(item.size)}]" if item.ndim else "{}"
         template = f"torch.tensor({items}, device={{}}.device)"
-        return Value(Code(template, *map(scalar, item.flat), self.anchor), item.shape)
+        return Value(Expression(template, *map(scalar, item.flat), self.anchor), item.shape)
 
-    def operand(self, item: Translated, form: Form = Form.PLAIN) -> Code:
+    def operand(self, item: Translated, form: Form = Form.PLAIN) -> Expression:
         """`item` where PyTorch takes a Python number as well as a tensor."""
         if isinstance(item, np.ndarray) and item.ndim == 0:
             return scalar(item)
         return self.tensor(item).in_form(form)
 
-    def flag(self, item: Any) -> Code:
+    def flag(self, item: Any) -> Expression:
         """A `training` argument. Keras takes None as false."""
         if isinstance(item, Value):
-            return Code("bool({})", item.code)
+            return Expression("bool({})", item.code)
         return scalar(item if isinstance(item, np.ndarray) else bool(item))
 
-    def along(self, items: Sequence[Translated], axis: int) -> tuple[list[Code], Form, int]:
+    def along(self, items: Sequence[Translated], axis: int) -> tuple[list[Expression], Form, int]:
         """Operands in a form that leaves TensorFlow's `axis` whole, and its place in that form."""
         values = [self.tensor(item) for item in items]
         rank = len(values[0].dims)

@@ -39,7 +39,7 @@ class _Rows:
     read = gather = scatter = unstack = concat = split = refuse
 
 
-class ControlFlow:
+class TracedControlFlow:
     def __init__(self, trace: Trace) -> None:
         self.trace = trace
 

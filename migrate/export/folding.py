@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from rnn_migrate.export.code import ATOM, LOOSE, PRODUCT, SUM, UNARY, Code
+from rnn_migrate.export.code import ATOM, LOOSE, PRODUCT, SUM, UNARY, Expression
 from rnn_migrate.export.values import as_size, constant, host, is_constant, scalar
 
 # Operation: the Python for one item, how tightly it binds, and the same on numbers.
@@ -103,7 +103,7 @@ def _on_items(name: str, *items: Any) -> Any:
         first, second = map(as_size, items)
         if first and second and (size := (first.times if name == "Mul" else first.over)(second)):
             return size.simplest()
-    return Code(template, *map(scalar, items), binds=binds)
+    return Expression(template, *map(scalar, items), binds=binds)
 
 
 def _cast(op: Any, item: Any) -> Any:
@@ -112,7 +112,7 @@ def _cast(op: Any, item: Any) -> Any:
         return item
     if is_constant(host(item)):
         return wanted(item)
-    return Code(f"{wanted.__name__}({{}})", scalar(item))
+    return Expression(f"{wanted.__name__}({{}})", scalar(item))
 
 
 def _python_type(dtype: Any) -> type:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from rnn_migrate.export.code import Code
+from rnn_migrate.export.code import Expression
 from rnn_migrate.export.context import Context
 from rnn_migrate.export.values import Form, Translated, Untranslatable, Value, dims_of
 
@@ -40,10 +40,10 @@ def short(sizes: Sequence[int]) -> str:
     return str(sizes[0]) if len(set(sizes)) == 1 else str(tuple(sizes))
 
 
-def padded(x: Value, padding: Padding, fill: str = "") -> tuple[Code, str]:
+def padded(x: Value, padding: Padding, fill: str = "") -> tuple[Expression, str]:
     """The input with its channels first, and the argument that pads it where that is enough."""
     if any(before != after for before, after in padding):
-        return Code(
+        return Expression(
             f"F.pad({{}}, {pad_widths(padding)}{fill})", x.channels_first, name="padded"
         ), ""
     amounts = [before for before, _ in padding]
@@ -55,7 +55,7 @@ def window_arguments(stride: Sequence[int], dilation: Sequence[int], groups: int
     return "".join(f", {key}={value}" for key, value in options.items() if value != "1")
 
 
-def image(code: Code, output: Any, x: Value) -> Value:
+def image(code: Expression, output: Any, x: Value) -> Value:
     return Value(code, dims_of(output, x.dims[:1]), Form.CHANNELS_FIRST)
 
 
@@ -79,7 +79,7 @@ def _pool(context: Context, op: Any, item: Translated) -> Value:
         template = f"average_pool_same({{}}, {window}, {pad_widths(padding)})"
     else:
         operand, template = x.channels_first, f"F.avg_pool2d({{}}, {window})"
-    return image(Code(template, operand, name="pooled", is_layer=True), op.outputs[0], x)
+    return image(Expression(template, operand, name="pooled", is_layer=True), op.outputs[0], x)
 
 
 def _convolve(context: Context, op: Any, item: Translated, weights: Translated) -> Value:
@@ -94,7 +94,7 @@ def _convolve(context: Context, op: Any, item: Translated, weights: Translated) 
     options = window_arguments(stride, dilation, groups) + argument
     template = f"F.conv2d({{}}, {{:4}}.{arranged}{options})"
     return image(
-        Code(template, operand, kernel.plain, name="conv", is_layer=True), op.outputs[0], x
+        Expression(template, operand, kernel.plain, name="conv", is_layer=True), op.outputs[0], x
     )
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from rnn_migrate.export.code import Code, slots
+from rnn_migrate.export.code import Expression, slots
 from rnn_migrate.export.context import Context
 from rnn_migrate.export.folding import add, slice_index
 from rnn_migrate.export.shapes import items_of
@@ -48,7 +48,7 @@ def _subscript(op: Any, x: Value, index: list[Any]) -> Value:
     for position, entry in enumerate(index):
         axis, dim = (0, 1) if entry is None else next(source)
         if entry == slice(None, None, -1):
-            code = Code(f"{{:4}}.flip({axis + (form is Form.TIMED)})", code)
+            code = Expression(f"{{:4}}.flip({axis + (form is Form.TIMED)})", code)
             index[position] = entry = whole
         elif isinstance(entry, slice) and not (isinstance(entry.step, int) and entry.step > 0):
             raise Untranslatable("it steps backwards through part of a dimension")
@@ -60,21 +60,21 @@ def _subscript(op: Any, x: Value, index: list[Any]) -> Value:
     while index and index[-1] == whole:
         index.pop()
     if index:
-        code = Code(f"{{:4}}[{slots(len(index))}]", code, *map(_index_entry, index))
+        code = Expression(f"{{:4}}[{slots(len(index))}]", code, *map(_index_entry, index))
     return Value(code, dims_of(op.outputs[0], dims), form, wrapped=wrapped)
 
 
-def _index_entry(entry: Any) -> Code:
+def _index_entry(entry: Any) -> Expression:
     if entry is None or entry is ...:
-        return Code("None" if entry is None else "...")
+        return Expression("None" if entry is None else "...")
     if not isinstance(entry, slice):
         return scalar(entry)
     ends = (entry.start or None, entry.stop)
     if all(end is None or isinstance(end, int) for end in ends):
         text = ":".join("" if end is None else str(end) for end in ends)
-        return Code(text if entry.step == 1 else f"{text}:{entry.step}")
-    parts = [Code("None") if end is None else scalar(end) for end in (*ends, entry.step)]
-    return Code("slice({}, {}, {})", *parts, name="span")
+        return Expression(text if entry.step == 1 else f"{text}:{entry.step}")
+    parts = [Expression("None") if end is None else scalar(end) for end in (*ends, entry.step)]
+    return Expression("slice({}, {}, {})", *parts, name="span")
 
 
 def _gather(
@@ -86,15 +86,15 @@ def _gather(
         if (op.get_attr("batch_dims"), place) != (1, 1) or len(indices.dims) > 2:
             raise Untranslatable("it gathers over several batch dimensions")
         rows = "torch.arange(len({}))" + ".unsqueeze(1)" * (len(indices.dims) - 1)
-        code = Code(f"{{:4}}[{rows}, {{}}]", x.plain, x.plain, indices.plain)
+        code = Expression(f"{{:4}}[{rows}, {{}}]", x.plain, x.plain, indices.plain)
         return Value(code, (*indices.dims, *x.dims[2:]))
-    code = Code(f"{{:4}}[{':, ' * place}{{}}]", x.plain, context.operand(at))
+    code = Expression(f"{{:4}}[{':, ' * place}{{}}]", x.plain, context.operand(at))
     return Value(code, (*x.dims[:place], *indices.dims, *x.dims[place + 1 :]))
 
 
 def _gather_nd(context: Context, op: Any, item: Translated, at: Translated) -> Value:
     indices = context.tensor(at)
-    code = Code("{:4}[{:4}.unbind(-1)]", context.tensor(item).plain, indices.plain)
+    code = Expression("{:4}[{:4}.unbind(-1)]", context.tensor(item).plain, indices.plain)
     return Value(code, dims_of(op.outputs[0], indices.dims[:-1]))
 
 

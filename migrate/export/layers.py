@@ -7,7 +7,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from rnn_migrate.export.code import Code
+from rnn_migrate.export.code import Expression
 from rnn_migrate.export.context import Context
 from rnn_migrate.export.images import image, padded, padding_for, short, window_arguments
 from rnn_migrate.export.values import Form, Translated, Untranslatable, Value, dims_of, number
@@ -15,8 +15,10 @@ from rnn_migrate.export.values import Form, Translated, Untranslatable, Value, d
 layers = tf.keras.layers
 
 
-def call_member(name: str, *operands: Code, template: str = "{}", **options: Any) -> Code:
-    return Code(f"self.{name}({template})", *operands, name=name, is_layer=True, **options)
+def call_member(
+    name: str, *operands: Expression, template: str = "{}", **options: Any
+) -> Expression:
+    return Expression(f"self.{name}({template})", *operands, name=name, is_layer=True, **options)
 
 
 def _weights(layer: Any, *names: str) -> list[Any]:
@@ -96,7 +98,7 @@ def _transposed(context: Context, layer: Any, output: Any, inputs: Translated) -
         start = (size - stride) // 2 if layer.padding == "same" else 0
         crops.append(f"{start}:{start + wanted}")
     if layer.padding == "same":
-        code = Code(f"{{:4}}[..., {', '.join(crops)}]", code)
+        code = Expression(f"{{:4}}[..., {', '.join(crops)}]", code)
     return image(code, output, x)
 
 
@@ -174,7 +176,7 @@ def _dropout(
     ):
         raise Untranslatable("it drops whole rows or channels")
     template = f"F.dropout({{}}, {layer.rate:.6g}, training={{}})"
-    code = Code(template, x.code, flag, name="dropped", scope=context.scope)
+    code = Expression(template, x.code, flag, name="dropped", scope=context.scope)
     return Value(code, dims_of(output, x.dims), x.form)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from rnn_migrate.export.code import Code, Names
+from rnn_migrate.export.code import Expression, Identifiers
 from rnn_migrate.export.initializers import LONGEST_LITERAL, fill, initialise
 from rnn_migrate.export.values import Untranslatable, literal, torch_type
 
@@ -19,7 +19,7 @@ class Members:
         self.weights: dict[str, np.ndarray] = {}  # the state dict
         self.notes: list[str] = []
         self.variables: set[int] = set()  # ids of the TensorFlow variables that are carried over
-        self._names = Names(taken, "_layer")
+        self._names = Identifiers(taken, "_layer")
         self._initializer_of = initializer_of
         self._known: dict[Any, str] = {}  # how each thing is spelled after "self."
 
@@ -63,7 +63,7 @@ class Members:
     def add(self, *lines: str) -> None:
         self.groups[-1].extend(lines)
 
-    def parameter(self, variable: Any) -> Code:
+    def parameter(self, variable: Any) -> Expression:
         """A variable that operations read directly."""
         if id(variable) not in self._known:
             self._claim([variable])
@@ -80,9 +80,9 @@ class Members:
                 else [f'self.register_buffer("{name}", {zeros})']
             )
             self.weight(name, variable, self._initializer_of(variable), default=0)
-        return Code(f"self.{self._known[id(variable)]}")
+        return Expression(f"self.{self._known[id(variable)]}")
 
-    def constant(self, array: np.ndarray) -> Code:
+    def constant(self, array: np.ndarray) -> Expression:
         key = (array.dtype.name, array.shape, array.tobytes())
         if key not in self._known:
             self._known[key] = name = self._names.take("constant")
@@ -97,7 +97,7 @@ class Members:
                 comment = "# A constant too large to print: its values are in the saved weights."
                 self.groups.append([comment, f'self.register_buffer("{name}", {zeros})'])
                 self.notes.append(f"The constant {name} is kept with the weights: load them.")
-        return Code(f"self.{self._known[key]}")
+        return Expression(f"self.{self._known[key]}")
 
     def _claim(self, variables: Sequence[Any]) -> None:
         for variable in variables:

@@ -30,13 +30,13 @@ _PREVIOUS = {"prev_actions": '"actions", action_space', "prev_rewards": '"reward
 
 
 @dataclass(frozen=True)
-class Module:
+class ExportedModule:
     source: str
     network: Network
     notes: list[str]
 
 
-def print_module(model: Any, observation_space: Any, order: ExportOrder) -> Module:
+def print_module(model: Any, observation_space: Any, order: ExportOrder) -> ExportedModule:
     has_state = len(model.get_initial_state()) > 0
     if order.target == "torch":
         previous = "self._{}" if has_state else 'input_dict["{}"]'
@@ -51,7 +51,7 @@ def print_module(model: Any, observation_space: Any, order: ExportOrder) -> Modu
         set_up = _set_up(network, order, model, observation_space)
         code = [*_rl_module(network, order, model), "", "", *set_up]
     notes = [*network.members.notes, *_left_behind(model)]
-    return Module(complete(_header(order, notes), "\n".join(code)), network, notes)
+    return ExportedModule(complete(_header(order, notes), "\n".join(code)), network, notes)
 
 
 def _left_behind(model: Any) -> list[str]:

@@ -11,7 +11,7 @@ from unittest.mock import patch
 import numpy as np
 import tensorflow as tf
 
-from rnn_migrate.export.code import Code, Printer
+from rnn_migrate.export.code import Expression, Printer
 from rnn_migrate.export.context import Context
 from rnn_migrate.export.helpers import helper_names
 from rnn_migrate.export.layers import LAYERS
@@ -62,19 +62,19 @@ class Network:
 def translate_model(model: Any, feed: Feed, attributes: Iterable[str]) -> Network:
     """`attributes` are the names that the module's base classes already use."""
     trace = trace_model(model, [*LAYERS, *CELLS], is_stock)
-    anchor = Code("inputs")
+    anchor = Expression("inputs")
     context = Context(Members(attributes, _initializer_finder(model)), anchor)
     optional = _optional_inputs(trace, feed)
     known = {trace.inputs[name].ref(): value for name, (value, _) in optional.items()}
     known[trace.inputs["obs"].ref()] = _observation(trace, anchor)
     for index, tensor in enumerate(trace.states):
-        known[tensor.ref()] = Value(Code(feed.state.format(index)), dims_of(tensor, [BATCH]))
+        known[tensor.ref()] = Value(Expression(feed.state.format(index)), dims_of(tensor, [BATCH]))
     logits, values, *state = Translator(trace, context, model.variables()).run(known)
 
     leading = [BATCH, STEPS] if trace.states else [BATCH]
     results = [
-        Code("{}", reshape(logits, [*leading, int(model.num_outputs)]).plain, name="logits"),
-        Code("{}", reshape(values, leading).plain, name="values"),
+        Expression("{}", reshape(logits, [*leading, int(model.num_outputs)]).plain, name="logits"),
+        Expression("{}", reshape(values, leading).plain, name="values"),
         *(part.plain for part in state),
     ]
     printer = Printer(
@@ -93,22 +93,22 @@ def translate_model(model: Any, feed: Feed, attributes: Iterable[str]) -> Networ
     )
 
 
-def _observation(trace: Trace, inputs: Code) -> Value:
+def _observation(trace: Trace, inputs: Expression) -> Value:
     shape = trace.inputs["obs"].shape.as_list()[1:]
     leading, rows = ((BATCH, STEPS), ROWS) if trace.states else ((BATCH,), BATCH)
     return reshape(Value(inputs, (*leading, int(np.prod(shape)))), [rows, *shape])
 
 
-def _optional_inputs(trace: Trace, feed: Feed) -> Mapping[str, tuple[Translated, Code]]:
+def _optional_inputs(trace: Trace, feed: Feed) -> Mapping[str, tuple[Translated, Expression]]:
     """Each input's translation, and the code whose use shows that the network reads it."""
-    seq_lens, training = Code(feed.seq_lens), Code(feed.training)
-    found: dict[str, tuple[Translated, Code]] = {
+    seq_lens, training = Expression(feed.seq_lens), Expression(feed.training)
+    found: dict[str, tuple[Translated, Expression]] = {
         "seq_lens": (Value(seq_lens, (BATCH if trace.states else None,)), seq_lens),
         "is_training": (host(training), training),
     }
     for name in ("prev_actions", "prev_rewards"):
-        tensor, source = trace.inputs[name], Code(feed.previous.format(name))
-        code = Code(f"{{}}.{torch_type(tensor.dtype.name)}()", source, name=name)
+        tensor, source = trace.inputs[name], Expression(feed.previous.format(name))
+        code = Expression(f"{{}}.{torch_type(tensor.dtype.name)}()", source, name=name)
         shape = tensor.shape.as_list()[1:]
         value = Value(code, (ROWS if trace.states else BATCH, *shape))
         if trace.states:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from rnn_migrate.export.code import ATOM, LOOSE, PRODUCT, SUM, UNARY, Code, listed, slots
+from rnn_migrate.export.code import ATOM, LOOSE, PRODUCT, SUM, UNARY, Expression, listed, slots
 from rnn_migrate.export.context import Context
 from rnn_migrate.export.folding import SCALAR_OPS
 from rnn_migrate.export.shapes import items_of
@@ -84,7 +84,7 @@ def elementwise(
         next((dim for dim in column if dim not in (1, None)), None if None in column else 1)
         for column in columns
     ]
-    return Value(Code(template, *operands, binds=binds), dims_of(op.outputs[0], dims), form)
+    return Value(Expression(template, *operands, binds=binds), dims_of(op.outputs[0], dims), form)
 
 
 def _is_scalar(item: Translated) -> bool:
@@ -125,7 +125,9 @@ def _select(context: Context, op: Any, condition: Translated, *choices: Translat
     mask = context.tensor(condition)
     extra = op.outputs[0].shape.rank - 1
     if op.type == "Select" and len(mask.dims) == 1 and extra:  # a vector picks whole rows
-        mask = Value(Code(f"{{:4}}[:{', None' * extra}]", mask.plain), (*mask.dims, *[1] * extra))
+        mask = Value(
+            Expression(f"{{:4}}[:{', None' * extra}]", mask.plain), (*mask.dims, *[1] * extra)
+        )
     return elementwise(context, op, [mask, *choices], "torch.where({}, {}, {})")
 
 
@@ -136,14 +138,14 @@ def _matmul(context: Context, op: Any, left: Translated, right: Translated) -> V
     form = Form.TIMED if a.form is Form.TIMED and not turn_a and len(b.dims) == 2 else Form.PLAIN
     template = f"{'{:4}.mT' if turn_a else '{:2}'} @ {'{:4}.mT' if turn_b else '{:3}'}"
     known = () if turn_a or len(a.dims) < len(b.dims) else a.dims[:-1]
-    code = Code(template, a.in_form(form), b.plain, binds=PRODUCT, name="product")
+    code = Expression(template, a.in_form(form), b.plain, binds=PRODUCT, name="product")
     return Value(code, dims_of(op.outputs[0], known), form)
 
 
 def _einsum(context: Context, op: Any, *inputs: Translated) -> Value:
     codes = [context.tensor(item).plain for item in inputs]
     template = f'torch.einsum("{op.get_attr("equation").decode()}", {slots(len(codes))})'
-    return Value(Code(template, *codes, name="product"), dims_of(op.outputs[0]))
+    return Value(Expression(template, *codes, name="product"), dims_of(op.outputs[0]))
 
 
 def _reduce(context: Context, op: Any, item: Translated, over: Translated) -> Value:
@@ -163,13 +165,13 @@ def _reduce(context: Context, op: Any, item: Translated, over: Translated) -> Va
     dims = [
         1 if axis in axes else dim for axis, dim in enumerate(x.dims) if keep or axis not in axes
     ]
-    return Value(Code(f"{{:4}}.{name}({arguments})", code, name=op.type), tuple(dims), form)
+    return Value(Expression(f"{{:4}}.{name}({arguments})", code, name=op.type), tuple(dims), form)
 
 
 def _arg_extreme(context: Context, op: Any, item: Translated, axis: Translated) -> Value:
     x = context.tensor(item)
     place = constant(axis, "axis") % len(x.dims)
-    code = Code(f"{{:4}}.{op.type.lower()}({place})", x.plain, name="index")
+    code = Expression(f"{{:4}}.{op.type.lower()}({place})", x.plain, name="index")
     return Value(code, (*x.dims[:place], *x.dims[place + 1 :]))
 
 
@@ -177,16 +179,16 @@ def _softmax(context: Context, op: Any, item: Translated) -> Value:
     x = context.tensor(item)
     (code,), form, dim = context.along([x], -1)
     name = "softmax" if op.type == "Softmax" else "log_softmax"
-    return Value(Code(f"{{:4}}.{name}({dim})", code, name=name), x.dims, form)
+    return Value(Expression(f"{{:4}}.{name}({dim})", code, name=name), x.dims, form)
 
 
 def _cumsum(context: Context, op: Any, item: Translated, axis: Translated) -> Value:
     x = context.tensor(item)
     (code,), form, dim = context.along([x], constant(axis, "axis"))
     flip = f".flip({dim})" * op.get_attr("reverse")
-    total = Code(f"{{:4}}{flip}.cumsum({dim}){flip}", code, name="total")
+    total = Expression(f"{{:4}}{flip}.cumsum({dim}){flip}", code, name="total")
     if op.get_attr("exclusive"):
-        total = Code("{:1} - {:2}", total, code, binds=SUM)
+        total = Expression("{:1} - {:2}", total, code, binds=SUM)
     return Value(total, x.dims, form)
 
 
@@ -195,14 +197,14 @@ def _one_hot(context: Context, op: Any, item: Translated, *settings: Translated)
     depth, on, off = (constant(setting, "depth or values") for setting in settings)
     is_last = op.get_attr("axis") in (-1, len(x.dims))
     form = Form.TIMED if x.form is Form.TIMED and is_last else Form.PLAIN
-    code = Code(f"one_hot({{}}, {depth})", x.in_form(form), name="encoded")
+    code = Expression(f"one_hot({{}}, {depth})", x.in_form(form), name="encoded")
     if (on, off) != (1, 0):
-        code = Code(f"torch.where({{:4}}.bool(), {number(on)}, {number(off)})", code)
+        code = Expression(f"torch.where({{:4}}.bool(), {number(on)}, {number(off)})", code)
     if (kind := torch_type(op.get_attr("T").name)) != "float":
-        code = Code(f"{{:4}}.{kind}()", code)
+        code = Expression(f"{{:4}}.{kind}()", code)
     if not is_last:
         return Value(
-            Code(f"{{:4}}.movedim(-1, {op.get_attr('axis')})", code), dims_of(op.outputs[0])
+            Expression(f"{{:4}}.movedim(-1, {op.get_attr('axis')})", code), dims_of(op.outputs[0])
         )
     return Value(code, (*x.dims, depth), form)
 
@@ -212,11 +214,11 @@ def _fill(context: Context, op: Any, shape: Translated, value: Translated) -> Va
     dtype = "" if kind == "float" else f", dtype=torch.{kind}"
     size = listed([scalar(dim) for dim in dims])
     if isinstance(value, Value):
-        code = Code("{:4}.expand({})", value.code, size)
+        code = Expression("{:4}.expand({})", value.code, size)
     elif value.item() == 0:
-        code = Code(f"{{}}.new_zeros({{}}{dtype})", context.anchor, size, name="zeros")
+        code = Expression(f"{{}}.new_zeros({{}}{dtype})", context.anchor, size, name="zeros")
     else:
-        code = Code(f"{{}}.new_full({{}}, {{}}{dtype})", context.anchor, size, scalar(value))
+        code = Expression(f"{{}}.new_full({{}}, {{}}{dtype})", context.anchor, size, scalar(value))
     return Value(code, dims_of(op.outputs[0], dims))
 
 
@@ -226,7 +228,7 @@ def _range(context: Context, op: Any, *bounds: Translated) -> Value:
     operands = [stop] if from_zero else [start, stop, step]
     template = f"torch.arange({slots(len(operands))}, device={{}}.device)"
     known = items_of(bounds[1]) if from_zero and isinstance(bounds[1], np.ndarray) else [None]
-    code = Code(template, *operands, context.anchor, name="positions")
+    code = Expression(template, *operands, context.anchor, name="positions")
     return Value(code, dims_of(op.outputs[0], known))
 
 
@@ -234,7 +236,7 @@ def _random(function: str, context: Context, op: Any, shape: Translated) -> Valu
     dims = items_of(shape)
     size = listed([scalar(dim) for dim in dims])
     template = f"torch.{function}({{}}, device={{}}.device)"
-    code = Code(template, size, context.anchor, name="noise", scope=context.scope)
+    code = Expression(template, size, context.anchor, name="noise", scope=context.scope)
     return Value(code, dims_of(op.outputs[0], dims))
 
 

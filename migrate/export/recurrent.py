@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from rnn_migrate.export.code import Code, listed, slots
+from rnn_migrate.export.code import Expression, listed, slots
 from rnn_migrate.export.context import Context
 from rnn_migrate.export.initializers import fill
 from rnn_migrate.export.layers import call_member
@@ -126,7 +126,7 @@ def recurrent_layer(
     context: Context,
     layer: Any,
     outputs: Sequence[Any],
-    step: Code | None,
+    step: Expression | None,
     inputs: Translated,
     state: Sequence[Translated],
     mask: Translated | None,
@@ -138,7 +138,7 @@ def recurrent_layer(
     real = None if mask is None else context.tensor(mask)
     if step is None:
         _refuse_dropout(context, cell, training)
-    sequence = Code("{:4}.flip(1)", x.plain) if layer.go_backwards else x.plain
+    sequence = Expression("{:4}.flip(1)", x.plain) if layer.go_backwards else x.plain
     repeats = real is not None and not (layer.zero_output_for_mask and layer.return_sequences)
     names = [layer_name(layer), *state_names(cell, len(start))]
     by_lengths = real is None or (real.lengths is not None and not layer.go_backwards)
@@ -146,20 +146,22 @@ def recurrent_layer(
         lengths = [] if real is None or real.lengths is None else [real.lengths]
         operands = [sequence, *start, *lengths]
         template = f"run_lstm(self.{_lstm_member(context, layer, cell)}, {slots(len(operands))})"
-        steps, *final = Code(template, *operands, is_layer=True).unpack(names)
+        steps, *final = Expression(template, *operands, is_layer=True).unpack(names)
         if real is not None and repeats:  # the last real output is the final h
-            filler = Code("({:2} * {:4}[:, :1])[:, None]", final[0], real.plain, name="last")
+            filler = Expression("({:2} * {:4}[:, :1])[:, None]", final[0], real.plain, name="last")
             template = "torch.where({:4}[..., None], {}, {})"
-            steps = Code(template, real.plain, steps, filler, name=names[0])
+            steps = Expression(template, real.plain, steps, filler, name=names[0])
     else:
-        step = step or Code(f"self.{_cell_member(context, layer, cell)}")
+        step = step or Expression(f"self.{_cell_member(context, layer, cell)}")
         operands = [step, sequence, listed(start)]
         if real is not None:
-            operands.append(Code("{:4}.flip(1)", real.plain) if layer.go_backwards else real.plain)
+            operands.append(
+                Expression("{:4}.flip(1)", real.plain) if layer.go_backwards else real.plain
+            )
         template = f"unroll({slots(len(operands))}{', repeat_last=True' * repeats})"
-        steps, *final = Code(template, *operands, is_layer=True).unpack(names)
+        steps, *final = Expression(template, *operands, is_layer=True).unpack(names)
     if not layer.return_sequences:
-        steps = Code("{:4}[:, -1]", steps)
+        steps = Expression("{:4}[:, -1]", steps)
     return [
         Value(steps, dims_of(outputs[0], x.dims[: 1 + layer.return_sequences])),
         *(

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from rnn_migrate.export.code import Code, listed, slots
+from rnn_migrate.export.code import Expression, listed, slots
 from rnn_migrate.export.context import Context
 from rnn_migrate.export.images import pad_widths
 from rnn_migrate.export.values import (
@@ -34,12 +34,12 @@ def items_of(item: Translated) -> list[Any]:
         return list(item.reshape(-1).tolist())
     if not isinstance(item.dims[0], int):
         raise Untranslatable("its rank is not known")
-    return [Code(f"int({{:4}}[{index}])", item.plain) for index in range(item.dims[0])]
+    return [Expression(f"int({{:4}}[{index}])", item.plain) for index in range(item.dims[0])]
 
 
 def sizes_of(x: Value) -> list[Any]:
     return [
-        Code(f"{{:4}}.shape[{axis}]", x.plain, name="size") if dim is None else dim
+        Expression(f"{{:4}}.shape[{axis}]", x.plain, name="size") if dim is None else dim
         for axis, dim in enumerate(x.dims)
     ]
 
@@ -69,20 +69,20 @@ def _product(dims: Sequence[Any]) -> Size | None:
     return functools.reduce(Size.times, sizes, Size(1)) if len(sizes) == len(dims) else None
 
 
-def _reshape_code(x: Value, wanted: list[Any]) -> Code:
+def _reshape_code(x: Value, wanted: list[Any]) -> Expression:
     code = x.plain if x.form is Form.CHANNELS_FIRST else x.code
     have = [BATCH, STEPS, *x.dims[1:]] if x.form is Form.TIMED else list(x.dims)
     if have == wanted:
         return code
     if have == [*wanted, 1]:
-        return Code("{:4}.squeeze(-1)", code)
+        return Expression("{:4}.squeeze(-1)", code)
     if [*have, 1] == wanted:
-        return Code("{:4}.unsqueeze(-1)", code)
+        return Expression("{:4}.unsqueeze(-1)", code)
     if wanted and len(have) > len(wanted) and have[: len(wanted) - 1] == wanted[:-1]:
-        return Code(f"{{:4}}.flatten({len(wanted) - 1 or ''})", code)
+        return Expression(f"{{:4}}.flatten({len(wanted) - 1 or ''})", code)
     if wanted and all(isinstance(dim, int) and dim > 0 for dim in wanted[1:]):
         wanted = [-1, *wanted[1:]]
-    return Code(f"{{:4}}.reshape({slots(len(wanted)) or '()'})", code, *map(scalar, wanted))
+    return Expression(f"{{:4}}.reshape({slots(len(wanted)) or '()'})", code, *map(scalar, wanted))
 
 
 def _reshape(context: Context, op: Any, x: Translated, shape: Translated) -> Value:
@@ -98,7 +98,7 @@ def _expand_dims(context: Context, op: Any, item: Translated, axis: Translated) 
     form = Form.TIMED if x.form is Form.TIMED and place else Form.PLAIN
     dim = -1 if place == len(x.dims) else place + (form is Form.TIMED)
     dims = (*x.dims[:place], 1, *x.dims[place:])
-    return Value(Code(f"{{:4}}.unsqueeze({dim})", x.in_form(form)), dims, form)
+    return Value(Expression(f"{{:4}}.unsqueeze({dim})", x.in_form(form)), dims, form)
 
 
 def _squeeze(context: Context, op: Any, item: Translated) -> Value:
@@ -116,7 +116,7 @@ def _transpose(context: Context, op: Any, item: Translated, permutation: Transla
     if not moved:
         return x
     call = f"transpose({moved[0]}, {moved[1]})" if len(moved) == 2 else f"permute{tuple(order)}"
-    return Value(Code(f"{{:4}}.{call}", x.plain), tuple(x.dims[axis] for axis in order))
+    return Value(Expression(f"{{:4}}.{call}", x.plain), tuple(x.dims[axis] for axis in order))
 
 
 def _common_dims(values: Sequence[Value]) -> list[Any]:
@@ -129,7 +129,7 @@ def _concat(context: Context, op: Any, *inputs: Translated) -> Value:
     codes, form, dim = context.along(values, axis)
     dims = _common_dims(values)
     dims[axis] = None
-    code = Code(f"torch.cat({{}}, {dim})", listed(codes), name="joined", is_layer=True)
+    code = Expression(f"torch.cat({{}}, {dim})", listed(codes), name="joined", is_layer=True)
     return Value(code, dims_of(op.outputs[0], dims), form)
 
 
@@ -137,14 +137,16 @@ def _stack(context: Context, op: Any, *inputs: Translated) -> Value:
     values = [context.tensor(item) for item in inputs]
     dims = _common_dims(values)
     axis = op.get_attr("axis") % (len(dims) + 1)
-    code = Code(f"torch.stack({{}}, {axis})", listed([x.plain for x in values]), name="stacked")
+    code = Expression(
+        f"torch.stack({{}}, {axis})", listed([x.plain for x in values]), name="stacked"
+    )
     return Value(code, (*dims[:axis], len(values), *dims[axis:]))
 
 
 def _unstack(context: Context, op: Any, item: Translated) -> list[Value]:
     x = context.tensor(item)
     axis = op.get_attr("axis") % len(x.dims)
-    parts = Code(f"{{:4}}.unbind({axis})", x.plain).unpack(["part"] * len(op.outputs))
+    parts = Expression(f"{{:4}}.unbind({axis})", x.plain).unpack(["part"] * len(op.outputs))
     return [Value(part, (*x.dims[:axis], *x.dims[axis + 1 :])) for part in parts]
 
 
@@ -156,7 +158,7 @@ def _split(context: Context, op: Any, *inputs: Translated) -> list[Value]:
     if op.type == "SplitV" and None in sizes:
         raise Untranslatable("the sizes of its parts are computed at run time")
     call = f"chunk({len(sizes)}, {dim})" if op.type == "Split" else f"split({sizes}, {dim})"
-    parts = Code(f"{{:4}}.{call}", code).unpack(["part"] * len(sizes))
+    parts = Expression(f"{{:4}}.{call}", code).unpack(["part"] * len(sizes))
     dims = list(x.dims)
     dims[axis] = None
     return [
@@ -167,14 +169,14 @@ def _split(context: Context, op: Any, *inputs: Translated) -> list[Value]:
 def _tile(context: Context, op: Any, item: Translated, multiples: Translated) -> Value:
     x, counts = context.tensor(item), items_of(multiples)
     products = [_product(pair) for pair in zip(x.dims, counts, strict=True)]
-    code = Code(f"{{:4}}.repeat({slots(len(counts))})", x.plain, *map(scalar, counts))
+    code = Expression(f"{{:4}}.repeat({slots(len(counts))})", x.plain, *map(scalar, counts))
     return Value(code, dims_of(op.outputs[0], [size and size.simplest() for size in products]))
 
 
 def _broadcast_to(context: Context, op: Any, item: Translated, shape: Translated) -> Value:
     wanted = items_of(shape)
     template = f"{{:4}}.expand({slots(len(wanted))})"
-    code = Code(template, context.tensor(item).plain, *map(scalar, wanted))
+    code = Expression(template, context.tensor(item).plain, *map(scalar, wanted))
     return Value(code, dims_of(op.outputs[0], wanted))
 
 
@@ -191,13 +193,13 @@ def _pad(
         if op.get_attr("mode") != b"REFLECT" or form is Form.PLAIN:
             raise Untranslatable("only images can be mirrored, and only as REFLECT")
         options = ', mode="reflect"'
-    code = Code(f"F.pad({{}}, {pad_widths(pairs)}{options})", code, name="padded")
+    code = Expression(f"F.pad({{}}, {pad_widths(pairs)}{options})", code, name="padded")
     return Value(code, dims_of(op.outputs[0], dims), form)
 
 
 def _reverse(context: Context, op: Any, item: Translated, axes: Translated) -> Value:
     x = context.tensor(item)
-    return Value(Code(f"{{:4}}.flip({constant(axes, 'axis')})", x.plain), x.dims)
+    return Value(Expression(f"{{:4}}.flip({constant(axes, 'axis')})", x.plain), x.dims)
 
 
 def _reverse_sequence(context: Context, op: Any, item: Translated, lengths: Translated) -> Value:
@@ -205,12 +207,14 @@ def _reverse_sequence(context: Context, op: Any, item: Translated, lengths: Tran
     template = "reverse_sequence({}, {})"
     if axes != (0, 1):
         template = f"reverse_sequence({{:4}}.movedim({axes}, (0, 1)), {{}}).movedim((0, 1), {axes})"
-    return Value(Code(template, x.plain, context.tensor(lengths).plain, name="flipped"), x.dims)
+    return Value(
+        Expression(template, x.plain, context.tensor(lengths).plain, name="flipped"), x.dims
+    )
 
 
 def _size(context: Context, op: Any, x: Value) -> np.ndarray:
     size = _product(x.dims)
-    return host(size.simplest() if size else Code("{:4}.numel()", x.code))
+    return host(size.simplest() if size else Expression("{:4}.numel()", x.code))
 
 
 SHAPE_OPS: dict[str, Callable[..., Any]] = {

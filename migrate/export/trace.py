@@ -16,7 +16,7 @@ from unittest.mock import patch
 import tensorflow as tf
 from ray.rllib.models import ModelCatalog
 
-from rnn_migrate.export.control_flow import ControlFlow
+from rnn_migrate.export.control_flow import TracedControlFlow
 from rnn_migrate.export.recording import (
     Call,
     Trace,
@@ -73,7 +73,7 @@ class _Recorder:
             (tf, "sequence_mask", self.sequence_mask),
             (tf.nn, "moments", self.moments),
             (tf.nn, "batch_normalization", self.normalize),
-            *ControlFlow(self.trace).replacements(),
+            *TracedControlFlow(self.trace).replacements(),
         ]
 
     def whole(self, real_call: Callable[..., Any]) -> Callable[..., Any]:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from rnn_migrate.export.code import LOOSE, Code, Function, Parameter, Scope, listed, slots
+from rnn_migrate.export.code import LOOSE, Expression, Function, Parameter, Scope, listed, slots
 from rnn_migrate.export.context import Context
 from rnn_migrate.export.folding import fold
 from rnn_migrate.export.images import IMAGE_OPS
@@ -70,7 +70,7 @@ class Translator:
                 needed.add(tensor.op)
                 pending.extend(self._dependencies(tensor.op))
         for op in sorted(needed, key=lambda op: self._turn(op, needed)):
-            newer_than = Code("")
+            newer_than = Expression("")
             try:
                 results = self._translate(op)
             except Untranslatable as reason:
@@ -157,7 +157,7 @@ class Translator:
 
     def _function(
         self, name: str, body: Body, names: list[str], leading: Sequence[Any] = ()
-    ) -> Code:
+    ) -> Expression:
         outer = self.context.scope
         self.context.scope = scope = Scope(outer.depth + 1)
         parameters = [Parameter("", name=name, scope=scope) for name in names]
@@ -172,12 +172,12 @@ class Translator:
     ) -> Value:
         lengths, known = self.context.tensor(lengths), None
         if maxlen is None:
-            steps = Code("int({:4}.max())", lengths.plain)
+            steps = Expression("int({:4}.max())", lengths.plain)
         else:
             maxlen = maxlen if isinstance(maxlen, Value) else np.asarray(maxlen)
             steps = self.context.operand(maxlen)
             known = None if isinstance(maxlen, Value) else maxlen.item()
-        code = Code("sequence_mask({}, {})", lengths.plain, steps, name="mask")
+        code = Expression("sequence_mask({}, {})", lengths.plain, steps, name="mask")
         is_whole = call.arguments["lengths"].dtype.is_integer and len(lengths.dims) == 1
         dims = dims_of(outputs[0], [*lengths.dims, known])
         return Value(code, dims, lengths=lengths.plain if is_whole else None)
@@ -186,7 +186,7 @@ class Translator:
         x = self.context.tensor(x)
         over = np.ravel(constant(axes, "axes")).tolist()
         template = f"torch.var_mean({{}}, {over}, correction=0{', keepdim=True' * keep})"
-        variance, mean = Code(template, x.plain).unpack(["variance", "mean"])
+        variance, mean = Expression(template, x.plain).unpack(["variance", "mean"])
         dims = dims_of(outputs[0], () if 0 in over else x.dims[:1])
         return [Value(mean, dims), Value(variance, dims)]
 
@@ -196,7 +196,7 @@ class Translator:
             for name, body in zip(("if_true", "if_false"), call.bodies, strict=True)
         )
         operands = if_true, self.context.operand(predicate), if_false
-        code = Code("{}() if {} else {}()", *operands, binds=LOOSE, name="chosen")
+        code = Expression("{}() if {} else {}()", *operands, binds=LOOSE, name="chosen")
         parts = code.unpack(["chosen"] * len(outputs)) if len(outputs) > 1 else [code]
         shapes = [
             [self.context.tensor(self.known[result.ref()]).dims for result in body.results]
@@ -212,7 +212,7 @@ class Translator:
         step = self._function("step", call.bodies[0], names)
         rows, start = ([self.context.tensor(item) for item in group] for group in (elements, carry))
         operands = [listed([value.plain for value in group]) for group in (rows, start)]
-        parts = Code("scan({}, {}, {})", step, *operands).unpack(["scanned"] * len(outputs))
+        parts = Expression("scan({}, {}, {})", step, *operands).unpack(["scanned"] * len(outputs))
         shapes = [value.dims for value in start] or [()] * len(outputs)
         return [
             Value(part, dims_of(output, [rows[0].dims[0], *shape]))
@@ -228,12 +228,12 @@ class Translator:
         )
         operands = [test, step, listed([self.context.tensor(item).plain for item in start])]
         operands += [listed([self.context.operand(size) for size in sizes])] if sizes else []
-        code = Code(f"while_loop({slots(len(operands))})", *operands)
+        code = Expression(f"while_loop({slots(len(operands))})", *operands)
         parts = code.unpack(["final"] * len(start) + ["rows"] * len(sizes))
         return [Value(part, dims_of(output)) for part, output in zip(parts, outputs, strict=True)]
 
 
-def _name_as_in_source(op: Any, results: Sequence[Translated], newer_than: Code) -> None:
+def _name_as_in_source(op: Any, results: Sequence[Translated], newer_than: Expression) -> None:
     """Within a traced cell, call each result what the line that computed it called it."""
     site = _site(op)
     users = [user for output in op.outputs for user in output.consumers()]

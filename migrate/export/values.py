@@ -1,7 +1,7 @@
 """What a TensorFlow tensor becomes during translation.
 
 Data is a `Value`, a PyTorch expression. Constants, shapes and flags stay numpy arrays, whose
-items are numbers, a `Size`, or `Code` for a Python scalar, so arithmetic on them folds away.
+items are numbers, a `Size`, or `Expression` for a Python scalar, so arithmetic on them folds away.
 """
 
 from __future__ import annotations
@@ -14,9 +14,9 @@ from typing import Any
 
 import numpy as np
 
-from rnn_migrate.export.code import ATOM, PRODUCT, UNARY, Code
+from rnn_migrate.export.code import ATOM, PRODUCT, UNARY, Expression
 
-BATCH_SIZE_CODE, STEPS_CODE = Code("batch_size"), Code("steps")
+BATCH_SIZE_CODE, STEPS_CODE = Expression("batch_size"), Expression("steps")
 TORCH_TYPES = {
     "float32": "float",
     "float64": "double",
@@ -74,29 +74,29 @@ class Form(Enum):
 
 @dataclass(frozen=True, eq=False)
 class Value:
-    code: Code
+    code: Expression
     dims: tuple[Dim, ...]  # as TensorFlow sees them
     form: Form = Form.PLAIN
     reshaped_from: Value | None = None
     wrapped: Value | None = None  # the `x` of `x[None]`, which `[0]` gives back
-    flat: Code | None = None  # a shorter way to `plain` than through `code`
-    lengths: Code | None = None  # for a sequence mask, the lengths that it was made from
+    flat: Expression | None = None  # a shorter way to `plain` than through `code`
+    lengths: Expression | None = None  # for a sequence mask, the lengths that it was made from
 
     @cached_property
-    def plain(self) -> Code:
+    def plain(self) -> Expression:
         if self.form is Form.TIMED:
-            return self.flat or Code("{:4}.flatten(0, 1)", self.code)
+            return self.flat or Expression("{:4}.flatten(0, 1)", self.code)
         if self.form is Form.CHANNELS_FIRST:
-            return Code("{:4}.movedim(1, -1)", self.code)
+            return Expression("{:4}.movedim(1, -1)", self.code)
         return self.code
 
     @cached_property
-    def channels_first(self) -> Code:
+    def channels_first(self) -> Expression:
         if self.form is Form.CHANNELS_FIRST:
             return self.code
-        return Code("{:4}.movedim(-1, 1)", self.plain)
+        return Expression("{:4}.movedim(-1, 1)", self.plain)
 
-    def in_form(self, form: Form) -> Code:
+    def in_form(self, form: Form) -> Expression:
         return self.code if form is self.form else self.plain
 
 
@@ -109,7 +109,7 @@ def host(items: Any) -> np.ndarray:
 
 
 def is_constant(array: np.ndarray) -> bool:
-    return array.dtype != object or not any(isinstance(x, Size | Code) for x in array.flat)
+    return array.dtype != object or not any(isinstance(x, Size | Expression) for x in array.flat)
 
 
 def constant(item: Translated, what: str) -> Any:
@@ -119,20 +119,20 @@ def constant(item: Translated, what: str) -> Any:
     return item.tolist()
 
 
-def scalar(item: Any) -> Code:
+def scalar(item: Any) -> Expression:
     """One item of a host array as a Python expression."""
     if isinstance(item, np.ndarray):
         item = item.flat[0]
-    if isinstance(item, Code):
+    if isinstance(item, Expression):
         return item
     if isinstance(item, Size):
         factors = [BATCH_SIZE_CODE] * item.batches + [STEPS_CODE] * item.steps
         factors += [scalar(item.factor)] * (item.factor != 1 or not factors)
         if len(factors) == 1:
             return factors[0]
-        return Code(" * ".join(["{:3}"] * len(factors)), *factors, binds=PRODUCT)
+        return Expression(" * ".join(["{:3}"] * len(factors)), *factors, binds=PRODUCT)
     text = number(item)
-    return Code(text, binds=UNARY if text.startswith("-") else ATOM)
+    return Expression(text, binds=UNARY if text.startswith("-") else ATOM)
 
 
 def number(item: Any) -> str:

@@ -10,10 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-from rnn_migrate.diagnostics import UNREADABLE, UNWRITABLE, Diagnostic, SourceError
-
-MAX_SOURCE_BYTES = 5_000_000
-MAX_NOTEBOOK_BYTES = 100_000_000  # mostly stored outputs; the code in it has the limit above
+from rnn_migrate.diagnostics import UNWRITABLE, Diagnostic, SourceError
+from rnn_migrate.project.limits import MAX_NOTEBOOK_BYTES, MAX_SOURCE_BYTES, unreadable
 
 
 class Document(Protocol):
@@ -44,10 +42,6 @@ class TextFile:
             pass
         message = f"the new text cannot be saved exactly as {self.encoding}; convert it to UTF-8"
         raise SourceError(Diagnostic(self.path, 1, 1, UNWRITABLE, message))
-
-
-def unreadable(path: Path, message: str, line: int = 1) -> SourceError:
-    return SourceError(Diagnostic(path, line, 1, UNREADABLE, message))
 
 
 def read_document(path: Path) -> Document:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from rnn_migrate.diagnostics import UNWRITABLE, Diagnostic, SourceError
 from rnn_migrate.parsing import parse_module
-from rnn_migrate.project.document import MAX_SOURCE_BYTES, unreadable
+from rnn_migrate.project.limits import MAX_SOURCE_BYTES, unreadable
 
 # Statements, not comments: a comment would move or vanish with the import that follows it.
 _BOUNDARY = "pass  # rnn-migrate: next cell\n"

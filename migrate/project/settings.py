@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from rnn_migrate.errors import MigrateError
-from rnn_migrate.scenario.era import RayVersion, parse_version
+from rnn_migrate.knowledge.releases import RayVersion
 from rnn_migrate.scenario.record import Scenario
+from rnn_migrate.scenario.versions import parse_version
 
 KEYS: dict[str, type] = {
     "exclude": list,

@@ -8,7 +8,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from rnn_migrate.errors import MigrateError
-from rnn_migrate.harness.results import Report
+from rnn_migrate.proof.records.results import Report
 from rnn_migrate.report import verdicts
 from rnn_migrate.report.findings import display_path
 from rnn_migrate.report.proof_data import report_data

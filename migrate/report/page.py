@@ -11,12 +11,12 @@ from pathlib import Path
 import jinja2
 
 from rnn_migrate import __version__
-from rnn_migrate.harness.results import Check, ErrorMap, Report, Run
-from rnn_migrate.harness.worker.measure import TOLERANCE
+from rnn_migrate.knowledge.releases import format_version
+from rnn_migrate.proof.records.results import Check, ErrorMap, Report, Run
+from rnn_migrate.proof.worker.measure import TOLERANCE
 from rnn_migrate.report import verdicts
 from rnn_migrate.report.findings import display_path
 from rnn_migrate.report.proof_data import gravity, worst_by_output
-from rnn_migrate.scenario.era import format_version
 
 SMALLEST_DECADE, LARGEST_DECADE = -9, 1  # the range of every error scale
 # Checks that exist once for each variable share a row.

@@ -8,7 +8,7 @@ from dataclasses import asdict
 from typing import Any
 
 from rnn_migrate import __version__
-from rnn_migrate.harness.results import Check, Proof, Report, Run, is_large
+from rnn_migrate.proof.records.results import Check, Proof, Report, Run, is_large
 from rnn_migrate.report.findings import SCHEMA, display_path
 
 _GRAVITY = {"passed": 0, "inconclusive": 1, "failed": 2}

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 import click
 
-from rnn_migrate.harness.results import Divergence, Proof, Report
+from rnn_migrate.proof.records.results import Divergence, Proof, Report
 from rnn_migrate.report.findings import display_path
 
 COLOURS = {"equivalent": "green", "different": "red", "unproven": "yellow"}

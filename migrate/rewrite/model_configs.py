@@ -13,7 +13,7 @@ from rnn_migrate.analysis.hints import OLD_CONFIG_KEYS
 from rnn_migrate.analysis.module import Module
 from rnn_migrate.analysis.syntax import assignment, is_name, string_value, walk
 from rnn_migrate.diagnostics import Code
-from rnn_migrate.rewrite import editing
+from rnn_migrate.rewrite.text import editing
 from rnn_migrate.rules import codes
 
 OLD_KEYS = (*OLD_CONFIG_KEYS, "vf_share_layers")

@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import Any
 
 from rnn_migrate.errors import MigrateError, suggestion
-from rnn_migrate.scenario.era import parse_version
 from rnn_migrate.scenario.old_config import check_model_config
 from rnn_migrate.scenario.record import Scenario
 from rnn_migrate.scenario.spaces import parse_space
+from rnn_migrate.scenario.versions import parse_version
 
 ALGORITHMS = ("PPO", "APPO", "IMPALA", "A3C", "A2C", "PG", "MARWIL", "DQN", "APEX", "ES", "ARS")
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from rnn_migrate.scenario.era import RayVersion
+from rnn_migrate.knowledge.releases import RayVersion
 from rnn_migrate.scenario.spaces import Space
 
 

@@ -13,7 +13,7 @@ FAMILIES = {4: "lstm", 3: "gru", 1: "rnn"}  # by the number of gates
 
 
 @dataclass(frozen=True)
-class Cell:
+class CellLayout:
     family: str
     inputs: int
     units: int
@@ -23,25 +23,25 @@ def is_keras_cell(layer: Layer) -> bool:
     return [variable.role for variable in layer][:2] == ["kernel", "recurrent_kernel"]
 
 
-def as_cell(layer: Layer) -> Cell | None:
+def as_cell(layer: Layer) -> CellLayout | None:
     """The cell that this layer is, if it is a plain one that both libraries have."""
     shapes, classes = [variable.shape for variable in layer], layer[0].layer_classes
     ranks = [len(shape) for shape in shapes]
     if is_keras_cell(layer) and ranks == [2, 2, 1]:
         units, width = shapes[1]
         family = FAMILIES.get(width // units)
-        return Cell(family, shapes[0][0], units) if family else None
+        return CellLayout(family, shapes[0][0], units) if family else None
     if ranks == [2, 1] and any("LSTM" in name for name in classes):
         units = shapes[1][0] // 4
-        return Cell("lstm", shapes[0][0] - units, units)
+        return CellLayout("lstm", shapes[0][0] - units, units)
     if ranks == [2, 1, 2, 1] and any("GRU" in name for name in classes):
-        return Cell("gru", shapes[0][0] - shapes[3][0], shapes[3][0])
+        return CellLayout("gru", shapes[0][0] - shapes[3][0], shapes[3][0])
     if ranks == [2, 1] and "BasicRNNCell" in classes:
-        return Cell("rnn", shapes[0][0] - shapes[1][0], shapes[1][0])
+        return CellLayout("rnn", shapes[0][0] - shapes[1][0], shapes[1][0])
     return None
 
 
-def split_for_keras(old: Layer, new: Layer, cell: Cell) -> list[Link]:
+def split_for_keras(old: Layer, new: Layer, cell: CellLayout) -> list[Link]:
     """One kernel over [inputs, state] becomes two, with the gates in Keras's order."""
     # For each of Keras's gates: the old kernel's place in the layer, and the gate's in it.
     if cell.family == "lstm":

@@ -32,7 +32,7 @@ class LayoutError(Exception):
 
 
 @dataclass(frozen=True)
-class Group:
+class LayerVariables:
     """Layers that look alike; as paired, the nth of each side belong together."""
 
     old: Sequence[Layer]
@@ -41,13 +41,15 @@ class Group:
 
 @dataclass
 class Pairing:
-    groups: list[Group] = field(default_factory=list)
-    in_order: list[Group] = field(default_factory=list)  # the same layers, whatever their names
+    groups: list[LayerVariables] = field(default_factory=list)
+    in_order: list[LayerVariables] = field(
+        default_factory=list
+    )  # the same layers, whatever their names
     unpaired_old: list[Variable] = field(default_factory=list)
     unpaired_new: list[Variable] = field(default_factory=list)
 
     @property
-    def doubtful(self) -> list[Group]:
+    def doubtful(self) -> list[LayerVariables]:
         """The groups that only creation order holds together."""
         return [group for group in self.groups if len(group.old) > 1]
 
@@ -64,7 +66,7 @@ class Pairing:
         orders = [itertools.permutations(group.new) for group in self.groups]
         for choice in itertools.islice(itertools.product(*orders), 1, None):
             pairs = zip(self.groups, choice, strict=True)
-            yield Pairing([Group(group.old, order) for group, order in pairs]).links()
+            yield Pairing([LayerVariables(group.old, order) for group, order in pairs]).links()
 
     def links(self) -> list[Link]:
         pairs = [pair for g in self.groups for pair in zip(g.old, g.new, strict=True)]
@@ -81,7 +83,7 @@ def pair_variables(
         pair = (_named(old, old_name, "original"), _named(new, new_name, "port"))
         if _signature(pair[0]) != _signature(pair[1]):
             raise MigrateError(f"weights: {old_name!r} and {new_name!r} have different shapes.")
-        pairing.groups.append(Group([pair[0]], [pair[1]]))
+        pairing.groups.append(LayerVariables([pair[0]], [pair[1]]))
         pairing.in_order.append(pairing.groups[-1])
         old = [variable for variable in old if variable not in pair[0]]
         new = [variable for variable in new if variable not in pair[1]]
@@ -115,17 +117,17 @@ def _pair_alike(
         chosen = next(((a, b) for a, b in options if len(a) == len(b)), None)
         if chosen:
             pairing.groups += _settle_by_name(*chosen)
-            pairing.in_order.append(Group(*chosen))
+            pairing.in_order.append(LayerVariables(*chosen))
             done.update(id(layer) for layer in olds + news)
     return [x for x in old if id(x) not in done], [x for x in new if id(x) not in done]
 
 
-def _settle_by_name(old: list[Layer], new: list[Layer]) -> list[Group]:
+def _settle_by_name(old: list[Layer], new: list[Layer]) -> list[LayerVariables]:
     old_names, new_names = [_label(layer) for layer in old], [_label(layer) for layer in new]
     common = [n for n in old_names if n and old_names.count(n) == new_names.count(n) == 1]
     common = [n for n in common if not _renumbered(n, old_names, new_names)]
-    groups = [Group([old[old_names.index(n)]], [new[new_names.index(n)]]) for n in common]
-    rest = Group(
+    groups = [LayerVariables([old[old_names.index(n)]], [new[new_names.index(n)]]) for n in common]
+    rest = LayerVariables(
         [layer for layer, name in zip(old, old_names, strict=True) if name not in common],
         [layer for layer, name in zip(new, new_names, strict=True) if name not in common],
     )

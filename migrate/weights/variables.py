@@ -10,7 +10,7 @@ NORM_ROLES = ("gamma", "beta", "moving_mean", "moving_variance")
 
 
 @dataclass(frozen=True)
-class Site:
+class CodePlace:
     path: str
     line: int
 
@@ -30,7 +30,7 @@ class Variable:
     layer_classes: tuple[str, ...] = ()  # the layer's class and its bases
     forget_bias: float = 0.0  # what the cell adds at run time
     settings: Mapping[str, str] = field(default_factory=dict)
-    site: Site | None = None
+    site: CodePlace | None = None
     # Legacy side only.
     reached_by: tuple[str, ...] = ()  # of "logits", "values", "state" and "loss"
     value_branch: bool = False
@@ -42,8 +42,8 @@ class Variable:
         return bool(self.reached_by) or self.position is not None
 
 
-def site_from_json(data: Mapping[str, Any] | None) -> Site | None:
-    return Site(**data) if data else None
+def site_from_json(data: Mapping[str, Any] | None) -> CodePlace | None:
+    return CodePlace(**data) if data else None
 
 
 def variables_from_json(described: Sequence[Mapping[str, Any]]) -> tuple[Variable, ...]:

@@ -3,11 +3,11 @@
 from pathlib import Path
 
 from rnn_migrate.checkpoint.convert import Destination, convert
-from rnn_migrate.checkpoint.read import read_checkpoint
-from rnn_migrate.harness.subjects import find_subjects
-from rnn_migrate.scenario.era import parse_version
+from rnn_migrate.checkpoint.readers.old_pickle import read_checkpoint
+from rnn_migrate.proof.records.subjects import find_subjects
 from rnn_migrate.scenario.record import Scenario
 from rnn_migrate.scenario.spaces import parse_space
+from rnn_migrate.scenario.versions import parse_version
 
 CHECKOUT = Path(__file__).parents[2]
 DATA = Path(__file__).parent / "data"

@@ -11,14 +11,14 @@ import numpy as np
 import pytest
 
 from rnn_migrate.checkpoint import filters
-from rnn_migrate.checkpoint.arrays import is_key_of
 from rnn_migrate.checkpoint.behaviour import behaviour_of
 from rnn_migrate.checkpoint.choose import choose, keep_only
 from rnn_migrate.checkpoint.convert import Destination, convert
-from rnn_migrate.checkpoint.environment import check_filterable, check_key_order
-from rnn_migrate.checkpoint.read import read_checkpoint
+from rnn_migrate.checkpoint.readers.old_pickle import read_checkpoint
 from rnn_migrate.errors import MigrateError
-from rnn_migrate.harness.subjects import find_subjects
+from rnn_migrate.proof.records.subjects import find_subjects
+from rnn_migrate.runtime.arrays import is_key_of
+from rnn_migrate.runtime.environment import check_filterable, check_key_order
 from rnn_migrate.scenario.load import load_scenarios
 from rnn_migrate.scenario.spaces import parse_space
 from tests.checkpoint.cases import DATA, GOLDEN, convert_case, inputs_for

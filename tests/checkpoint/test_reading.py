@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from rnn_migrate.checkpoint.read import read_checkpoint
+from rnn_migrate.checkpoint.readers.old_pickle import read_checkpoint
 from rnn_migrate.errors import MigrateError
 from tests.checkpoint.cases import DATA, REAL
 

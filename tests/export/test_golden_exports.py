@@ -7,9 +7,9 @@ from dataclasses import replace
 
 import pytest
 
-from rnn_migrate.checkpoint.delivery import settings_for
+from rnn_migrate.delivery.deliver import settings_for
 from rnn_migrate.export.order import ExportOrder
-from tests.harness.cases import GOLDEN, MIGRATED, subjects_of
+from tests.proof.cases import GOLDEN, MIGRATED, subjects_of
 
 # What the refusal must name. docs/pytorch.md gives the reason for each kind.
 REFUSED = {("loss_hooks", "Watched"): "py_func"}

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from rnn_migrate.analysis.inventory import Request
 from rnn_migrate.project.tree import open_tree
+from rnn_migrate.rewrite.engine.planner import plan_rewrite
 from rnn_migrate.rewrite.plan import Plan
-from rnn_migrate.rewrite.run import plan_rewrite
 from rnn_migrate.scenario.load import load_scenarios
 
 GOLDEN = Path(__file__).parents[2] / "golden"

@@ -6,9 +6,9 @@ import sys
 
 import pytest
 
-from rnn_migrate.harness.settings import Settings
-from rnn_migrate.harness.subjects import find_subjects
-from rnn_migrate.harness.verify import verify_subjects
+from rnn_migrate.proof.records.settings import Thoroughness
+from rnn_migrate.proof.records.subjects import find_subjects
+from rnn_migrate.proof.verify import verify_subjects
 from rnn_migrate.report.verdicts import format_verdicts
 from tests.rewrite.helpers import (
     GOLDEN,
@@ -65,7 +65,7 @@ def test_statistics_that_an_early_model_never_moved_stay_put(tmp_path, real_prov
     assert result.codes == ["RNN210"]
     write_files(tmp_path / "new", result.files)
     subjects = find_subjects(tmp_path / "old", tmp_path / "new", ())
-    settings = Settings(seeds=[0], variations=False, long=False)
+    settings = Thoroughness(seeds=[0], variations=False, long=False)
     report = verify_subjects(real_prover("0.7.7"), subjects, settings)
     assert report.equivalent, format_verdicts(report)
 

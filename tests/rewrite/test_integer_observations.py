@@ -1,8 +1,8 @@
 """`obs - 128` wraps around in uint8, which is how today's RLlib hands over an image."""
 
-from rnn_migrate.harness.settings import Settings
-from rnn_migrate.harness.subjects import find_subjects
-from rnn_migrate.harness.verify import verify_subjects
+from rnn_migrate.proof.records.settings import Thoroughness
+from rnn_migrate.proof.records.subjects import find_subjects
+from rnn_migrate.proof.verify import verify_subjects
 from rnn_migrate.report.verdicts import format_verdicts
 from rnn_migrate.scenario.load import load_scenarios
 from tests.rewrite.helpers import migrate_files, write_files
@@ -82,7 +82,9 @@ def test_models_migrated_with_no_scenario_are_right_on_bytes(tmp_path, prover):
     assert result.statuses == dict.fromkeys(NAMES, "migrated"), result.report
     write_files(tmp_path / "new", result.files)
     subjects = find_subjects(tmp_path / "old", tmp_path / "new", scenarios_with("uint8", tmp_path))
-    report = verify_subjects(prover, subjects, Settings(seeds=[0], variations=False, long=False))
+    report = verify_subjects(
+        prover, subjects, Thoroughness(seeds=[0], variations=False, long=False)
+    )
     assert report.equivalent and len(report.proofs) == 3, format_verdicts(report)
 
 

@@ -5,9 +5,9 @@ import re
 
 import pytest
 
-from rnn_migrate.harness.settings import Settings
-from rnn_migrate.harness.subjects import find_subjects
-from rnn_migrate.harness.verify import verify_subjects
+from rnn_migrate.proof.records.settings import Thoroughness
+from rnn_migrate.proof.records.subjects import find_subjects
+from rnn_migrate.proof.verify import verify_subjects
 from rnn_migrate.report.verdicts import format_verdicts
 from rnn_migrate.scenario.load import load_scenarios
 from tests.rewrite.generator import ModelWriter
@@ -44,5 +44,7 @@ def test_output_compiles_keeps_the_style_and_is_a_fixed_point(seed, tmp_path):
 def test_output_is_equivalent(seed, tmp_path, prover):
     _, new, scenarios = migrated(seed, tmp_path)
     subjects = find_subjects(tmp_path / "old", tmp_path / "new", scenarios)
-    report = verify_subjects(prover, subjects, Settings(seeds=[seed], variations=False, long=False))
+    report = verify_subjects(
+        prover, subjects, Thoroughness(seeds=[seed], variations=False, long=False)
+    )
     assert report.equivalent, format_verdicts(report) + new

@@ -2,11 +2,11 @@
 
 import pytest
 
-from rnn_migrate.harness.subjects import find_subjects
-from rnn_migrate.harness.verify import verify_subjects
+from rnn_migrate.proof.records.subjects import find_subjects
+from rnn_migrate.proof.verify import verify_subjects
 from rnn_migrate.report.verdicts import format_verdicts
 from rnn_migrate.scenario.load import load_scenarios
-from tests.harness.cases import RECORDED
+from tests.proof.cases import RECORDED
 from tests.rewrite.helpers import GOLDEN, migrate_folder, write_files
 
 MODELS = GOLDEN / "rare_idioms" / "models"

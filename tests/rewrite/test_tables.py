@@ -7,7 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from rnn_migrate.rules import rllib_table, tensorflow_table
+from rnn_migrate.knowledge import rllib_names, tensorflow_names
 from tests.rewrite.helpers import GOLDEN
 
 CHECK = """
@@ -47,13 +47,13 @@ def imported_by_golden_outputs():
 
 def test_every_name_means_the_same_today():
     kept = (
-        name for name in rllib_table.KEPT if name.startswith(("rllib.models.", "rllib.policy."))
+        name for name in rllib_names.KEPT if name.startswith(("rllib.models.", "rllib.policy."))
     )
-    rllib = [*rllib_table.MOVED.values(), *(f"ray.{name}" for name in kept)]
+    rllib = [*rllib_names.MOVED.values(), *(f"ray.{name}" for name in kept)]
     tables = [
-        sorted(tensorflow_table.KEPT),
-        tensorflow_table.MOVED,
-        tensorflow_table.RESIGNED,
+        sorted(tensorflow_names.KEPT),
+        tensorflow_names.MOVED,
+        tensorflow_names.RESIGNED,
         rllib,
         sorted(set(imported_by_golden_outputs())),
     ]

@@ -2,9 +2,9 @@
 
 import pytest
 
-from rnn_migrate.harness.settings import Settings
-from rnn_migrate.harness.subjects import find_subjects
-from rnn_migrate.harness.verify import verify_subjects
+from rnn_migrate.proof.records.settings import Thoroughness
+from rnn_migrate.proof.records.subjects import find_subjects
+from rnn_migrate.proof.verify import verify_subjects
 from rnn_migrate.scenario.record import Scenario
 from tests.rewrite.helpers import early_source, migrate_files, write_files
 
@@ -69,7 +69,9 @@ def test_a_mask_that_keras_lost_stays_lost(tmp_path, prover, version, verdict):
     subjects = find_subjects(
         tmp_path / "old", tmp_path / "new", [Scenario("Net", tensorflow=version)]
     )
-    report = verify_subjects(prover, subjects, Settings(seeds=[0], variations=False, long=False))
+    report = verify_subjects(
+        prover, subjects, Thoroughness(seeds=[0], variations=False, long=False)
+    )
     assert [proof.verdict for proof in report.proofs] == [verdict]
 
 

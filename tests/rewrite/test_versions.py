@@ -2,9 +2,9 @@
 
 import pytest
 
-from rnn_migrate.harness.settings import Settings
-from rnn_migrate.harness.subjects import find_subjects
-from rnn_migrate.harness.verify import verify_subjects
+from rnn_migrate.proof.records.settings import Thoroughness
+from rnn_migrate.proof.records.subjects import find_subjects
+from rnn_migrate.proof.verify import verify_subjects
 from rnn_migrate.report.verdicts import format_verdicts
 from rnn_migrate.scenario.record import Scenario
 from tests.rewrite.helpers import HEADER, early_source, migrate_files, model_source, write_files
@@ -113,5 +113,7 @@ def test_a_value_that_was_squeezed_to_a_scalar_is_still_proven(tmp_path, prover)
     result = migrate_files(tmp_path / "old", {"net.py": source}, scenarios=scenarios)
     write_files(tmp_path / "new", result.files)
     subjects = find_subjects(tmp_path / "old", tmp_path / "new", scenarios)
-    report = verify_subjects(prover, subjects, Settings(seeds=[0], variations=False, long=False))
+    report = verify_subjects(
+        prover, subjects, Thoroughness(seeds=[0], variations=False, long=False)
+    )
     assert report.equivalent, format_verdicts(report)

@@ -3,9 +3,9 @@ import math
 import pytest
 
 from rnn_migrate.errors import MigrateError
-from rnn_migrate.scenario.era import parse_version
 from rnn_migrate.scenario.load import load_scenarios
 from rnn_migrate.scenario.spaces import Space, parse_space
+from rnn_migrate.scenario.versions import parse_version
 
 BOX = Space("Box", shape=(2,), low=-1, high=1)
 TWO = Space("Discrete", sizes=(2,))

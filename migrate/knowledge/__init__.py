@@ -1,0 +1,1 @@
+"""What each release of Ray and TensorFlow did, as tables and named predicates."""

@@ -1,0 +1,197 @@
+"""What the user's legacy modules get when they import Ray, gym, Sonnet or TensorFlow.
+
+Only their own `__import__` is replaced, so today's libraries keep seeing each other as they are.
+"""
+
+import builtins
+import importlib
+import types
+from typing import Any, Dict, Iterator, Sequence
+
+import gymnasium
+import numpy as np
+import tensorflow.compat.v1 as tf
+import tf_slim
+
+from rnn_migrate.proof.oracle import (
+    catalog,
+    contrib_cells,
+    contrib_layers,
+    misc,
+    modelv1,
+    modelv2,
+    old_keras,
+    preprocessors,
+    release,
+    sonnet,
+)
+from rnn_migrate.proof.worker import probes
+
+
+class StandInPackage(types.ModuleType):
+    """A module of the given names, which looks for any other in `sources`."""
+
+    def __init__(self, name: str, *sources: Any, **names: Any) -> None:
+        super().__init__(name)
+        vars(self).update(names, _sources=sources)
+
+    def __getattr__(self, name: str) -> Any:
+        for source in self._sources:
+            if not name.startswith("__") and hasattr(source, name):
+                return getattr(source, name)
+        if name.startswith("__"):
+            raise AttributeError(name)
+        raise NotEmbedded(self.__name__ + "." + name)
+
+
+class NotEmbedded(AttributeError):
+    def __init__(self, name: str) -> None:
+        super().__init__(
+            "the embedded runtime has no {}; if the old libraries did, use --legacy-python".format(
+                name
+            )
+        )
+
+
+def _unchanged(value: Any = None, *_: Any, **__: Any) -> Any:
+    return value
+
+
+class _OneOrThree(StandInPackage):
+    """`try_import_tf` went from one result to three between two builds of one version."""
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter((TENSORFLOW_1, _root("tensorflow"), release.tensorflow_major))
+
+
+def _try_import_tf(error: bool = False) -> Any:
+    return _OneOrThree("tensorflow", TENSORFLOW_1)
+
+
+def _root(name: str) -> Any:
+    return TENSORFLOW_2 if name == "tensorflow" and release.tensorflow_major == 2 else ROOTS[name]
+
+
+def _tensorflow() -> StandInPackage:
+    contrib_layers.mend_slim_batch_norm()
+    old_keras.hide_masks_from_batch_norm()
+    old_keras.restore_batch_dot()
+    old_keras.forget_masks_if_old()
+    functions = ("static_rnn", "static_bidirectional_rnn", "static_state_saving_rnn")
+    rnn = {name: getattr(tf.nn, name) for name in functions}
+    layers = StandInPackage(
+        "tf.contrib.layers", tf_slim.layers, tf_slim, embed_sequence=contrib_layers.embed_sequence
+    )
+    files = dict.fromkeys(("layers", "initializers", "regularizers", "normalization"), layers)
+    vars(layers)["python"] = StandInPackage(
+        "python", layers=StandInPackage("python.layers", **files)
+    )
+    contrib = StandInPackage(
+        "tf.contrib",
+        slim=StandInPackage("slim", tf_slim, layers=layers),
+        layers=layers,
+        framework=StandInPackage(
+            "tf.contrib.framework", tf_slim, nest=tf.nest, sort=tf.sort, argsort=tf.argsort
+        ),
+        rnn=StandInPackage("tf.contrib.rnn", tf.nn.rnn_cell, contrib_cells, **rnn),
+        distributions=StandInPackage(
+            "tf.contrib.distributions",
+            tf.distributions,
+            MultivariateNormalDiag=contrib_layers.MultivariateNormalDiag,
+        ),
+        keras=tf.keras,
+    )
+    internals = StandInPackage("tensorflow.python", keras=tf.keras)
+    internals.ops = StandInPackage("tensorflow.python.ops", rnn_cell=tf.nn.rnn_cell, rnn=tf.nn)  # type: ignore[attr-defined]
+    module = StandInPackage(
+        "tensorflow", tf, contrib=contrib, python=internals, __version__="1.15.5"
+    )
+    module.compat = StandInPackage("tf.compat", tf.compat, v1=module)  # type: ignore[attr-defined]
+    return module
+
+
+def _ray() -> StandInPackage:
+    markers = {
+        "override": lambda base: _unchanged,
+        "PublicAPI": _unchanged,
+        "DeveloperAPI": _unchanged,
+    }
+    frameworks = {"try_import_tf": _try_import_tf, "get_activation_fn": misc.get_activation_fn}
+    frameworks["try_import_torch"] = lambda error=False: (None, None)
+    frameworks["try_import_tfp"] = lambda error=False: None
+    recurrent = {"RecurrentNetwork": modelv2.RecurrentTFModelV2}
+    # Each entry is a module's sources and its further names, at its paths in every era.
+    modules: Dict[str, Any] = {
+        "models": ([modelv1, catalog, preprocessors, misc], {}),
+        "models.catalog": ([catalog], {}),
+        "models.model": ([modelv1, preprocessors, misc], {}),
+        "models.preprocessors": ([preprocessors], {}),
+        "models.tf": ([modelv2], recurrent),
+        "models.misc models.tf.misc models.action_dist models.tf.tf_action_dist": ([misc], {}),
+        "models.lstm models.fcnet models.visionnet": ([modelv1, misc], {}),
+        "models.tf.lstm_v1 models.tf.fcnet_v1 models.tf.visionnet_v1": ([modelv1], {}),
+        "models.modelv2 models.tf.tf_modelv2": ([modelv2, preprocessors, misc], {}),
+        "models.tf.recurrent_tf_modelv2 models.tf.recurrent_net": ([modelv2], recurrent),
+        "models.tf.fcnet_v2 models.tf.visionnet_v2": ([modelv2], {}),
+        "models.tf.fcnet models.tf.visionnet": ([modelv2], {}),
+        "policy policy.rnn_sequencing policy.sample_batch": ([misc], {}),
+        "evaluation evaluation.sample_batch evaluation.postprocessing": ([misc], {}),
+        "utils utils.framework utils.annotations": ([], dict(frameworks, **markers)),
+        "utils.explained_variance utils.tf_ops": ([misc], {}),
+        "utils.deprecation": ([], {"deprecation_warning": _unchanged}),
+        "utils.types utils.typing": ([], dict.fromkeys(("TensorType", "ModelConfigDict"), Any)),
+    }
+    rllib = StandInPackage("ray.rllib")
+    for paths, (sources, names) in modules.items():
+        for path in paths.split():
+            *parents, last = path.split(".")
+            setattr(
+                _walk(rllib, parents), last, StandInPackage("ray.rllib." + path, *sources, **names)
+            )
+    store = StandInPackage(
+        "internal_kv", _internal_kv_put=probes.store, _internal_kv_get=probes.stored.get
+    )
+    return StandInPackage(
+        "ray", rllib=rllib, experimental=StandInPackage("ray.experimental", internal_kv=store)
+    )
+
+
+def _walk(module: Any, names: Sequence[str]) -> Any:
+    for name in names:
+        module = getattr(module, name)
+    return module
+
+
+TENSORFLOW_1 = _tensorflow()
+# A pin of TensorFlow 2 beside code that uses TF1's names is common, so those stay.
+TENSORFLOW_2 = StandInPackage("tensorflow", tf.compat.v2, TENSORFLOW_1, compat=TENSORFLOW_1.compat)
+# Aliases that NumPy has since removed.
+_NUMPY_NAMES = {"product": np.prod, "float": float, "int": int, "object": object, "Inf": np.inf}
+ROOTS: Dict[str, Any] = {
+    "tensorflow": TENSORFLOW_1,
+    "keras": tf.keras,
+    "ray": _ray(),
+    "gym": gymnasium,
+    "numpy": StandInPackage(
+        "numpy", np, NINF=-np.inf, infty=np.inf, float_=np.float64, **_NUMPY_NAMES
+    ),
+    "sonnet": StandInPackage("sonnet", sonnet, nets=StandInPackage("sonnet.nets", sonnet)),
+}
+
+
+def legacy_import(
+    name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0
+) -> Any:
+    top, *rest = name.split(".")
+    if level or top not in ROOTS:
+        return builtins.__import__(name, globals, locals, fromlist, level)
+    try:
+        module = _walk(_root(top), rest)
+        for wanted in fromlist or ():
+            getattr(module, wanted)
+    except AttributeError as error:
+        if name.startswith(("tensorflow.python", "numpy.")):
+            importlib.import_module(name)
+            return builtins.__import__(name, globals, locals, fromlist)
+        raise ImportError(str(error)) from None
+    return module if fromlist else _root(top)

@@ -1,0 +1,197 @@
+"""Proves ports equivalent to their originals, keeping the worker processes between models."""
+
+from __future__ import annotations
+
+import difflib
+import hashlib
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+from rnn_migrate.errors import MigrateError
+from rnn_migrate.proof.checks import caveats
+from rnn_migrate.proof.records.recording import Recording
+from rnn_migrate.proof.records.results import Proof, Run, SourceLine, worst
+from rnn_migrate.proof.records.settings import DEFAULT_TIMEOUT, Thoroughness
+from rnn_migrate.proof.records.subjects import ClassRef, Subject
+from rnn_migrate.proof.runners.original import Original, Recorder
+from rnn_migrate.proof.runners.process import JobFailure
+from rnn_migrate.proof.runners.worker_pool import WorkerPool, require_verify_extra
+
+THOROUGH = Thoroughness()
+BRANCH_ADVICE = (
+    "The port agrees under the config as given, and differs with a switch flipped. "
+    "If it need not serve other configs, give its scenario `branches = false`."
+)
+Item = TypeVar("Item")
+
+
+class Prover:
+    """A context manager. `timeout` is in seconds, for one side of one setup."""
+
+    def __init__(
+        self,
+        legacy_python: str | None = None,
+        timeout: float = DEFAULT_TIMEOUT,
+        progress: Callable[[str], None] | None = None,
+        torch: bool = True,  # whether a plugin or a job may need PyTorch
+    ) -> None:
+        if legacy_python is None:
+            require_verify_extra()
+        self.pool = WorkerPool(legacy_python, timeout)
+        if not torch:
+            self.pool.skip_torch("tf2")
+        self._progress = progress or (lambda message: None)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.pool.close()
+        self._progress("")
+
+    def warm_up(self, frameworks: Sequence[str] = ("tf2",), legacy: bool = True) -> None:
+        """Start workers side by side, so that their imports overlap."""
+        require_verify_extra()
+        for worker in [self.pool.legacy] * legacy + [self.pool.ports[f] for f in frameworks]:
+            if worker.lock.acquire(blocking=False):  # Otherwise it is at work already.
+                try:
+                    worker.launch()
+                finally:
+                    worker.lock.release()
+
+    def describe(self, subject: Subject) -> Original:
+        """The original as built in the subject's first scenario."""
+        recorder = Recorder(self.pool, subject)
+        try:
+            return recorder.describe(recorder.scenarios[0])
+        except JobFailure as failure:
+            raise MigrateError(
+                f"the original {subject.model.name} does not build: {failure}"
+            ) from None
+
+    def record(self, subject: Subject, settings: Thoroughness = THOROUGH) -> Recording:
+        with self.pool.legacy.lock:
+            self._progress(f"Running the original {subject.model.name}")
+            return Recorder(self.pool, subject).record(settings)
+
+    def prove(self, subject: Subject, settings: Thoroughness = THOROUGH) -> Proof:
+        model, path = subject.model, subject.shown_as or subject.model.path
+        if problem := _missing_port(subject.new, model.name):
+            return Proof(path, model.name, "unproven", problem, has_port=False)
+        self.warm_up(settings.frameworks)
+        proof = self.replay(self.record(subject, settings), subject.new, settings)
+        proof.path = path
+        return proof
+
+    def replay(
+        self, recording: Recording, port: ClassRef | None, settings: Thoroughness = THOROUGH
+    ) -> Proof:
+        proof = Proof(port.path if port else Path(recording.path), recording.name)
+        proof.assumed, proof.not_checked = list(recording.assumed), list(recording.not_checked)
+        proof.unrun_lines = recording.unrun_lines
+        missing = _missing_port(port, recording.name)
+        proof.reason, proof.has_port = recording.problem or missing or "", not missing
+        if port and not proof.reason:
+            self.warm_up(settings.frameworks, legacy=False)
+            self._judge(proof, recording, port, settings)
+        self._progress(f"{proof.name}: {proof.verdict}")
+        return proof
+
+    def in_parallel(self, work: Callable[[Item], Proof], items: Sequence[Item]) -> list[Proof]:
+        """Each worker takes one model at a time, so three models keep all three busy."""
+        threads = ThreadPoolExecutor(1 + len(self.pool.ports))
+        try:
+            return list(threads.map(work, items))
+        finally:
+            threads.shutdown(wait=False, cancel_futures=True)
+
+    def run_on_port(
+        self, subject: Subject, run: Run, job: str, weights: Path | None = None, **arguments: Any
+    ) -> Any:
+        """Call `job(port, **arguments)` in the tf2 worker, on the port with these weights."""
+        from rnn_migrate.proof.runners.port import port_arguments
+
+        worker, timeout = self.pool.ports["tf2"], self.pool.timeout
+        subject.port_for(run.setup)
+        assert subject.new
+        links = [asdict(link) for link in run.links]
+        try:
+            with worker.lock:
+                worker.call("replay:build", timeout, **port_arguments(subject.new, run.setup))
+                return worker.call(
+                    "replay:run_job",
+                    timeout,
+                    job=job,
+                    links=links,
+                    trained=weights,
+                    arguments=arguments,
+                )
+        except JobFailure as failure:
+            raise MigrateError(f"{subject.model.name}: {failure}") from failure
+
+    def _judge(
+        self, proof: Proof, recording: Recording, port: ClassRef, settings: Thoroughness
+    ) -> None:
+        from rnn_migrate.proof.checks.judge import Judge
+
+        files = set()
+        for take in recording.takes:
+            self._progress(f"Comparing {proof.name}: {take.label}")
+            judge = Judge(self.pool, take, port, settings)
+            proof.runs.append(run := judge.decide())
+            files |= judge.files
+            proof.not_checked += caveats.not_checked(take, run, settings)
+            proof.warnings += caveats.warnings(take, run)
+            proof.warnings += [
+                f"The module still does not import: {f}." for f in judge.failing_imports[:3]
+            ]
+            if run.verdict != "equivalent":
+                proof.reason = (
+                    run.reason if take is recording.takes[0] else f"in {take.label}, {run.reason}"
+                )
+                if run.verdict == "different" and take.is_branch:
+                    proof.warnings.append(BRANCH_ADVICE)
+                break
+        proof.verdict = worst(run.verdict for run in proof.runs)
+        proof.not_checked = list(dict.fromkeys(proof.not_checked))
+        proof.warnings = list(dict.fromkeys(proof.warnings))
+        sources = {name: port.read(port.root / name) for name in sorted(files)}
+        _add_sources(proof, recording.sources, sources, {recording.path: port.relative(port.path)})
+
+
+def _missing_port(port: ClassRef | None, name: str) -> str | None:
+    if port is None:
+        return f"the new code has no class {name}; name a renamed one as new_model in the scenario"
+    methods = set(port.methods())
+    if methods & {"_build_layers", "_build_layers_v2"} and not methods & {"forward", "forward_rnn"}:
+        return "the class has not been migrated"
+    return None
+
+
+def _add_sources(
+    proof: Proof, old: Mapping[str, str], new: Mapping[str, str], renamed: Mapping[str, str]
+) -> None:
+    """The diff, the hashes, and the text of the lines that were blamed."""
+    old_names = {after: before for before, after in renamed.items()}
+    for name, text in new.items():
+        before = old_names.get(name, name)
+        lines = old.get(before, "").splitlines(), text.splitlines()
+        proof.diff += "".join(
+            f"{line}\n" for line in difflib.unified_diff(*lines, before, name, lineterm="")
+        )
+    proof.hashes = {
+        side: {name: hashlib.sha256(text.encode()).hexdigest() for name, text in files.items()}
+        for side, files in (("old", old), ("new", new))
+    }
+    for found in (run.divergence for run in proof.runs if run.divergence):
+        found.old_line, found.new_line = _quoted(found.old_line, old), _quoted(found.new_line, new)
+
+
+def _quoted(line: SourceLine | None, sources: Mapping[str, str]) -> SourceLine | None:
+    if line is None:
+        return None
+    text = sources.get(line.path, "").splitlines()[line.line - 1 : line.line]
+    return SourceLine(line.path, line.line, "".join(text).strip())

@@ -1,0 +1,1 @@
+"""What a proof is given and what it finds, as plain data."""

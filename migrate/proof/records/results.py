@@ -1,0 +1,138 @@
+"""What a proof found, as plain data for the reports."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+if TYPE_CHECKING:
+    from rnn_migrate.diagnostics import Diagnostic
+    from rnn_migrate.proof.records.setup import Setup
+    from rnn_migrate.weights.mapping import Link
+
+Verdict = Literal["equivalent", "different", "unproven"]
+# inconclusive: the original's own rounding error is as large as the difference.
+Status = Literal["passed", "failed", "inconclusive"]
+
+
+def is_large(trial: str) -> bool:
+    """The trials with magnified weights, whose errors do not compare with the others'."""
+    return trial.startswith("large")
+
+
+@dataclass(frozen=True)
+class SourceLine:
+    path: str
+    line: int
+    text: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.path}:{self.line}"
+
+
+@dataclass(frozen=True)
+class Check:
+    framework: str
+    trial: str
+    output: str
+    status: Status
+    error: float | None = None  # None where there are no numbers to subtract
+    tolerance: float | None = None
+    detail: str = ""
+
+
+@dataclass(frozen=True)
+class ErrorMap:
+    """The largest error of logits and values, by sequence and step."""
+
+    framework: str
+    trial: str
+    lengths: Sequence[int]
+    errors: Sequence[Sequence[float]]
+
+
+@dataclass
+class Divergence:
+    framework: str
+    trial: str
+    output: str
+    sequence: int | None = None
+    step: int | None = None
+    layer: str | None = None
+    old_line: SourceLine | None = None
+    new_line: SourceLine | None = None
+    cause: str | None = None
+
+
+@dataclass
+class Run:
+    """The comparison under one setup."""
+
+    label: str
+    setup: Setup
+    verdict: Verdict = "unproven"
+    reason: str = ""
+    new_class: str = ""
+    checks: list[Check] = field(default_factory=list)
+    links: Sequence[Link] = ()
+    unused_variables: Sequence[str] = ()  # legacy variables that nothing reads
+    state_order: Sequence[int] | None = None  # the port's index for each legacy state tensor
+    heat_map: ErrorMap | None = None
+    timeline: ErrorMap | None = None
+    divergence: Divergence | None = None
+
+    @property
+    def evidence(self) -> list[Check]:
+        """The checks that passed at full strictness."""
+        return [c for c in self.checks if c.status == "passed" and not is_large(c.trial)]
+
+    @property
+    def batches(self) -> list[str]:
+        trials = [check.trial.partition(", ") for check in self.checks]
+        return list(dict.fromkeys(case for case, _, weights in trials if weights))
+
+
+@dataclass
+class Proof:
+    path: Path
+    name: str
+    verdict: Verdict = "unproven"
+    reason: str = ""
+    has_port: bool = True
+    runs: list[Run] = field(default_factory=list)
+    assumed: list[str] = field(default_factory=list)
+    not_checked: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    unrun_lines: Sequence[SourceLine] = ()
+    diff: str = ""
+    hashes: Mapping[str, Mapping[str, str]] = field(default_factory=dict)  # "old" and "new"
+
+    @property
+    def largest_error(self) -> float | None:
+        """Of the logits, values and states that passed."""
+        checks = [check for run in self.runs for check in run.evidence]
+        named = [c for c in checks if c.output.startswith(("logits", "values", "state_"))]
+        return max((check.error for check in named if check.error is not None), default=None)
+
+
+@dataclass(frozen=True)
+class Report:
+    proofs: Sequence[Proof]
+    runtime: str  # where the originals ran
+    versions: Mapping[str, Mapping[str, str]]  # "original" and "port"
+    seeds: Sequence[int]
+    command: str
+    unreadable: Sequence[Diagnostic] = ()  # old files that may hold more models
+
+    @property
+    def equivalent(self) -> bool:
+        """True only if something was compared, and all of it is equivalent."""
+        verdict = worst(proof.verdict for proof in self.proofs)
+        return verdict == "equivalent" and not self.unreadable
+
+
+def worst(verdicts: Iterable[Verdict]) -> Verdict:
+    order: tuple[Verdict, ...] = ("different", "unproven", "equivalent")
+    return min(verdicts, key=order.index, default="unproven")

@@ -1,0 +1,75 @@
+"""A setup: everything that is needed to build a model once, on either side."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any
+
+from rnn_migrate.knowledge.releases import FIRST_WRAPPING_RELEASE, RayVersion
+from rnn_migrate.scenario.spaces import Space, parse_space
+
+OPTION_TABLES = ("custom_options", "custom_model_config")
+# Old keys that today's config does not have, or that the catalog fills in.
+_GONE = ("custom_model", "custom_options", "state_shape", "lstm_use_prev_action_reward")
+_RENAMED_OPTIONS: RayVersion = (0, 8, 6)
+
+
+@dataclass(frozen=True)
+class Setup:
+    observation: Space
+    action: Space
+    config: Mapping[str, Any]  # the old model config, with the effective `vf_share_layers`
+    ray: RayVersion
+    algorithm: str = "PPO"
+    tensorflow_major: int = 1
+    own_state: bool = False  # a ModelV1 class that carries state itself
+    reads_state_shape: bool = False
+    port_value_function: bool = False
+    arguments: Mapping[str, Any] = field(default_factory=dict)  # for a factory's parameters
+    weights: Mapping[str, str] = field(default_factory=dict)  # legacy names to the port's
+    new_model: str | None = None
+    loses_masks: bool = False  # as Keras did before TensorFlow 1.15
+
+    def with_config(self, **changes: Any) -> Setup:
+        return replace(self, config={**self.config, **changes})
+
+    @property
+    def wraps(self) -> bool:
+        return self.ray >= FIRST_WRAPPING_RELEASE
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return {k: v for table in OPTION_TABLES for k, v in self.config.get(table, {}).items()}
+
+    def with_options(self, options: Mapping[str, Any]) -> Setup:
+        """Under each name that the release had for the table, since models read either."""
+        if self.ray >= _RENAMED_OPTIONS or OPTION_TABLES[1] in self.config:
+            return self.with_config(**dict.fromkeys(OPTION_TABLES, options))
+        return self.with_config(custom_options=options) if options else self
+
+    def todays_config(self, wrapped: bool = False) -> dict[str, Any]:
+        """The port's model config. `wrapped` leaves the LSTM to today's `use_lstm` wrapper."""
+        old = self.config
+        config = {key: value for key, value in old.items() if key not in _GONE}
+        options = self.options
+        if self.reads_state_shape and "state_shape" in old:
+            options["state_shape"] = old["state_shape"]
+        previous = bool(old.get("lstm_use_prev_action_reward"))
+        return config | {
+            "custom_model_config": options,
+            "lstm_use_prev_action": previous,
+            "lstm_use_prev_reward": previous,
+            "use_lstm": wrapped,
+        }
+
+    def for_worker(self) -> dict[str, Any]:
+        return asdict(self) | {"wraps": self.wraps}
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self) | {"observation": str(self.observation), "action": str(self.action)}
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> Setup:
+        spaces = {key: parse_space(data[key]) for key in ("observation", "action")}
+        return cls(**{**data, **spaces, "ray": tuple(data["ray"])})

@@ -1,0 +1,211 @@
+"""Which legacy class is to be compared with which port."""
+
+from __future__ import annotations
+
+import ast
+import os
+import re
+import tokenize
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from rnn_migrate.analysis.inventory import LegacyModel, Request, Sources
+from rnn_migrate.diagnostics import Diagnostic
+from rnn_migrate.errors import MigrateError
+from rnn_migrate.knowledge.releases import RayVersion
+from rnn_migrate.parsing import parse_module
+from rnn_migrate.project.model_names import check_model_names
+from rnn_migrate.project.tree import open_tree
+from rnn_migrate.proof.records.setup import Setup
+from rnn_migrate.scenario.record import Scenario
+
+
+@dataclass(frozen=True)
+class ClassRef:
+    path: Path
+    root: Path  # the sys.path entry under which `module` imports
+    module: str
+    name: str
+    factory: str | None = None
+    overlay: Mapping[str, str] = field(default_factory=dict)  # text that stands in for files
+    project: Path | None = None  # Imports are also looked up in each folder up to this one.
+
+    def read(self, path: Path) -> str:
+        if str(path) in self.overlay:
+            return self.overlay[str(path)]
+        with tokenize.open(path) as file:
+            return file.read()
+
+    def relative(self, path: Path) -> str:
+        return str(self.without_root(str(path)))
+
+    def without_root(self, data: Any) -> Any:
+        """JSON data with its paths made relative, so that it means the same on any machine."""
+        if isinstance(data, dict):
+            return {key: self.without_root(value) for key, value in data.items()}
+        if isinstance(data, list):
+            return [self.without_root(value) for value in data]
+        prefix = os.path.join(self.root, "")
+        if not isinstance(data, str) or not self.root.name or prefix not in data:
+            return data
+        # Only where a path starts: "/app/" is also inside "/app/src/app/model.py".
+        return re.sub(rf"(?<![\w./\\-]){re.escape(prefix)}", "", data)
+
+    def classes(self) -> dict[str, ast.ClassDef]:
+        try:
+            nodes = ast.walk(parse_module(self.read(self.path)))
+        except (OSError, SyntaxError, ValueError):
+            return {}  # The worker will meet the same error, and tell its line.
+        return {node.name: node for node in nodes if isinstance(node, ast.ClassDef)}
+
+    def methods(self) -> dict[str, ast.FunctionDef]:
+        """The class's own, and those that it inherits within its file."""
+        classes, names = self.classes(), [self.name]
+        found: dict[str, ast.FunctionDef] = {}
+        for name in names:
+            if node := classes.pop(name, None):
+                found = {f.name: f for f in node.body if isinstance(f, ast.FunctionDef)} | found
+                names += map(ast.unparse, node.bases)
+        return found
+
+    def carries_state(self) -> bool:
+        initial = self.methods().get("get_initial_state")
+        return initial is not None and ast.unparse(initial.body[-1]) != "return []"
+
+    def for_setup(self, setup: Setup) -> ClassRef:
+        """Under `use_lstm`, the recurrent subclass that was generated, if there is one."""
+        name = setup.new_model or self.name
+        if setup.config.get("use_lstm"):
+            for other, node in self.classes().items():
+                derives = any(ast.unparse(base) == name for base in node.bases)
+                if derives and re.fullmatch(f"{re.escape(name)}LSTM_*", other):
+                    return replace(self, name=other)
+        return replace(self, name=name)
+
+    def for_worker(self, setup: Setup) -> dict[str, Any]:
+        above = [f for f in self.path.parents if self.project and f.is_relative_to(self.project)]
+        roots = list(dict.fromkeys([self.root, self.path.parent, *above]))
+        return asdict(self) | {"roots": roots, "arguments": setup.arguments}
+
+
+@dataclass(frozen=True)
+class Subject:
+    model: LegacyModel
+    old: ClassRef
+    new: ClassRef | None
+    project: Sources  # around the original
+    scenarios: Sequence[Scenario] = ()
+    port_value_function: bool = False
+    use_lstm: bool = False
+    shown_as: Path | None = None  # the path for reports, if the original is a temporary copy
+
+    def port_for(self, setup: Setup) -> ClassRef:
+        if self.new is None:
+            raise MigrateError(f"the new code has no class {self.model.name}.")
+        return self.new.for_setup(setup)
+
+    def hook_source(self) -> str:
+        """The text of every function that the hooks can reach."""
+        parts = []
+        for span in self.model.reached:
+            lines = self.old.read(span.path).splitlines()
+            parts += lines[span.first_line - 1 : span.last_line]
+        return "\n".join(parts)
+
+
+def subject_for(model: LegacyModel, sources: Sources, request: Request) -> Subject:
+    """With no port yet. The class's own file is read as the analysis read it, notebook or not."""
+    overlay = {str(model.path): sources.read(model.path)}
+    old = ClassRef(
+        model.path,
+        model.import_root,
+        model.module,
+        model.name,
+        model.factory,
+        overlay,
+        sources.root,
+    )
+    scenarios = [s for s in request.scenarios if s.matches(model.path, model.name)]
+    return Subject(
+        model, old, None, sources, scenarios, request.port_value_function, request.use_lstm
+    )
+
+
+def find_subjects(
+    old: Path,
+    new: Path | None,
+    scenarios: Sequence[Scenario] = (),
+    from_ray: RayVersion | None = None,
+    port_value_function: bool = False,
+    use_lstm: bool = False,
+    unreadable: list[Diagnostic] | None = None,
+) -> list[Subject]:
+    """Every legacy class in OLD that can be built, each with its port in NEW.
+
+    A file that cannot be read is an error, unless there is an `unreadable` list to note it in.
+    """
+    from rnn_migrate.analysis.survey import find_models
+
+    tree = open_tree([old])
+    request = Request(tree.requested, scenarios, from_ray, port_value_function, use_lstm)
+    models, diagnostics = find_models(tree, request)
+    for problem in (found for found in diagnostics if found.code.severity == "error"):
+        if unreadable is None:
+            raise MigrateError(f"{problem.path}:{problem.line}: {problem.message}")
+        unreadable.append(problem)
+    check_model_names(tree, scenarios, models)
+    requested = set(tree.requested)
+    subjects = []
+    for model in (model for model in models if model.path in requested):
+        subject = subject_for(model, tree, request)
+        if model.abstract and not subject.scenarios:
+            continue
+        renamed = next((s.new_model for s in subject.scenarios if s.new_model), model.name)
+        paths = Path(subject.old.relative(model.path)), model.path.relative_to(tree.base)
+        subjects.append(replace(subject, new=find_port(new, renamed, *paths) if new else None))
+    return subjects
+
+
+def find_port(
+    new: Path, name: str, imported_as: Path, place: Path | None = None
+) -> ClassRef | None:
+    """The class of this name in NEW: in the same file as before, or else in the only one.
+
+    The original's path was `imported_as` from its import root, and `place` from OLD.
+    """
+    tree = open_tree([new])
+    same = tree.base / (place or imported_as) if new.is_dir() else tree.arguments[0]
+    definition = re.compile(rf"^[ \t]*class\s+{re.escape(name)}\b", re.MULTILINE)
+
+    def defines(path: Path) -> bool:
+        return path.is_file() and bool(definition.search(text(path)))
+
+    def text(path: Path) -> str:
+        return tree.read(path) if path.suffix == ".ipynb" else path.read_text("utf-8", "replace")
+
+    paths = [same] if defines(same) else [path for path in tree.requested if defines(path)]
+    if len(paths) != 1:
+        return None
+    path, root = paths[0], paths[0].parent
+    if path.parts[-len(imported_as.parts) :] == imported_as.parts:
+        root = path.parents[len(imported_as.parts) - 1]
+    in_package = path.name != imported_as.name or "from ." in text(path)
+    while in_package and (root / "__init__.py").is_file():
+        root = root.parent
+    module = ".".join(path.relative_to(root).with_suffix("").parts).removesuffix(".__init__")
+    overlay = {str(path): tree.read(path)} if path.suffix == ".ipynb" else {}
+    port = ClassRef(path, root, module, name, None, overlay, tree.root)
+    return replace(port, factory=_factory_of(port))
+
+
+def _factory_of(port: ClassRef) -> str | None:
+    if port.name not in port.classes():
+        return None
+    for node in ast.walk(parse_module(port.read(port.path))):
+        if isinstance(node, ast.FunctionDef):
+            inner = (part for part in ast.walk(node) if isinstance(part, ast.ClassDef))
+            if any(part.name == port.name for part in inner):
+                return node.name
+    return None

@@ -1,0 +1,240 @@
+"""The port, built through today's catalog under "tf2" or "tf"."""
+
+import collections
+import contextlib
+import gc
+from typing import Any, Callable, Dict, List, Sequence
+
+import numpy as np
+
+from rnn_migrate.proof.worker import graph, measure, spaces
+from rnn_migrate.proof.worker.project import Project
+from rnn_migrate.proof.worker.variables import VariableLog
+
+Arrays = Dict[str, Any]
+COLUMNS = ("obs", "prev_actions", "prev_rewards")
+TRACED_STEPS = 100  # From this length on, tracing is faster than stepping in Python.
+
+
+class Port:
+    """What the two frameworks share. Jobs outside the harness use the public attributes."""
+
+    framework: str
+    log: VariableLog
+    model: Any
+
+    def configure(self, target: Arrays, setup: Arrays) -> None:
+        import gymnasium
+        from ray.rllib.models import MODEL_DEFAULTS, ModelCatalog
+        from ray.rllib.models.modelv2 import ModelV2
+
+        self.project = Project(target, None)
+        self.project.install()
+        self.model_class = self.project.load_class()
+        if not issubclass(self.model_class, ModelV2):
+            raise TypeError(f"{target['name']} is not a ModelV2 class")
+        self.catalog = ModelCatalog
+        self.config = {**MODEL_DEFAULTS, **setup["config"], "custom_model": self.model_class}
+        if self.config.get("custom_action_dist"):
+            self.project.run_registrations()
+        self.observation_space = spaces.to_gym(setup["observation"], gymnasium.spaces)
+        self.action_space = spaces.to_gym(setup["action"], gymnasium.spaces)
+        preprocessor = ModelCatalog.get_preprocessor_for_space(self.observation_space)
+        self.preprocess = preprocessor.transform
+        self.flat_space = preprocessor.observation_space
+        # Old RLlib fed floats. Today a Box of bytes arrives as bytes, whose sums wrap around.
+        dtype = self.flat_space.dtype
+        self.observation_dtype = np.float32 if dtype == np.float64 else dtype
+        self.action_dtype, self.action_shape = ModelCatalog.get_action_shape(self.action_space)
+
+    def construct(self) -> Any:
+        np.random.seed(0)
+        _, width = self.catalog.get_action_dist(self.action_space, self.config, framework="tf")
+        return self.catalog.get_model_v2(
+            self.flat_space, self.action_space, int(width), self.config, framework=self.framework
+        )
+
+    def call(self, inputs: Arrays, training: Any) -> Arrays:
+        """Call the model as PPO does, where the training flag is no column of the batch."""
+        from ray.rllib.policy.sample_batch import SampleBatch
+
+        batch = SampleBatch({key: inputs[key] for key in COLUMNS}, _is_training=training)
+        count = sum(key.startswith("state_in_") for key in inputs)
+        state = [inputs[f"state_in_{index}"] for index in range(count)]
+        logits, state = self.model(batch, state, inputs["seq_lens"])
+        outputs = {"logits": logits, **{f"state_out_{i}": part for i, part in enumerate(state)}}
+        try:
+            return {**outputs, "values": self.model.value_function()}
+        except NotImplementedError:
+            return outputs
+
+    def initial_state(self) -> List[Any]:
+        return list(self.model.get_initial_state())
+
+    def views(self) -> Dict[str, str]:
+        """From where in an episode RLlib would take each input that the model asks for."""
+        asked = self.model.view_requirements
+        return {
+            key: f"{asked[key].data_col or key} at shift {np.squeeze(asked[key].shift).tolist()}"
+            for key in asked
+            if key in COLUMNS or key.startswith("state_in_")
+        }
+
+    def listed_twice(self) -> List[int]:
+        trained = collections.Counter(map(id, self.model.trainable_variables()))
+        return [index for index, own in enumerate(self.log.variables) if trained[id(own)] > 1]
+
+    def describe(self) -> List[Arrays]:
+        listed = self.model.variables()
+        for variable in listed:  # Made before the model was, as by another policy.
+            self.log.add(variable, None, None)
+        positions = {id(variable): index for index, variable in enumerate(listed)}
+        trained = {id(variable) for variable in self.model.trainable_variables()}
+        variables = self.log.describe()
+        for described, variable in zip(variables, self.log.variables):
+            described["position"] = positions.get(id(variable))
+            described["trainable"] = id(variable) in trained
+        return variables
+
+
+class GraphPort(Port, graph.GraphModel):
+    framework = "tf"
+
+    def __init__(self, tf: Any, target: Arrays, setup: Arrays) -> None:
+        graph.GraphModel.__init__(self, tf.compat.v1)
+        tf = self.tf
+        with self.session.graph.as_default(), self.session.as_default():
+            tf.set_random_seed(0)
+            self.configure(target, setup)
+            self.make_inputs(
+                self.flat_space, lambda: tf.placeholder(self.action_dtype, self.action_shape)
+            )
+            self.inputs["obs"] = tf.placeholder(self.observation_dtype, self.inputs["obs"].shape)
+            with tf.variable_creator_scope(self.log), tf.variable_scope("default_policy"):
+                self.model = self.construct()
+                state_in = self.make_state_inputs(self.initial_state())
+                self.inputs.update({f"state_in_{i}": part for i, part in enumerate(state_in)})
+                outputs = self.call(self.inputs, self.inputs["is_training"])
+            self.outputs = {key: tf.convert_to_tensor(value) for key, value in outputs.items()}
+            self.updates = list(self.model.update_ops())
+
+    def build_losses(self) -> None:
+        tf = self.tf
+        with self.session.graph.as_default(), self.session.as_default():
+            loss = graph.stand_in_loss(tf, self.outputs["logits"])
+            batch = graph.loss_inputs(tf, self.inputs, self.outputs)
+            losses = tf.nest.flatten(self.model.custom_loss([loss], batch))
+            # RLlib gives each optimizer one entry of the list, and PPO has one optimizer.
+            self.keep_losses(losses[0], self.model.metrics())
+
+    def close(self) -> None:
+        self.session.close()
+
+
+class EagerPort(Port):
+    framework = "tf2"
+
+    def __init__(self, tf: Any, target: Arrays, setup: Arrays) -> None:
+        self.tf, self.log = tf, VariableLog()
+        tf.keras.backend.clear_session()
+        tf.random.set_seed(0)
+        self.configure(target, setup)
+        with tf.variable_creator_scope(self.log):
+            self.model = self.construct()
+
+    def warm_up(self, inputs: Arrays) -> None:
+        """Layers of a subclassed model make their variables in the first call."""
+        # A failure is reported by the trial that meets it.
+        with self.tf.variable_creator_scope(self.log), contextlib.suppress(Exception):
+            self.forward(inputs)
+
+    def shared_with_another_policy(self) -> List[int]:
+        with self.tf.compat.v1.variable_scope("another_policy"):
+            theirs = {id(variable) for variable in self.construct().variables()}
+        return [index for index, own in enumerate(self.log.variables) if id(own) in theirs]
+
+    def build_losses(self) -> None:
+        """RLlib calls neither `custom_loss` nor `metrics` under tf2."""
+
+    def initialize(self) -> None:
+        """Eager variables are born with their values."""
+
+    def close(self) -> None:
+        """Free a large model now, since Keras's cycles would keep it beside the next one."""
+        size = sum(variable.shape.num_elements() for variable in self.log.variables)
+        self.model, self.log = None, VariableLog()
+        if size * 4 > graph.FEED_BYTES:
+            self.tf.keras.backend.clear_session()
+            gc.collect()
+
+    def read(self, indices: Sequence[int]) -> List[Any]:
+        return [self.log.variables[index].numpy() for index in indices]
+
+    def write(self, indices: Sequence[int], value_of: Callable[[int], Any]) -> None:
+        for index in indices:
+            variable, value = self.log.variables[index], value_of(index)
+            if value.nbytes <= graph.FEED_BYTES:
+                variable.assign(value)
+                continue
+            # In slices, since `assign` makes a whole copy of its argument first.
+            rows = max(1, len(value) * graph.FEED_BYTES // value.nbytes)
+            for start in range(0, len(value), rows):
+                variable[start : start + rows].assign(value[start : start + rows])
+
+    def forward(self, inputs: Arrays, training: bool = False) -> Arrays:
+        tensors = self._tensors(inputs)
+        outputs = None
+        if len(inputs["obs"]) >= TRACED_STEPS * len(inputs["seq_lens"]):
+            # Traced, as RLlib does by default. What cannot be traced still runs eagerly.
+            with contextlib.suppress(Exception):
+                outputs = self.tf.function(self.call, autograph=False)(tensors, training)
+        outputs = outputs or self.call(tensors, training)
+        return {key: np.asarray(value) for key, value in outputs.items()}
+
+    def gradients(self, inputs: Arrays, weights: Arrays) -> Dict[int, Any]:
+        tf = self.tf
+        with tf.GradientTape() as tape:
+            outputs = self.call(self._tensors(inputs), True)
+            terms = [tf.cast(outputs[name], tf.float32) * weights[name] for name in weights]
+            total = tf.add_n([tf.reduce_sum(term) for term in terms])
+        variables = {i: v for i, v in enumerate(self.log.variables) if v.trainable}
+        found = tape.gradient(total, variables)
+        return {i: tf.convert_to_tensor(g).numpy() for i, g in found.items() if g is not None}
+
+    def constrained(self) -> Dict[int, Any]:
+        return {index: np.asarray(value) for index, value in self.log.constrained().items()}
+
+    def trace_layers(self, inputs: Arrays) -> List[Arrays]:
+        """Each layer that has weights, in the order in which they run, with what it saw."""
+        tf, steps = self.tf, []
+        indices = {id(variable): index for index, variable in enumerate(self.log.variables)}
+        layer_class = tf.keras.layers.Layer
+        call = layer_class.__call__
+
+        def traced(layer: Any, *args: Any, **kwargs: Any) -> Any:
+            if isinstance(layer, tf.keras.Model) or not layer.weights:
+                return call(layer, *args, **kwargs)
+            layer_class.__call__ = call  # A cell's steps are its layer's business.
+            try:
+                result = call(layer, *args, **kwargs)
+            finally:
+                layer_class.__call__ = traced
+            first = {
+                "input": tf.nest.flatten([args, kwargs])[0],
+                "output": tf.nest.flatten(result)[0],
+            }
+            step = {key: measure.fingerprint(value) for key, value in first.items()}
+            steps.append({**step, "name": layer.name, "variable": indices[id(layer.weights[0])]})
+            return result
+
+        layer_class.__call__ = traced
+        try:
+            self.forward(inputs)
+        finally:
+            layer_class.__call__ = call
+        return steps
+
+    def _tensors(self, inputs: Arrays) -> Arrays:
+        tensors = {key: self.tf.constant(value) for key, value in inputs.items()}
+        types = {"obs": self.observation_dtype, "prev_actions": self.action_dtype}
+        return {**tensors, **{key: self.tf.cast(tensors[key], types[key]) for key in types}}

@@ -1,0 +1,1 @@
+"""Assembles a model class around its converted methods."""

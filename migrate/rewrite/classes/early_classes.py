@@ -1,0 +1,97 @@
+"""What an early ModelV2 class needs besides its converted methods."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import libcst as cst
+
+from rnn_migrate.analysis.model import Model
+from rnn_migrate.analysis.module import Module
+from rnn_migrate.analysis.syntax import parameters
+from rnn_migrate.knowledge.rllib_names import MOVED
+from rnn_migrate.rewrite.classes.methods import training_flag_method, variables_method
+from rnn_migrate.rewrite.classes.wiring import mentioned
+from rnn_migrate.rewrite.engine.converter import Vocabulary
+from rnn_migrate.rewrite.text import editing
+from rnn_migrate.rewrite.text.imports import Imports
+from rnn_migrate.rewrite.text.legacy_bindings import works_today
+from rnn_migrate.rules import codes
+from rnn_migrate.rules.site import Declined, Group
+
+_FIRST_TO_WRAP = (1, 0, 0)
+
+
+def assemble(
+    model: Model,
+    group: Group,
+    words: Vocabulary,
+    imports_of: Callable[[Module], Imports],
+    all_edits: dict[Module, dict[cst.CSTNode, editing.Edit]],
+) -> None:
+    _check(model)
+    cls, module = model.cls, model.cls.module
+    imports, edits = imports_of(module), all_edits.setdefault(module, {})
+    inside = {node: edits.pop(node) for node in list(edits) if module.contains(cls.node, node)}
+    for arg, name in cls.external_bases:
+        if name in MOVED and isinstance(base := imports.respell(arg.value, MOVED[name]), str):
+            inside[arg.value] = cst.Name(base)
+    node = cst.ensure_type(editing.replace_nodes(module, cls.node, inside), cst.ClassDef)
+    added = []
+    if (
+        "is_training" in group.met
+        and "is_training" in mentioned(model.build)
+        and "forward" in cls.members
+    ):
+        added += training_flag_method(imports, f"self.{words.members['training_flag']}")
+    if _lists_variables_wrongly(model, group) and not cls.bases and "variables" not in cls.members:
+        added += variables_method(imports)
+    if added:
+        methods = editing.parse_lines(module, added, 1)
+        body, _ = editing.attach_comments([*node.body.body, *methods])
+        node = node.with_changes(body=node.body.with_changes(body=body))
+    edits[cls.node] = node
+
+
+def _lists_variables_wrongly(model: Model, group: Group) -> bool:
+    """With several Keras objects as attributes, one may hold another or repeat its names."""
+    held = (item for item in model.attributes(model.build) if item[0].module.is_target(item[1]))
+    holders = {name for unit, node, name in held if group.flow.holds_layers(unit.module, node)}
+    nests = any(
+        name in ("tf.keras.Sequential",) or "applications" in name
+        for _, _, name in model.build.externals()
+    )
+    return len(holders) > 1 or nests or model.has_subclasses
+
+
+def own_options(model: Model) -> list[cst.Param]:
+    """The constructor's parameters past RLlib's five, which custom options now also set."""
+    constructors = (
+        cst.ensure_type(unit.node, cst.FunctionDef) for unit in model.inherited("__init__")
+    )
+    return [p for init in constructors for p in (*parameters(init)[6:], *init.params.kwonly_params)]
+
+
+def _check(model: Model) -> None:
+    cls = model.cls
+    for arg, name in cls.external_bases:
+        if name.startswith("rllib.") and name not in MOVED and not works_today(f"ray.{name}"):
+            message = f"the base `{cls.module.code(arg.value)}` is gone"
+            raise Declined(cls.module, arg, codes.UNSUPPORTED_CLASS, message)
+    spaces = (scenario.observation for scenario in model.scenarios if scenario.observation)
+    if any(leaf.kind == "MultiDiscrete" for space in spaces for leaf in space.leaves()):
+        message = (
+            "its MultiDiscrete observation is one-hot today, and the class reads the space itself"
+        )
+        raise Declined(cls.module, cls.node, codes.UNSUPPORTED_CLASS, message)
+    is_unwrapped = (model.origin.version or _FIRST_TO_WRAP) < _FIRST_TO_WRAP
+    if is_unwrapped and any(scenario.config.get("use_lstm") for scenario in model.scenarios):
+        message = "its Ray ignored `use_lstm` for a ModelV2, and today's would add an LSTM"
+        raise Declined(cls.module, cls.node, codes.UNSUPPORTED_STATE, message)
+    options = {key for config in model.configs for key in config.get("custom_options", ())}
+    for parameter in own_options(model):
+        if parameter.name.value in options and parameter in cls.module.parent:
+            message = (
+                f"today the custom option {parameter.name.value!r} would also set this parameter"
+            )
+            raise Declined(cls.module, parameter, codes.UNSUPPORTED_CLASS, message)

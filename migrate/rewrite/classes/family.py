@@ -1,0 +1,301 @@
+"""What must hold of a ModelV1 class before it is converted, and what its members will be called."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+
+import libcst as cst
+
+from rnn_migrate.analysis.classes import HOOKS, ProjectClass, is_static, own_attribute
+from rnn_migrate.analysis.flow import Flow, returned
+from rnn_migrate.analysis.libraries import MODELV1_BASES, TENSOR_LIBRARIES, library_of
+from rnn_migrate.analysis.model import LOSS_HOOKS, Model
+from rnn_migrate.analysis.module import Module
+from rnn_migrate.analysis.reach import Unit
+from rnn_migrate.analysis.syntax import (
+    assignment,
+    elements,
+    index_of,
+    parameters,
+    string_value,
+    walk,
+)
+from rnn_migrate.rewrite.text.editing import fresh_name
+from rnn_migrate.rules import codes
+from rnn_migrate.rules.site import Declined
+
+_MODELV2_MEMBERS = {
+    "name", "framework", "model_config", "graph", "var_list", "view_requirements", "time_major",
+    "forward", "forward_rnn", "metrics", "variables", "trainable_variables", "context",
+    "update_ops", "last_output", "_last_output", "is_time_major", "get_initial_state",
+    "register_variables",
+}  # fmt: skip
+_MIXINS = ("abc.ABC", "typing.Generic")
+
+
+def own_members(models: Sequence[Model]) -> set[str]:
+    """What the classes define or assign themselves."""
+    names = {name for model in models for cls in model.cls.lineage for name in cls.members}
+    for cls in {cls for model in models for cls in model.cls.lineage}:
+        targets = (node for node in walk(cls.node) if cls.module.is_target(node))
+        names.update(filter(None, (own_attribute(cls.module, node) for node in targets)))
+    return names
+
+
+def clashing_members(models: Sequence[Model]) -> set[str]:
+    return own_members([model for model in models if model.kind == "modelv1"]) & _MODELV2_MEMBERS
+
+
+def member_names(models: Sequence[Model]) -> dict[str, str]:
+    """New names for the classes' members, and for those that are generated, by role."""
+    taken = own_members(models)
+
+    def fresh(name: str) -> str:
+        taken.add(name := fresh_name(name, taken.__contains__))
+        return name
+
+    names = {name: fresh(f"own_{name.lstrip('_')}") for name in sorted(clashing_members(models))}
+    names |= {"options": "model_config", "_num_outputs": "num_outputs", "custom_stats": "metrics"}
+    hooks = {
+        u.node.name.value for m in models for u in m.units if isinstance(u.node, cst.FunctionDef)
+    }
+    hooks |= {model.hook_name for model in models if model.hook_name}
+    if HOOKS[0] in hooks:
+        names[HOOKS[0]] = fresh("_build_network")
+    names[HOOKS[1]] = fresh("_build_flat_network" if HOOKS[0] in hooks else "_build_network")
+    generated = {
+        "value_function": "_build_value_branch",
+        "custom_loss": "_add_custom_loss",
+        "keras_model": "rnn_model" if all(model.recurrent for model in models) else "base_model",
+        "value_out": "_value_out",
+        "other_inputs": "_extra_inputs",
+        "training_flag": "_is_training",
+        "connect_step": "_connect_network",
+        "prepare_step": "_prepare",
+    }
+    return names | {role: fresh(name) for role, name in generated.items()}
+
+
+def unreached_methods(cls: ProjectClass, models: Sequence[Model]) -> list[cst.FunctionDef]:
+    reached = {unit.node for model in models for unit in model.units}
+    return [method for method in cls.methods() if method not in reached]
+
+
+def uses_tensorflow(model: Model, unit: Unit) -> bool:
+    names = (name for _, name in model.graph.externals(unit))
+    return any(library_of(name) in TENSOR_LIBRARIES or name == "rllib.linear" for name in names)
+
+
+def check(model: Model, flow: Flow, relatives: Sequence[Model]) -> None:
+    """Raises Declined for the first thing about the class's shape that rules cannot mend."""
+    for node, place, code, message in (
+        _faults(model, flow, relatives) if model.kind == "modelv1" else ()
+    ):
+        raise Declined(place.module, node, code, message)
+
+
+Fault = tuple[cst.CSTNode, ProjectClass | Unit, codes.Code, str]
+
+
+def _faults(model: Model, flow: Flow, relatives: Sequence[Model]) -> Iterator[Fault]:
+    for cls in model.cls.lineage:
+        for arg, base in cls.external_bases:
+            if base not in (*MODELV1_BASES, *_MIXINS):
+                yield (
+                    arg,
+                    cls,
+                    codes.UNSUPPORTED_CLASS,
+                    f"the base `{cls.module.code(arg.value)}` is not in the project",
+                )
+        for name in {"__call__", "__new__", "__getattr__"} & cls.members.keys():
+            yield cls.members[name][0].node, cls, codes.UNSUPPORTED_CLASS, f"`{name}` is overridden"
+        for name in (*HOOKS, "value_function", "__init__", *LOSS_HOOKS):
+            if name in cls.members and not cls.method(name):
+                yield (
+                    cls.members[name][-1].node,
+                    cls,
+                    codes.UNSUPPORTED_CLASS,
+                    f"`{name}` is not a plain method",
+                )
+        if "__init__" in cls.members and not model.graph.is_model(cls):
+            yield (
+                cls.node,
+                cls,
+                codes.UNSUPPORTED_CLASS,
+                f"the mixin `{cls.name}` has its own `__init__`",
+            )
+        yield from _called_from_outside(model, cls, relatives)
+    if not model.hook_name and not model.has_subclasses:
+        yield model.cls.node, model.cls, codes.NEVER_BUILT, "it implements neither of RLlib's hooks"
+    for hook in model.inherited(model.hook_name or ""):
+        yield from _hook_faults(model, flow, hook)
+    yield from _state_faults(model, flow, relatives)
+    yield from _loss_faults(model, flow)
+    spaces = [scenario.observation for scenario in model.scenarios if scenario.observation]
+    encoded = [s for s in spaces if any(leaf.kind == "MultiDiscrete" for leaf in s.leaves())]
+    is_bare = all(space.kind == "MultiDiscrete" for space in encoded)  # A rule restores its shape.
+    for unit, node in reads_of_flat_shape(model) if encoded else ():
+        if not is_bare or own_attribute(unit.module, node) != "obs_space":
+            yield (
+                node,
+                unit,
+                codes.UNSUPPORTED_CLASS,
+                "with MultiDiscrete one-hot, the flat observation is wider today",
+            )
+
+
+def reads_of_flat_shape(model: Model) -> Iterator[tuple[Unit, cst.CSTNode]]:
+    for unit, node, name in model.attributes(model.build):
+        above = unit.module.parent[node]
+        part = (
+            above.attr.value if isinstance(above, cst.Attribute) else string_value(index_of(above))
+        )
+        if (name, part) in (("obs_space", "shape"), ("input_dict", "obs")):
+            yield unit, node
+
+
+def _called_from_outside(
+    model: Model, cls: ProjectClass, relatives: Sequence[Model]
+) -> Iterator[Fault]:
+    workspace = model.graph.classes.names.workspace
+    for method in unreached_methods(cls, relatives):
+        name, unit = method.name.value, model.graph.unit(cls.module, method)
+        if name in (*HOOKS, "value_function", *LOSS_HOOKS, *_MODELV2_MEMBERS):
+            continue
+        call = re.compile(rf"(?<!\bself)\.{name}\(")
+        if uses_tensorflow(model, unit) and any(
+            call.search(workspace.text(p)) for p in workspace.mentioning(name)
+        ):
+            yield (
+                method,
+                cls,
+                codes.UNSUPPORTED_CLASS,
+                f"other code calls `{name}` to extend the model's graph",
+            )
+
+
+def _hook_faults(model: Model, flow: Flow, hook: Unit) -> Iterator[Fault]:
+    method = hook.node
+    assert isinstance(method, cst.FunctionDef)
+    name = method.name.value
+    if is_static(method) or len(parameters(method)) < 4:
+        yield method, hook, codes.NEVER_BUILT, f"`{name}` does not take the hook's three arguments"
+    results = returned(hook.module, method)
+    if not results and not model.abstract:
+        yield method, hook, codes.NEVER_BUILT, f"`{name}` returns nothing"
+    for result in results:
+        value = hook.module.only_value(result) or result
+        is_tensor = isinstance(value, cst.BinaryOperation) and not elements(value.left)
+        if is_tensor or len(elements(value) or "..") != 2:
+            yield (
+                result,
+                hook,
+                codes.NEVER_BUILT,
+                f"`{name}` must return the outputs and the last layer",
+            )
+        elif not model.abstract and not flow.is_symbolic(
+            hook.module, (elements(value) or [value])[0]
+        ):
+            if not model.built_in_base:
+                yield (
+                    result,
+                    hook,
+                    codes.NEVER_BUILT,
+                    "the outputs do not depend on the observation",
+                )
+
+
+def _state_faults(model: Model, flow: Flow, relatives: Sequence[Model]) -> Iterator[Fault]:
+    for unit, node, name in model.attributes(model.build):
+        is_written = unit.module.is_target(node)
+        if not model.recurrent and not model.abstract:
+            if name in ("seq_lens", "state_in") and not _is_passed_through(unit, node):
+                yield (
+                    node,
+                    unit,
+                    codes.UNSUPPORTED_STATE,
+                    f"`{name}` is used, but `state_out` is never set",
+                )
+        elif name == "state_out" and is_written and _is_optional(unit, node):
+            yield node, unit, codes.UNSUPPORTED_STATE, "the class has state under some options only"
+    if not model.recurrent and any(
+        other.recurrent and other.cls in model.cls.lineage for other in relatives
+    ):
+        yield (
+            model.cls.node,
+            model.cls,
+            codes.UNSUPPORTED_STATE,
+            "it has no state, but its base class has",
+        )
+    if model.recurrent and any(scenario.config.get("use_lstm") for scenario in model.scenarios):
+        yield (
+            model.cls.node,
+            model.cls,
+            codes.UNSUPPORTED_STATE,
+            "`use_lstm` is set on a class with its own state",
+        )
+
+
+def _is_passed_through(unit: Unit, node: cst.CSTNode) -> bool:
+    """Handed to a built-in network or to the base constructor, where it is not converted."""
+    call = unit.module.parent[unit.module.parent[node]]
+    name = unit.module.code(call.func) if isinstance(call, cst.Call) else ""
+    return name.endswith(("Network", "__init__"))
+
+
+def _is_optional(unit: Unit, target: cst.CSTNode) -> bool:
+    module = unit.module
+    _, value = assignment(module.parent[module.parent[target]]) or (None, None)
+    branch = module.enclosing(target, cst.If)
+    if (
+        not branch
+        or not module.contains(unit.node, branch)
+        or "state_in" in module.code(branch.test)
+    ):
+        return False
+    while isinstance(module.parent[branch], cst.If):
+        branch = cst.ensure_type(module.parent[branch], cst.If)
+    writes = [
+        n for n in unit.nodes if own_attribute(module, n) == "state_out" and module.is_target(n)
+    ]
+    raises = any(isinstance(node, cst.Raise) for node in walk(branch))
+    return elements(value) == [] or (len(writes) == 1 and not raises)
+
+
+def _is_partly_tensors(model: Model, flow: Flow, unit: Unit, node: cst.CSTNode) -> bool:
+    """What the hook keeps for the loss becomes a model output, which only tensors can be."""
+    name = own_attribute(unit.module, node) or ""
+    built = [
+        at
+        for at in flow.assigned_to(name, [model])
+        if any(u.module.contains(u.node, at[1]) for u in model.build.units)
+    ]
+    if any(_is_always_added(*at) and flow.is_symbolic(*at) for at in built):  # A running sum.
+        built = [at for at in built if not isinstance(at[1], (cst.Integer, cst.Float))]
+    parts = ((at, part) for at, value in built for part in _items(value))
+    return len({flow.is_symbolic(*part) for part in parts}) > 1
+
+
+def _is_always_added(module: Module, value: cst.CSTNode) -> bool:
+    return isinstance(module.parent[value], cst.AugAssign) and not module.enclosing(value, cst.If)
+
+
+def _items(value: cst.CSTNode) -> list[cst.CSTNode]:
+    is_display = isinstance(value, (cst.List, cst.Tuple, cst.Dict))
+    return [item.value for item in getattr(value, "elements", ())] if is_display else [value]
+
+
+def _loss_faults(model: Model, flow: Flow) -> Iterator[Fault]:
+    for unit, node, name in model.attributes(model.loss):
+        if _is_partly_tensors(model, flow, unit, node):
+            yield (
+                node,
+                unit,
+                codes.UNSUPPORTED_CLASS,
+                f"the loss reads `{name}`, which is not always made of tensors",
+            )
+        if name in HOOKS:
+            yield node, unit, codes.UNSUPPORTED_SHARING, "the loss builds the network a second time"
+        if flow.holds_layers(unit.module, node) and isinstance(unit.module.parent[node], cst.Call):
+            yield node, unit, codes.UNTRACKED, f"the loss calls the layer `{name}` itself"

@@ -1,0 +1,119 @@
+"""What users must be told about a class that was migrated."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import libcst as cst
+
+from rnn_migrate.analysis.model import Model
+from rnn_migrate.analysis.reach import Unit
+from rnn_migrate.diagnostics import Code
+from rnn_migrate.rewrite.classes import early_classes, family
+from rnn_migrate.rewrite.classes.recurrent import Recurrent
+from rnn_migrate.rewrite.classes.wiring import Wiring
+from rnn_migrate.rewrite.engine.converter import Note, Vocabulary
+from rnn_migrate.rules import codes
+from rnn_migrate.rules.site import Group
+
+Advice = Iterator[tuple[cst.CSTNode | Unit, Code, str]]
+
+
+def about(
+    model: Model, group: Group, words: Vocabulary, lstm_class: str | None, wiring: Wiring | None
+) -> Iterator[Note]:
+    here = model.graph.unit(model.cls.module, model.cls.node)
+    found = _about_early_class(model)
+    if wiring:
+        found = (
+            item
+            for part in (
+                _value(model),
+                _state(wiring),
+                _lstm(model, lstm_class),
+                _members(model, group, words),
+            )
+            for item in part
+        )
+    for at, code, message in found:
+        yield (at, at.node, code, message) if isinstance(at, Unit) else (here, at, code, message)
+    for hook in model.inherited("custom_loss") or (model.inherited("loss") if wiring else []):
+        yield hook, hook.node, codes.CUSTOM_LOSS, 'this loss is ignored under framework="tf2"'
+
+
+def _value(model: Model) -> Advice:
+    origin = model.origin
+    for override in model.inherited("value_function"):
+        if not model.ports_value_function:
+            message = (
+                f"from 0.7.3 on, Ray used its own head instead ({origin.evidence} "
+                "puts this class there); the override was removed"
+            )
+            yield override, codes.VALUE_FUNCTION_UNUSED, message
+        elif origin.version is None and not model.port_value_function:
+            message = "this override was ported, though only Ray up to 0.7.2 called it"
+            yield override, codes.VERSION_ASSUMED, message
+
+
+def _state(wiring: Wiring) -> Advice:
+    model = wiring.model
+    if not isinstance(wiring, Recurrent) or wiring.has_zero_state:
+        return
+    for module, value in wiring.group.flow.assigned_to("state_init", [model]):
+        if "zeros" not in module.code(value) or "ones" in module.code(value):
+            at = model.graph.unit(module, value)
+            if model.origin.wraps_models:
+                yield (
+                    at,
+                    codes.INITIAL_STATE,
+                    "the initial state is zeros, as it was when the class ran",
+                )
+            elif model.origin.version is None:
+                yield (
+                    at,
+                    codes.VERSION_ASSUMED,
+                    "`state_init` is kept, though Ray 0.7.3 and later used zeros",
+                )
+
+
+def _lstm(model: Model, lstm_class: str | None) -> Advice:
+    if lstm_class:
+        name = model.registered_as[0] if model.registered_as else model.cls.name
+        message = (
+            f"to run as under the old `use_lstm`, call ModelCatalog.register_custom_model("
+            f'"{name}_lstm", {lstm_class}) and set custom_model="{name}_lstm" and use_lstm=False'
+        )
+        yield model.cls.node, codes.LSTM_CLASS, message
+        if model.origin.version is None:
+            message = (
+                f"the separate value network of {lstm_class} "
+                "reads the observation, as up to Ray 0.7.2"
+            )
+            yield model.cls.node, codes.VERSION_ASSUMED, message
+
+
+def _members(model: Model, group: Group, words: Vocabulary) -> Advice:
+    cls = model.cls
+    for name in sorted(family.clashing_members([model])):
+        yield cls.node, codes.RENAMED, f"`{name}` is now `{words.members[name]}`"
+    for unit, node in () if model.scenarios else family.reads_of_flat_shape(model):
+        message = "if the observation holds a MultiDiscrete space, this shape is wider than it was"
+        yield model.graph.unit(unit.module, node), codes.BEHAVIOUR, message
+    for method in family.unreached_methods(cls, group.models):
+        if method.name.value != "value_function" and family.uses_tensorflow(
+            model, model.graph.unit(cls.module, method)
+        ):
+            yield method, codes.DORMANT_CODE, f"no hook reaches `{method.name.value}`"
+
+
+def _about_early_class(model: Model) -> Advice:
+    if not model.scenarios:
+        if model.project_config.get("use_lstm"):
+            message = "Ray before 1.0 ignored `use_lstm` for a ModelV2; today's adds an LSTM"
+            yield model.cls.node, codes.BEHAVIOUR, message
+        for parameter in early_classes.own_options(model):
+            if parameter in model.cls.module.parent:
+                message = (
+                    f"a custom option called {parameter.name.value!r} would now set this parameter"
+                )
+                yield parameter, codes.BEHAVIOUR, message

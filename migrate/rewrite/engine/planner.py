@@ -1,0 +1,233 @@
+"""Plans a whole run: which classes change, the new text of each file, and what to tell the user."""
+
+from __future__ import annotations
+
+import ast
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import libcst as cst
+
+from rnn_migrate.analysis.grouping import connected
+from rnn_migrate.analysis.inventory import Request, Sources
+from rnn_migrate.analysis.model import Model
+from rnn_migrate.analysis.module import Module
+from rnn_migrate.analysis.survey import Survey
+from rnn_migrate.analysis.syntax import walk
+from rnn_migrate.collector import without_collecting
+from rnn_migrate.diagnostics import Code, Diagnostic
+from rnn_migrate.rewrite import model_configs, removed_apis
+from rnn_migrate.rewrite.classes.wiring import mentioned
+from rnn_migrate.rewrite.engine import self_check
+from rnn_migrate.rewrite.engine.cluster import Cluster, convert_cluster
+from rnn_migrate.rewrite.engine.suppression import is_ignored
+from rnn_migrate.rewrite.plan import Outcome, Plan
+from rnn_migrate.rewrite.text import support
+from rnn_migrate.rewrite.text.files import FileEdit
+from rnn_migrate.rules import codes, registry
+from rnn_migrate.rules.site import Declined
+
+# The conversion recurses a few frames for each level of nesting in the source.
+_STACK_DEPTH = 10_000
+
+
+def plan_rewrite(sources: Sources, request: Request) -> Plan:
+    registry.load()
+    sys.setrecursionlimit(max(sys.getrecursionlimit(), _STACK_DEPTH))
+    with without_collecting():
+        return _plan(Survey(sources, request))
+
+
+def _plan(survey: Survey) -> Plan:
+    left_alone = dict(_left_alone(survey))
+    while True:
+        run = Attempt(survey, left_alone)
+        failed = run.failed_check()
+        if not failed:
+            return run.plan()
+        left_alone |= failed
+
+
+def _left_alone(survey: Survey) -> Iterator[tuple[Model, Declined]]:
+    for model in survey.models:
+        module, node = model.cls.module, model.cls.node
+        if reason := (survey.request.withheld or {}).get((module.path, model.cls.name)):
+            yield model, Declined(module, node, codes.NOT_PROVEN, reason)
+        elif "rnn-migrate" in module.text and is_ignored(
+            module.text, survey.workspace.position(module, node).line
+        ):
+            yield (
+                model,
+                Declined(module, node, codes.UNSUPPORTED_CLASS, "it is marked to be ignored"),
+            )
+
+
+class Attempt:
+    def __init__(self, survey: Survey, left_alone: dict[Model, Declined]) -> None:
+        self.survey, self.workspace = survey, survey.workspace
+        self.clusters = [
+            convert_cluster(survey, models, left_alone)
+            for models in connected(survey.models, survey.files_of)
+        ]
+        self.migrated = [model for cluster in self.clusters for model in cluster.migrated]
+        self.files = {
+            m.path: edit for cluster in self.clusters for m, edit in cluster.files.items()
+        }
+        self.notes = [
+            self._located(u.module, n, c, text) for k in self.clusters for u, n, c, text in k.notes
+        ]
+        self.together = [[module.path for module in cluster.files] for cluster in self.clusters]
+        self._update_configs()
+        self.changes = self._texts()
+
+    def _update_configs(self) -> None:
+        survey = self.survey
+        known = [
+            (m.cls.module.path, {m.cls.name, *m.registered_as}, m in self.migrated)
+            for m in survey.all_models
+        ]
+        skipped = {unit.node for model in survey.all_models for unit in model.units}
+        skipped |= {cls.node for cls in survey.model_classes}
+        keeps_state_shape = any("state_shape" in mentioned(model.build) for model in self.migrated)
+        names = [
+            f"{q}{name}{q}"
+            for _, called, migrated in known
+            if migrated
+            for name in called
+            for q in "'\""
+        ]
+        for path in self.workspace.mentioning(*model_configs.OLD_KEYS):
+            text = self.workspace.text(path)
+            is_concerned = (
+                path in survey.requested or path in self.files or any(n in text for n in names)
+            )
+            if not is_concerned or not _has_old_key(self.workspace.outline(path)):
+                continue
+            if not (module := self.workspace.module(path)):
+                continue
+            editor = model_configs.ConfigEditor(module, skipped, known, keeps_state_shape)
+            self.notes += [self._located(module, *note) for note in editor.notes]
+            if editor.edits:
+                self.files.setdefault(path, FileEdit(module, None)).edits.update(editor.edits)
+                named = (file for file, called, _ in known if any(name in text for name in called))
+                self.together.append([path, *named])
+
+    def _texts(self) -> dict[Path, str]:
+        needs = {path: helpers for path, edit in self.files.items() if (helpers := edit.helpers)}
+        texts: dict[Path, str] = {}
+        supplier: dict[Path, str] = {}
+        for shared in support.support_modules(self.workspace, needs):
+            texts[shared.path] = shared.text(
+                self.workspace, (n for user in shared.users for n in needs[user])
+            )
+            supplier |= {user: shared.import_name(self.workspace, user) for user in shared.users}
+            self.together.append([shared.path, *shared.users])
+        texts |= {path: edit.text(supplier.get(path)) for path, edit in self.files.items()}
+        is_file = self.workspace.sources.is_file
+        return {
+            p: text for p, text in texts.items() if not is_file(p) or text != self.workspace.text(p)
+        }
+
+    def failed_check(self) -> dict[Model, Declined]:
+        dormant = {
+            name.value
+            for cluster in self.clusters
+            for _, node in cluster.dormant
+            for name in walk(node)
+            if isinstance(name, cst.Name)
+        }
+        failed: dict[Model, Declined] = {}
+        for path, fault in self_check.faults(self.survey, self.changes, self.migrated, dormant):
+            concerned = [model for model in self.migrated if path in self.survey.files_of(model)]
+            if not concerned:
+                del self.changes[path]
+                self.notes.append(
+                    Diagnostic(path, 1, 1, codes.OLD_CONFIG, f"its configs were left: {fault}")
+                )
+            failed |= {
+                m: Declined(m.cls.module, m.cls.node, codes.FAILED_CHECK, fault) for m in concerned
+            }
+        return failed
+
+    def plan(self) -> Plan:
+        outcomes, diagnostics = [], [*self.survey.errors(), *self.notes]
+        for cluster in self.clusters:
+            outcomes += [
+                Outcome(self.survey.describe(m), "migrated", cluster.lstm_classes.get(m))
+                for m in cluster.migrated
+            ]
+            for model, diagnostic in self._reported(cluster):
+                outcomes.append(Outcome(self.survey.describe(model), "declined"))
+                diagnostics.append(diagnostic)
+        if self.changes:
+            diagnostics += self._surroundings()
+        shown = (
+            d
+            for d in dict.fromkeys(diagnostics)
+            if d.code.severity != "note" or not self._is_silenced(d)
+        )
+        batches = connected(self.together, lambda paths: paths)
+        changes = [
+            {p: self.changes[p] for paths in batch for p in paths if p in self.changes}
+            for batch in batches
+        ]
+        return Plan(
+            [batch for batch in changes if batch],
+            sorted(outcomes, key=lambda outcome: (outcome.model.path, outcome.model.line)),
+            sorted(shown, key=lambda d: (d.path, d.line, d.column, d.code.id)),
+        )
+
+    def _reported(self, cluster: Cluster) -> Iterator[tuple[Model, Diagnostic]]:
+        for model, reason in cluster.declined.items():
+            message = f"{model.cls.name}: {reason.message}"
+            diagnostic = self._located(
+                reason.module, reason.node, reason.code, message, model.cls.name
+            )
+            module = model.cls.module
+            on_class = is_ignored(
+                module.text, self.workspace.position(module, model.cls.node).line, reason.code.id
+            )
+            if not on_class and not self._is_silenced(diagnostic):
+                yield model, diagnostic
+
+    def _located(
+        self, module: Module, node: cst.CSTNode, code: Code, message: str, model: str | None = None
+    ) -> Diagnostic:
+        at = self.workspace.position(module, node)
+        return Diagnostic(module.path, at.line, at.column, code, message, model)
+
+    def _is_silenced(self, diagnostic: Diagnostic) -> bool:
+        text = self.workspace.text(diagnostic.path)
+        if diagnostic.code is codes.OLD_API:
+            text = self.changes.get(diagnostic.path, text)
+        return is_ignored(text, diagnostic.line, diagnostic.code.id)
+
+    def _surroundings(self) -> Iterator[Diagnostic]:
+        """In changed files, the lines are those of the new text."""
+        requested = self.survey.request.files
+        skipped = {m.cls.module.path for cluster in self.clusters for m in cluster.declined}
+        skipped |= self.workspace.errors.keys()
+        for path in dict.fromkeys([*requested, *self.changes]):
+            text = self.changes.get(path) or self.workspace.text(path)
+            if (path in self.changes or path not in skipped) and any(
+                w in text for w in removed_apis.WORDS
+            ):
+                yield from removed_apis.in_python(path, text)
+        folder = _common_folder(requested)
+        for path in self.workspace.sources.other_files():
+            if path.suffix in (".yaml", ".yml") and path.is_relative_to(folder):
+                yield from removed_apis.in_yaml(path, self.workspace.text(path))
+
+
+def _has_old_key(tree: ast.Module) -> bool:
+    for node in ast.walk(tree):
+        key = node.value if isinstance(node, ast.Constant) else getattr(node, "arg", None)
+        if isinstance(key, str) and key in model_configs.OLD_KEYS:
+            return True
+    return False
+
+
+def _common_folder(files: Sequence[Path]) -> Path:
+    return Path(os.path.commonpath([path.parent for path in files]))

@@ -1,0 +1,1 @@
+"""Edits, imports, helpers and layout: from new code to a file's new text."""

@@ -1,0 +1,1 @@
+"""What users' programs import: a converted folder and its loaders."""

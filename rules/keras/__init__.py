@@ -1,0 +1,1 @@
+"""Code that was Keras already, and what Keras asks of the rest."""

@@ -1,0 +1,159 @@
+"""What a layer is given, and what is read from it. Keras tracks only what hangs on its inputs."""
+
+from __future__ import annotations
+
+import functools
+
+import libcst as cst
+
+from rnn_migrate.analysis.definite_values import is_always_symbolic
+from rnn_migrate.analysis.module import Module
+from rnn_migrate.analysis.syntax import dotted, elements, is_name, walk
+from rnn_migrate.rules import codes
+from rnn_migrate.rules.arguments import Arguments
+from rnn_migrate.rules.registry import Rule
+from rnn_migrate.rules.site import Site
+
+RULE = Rule(
+    "layer-inputs",
+    (
+        "A constant that a layer is given is tied to the model's inputs, "
+        "or Keras would lose the layer."
+    ),
+    before="x = x + tf.layers.Dense(6)(tf.ones([1, 2]))",
+    after='x = x + tf.keras.layers.Dense(6, name=scoped(default="dense"))(tied(tf.ones([1, 2])))',
+)
+
+_LAYER_CLASSES = ("tf.keras.layers.", "tf.layers.", "snt.", "tf.keras.Sequential", "tf.keras.Model")
+_INTERNALS = {
+    "kernel", "bias", "embeddings", "gamma", "beta", "w", "b", "weights", "variables",
+    "trainable_variables", "trainable_weights", "scope_name", "updates",
+}  # fmt: skip
+
+
+def take_inputs(given: Arguments, name: str = "inputs") -> str:
+    """Takes the tensor that a layer with weights is applied to."""
+    site, source = given.site, given.node(name)
+    code = given.need(name)
+    if source and name == "inputs":
+        _reject_other_floats(site, source)
+    if (
+        source
+        and site.runs_at_construction
+        and not is_always_symbolic(site.flow, site.module, source)
+    ):
+        return _tied(site, code)
+    return code
+
+
+def _reject_other_floats(site: Site, source: cst.CSTNode) -> None:
+    """A layer took the precision of its input, where Keras casts the input to float32."""
+    other = ("tf.float64", "tf.float16", "tf.to_double")
+    if site.group.library_names.isdisjoint(other):
+        return
+
+    def is_cast_back(node: cst.CSTNode) -> bool:
+        parts = [node.func, *(arg.value for arg in node.args)] if isinstance(node, cst.Call) else []
+        return any((dotted(part) or "").endswith(("to_float", "float32")) for part in parts)
+
+    if any(
+        site.names.external(*at) in other
+        for at in site.flow.origins(site.module, source, is_cast_back)
+    ):
+        site.decline(source, codes.UNKNOWN_ARGUMENT, "this layer's input may not be float32")
+
+
+def may_carry_a_mask(site: Site, source: cst.CSTNode) -> bool:
+    """Whether a Keras layer further up may have attached a mask to the tensor."""
+    uses_keras = (name.startswith("tf.keras.") for name in site.group.library_names)
+    return any(uses_keras) and any(
+        site.names.callee(module, node) == "tf.keras.layers.Masking"
+        or (isinstance(node, cst.Arg) and is_name(node.keyword, "mask_zero"))
+        or (
+            isinstance(node, cst.Arg)
+            and is_name(node.keyword, "mask")
+            and _is_for_keras(site, module, node)
+        )
+        for module, node in site.flow.origins(site.module, source)
+    )
+
+
+def _is_for_keras(site: Site, module: Module, arg: cst.Arg) -> bool:
+    callee = getattr(module.parent[arg], "func", arg)
+    return site.flow.holds_layers(module, callee)
+
+
+def without_mask(site: Site, source: cst.CSTNode | None, code: str) -> str:
+    """The input of a layer that ignored Keras's masks, and whose successor would obey them."""
+    return f"{site.tf('identity')}({code})" if source and may_carry_a_mask(site, source) else code
+
+
+def _tied(site: Site, code: str) -> str:
+    site.group.require("scoped")
+    return f"{site.helper('tied')}({code})"
+
+
+def tie(site: Site, source: cst.CSTNode) -> str:
+    return _tied(site, site.code(source))
+
+
+def _made_by(site: Site, node: cst.CSTNode) -> list[str]:
+    """The library layer classes that `node` may be an instance of."""
+    return [
+        name
+        for name in site.makers(node)
+        if name.startswith(_LAYER_CLASSES) and name.rpartition(".")[2][:1].isupper()
+    ]
+
+
+def _is_cell(site: Site, node: cst.CSTNode) -> bool:
+    return any(name.endswith(("Cell", "Wrapper")) for name in site.makers(node))
+
+
+@RULE.on_node(cst.Call)
+def tie_constants(site: Site, call: cst.Call) -> None:
+    if not call.args or call.args[0].star or site.callee(call) or not site.runs_at_construction:
+        return
+    made = _made_by(site, call.func)
+    if not made:
+        return
+    flags = (arg.value for arg in call.args if arg.keyword and arg.keyword.value == "training")
+    if "tf.keras.Sequential" in made and any(
+        site.flow.is_symbolic(site.module, flag) for flag in flags
+    ):
+        site.decline(
+            call, codes.UNKNOWN_ARGUMENT, "a `Sequential` cannot take a tensor as `training`"
+        )
+    for source in elements(call.args[0].value) or [call.args[0].value]:
+        if not is_always_symbolic(site.flow, site.module, source):
+            site.replace(source, functools.partial(tie, site, source))
+
+
+@RULE.on_node(cst.Attribute)
+def reject_internals(site: Site, node: cst.Attribute) -> None:
+    if (
+        node.attr.value not in _INTERNALS
+        or not site.runs_at_construction
+        or not (_made_by(site, node.value) or _is_cell(site, node.value))
+    ):
+        return
+    if not any(site.callee(above) == "builtins.print" for above in site.module.ancestors(node)):
+        site.decline(node, codes.UNTRACKED, f"`{site.module.code(node)}` is used outside its layer")
+
+
+@RULE.on_node(cst.Lambda)
+def reject_captured_tensors(site: Site, node: cst.Lambda) -> None:
+    module = site.module
+    if site.given_to(node) != "tf.keras.layers.Lambda" or not site.runs_at_construction:
+        return
+    for name in (name for name in walk(node.body) if isinstance(name, cst.Name)):
+        bindings = (
+            module.lookup(name.value, name) if name in module.reads.get(name.value, ()) else []
+        )
+        is_outer = bindings and not module.contains(node, bindings[0].scope)
+        if is_outer and site.flow.is_symbolic(module, name):
+            site.decline(
+                name,
+                codes.UNTRACKED,
+                f"a `Lambda` layer uses `{name.value}` without being given it",
+            )

@@ -1,0 +1,1 @@
+"""Plain Python and NumPy, whose meaning the rewrite must not change."""

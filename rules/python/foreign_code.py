@@ -1,0 +1,170 @@
+"""Declines what the model reaches that no rule understands and that could change its numbers."""
+
+from __future__ import annotations
+
+import sys
+
+import libcst as cst
+
+from rnn_migrate.analysis.classes import HOOKS, own_attribute, receiver
+from rnn_migrate.analysis.flow import key_of
+from rnn_migrate.analysis.libraries import TENSOR_LIBRARIES, library_of
+from rnn_migrate.analysis.module import FUNCTIONS
+from rnn_migrate.analysis.syntax import string_value
+from rnn_migrate.rules import codes
+from rnn_migrate.rules.registry import Rule
+from rnn_migrate.rules.site import Site
+from rnn_migrate.rules.tf1.side_effects import PYTHON_CALLS
+
+RULE = Rule(
+    "foreign-code",
+    "A call that no rule knows, and that could make variables, declines the class.",
+    before="x = tf.contrib.layers.maxout(x, 2)",
+    after="",
+    portable=True,
+)
+
+_HARMLESS = {"numpy", "scipy", "gymnasium", "tree", "six", "builtins", *sys.stdlib_module_names}
+_DYNAMIC = {"builtins.eval", "builtins.exec", "builtins.__import__", "importlib.import_module",
+            "builtins.globals", "builtins.locals", "builtins.vars", "builtins.setattr"}  # fmt: skip
+_SUPPLIED_INPUTS = {"obs", "prev_actions", "prev_rewards", "is_training"}
+_LEGACY_MEMBERS = {
+    "state_in",
+    "state_out",
+    "state_init",
+    "seq_lens",
+    "options",
+    "last_layer",
+    "outputs",
+}
+
+
+@RULE.on_reference(".*")
+def check_library_name(site: Site, node: cst.BaseExpression) -> cst.CSTNode:
+    name, code = site.external(node) or "", site.module.code(node)
+    library = library_of(name)
+    if library in (*TENSOR_LIBRARIES, "rllib"):
+        site.decline(node, codes.UNKNOWN_API, f"`{code}` has no rule")
+    if name in _DYNAMIC and site.in_modelv1:
+        site.decline(node, codes.OPAQUE_CODE, f"`{code}` hides what the model does")
+    if library in _HARMLESS or not site.in_modelv1:
+        return node
+    if site.is_in_function_for(node, PYTHON_CALLS):
+        return node  # Such code sees arrays at run time, and builds nothing.
+    above = site.module.parent[node]
+    if isinstance(above, cst.Call) and above.func is node:
+        takes_tensor = any(site.flow.is_symbolic(site.module, arg.value) for arg in above.args)
+        if takes_tensor or _is_called(site, above) or _feeds_tensorflow_directly(site, above):
+            site.decline(
+                node, codes.OPAQUE_CODE, f"`{code}` comes from `{library}`, outside the project"
+            )
+    elif _is_called(site, node) or isinstance(site.module.parent[above], cst.ClassDef):
+        site.decline(
+            node, codes.OPAQUE_CODE, f"`{code}` comes from `{library}`, outside the project"
+        )
+    return node
+
+
+def _is_called(site: Site, value: cst.CSTNode) -> bool:
+    """Whether the value, or a method of it, is later called with a tensor."""
+    for unit in site.reached:
+        for call in unit.calls:
+            callee = call.func.value if isinstance(call.func, cst.Attribute) else call.func
+            found = (
+                *site.flow.candidates(unit.module, call.func),
+                *site.flow.candidates(unit.module, callee),
+            )
+            if (site.module, value) in found:
+                if any(site.flow.is_symbolic(unit.module, arg.value) for arg in call.args):
+                    return True
+    return False
+
+
+def _feeds_tensorflow_directly(site: Site, call: cst.Call) -> bool:
+    """A foreign cell, initializer or tensor, as opposed to a size or a setting."""
+    return "tensorflow" in site.callee(call) or library_of(site.callee(call)).startswith(
+        ("tf", "keras")
+    )
+
+
+@RULE.on_node(cst.Name)
+def check_name(site: Site, node: cst.Name) -> None:
+    module = site.module
+    if node not in module.reads.get(node.value, ()):
+        return
+    if site.names.resolve(module, node) is None and site.in_modelv1:
+        known = "it may come from a `*` import" if module.star_imports else "it is not defined"
+        code = codes.OPAQUE_CODE if module.star_imports else codes.NEVER_BUILT
+        site.decline(node, code, f"`{node.value}` cannot be resolved: {known}")
+    above = module.parent[node]
+    if site.in_modelv1 and receiver(module, node) and not isinstance(site.unit.node, cst.ClassDef):
+        call = module.parent[above] if isinstance(above, cst.Arg) else None
+        is_followed = isinstance(call, cst.Call) and (
+            site.flow.functions(module, call.func)
+            or site.callee(call).startswith(("builtins.", "rllib."))
+        )
+        if isinstance(call, cst.Call) and site.callee(call) in (
+            "builtins.getattr",
+            "builtins.hasattr",
+        ):
+            is_followed = string_value(call.args[1].value) not in (None, *_LEGACY_MEMBERS)
+        if not isinstance(above, cst.Attribute) and not is_followed:
+            site.decline(
+                node, codes.OPAQUE_CODE, f"`{node.value}` is handed to code that is not followed"
+            )
+
+
+@RULE.on_node(cst.Call)
+def check_call(site: Site, call: cst.Call) -> None:
+    module = site.module
+    if not site.in_modelv1 or site.callee(call) or site.flow.functions(module, call.func):
+        return
+    if not any(site.flow.is_symbolic(module, arg.value) for arg in call.args):
+        return
+    member = own_attribute(module, call.func)
+    if (
+        member
+        and not site.flow.assigned_to(member, site.models)
+        and not isinstance(site.unit.node, cst.ClassDef)
+    ):
+        if not any(model.cls.owner_of(member) for model in site.models) and member not in HOOKS:
+            site.decline(
+                call, codes.OPAQUE_CODE, f"`{module.code(call.func)}` is not defined in the project"
+            )
+    if site.flow.comes_from_outside(module, call.func, site.models):
+        site.decline(call, codes.OPAQUE_CODE, f"`{module.code(call.func)}` is supplied at run time")
+
+
+@RULE.on_node(cst.Subscript)
+def check_input_key(site: Site, node: cst.Subscript) -> None:
+    mapping, key = key_of(node) or (None, None)
+    name = string_value(key)
+    if name is None or name in _SUPPLIED_INPUTS or not isinstance(mapping, cst.Name):
+        return
+    hook = site.unit.node
+    if (
+        isinstance(hook, cst.FunctionDef)
+        and hook.name.value == "_build_layers_v2"
+        and site.in_modelv1
+    ):
+        bindings = site.module.lookup(mapping.value, mapping)
+        is_input_dict = [binding.node for binding in bindings] == list(hook.params.params[1:2])
+        stored = (key_of(n) for n in site.unit.nodes if site.module.is_target(n))
+        if is_input_dict and not any(item and string_value(item[1]) == name for item in stored):
+            site.decline(node, codes.NEVER_BUILT, f"RLlib never put {name!r} in the input dict")
+
+
+@RULE.on_node(cst.Global, cst.Nonlocal)
+def check_global(site: Site, node: cst.Global | cst.Nonlocal) -> None:
+    function = site.module.scope_of(node)
+    if isinstance(node, cst.Global) and isinstance(function, FUNCTIONS) and site.in_modelv1:
+        for item in node.names:
+            for binding in site.module.bindings[function].get(item.name.value, ()):
+                value = binding.value
+                if value and (
+                    site.flow.is_symbolic(site.module, value)
+                    or site.flow.holds_layers(site.module, value)
+                ):
+                    site.decline(
+                        node, codes.UNSUPPORTED_SHARING, f"`{item.name.value}` outlives the model"
+                    )

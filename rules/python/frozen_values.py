@@ -1,0 +1,95 @@
+"""Values that a graph computed anew on each pass, and that today would be computed only once."""
+
+from __future__ import annotations
+
+import functools
+
+import libcst as cst
+
+from rnn_migrate.analysis.classes import HOOKS
+from rnn_migrate.analysis.definite_values import is_always_symbolic
+from rnn_migrate.analysis.module import FUNCTIONS
+from rnn_migrate.analysis.reach import Unit
+from rnn_migrate.analysis.syntax import is_name
+from rnn_migrate.knowledge.tensorflow_names import TODAY
+from rnn_migrate.rules import codes
+from rnn_migrate.rules.keras.layer_inputs import tie
+from rnn_migrate.rules.site import Site
+from rnn_migrate.rules.tf1.sampling import DRAWS, RULE, VARIABLES, only_initializes
+from rnn_migrate.rules.tf1.side_effects import runs_once
+
+_DROPOUTS = ("tf.nn.dropout", "tf.layers.dropout", "slim.dropout", "tf.keras.backend.dropout")
+
+
+@RULE.on_unit
+def check_hook(site: Site, unit: Unit) -> None:
+    if not site.runs_at_construction:
+        return
+    for call in unit.calls:
+        if site.callee(call) in _DROPOUTS and runs_once(site, call):
+            _tie_dropped(site, call)
+        elif _draws_from_initializer(site, call):
+            site.decline(call, codes.UNTRACKED, "an initializer is called to draw values")
+    for node in unit.references:
+        above = site.module.parent[node]
+        is_named = getattr(above, "func", None) is node or isinstance(above, cst.Attribute)
+        if site.external(node) in DRAWS and not is_named and not _is_alias(site, above):
+            message = f"`{site.module.code(node)}` is not called in place, so its draw may freeze"
+            site.decline(node, codes.UNTRACKED, message)
+
+
+def _draws_from_initializer(site: Site, call: cst.Call) -> bool:
+    """In the hook itself: a function elsewhere that does so is usually an initializer too."""
+    function = site.module.scope_of(call)
+    if not isinstance(function, cst.FunctionDef) or function.name.value not in HOOKS:
+        return False
+    is_initializer = any("initializer" in name for name in site.makers(call.func))
+    return is_initializer and not only_initializes(site, call)
+
+
+def _is_alias(site: Site, node: cst.CSTNode) -> bool:
+    return isinstance(node, cst.Assign) and site.external(node.targets[0].target) in DRAWS
+
+
+def _tie_dropped(site: Site, call: cst.Call) -> None:
+    """Dropout of a constant is the usual way to draw a mask."""
+    named = (arg for arg in call.args if is_name(arg.keyword, "x", "inputs"))
+    for arg in [*named, *call.args][:1]:
+        if not arg.star and not is_always_symbolic(site.flow, site.module, arg.value):
+            site.replace(arg.value, functools.partial(tie, site, arg.value))
+
+
+@RULE.on_unit
+def check_constructor(site: Site, unit: Unit) -> None:
+    """An early ModelV2 made graph nodes in `__init__`, where "tf2" computes plain values."""
+    function = unit.node
+    if site.in_modelv1 or not isinstance(function, cst.FunctionDef):
+        return
+    if function.name.value != "__init__":
+        return
+    for node in unit.nodes:
+        if isinstance(node, cst.Call | cst.BinaryOperation) and _runs_with(site, function, node):
+            if what := _live_part(site, node):
+                message = f"{what} in `__init__` would keep its first value"
+                site.decline(node, codes.UNTRACKED, message)
+
+
+def _runs_with(site: Site, function: cst.FunctionDef, node: cst.CSTNode) -> bool:
+    around = (above for above in site.module.ancestors(node) if isinstance(above, FUNCTIONS))
+    return next(around) is function
+
+
+def _live_part(site: Site, node: cst.Call | cst.BinaryOperation) -> str | None:
+    name = site.callee(node)
+    if isinstance(node, cst.BinaryOperation):
+        operands = [node.left, node.right]
+    elif name.removeprefix("tf.") in TODAY:
+        operands = [arg.value for arg in node.args]
+    else:
+        operands = []
+    made = (at for part in operands for at in site.flow.sources(site.module, part))
+    if any(site.names.callee(*at) in VARIABLES for at in made):
+        return None if only_initializes(site, node) else "what is computed from a variable"
+    if name in DRAWS and not is_always_symbolic(site.flow, site.module, node):
+        return None if only_initializes(site, node) else "a random draw"
+    return None

@@ -1,0 +1,1 @@
+"""Cells, the functions that run them, and RLlib's state."""

@@ -1,0 +1,288 @@
+"""One plain cell under `dynamic_rnn`, written out as the Keras layer that a person would use."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import libcst as cst
+
+from rnn_migrate.analysis.module import Binding
+from rnn_migrate.analysis.reach import Unit
+from rnn_migrate.analysis.syntax import assignment, elements, index_of, literal
+from rnn_migrate.rules.arguments import Arguments, bind, call_text, is_stable
+from rnn_migrate.rules.keras.layer_inputs import without_mask
+from rnn_migrate.rules.naming import layer_name, legacy_name, sharing
+from rnn_migrate.rules.recurrent.cells import STATE_TUPLE, Cell, plain_cell
+from rnn_migrate.rules.recurrent.rnn_runners import bind_runner
+from rnn_migrate.rules.registry import Rule
+from rnn_migrate.rules.site import Replacement, Site
+
+RULE = Rule(
+    "dynamic-rnn",
+    "A plain cell under `dynamic_rnn` becomes a fused, masked `LSTM`, `GRU` or `SimpleRNN`.",
+    before="""\
+steps = tf.reshape(x, [-1, 2, 3])
+x, _ = tf.nn.dynamic_rnn(tf.nn.rnn_cell.LSTMCell(4), steps, dtype=tf.float32)""",
+    after="""\
+steps = tf.reshape(x, [-1, 2, 3])
+lstm = tf.keras.layers.LSTM(
+    4,
+    recurrent_initializer="glorot_uniform",
+    return_sequences=True,
+    return_state=True,
+    zero_output_for_mask=True)
+x, _, _ = lstm(steps)""",
+)
+
+_DEFAULT_NAMES = {"LSTM": "lstm", "GRU": "gru", "SimpleRNN": "rnn"}
+
+
+@RULE.on_unit
+def plan(site: Site, unit: Unit) -> None:
+    if "nested_state" in site.group.features:
+        return
+    for call in unit.calls:
+        if site.callee(call) == "tf.nn.dynamic_rnn" and (run := _plain_run(site, call)):
+            for node, build in run.replacements:
+                site.replace(node, build)
+
+
+def _plain_run(site: Site, call: cst.Call) -> PlainRun | None:
+    module = site.module
+    line = module.parent[module.parent[call]]
+    target, value = assignment(line) or (None, None)
+    targets = elements(target)
+    if value is not call or not targets or len(targets) != 2:
+        return None
+    given = bind_runner(site, call)
+    reference = given.node("cell")
+    cell = plain_cell(site, reference and (module.only_value(reference) or reference))
+    if not cell or not cell.is_fused or cell.arguments.literal("state_is_tuple", True) is not True:
+        return None
+    if given.literal("time_major", False) is not False:
+        return None
+    run = PlainRun(site, line, given, cell, targets[0], targets[1])
+    return run if run.plan() else None
+
+
+@dataclass
+class PlainRun:
+    site: Site
+    line: cst.CSTNode
+    given: Arguments
+    cell: Cell
+    outputs: cst.BaseExpression
+    final: cst.BaseExpression
+    replacements: list[tuple[cst.CSTNode, Callable[[], Replacement]]] = field(default_factory=list)
+    states: tuple[str, str] | None = None  # the names of h and c, once the final state is split
+    keeps_final: bool = False
+
+    def plan(self) -> bool:
+        """False if the cell is used in a way that needs more than a Keras layer."""
+        reference = self.given.node("cell")
+        self.units = self.cell.arguments.node("num_units")
+        if isinstance(reference, cst.Name):
+            binding = self._local(reference)
+            if not binding or not all(
+                u is reference or self._plan_use(u) for u in self._uses(binding)
+            ):
+                return False
+            self.replacements.append((self.cell.arguments.call, self._layer))
+        self.replacements.append((self.line, self._statements))
+        self.start = self._plan_initial_state()
+        self._plan_final_state()
+        return True
+
+    def _local(self, name: cst.CSTNode) -> Binding | None:
+        module = self.site.module
+        found = module.lookup(name.value, name) if isinstance(name, cst.Name) else []
+        is_local = len(found) == 1 and found[0].scope is module.scope_of(self.line)
+        return found[0] if is_local else None
+
+    def _uses(self, binding: Binding) -> list[cst.Name]:
+        return self.site.module.uses(binding)
+
+    def _plan_use(self, use: cst.Name) -> bool:
+        site, parent = self.site, self.site.module.parent
+        attribute = parent[use]
+        if not isinstance(attribute, cst.Attribute) or not self.units:
+            return False
+        above, member, units = parent[attribute], attribute.attr.value, self.units
+        is_simple = not isinstance(units, cst.Call) and is_stable(site, units, use)
+
+        def size() -> str:
+            return site.operand(units) if is_simple else f"{use.value}.units"
+
+        if member == "output_size" or (member == "state_size" and not self.cell.is_lstm):
+            self.replacements.append((attribute, size))
+        elif member == "state_size" and _state_index(above) is not None:
+            self.replacements.append((above, size))
+        elif member == "state_size":
+            self.replacements.append((attribute, lambda: f"({size()}, {size()})"))
+            return isinstance(above, (cst.For, cst.CompFor))
+        elif member == "zero_state" and isinstance(above, cst.Call):
+            self.replacements.append((above, lambda: self._zero_state(above, size())))
+        else:
+            return False
+        return True
+
+    def _zero_state(self, call: cst.Call, size: str) -> str:
+        given = bind(self.site, call, "batch_size dtype")
+        given.only_float32()
+        zeros = f"{self.site.tf('zeros')}([{given.need('batch_size')}, {size}])"
+        given.finish()
+        return (
+            f"{self.site.helper('LSTMStateTuple')}({zeros}, {zeros})"
+            if self.cell.is_lstm
+            else zeros
+        )
+
+    def _plan_initial_state(self) -> Callable[[], str | None]:
+        site, state = self.site, self.given.node("initial_state")
+        if state is None or self.given.literal("initial_state") is None:
+            return lambda: None
+        if not self.cell.is_lstm:
+            return lambda: site.code(state)
+        if swapped := self._swapped(state):
+            return swapped
+        binding = self._local(state)
+        if binding and binding.kind == "assign" and len(self._uses(binding)) == 1:
+            value = binding.value
+            if value and (swapped := self._swapped(value)):
+                self.replacements.append((value, swapped))
+                return lambda: site.code(state)
+        return lambda: f"[*reversed({site.code(state)})]"
+
+    def _swapped(self, state: cst.BaseExpression) -> Callable[[], str] | None:
+        """Keras takes [h, c] where `LSTMStateTuple` holds (c, h)."""
+        site = self.site
+        if not isinstance(state, cst.Call) or site.callee(state) != STATE_TUPLE:
+            return None
+        if [arg.star for arg in state.args] == ["*"]:
+            return lambda: f"[*reversed({site.code(state.args[0].value)})]"
+        given = bind(site, state, "c h")
+        return lambda: f"[{given.need('h')}, {given.need('c')}]"
+
+    def _plan_final_state(self) -> None:
+        site, final = self.site, self.final
+        if not self.cell.is_lstm or elements(final):
+            return
+        binding = self._local(final)
+        if isinstance(final, cst.Name) and not site.module.reads.get(final.value):
+            self.states = (final.value, final.value)
+            return
+        suffix = (
+            "_out" if {"h", "c"} & site.module.bindings[site.module.scope_of(final)].keys() else ""
+        )
+        h, c = self.states = (
+            site.fresh(f"h{suffix}"),
+            site.fresh(f"c{suffix}"),
+        )
+        spellings = (
+            [self._spelling(use, c, h) for use in self._uses(binding)] if binding else [None]
+        )
+        self.keeps_final = None in spellings
+        for node, code in () if self.keeps_final else filter(None, spellings):
+            self.replacements.append((node, code.__str__))
+
+    def _spelling(self, use: cst.Name, c: str, h: str) -> tuple[cst.CSTNode, str] | None:
+        parent = self.site.module.parent
+        above = parent[use]
+        if (index := _state_index(above)) is not None:
+            return above, (c, h)[index]
+        if isinstance(above, cst.Arg) and self.site.callee(parent[above]) == "builtins.list":
+            return parent[above], f"[{c}, {h}]"
+        if isinstance(above, cst.Assign) and elements(above.targets[0].target):
+            return use, f"({c}, {h})"
+        return None
+
+    def _layer(self) -> str:
+        site, cell = self.site, self.cell
+        default = _DEFAULT_NAMES[cell.layer_class]
+        scope = self.given.optional("scope")
+        if "shared" in site.group.features or cell.arguments.literal("reuse") not in (None, False):
+            site.group.require("scoped", "shared")
+            if not self._made_where_it_runs():
+                site.group.require("nested_state")
+            own = cell.arguments.optional("name") or f'"{cell.kind.lower()}"'
+            scope = scope or '"rnn"'
+            parts = [literal(scope), literal(own)]
+            is_text = all(isinstance(part, str) for part in parts)
+            cell.arguments.values["name"] = (
+                json.dumps("/".join(parts)) if is_text else f'"{{}}/{{}}".format({scope}, {own})'
+            )
+            name = legacy_name(cell.arguments, "name", default)
+        else:
+            name = layer_name(site, cell.arguments.call, cell.arguments.optional("name"), default)
+        return sharing(site, self.line, cell.layer(name))
+
+    def _made_where_it_runs(self) -> bool:
+        """A cell's variables were named after the scope of its first run, not of its creation."""
+        module = self.site.module
+        return module.enclosing(self.cell.arguments.call, cst.With) is module.enclosing(
+            self.line, cst.With
+        )
+
+    def _statements(self) -> list[str]:
+        site, given, before = self.site, self.given, []
+        reference, source = given.node("cell"), given.node("inputs")
+        inputs = given.need("inputs")
+        if isinstance(reference, cst.Name):
+            layer = reference.value
+        else:
+            layer = site.fresh(_DEFAULT_NAMES[self.cell.layer_class])
+            before.append(f"{layer} = {self._layer()}")
+        mask = None
+        lengths = given.node("sequence_length")
+        if lengths and given.optional("sequence_length"):
+            if not isinstance(source, cst.Name):
+                steps = site.fresh("steps")
+                before.append(f"{steps} = {inputs}")
+                inputs = steps
+            mask = (
+                f"{site.tf('sequence_mask')}({self._lengths(lengths)}, "
+                f"{site.tf('shape')}({inputs})[1])"
+            )
+            if self._mask_escapes():
+                site.group.met.add("escaping mask")
+        else:
+            site.group.met.add("mask consumer")
+            inputs = without_mask(site, source, inputs)
+        call = call_text(layer, inputs, mask=mask, initial_state=self.start())
+        given.drop("cell", "initial_state", "time_major", "scope")
+        given.finish()
+        if self.states:
+            h, c = self.states
+        elif self.cell.is_lstm:
+            c, h = (site.code(part) for part in elements(self.final) or ())
+        else:
+            return [*before, f"{site.code(self.outputs)}, {site.code(self.final)} = {call}"]
+        after = (
+            [f"{site.code(self.final)} = {site.helper('LSTMStateTuple')}({c}, {h})"]
+            if self.keeps_final
+            else []
+        )
+        return [*before, f"{site.code(self.outputs)}, {h}, {c} = {call}", *after]
+
+    def _lengths(self, lengths: cst.BaseExpression) -> str:
+        code = self.site.code(lengths)
+        if code.rpartition(".")[2].startswith("seq_lens"):
+            return code
+        return f"{self.site.tf('cast')}({code}, {self.site.tf('int32')})"
+
+    def _mask_escapes(self) -> bool:
+        """Keras hands a mask on through layers, though not through `tf.reshape`."""
+        site, binding = self.site, self._local(self.outputs)
+        if not binding:
+            return True
+        return any(site.given_to(use) != "tf.reshape" for use in self._uses(binding))
+
+
+def _state_index(node: cst.CSTNode) -> int | None:
+    """0 for `.c` and `[0]`, 1 for `.h` and `[1]`."""
+    if isinstance(node, cst.Attribute):
+        return {"c": 0, "h": 1}.get(node.attr.value)
+    index = index_of(node)
+    return {0: 0, 1: 1}.get(literal(index.value)) if isinstance(index, cst.Integer) else None

@@ -1,0 +1,1 @@
+"""RLlib's model base classes, helpers and inputs."""

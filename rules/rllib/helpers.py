@@ -1,0 +1,201 @@
+"""RLlib's helpers that moved or changed their signature, model options, and `gym.spaces`."""
+
+from __future__ import annotations
+
+import libcst as cst
+
+from rnn_migrate.analysis.classes import own_attribute
+from rnn_migrate.analysis.flow import key_of
+from rnn_migrate.analysis.syntax import block_statements, elements, sole_statement, string_value
+from rnn_migrate.knowledge.rllib_names import KEPT, MOVED
+from rnn_migrate.rules import codes
+from rnn_migrate.rules.arguments import bind, call_text
+from rnn_migrate.rules.registry import Rule
+from rnn_migrate.rules.site import Replacement, Site, as_operand
+
+RULE = Rule(
+    "rllib-helpers",
+    (
+        "RLlib's helpers, model options and `gym.spaces` are called what they are called today. "
+        "An observation that may now come as integers is cast to float32, as it used to come."
+    ),
+    before='size = options["custom_options"]["size"]',
+    after='size = options["custom_model_config"]["size"]',
+)
+
+OPTIONS = {
+    "custom_options": "custom_model_config",
+    "lstm_use_prev_action_reward": "lstm_use_prev_action",
+}
+_VARIABLES = ("variables", "weights")
+_ENTROPY_MENDED = (0, 8, 7)  # The first release that we have seen compute it as today's does.
+
+
+def _within(names: tuple[str, ...]) -> list[str]:
+    return [form for name in names for form in (name, f"{name}.*")]
+
+
+@RULE.on_reference(*_within(tuple(MOVED)))
+def convert_moved(site: Site, node: cst.BaseExpression) -> Replacement:
+    name = site.external(node) or ""
+    if name in MOVED:
+        return site.respell(node, MOVED[name])
+    owner, _, member = name.rpartition(".")
+    return f"{site.imported(MOVED[owner])}.{member}"
+
+
+@RULE.on_reference(*_within(KEPT))
+def keep(site: Site, node: cst.BaseExpression) -> Replacement:
+    return node
+
+
+@RULE.on_reference("rllib._get_filter_config")
+def convert_filter_table(site: Site, node: cst.BaseExpression) -> str:
+    return site.helper("default_conv_filters")
+
+
+@RULE.on_reference("gym.*")
+def convert_gym(site: Site, node: cst.BaseExpression) -> Replacement:
+    """Today's spaces are gymnasium's, so `isinstance` with gym's would quietly be false."""
+    name = site.external(node) or ""
+    if not name.startswith(("gym.spaces.", "gym.Space")):
+        site.decline(node, codes.OPAQUE_CODE, f"`{site.module.code(node)}` is not a space")
+    return site.respell(node, name.replace("gym", "gymnasium", 1))
+
+
+@RULE.on_call("gym.spaces.Box")
+def convert_box(site: Site, call: cst.Call) -> None:
+    """gymnasium takes only ints as a shape, and under "tf" a tensor's holds `Dimension`s."""
+    shape = bind(site, call, "low high shape dtype").node("shape")
+    if shape and site.flow.is_dimension(site.module, shape):
+        site.replace(shape, lambda: f"[int(size) for size in {site.code(shape)}]")
+
+
+@RULE.on_call(*(n for n in MOVED if n.endswith(("FullyConnectedNetwork", "VisionNetwork"))))
+def check_nested_modelv2(site: Site, call: cst.Call) -> None:
+    if site.in_modelv1:
+        site.decline(
+            call, codes.UNSUPPORTED_CLASS, "a ModelV2 network is nested in a ModelV1 class"
+        )
+    if site.callee(call).endswith("VisionNetwork"):
+        return
+    message = "today's FullyConnectedNetwork obeys `free_log_std`, which Ray 0.7's ignored"
+    if any(config.get("free_log_std") for model in site.models for config in model.configs):
+        site.decline(call, codes.UNKNOWN_ARGUMENT, message)
+    if not all(model.scenarios for model in site.models):
+        site.note(call, codes.BEHAVIOUR, message)
+
+
+@RULE.on_call("rllib.models.tf.tf_action_dist.DiagGaussian")
+def check_gaussian(site: Site, call: cst.Call) -> None:
+    versions = (model.origin.version or (0, 0, 0) for model in site.models)
+    if min(versions) < _ENTROPY_MENDED and "entropy" in site.members_read(call):
+        message = "`DiagGaussian.entropy` counted half of the log-std in early Ray, and now all"
+        site.decline(call, codes.UNKNOWN_API, message)
+
+
+@RULE.on_call("rllib.add_time_dimension")
+def convert_time_dimension(site: Site, call: cst.Call) -> str:
+    given = bind(site, call, "padded_inputs seq_lens framework")
+    given.only("framework", "tf", "tfe", "tf2")
+    given.only("time_major", False)
+    inputs, steps = given.need("padded_inputs"), given.optional("max_seq_len")
+    lengths = given.need("seq_lens") if not steps else None
+    given.finish()
+    if steps:  # Ray 1.0's form. Only the number of sequences is read from `seq_lens`.
+        lengths = f"{site.tf('zeros')}([{site.tf('shape')}({inputs})[0] // {as_operand(steps)}])"
+    return call_text(site.imported(MOVED["rllib.add_time_dimension"]), inputs, seq_lens=lengths)
+
+
+@RULE.on_node(cst.SimpleString)
+def convert_option(site: Site, node: cst.SimpleString) -> Replacement | None:
+    if node.raw_value not in OPTIONS:
+        return None
+    holder = next(n for n in site.module.ancestors(node) if isinstance(n, cst.BaseExpression))
+    mapping, key = key_of(holder) or (None, None)
+    is_custom = mapping and key is node and _is_custom_options(site, mapping)
+    return None if is_custom else node.value.replace(node.raw_value, OPTIONS[node.raw_value])
+
+
+def _is_custom_options(site: Site, mapping: cst.BaseExpression) -> bool:
+    keys = (key_of(value) for _, value in site.flow.candidates(site.module, mapping))
+    return any(key and string_value(key[1]) == "custom_options" for key in keys)
+
+
+@RULE.on_node(cst.Subscript, cst.Call)
+def convert_lookup(site: Site, node: cst.Subscript | cst.Call) -> Replacement | None:
+    mapping, key = key_of(node) or (None, None)
+    if mapping and string_value(key) == "state_shape" and not _is_custom_options(site, mapping):
+        # Today's model config has no such key.
+        moved = cst.parse_expression(f'{site.operand(mapping)}["custom_model_config"]')
+        if isinstance(node, cst.Call):
+            return node.with_changes(func=node.func.with_changes(value=moved))
+        if site.module.is_target(node):
+            return node.with_changes(value=moved)
+        return f'{site.module.code(moved)}.get("state_shape")'  # It used to default to None.
+    if mapping and string_value(key) == "is_training" and not site.in_modelv1:
+        method = site.module.enclosing(node, cst.FunctionDef)
+        if not method or method.name.value != "forward":
+            site.decline(node, codes.UNSUPPORTED_CLASS, "`is_training` is read outside `forward`")
+        site.group.met.add("is_training")
+        return site.member(method.params.params[0].name, "training_flag")
+    return None
+
+
+@RULE.on_node(cst.SimpleStatementLine)
+def drop_obsolete_call(site: Site, line: cst.SimpleStatementLine) -> Replacement | None:
+    statement = sole_statement(line)
+    call = statement.value if isinstance(statement, cst.Expr) else None
+    if site.callee(call) == "rllib.utils.deprecation.deprecation_warning":
+        return []  # RLlib's own warning that the class is a ModelV1.
+    if (
+        not isinstance(call, cst.Call)
+        or own_attribute(site.module, call.func) != "register_variables"
+    ):
+        return None
+    if not _are_found_today(site, call.args[0].value):
+        message = "`register_variables` is given something that is not a Keras model on `self`"
+        site.decline(call, codes.UNKNOWN_ARGUMENT, message)
+    return []
+
+
+def _are_found_today(site: Site, listed: cst.BaseExpression) -> bool:
+    if isinstance(listed, cst.BinaryOperation):
+        return _are_found_today(site, listed.left) and _are_found_today(site, listed.right)
+    if isinstance(listed, cst.ListComp) and (inner := listed.for_in.inner_for_in):
+        # `[v for net in self.nets for v in net.variables]`
+        source = listed.for_in.iter
+        source = source.func if isinstance(source, cst.Call) else source
+        is_whole = not (listed.for_in.ifs or inner.ifs or inner.inner_for_in)
+        names_variables = site.module.code(inner.iter).rstrip("()").endswith(_VARIABLES)
+        return is_whole and names_variables and _is_held(site, source)
+    if items := elements(listed):
+        return all(own_attribute(site.module, item) for item in items)
+    listed = listed.func if isinstance(listed, cst.Call) else listed
+    if not isinstance(listed, cst.Attribute):
+        return False
+    return listed.attr.value.endswith(_VARIABLES) and _is_held(site, listed.value)
+
+
+def _is_held(site: Site, owner: cst.BaseExpression) -> bool:
+    """Today RLlib finds the variables of whatever the model holds as an attribute."""
+    while isinstance(owner, cst.Attribute) and not own_attribute(site.module, owner):
+        owner = owner.value
+    attributes = (item for model in site.models for item in model.attributes(model.build))
+    held = {at for unit, node, _ in attributes for at in site.flow.candidates(unit.module, node)}
+    made = {at for at in site.flow.candidates(site.module, owner) if isinstance(at[1], cst.Call)}
+    return bool(own_attribute(site.module, owner)) or (bool(made) and made <= held)
+
+
+@RULE.on_node(cst.For)
+def drop_emptied_loop(site: Site, loop: cst.For) -> Replacement | None:
+    lines = block_statements(loop.body)
+    is_emptied = (
+        len(lines) == 1 and not loop.orelse and "register_variables" in site.module.code(lines[0])
+    )
+    return (
+        []
+        if is_emptied
+        and not any(isinstance(n, cst.BaseStatement) for n in site.convert_block(loop.body))
+        else None
+    )

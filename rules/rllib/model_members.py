@@ -1,0 +1,175 @@
+"""The model's own attributes, and calls up into the ModelV1 base class or RLlib's networks."""
+
+from __future__ import annotations
+
+import libcst as cst
+
+from rnn_migrate.analysis.classes import HOOKS, is_super, own_attribute, receiver
+from rnn_migrate.analysis.libraries import BUILT_IN_NETWORKS, MODELV1_BASES
+from rnn_migrate.knowledge.rllib_names import MOVED
+from rnn_migrate.rules import codes
+from rnn_migrate.rules.arguments import Arguments, bind, call_text
+from rnn_migrate.rules.registry import Rule
+from rnn_migrate.rules.site import Group, Replacement, Site
+
+RULE = Rule(
+    "built-in-networks",
+    "Old RLlib's networks, nested or subclassed, become functions that build the same layers.",
+    before=(
+        "x = FullyConnectedNetwork(input_dict, "
+        "self.obs_space, self.action_space, 4, options).outputs"
+    ),
+    after="x = nested_network(fully_connected_layers, input_dict, 4, options).outputs",
+)
+
+LAYER_FUNCTIONS = dict(
+    zip(BUILT_IN_NETWORKS, ("fully_connected_layers", "vision_layers", "lstm_layers"), strict=True)
+)
+_NESTED_MEMBERS = {"outputs", "last_layer", "state_init", "state_in", "state_out"}
+
+
+def note_built_in(group: Group, network: str) -> None:
+    group.require("scoped")
+    group.met.add("nested network")
+    if network == "rllib.LSTM":
+        group.met.update(("previous", "state from built-in"))
+
+
+@RULE.on_call(*BUILT_IN_NETWORKS)
+def convert_nested(site: Site, call: cst.Call) -> str:
+    site.require_construction(call)
+    note_built_in(site.group, site.callee(call))
+    given = bind_constructor(site, call)
+    given.drop("obs_space", "action_space", "state_in")
+    _check_members(site, call)
+    arguments = [given.need(name) for name in ("input_dict", "num_outputs", "options")]
+    if site.callee(call) == "rllib.LSTM":
+        code = call_text(site.helper("nested_lstm"), *arguments, given.need("seq_lens"))
+    else:
+        given.drop("seq_lens")
+        code = call_text(
+            site.helper("nested_network"),
+            site.helper(LAYER_FUNCTIONS[site.callee(call)]),
+            *arguments,
+        )
+    given.finish()
+    return code
+
+
+def bind_constructor(site: Site, call: cst.Call) -> Arguments:
+    positional = sum(not arg.keyword for arg in call.args)
+    keywords = {arg.keyword.value for arg in call.args if arg.keyword}
+    # Before Ray 0.6.3 there was no `action_space`.
+    is_short = (
+        positional + len(keywords & {"num_outputs", "options"}) == 4
+        and "action_space" not in keywords
+    )
+    spaces = "obs_space" if is_short else "obs_space action_space"
+    return bind(site, call, f"input_dict {spaces} num_outputs options state_in seq_lens")
+
+
+def _check_members(site: Site, call: cst.Call) -> None:
+    for member in site.members_read(call):
+        if member not in _NESTED_MEMBERS:
+            site.decline(call, codes.UNKNOWN_API, f"`.{member}` of a nested network is used")
+
+
+def _built_in_layers(site: Site, base: str, model: str, inputs: str, *rest: str) -> str:
+    """A call of a built-in network's hook, `inputs` being what that hook was given."""
+    note_built_in(site.group, base)
+    function = site.helper(LAYER_FUNCTIONS[base])
+    if base == "rllib.LSTM":
+        return call_text(function, model, inputs, *rest)
+    return call_text(
+        function, f'{inputs}["obs"]' if base == "rllib.VisionNetwork" else inputs, *rest
+    )
+
+
+@RULE.on_call(*(f"{base}.*" for base in MODELV1_BASES))
+def convert_base_call(site: Site, call: cst.Call) -> Replacement | None:
+    base, _, method = site.callee(call).rpartition(".")
+    if call.args and receiver(site.module, call.args[0].value):
+        return _inherited(site, call, base, method, call.args[0].value, skip=1)
+    return None
+
+
+@RULE.on_node(cst.Call)
+def convert_super_call(site: Site, call: cst.Call) -> Replacement | None:
+    func, method = call.func, site.unit.node
+    if not site.in_modelv1 or not isinstance(method, cst.FunctionDef):
+        return None
+    if not isinstance(func, cst.Attribute) or not is_super(func.value):
+        return None
+    reaches_library = [
+        func not in m.build.targets and func not in m.loss.targets for m in site.models
+    ]
+    if not any(reaches_library):
+        return None
+    if not all(reaches_library):
+        site.decline(
+            call, codes.UNSUPPORTED_CLASS, "`super()` leads to RLlib for only some subclasses"
+        )
+    base = site.models[0].built_in_base or "rllib.Model"
+    return _inherited(site, call, base, func.attr.value, method.params.params[0].name, skip=0)
+
+
+@RULE.on_node(cst.Call)
+def convert_built_in_hook(site: Site, call: cst.Call) -> Replacement | None:
+    """`self._build_layers(...)`, where only RLlib's own network defines it."""
+    hook = own_attribute(site.module, call.func)
+    if not hook or hook not in HOOKS or not isinstance(call.func, cst.Attribute):
+        return None
+    bases = {None if m.cls.owner_of(hook) else m.built_in_base for m in site.models}
+    if len(bases) > 1:
+        message = f"`{hook}` leads to RLlib for only some subclasses"
+        site.decline(call, codes.UNSUPPORTED_CLASS, message)
+    base = bases.pop()
+    return base and _inherited(site, call, base, hook, call.func.value, skip=0)
+
+
+def _inherited(
+    site: Site, call: cst.Call, base: str, method: str, model: cst.BaseExpression, skip: int
+) -> str:
+    if method in HOOKS and base in LAYER_FUNCTIONS:
+        given = bind(site, call, "inputs num_outputs options", skip)
+        inputs = given.take("input_dict") or given.need("inputs")
+        rest = (given.need("num_outputs"), given.need("options"))
+        return _built_in_layers(site, base, site.code(model), inputs, *rest)
+    if method == "value_function":
+        site.group.met.add("last_layer")
+        normc = site.imported(MOVED["rllib.normc_initializer"])
+        head = f'{site.tf("keras.layers.Dense")}(1, kernel_initializer={normc}(1.0), name="value")'
+        return f"{site.tf('reshape')}({head}({site.member(model, 'last_layer')}), [-1])"
+    if method == "custom_loss":
+        return bind(site, call, "policy_loss loss_inputs", skip).need("policy_loss")
+    if method == "custom_stats":
+        return "{}"
+    site.decline(call, codes.UNSUPPORTED_CLASS, f"RLlib's own `{method}` is called")
+
+
+@RULE.on_node(cst.Attribute)
+def convert_member(site: Site, node: cst.Attribute) -> Replacement | None:
+    """`self.x`, `super().x` and `Base.x` follow the class's renames."""
+    module, name = site.module, node.attr.value
+    if not site.in_modelv1 or isinstance(site.unit.node, cst.ClassDef):
+        return None
+    graph = site.models[0].graph
+    holder = graph.classes.named_by(module, node.value)
+    in_family = holder and any(holder in model.cls.lineage for model in site.models)
+    if not (own_attribute(module, node) or is_super(node.value) or in_family):
+        return None
+    if name in ("scope", "session") and not site.flow.assigned_to(name, site.models):
+        if not any(model.cls.owner_of(name) for model in site.models):
+            site.decline(node, codes.UNSUPPORTED_CLASS, f"ModelV2 has no `self.{name}`")
+    member = site.member(node.value, name)
+    return None if member == f"{site.code(node.value)}.{name}" else member
+
+
+@RULE.on_node(cst.Decorator)
+def keep_decorator(site: Site, node: cst.Decorator) -> Replacement | None:
+    """`@override(Model)` is dropped with the class's assembly, so its argument is left alone."""
+    return node if is_modelv1_override(site, node) else None
+
+
+def is_modelv1_override(site: Site, node: cst.Decorator) -> bool:
+    return site.in_modelv1 and site.callee(node.decorator) == "rllib.override"

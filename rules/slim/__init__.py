@@ -1,0 +1,1 @@
+"""slim and `tf.contrib.layers`."""

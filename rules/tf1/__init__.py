@@ -1,0 +1,1 @@
+"""TensorFlow 1's layers, variables, scopes and operations."""

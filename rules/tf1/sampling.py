@@ -1,0 +1,83 @@
+"""Random draws inside the hook, which Keras repeats only if they hang on its inputs."""
+
+from __future__ import annotations
+
+import libcst as cst
+
+from rnn_migrate.analysis.definite_values import is_always_symbolic
+from rnn_migrate.knowledge.tensorflow_names import RANDOM, RESIGNED
+from rnn_migrate.rules import codes
+from rnn_migrate.rules.arguments import arguments_of, bind, call_text
+from rnn_migrate.rules.registry import Rule
+from rnn_migrate.rules.site import Replacement, Site
+from rnn_migrate.rules.tf1.operations import convert_parameters
+from rnn_migrate.rules.tf1.side_effects import runs_once
+
+RULE = Rule(
+    "sampling",
+    "Random draws, and samples of a normal distribution, stay new on each forward pass.",
+    before="x = tf.distributions.Normal(x, 0.1).sample()",
+    after="x = Normal(x, 0.1).sample()",
+)
+
+_NORMALS = {
+    "tf.distributions.Normal": "scale",
+    "tf.contrib.distributions.Normal": "scale",
+    "tf.contrib.distributions.MultivariateNormalDiag": "scale_diag",
+}
+VARIABLES = ("tf.Variable", "tf.get_variable", "tf.keras.backend.variable")
+_KERAS_DRAWS = ("random_normal", "random_uniform", "truncated_normal", "random_binomial")
+DRAWS = [*(f"tf.{name}" for name in RANDOM), *(f"tf.keras.backend.{n}" for n in _KERAS_DRAWS)]
+
+
+@RULE.on_call(*DRAWS)
+def convert_draw(site: Site, call: cst.Call) -> Replacement | None:
+    """Without a Keras tensor among its arguments, an operation runs once, at construction."""
+    may_freeze = runs_once(site, call) and not is_always_symbolic(site.flow, site.module, call)
+    if not may_freeze or only_initializes(site, call):
+        return convert_parameters(site, call) if site.callee(call)[3:] in RESIGNED else None
+    takes_shape = site.callee(call).endswith(("normal", "uniform", "binomial"))
+    if not takes_shape or not site.module.enclosing(call, cst.FunctionDef):
+        site.decline(call, codes.UNTRACKED, "this random draw may not depend on any input")
+    site.group.require("scoped")
+    return call_text(site.helper("drawn"), site.code(call.func), *arguments_of(site, call))
+
+
+def only_initializes(site: Site, call: cst.CSTNode) -> bool:
+    """Whether the draw is a variable's first value, directly or through one name."""
+    module = site.module
+    if any(site.callee(above) in VARIABLES for above in module.ancestors(call)):
+        return True
+    statement = module.enclosing(call, cst.Assign)
+    target = statement.targets[0].target if statement else None
+    bindings = module.lookup(target.value, target) if isinstance(target, cst.Name) else []
+    uses = [use for binding in bindings for use in module.uses(binding)]
+    return bool(uses) and all(site.given_to(use) in VARIABLES for use in uses)
+
+
+@RULE.on_call(*_NORMALS)
+def convert_normal(site: Site, call: cst.Call) -> str | None:
+    if not site.runs_at_construction:
+        return None
+    scale = _NORMALS[site.callee(call)]
+    for member in site.members_read(call):
+        if member != "sample":
+            site.decline(call, codes.UNKNOWN_API, f"`.{member}` of a distribution is used")
+    if not site.flow.is_symbolic(site.module, call):
+        site.decline(call, codes.UNTRACKED, "this distribution does not depend on any input")
+    given = bind(site, call, f"loc {scale}")
+    given.drop("name", "validate_args", "allow_nan_stats")
+    code = call_text(
+        site.helper(site.callee(call).rpartition(".")[2]), given.need("loc"), given.need(scale)
+    )
+    given.finish()
+    return code
+
+
+@RULE.on_reference("tf.distributions.*")
+def keep_on_real_tensors(site: Site, node: cst.BaseExpression) -> Replacement:
+    if site.runs_at_construction:
+        site.decline(
+            node, codes.UNKNOWN_API, f"`{site.module.code(node)}` does not take Keras tensors"
+        )
+    return site.tf((site.external(node) or "").replace("tf", "compat.v1", 1))

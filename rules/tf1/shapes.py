@@ -1,0 +1,73 @@
+"""Shapes that mean something else to Keras, or under "tf2"."""
+
+from __future__ import annotations
+
+import libcst as cst
+
+from rnn_migrate.analysis.syntax import assignment, elements, index_of, is_name, walk
+from rnn_migrate.rules import codes
+from rnn_migrate.rules.arguments import call_text
+from rnn_migrate.rules.site import Site
+from rnn_migrate.rules.tf1.operations import RULE
+
+_TAKE_SIZES = ("tf.reshape", "tf.keras.backend.reshape", "tf.slice", "tf.split")
+
+
+@RULE.on_node(cst.Comparison)
+def reject_test_of_unknown_size(site: Site, node: cst.Comparison) -> None:
+    """An unknown size was a `Dimension`, neither equal nor unequal to anything. Now it is None."""
+    size, test = node.left, node.comparisons[0]
+    if not isinstance(size, cst.Subscript) or not (index := index_of(size)):
+        return
+    shape = size.value.func if isinstance(size.value, cst.Call) else size.value
+    if not isinstance(shape, cst.Attribute) or shape.attr.value not in ("shape", "get_shape"):
+        return
+    is_about_batch = isinstance(test.operator, cst.NotEqual) and site.module.code(index) == "0"
+    if not (is_about_batch or is_name(test.comparator, "None")) or site.callee(size.value):
+        return
+    had_dimensions = site.in_modelv1 or site.ran_on_tensorflow_1
+    if had_dimensions and site.flow.is_symbolic(site.module, shape.value):
+        message = "this test of an unknown size comes out otherwise today; test its `.value`"
+        site.decline(node, codes.UNKNOWN_API, message)
+
+
+@RULE.on_call("tf.stack", "tf.concat")
+def convert_sizes(site: Site, call: cst.Call) -> str | None:
+    """Keras takes a short integer vector for a shape, and fails on a constant one that holds -1."""
+    parts = elements(call.args[0].value) if call.args else None
+    if not parts or not _sees_keras_tensors(site) or not _only_gives_sizes(site, call):
+        return None
+    is_stack = site.callee(call) == "tf.stack"
+    scalars = parts if is_stack else [size for part in parts for size in _listed(site, part)]
+    if "-1" not in map(site.module.code, scalars) or not site.flow.is_symbolic(site.module, call):
+        return None
+    if is_stack:
+        return f"[{', '.join(map(site.code, parts))}]"
+    return call_text(site.helper("joined_shape"), *map(site.code, parts))
+
+
+def _sees_keras_tensors(site: Site) -> bool:
+    """An early ModelV2 may hand them to any function but its own hooks."""
+    function = site.unit.node
+    if site.in_modelv1 or not isinstance(function, cst.FunctionDef):
+        return site.runs_at_construction
+    return function.name.value not in ("forward", "forward_rnn", "value_function", "custom_loss")
+
+
+def _only_gives_sizes(site: Site, call: cst.Call) -> bool:
+    value: cst.CSTNode = call
+    while isinstance(site.module.parent[value], cst.IfExp):
+        value = site.module.parent[value]
+    target, _ = assignment(site.module.parent[value]) or (None, None)
+    uses = [value]
+    if isinstance(target, cst.Name):
+        uses = [*site.module.uses(site.module.lookup(target.value, target)[0])]
+    return all(site.given_to(use) in _TAKE_SIZES for use in uses)
+
+
+def _listed(site: Site, part: cst.BaseExpression) -> list[cst.BaseExpression]:
+    """The sizes that are written out in a part, as in `[-1]` or `tf.constant([-1])`."""
+    is_constant = site.callee(part) == "tf.constant"
+    return [
+        size for node in (walk(part) if is_constant else [part]) for size in elements(node) or ()
+    ]

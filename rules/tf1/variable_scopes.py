@@ -1,0 +1,263 @@
+"""Variable scopes, templates and reuse."""
+
+from __future__ import annotations
+
+import libcst as cst
+
+from rnn_migrate.analysis.syntax import NOT_LITERAL, is_name, sole_statement, walk
+from rnn_migrate.knowledge.tensorflow_names import TODAY
+from rnn_migrate.rules import codes
+from rnn_migrate.rules.arguments import VARIABLE_SCOPE, Arguments, bind, call_text
+from rnn_migrate.rules.naming import meet, opens_policies_scope
+from rnn_migrate.rules.registry import Rule
+from rnn_migrate.rules.site import Declined, Replacement, Site
+
+RULE = Rule(
+    "variable-scopes",
+    "Scopes prefix layer names, and reuse shares weights by name.",
+    before="""\
+with tf.variable_scope("gate", reuse=tf.AUTO_REUSE):
+    x = x * tf.get_variable("gain", [6])""",
+    after="""\
+with layer_scope("gate"):
+    x = x * shared(Weight([6], name=scoped("gain")))(Build.anchor)""",
+)
+
+
+_INHERITING = ("tf.layers.", "tf.get_variable", "rllib.linear")
+_SCOPE_MAKERS = {"tf.variable_scope", "tf.get_variable_scope"}
+_SCOPE_MEMBERS = (
+    "name", "original_name_scope", "reuse", "initializer", "regularizer", "set_", "get_",
+    "global_variables", "trainable_variables",
+)  # fmt: skip
+_LOGGING = ("print", "debug", "info", "warning")
+
+
+@RULE.on_call("tf.variable_scope")
+def convert_scope(site: Site, call: cst.Call) -> str:
+    if not site.in_modelv1 and (name := _name_around_keras(site, call)):
+        return f"{site.tf('name_scope')}({name})"
+    site.require_construction(call)
+    item = site.module.parent[call]
+    given = bind(site, call, VARIABLE_SCOPE)
+    initializer = _initializer(given, item)
+    if not _collects_penalties(site):
+        given.drop("regularizer")
+    given.drop("values", "auxiliary_name_scope", "use_resource", "caching_device")
+    given.only_float32()
+    scope = given.node("name_or_scope")
+    if isinstance(scope, cst.Call) and site.callee(scope) == "tf.VariableScope":
+        given.values["name_or_scope"] = _policies_scope(site, scope, item)
+    elif given.certain("reuse") not in (None, False):
+        _reuse_within(site, site.module.parent[item])
+    given.drop("reuse")
+    inside = (node for node in walk(site.module.parent[item]) if isinstance(node, cst.Call))
+    if any(_may_be_ours(site, other) for other in inside if not site.callee(other)):
+        meet(site, "scope around a call")
+    is_kept = not isinstance(item, cst.WithItem) or item.asname
+    if is_kept or "default_name" in given or given.literal("name_or_scope") in (NOT_LITERAL, ""):
+        site.group.require("scoped")
+    name, default = given.need("name_or_scope"), given.optional("default_name")
+    given.finish()
+    if "scoped" not in site.group.features:
+        return f"{site.tf('name_scope')}({name})"
+    if initializer:
+        return call_text(site.helper("initializing_scope"), name, initializer, default=default)
+    return call_text(site.helper("layer_scope"), name, default=default)
+
+
+def _name_around_keras(site: Site, call: cst.Call) -> str | None:
+    """Keras layers took nothing from a variable scope but its name."""
+    item, given = site.module.parent[call], bind(site, call, VARIABLE_SCOPE)
+    if not isinstance(item, cst.WithItem) or item.asname:
+        return None
+    inside = site.flow.callees_within(site.module, site.module.parent[item])
+    if any(name == "tf.get_variable" for _, _, name in inside):
+        return None
+    is_named = isinstance(given.literal("name_or_scope"), str)
+    return given.take("name_or_scope") if is_named else None
+
+
+@RULE.on_node(cst.Attribute)
+def convert_scope_member(site: Site, node: cst.Attribute) -> str | None:
+    """A scope is now its name, as a string."""
+    member = node.attr.value
+    if not member.startswith(_SCOPE_MEMBERS) or _SCOPE_MAKERS.isdisjoint(site.makers(node.value)):
+        return None
+    if member != "name" or not _is_only_a_label(site, node):
+        site.decline(node, codes.UNKNOWN_API, f"a scope's `.{member}` is used")
+    return f'{site.operand(node.value)}.strip("/")'
+
+
+def _is_only_a_label(site: Site, name: cst.Attribute) -> bool:
+    """A scope's name began with the policy's, so it may name an operation but decide nothing."""
+    module = site.module
+    calls = [node for node in module.ancestors(name) if isinstance(node, cst.Call)]
+    if any(module.code(call.func).rpartition(".")[2] in _LOGGING for call in calls):
+        return True
+    arg = module.enclosing(name, cst.Arg)
+    is_name_argument = bool(arg and is_name(arg.keyword, "name"))
+    return is_name_argument and site.callee(calls[0]).removeprefix("tf.") in TODAY
+
+
+def _collects_penalties(site: Site) -> bool:
+    """A regularizer counted only where the model's own loss asked for it."""
+    used = (name for model in site.group.models for _, _, name in model.loss.externals())
+    return any("regularization" in name.lower() for name in used)
+
+
+def _initializer(given: Arguments, item: cst.CSTNode) -> str | None:
+    """The scope's initializer, unless it is written into each layer that took it."""
+    site, block = given.site, given.site.module.parent[item]
+    if given.literal("initializer") is None:
+        return None
+    reached = list(site.flow.callees_within(site.module, block))
+    made = [name for module, call, name in reached if site.names.callee(module, call) == name]
+    has_cells = any(name.endswith("Cell") for name in made)
+    # A cell took the initializer of the scope that it first ran in, and now takes it when made.
+    are_apart = has_cells != any(name.endswith("_rnn") for name in made)
+    is_kept = not isinstance(item, cst.WithItem) or _is_entered_again(site, item)
+    if are_apart or is_kept or any("separable" in name.lower() for name in made):
+        given.reject("initializer")
+    for module, call, name in reached:
+        is_in_place = module is site.module and module.contains(block, call) and name in made
+        if has_cells or (name.startswith(_INHERITING) and not is_in_place):
+            site.group.require("scoped", "scope_initializers")
+    if "scope_initializers" in site.group.features:
+        return given.take("initializer")
+    given.drop("initializer")
+    return None
+
+
+def _is_entered_again(site: Site, item: cst.WithItem) -> bool:
+    name = item.asname.name if item.asname else None
+    bindings = site.module.lookup(name.value, name) if isinstance(name, cst.Name) else []
+    uses = (use for binding in bindings for use in site.module.uses(binding))
+    return any(not site.module.contains(site.module.parent[item], use) for use in uses)
+
+
+def _reuse_within(site: Site, block: cst.CSTNode) -> None:
+    site.group.require("scoped", "shared")
+    site.group.met.add("reuse")
+    for module, call, name in site.flow.callees_within(site.module, block):
+        if "rnn" in name:
+            site.group.met.add("cell under reuse")
+        elif name.startswith("tf.layers.") and name.rpartition(".")[2][0].isupper():
+            message = (
+                "a layer object took its variables from the scope of its first call, which reuses"
+            )
+            raise Declined(module, call, codes.UNSUPPORTED_SHARING, message)
+
+
+def reject_layer_objects(site: Site, function: cst.CSTNode) -> None:
+    """For a function that reused its variables on each call, which a new object would not."""
+    for module, call, name in site.flow.callees_within(site.module, function):
+        is_object = name.startswith("tf.layers.") and name.rpartition(".")[2][0].isupper()
+        is_cell = name.startswith("tf.nn.rnn_cell.") and name.endswith("Cell")
+        if (is_object or is_cell) and site.names.callee(module, call) == name:
+            message = f"each call makes a new `{module.code(call.func)}` on the same variables"
+            raise Declined(module, call, codes.UNSUPPORTED_SHARING, message)
+
+
+@RULE.on_call("tf.make_template")
+def convert_template(site: Site, call: cst.Call) -> str:
+    site.require_construction(call)
+    site.group.require("scoped", "shared")
+    site.group.met.add("reuse")
+    given = bind(site, call, "name_ func_ create_scope_now_")
+    given.drop("create_scope_now_")
+    function = given.node("func_") or call
+    bodies = site.flow.functions(site.module, function)
+    if not bodies or any(module is not site.module for module, _ in bodies):
+        given.reject("func_")
+    for _, body in bodies:
+        reject_layer_objects(site, body)
+    code = call_text(site.helper("template"), given.need("name_"), given.need("func_"))
+    given.finish()
+    return code
+
+
+def _may_be_ours(site: Site, call: cst.Call) -> bool:
+    found = site.flow.candidates(site.module, call.func)
+    return any(site.flow.functions(*at) for at in found) or site.flow.holds_layers(
+        site.module, call.func
+    )
+
+
+def _policies_scope(site: Site, scope: cst.Call, item: cst.CSTNode) -> str:
+    """`tf.VariableScope(...)` left the policy's own scope, so all policies met in it."""
+    site.group.require("scoped")
+    site.group.met.add("policies scope")
+    block = site.module.parent[item]
+    calls = (node for node in walk(block) if isinstance(node, cst.Call))
+    is_direct = isinstance(block, cst.With) and opens_policies_scope(site, block)
+    for call in calls:
+        if (
+            not is_direct
+            or site.flow.functions(site.module, call.func)
+            or "rnn" in site.callee(call)
+        ):
+            _reuse_within(site, block)
+    given = bind(site, scope, "reuse name")
+    given.drop("reuse")
+    name = given.need("name")
+    given.finish()
+    site.note(scope, codes.POLICY_SHARING, "the layers in this scope are shared between policies")
+    return f"{site.helper('policies_scope')}({name})"
+
+
+@RULE.on_call("tf.get_variable_scope")
+def convert_current_scope(site: Site, call: cst.Call) -> str:
+    site.require_construction(call)
+    above = site.module.parent[call]
+    if isinstance(above, cst.Attribute) and above.attr.value != "name":
+        site.decline(call, codes.UNKNOWN_API, "the current variable scope is inspected")
+    site.group.require("scoped")
+    return f"{site.helper('Build')}.scope"
+
+
+@RULE.on_node(cst.SimpleStatementLine)
+def drop_reuse_switch(site: Site, line: cst.SimpleStatementLine) -> Replacement | None:
+    """In code that built, a name met twice was a reuse, so the switch itself says nothing more."""
+    if not _is_reuse_switch(site, sole_statement(line)):
+        return None
+    _reuse_within(site, site.module.enclosing(line, cst.With) or site.unit.node)
+    return []
+
+
+@RULE.on_node(cst.If)
+def drop_guarded_reuse_switch(site: Site, node: cst.If) -> Replacement | None:
+    if isinstance(node.orelse, cst.If) or isinstance(site.module.parent[node], cst.If):
+        return None
+    blocks = [node.body, *([node.orelse.body] if node.orelse else [])]
+    lines = (line for block in blocks for line in block.body)
+    if not all(_is_reuse_switch(site, sole_statement(line) or line) for line in lines):
+        return None
+    _reuse_within(site, site.module.enclosing(node, cst.With) or site.unit.node)
+    return []
+
+
+def _is_reuse_switch(site: Site, statement: cst.CSTNode | None) -> bool:
+    """Or an assertion on the switch."""
+    if isinstance(statement, cst.Assert):
+        read = (node for node in walk(statement.test) if isinstance(node, cst.Attribute))
+        owners = (node.value for node in read if node.attr.value == "reuse")
+        return any(set(site.makers(owner)) & _SCOPE_MAKERS for owner in owners)
+    call = statement.value if isinstance(statement, cst.Expr) else None
+    func = call.func if isinstance(call, cst.Call) else None
+    return isinstance(func, cst.Attribute) and func.attr.value == "reuse_variables"
+
+
+@RULE.on_reference("tf.AUTO_REUSE")
+def convert_auto_reuse(site: Site, node: cst.BaseExpression) -> str:
+    return "True"
+
+
+@RULE.on_call("tf.name_scope")
+def convert_name_scope(site: Site, call: cst.Call) -> Replacement:
+    given = bind(site, call, "name default_name values")
+    given.drop("values")
+    names = [site.operand(node) for key in list(given.values) if (node := given.node(key))]
+    if len(call.args) == 1 and given.literal("name") is not None:
+        return site.convert_children(call)
+    return f"{site.tf('name_scope')}({' or '.join(name for name in names if name != 'None')})"
