@@ -29,6 +29,7 @@ from rnn_migrate.proof.records.subjects import Subject
 from rnn_migrate.proof.runners.original import Original
 from rnn_migrate.runtime.arrays import save_arrays
 from rnn_migrate.runtime.converted import FORMAT
+from rnn_migrate.runtime.filter_files import save_filter
 
 _NO_PARAMS = (
     "There is no params.json, so every setting that the scenario leaves out is taken to be old "
@@ -151,7 +152,7 @@ class _Conversion:
         filter_file = None
         if policy.filter:
             filter_file = f"{policy_id}.filter.npz"
-            filters.save_filter(filters.for_today(policy.filter), self.folder / filter_file)
+            save_filter(filters.for_today(policy.filter), self.folder / filter_file)
             account.notes += filters.notes_on(policy.filter)
         behaviour = behaviour_of(trial, subject, original.setup, self.target, bool(filter_file))
         return Parcel(policy_id, subject, original, behaviour, weights, filter_file), account
