@@ -8,11 +8,11 @@ import re
 import tomllib
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from rnn_migrate.errors import MigrateError, suggestion
 from rnn_migrate.scenario.old_config import check_model_config
-from rnn_migrate.scenario.record import Scenario
+from rnn_migrate.scenario.record import Framework, Scenario
 from rnn_migrate.scenario.spaces import parse_space
 from rnn_migrate.scenario.versions import parse_version
 
@@ -69,8 +69,6 @@ def check_keys(table: Iterable[str], known: Iterable[str], where: str) -> None:
 def _scenario(table: Mapping[str, Any], path: Path, number: int) -> Scenario:
     where = f"{path}, scenario {number}"
     check_keys(table, KEYS, where)
-    if "model" not in table:
-        raise MigrateError(f'{where}: name the class, as in model = "MyModel".')
     fields = {}
     for key, value in table.items():
         try:
@@ -113,6 +111,13 @@ def _algorithm(value: Any) -> str:
     return name
 
 
+def _framework(value: Any) -> str:
+    name, known = _text(value).lower(), get_args(Framework)
+    if name not in known:
+        raise MigrateError(f"{value!r} is not a framework. {suggestion(name, known)}")
+    return name
+
+
 def _tensorflow(value: Any) -> tuple[int, int]:
     match = re.fullmatch(r"([12])\.(\d{1,2})(\.\w+)?", _text(value))
     if not match:
@@ -134,6 +139,7 @@ KEYS: dict[str, Callable[[Any, Path], Any]] = {
     "model": lambda value, _: _model(value),
     "ray": lambda value, _: parse_version(str(value)),
     "tensorflow": lambda value, _: _tensorflow(value),
+    "framework": lambda value, _: _framework(value),
     "policy": lambda value, _: _text(value),
     "algorithm": lambda value, _: _algorithm(value),
     "observation": lambda value, _: parse_space(_text(value)),

@@ -7,6 +7,9 @@ from typing import Any
 from rnn_migrate.errors import MigrateError, closest
 
 KEY_TYPES: dict[str, type] = {
+    "_disable_action_flattening": bool,
+    "_disable_preprocessor_api": bool,
+    "_time_major": bool,
     "conv_activation": str,
     "conv_filters": list,
     "custom_action_dist": str,
@@ -21,11 +24,16 @@ KEY_TYPES: dict[str, type] = {
     "free_log_std": bool,
     "grayscale": bool,
     "lstm_cell_size": int,
+    "lstm_use_prev_action": bool,
     "lstm_use_prev_action_reward": bool,
+    "lstm_use_prev_reward": bool,
     "max_seq_len": int,
     "no_final_linear": bool,
+    "post_fcnet_activation": str,
+    "post_fcnet_hiddens": list,
     "squash_to_range": bool,
     "state_shape": list,
+    "use_attention": bool,
     "use_lstm": bool,
     "vf_share_layers": bool,
     "zero_mean": bool,

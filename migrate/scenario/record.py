@@ -5,15 +5,17 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from rnn_migrate.knowledge.releases import RayVersion
 from rnn_migrate.scenario.spaces import Space
 
+Framework = Literal["tf", "tf2", "torch"]
+
 
 @dataclass(frozen=True)
 class Scenario:
-    model: str  # a class name, or "path/to/file.py:Class"
+    model: str = ""  # a class name, or "path/to/file.py:Class"; empty for RLlib's own network
     ray: RayVersion | None = None
     algorithm: str = "PPO"
     observation: Space | None = None
@@ -27,6 +29,7 @@ class Scenario:
     branches: bool = True  # whether a proof also flips each switch of the config
     policy: str | None = None  # which of a checkpoint's policies this describes
     tensorflow: tuple[int, int] | None = None  # the version behind a plain `import tensorflow`
+    framework: Framework | None = None  # what the old trial ran on, if stated; else "tf"
 
     @property
     def loses_masks(self) -> bool:

@@ -101,7 +101,7 @@ def test_scenario_files_as_people_save_them(write, content):
         ("config = {", "not valid TOML"),
         ("[[scenarios]]", "Did you mean 'scenario'"),
         ('[[scenario]]\nmodel = "pkg.Net"', "names no class"),
-        ("[[scenario]]", "scenario 2: name the class"),
+        ('[[scenario]]\nframework = "pytorch"', "Did you mean 'torch'"),
     ],
 )
 def test_a_mistyped_scenario_names_itself(write, line, message):
