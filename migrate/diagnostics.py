@@ -19,6 +19,7 @@ class Code:
     severity: Severity
     summary: str
     advice: str
+    by_hand: bool = False  # a note on something that keeps the project from running as it did
 
 
 @dataclass(frozen=True)
@@ -34,10 +35,12 @@ class Diagnostic:
 CODES: dict[str, Code] = {}
 
 
-def define(id: str, name: str, severity: Severity, summary: str, advice: str) -> Code:
+def define(
+    id: str, name: str, severity: Severity, summary: str, advice: str, by_hand: bool = False
+) -> Code:
     if id in CODES:
         raise ValueError(f"{id} is defined twice")
-    CODES[id] = Code(id, name, severity, summary, advice)
+    CODES[id] = Code(id, name, severity, summary, advice, by_hand)
     return CODES[id]
 
 

@@ -16,9 +16,10 @@ from rnn_migrate.project.screening import screen
 from rnn_migrate.project.tree import Tree
 
 if TYPE_CHECKING:
+    from rnn_migrate.analysis.inventory import Outcome
     from rnn_migrate.project.writing import Edit
     from rnn_migrate.proof.records.results import Proof, Report
-    from rnn_migrate.rewrite.plan import Outcome, Plan
+    from rnn_migrate.rewrite.plan import Plan
 
     Prove = Callable[[Tree, Request, Plan], Report]
 
@@ -32,6 +33,7 @@ class Migration:
     outcomes: list[Outcome] = field(default_factory=list)
     groups: list[Mapping[Path, Edit]] = field(default_factory=list)  # each changes as a whole
     report: Report | None = None  # of the proofs, where there was something to prove
+    covers_project: bool = False
 
     @property
     def edits(self) -> dict[Path, Edit]:
@@ -76,7 +78,7 @@ class Migration:
 
 def plan_migration(tree: Tree, request: Request, prove: Prove | None = None) -> Migration:
     """Writes nothing. With `prove`, only what was proven equivalent is planned."""
-    screening = screen(tree, request.files)
+    screening = screen(tree, request)
     migration = Migration(tree, screening.diagnostics)
     if not screening.needs_rewrite:
         return migration
@@ -95,7 +97,7 @@ def plan_migration(tree: Tree, request: Request, prove: Prove | None = None) -> 
         for found in plan.diagnostics
         if found.code.id not in hidden and (found.path, found.code) not in reported
     ]
-    migration.outcomes = list(plan.outcomes)
+    migration.outcomes, migration.covers_project = list(plan.outcomes), plan.covers_project
     for texts in plan.changes:
         migration._add_group(texts)
     return migration

@@ -150,13 +150,19 @@ SUMMARY_REMOVED = _note(
     "Report values from `metrics()`, and list variables with `variables()`.",
 )
 
-OLD_API = _note(
+
+def by_hand(number: int, name: str, summary: str, advice: str) -> Code:
+    """A note on work that is left, which `--strict` turns into exit 1."""
+    return define(f"RNN{number}", name, "note", summary, advice, by_hand=True)
+
+
+OLD_API = by_hand(
     301,
     "old-api",
     "Code around the model uses something that current Ray or TensorFlow no longer has.",
     "Update it by hand; the message names today's equivalent.",
 )
-OLD_CONFIG = _note(
+OLD_CONFIG = by_hand(
     302,
     "old-config",
     "A config has a key that current Ray rejects or ignores, and could not be updated.",

@@ -1,4 +1,4 @@
-"""The list of rules. A rule is a module here that makes a `Rule` and hangs handlers on it."""
+"""The lists of rules and fixers. Each is a module in this package that registers itself."""
 
 from __future__ import annotations
 
@@ -8,7 +8,11 @@ import pkgutil
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from enum import IntEnum, auto
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
+
+if TYPE_CHECKING:
+    from rnn_migrate.rules.project.draft import Draft
 
 # A handler takes the site and a node. It returns source text, nodes, or None for "not mine".
 Handler = TypeVar("Handler", bound=Callable[[Any, Any], Any])
@@ -19,6 +23,7 @@ CALLS: dict[str, Entry] = {}
 REFERENCES: dict[str, Entry] = {}
 NODES: dict[type, list[Entry]] = defaultdict(list)
 PLANNERS: list[Entry] = []
+_FIXERS: list[Fixer] = []
 
 
 @dataclass(frozen=True)
@@ -66,6 +71,49 @@ class Rule:
             return handler
 
         return register
+
+
+class Stage(IntEnum):
+    """Fixers run in this order, and by name within a stage. Each sees the edits before it."""
+
+    MODELS = auto()
+    ENVIRONMENTS = auto()
+    CONFIGS = auto()
+    CALLS = auto()
+    IMPORTS = auto()
+    NEW_STACK = auto()
+    SETUP = auto()
+    LEFTOVERS = auto()
+
+
+# "models" is the scope of `--models-only`, and so runs on any project.
+RunsOn = Literal["old RLlib", "any RLlib", "models"]
+
+
+@dataclass(frozen=True)
+class Fixer:
+    """A rule for the project around the models. Its example is a `file` of a Ray 0.7.7 project."""
+
+    name: str
+    summary: str
+    stage: Stage
+    before: str
+    after: str  # a part of the new text, or "" where the fixer only reports
+    run: Callable[[Draft], None]
+    file: str = "train.py"
+    runs_on: RunsOn = "old RLlib"
+    to_rlmodule: bool = False  # runs only under `--to rlmodule`
+
+
+def fixer(
+    name: str, summary: str, stage: Stage, *, before: str, after: str, **options: Any
+) -> Callable[[Callable[[Draft], None]], None]:
+    return lambda run: _FIXERS.append(Fixer(name, summary, stage, before, after, run, **options))
+
+
+def fixers() -> list[Fixer]:
+    load()
+    return sorted(_FIXERS, key=lambda fixer: (fixer.stage, fixer.name))
 
 
 def find(table: dict[str, Entry], name: str) -> Entry | None:

@@ -8,6 +8,9 @@ import re
 _BUILT_IN = "FullyConnectedNetwork|VisionNetwork|LSTM"
 _BASES = f"TFModelV2|RecurrentNetwork|{_BUILT_IN}"
 OLD_CONFIG_KEYS = ("custom_options", "state_shape", "lstm_use_prev_action_reward")
+OLD_TRAINER_CODE = (
+    r"ray\.rllib(\.|\s+import\s+)agents\b|\btune\.function\(|\b(sample_batch_size|policy_graphs)\b"
+)
 _LEGACY_WORDS = (
     "RecurrentTFModelV2",
     "recurrent_tf_modelv2",
@@ -51,6 +54,24 @@ def uses_legacy_api(text: str) -> bool:
 
 def holds_old_config(text: str) -> bool:
     return any(key in text for key in OLD_CONFIG_KEYS)
+
+
+def mentions_rllib(text: str) -> bool:
+    """By an import, a requirement, or an experiment that runs one of its algorithms."""
+    runs_algorithm = (
+        r"""\b(run(_or_experiment)?["']?\s*[:=]|tune\.run\()\s*["']?[A-Z][A-Z0-9_]+\b"""
+    )
+    return "rllib" in text or ("run" in text and bool(re.search(runs_algorithm, text)))
+
+
+def may_serve_old_rllib(text: str) -> bool:
+    """Whether a trainer, config, environment or pin in it may need a fixer."""
+    words = ("agents", "tune.function", "sample_batch_size", "policy_graphs")
+    return (
+        any(word in text for word in ("episode_reward_mean", "num_sgd_iter", "run_experiments"))
+        or (any(word in text for word in words) and bool(re.search(OLD_TRAINER_CODE, text)))
+        or ("gym" in text and bool(re.search(r"(import|from)\s+gym\b|(?m:^gym\b)", text)))
+    )
 
 
 def builds_tf1_layers(text: str) -> bool:

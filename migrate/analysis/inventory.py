@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Literal, Protocol
 
 from rnn_migrate.knowledge.releases import RayOrigin, RayVersion
+from rnn_migrate.knowledge.targets import NEWEST_TARGET
 from rnn_migrate.scenario.record import Scenario
 
 
@@ -38,6 +39,11 @@ class Request:
     use_lstm: bool = False  # every feed-forward class of the run ran under `use_lstm`
     # Classes to leave untouched, with the reason: those that `--verify` could not prove.
     withheld: Mapping[tuple[Path, str], str] | None = None
+    other_files: Sequence[Path] = ()  # the named configs and set-up files, folders expanded
+    models_only: bool = False
+    to_ray: RayVersion = NEWEST_TARGET
+    to_rlmodule: bool = False
+    all_options: bool = False  # keep the branches of options that the project never sets
 
 
 @dataclass(frozen=True)
@@ -64,3 +70,10 @@ class LegacyModel:
     registered_as: tuple[str, ...]
     project_config: Mapping[str, Any]  # old model config values that the project spells out
     reached: tuple[Span, ...]  # every function that the hooks can run
+
+
+@dataclass(frozen=True)
+class Outcome:
+    model: LegacyModel
+    status: Literal["migrated", "declined"]
+    lstm_class: str | None = None  # the generated equal of the class under old `use_lstm`

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
@@ -11,6 +10,7 @@ import libcst as cst
 
 from rnn_migrate.analysis.module import Module
 from rnn_migrate.analysis.names import External, Names
+from rnn_migrate.analysis.pins import Pins
 from rnn_migrate.analysis.workspace import imported_names
 from rnn_migrate.knowledge.releases import (
     FIRST_WRAPPING_RELEASE,
@@ -34,13 +34,12 @@ _ONLY_IN_TENSORFLOW_1 = re.compile(
     r"tensorflow\.(contrib|layers|placeholder|variable_scope|get_variable|Session|log|to_float"
     r"|random_normal|random_uniform|AUTO_REUSE|nn\.(rnn_cell|dynamic_rnn|static_rnn))\b"
 )
-_REQUIREMENTS = re.compile(r"requirements.*|setup\.(py|cfg)|pyproject\.toml|Pipfile|environment.*")
-_PIN = r"""(?<![\w-]){}(?:\[[^\]]*\])?["']?\s*(?:=\s*["'])?(?:==|~=|=)\s*(\d+)\.(\d+)(?:\.(\d+))?"""
 
 
 class Origins:
     def __init__(self, names: Names, from_ray: RayVersion | None) -> None:
         self.names, self.workspace, self.from_ray = names, names.workspace, from_ray
+        self.pins = Pins(names.workspace)
 
     def ray(self, files: Sequence[Path], scenarios: Iterable[Scenario]) -> RayOrigin:
         if self.from_ray:
@@ -103,25 +102,6 @@ class Origins:
         self, package: str, file: Path, below: RayVersion, era: Callable[[RayVersion], int]
     ) -> tuple[RayVersion, Path] | None:
         """The nearest pin, unless another that is as near names another era."""
-        pins = [pin for pin in self._pins(package, file) if pin[0] < below]
+        pins = [pin for pin in self.pins.of(package, file) if pin[0] < below]
         nearest = [pin for pin in pins if len(pin[1].parts) == len(pins[0][1].parts)]
         return nearest[0] if len({era(version) for version, _ in nearest}) == 1 else None
-
-    def _pins(self, package: str, file: Path) -> Iterator[tuple[RayVersion, Path]]:
-        for path in self._requirement_files:
-            folder = path.parent.parent if path.parent.name == "requirements" else path.parent
-            if file.is_relative_to(folder):
-                text = re.sub(r"#.*", "", self.workspace.text(path))
-                for match in re.finditer(_PIN.format(package), text):
-                    yield (int(match[1]), int(match[2]), int(match[3] or 0)), path
-
-    @functools.cached_property
-    def _requirement_files(self) -> list[Path]:
-        """The deepest first, so that a sub-project's own pin wins."""
-        files = [*self.workspace.sources.other_files(), *self.workspace.sources.python_files()]
-        found = [
-            path
-            for path in files
-            if _REQUIREMENTS.fullmatch(path.name) or path.parent.name == "requirements"
-        ]
-        return sorted(found, key=lambda path: -len(path.parts))

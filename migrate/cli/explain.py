@@ -9,7 +9,7 @@ import click
 from rnn_migrate.cli.options import echo
 from rnn_migrate.diagnostics import CODES, Code
 from rnn_migrate.errors import MigrateError, suggestion
-from rnn_migrate.rules.registry import Rule, load
+from rnn_migrate.rules.registry import Fixer, Rule, fixers, load
 
 _EFFECTS = {
     "error": "The run goes on with the other files, and exits 2.",
@@ -22,7 +22,8 @@ _EFFECTS = {
 @click.argument("topic", metavar="[CODE]", required=False)
 def command(topic: str | None) -> None:
     """List the rules and diagnostics, or show one by its code or name."""
-    rules = {rule.name: rule for rule in load()}
+    everything: list[Rule | Fixer] = [*load(), *fixers()]
+    rules = {rule.name: rule for rule in everything}
     codes = {key.lower(): code for code in CODES.values() for key in (code.id, code.name)}
     if topic is None:
         echo(_index(list(rules.values())))
@@ -38,7 +39,7 @@ def command(topic: str | None) -> None:
     echo("\n\n".join(pages))
 
 
-def _index(rules: list[Rule]) -> str:
+def _index(rules: list[Rule | Fixer]) -> str:
     width = max(len(rule.name) for rule in rules)
     lines = [click.style("Rules", bold=True)]
     lines += [f"  {rule.name:{width}}  {rule.summary}" for rule in rules]
@@ -47,11 +48,12 @@ def _index(rules: list[Rule]) -> str:
     return "\n".join([*lines, "", "For one of them: rnn-migrate explain CODE"])
 
 
-def _rule_page(rule: Rule) -> str:
+def _rule_page(rule: Rule | Fixer) -> str:
     sections = [f"{click.style(rule.name, bold=True)}\n{rule.summary}"]
+    untouched = "The class is declined." if isinstance(rule, Rule) else "It is listed, and stays."
     for title, source in (("Before", rule.before), ("After", rule.after)):
         code = textwrap.indent(textwrap.dedent(source).strip("\n"), "    ")
-        sections.append(f"{click.style(title, bold=True)}\n{code or '    The class is declined.'}")
+        sections.append(f"{click.style(title, bold=True)}\n{code or f'    {untouched}'}")
     return "\n\n".join(sections)
 
 

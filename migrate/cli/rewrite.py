@@ -14,7 +14,8 @@ from rnn_migrate.analysis.inventory import Request
 from rnn_migrate.cli import COMMANDS
 from rnn_migrate.cli.options import echo, from_ray_option, scenario_option, scenarios_for
 from rnn_migrate.errors import MigrateError, closest
-from rnn_migrate.knowledge.releases import RayVersion
+from rnn_migrate.knowledge.releases import RayVersion, format_version
+from rnn_migrate.knowledge.targets import NEWEST_TARGET, TARGETS
 from rnn_migrate.migration import Migration, plan_migration
 from rnn_migrate.project.limits import MAX_NOTEBOOK_BYTES
 from rnn_migrate.project.tree import NAMELESS_INPUT, open_tree
@@ -56,6 +57,21 @@ class _DefaultCommand(click.Command):
 )
 @scenario_option
 @from_ray_option
+@click.option(
+    "--to-ray",
+    type=click.Choice(list(TARGETS)),
+    help="The Ray version to write configs and pins for. Default: the newest.",
+)
+@click.option(
+    "--to", type=click.Choice(["rlmodule"]), help="Go on to today's API stack, and PyTorch."
+)
+@click.option(
+    "--models-only", is_flag=True, help="Leave trainers, environments and set-up files alone."
+)
+@click.option("--strict", is_flag=True, help="Exit 1 when anything is left to do by hand.")
+@click.option(
+    "--all-options", is_flag=True, help="Keep the branches of options that the project never sets."
+)
 @click.option("--use-lstm", is_flag=True, help="Every feed-forward model ran under use_lstm.")
 @click.option(
     "--port-value-function",
@@ -85,6 +101,11 @@ def command(
     legacy_python: str | None,
     scenario_file: Path | None,
     from_ray: RayVersion | None,
+    to_ray: str | None,
+    to: str | None,
+    models_only: bool,
+    strict: bool,
+    all_options: bool,
     use_lstm: bool,
     port_value_function: bool,
     exclude: tuple[str, ...],
@@ -92,9 +113,9 @@ def command(
     stdin_filename: str | None,
     output_format: str,
 ) -> None:
-    """Rewrite the legacy RLlib models in PATH as ModelV2 classes, in place.
+    """Move the old RLlib project in PATH to today's Ray, in place.
 
-    PATH is a folder, a Python file, a notebook, or '-' for standard input.
+    PATH is a folder, a Python file, a notebook, a config, or '-' for standard input.
 
     Exits 0 when nothing is left to do, 1 when something is (a declined class, or work found by
     --check or --diff), and 2 when something could not be read, parsed or written.
@@ -105,6 +126,7 @@ def command(
         ((report or legacy_python) and not verify, "--report and --legacy-python need --verify."),
         (stdin_filename and not piped, "--stdin-filename needs '-' as PATH."),
         (piped and (len(paths) > 1 or out or verify), "'-' goes alone, without --out or --verify."),
+        (to and to_ray == "2.9", "--to rlmodule needs today's API stack, which Ray 2.9 lacks."),
         (diff and output_format == "sarif", "SARIF cannot hold a patch: use --check."),
     ]:
         if clash:
@@ -126,6 +148,12 @@ def command(
         from_ray or tree.settings.from_ray,
         port_value_function=port_value_function or tree.settings.port_value_function,
         use_lstm=use_lstm or tree.settings.use_lstm,
+        other_files=tree.requested_others,
+        # One file on a pipe cannot take its project along.
+        models_only=models_only or piped or tree.settings.models_only,
+        to_ray=TARGETS[to_ray] if to_ray else tree.settings.to_ray or NEWEST_TARGET,
+        to_rlmodule=bool(to),
+        all_options=all_options or tree.settings.all_options,
     )
     migration = plan_migration(tree, request, _prover(legacy_python) if verify else None)
     report_path = _write_report(migration, report) if report else None
@@ -152,7 +180,7 @@ def command(
         echo(_text(migration, found, mode, verify, out), err=stdout_is_taken)
     else:
         click.echo(_data(found, output_format, previewed), err=stdout_is_taken)
-    sys.exit(_exit_code(found, previewed))
+    sys.exit(_exit_code(found, previewed, strict or tree.settings.strict))
 
 
 def _check_for_mistyped_command(word: str) -> None:
@@ -219,8 +247,33 @@ def _text(
         closing.append(f"Copy: {out}")
     if "report" in found:
         closing.append(f"Report: {found['report']}")
-    closing += [f"  - {step}" for step in next_steps(found, mode, verified)]
+    closing += [f"  - {step}" for step in next_steps(found, mode)]
+    if not verified and found["files_changed"]:
+        closing.append(f"Nothing was proven. {_how_to_prove(migration, mode, out)}")
     return "\n\n".join(filter(None, [*sections, "\n".join(closing)]))
+
+
+def _how_to_prove(migration: Migration, mode: Mode, out: Path | None) -> str:
+    if mode == "previewed":
+        return "Add --verify to prove it first."
+    import shlex
+
+    tree, given = migration.tree, click.get_current_context().params
+    named = display_path(tree.arguments[0] if len(tree.arguments) == 1 else tree.base)
+    if out:
+        sides = [named, str(out)]
+    elif mode == "written" and any(
+        (at / ".git").exists() for at in (tree.base, *tree.base.parents)
+    ):
+        sides = ["--against", "HEAD", named]
+    else:
+        sides = ["OLD_COPY", named]
+    if given["scenario_file"]:
+        sides += ["--scenario", str(given["scenario_file"])]
+    if given["from_ray"]:
+        sides += ["--from-ray", format_version(given["from_ray"])]
+    sides += [f"--{n.replace('_', '-')}" for n in ("use_lstm", "port_value_function") if given[n]]
+    return f"To prove it: rnn-migrate verify {shlex.join(sides)}"
 
 
 def _data(found: Mapping[str, Any], output_format: str, previewed: bool) -> str:
@@ -231,9 +284,10 @@ def _data(found: Mapping[str, Any], output_format: str, previewed: bool) -> str:
     return json.dumps(found if output_format == "json" else sarif_log(found, previewed), indent=2)
 
 
-def _exit_code(found: Mapping[str, Any], previewed: bool) -> int:
+def _exit_code(found: Mapping[str, Any], previewed: bool, strict: bool) -> int:
     severities = {diagnostic["severity"] for diagnostic in found["diagnostics"]}
     if "error" in severities:
         return 2
     declined = "decline" in severities or any(m["status"] == "declined" for m in found["models"])
-    return int(declined or (previewed and bool(found["files_changed"])))
+    is_left = strict and any(diagnostic["by_hand"] for diagnostic in found["diagnostics"])
+    return int(declined or is_left or (previewed and bool(found["files_changed"])))

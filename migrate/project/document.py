@@ -32,16 +32,20 @@ class TextFile:
     text: str
     encoding: str
     bom: bytes = b""
+    newline: str = "\n"  # what stands in the file for each "\n" of the text
 
     def encode(self, text: str) -> bytes:
         try:
             # A few codecs have two spellings of one character, and would respell untouched text.
-            if self.bom + self.text.encode(self.encoding) == self.data:
-                return self.bom + text.encode(self.encoding)
+            if self._bytes(self.text) == self.data:
+                return self._bytes(text)
         except UnicodeError:
             pass
         message = f"the new text cannot be saved exactly as {self.encoding}; convert it to UTF-8"
         raise SourceError(Diagnostic(self.path, 1, 1, UNWRITABLE, message))
+
+    def _bytes(self, text: str) -> bytes:
+        return self.bom + text.replace("\n", self.newline).encode(self.encoding)
 
 
 def read_document(path: Path) -> Document:
@@ -72,7 +76,9 @@ def decode_document(path: Path, data: bytes) -> Document:
     bom = codecs.BOM_UTF8 if data.startswith(codecs.BOM_UTF8) else b""
     encoding = _declared_encoding(path, data)
     try:
-        return TextFile(path, data, data[len(bom) :].decode(encoding), encoding, bom)
+        text = data[len(bom) :].decode(encoding)
+        newline = "\n" if "\n" in text or "\r" not in text else "\r"  # which LibCST cannot keep
+        return TextFile(path, data, text.replace(newline, "\n"), encoding, bom, newline)
     except LookupError:
         raise unreadable(path, f"{encoding} is not a text encoding") from None
     except UnicodeError as error:

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rnn_migrate.analysis import hints
+from rnn_migrate.analysis.inventory import Request
 from rnn_migrate.diagnostics import UNPARSABLE, UNREADABLE, Diagnostic, SourceError
 from rnn_migrate.parsing import parse_module
 from rnn_migrate.project.tree import Tree
@@ -24,15 +25,26 @@ class Screening:
     needs_rewrite: bool
 
 
-def screen(tree: Tree, requested: Sequence[Path]) -> Screening:
+def screen(tree: Tree, request: Request) -> Screening:
     files, diagnostics = [], []
-    for path in requested:
+    for path in request.files:
         try:
             _check_syntax(path, tree.read(path))
             files.append(path)
         except SourceError as error:
             diagnostics.append(error.diagnostic)
-    return Screening(files, diagnostics, _concerns_legacy_code(tree, files))
+    is_needed = _concerns_project(tree, request, files) or _concerns_legacy_code(tree, files)
+    return Screening(files, diagnostics, is_needed)
+
+
+def _concerns_project(tree: Tree, request: Request, files: Sequence[Path]) -> bool:
+    """The hook names files, which must show their age themselves. A folder gets a full look."""
+    if request.models_only:
+        return False
+    texts = (_text(tree, path) for path in (*files, *request.other_files))
+    if request.to_rlmodule or any(path.is_dir() for path in tree.arguments):
+        return any(hints.mentions_rllib(t) or hints.may_serve_old_rllib(t) for t in texts)
+    return any(map(hints.may_serve_old_rllib, texts))
 
 
 def _concerns_legacy_code(tree: Tree, files: Sequence[Path]) -> bool:

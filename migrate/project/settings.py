@@ -8,6 +8,7 @@ from typing import Any
 
 from rnn_migrate.errors import MigrateError
 from rnn_migrate.knowledge.releases import RayVersion
+from rnn_migrate.knowledge.targets import TARGETS
 from rnn_migrate.scenario.record import Scenario
 from rnn_migrate.scenario.versions import parse_version
 
@@ -18,6 +19,10 @@ KEYS: dict[str, type] = {
     "from-ray": str,
     "port-value-function": bool,
     "use-lstm": bool,
+    "to-ray": str,
+    "models-only": bool,
+    "strict": bool,
+    "all-options": bool,
 }
 _TYPE_NAMES = {list: "a list of strings", bool: "true or false", str: "text in quotes"}
 
@@ -31,6 +36,10 @@ class Settings:
     from_ray: RayVersion | None = None
     port_value_function: bool = False
     use_lstm: bool = False
+    to_ray: RayVersion | None = None
+    models_only: bool = False
+    strict: bool = False
+    all_options: bool = False
     scenarios: tuple[Scenario, ...] = ()
 
 
@@ -78,4 +87,8 @@ def _value(key: str, value: Any) -> Any:
         raise MigrateError(f"{key} must be {_TYPE_NAMES[expected]}, not {value!r}.")
     if key == "from-ray":
         return parse_version(str(value))
+    if key == "to-ray":
+        if value not in TARGETS:
+            raise MigrateError(f"to-ray cannot be {value!r}. Choose from {', '.join(TARGETS)}.")
+        return TARGETS[str(value)]
     return tuple(value) if isinstance(value, list) else value

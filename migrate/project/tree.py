@@ -89,24 +89,30 @@ class Tree:
     @cached_property
     def requested(self) -> list[Path]:
         """The Python files and notebooks that were named, folders expanded."""
+        return [path for path in self._named if not _is_other(path.name)]
+
+    @cached_property
+    def requested_others(self) -> list[Path]:
+        """The same for configs and set-up files."""
+        return [path for path in self._named if _is_other(path.name)]
+
+    @cached_property
+    def _named(self) -> list[Path]:
         files: list[Path] = []
         for path in self.arguments:
             if self._force_exclude and self._filter.is_excluded(path):
                 continue
-            files.extend(self._filter.walk(path, _is_python) if path.is_dir() else [path])
+            files.extend(self._filter.walk(path, _is_wanted) if path.is_dir() else [path])
         return _one_name_each(files)
 
     @cached_property
     def _project_files(self) -> list[Path]:
-        def wanted(name: str) -> bool:
-            return _is_python(name) or _is_other(name)
-
         folder = self._own_folder
         if is_catch_all(folder) and folder not in self.arguments:
             # A file that was dropped there is no reason to search everything else that was.
             with suppress(OSError):
-                return sorted(p for p in folder.iterdir() if wanted(p.name) and self.is_file(p))
-        return list(self._filter.walk(folder, wanted))
+                return sorted(p for p in folder.iterdir() if _is_wanted(p.name) and self.is_file(p))
+        return list(self._filter.walk(folder, _is_wanted))
 
     def python_files(self) -> Sequence[Path]:
         return self._python_files
@@ -119,7 +125,8 @@ class Tree:
         return sorted(_one_name_each([*self.requested, *found], keep=self.requested))
 
     def other_files(self) -> Sequence[Path]:
-        return [path for path in self._project_files if _is_other(path.name)]
+        found = (path for path in self._project_files if _is_other(path.name))
+        return list(dict.fromkeys([*found, *self.requested_others]))
 
     def is_file(self, path: Path) -> bool:
         return path in self._contents or os.path.isfile(path)
@@ -152,6 +159,10 @@ def _one_name_each(paths: Sequence[Path], keep: Sequence[Path] = ()) -> list[Pat
     names = dict.fromkeys(paths)
     kept = set(keep)
     return [p for p in names if p in kept or not (p.is_symlink() and p.resolve() in names)]
+
+
+def _is_wanted(name: str) -> bool:
+    return _is_python(name) or _is_other(name)
 
 
 def _is_python(name: str) -> bool:

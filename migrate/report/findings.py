@@ -21,13 +21,18 @@ def display_path(path: Path) -> str:
 def findings(migration: Migration, verified: bool) -> dict[str, Any]:
     tree = migration.tree
     ordered = sorted(migration.diagnostics, key=lambda d: (d.path, d.line, d.column, d.code.id))
-    return {
+    found: dict[str, Any] = {
         "schema": SCHEMA,
         "files_checked": len(tree.requested),
+        "other_files_checked": len(tree.requested_others),
         "files_changed": sorted(map(display_path, migration.edits)),
         "models": _models(migration, verified),
         "diagnostics": [_diagnostic(tree, diagnostic) for diagnostic in ordered],
     }
+    if migration.covers_project:
+        left = sum(d.code.by_hand or d.code.severity != "note" for d in ordered)
+        found["project"] = {"expected_to_run": not left, "left_by_hand": left}
+    return found
 
 
 def _models(migration: Migration, verified: bool) -> list[dict[str, Any]]:
@@ -57,6 +62,7 @@ def _diagnostic(tree: Tree, diagnostic: Diagnostic) -> dict[str, Any]:
         "code": code.id,
         "name": code.name,
         "severity": code.severity,
+        "by_hand": code.by_hand,
         "message": diagnostic.message,
         "advice": code.advice,
         "model": diagnostic.model,

@@ -54,20 +54,32 @@ def format_summary(found: Mapping[str, Any], mode: Mode) -> str:
         _count(severities.count("error"), "error"),
     ]
     if not statuses and not found["files_changed"]:
-        checked = _count(found["files_checked"], "file")
-        counts.insert(0, f"No legacy models in {checked}" if checked else "No Python files found")
-    return style(", ".join(filter(None, counts)) + ".", bold=True)
+        counts.insert(0, _nothing_found(found))
+    return style(", ".join(filter(None, counts)) + "." + _outlook(found, mode), bold=True)
 
 
-def next_steps(found: Mapping[str, Any], mode: Mode, verified: bool) -> Iterator[str]:
+def _nothing_found(found: Mapping[str, Any]) -> str:
+    if "project" in found or not found["files_checked"]:
+        checked = _count(found["files_checked"] + found["other_files_checked"], "file")
+        return f"Nothing to change in {checked}" if checked else "No Python files found"
+    return f"No legacy models in {_count(found['files_checked'], 'file')}"
+
+
+def _outlook(found: Mapping[str, Any], mode: Mode) -> str:
+    if "project" not in found:
+        return ""
+    then = " then" * (mode == "previewed" and bool(found["files_changed"]))
+    if left := _count(found["project"]["left_by_hand"], "place"):
+        return f"\nThe project is{then} NOT expected to run as it did: see to the {left} above."
+    return f"\nThe project is{then} expected to run." if found["files_changed"] else ""
+
+
+def next_steps(found: Mapping[str, Any], mode: Mode) -> Iterator[str]:
     migrated = any(model["status"] == "migrated" for model in found["models"])
     if mode == "previewed" and found["files_changed"]:
-        prove = "; add --verify to prove each model first" if migrated and not verified else ""
-        yield f"Run without --check or --diff to write the changes{prove}."
+        yield "Run without --check or --diff to write the changes."
     elif migrated:
-        if not verified:
-            how = "OLD NEW" if mode == "copied" else "--against HEAD PATH"
-            yield f"Prove the result: rnn-migrate verify {how}"
+        if not any("verdict" in model for model in found["models"]):
             # After a proof, its verdicts have said this.
             yield "Set TF_USE_LEGACY_KERAS=1 and install tf-keras: RLlib cannot train with Keras 3."
         yield "Keep trained weights: rnn-migrate checkpoint FILE --old OLD --new NEW --out DIR"

@@ -5,17 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 
-from rnn_migrate.analysis.inventory import LegacyModel
+from rnn_migrate.analysis.inventory import Outcome
 from rnn_migrate.diagnostics import Diagnostic
-
-
-@dataclass(frozen=True)
-class Outcome:
-    model: LegacyModel
-    status: Literal["migrated", "declined"]
-    lstm_class: str | None = None  # the generated equal of the class under old `use_lstm`
 
 
 @dataclass(frozen=True)
@@ -24,3 +16,4 @@ class Plan:
     changes: Sequence[Mapping[Path, str]]
     outcomes: Sequence[Outcome]
     diagnostics: Sequence[Diagnostic]
+    covers_project: bool = False  # an RLlib project was looked at beyond its models

@@ -1,7 +1,7 @@
 """Runs the rewrite on folders and on source text, without writing anything."""
 
 import textwrap
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from rnn_migrate.analysis.inventory import Request
@@ -64,7 +64,8 @@ def golden_cases():
 
 def migrate_folder(folder, only=None, **options):
     tree = open_tree([folder / name for name in only] if only else [folder])
-    return Result(plan_rewrite(tree, Request(tree.requested, **options)), folder)
+    request = Request(tree.requested, other_files=tree.requested_others, models_only=True)
+    return Result(plan_rewrite(tree, replace(request, **options)), folder)
 
 
 def migrate_case(case, side="before"):

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from rnn_migrate.diagnostics import CODES
-from rnn_migrate.rules.registry import load
+from rnn_migrate.rules.registry import fixers, load
 
 PAGE = Path(__file__).parents[2] / "docs" / "rules.md"
 MARK = "<!-- The rest is written by: python -m tests.rewrite.rule_pages -->\n"
@@ -15,6 +15,12 @@ def reference():
         after = ["# after", rule.after] if rule.after else ["# after: declined"]
         example = ["```python", "# before", rule.before, *after, "```"]
         lines += ["", f"### {rule.name}", "", rule.summary, "", *example]
+    lines += ["", "## Fixers"]
+    for fixer in fixers():
+        after = ["# after", fixer.after] if fixer.after else ["# after: listed"]
+        language = "python" if fixer.file.endswith(".py") else ""
+        example = [f"```{language}", f"# before, in {fixer.file}", fixer.before, *after, "```"]
+        lines += ["", f"### {fixer.name}", "", fixer.summary, "", *example]
     lines += [
         "",
         "## Diagnostics",

@@ -11,7 +11,7 @@ from pathlib import Path
 import libcst as cst
 
 from rnn_migrate.analysis.grouping import connected
-from rnn_migrate.analysis.inventory import Request, Sources
+from rnn_migrate.analysis.inventory import Outcome, Request, Sources
 from rnn_migrate.analysis.model import Model
 from rnn_migrate.analysis.module import Module
 from rnn_migrate.analysis.survey import Survey
@@ -22,8 +22,9 @@ from rnn_migrate.rewrite import model_configs, removed_apis
 from rnn_migrate.rewrite.classes.wiring import mentioned
 from rnn_migrate.rewrite.engine import self_check
 from rnn_migrate.rewrite.engine.cluster import Cluster, convert_cluster
+from rnn_migrate.rewrite.engine.fixing import fix_project
 from rnn_migrate.rewrite.engine.suppression import is_ignored
-from rnn_migrate.rewrite.plan import Outcome, Plan
+from rnn_migrate.rewrite.plan import Plan
 from rnn_migrate.rewrite.text import support
 from rnn_migrate.rewrite.text.files import FileEdit
 from rnn_migrate.rules import codes, registry
@@ -37,16 +38,20 @@ def plan_rewrite(sources: Sources, request: Request) -> Plan:
     registry.load()
     sys.setrecursionlimit(max(sys.getrecursionlimit(), _STACK_DEPTH))
     with without_collecting():
-        return _plan(Survey(sources, request))
+        survey = Survey(sources, request)
+        attempt = _checked_attempt(survey)
+        declined = (model for cluster in attempt.clusters for model in cluster.declined)
+        frozen = {path for model in declined for path in survey.files_of(model)}
+        return fix_project(survey.workspace, request, attempt.plan(), frozen)
 
 
-def _plan(survey: Survey) -> Plan:
+def _checked_attempt(survey: Survey) -> Attempt:
     left_alone = dict(_left_alone(survey))
     while True:
         run = Attempt(survey, left_alone)
         failed = run.failed_check()
         if not failed:
-            return run.plan()
+            return run
         left_alone |= failed
 
 

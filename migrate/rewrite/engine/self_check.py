@@ -51,7 +51,7 @@ def faults(
         own = [model for model in migrated if model.cls.module.path == path]
         if not own or not old:
             continue
-        if lost := _unbound(text) - _unbound(old.text) - set(dormant):
+        if lost := unbound_names(text) - unbound_names(old.text) - set(dormant):
             yield path, f"the new text does not define `{min(lost)}`"
         for model in own:
             texts = (after.workspace.text(file) for file in survey.files_of(model))
@@ -65,7 +65,7 @@ def faults(
                 yield path, f"a second run would change `{model.cls.name}` again"
 
 
-def _unbound(text: str) -> set[str]:
+def unbound_names(text: str) -> set[str]:
     with warnings.catch_warnings(action="ignore"):
         top = symtable.symtable(text, "<model>", "exec")
     bound = {symbol.get_name() for symbol in top.get_symbols() if symbol.is_local()}

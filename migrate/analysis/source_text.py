@@ -1,0 +1,201 @@
+"""A file as the fixers read it: text with positions, and for Python its `ast` and its names."""
+
+from __future__ import annotations
+
+import ast
+import re
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeVar
+
+N = TypeVar("N", bound=ast.AST)
+Range = tuple[int, int]  # of characters in the text
+Place = ast.AST | Range
+
+_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
+_COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+_DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+_SHARED_NODES = (ast.expr_context, ast.operator, ast.cmpop, ast.boolop, ast.unaryop)
+
+
+class SourceText:
+    def __init__(self, path: Path, text: str) -> None:
+        self.path, self.text = path, text
+        self.newline = "\r\n" if "\r\n" in text else "\n"
+
+    @cached_property
+    def _line_starts(self) -> list[int]:
+        return [0, *(match.end() for match in re.finditer(r"\r\n?|\n", self.text))]
+
+    def line_start(self, line: int) -> int:
+        return self._line_starts[line - 1] if line <= len(self._line_starts) else len(self.text)
+
+    def line_and_column(self, offset: int) -> tuple[int, int]:
+        line = bisect_right(self._line_starts, offset)
+        return line, offset - self._line_starts[line - 1] + 1
+
+    def range(self, place: Any) -> Range:
+        if isinstance(place, tuple):
+            return place
+        start = self._offset(place.lineno, place.col_offset)
+        return start, self._offset(place.end_lineno, place.end_col_offset)
+
+    def lines(self, place: Any) -> Range:
+        """The whole lines that it stands on, decorators and the last line ending included."""
+        start, end = self.range(place)
+        decorated = [decorator.lineno for decorator in getattr(place, "decorator_list", ())]
+        first = min([self.line_and_column(start)[0], *decorated])
+        return self.line_start(first), self.line_start(self.line_and_column(end)[0] + 1)
+
+    def code(self, place: Place) -> str:
+        return self.text[slice(*self.range(place))]
+
+    def indent(self, place: Place) -> str:
+        line = self.text[self.lines(place)[0] : self.range(place)[0]]
+        return line[: len(line) - len(line.lstrip(" \t"))]
+
+    def _offset(self, line: int, byte: int) -> int:
+        start = self.line_start(line)
+        head = self.text[start : start + byte]
+        return start + (byte if head.isascii() else len(head.encode()[:byte].decode()))
+
+
+@dataclass(frozen=True)
+class NameBinding:
+    node: ast.AST  # a stored `Name`, an `arg`, an `alias`, a definition or an `except` clause
+    value: ast.expr | None = None  # where it is plainly `name = value`
+    imported: str | None = None  # the dotted name, with a relative import's leading dots
+
+
+class PythonFile(SourceText):
+    def __init__(self, path: Path, text: str, tree: ast.Module) -> None:
+        super().__init__(path, text)
+        self.tree = tree
+
+    @cached_property
+    def _index(self) -> tuple[dict[ast.AST, ast.AST], dict[type, list[Any]]]:
+        parents: dict[ast.AST, ast.AST] = {}
+        by_type: dict[type, list[Any]] = defaultdict(list)
+        pending: list[ast.AST] = [self.tree]
+        while pending:
+            node = pending.pop()
+            by_type[type(node)].append(node)
+            for field in reversed(node._fields):
+                value = getattr(node, field)
+                for child in reversed(value) if type(value) is list else (value,):
+                    if isinstance(child, ast.AST) and not isinstance(child, _SHARED_NODES):
+                        parents[child] = node
+                        pending.append(child)
+        return parents, by_type
+
+    @property
+    def parent(self) -> dict[ast.AST, ast.AST]:
+        return self._index[0]
+
+    def nodes(self, kind: type[N]) -> list[N]:
+        """Every node of exactly this type, outer ones first."""
+        return self._index[1].get(kind, [])
+
+    def ancestors(self, node: ast.AST) -> Iterator[ast.AST]:
+        while node in self.parent:
+            yield (node := self.parent[node])
+
+    def enclosing(self, node: ast.AST, kind: type[N]) -> N | None:
+        return next((above for above in self.ancestors(node) if isinstance(above, kind)), None)
+
+    def statement(self, node: ast.AST) -> ast.stmt:
+        return next(n for n in (node, *self.ancestors(node)) if isinstance(n, ast.stmt))
+
+    def block(self, statement: ast.AST) -> list[ast.stmt]:
+        """The statement and those beside it."""
+        blocks = (getattr(self.parent[statement], f, []) for f in ("body", "orelse", "finalbody"))
+        return next(block for block in blocks if statement in block)
+
+    def scope(self, node: ast.AST) -> ast.AST:
+        """The function, class, comprehension or module in which the node is evaluated."""
+        below = node
+        for above in self.ancestors(node):
+            if isinstance(above, _COMPREHENSIONS):
+                return above
+            if isinstance(above, (*_FUNCTIONS, ast.ClassDef)):
+                is_body = isinstance(below, ast.stmt) or below is above.body
+                if is_body or isinstance(node, ast.arg):
+                    return above
+            below = above
+        return self.tree
+
+    def lookup(self, name: str, at: ast.AST) -> list[NameBinding]:
+        """Every binding, in source order, that `name` can mean where the node `at` stands."""
+        scope = self.scope(at)
+        found = self.bindings.get((scope, name))
+        while not found and scope is not self.tree:
+            scope = self.scope(scope)
+            found = None if isinstance(scope, ast.ClassDef) else self.bindings.get((scope, name))
+        return found or []
+
+    def uses(self, name: str, at: ast.AST) -> list[ast.Name]:
+        """The reads of the variable that `name` means at `at`."""
+        meant = self.lookup(name, at)
+        return [read for read in self.reads.get(name, ()) if self.lookup(name, read) == meant]
+
+    @cached_property
+    def reads(self) -> dict[str, list[ast.Name]]:
+        found = defaultdict(list)
+        for node in self.nodes(ast.Name):
+            if not isinstance(node.ctx, ast.Store):
+                found[node.id].append(node)
+        return dict(found)
+
+    @cached_property
+    def bindings(self) -> dict[tuple[ast.AST, str], list[NameBinding]]:
+        """By scope and name. A `*` import binds the name "*" to its module."""
+        shared = {
+            (self.scope(node), name): self.tree
+            if isinstance(node, ast.Global)
+            else self.scope(self.scope(node))
+            for node in (*self.nodes(ast.Global), *self.nodes(ast.Nonlocal))
+            for name in node.names  # type: ignore[attr-defined]
+        }
+        found = defaultdict(list)
+        for name, binding in sorted(self._bound(), key=lambda item: position(item[1].node)):
+            scope = self.scope(binding.node)
+            found[shared.get((scope, name), scope), name].append(binding)
+        return dict(found)
+
+    def _bound(self) -> Iterator[tuple[str, NameBinding]]:
+        for node in self.nodes(ast.Name):
+            if isinstance(node.ctx, ast.Store):
+                above = self.parent[node]
+                is_plain = isinstance(above, (ast.Assign, ast.AnnAssign, ast.NamedExpr))
+                yield node.id, NameBinding(node, getattr(above, "value") if is_plain else None)  # noqa: B009
+        for parameter in self.nodes(ast.arg):
+            yield parameter.arg, NameBinding(parameter)
+        for kind in (*_DEFINITIONS, ast.ExceptHandler):
+            for named in self._index[1].get(kind, ()):
+                if named.name:
+                    yield named.name, NameBinding(named)
+        for alias in self.nodes(ast.alias):
+            local, imported = alias.asname or alias.name, self.imported_by(alias)
+            if "." in local:  # `import a.b` binds `a`
+                local = imported = local.partition(".")[0]
+            yield local, NameBinding(alias, imported=imported.removesuffix(".*"))
+
+    def imported_by(self, alias: ast.alias) -> str:
+        line = self.parent[alias]
+        if not isinstance(line, ast.ImportFrom):
+            return alias.name
+        return "." * line.level + ".".join(filter(None, [line.module, alias.name]))
+
+    def fresh_name(self, name: str) -> str:
+        """One that nothing in the file has."""
+        while name in self.reads or any(name == bound for _, bound in self.bindings):
+            name += "_"
+        return name
+
+
+def position(node: Any) -> tuple[int, int]:
+    return node.lineno, node.col_offset

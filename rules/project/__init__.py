@@ -1,0 +1,1 @@
+"""Fixers: what surrounds the models, such as trainers, configs, environments and pins."""

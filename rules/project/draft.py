@@ -1,0 +1,217 @@
+"""The project as it will be: what a fixer reads, edits and reports on."""
+
+from __future__ import annotations
+
+import ast
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from rnn_migrate.analysis.inventory import Outcome, Request
+from rnn_migrate.analysis.project_origin import ProjectOrigin
+from rnn_migrate.analysis.project_view import ProjectView
+from rnn_migrate.analysis.source_text import Place, PythonFile, Range, SourceText
+from rnn_migrate.analysis.workspace import Workspace
+from rnn_migrate.diagnostics import Code, Diagnostic
+from rnn_migrate.rules.project import import_block
+from rnn_migrate.rules.project.splicing import (
+    Splice,
+    indented,
+    removal,
+    shifted,
+    spliced,
+    stands_alone,
+)
+
+
+@dataclass
+class _Remark:
+    path: Path
+    offset: int
+    code: Code
+    message: str
+    model: str | None
+
+
+class Draft(ProjectView):
+    """Edits wait for `commit`, which follows each fixer. Until then nodes and text stay valid."""
+
+    def __init__(
+        self,
+        workspace: Workspace,
+        changes: Mapping[Path, str],
+        request: Request,
+        origin: ProjectOrigin,
+        scope: Sequence[Path],
+        frozen: Collection[Path],
+    ) -> None:
+        super().__init__(workspace, changes)
+        self.request, self.origin = request, origin
+        self.original = ProjectView(workspace)
+        self.scope = [path for path in scope if path not in frozen]
+        self.frozen = frozen  # the files of declined classes, which no edit reaches
+        self.outcomes: list[Outcome] = []
+        self.diagnostics: list[Diagnostic] = []  # of the model rewrite
+        self.edited: set[Path] = set()
+        self._remarks: list[_Remark] = []
+        self._splices: dict[Path, list[Splice]] = defaultdict(list)
+        self._removed: dict[PythonFile, list[ast.stmt]] = defaultdict(list)
+        self._wanted: dict[Path, dict[str, tuple[str, ast.alias]]] = defaultdict(dict)
+        self._dropped: dict[Path, set[str]] = defaultdict(set)
+
+    def python_files(self, *words: str) -> Iterator[PythonFile]:
+        """Those of the run that hold one of the words, which spares parsing the others."""
+        for path in filter(self.is_python, list(self.scope)):
+            if not words or any(word in self.text(path) for word in words):
+                yield self.python(path)
+
+    def other_files(self, *suffixes: str) -> Iterator[SourceText]:
+        paths = (path for path in self.scope if not self.is_python(path))
+        return (self.source(p) for p in list(paths) if not suffixes or p.suffix in suffixes)
+
+    def is_python(self, path: Path) -> bool:
+        return path.suffix in (".py", ".ipynb") or path in self.request.files
+
+    def replace(self, file: SourceText, place: Place, text: str) -> None:
+        """Edits must not overlap: to change a node that holds other edits, use `wrap`."""
+        self._splice(file, file.range(place), text)
+
+    def wrap(self, file: SourceText, place: Place, before: str, after: str) -> None:
+        start, end = file.range(place)
+        self._splice(file, (start, start), before, rank=len(file.text) - (end - start))
+        self._splice(file, (end, end), after, rank=end - start - len(file.text))
+
+    def insert_before(self, file: PythonFile, statement: ast.stmt, code: str) -> None:
+        if not stands_alone(file, statement):
+            return self.wrap(file, statement, "; ".join(code.splitlines()) + "; ", "")
+        start = file.lines(statement)[0]
+        self.replace(file, (start, start), indented(file, code, file.indent(statement)))
+
+    def insert_after(self, file: PythonFile, statement: ast.stmt, code: str) -> None:
+        if not stands_alone(file, statement):
+            return self.wrap(file, statement, "", "; " + "; ".join(code.splitlines()))
+        end = file.lines(statement)[1]
+        text = "\n" * (file.text[end - 1] != "\n") + indented(file, code, file.indent(statement))
+        self._splice(file, (end, end), text, rank=-statement.col_offset - 1)
+
+    def remove(self, file: PythonFile, statement: ast.stmt) -> None:
+        self._removed[file] += [statement] * (statement not in self._removed[file])
+
+    def write(self, path: Path, text: str) -> None:
+        """Gives a file, which may be new, its whole text at once."""
+        if path not in self.frozen:
+            self.changes[path] = text
+            self.edited.add(path)
+            self.scope += [path] * (path not in self.scope)
+
+    def imported(self, file: PythonFile, name: str, alias: str | None = None) -> str:
+        """How the file spells a dotted name, which is imported if need be.
+
+        An import whose last use is edited away goes by itself.
+        """
+        for (scope, local), bindings in file.bindings.items():
+            is_kept = not any(b.imported in self._dropped[file.path] for b in bindings)
+            if scope is file.tree and is_kept and local != "*":
+                if all(binding.imported == name for binding in bindings):
+                    return local
+        if name not in self._wanted[file.path]:
+            source, dot, last = name.rpartition(".")
+            local = self._free_name(file, alias or last)
+            source += dot * (not source.strip("."))
+            self._wanted[file.path][name] = (
+                source,
+                ast.alias(last, local if local != last else None),
+            )
+        wanted = self._wanted[file.path][name][1]
+        return wanted.asname or wanted.name
+
+    def drop_import(self, file: PythonFile, alias: ast.alias) -> None:
+        """Takes it out, used or not, and frees its name for `imported`."""
+        self._dropped[file.path].add(file.imported_by(alias))
+
+    def report(
+        self, file: SourceText, place: Place, code: Code, message: str, model: str | None = None
+    ) -> None:
+        if file.path not in self.frozen:
+            self._remarks.append(_Remark(file.path, file.range(place)[0], code, message, model))
+
+    def reported(self) -> Iterator[Diagnostic]:
+        """At their places in the new text."""
+        for remark in self._remarks:
+            line, column = self.source(remark.path).line_and_column(remark.offset)
+            yield Diagnostic(remark.path, line, column, remark.code, remark.message, remark.model)
+
+    def commit(self) -> None:
+        for file, statements in self._removed.items():
+            for statement in statements:
+                block = file.block(statement)
+                is_emptied = statement is block[0] and all(s in statements for s in block)
+                self.replace(file, *removal(file, statement, is_emptied))
+        for path in {*self._splices, *self._wanted, *self._dropped} - {*self.frozen}:
+            old = self.python(path) if self.is_python(path) else None
+            self._apply(self.source(path), self._splices[path])
+            if old:
+                self._mend_imports(old)
+        for pending in (self._splices, self._removed, self._wanted, self._dropped):
+            pending.clear()
+
+    def _splice(self, file: SourceText, at: Range, text: str, rank: int = 0) -> None:
+        assert file.text is self.text(file.path), f"{file.path} has changed since it was read"
+        made = self._splices[file.path]
+        if at[0] == at[1] or Splice(*at, 0, text) not in made:
+            # Insertions at one place keep the order in which they were asked for.
+            made.append(Splice(*at, rank * 10_000 + len(made) if at[0] == at[1] else 0, text))
+
+    def _apply(self, file: SourceText, splices: Iterable[Splice]) -> None:
+        text, made = spliced(file, splices)
+        if text != file.text:
+            self.changes[file.path] = text
+            self.edited.add(file.path)
+            for remark in self._remarks:
+                if remark.path == file.path:
+                    remark.offset = shifted(remark.offset, made)
+
+    def _free_name(self, file: PythonFile, name: str) -> str:
+        dropped = self._dropped[file.path]
+        taken = {alias.asname or alias.name for _, alias in self._wanted[file.path].values()}
+        for (_, local), bindings in file.bindings.items():
+            if not all(binding.imported in dropped for binding in bindings):
+                taken.add(local)
+        while name in taken:
+            name += "_"
+        return name
+
+    def _mend_imports(self, old: PythonFile) -> None:
+        path, file = old.path, self.python(old.path)
+        dead = [
+            alias
+            for alias in file.nodes(ast.alias)
+            if file.imported_by(alias) in self._dropped[path]
+            or self._is_orphaned(old, file, alias.asname or alias.name.partition(".")[0])
+        ]
+        edits = import_block.removals(file, dead)
+        self._apply(file, [Splice(*at, 0, text) for at, text in edits])
+        for source, alias in self._wanted[path].values():
+            file = self.python(path)
+            at, text = import_block.addition(file, source, alias, lambda m: self._is_own(m, path))
+            self._apply(file, [Splice(*at, 0, text)])
+
+    def _is_orphaned(self, old: PythonFile, new: PythonFile, name: str) -> bool:
+        """Unless another file may take the name from this one."""
+        if name not in old.reads or name in new.reads or old.path.stem == "__init__":
+            return False
+        importers = (path for path, _ in self.workspace.importers(old.path))
+        return not any(self._takes(self.python(path), name, old.path) for path in importers)
+
+    def _takes(self, importer: PythonFile, name: str, source: Path) -> bool:
+        for alias in importer.nodes(ast.alias):
+            if alias.name == name or (alias.name == "*" and name in importer.reads):
+                module = importer.imported_by(alias).rpartition(".")[0]
+                if module and self.workspace.locate(module, importer.path) == source:
+                    return True
+        return False
+
+    def _is_own(self, module: str, importer: Path) -> bool:
+        written = (path.stem for path in self.changes)
+        return module.rpartition(".")[2] in written or bool(self.workspace.locate(module, importer))

@@ -1,0 +1,98 @@
+"""Puts a new import where isort would, and takes out those that edits left unused."""
+
+from __future__ import annotations
+
+import ast
+import sys
+from collections.abc import Callable, Collection, Iterator
+
+from rnn_migrate.analysis.source_text import PythonFile, Range
+from rnn_migrate.rules.project.splicing import removal, stands_alone
+
+WIDTH = 88
+ImportLine = ast.Import | ast.ImportFrom
+IsLocal = Callable[[str], bool]
+
+
+def addition(
+    file: PythonFile, source: str, alias: ast.alias, is_local: IsLocal
+) -> tuple[Range, str]:
+    """`from source import alias`, or with no source `import alias`, above the name's first use."""
+    header = _header(file, alias.asname or alias.name)
+    for line in header:
+        if source and _source(line) == source and "#" not in file.code(line):
+            if line.names[0].name != "*":
+                names = sorted([*line.names, alias], key=_member_order)
+                return file.range(line), _text(source, names)
+    text = _text(source, [alias]) + "\n"
+    key = _order(source, alias.name, is_local)
+    keyed = [(_order(_source(line), line.names[0].name, is_local), line) for line in header]
+    section = [item for item in keyed if item[0][0] == key[0]]
+    if later := [line for other, line in section if other > key]:
+        return _at(file.lines(later[0])[0]), text
+    if earlier := section or [item for item in keyed if item[0] < key]:
+        end = file.lines(earlier[-1][1])[1]
+        return _at(end), "\n" * (file.text[end - 1] != "\n") + "\n" * (not section) + text
+    body = file.tree.body[ast.get_docstring(file.tree) is not None :]
+    if not body:
+        return _at(len(file.text)), text
+    first = header[0] if header else body[0]
+    blank_lines = 2 if isinstance(first, (ast.ClassDef, ast.FunctionDef)) else 1
+    return _at(file.lines(first)[0]), text + "\n" * blank_lines
+
+
+def removals(file: PythonFile, dead: Collection[ast.alias]) -> Iterator[tuple[Range, str]]:
+    lines = dict.fromkeys(file.statement(alias) for alias in dead)
+    kept = {line: [a for a in getattr(line, "names", ()) if a not in dead] for line in lines}
+    for line, names in kept.items():
+        if names:
+            yield file.range(line), _text(_source(line), names, file.indent(line))
+            continue
+        block = file.block(line)
+        is_emptied = line is block[0] and all(kept.get(other) == [] for other in block)
+        (start, end), text = removal(file, line, is_emptied and block is not file.tree.body)
+        opens_section = not start or file.text.endswith(file.newline * 2, 0, start)
+        if not text and opens_section and file.text.startswith(file.newline, end):
+            end += len(file.newline)
+        yield (start, end), text
+
+
+def _header(file: PythonFile, name: str) -> list[ImportLine]:
+    first_use = min((use.lineno for use in file.reads.get(name, ())), default=sys.maxsize)
+    found = []
+    for line in file.tree.body:
+        if line.lineno >= first_use or isinstance(line, (ast.ClassDef, ast.FunctionDef)):
+            break
+        if isinstance(line, (ast.Import, ast.ImportFrom)) and stands_alone(file, line):
+            found.append(line)
+    return found
+
+
+def _source(line: ast.stmt) -> str:
+    return "." * line.level + (line.module or "") if isinstance(line, ast.ImportFrom) else ""
+
+
+def _order(source: str, name: str, is_local: IsLocal) -> tuple[int, bool, str]:
+    module = source or name
+    library = module.partition(".")[0]
+    sections = [library == "__future__", library in sys.stdlib_module_names]
+    sections += [bool(library) and not is_local(module), bool(library), True]
+    return sections.index(True), bool(source), module.lower()
+
+
+def _member_order(alias: ast.alias) -> tuple[bool, bool, str]:
+    """Constants, then classes, then the rest."""
+    name = alias.name
+    return not (name.isupper() and len(name) > 1), not name[0].isupper(), name.lower()
+
+
+def _text(source: str, aliases: list[ast.alias], indent: str = "") -> str:
+    names = [ast.unparse(alias) for alias in aliases]
+    head = f"from {source} import " if source else "import "
+    if not source or len(indent + head + ", ".join(names)) <= WIDTH:
+        return head + ", ".join(names)
+    return head + "(\n" + "".join(f"{indent}    {name},\n" for name in names) + f"{indent})"
+
+
+def _at(offset: int) -> Range:
+    return offset, offset
