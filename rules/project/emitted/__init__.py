@@ -1,0 +1,1 @@
+"""Modules that are written into users' projects, as far as they are used. Never imported."""

@@ -1,0 +1,1 @@
+"""From gym to gymnasium."""

@@ -1,0 +1,81 @@
+"""Writes the definitions of `emitted/` that a project uses into a module of its own."""
+
+from __future__ import annotations
+
+import ast
+import functools
+from importlib import resources
+from pathlib import Path
+
+from rnn_migrate.analysis.source_text import PythonFile
+from rnn_migrate.analysis.workspace import module_name
+from rnn_migrate.parsing import parse_module
+from rnn_migrate.rules.project import import_block
+from rnn_migrate.rules.project.draft import Draft
+
+
+def supplied(draft: Draft, user: PythonFile, module: str, name: str) -> str:
+    """How `user` spells `name` of emitted/<module>.py, which its project now has."""
+    library = _library(module)
+    if user.path in draft.frozen:
+        return name
+    root = draft.workspace.import_root(user.path)
+    package = root / user.path.relative_to(root).parts[0]
+    # Inside a package it is installed with the package.
+    folder = package if draft.exists(package / "__init__.py") else root
+    path, head = folder / f"{module}.py", library.code(library.tree.body[0])
+    while draft.exists(path) and not draft.text(path).startswith(head.partition("\n")[0]):
+        path = path.with_stem(f"{path.stem}_")
+    text = draft.text(path) if draft.exists(path) else head + "\n"
+    if (extended := _extended(path, text, library, name)) != text:
+        draft.write(path, extended.replace("\r\n", "\n").replace("\n", user.newline))
+    return draft.imported(user, f"{_import_name(draft, user, path, root)}.{name}")
+
+
+def is_supplied(file: PythonFile) -> bool:
+    """Whether we wrote it, so that no fixer takes it for old code."""
+    module = file.path.stem.rstrip("_")
+    if not _source(module).is_file():
+        return False
+    return ast.get_docstring(file.tree) == ast.get_docstring(_library(module).tree)
+
+
+def _import_name(draft: Draft, user: PythonFile, path: Path, root: Path) -> str:
+    if path.parent == root:
+        return path.stem
+    own = [name for name, _ in draft.workspace.imports_of(user.path)]
+    if any(name.startswith(".") for name in own):
+        return "." * len(user.path.relative_to(path.parent).parts) + path.stem
+    is_run_in_place = user.path.parent == path.parent and "__main__" in user.text and not own
+    return path.stem if is_run_in_place else module_name(path, root)
+
+
+def _source(module: str) -> resources.abc.Traversable:
+    return resources.files("rnn_migrate.rules.project.emitted") / f"{module}.py"
+
+
+@functools.cache
+def _library(module: str) -> PythonFile:
+    return _parsed(Path(f"{module}.py"), _source(module).read_text("utf-8"))
+
+
+def _parsed(path: Path, text: str) -> PythonFile:
+    return PythonFile(path, text, parse_module(text))
+
+
+def _extended(path: Path, text: str, library: PythonFile, name: str) -> str:
+    """With `name` and all that it needs, each after what it is built on."""
+    present = _parsed(path, text)
+    if (present.tree, name) in present.bindings:
+        return text
+    node = library.bindings[library.tree, name][0].node
+    line = library.statement(node)
+    if isinstance(node, ast.alias):
+        source = getattr(line, "module", "")
+        (start, end), new = import_block.addition(present, source, node, lambda _: False)
+        return text[:start] + "\n" * (len(present.tree.body) == 1) + new + text[end:]
+    reads = (read for read in ast.walk(line) if isinstance(read, ast.Name) and read.id != name)
+    for read in reads:
+        if library.lookup(read.id, read) == library.bindings.get((library.tree, read.id)):
+            text = _extended(path, text, library, read.id)
+    return f"{text.rstrip()}\n\n\n{library.code(library.lines(line))}"
