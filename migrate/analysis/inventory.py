@@ -58,7 +58,7 @@ class LegacyModel:
     path: Path
     name: str
     line: int
-    kind: Literal["modelv1", "early_modelv2"]
+    kind: Literal["modelv1", "early_modelv2", "keras_modelv2", "torch_modelv2"]
     import_root: Path  # the sys.path entry under which `module` imports
     module: str
     factory: str | None  # the function whose body defines the class, if any

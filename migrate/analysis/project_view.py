@@ -96,7 +96,19 @@ class ProjectView:
         if first.value:
             return self.resolve(file, first.value, hops + 1)
         is_definition = isinstance(first.node, (ast.ClassDef, ast.FunctionDef))
-        return Definition(file, first.node) if is_definition else None
+        return (
+            Definition(file, first.node) if is_definition else self._tried(file, first.node, hops)
+        )
+
+    def _tried(self, file: PythonFile, target: ast.AST, hops: int) -> str | None:
+        """The library behind a name of `torch, nn = try_import_torch()`."""
+        names = file.parent[target]
+        call = getattr(file.parent.get(names), "value", None)
+        if isinstance(names, ast.Tuple) and isinstance(call, ast.Call):
+            callee = self.resolve(file, call.func, hops + 1)
+            if isinstance(callee, str) and callee.endswith(".try_import_torch"):
+                return "torch" if target is names.elts[0] else "torch.nn"
+        return None
 
     def _starred(self, file: PythonFile, name: str, hops: int) -> str | Definition | None:
         stars = file.bindings.get((file.tree, "*"), ())

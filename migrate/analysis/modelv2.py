@@ -1,0 +1,147 @@
+"""Finds the ModelV2 classes of a project, PyTorch and Keras, and the code that each can run."""
+
+from __future__ import annotations
+
+import ast
+import functools
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from rnn_migrate.analysis.configs import Configs
+from rnn_migrate.analysis.inventory import LegacyModel, Request, Sources, Span
+from rnn_migrate.analysis.pins import Pins
+from rnn_migrate.analysis.project_view import Definition, ProjectView
+from rnn_migrate.analysis.source_text import PythonFile
+from rnn_migrate.analysis.workspace import Workspace, module_name
+from rnn_migrate.knowledge.modelv2_names import BASE_WORDS, kind_of_base
+from rnn_migrate.knowledge.releases import UNKNOWN_ORIGIN, RayOrigin
+
+
+@dataclass(frozen=True)
+class ModelV2Class:
+    file: PythonFile
+    node: ast.ClassDef
+    kind: Literal["torch_modelv2", "keras_modelv2"]
+
+    @property
+    def definition(self) -> Definition:
+        return Definition(self.file, self.node)
+
+
+def find_modelv2(sources: Sources, request: Request) -> list[LegacyModel]:
+    """Those in the requested files. Keras classes of Ray 0.7 to 1.1 are also the survey's."""
+    found = ModelV2Classes(ProjectView(Workspace(sources)), request)
+    return [found.describe(cls) for cls in found.all if cls.file.path in request.files]
+
+
+class ModelV2Classes:
+    def __init__(self, view: ProjectView, request: Request) -> None:
+        self.view, self.request, self.workspace = view, request, view.workspace
+        self.configs, self._pins = Configs(view.workspace), Pins(view.workspace)
+
+    @functools.cached_property
+    def all(self) -> list[ModelV2Class]:
+        paths = self.workspace.sources.python_files()
+        pending = [
+            p for p in self.workspace.mentioning(*BASE_WORDS) if "rllib" in self.view.text(p)
+        ]
+        seen, found = set(pending), list[ModelV2Class]()
+        while pending:
+            fresh = [cls for path in pending for cls in self._classes_in(path)]
+            found += fresh
+            names = re.compile("|".join(rf"\b{cls.node.name}\b" for cls in fresh))
+            pending = [
+                p for p in paths if fresh and p not in seen and names.search(self.view.text(p))
+            ]
+            seen.update(pending)
+        return sorted(found, key=lambda cls: (cls.file.path, cls.node.lineno))
+
+    def _classes_in(self, path: Path) -> Iterator[ModelV2Class]:
+        file = self.view.python(path)
+        for node in file.nodes(ast.ClassDef):
+            kinds = map(kind_of_base, self.library_bases(Definition(file, node)))
+            if kind := next(filter(None, kinds), None):
+                yield ModelV2Class(file, node, kind)
+
+    def library_bases(self, cls: Definition) -> list[str]:
+        return [above for above in self.view.lineage(cls) if isinstance(above, str)]
+
+    def own_lineage(self, cls: ModelV2Class) -> list[Definition]:
+        return [c for c in self.view.lineage(cls.definition) if isinstance(c, Definition)]
+
+    def defines(self, cls: ModelV2Class, name: str) -> bool:
+        return any(self.view.members(cls.definition, name))
+
+    def is_abstract(self, cls: ModelV2Class) -> bool:
+        """Only a base for others: nothing names it as a model, and a part of it is missing."""
+        has_heirs = any(cls.definition in self.own_lineage(other)[1:] for other in self.all)
+        if not has_heirs or self.configs.registered_as(cls.node.name):
+            return False
+        if any(s.matches(cls.file.path, cls.node.name) for s in self.request.scenarios):
+            return False
+        runs = self.defines(cls, "forward") or self.defines(cls, "forward_rnn")
+        methods = (node for node in cls.node.body if isinstance(node, ast.FunctionDef))
+        return not runs or not self.defines(cls, "value_function") or any(map(_is_stub, methods))
+
+    def reach(self, roots: Iterable[Definition]) -> list[Definition]:
+        """The roots, and each class, function and value of the project that they lead to."""
+        found = dict.fromkeys(roots)
+        pending = list(found)
+        while pending:
+            unit = pending.pop()
+            for node in ast.walk(unit.node):
+                if not isinstance(node, (ast.Name, ast.Attribute)):
+                    continue
+                meant = self.view.resolve(unit.file, node)
+                if isinstance(meant, Definition) and meant not in found:
+                    is_outermost = meant.file.scope(meant.node) is meant.file.tree
+                    if is_outermost and not isinstance(meant.node, ast.Module):
+                        found[meant] = None
+                        pending.append(meant)
+        return list(found)
+
+    def describe(self, cls: ModelV2Class) -> LegacyModel:
+        path, name = cls.file.path, cls.node.name
+        root = self.workspace.import_root(path)
+        factory = cls.file.enclosing(cls.node, ast.FunctionDef)
+        scenarios = [s for s in self.request.scenarios if s.matches(path, name)]
+        spans = (
+            Span(unit.file.path, node.lineno, node.end_lineno or node.lineno)
+            for unit in self.reach(self.own_lineage(cls))
+            for node in ast.walk(unit.node)
+            if isinstance(node, ast.FunctionDef)
+        )
+        return LegacyModel(
+            path=path,
+            name=name,
+            line=cls.node.lineno,
+            kind=cls.kind,
+            import_root=root,
+            module=module_name(path, root),
+            factory=factory.name if factory else None,
+            abstract=self.is_abstract(cls),
+            recurrent=self.defines(cls, "get_initial_state"),
+            overrides_value_function=self.defines(cls, "value_function"),
+            origin=self._origin(cls),
+            tensorflow_major=next((s.tensorflow[0] for s in scenarios if s.tensorflow), 2),
+            registered_as=self.configs.registered_as(name),
+            project_config=self.configs.of_model(name),
+            reached=tuple(spans),
+        )
+
+    def _origin(self, cls: ModelV2Class) -> RayOrigin:
+        path, name = cls.file.path, cls.node.name
+        stated = [(self.request.from_ray, "--from-ray")]
+        stated += [(s.ray, "the scenario") for s in self.request.scenarios if s.matches(path, name)]
+        stated += [(pin, f"the pin in {file.name}") for pin, file in self._pins.of("ray", path)]
+        return next((RayOrigin(*each) for each in stated if each[0]), UNKNOWN_ORIGIN)
+
+
+def _is_stub(method: ast.FunctionDef) -> bool:
+    is_marked = any("abstractmethod" in ast.unparse(each) for each in method.decorator_list)
+    last = method.body[-1]
+    only_raises = isinstance(last, ast.Raise) and len(method.body) <= 2
+    return is_marked or (only_raises and method.name != "import_from_h5")
