@@ -1,0 +1,53 @@
+"""Old RLlib's algorithms: what they were called, and what runs them today."""
+
+import re
+
+from rnn_migrate.knowledge.releases import RayVersion
+from rnn_migrate.knowledge.targets import NEWEST_TARGET
+
+# Today's algorithm whose config each one takes. A3C, A2C and PG get their own loss on PPO's.
+RUNS_ON = {
+    **{name: name for name in ("PPO", "IMPALA", "APPO", "DQN", "SAC", "MARWIL")},
+    **dict.fromkeys(("A3C", "A2C", "PG"), "PPO"),
+}
+
+# Those that Ray 2.9 and later cannot run, with the nearest that they can.
+REMOVED = {
+    **dict.fromkeys(("DDPG", "TD3", "APEX_DDPG", "contrib/MADDPG"), "SAC"),
+    **dict.fromkeys(("APEX", "SimpleQ", "QMIX", "APEX_QMIX", "R2D2"), "DQN"),
+    **dict.fromkeys(("ES", "ARS", "DDPPO", "MAML", "MBMPO", "contrib/AlphaZero"), "PPO"),
+}
+
+_CLASS_STEMS = {
+    **{name.rpartition("/")[2]: name for name in (*RUNS_ON, *REMOVED)},
+    "Impala": "IMPALA",
+    "Apex": "APEX",
+    "ApexDQN": "APEX",
+    "ApexDDPG": "APEX_DDPG",
+    "QMix": "QMIX",
+    "ApexQMix": "APEX_QMIX",
+}
+_BY_MODULE = {name.lower(): name for name in _CLASS_STEMS.values()} | {"simple_q": "SimpleQ"}
+_PACKAGES = r"ray\.rllib\.(?:agents\.|algorithms\.|contrib\.)?"
+
+
+def is_algorithm(name: object) -> bool:
+    return isinstance(name, str) and (name in RUNS_ON or name in REMOVED)
+
+
+def algorithm_of_class(dotted: str) -> str | None:
+    """So "ray.rllib.agents.ppo.PPOTrainer" gives "PPO", as do its earlier and later names."""
+    match = re.fullmatch(rf"{_PACKAGES}[a-z0-9_.]+\.([A-Z]\w*?)(Trainer|Agent)?", dotted)
+    return _CLASS_STEMS.get(match[1]) if match else None
+
+
+def algorithm_of_defaults(dotted: str) -> str | None:
+    """So "ray.rllib.agents.ppo.DEFAULT_CONFIG" gives "PPO"."""
+    match = re.fullmatch(rf"{_PACKAGES}(?:\w+\.)?(\w+)\.(?:(\w+)_)?DEFAULT_CONFIG", dotted)
+    return _BY_MODULE.get((match[2] or match[1]).lower()) if match else None
+
+
+def todays_class(algorithm: str, target: RayVersion) -> str:
+    base = RUNS_ON[algorithm]
+    name = "Impala" if base == "IMPALA" and target < NEWEST_TARGET else base
+    return f"ray.rllib.algorithms.{base.lower()}.{name}"
