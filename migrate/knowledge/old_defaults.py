@@ -156,7 +156,7 @@ def old_defaults(algorithm: str, ray: RayVersion) -> dict[str, Any]:
 
 
 def flattened(config: Mapping[str, Any]) -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in config.items():
         if key in SECTIONS and isinstance(value, Mapping):
             flat |= {f"{key}.{inner}": item for inner, item in value.items()}
