@@ -31,6 +31,9 @@ class Arguments:
     def __contains__(self, name: str) -> bool:
         return name in self.values
 
+    def copy(self) -> Arguments:
+        return Arguments(self.site, self.call, dict(self.values))
+
     def node(self, name: str) -> cst.BaseExpression | None:
         value = self.values.get(name)
         return None if isinstance(value, str) else value
@@ -91,7 +94,7 @@ class Arguments:
         site = self.site
         if self.literal(name) is not None:
             return
-        if "scope_initializers" in site.group.features:
+        if site.needs.scope_initializers:
             self.values[name] = f"{site.helper('ScopeInitializer')}.current"
             return
         blocks = (
@@ -102,8 +105,6 @@ class Arguments:
             s for s in scopes if isinstance(s, cst.Call) and site.callee(s) == "tf.variable_scope"
         ):
             if initializer := bind(site, scope, VARIABLE_SCOPE).node("initializer"):
-                if not is_stable(site, initializer, self.call):
-                    site.group.require("scoped", "scope_initializers")
                 self.values[name] = initializer
                 return
 
@@ -225,7 +226,7 @@ def _is_unpacked(site: Site, arg: cst.CSTNode) -> bool:
     if not isinstance(arg, cst.Arg):
         return False
     callee = site.callee(site.module.parent[arg])
-    if callee.startswith("slim.") and "slim_functions" in site.group.features:
+    if callee.startswith("slim.") and site.needs.slim_functions:
         return False
     is_bundle = arg.star == "**" or (arg.keyword and arg.keyword.value == "normalizer_params")
     return bool(is_bundle) and callee.startswith(("slim.", "tf.layers.", "tf.nn.rnn_cell.", "snt."))

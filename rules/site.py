@@ -6,30 +6,23 @@ import abc
 import functools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, NoReturn
+from typing import NoReturn
 
 import libcst as cst
 
+from rnn_migrate.analysis.classes import ProjectClass
+from rnn_migrate.analysis.facts import ModelFacts, Needs, facts_of
 from rnn_migrate.analysis.flow import Flow
 from rnn_migrate.analysis.model import Model
 from rnn_migrate.analysis.module import Module
 from rnn_migrate.analysis.names import Names
 from rnn_migrate.analysis.reach import Unit
+from rnn_migrate.analysis.syntax import assignment, parameters
 from rnn_migrate.diagnostics import Code
 from rnn_migrate.rules import codes
 
 # Text, a node, or for a statement the statements that take its place.
 Replacement = str | cst.CSTNode | Sequence[str | cst.CSTNode]
-
-# Code is first converted in its plainest form. A rule that finds this too weak asks for more:
-# scoped: layer names come from `scoped()` at run time. shared: equal names share weights.
-# nested_state: no RNN is written out as a bare Keras layer.
-# slim_functions: slim's layers stay functions, whose arguments are settled at run time.
-# shared_cells: cells share weights by the scope of their first run.
-# scope_initializers: layers ask for their scope's initializer at run time.
-Feature = Literal[
-    "scoped", "shared", "nested_state", "slim_functions", "shared_cells", "scope_initializers"
-]
 
 # `Flow` does not tell a list or dict from its items.
 _OF_CONTAINERS = ("append", "extend", "items", "keys", "values")
@@ -41,23 +34,18 @@ class Declined(Exception):
         self.module, self.node, self.code, self.message = module, node, code, message
 
 
-class FeatureNeeded(Exception):
-    """Starts the group's conversion again with these features on."""
-
-    def __init__(self, *features: Feature) -> None:
-        self.features = features
-
-
 @dataclass
 class Group:
     """Models that share code, and so must agree on how it is converted."""
 
     models: Sequence[Model]
     flow: Flow
-    features: set[Feature] = field(default_factory=set)
-    # What the rules met in this attempt, for each other and for the class's assembly.
-    met: set[str] = field(default_factory=set)
+    needs: Needs = field(default_factory=Needs)  # See rules/needs.py.
     layer_names: list[str] = field(default_factory=list)
+
+    @functools.cached_property
+    def facts(self) -> dict[Model, ModelFacts]:
+        return {m: facts_of(m, self.models, self.flow, self.needs) for m in self.models}
 
     @functools.cached_property
     def library_names(self) -> set[str]:
@@ -65,10 +53,6 @@ class Group:
         graph = self.models[0].graph
         units = {unit for model in self.models for unit in model.units}
         return {name for unit in units for _, name in graph.externals(unit)}
-
-    def require(self, *features: Feature) -> None:
-        if not self.features.issuperset(features):
-            raise FeatureNeeded(*features)
 
 
 class Site(abc.ABC):
@@ -85,6 +69,10 @@ class Site(abc.ABC):
     @property
     def flow(self) -> Flow:
         return self.group.flow
+
+    @property
+    def needs(self) -> Needs:
+        return self.group.needs
 
     @property
     def names(self) -> Names:
@@ -119,6 +107,12 @@ class Site(abc.ABC):
         above = self.module.parent[node]
         return self.callee(self.module.parent[above]) if isinstance(above, cst.Arg) else ""
 
+    def is_aliased(self, node: cst.CSTNode) -> bool:
+        """Whether a library name is only given another here, which gives way to it where used."""
+        target, value = assignment(self.module.enclosing(node, cst.Assign)) or (None, None)
+        is_whole = value is node or self.given_to(node) == "functools.partial"
+        return is_whole and bool(self.external(target))
+
     def is_in_function_for(self, node: cst.CSTNode, takers: Sequence[str]) -> bool:
         """Whether `node` is in a function that is the first argument of one of `takers`."""
         around = set(self.module.ancestors(node))
@@ -135,16 +129,35 @@ class Site(abc.ABC):
         return any(model.kind == "modelv1" for model in self.models)
 
     @property
+    def is_built_twice(self) -> bool:
+        return any(model.built_twice for model in self.models)
+
+    @property
     def ran_on_tensorflow_1(self) -> bool:
         return any(model.tensorflow_major == 1 for model in self.models)
 
     @property
+    def helper_class(self) -> ProjectClass | None:
+        node, classes = self.unit.node, self.models[0].graph.classes
+        return classes.get(self.module, node) if isinstance(node, cst.ClassDef) else None
+
+    @functools.cached_property
+    def may_take_scope(self) -> bool:
+        """Whether the unit is a hook that only RLlib calls, and so can gain a parameter."""
+        hook, models = self.unit.node, self.group.models
+        if not isinstance(hook, cst.FunctionDef) or len(parameters(hook)) != 4:
+            return False
+        has_stars = hook.params.star_kwarg or hook.params.star_arg is not cst.MaybeSentinel.DEFAULT
+        is_hook = any(self.unit in m.inherited(m.hook_name or "") for m in self.models)
+        called = (units for model in models for units in model.build.targets.values())
+        return is_hook and not has_stars and all(self.unit not in units for units in called)
+
+    @functools.cached_property
     def runs_at_construction(self) -> bool:
         """True for code that wires up Keras inputs; False for code that sees real tensors."""
-        if isinstance(self.unit.node, cst.ClassDef):
-            bases = self.models[0].graph.classes.get(self.module, self.unit.node).library_bases
-            if any(base.startswith("tf.keras.") for base in bases):
-                return False
+        bases = self.helper_class.library_bases if self.helper_class else ()
+        if any(base.startswith("tf.keras.") for base in bases):
+            return False
         return all(m.kind == "modelv1" and self.unit not in m.loss.units for m in self.models)
 
     def require_construction(self, node: cst.CSTNode) -> None:

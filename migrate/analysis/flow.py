@@ -38,8 +38,8 @@ class Flow:
             for reach in (model.build, model.loss):
                 for node, units in reach.targets.items():
                     self._targets[node] += units
-        self._units = list({unit: None for model in models for unit in model.units})
-        for unit in self._units:
+        self.units = list({unit: None for model in models for unit in model.units})
+        for unit in self.units:
             self._index(unit)
 
     def assigned_to(self, attribute: str, models: Sequence[Model]) -> list[Located]:
@@ -107,6 +107,21 @@ class Flow:
                 pending += [(module, part) for part in _alternatives(node)]
                 pending += self.sources(module, node)
 
+    def aliases(self, module: Module, node: cst.CSTNode) -> Iterator[cst.CSTNode]:
+        """The expressions and parameters whose whole value `node` can be."""
+        pending, seen = [(module, node)], set()
+        while pending:
+            module, node = pending.pop()
+            if node not in seen:
+                seen.add(node)
+                yield node
+                pending += self.sources(module, node)
+
+    def is_followed(self, module: Module, callee: cst.CSTNode) -> bool:
+        """Whether `callee` is a function or a model of the project."""
+        cls = self._classes.named_by(module, callee)
+        return bool(self.functions(module, callee)) or any(m.cls is cls for m in self._models)
+
     def holds_layers(self, module: Module, node: cst.CSTNode) -> bool:
         for at, value in self.candidates(module, node):
             if isinstance(value, cst.Call):
@@ -144,14 +159,14 @@ class Flow:
 
     def calls_of(self, module: Module, value: cst.CSTNode) -> Iterator[tuple[Module, cst.Call]]:
         """The calls in which `value` may be the callee."""
-        for unit in self._units:
+        for unit in self.units:
             for call in unit.calls:
                 if (module, value) in self.candidates(unit.module, call.func):
                     yield unit.module, call
 
     def callers(self, function: cst.CSTNode) -> Iterator[tuple[Module, cst.Call]]:
         """The calls that may run a project function, or hand their keywords on to it."""
-        for unit in self._units:
+        for unit in self.units:
             for call in unit.calls:
                 hands_on = self.names.callee(unit.module, call) in _HANDING_ON
                 callees = [arg.value for arg in call.args] if hands_on else [call.func]
@@ -165,7 +180,7 @@ class Flow:
             return False
         uses = [
             (unit.module, node)
-            for unit in self._units
+            for unit in self.units
             for node in unit.references
             if any(found is function for _, found in self.functions(unit.module, node))
         ]

@@ -142,6 +142,11 @@ class Model:
         return "state_out" in written | grown or self.built_in_base == "rllib.LSTM"
 
     @property
+    def built_twice(self) -> bool:
+        """Whether the hook may run a second time, as the value network."""
+        return not self.recurrent
+
+    @property
     def configs(self) -> list[Mapping[str, Any]]:
         return [*(scenario.config for scenario in self.scenarios), self.project_config]
 

@@ -12,7 +12,7 @@ import libcst as cst
 from rnn_migrate.analysis.classes import Classes, ProjectClass, is_static, is_super, receiver
 from rnn_migrate.analysis.module import FUNCTIONS, Binding, Module
 from rnn_migrate.analysis.names import Defined, External
-from rnn_migrate.analysis.syntax import parameters, walk
+from rnn_migrate.analysis.syntax import parameters, string_value, walk
 
 
 @dataclass(frozen=True)
@@ -64,6 +64,13 @@ class Reach:
         for unit in self.units:
             for node, name in self.graph.externals(unit):
                 yield unit, node, name
+
+    @functools.cached_property
+    def strings(self) -> set[str]:
+        """The strings in the code, and the SampleBatch constants that stand for strings."""
+        constants = (name for _, _, name in self.externals() if "SampleBatch" in name)
+        texts = (string_value(node) for unit in self.units for node in unit.nodes)
+        return {*filter(None, texts), *(name.rpartition(".")[2].lower() for name in constants)}
 
     def _pass_self(self, module: Module, callee: cst.CSTNode, target: Unit) -> None:
         call = module.parent[callee]

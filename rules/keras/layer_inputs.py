@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Iterator
 
 import libcst as cst
 
@@ -42,7 +43,7 @@ def take_inputs(given: Arguments, name: str = "inputs") -> str:
         and site.runs_at_construction
         and not is_always_symbolic(site.flow, site.module, source)
     ):
-        return _tied(site, code)
+        return f"{site.helper('tied')}({code})"
     return code
 
 
@@ -88,13 +89,8 @@ def without_mask(site: Site, source: cst.CSTNode | None, code: str) -> str:
     return f"{site.tf('identity')}({code})" if source and may_carry_a_mask(site, source) else code
 
 
-def _tied(site: Site, code: str) -> str:
-    site.group.require("scoped")
-    return f"{site.helper('tied')}({code})"
-
-
 def tie(site: Site, source: cst.CSTNode) -> str:
-    return _tied(site, site.code(source))
+    return f"{site.helper('tied')}({site.code(source)})"
 
 
 def _made_by(site: Site, node: cst.CSTNode) -> list[str]:
@@ -110,23 +106,27 @@ def _is_cell(site: Site, node: cst.CSTNode) -> bool:
     return any(name.endswith(("Cell", "Wrapper")) for name in site.makers(node))
 
 
+def _calls_a_layer(site: Site, call: cst.Call) -> bool:
+    is_plain = call.args and not call.args[0].star and not site.callee(call)
+    return bool(is_plain and site.runs_at_construction and _made_by(site, call.func))
+
+
+def constants_given(site: Site, call: cst.Call) -> Iterator[cst.CSTNode]:
+    """The inputs of a layer object that may not hang on the model's."""
+    if _calls_a_layer(site, call):
+        sources = elements(call.args[0].value) or [call.args[0].value]
+        yield from (s for s in sources if not is_always_symbolic(site.flow, site.module, s))
+
+
 @RULE.on_node(cst.Call)
 def tie_constants(site: Site, call: cst.Call) -> None:
-    if not call.args or call.args[0].star or site.callee(call) or not site.runs_at_construction:
-        return
-    made = _made_by(site, call.func)
-    if not made:
-        return
-    flags = (arg.value for arg in call.args if arg.keyword and arg.keyword.value == "training")
-    if "tf.keras.Sequential" in made and any(
-        site.flow.is_symbolic(site.module, flag) for flag in flags
-    ):
-        site.decline(
-            call, codes.UNKNOWN_ARGUMENT, "a `Sequential` cannot take a tensor as `training`"
-        )
-    for source in elements(call.args[0].value) or [call.args[0].value]:
-        if not is_always_symbolic(site.flow, site.module, source):
-            site.replace(source, functools.partial(tie, site, source))
+    flags = (arg.value for arg in call.args if is_name(arg.keyword, "training"))
+    if _calls_a_layer(site, call) and "tf.keras.Sequential" in _made_by(site, call.func):
+        if any(site.flow.is_symbolic(site.module, flag) for flag in flags):
+            message = "a `Sequential` cannot take a tensor as `training`"
+            site.decline(call, codes.UNKNOWN_ARGUMENT, message)
+    for source in constants_given(site, call):
+        site.replace(source, functools.partial(tie, site, source))
 
 
 @RULE.on_node(cst.Attribute)

@@ -9,8 +9,6 @@ from rnn_migrate.analysis.syntax import (
     elements,
     is_name,
     sole_statement,
-    string_value,
-    walk,
 )
 from rnn_migrate.rules import codes
 from rnn_migrate.rules.arguments import bind, call_text
@@ -31,7 +29,7 @@ x = tf.keras.layers.GRU(
 LAYERS = "tf.keras.layers."
 _GATED = ("LSTM", "GRU", "LSTMCell", "GRUCell")
 RECURRENT = ("LSTM", "GRU", "SimpleRNN", "RNN", "Bidirectional")
-_MASK_CONSUMERS = (*RECURRENT, "BatchNormalization", "GlobalAveragePooling1D", "Attention")
+MASK_CONSUMERS = (*RECURRENT, "BatchNormalization", "GlobalAveragePooling1D", "Attention")
 _GONE = ("CuDNNLSTM", "CuDNNGRU", "DenseFeatures", "cosine", "cosine_proximity")
 _SHORT_INITIALIZERS = ("normal", "uniform")
 _APPLICATIONS = (
@@ -106,8 +104,6 @@ def convert_layer(site: Site, call: cst.Call) -> Replacement:
     if kind == "InputLayer" or (kind == "Sequential" and _starts_from_tensor(site, call)):
         if chained := _chain(site, call, kind):
             return chained
-    if kind in _MASK_CONSUMERS:
-        site.group.met.add("mask consumer")
     converted = cst.ensure_type(site.convert_children(call), cst.Call)
     changes = _old_defaults(site, call, kind) if kind in _GATED else {}
     if kind == "BatchNormalization":
@@ -128,28 +124,9 @@ def _unique_name(site: Site, call: cst.Call, kind: str) -> dict[str, str]:
     if not given:
         unique = name_for_unnamed(site, call, kind)
         return {"name": unique} if unique else {}
-    if not string_value(given) and not any(_counts(site, node) for node in walk(given)):
-        site.group.require("scoped")
     name = site.code(given)
     unique = layer_name(site, call, name, kind.lower())
     return {"name": unique} if unique and unique != name else {}
-
-
-def _counts(site: Site, node: cst.CSTNode) -> bool:
-    """Whether `node` is a loop's counter, which makes a name unique."""
-    module = site.module
-    for binding in module.lookup(node.value, node) if isinstance(node, cst.Name) else ():
-        above, source = module.parent[binding.node], site.callee(binding.value)
-        is_first = isinstance(above, cst.Element) and (elements(module.parent[above]) or [])[
-            :1
-        ] == [binding.node]
-        if (
-            isinstance(above, cst.AugAssign)
-            or source == "builtins.range"
-            or (source == "builtins.enumerate" and is_first)
-        ):
-            return True
-    return False
 
 
 def _old_defaults(site: Site, call: cst.Call, kind: str) -> dict[str, str]:
@@ -234,16 +211,20 @@ def _starts_from_tensor(site: Site, call: cst.Call) -> bool:
     return any(_input_tensor(site, layer) for layer in added)
 
 
+def _has_chain(site: Site) -> bool:
+    models = (call for call in site.unit.calls if site.callee(call) == "tf.keras.Sequential")
+    return any(_starts_from_tensor(site, call) for call in models)
+
+
 def _chain(site: Site, call: cst.Call, kind: str) -> Replacement | None:
     if not site.runs_at_construction:
         return None
     if kind == "Sequential":
         given = bind(site, call, "layers name")
         given.drop("name")
-        site.group.met.add("layer chain")
         return f"{site.helper('LayerChain')}({given.take('layers') or ''})"
     tensor = _input_tensor(site, call)
-    if tensor and "layer chain" not in site.group.met:
+    if tensor and not _has_chain(site):
         site.decline(
             call, codes.UNKNOWN_ARGUMENT, "an `InputLayer` wraps a tensor outside a `Sequential`"
         )
@@ -269,7 +250,6 @@ def convert_application(site: Site, call: cst.Call) -> Replacement | None:
         site.decline(call, codes.UNKNOWN_API, f"`{kind}` is not known to be the same network today")
     if not site.runs_at_construction:
         return None
-    site.group.met.add("repeated variable names")
     tensor = _input_tensor(site, call)
     model = cst.ensure_type(site.convert_children(call), cst.Call)
     code = site.module.code(model)
@@ -286,11 +266,11 @@ def convert_application(site: Site, call: cst.Call) -> Replacement | None:
 @RULE.on_node(cst.Call)
 def check_lookup(site: Site, call: cst.Call) -> None:
     is_lookup = isinstance(call.func, cst.Attribute) and call.func.attr.value == "get_layer"
-    keeps_names = (
-        all(model.recurrent for model in site.models) and "scoped" not in site.group.features
-    )
-    is_followed = site.group.met & {"layer chain", "repeated variable names"}
-    if is_lookup and site.runs_at_construction and not keeps_names and not is_followed:
+    if not is_lookup or not site.runs_at_construction:
+        return
+    keeps_names = not site.is_built_twice and not site.needs.scoped
+    is_stock = any(name.startswith("tf.keras.applications.") for name in site.group.library_names)
+    if not (keeps_names or is_stock or _has_chain(site)):
         site.decline(
             call, codes.UNKNOWN_ARGUMENT, "a layer is looked up by a name that must change"
         )

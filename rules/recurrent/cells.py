@@ -41,6 +41,7 @@ SIGNATURES = {
     "GRUBlockCellV2": "num_units cell_size reuse name",
     "BasicRNNCell": "num_units activation reuse name dtype",
 }
+PLAIN = [CELL + kind for kind in SIGNATURES]
 SEQUENCE_FLAGS = dict.fromkeys(("return_sequences", "return_state", "zero_output_for_mask"), "True")
 
 
@@ -76,7 +77,7 @@ class Cell:
         given.only("num_proj_shards", None, 1)
         given.drop("input_size", "state_is_tuple", "name", "reuse")
         units = given.optional("cell_size") or given.need("num_units")
-        if "scope_initializers" in site.group.features and "kernel_initializer" not in given:
+        if site.needs.scope_initializers and "kernel_initializer" not in given:
             given.inherit_initializer("initializer")
         if self.is_fused:
             given.drop(*_EXTENDED)
@@ -146,11 +147,10 @@ def plain_cell(site: Site, node: cst.CSTNode | None) -> Cell | None:
     return None
 
 
-@RULE.on_call(*(CELL + kind for kind in SIGNATURES))
+@RULE.on_call(*PLAIN)
 def convert_cell(site: Site, call: cst.Call) -> str:
     cell = plain_cell(site, call)
     assert cell
-    site.group.met.add("nested cell")
     is_tuple = cell.arguments.only("state_is_tuple", True, False)
     return wrapped(site, cell, is_tuple)
 
@@ -159,10 +159,7 @@ def wrapped(site: Site, cell: Cell, is_tuple: bool = True) -> str:
     wrapper = site.helper("LSTMRecurrence" if cell.is_lstm else "Recurrence")
     name, default = cell.arguments.optional("name"), f'"{cell.kind.lower()}"'
     name = _reused_name(cell.arguments, default) if name is None else name
-    if cell.arguments.certain("reuse") not in (None, False) and name:
-        site.group.met.add("reuse")
-        site.group.require("scoped", "shared", "nested_state", "shared_cells")
-    if "shared_cells" in site.group.features:
+    if site.needs.shared_cells:
         code = f"{wrapper}({cell.layer(None)})"
         code = call_text(site.helper("SharedRecurrence"), code, default, name=name)
     else:
@@ -178,19 +175,22 @@ def wrapped(site: Site, cell: Cell, is_tuple: bool = True) -> str:
 def _reused_name(given: Arguments, default: str) -> str | None:
     """Under its own `reuse`, an unnamed cell is the first of its kind in the scope."""
     site, flag = given.site, given.node("reuse")
-    if flag is None or given.certain("reuse") in (None, False):
-        return None
-    is_scopes = (
-        isinstance(flag, cst.Attribute) and site.callee(flag.value) == "tf.get_variable_scope"
-    )
-    callees = (site.names.callee(unit.module, call) for unit in site.reached for call in unit.calls)
-    if is_scopes and any(name in RUNNERS for name in callees):
-        given.drop("reuse")  # A runner gives each cell a scope in which it is the first anyway.
+    if flag is None or given.certain("reuse") in (None, False) or reuses_in_vain(given):
         return None
     return default if site.code(flag) == "True" else f"{default} if {site.operand(flag)} else None"
 
 
-@RULE.on_reference(*(CELL + kind for kind in SIGNATURES))
+def reuses_in_vain(given: Arguments) -> bool:
+    """A runner gives each cell a scope in which it is the first, whatever that scope's `reuse`."""
+    site, flag = given.site, given.node("reuse")
+    is_scopes = (
+        isinstance(flag, cst.Attribute) and site.callee(flag.value) == "tf.get_variable_scope"
+    )
+    is_unnamed = site.callee(given.call) in PLAIN and given.literal("name") is None
+    return is_scopes and is_unnamed and not site.group.library_names.isdisjoint(RUNNERS)
+
+
+@RULE.on_reference(*PLAIN)
 def convert_cell_class(site: Site, node: cst.BaseExpression) -> str:
     """A cell class that is chosen at run time, and then called with the size alone."""
     holders = (site.module.enclosing(node, cst.Call), site.module.parent[site.module.parent[node]])
@@ -200,7 +200,6 @@ def convert_cell_class(site: Site, node: cst.BaseExpression) -> str:
     if any(len(call.args) != 1 for _, call in site.flow.calls_of(site.module, node)):
         message = "a cell class is chosen at run time, and given more than its size"
         site.decline(node, codes.UNKNOWN_ARGUMENT, message)
-    site.group.met.add("nested cell")
     kind = (site.external(node) or "").removeprefix(CELL)
     cell = Cell(kind, Arguments(site, node, {"num_units": "num_units"}))
     return f"lambda num_units: {wrapped(site, cell)}"
@@ -217,7 +216,7 @@ def inner_cell(given: Arguments, role: str) -> str:
 @RULE.on_call(CELL + "MultiRNNCell")
 def convert_stack(site: Site, call: cst.Call) -> str:
     given = bind(site, call, "cells state_is_tuple")
-    stack = "scoped_stack" if "shared_cells" in site.group.features else "StackedRecurrence"
+    stack = "scoped_stack" if site.needs.shared_cells else "StackedRecurrence"
     code = call_text(site.helper(stack), inner_cell(given, "cells"))
     is_tuple = given.only("state_is_tuple", True, False)
     given.finish()
@@ -232,13 +231,17 @@ def convert_residual(site: Site, call: cst.Call) -> str:
     return code
 
 
-@RULE.on_call(CELL + "DropoutWrapper")
-def convert_dropout(site: Site, call: cst.Call) -> str:
+def bind_dropout(site: Site, call: cst.Call) -> Arguments:
     signature = (
         "cell input_keep_prob output_keep_prob state_keep_prob "
         "variational_recurrent input_size dtype seed"
     )
-    given = bind(site, call, signature)
+    return bind(site, call, signature)
+
+
+@RULE.on_call(CELL + "DropoutWrapper")
+def convert_dropout(site: Site, call: cst.Call) -> str:
+    given = bind_dropout(site, call)
     cell, keywords = (
         inner_cell(given, "cell"),
         given.keywords("input_keep_prob", "output_keep_prob"),
@@ -246,7 +249,6 @@ def convert_dropout(site: Site, call: cst.Call) -> str:
     helper = "DropoutRecurrence"
     if given.only("variational_recurrent", False, True):
         site.require_construction(call)
-        site.group.require("scoped")
         helper = "VariationalRecurrence"
         keywords |= given.keywords("state_keep_prob", "input_size")
     elif given.literal("state_keep_prob", 1) != 1:

@@ -38,8 +38,7 @@ UNSHARED = (*_CONVOLUTIONAL, _FUSED, _HIGHWAY, *_PROJECTIONS)
 
 def _bind_unshared(site: Site, call: cst.Call, signature: str) -> Arguments:
     site.require_construction(call)
-    site.group.met.add("nested cell")
-    if "shared_cells" in site.group.features:
+    if site.needs.shared_cells:
         message = f"`{site.module.code(call.func)}` may share variables by scope here"
         site.decline(call, codes.UNSUPPORTED_SHARING, message)
     given = bind(site, call, signature)
@@ -55,7 +54,7 @@ def convert_convolutional(site: Site, call: cst.Call) -> str:
     given = _bind_unshared(site, call, signature if is_general else "name")
     given.only("skip_connection", False)
     given.drop("conv_ndims", "name", "initializers")  # The cell never read its initializers.
-    if "scope_initializers" in site.group.features:
+    if site.needs.scope_initializers:
         site.decline(call, codes.UNKNOWN_ARGUMENT, "this cell may take its scope's initializer")
     cell = call_text(
         site.helper("ConvLSTMCell"),

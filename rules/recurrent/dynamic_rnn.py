@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 import libcst as cst
@@ -17,7 +18,7 @@ from rnn_migrate.rules.naming import layer_name, legacy_name, sharing
 from rnn_migrate.rules.recurrent.cells import STATE_TUPLE, Cell, plain_cell
 from rnn_migrate.rules.recurrent.rnn_runners import bind_runner
 from rnn_migrate.rules.registry import Rule
-from rnn_migrate.rules.site import Replacement, Site
+from rnn_migrate.rules.site import Declined, Replacement, Site
 
 RULE = Rule(
     "dynamic-rnn",
@@ -41,12 +42,17 @@ _DEFAULT_NAMES = {"LSTM": "lstm", "GRU": "gru", "SimpleRNN": "rnn"}
 
 @RULE.on_unit
 def plan(site: Site, unit: Unit) -> None:
-    if "nested_state" in site.group.features:
-        return
-    for call in unit.calls:
-        if site.callee(call) == "tf.nn.dynamic_rnn" and (run := _plain_run(site, call)):
-            for node, build in run.replacements:
-                site.replace(node, build)
+    for run in () if site.needs.cell_objects else plain_runs(site):
+        run.split_final_state()
+        for node, build in run.replacements:
+            site.replace(node, build)
+
+
+def plain_runs(site: Site) -> Iterator[PlainRun]:
+    for call in site.unit.calls:
+        with contextlib.suppress(Declined):  # The rules for cell objects give the reason.
+            if site.callee(call) == "tf.nn.dynamic_rnn" and (run := _plain_run(site, call)):
+                yield run
 
 
 def _plain_run(site: Site, call: cst.Call) -> PlainRun | None:
@@ -92,7 +98,6 @@ class PlainRun:
             self.replacements.append((self.cell.arguments.call, self._layer))
         self.replacements.append((self.line, self._statements))
         self.start = self._plan_initial_state()
-        self._plan_final_state()
         return True
 
     def _local(self, name: cst.CSTNode) -> Binding | None:
@@ -165,7 +170,7 @@ class PlainRun:
         given = bind(site, state, "c h")
         return lambda: f"[{given.need('h')}, {given.need('c')}]"
 
-    def _plan_final_state(self) -> None:
+    def split_final_state(self) -> None:
         site, final = self.site, self.final
         if not self.cell.is_lstm or elements(final):
             return
@@ -202,10 +207,7 @@ class PlainRun:
         site, cell = self.site, self.cell
         default = _DEFAULT_NAMES[cell.layer_class]
         scope = self.given.optional("scope")
-        if "shared" in site.group.features or cell.arguments.literal("reuse") not in (None, False):
-            site.group.require("scoped", "shared")
-            if not self._made_where_it_runs():
-                site.group.require("nested_state")
+        if site.needs.shared:
             own = cell.arguments.optional("name") or f'"{cell.kind.lower()}"'
             scope = scope or '"rnn"'
             parts = [literal(scope), literal(own)]
@@ -218,7 +220,16 @@ class PlainRun:
             name = layer_name(site, cell.arguments.call, cell.arguments.optional("name"), default)
         return sharing(site, self.line, cell.layer(name))
 
-    def _made_where_it_runs(self) -> bool:
+    @property
+    def calls(self) -> tuple[cst.BaseExpression, cst.BaseExpression]:
+        return self.cell.arguments.call, self.given.call
+
+    @property
+    def is_masked(self) -> bool:
+        return self.given.literal("sequence_length") is not None
+
+    @property
+    def is_made_where_it_runs(self) -> bool:
         """A cell's variables were named after the scope of its first run, not of its creation."""
         module = self.site.module
         return module.enclosing(self.cell.arguments.call, cst.With) is module.enclosing(
@@ -245,10 +256,7 @@ class PlainRun:
                 f"{site.tf('sequence_mask')}({self._lengths(lengths)}, "
                 f"{site.tf('shape')}({inputs})[1])"
             )
-            if self._mask_escapes():
-                site.group.met.add("escaping mask")
         else:
-            site.group.met.add("mask consumer")
             inputs = without_mask(site, source, inputs)
         call = call_text(layer, inputs, mask=mask, initial_state=self.start())
         given.drop("cell", "initial_state", "time_major", "scope")
@@ -272,12 +280,12 @@ class PlainRun:
             return code
         return f"{self.site.tf('cast')}({code}, {self.site.tf('int32')})"
 
-    def _mask_escapes(self) -> bool:
+    @property
+    def mask_escapes(self) -> bool:
         """Keras hands a mask on through layers, though not through `tf.reshape`."""
         site, binding = self.site, self._local(self.outputs)
-        if not binding:
-            return True
-        return any(site.given_to(use) != "tf.reshape" for use in self._uses(binding))
+        takers = {site.given_to(use) for use in self._uses(binding)} if binding else {""}
+        return self.is_masked and bool(takers - {"tf.reshape"})
 
 
 def _state_index(node: cst.CSTNode) -> int | None:

@@ -36,8 +36,6 @@ def convert_base(site: Site, node: cst.BaseExpression) -> str:
     if site.given_to(node) == "builtins.isinstance":
         return site.helper("Recurrence")
     site.require_construction(node)
-    site.group.require("scoped", "shared")
-    site.group.met.update(("nested cell", "own cell"))
     is_constructor = (site.external(node) or "").endswith("__init__")
     return site.helper("CustomCell") + (".__init__" if is_constructor else "")
 

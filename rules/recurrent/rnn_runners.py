@@ -48,9 +48,8 @@ def bind_runner(site: Site, call: cst.Call) -> Arguments:
 @RULE.on_call(*RUNNERS)
 def convert_runner(site: Site, call: cst.Call) -> str:
     site.require_construction(call)
-    site.group.met.add("nested cell")
     given = bind_runner(site, call)
-    scope = given.optional("scope") if "shared_cells" in site.group.features else None
+    scope = given.optional("scope") if site.needs.shared_cells else None
     given.drop("scope")  # Otherwise it only named the variables.
     roles = ("cell", "cell_fw", "cell_bw", "cells_fw", "cells_bw")
     cells = [_cell(given, role, scope) for role in roles if role in given]
@@ -72,7 +71,7 @@ def _cell(given: Arguments, role: str, scope: str | None) -> str:
         if is_list or False in from_keras:
             site.decline(node, codes.UNKNOWN_ARGUMENT, "this may be a Keras cell or another kind")
         return call_text(site.helper("KerasRecurrence"), code)
-    if "shared_cells" not in site.group.features:
+    if not site.needs.shared_cells:
         return code
     if is_list:
         site.decline(node, codes.UNSUPPORTED_SHARING, "these cells may share variables by scope")

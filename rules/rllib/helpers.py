@@ -137,7 +137,6 @@ def convert_lookup(site: Site, node: cst.Subscript | cst.Call) -> Replacement | 
         method = site.module.enclosing(node, cst.FunctionDef)
         if not method or method.name.value != "forward":
             site.decline(node, codes.UNSUPPORTED_CLASS, "`is_training` is read outside `forward`")
-        site.group.met.add("is_training")
         return site.member(method.params.params[0].name, "training_flag")
     return None
 

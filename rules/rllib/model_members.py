@@ -10,7 +10,7 @@ from rnn_migrate.knowledge.rllib_names import MOVED
 from rnn_migrate.rules import codes
 from rnn_migrate.rules.arguments import Arguments, bind, call_text
 from rnn_migrate.rules.registry import Rule
-from rnn_migrate.rules.site import Group, Replacement, Site
+from rnn_migrate.rules.site import Replacement, Site
 
 RULE = Rule(
     "built-in-networks",
@@ -28,17 +28,9 @@ LAYER_FUNCTIONS = dict(
 _NESTED_MEMBERS = {"outputs", "last_layer", "state_init", "state_in", "state_out"}
 
 
-def note_built_in(group: Group, network: str) -> None:
-    group.require("scoped")
-    group.met.add("nested network")
-    if network == "rllib.LSTM":
-        group.met.update(("previous", "state from built-in"))
-
-
 @RULE.on_call(*BUILT_IN_NETWORKS)
 def convert_nested(site: Site, call: cst.Call) -> str:
     site.require_construction(call)
-    note_built_in(site.group, site.callee(call))
     given = bind_constructor(site, call)
     given.drop("obs_space", "action_space", "state_in")
     _check_members(site, call)
@@ -76,7 +68,6 @@ def _check_members(site: Site, call: cst.Call) -> None:
 
 def _built_in_layers(site: Site, base: str, model: str, inputs: str, *rest: str) -> str:
     """A call of a built-in network's hook, `inputs` being what that hook was given."""
-    note_built_in(site.group, base)
     function = site.helper(LAYER_FUNCTIONS[base])
     if base == "rllib.LSTM":
         return call_text(function, model, inputs, *rest)
@@ -136,7 +127,6 @@ def _inherited(
         rest = (given.need("num_outputs"), given.need("options"))
         return _built_in_layers(site, base, site.code(model), inputs, *rest)
     if method == "value_function":
-        site.group.met.add("last_layer")
         normc = site.imported(MOVED["rllib.normc_initializer"])
         head = f'{site.tf("keras.layers.Dense")}(1, kernel_initializer={normc}(1.0), name="value")'
         return f"{site.tf('reshape')}({head}({site.member(model, 'last_layer')}), [-1])"

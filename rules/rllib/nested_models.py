@@ -31,8 +31,6 @@ def convert_nested_model(site: Site, call: cst.Call) -> str | None:
         message = f"the nested model `{cls.name}` {obstacle}"
         site.decline(call, codes.UNSUPPORTED_CLASS, message)
     site.require_construction(call)
-    site.group.require("scoped")
-    site.group.met.add("nested network")
     given = bind_constructor(site, call)
     given.drop("state_in", "seq_lens")
     given.values.setdefault("action_space", "None")

@@ -6,7 +6,7 @@ import libcst as cst
 
 from rnn_migrate.analysis.keywords import Keywords
 from rnn_migrate.rules import codes
-from rnn_migrate.rules.arguments import arguments_of, call_text, is_spelled_out
+from rnn_migrate.rules.arguments import arguments_of, call_text
 from rnn_migrate.rules.registry import Rule
 from rnn_migrate.rules.site import Site
 from rnn_migrate.rules.slim.signatures import FUNCTIONS, SPELLINGS, slim_function
@@ -19,8 +19,8 @@ RULE = Rule(
     after="x = slim_fully_connected(x, 8, normalizer_fn=slim_layer_norm if self.wide else None)",
 )
 
-_FIXED_ACTIVATION = ("slim.linear", "slim.relu")
-_IN_PLACE_ONLY = ("embed_sequence", "instance_norm")
+FIXED_ACTIVATION = ("slim.linear", "slim.relu")
+IN_PLACE = ("embed_sequence", "instance_norm")
 # What the functions in emitted/functions.py do not take.
 _UNKNOWN = {
     "adjustment", "batch_weights", "begin_norm_axis", "begin_params_axis", "data_format",
@@ -34,14 +34,6 @@ def _knows(keyword: str) -> bool:
     return keyword not in _UNKNOWN
 
 
-def stays_a_function(site: Site, call: cst.Call, function: str) -> bool:
-    if function in _IN_PLACE_ONLY:
-        return False
-    if not is_spelled_out(site, call):
-        site.group.require("slim_functions")
-    return "slim_functions" in site.group.features
-
-
 def called_function(site: Site, call: cst.Call) -> str:
     site.require_construction(call)
     signature = FUNCTIONS[slim_function(site, call.func) or "fully_connected"][0].split()
@@ -51,21 +43,21 @@ def called_function(site: Site, call: cst.Call) -> str:
     return call_text(convert_function_value(site, call.func), *arguments_of(site, call))
 
 
-@RULE.on_reference(*SPELLINGS, *_FIXED_ACTIVATION)
+@RULE.on_reference(*SPELLINGS, *FIXED_ACTIVATION)
 def convert_function_value(site: Site, node: cst.BaseExpression) -> str:
     function = slim_function(site, node)
-    if function in _IN_PLACE_ONLY:
+    if function in IN_PLACE:
         site.decline(node, codes.UNKNOWN_API, f"`{site.module.code(node)}` is not called in place")
-    if function == "flatten" and "slim_functions" not in site.group.features:
+    if function == "flatten" and not site.needs.slim_functions:
         return f"lambda inputs: {site.tf('keras.layers.Flatten')}()(inputs)"
-    site.group.require("slim_functions")
+    assert site.needs.slim_functions
     name = function or (site.external(node) or "").removeprefix("slim.")
     return as_function(site, node, site.helper(f"slim_{name}"), _knows)
 
 
 @RULE.on_reference("slim.arg_scope", "slim.add_arg_scope", "slim.repeat", "slim.stack")
 def convert_combinator(site: Site, node: cst.BaseExpression) -> str:
-    site.group.require("slim_functions")
+    assert site.needs.slim_functions
     for module, call in site.flow.calls_of(site.module, node):
         if module is site.module:
             _check_normalizer(site, call)

@@ -20,7 +20,7 @@ from rnn_migrate.rules.naming import freezing, legacy_name, sharing
 from rnn_migrate.rules.registry import Rule
 from rnn_migrate.rules.site import Site, as_operand
 from rnn_migrate.rules.slim.arg_scopes import scope_arguments
-from rnn_migrate.rules.slim.functions import called_function, stays_a_function
+from rnn_migrate.rules.slim.functions import IN_PLACE, called_function
 from rnn_migrate.rules.slim.signatures import FUNCTIONS, SPELLINGS, slim_function
 from rnn_migrate.rules.tf1 import tf_layers
 
@@ -42,14 +42,14 @@ _RENAMED = {
 @RULE.on_call(*SPELLINGS)
 def convert_layer(site: Site, call: cst.Call) -> str:
     function = slim_function(site, call.func) or ""
-    if stays_a_function(site, call, function):
+    if site.needs.slim_functions and function not in IN_PLACE:
         return called_function(site, call)
     return slim_layer(function, bind(site, call, FUNCTIONS[function][0]))
 
 
 @RULE.on_call("slim.linear", "slim.relu")
 def convert_fixed_activation(site: Site, call: cst.Call) -> str:
-    if stays_a_function(site, call, "fully_connected"):
+    if site.needs.slim_functions:
         return called_function(site, call)
     given = bind(site, call, "inputs num_outputs")
     _default(
@@ -95,8 +95,6 @@ def convert_one_hot(site: Site, call: cst.Call) -> str:
 
 def slim_layer(function: str, given: Arguments, within: str = "") -> str:
     site = given.site
-    if function == "conv":  # Its input's rank picks the layer.
-        site.group.require("slim_functions")
     given.values = {**scope_arguments(site, given.call, function), **given.values}
     given.drop("variables_collections", "outputs_collections")
     given.only("data_format", None, "NHWC", "NWC", "NDHWC")
@@ -113,9 +111,6 @@ def slim_layer(function: str, given: Arguments, within: str = "") -> str:
         given.only("zero_debias_moving_mean", False)
         _default(given, decay="0.999", scale="False", is_training="True")
     elif function == "dropout":
-        keep = given.node("keep_prob")
-        if keep and site.flow.is_symbolic(site.module, keep):
-            site.group.require("slim_functions")
         given.values["rate"] = one_minus(given.take("keep_prob") or "0.5")
         _default(given, is_training="True")
     elif function != "flatten":
@@ -129,7 +124,7 @@ def _weighted(given: Arguments, counterpart: str, default_scope: str) -> str:
     if counterpart != "dense":
         _default(given, padding='"same"')
     _default(given, activation_fn=site.tf("nn.relu"))
-    normalizer = _normalizer(given)
+    normalizer = take_normalizer(given)
     bias = given.node("biases_initializer")
     if normalizer or given.literal("biases_initializer", "absent") is None:
         given.drop("biases_initializer", "biases_regularizer")
@@ -141,7 +136,7 @@ def _weighted(given: Arguments, counterpart: str, default_scope: str) -> str:
     if counterpart == "separable_conv2d":
         counterpart = _separate_kernels(given)
     scope = given.values.get("name")
-    if normalizer and scope and "shared" in site.group.features:
+    if normalizer and scope and site.needs.shared:
         # The normalizer's variables lived inside the layer's scope.
         text = site.code(scope) if isinstance(scope, cst.CSTNode) else scope
         normalizer[1].values["scope"] = f'{as_operand(text)} + "/norm"' if text != "None" else text
@@ -154,9 +149,6 @@ def _weighted(given: Arguments, counterpart: str, default_scope: str) -> str:
 
 def _separate_kernels(given: Arguments) -> str:
     """Hands the kernel's settings to both halves. Without a width there is only the first."""
-    width = given.node("filters")
-    if width and given.literal("filters") is NOT_LITERAL:
-        given.site.group.require("slim_functions")  # It may be None.
     is_whole = given.literal("filters") is not None
     for role in ("initializer", "regularizer"):
         if value := given.values.pop(f"kernel_{role}", None):
@@ -165,20 +157,15 @@ def _separate_kernels(given: Arguments) -> str:
     return "separable_conv2d" if is_whole else "depthwise_conv2d"
 
 
-def _normalizer(given: Arguments) -> tuple[str, Arguments] | None:
-    site, function = given.site, slim_function(given.site, given.node("normalizer_fn"))
-    if function not in ("batch_norm", "layer_norm"):
-        if given.literal("normalizer_fn") is not None:
-            site.group.require("slim_functions")
-        given.drop("normalizer_fn", "normalizer_params")
-        return None
-    node = given.node("normalizer_params")
+def take_normalizer(given: Arguments) -> tuple[str, Arguments] | None:
+    """None also for one that is not slim's own, or whose arguments are not spelled out."""
+    site, reference, node = given.site, given.node("normalizer_fn"), given.node("normalizer_params")
+    function = slim_function(site, reference)
     values = spelled_out(site, node) if node and given.literal("normalizer_params") else {}
-    if values is None:
-        site.group.require("slim_functions")
-    values = presets(site, given.node("normalizer_fn") or given.call) | (values or {})
     given.drop("normalizer_fn", "normalizer_params")
-    return function, Arguments(site, given.call, values)
+    if not reference or function not in ("batch_norm", "layer_norm") or values is None:
+        return None
+    return function, Arguments(site, given.call, presets(site, reference) | values)
 
 
 def _sample_norm(given: Arguments, function: str, default_scope: str) -> str:
@@ -194,7 +181,6 @@ def _sample_norm(given: Arguments, function: str, default_scope: str) -> str:
         first_axis = None if axis in (1, -1) else given.take("begin_norm_axis")
         given.drop("begin_norm_axis")
     kind = "GroupNormalization" if groups else "LayerNormalization"
-    site.group.met.add("mask consumer")
     inputs = without_mask(site, given.node("inputs"), take_inputs(given))
     activation = given.optional("activation_fn")
     trainable = given.take("trainable")

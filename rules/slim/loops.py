@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from dataclasses import dataclass
 
 import libcst as cst
 
-from rnn_migrate.analysis.syntax import assignment, elements, literal, sole_statement, walk
-from rnn_migrate.rules.arguments import bind, is_spelled_out, presets
+from rnn_migrate.analysis.syntax import assignment, elements, is_name, literal, sole_statement, walk
+from rnn_migrate.rules.arguments import Arguments, bind, is_spelled_out, presets
 from rnn_migrate.rules.registry import Rule
-from rnn_migrate.rules.site import FeatureNeeded, Replacement, Site
+from rnn_migrate.rules.site import Replacement, Site
 from rnn_migrate.rules.slim.layers import slim_layer
 from rnn_migrate.rules.slim.signatures import FUNCTIONS, slim_function
 
@@ -20,43 +20,67 @@ RULE = Rule(
     after="for size in [8, 4]:\n    x = tf.keras.layers.Dense(size, activation=tf.nn.relu)(x)",
 )
 
+LOOPS = ("slim.repeat", "slim.stack")
+
+
+@dataclass(frozen=True)
+class Loop:
+    site: Site
+    call: cst.Call
+    function: str
+    reference: cst.BaseExpression  # to that function
+    rows: cst.BaseExpression  # how many, for `repeat`
+    columns: list[str]  # the parameters that each row of a `stack` sets
+
+    def arguments(self) -> Arguments:
+        names = "" if self.columns else FUNCTIONS[self.function][0].removeprefix("inputs")
+        given = bind(self.site, self.call, names, skip=3)
+        given.values = presets(self.site, self.reference) | given.values
+        return given
+
+
+def loop_of(site: Site, call: cst.Call) -> Loop | None:
+    """None if the call cannot be written as a loop."""
+    statement = site.module.parent[call]
+    leading = [arg.value for arg in call.args[:3] if not arg.keyword and not arg.star]
+    if site.callee(call) not in LOOPS or len(leading) != 3 or not is_spelled_out(site, call):
+        return None
+    target, _ = assignment(statement) or (None, None)
+    later = (node for arg in call.args[1:] for node in walk(arg))
+    reads_target = isinstance(target, cst.Name) and any(is_name(n, target.value) for n in later)
+    is_alone = sole_statement(site.module.parent[statement]) is statement
+    is_stack = site.callee(call) == "slim.stack"
+    reference, rows = leading[1:] if is_stack else leading[:0:-1]
+    function = slim_function(site, reference)
+    if not (target or isinstance(statement, cst.Return)) or reads_target or not is_alone:
+        return None
+    width = _stack_width(site, rows, function) if is_stack else 0
+    if not function or width is None:
+        return None
+    return Loop(site, call, function, reference, rows, FUNCTIONS[function][0].split()[1:][:width])
+
 
 @RULE.on_node(cst.SimpleStatementLine)
 def convert_repeat(site: Site, line: cst.SimpleStatementLine) -> Replacement | None:
-    statement = sole_statement(line)
-    target, call = assignment(line) or (
-        None,
-        statement.value if isinstance(statement, cst.Return) else None,
-    )
-    kind = site.callee(call)
-    if kind not in ("slim.repeat", "slim.stack") or "slim_functions" in site.group.features:
+    call = getattr(sole_statement(line), "value", None)
+    if site.needs.slim_functions or not isinstance(call, cst.Call):
         return None
+    if not (loop := loop_of(site, call)):
+        return None
+    target, _ = assignment(line) or (None, None)
     ending = []
     if not isinstance(target, cst.Name):
         result = site.fresh("net")
         ending = [f"{site.code(target)} = {result}" if target else f"return {result}"]
         target = cst.Name(result)
-    assert isinstance(call, cst.Call)
-    leading = [arg.value for arg in call.args[:3] if not arg.keyword and not arg.star]
-    function = len(leading) == 3 and slim_function(site, leading[2 if kind == "slim.repeat" else 1])
-    reads_target = any(name.value == target.value for name in _names(call))
-    if not function or reads_target or not is_spelled_out(site, call):
-        raise FeatureNeeded("slim_functions")
-    names, index = FUNCTIONS[function][0].split()[1:], site.loop_variable("index")
-    if kind == "slim.repeat":
-        given = bind(site, call, " ".join(names), skip=3)
-        header = numbered = f"for {index} in range({site.code(leading[1])}):"
-    else:
-        given = bind(site, call, "", skip=3)
-        taken = names[: _stack_width(site, leading[2], function)]
-        variables = [
-            site.loop_variable("size" if name == "num_outputs" else name) for name in taken
-        ]
-        given.values |= dict(zip(taken, variables, strict=True))
+    given, index, rows = loop.arguments(), site.loop_variable("index"), site.code(loop.rows)
+    header = numbered = f"for {index} in range({rows}):"
+    if loop.columns:
+        variables = [site.loop_variable("size" if n == "num_outputs" else n) for n in loop.columns]
+        given.values |= dict(zip(loop.columns, variables, strict=True))
         row = variables[0] if len(variables) == 1 else f"({', '.join(variables)})"
-        header = f"for {row} in {site.code(leading[2])}:"
-        numbered = f"for {index}, {row} in enumerate({site.code(leading[2])}):"
-    given.values = presets(site, leading[2 if kind == "slim.repeat" else 1]) | given.values
+        header = f"for {row} in {rows}:"
+        numbered = f"for {index}, {row} in enumerate({rows}):"
     if scope := given.optional("scope"):
         text = literal(scope)
         is_plain = isinstance(text, str) and text.isidentifier()
@@ -67,22 +91,15 @@ def convert_repeat(site: Site, line: cst.SimpleStatementLine) -> Replacement | N
         )
         header = numbered
     given.values["inputs"] = target.value
-    start = site.code(leading[0])
-    loop = f"{header}\n    {target.value} = {slim_layer(function, given)}"
-    return [*([] if start == target.value else [f"{target.value} = {start}"]), loop, *ending]
+    start = site.code(call.args[0].value)
+    code = f"{header}\n    {target.value} = {slim_layer(loop.function, given)}"
+    return [*([] if start == target.value else [f"{target.value} = {start}"]), code, *ending]
 
 
-def _names(call: cst.Call) -> Iterator[cst.Name]:
-    later = (name for arg in call.args[1:] for name in walk(arg))
-    return (name for name in later if isinstance(name, cst.Name))
-
-
-def _stack_width(site: Site, rows: cst.BaseExpression, function: str) -> int:
-    """How many arguments each row of `slim.stack` holds."""
+def _stack_width(site: Site, rows: cst.BaseExpression, function: str | None) -> int | None:
+    """How many arguments each row of `slim.stack` holds, if that is known."""
     listed = elements(site.module.only_value(rows) or rows)
     if listed is None and function == "fully_connected":
         return 1
     widths = {len(elements(row) or [row]) for row in listed or ()}
-    if len(widths) != 1:
-        site.group.require("slim_functions")
-    return widths.pop()
+    return widths.pop() if len(widths) == 1 else None

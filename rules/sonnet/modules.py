@@ -30,8 +30,6 @@ def convert_padding(site: Site, node: cst.BaseExpression) -> str:
 
 @RULE.on_reference("snt.AbstractModule", "snt.AbstractModule.__init__")
 def convert_base(site: Site, node: cst.BaseExpression) -> str:
-    site.group.require("scoped", "shared")
-    site.group.met.add("reuse")
     cls = site.models[0].graph.classes.holding(site.module, node)
     if step := cls and cls.method("_build"):
         reject_layer_objects(site, step)
@@ -49,10 +47,8 @@ def _named(
     """A module's name was only a wish: Sonnet numbered the ones that clashed."""
     site, wish = given.site, given.optional("name")
     site.require_construction(given.call)
-    if wish:
-        site.group.require("scoped")
     name = None
-    if "scoped" in site.group.features:
+    if site.needs.scoped:
         quoted = f'"{default}"'
         name = f"{site.helper('scoped')}(default={wish or quoted})"
     given.finish()
@@ -110,7 +106,6 @@ def convert_layer_norm(site: Site, call: cst.Call) -> str:
     given = bind(site, call, "axis offset scale eps")
     given.values.setdefault("eps", "1e-5")
     keywords = given.keywords("scale", center="offset", epsilon="eps")
-    site.group.met.add("mask consumer")
     # Sonnet normalises over every axis but the batch, with one gain per channel: a single group.
     layer = site.tf("keras.layers.GroupNormalization")
     return _named(given, "layer_norm", layer, groups="1", **keywords)
@@ -121,7 +116,6 @@ def convert_batch_norm(site: Site, call: cst.Call) -> str:
     given = bind(site, call, "axis offset scale decay_rate eps")
     given.only("fused", False)
     given.only("update_ops_collection", "update_ops", None)
-    site.group.met.add("mask consumer")
     given.values = {"scale": "False", "decay_rate": "0.999", **given.values}
     keywords = given.keywords("scale", center="offset", momentum="decay_rate", epsilon="eps")
     return _named(given, "batch_norm", site.helper("SonnetBatchNorm"), **keywords)
@@ -204,7 +198,6 @@ def convert_reshape(site: Site, call: cst.Call) -> str:
 @RULE.on_call("snt.nets.MLP")
 def convert_mlp(site: Site, call: cst.Call) -> str:
     site.require_construction(call)
-    site.group.require("scoped")
     given = bind(site, call, f"output_sizes activation activate_final {_VARIABLES} use_bias")
     given.only("use_dropout", False)
     sizes = given.need("output_sizes")
@@ -218,7 +211,6 @@ def convert_mlp(site: Site, call: cst.Call) -> str:
 @RULE.on_call("snt.nets.ConvNet2D")
 def convert_conv_net(site: Site, call: cst.Call) -> str:
     site.require_construction(call)
-    site.group.require("scoped")
     required = ("output_channels", "kernel_shapes", "strides", "paddings")
     given = bind(site, call, " ".join([*required, "rates activation activate_final"]))
     given.only("use_batch_norm", None, False)

@@ -89,9 +89,9 @@ def serves_one_layer(site: Site, node: cst.CSTNode) -> bool:
     """Whether the initializer is written into one layer's call, and so made anew for each."""
     callee = site.given_to(node)
     if callee.startswith("slim."):
-        return "slim_functions" not in site.group.features
+        return not site.needs.slim_functions
     if callee == "tf.variable_scope":
-        return "scope_initializers" not in site.group.features
+        return not site.needs.scope_initializers
     return callee.startswith(("tf.layers.", "tf.keras.layers.", "rllib.", "tf.get_variable"))
 
 

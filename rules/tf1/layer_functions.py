@@ -19,7 +19,6 @@ Knows = Callable[[str], bool]
 def as_function(site: Site, node: cst.BaseExpression, function: str, knows: Knows) -> str:
     """`function` in place of the layer function `node`, once it can take what that is given."""
     site.require_construction(node)
-    site.group.require("scoped")
     calls = list(site.flow.calls_of(site.module, node))
     if site.given_to(node) == "functools.partial":
         partial = cst.ensure_type(site.module.parent[site.module.parent[node]], cst.Call)
@@ -45,6 +44,4 @@ def check_keywords(
         if not knows(key):
             message = f"`{callee}` may be given `{key}`, which is converted only where spelled out"
             raise Declined(module, at, codes.UNKNOWN_ARGUMENT, message)
-        if key == "reuse":
-            site.group.require("shared")
-            site.group.met.add("reuse")
+        assert key != "reuse" or site.needs.shared

@@ -32,9 +32,8 @@ _LAYER_ROLES = {
 @RULE.on_call("tf.get_variable")
 def convert_get_variable(site: Site, call: cst.Call) -> str:
     given = bind(site, call, "name shape dtype initializer regularizer trainable")
-    if _is_modelv2_attribute(site, call):
+    if is_modelv2_attribute(site, call):
         return _plain_variable(given)
-    site.group.require("scoped")
     shape = given.optional("shape")
     if "initializer" not in given and (not shape or _may_fetch_from_a_layer(site, given)):
         site.decline(call, codes.UNSUPPORTED_SHARING, "a variable is fetched by its name alone")
@@ -44,7 +43,7 @@ def convert_get_variable(site: Site, call: cst.Call) -> str:
     return _weight(given, [shape] if shape else [], keywords, name, may_share=True)
 
 
-def _is_modelv2_attribute(site: Site, call: cst.Call) -> bool:
+def is_modelv2_attribute(site: Site, call: cst.Call) -> bool:
     target, _ = assignment(site.module.parent[call]) or (None, None)
     method = site.unit.node
     in_constructor = isinstance(method, cst.FunctionDef) and method.name.value == "__init__"
@@ -86,7 +85,6 @@ def convert_variable(site: Site, call: cst.Call) -> Replacement | None:
     if not site.runs_at_construction:
         return None
     site.require_construction(call)
-    site.group.require("scoped")
     given = bind(site, call, "initial_value trainable")
     value = given.node("initial_value")
     if value and site.flow.is_symbolic(site.module, value):
@@ -100,7 +98,7 @@ def convert_variable(site: Site, call: cst.Call) -> Replacement | None:
 
 def _may_fetch_from_a_layer(site: Site, given: Arguments) -> bool:
     role = str(given.literal("name")).rpartition("/")[2]
-    if "shared" not in site.group.features or role not in _LAYER_ROLES:
+    if not site.needs.shared or role not in _LAYER_ROLES:
         return False
     # A cell or a module has a scope of its own, which other code's layers are not in.
     units = [site.unit] if isinstance(site.unit.node, cst.ClassDef) else site.reached

@@ -32,15 +32,18 @@ DRAWS = [*(f"tf.{name}" for name in RANDOM), *(f"tf.keras.backend.{n}" for n in 
 
 @RULE.on_call(*DRAWS)
 def convert_draw(site: Site, call: cst.Call) -> Replacement | None:
-    """Without a Keras tensor among its arguments, an operation runs once, at construction."""
-    may_freeze = runs_once(site, call) and not is_always_symbolic(site.flow, site.module, call)
-    if not may_freeze or only_initializes(site, call):
+    if not may_freeze(site, call):
         return convert_parameters(site, call) if site.callee(call)[3:] in RESIGNED else None
     takes_shape = site.callee(call).endswith(("normal", "uniform", "binomial"))
     if not takes_shape or not site.module.enclosing(call, cst.FunctionDef):
         site.decline(call, codes.UNTRACKED, "this random draw may not depend on any input")
-    site.group.require("scoped")
     return call_text(site.helper("drawn"), site.code(call.func), *arguments_of(site, call))
+
+
+def may_freeze(site: Site, call: cst.Call) -> bool:
+    """Without a Keras tensor among its arguments, an operation runs once, at construction."""
+    is_constant = runs_once(site, call) and not is_always_symbolic(site.flow, site.module, call)
+    return is_constant and not only_initializes(site, call)
 
 
 def only_initializes(site: Site, call: cst.CSTNode) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 
 import libcst as cst
@@ -78,8 +79,20 @@ for _n in (1, 2, 3):
                 f"{_weights('depthwise', 'pointwise', 'bias')}"
             ),
         )
-_FUNCTIONS = [f"tf.layers.{function}" for function in FORMS]
+FUNCTIONS = [f"tf.layers.{function}" for function in FORMS]
 _CLASSES = {form.keras: function for function, form in FORMS.items()}
+# The form of each call, and the parameters that it takes by position.
+SIGNATURES = {
+    "rllib.linear": (FORMS["dense"], "x size name initializer bias_init"),
+    "rllib.conv2d": (
+        FORMS["conv2d"],
+        "x num_filters name filter_size stride pad dtype collections",
+    ),
+}
+for _function, _form in FORMS.items():
+    _all = f"{_form.positional} {_form.others}"
+    SIGNATURES[f"tf.layers.{_function}"] = _form, f"inputs {_all}"
+    SIGNATURES[f"tf.layers.{_form.keras}"] = _form, re.sub(r"\b(training|reuse)\b", "", _all)
 # Only slim had this one.
 FORMS["depthwise_conv2d"] = LayerForm(
     "DepthwiseConv2D",
@@ -88,17 +101,20 @@ FORMS["depthwise_conv2d"] = LayerForm(
 )
 
 
-@RULE.on_call(*_FUNCTIONS)
+def _bind(site: Site, call: cst.Call) -> Arguments:
+    return bind(site, call, SIGNATURES[site.callee(call)][1])
+
+
+@RULE.on_call(*FUNCTIONS)
 def convert_function(site: Site, call: cst.Call) -> str:
     function = site.callee(call).rpartition(".")[2]
-    form = FORMS[function]
     if is_spelled_out(site, call) or function == "flatten":
-        return applied(bind(site, call, f"inputs {form.positional} {form.others}"), function)
+        return applied(_bind(site, call), function)
     site.require_construction(call)
     return call_text(convert_function_value(site, call.func), *arguments_of(site, call))
 
 
-@RULE.on_reference(*_FUNCTIONS)
+@RULE.on_reference(*FUNCTIONS)
 def convert_function_value(site: Site, node: cst.BaseExpression) -> str:
     function = (site.external(node) or "").rpartition(".")[2]
     form = FORMS[function]
@@ -121,9 +137,7 @@ def convert_function_value(site: Site, node: cst.BaseExpression) -> str:
 @RULE.on_call(*(f"tf.layers.{name}" for name in _CLASSES))
 def convert_class(site: Site, call: cst.Call) -> str:
     function = _CLASSES[site.callee(call).rpartition(".")[2]]
-    form = FORMS[function]
-    others = [name for name in form.others.split() if name not in ("training", "reuse")]
-    return layer(bind(site, call, " ".join([form.positional, *others])), function, may_train=True)
+    return layer(_bind(site, call), function, may_train=True)
 
 
 def applied(arguments: Arguments, function: str, default_name: str | None = None) -> str:
@@ -137,7 +151,7 @@ def applied(arguments: Arguments, function: str, default_name: str | None = None
         return _dropout_by_tensor(arguments, inputs)
     training, is_unnamed = arguments.optional("training"), "name" not in arguments
     built = layer(arguments, function, training not in (None, "False"), default_name)
-    if source and is_unnamed and "shared" in site.group.features and "scoped(" in built:
+    if source and is_unnamed and site.needs.shared and "scoped(" in built:
         # Unnamed layers share by their number, and TensorFlow 1 numbered the inner one first.
         if any(
             name.startswith(("tf.layers.", "slim."))
@@ -204,7 +218,6 @@ def _batch_norm_class(arguments: Arguments, may_train: bool) -> str:
     site = arguments.site
     arguments.only("trainable", True)  # Today a frozen batch norm also stops using the batch.
     arguments.only("renorm", False)
-    site.group.met.add("mask consumer")
     # Whether it is fused decides the moving variance. Today True fails where it cannot be had.
     fused, flag = arguments.certain("fused"), arguments.node("fused")
     arguments.drop("fused")
@@ -227,14 +240,14 @@ def _object_name(arguments: Arguments, function: str) -> str | None:
     if is_set_up and isinstance(site.unit.node, cst.ClassDef) and not site.runs_at_construction:
         return wish  # A Keras layer or model holds it.
     site.require_construction(arguments.call)
-    if "scoped" in site.group.features:
+    if site.needs.scoped:
         return call_text(site.helper("scoped"), default=wish or f'"{function}"')
     return layer_name(site, arguments.call, wish, function)
 
 
 @RULE.on_call("rllib.linear")
 def convert_linear(site: Site, call: cst.Call) -> str:
-    given = bind(site, call, "x size name initializer bias_init")
+    given = _bind(site, call)
     renamed = {"x": "inputs", "size": "units", "initializer": "kernel_initializer"}
     if given.literal("bias_init", 0) != 0:
         bias = call_text(site.tf("constant_initializer"), given.need("bias_init"))
@@ -246,7 +259,7 @@ def convert_linear(site: Site, call: cst.Call) -> str:
 
 @RULE.on_call("rllib.conv2d")
 def convert_conv2d(site: Site, call: cst.Call) -> str:
-    given = bind(site, call, "x num_filters name filter_size stride pad dtype collections")
+    given = _bind(site, call)
     given.only_float32()
     values = {"filter_size": "(3, 3)", "pad": '"same"', **given.values}
     renamed = {"x": "inputs", "num_filters": "filters", "filter_size": "kernel_size"}

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import contextlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+
 import libcst as cst
 
 from rnn_migrate.analysis.syntax import NOT_LITERAL, is_name, sole_statement, walk
 from rnn_migrate.knowledge.tensorflow_names import TODAY
 from rnn_migrate.rules import codes
-from rnn_migrate.rules.arguments import VARIABLE_SCOPE, Arguments, bind, call_text
-from rnn_migrate.rules.naming import meet, opens_policies_scope
+from rnn_migrate.rules.arguments import VARIABLE_SCOPE, Arguments, bind, call_text, is_stable
+from rnn_migrate.rules.naming import opens_policies_scope
 from rnn_migrate.rules.registry import Rule
 from rnn_migrate.rules.site import Declined, Replacement, Site
 
@@ -33,33 +37,114 @@ _SCOPE_MEMBERS = (
 _LOGGING = ("print", "debug", "info", "warning")
 
 
+@dataclass(frozen=True)
+class VariableScope:
+    given: Arguments
+    item: cst.CSTNode  # the `with` item, unless the scope is kept for later
+
+    @property
+    def block(self) -> cst.CSTNode:
+        return self.given.site.module.parent[self.item]
+
+    @property
+    def _calls(self) -> list[cst.Call]:
+        return [node for node in walk(self.block) if isinstance(node, cst.Call)]
+
+    @property
+    def of_policies(self) -> cst.Call | None:
+        """`tf.VariableScope(...)` left the policy's own scope, so all policies met in it."""
+        scope = self.given.node("name_or_scope")
+        is_own = isinstance(scope, cst.Call) and self.given.site.callee(scope) == "tf.VariableScope"
+        return scope if is_own and isinstance(scope, cst.Call) else None
+
+    @property
+    def reuses(self) -> bool:
+        site, block = self.given.site, self.block
+        if not self.of_policies:
+            return self.given.certain("reuse") not in (None, False)
+        is_direct = isinstance(block, cst.With) and opens_policies_scope(site, block)
+        return not is_direct or any(
+            site.flow.functions(site.module, call.func) or "rnn" in site.callee(call)
+            for call in self._calls
+        )
+
+    @property
+    def holds_calls(self) -> bool:
+        """Whether it may name layers that are made elsewhere."""
+        site = self.given.site
+        return any(_may_be_ours(site, call) for call in self._calls if not site.callee(call))
+
+    @property
+    def is_needed_at_run_time(self) -> bool:
+        is_kept = not isinstance(self.item, cst.WithItem) or bool(self.item.asname)
+        is_computed = self.given.literal("name_or_scope") in (NOT_LITERAL, "")
+        return is_kept or is_computed or "default_name" in self.given
+
+    @property
+    def hands_on_initializer(self) -> bool:
+        """Whether its initializer is for layers into whose calls it cannot be written."""
+        site, initializer = self.given.site, self.given.node("initializer")
+        if initializer is None or self.given.literal("initializer") is None:
+            return False
+        for module, call, name in site.flow.callees_within(site.module, self.block):
+            is_made = site.names.callee(module, call) == name
+            is_in_place = is_made and module.contains(self.block, call)
+            if name.startswith(_INHERITING):
+                if not is_in_place or not is_stable(site, initializer, call):
+                    return True
+            elif is_made and name.endswith("Cell"):
+                return True
+        return False
+
+
+def scopes_of(site: Site) -> Iterator[VariableScope]:
+    for call in site.unit.calls if site.in_modelv1 else ():
+        if site.callee(call) == "tf.variable_scope":
+            with contextlib.suppress(Declined):  # The conversion gives the reason.
+                yield VariableScope(bind(site, call, VARIABLE_SCOPE), site.module.parent[call])
+
+
+def reusing_blocks(site: Site) -> Iterator[cst.CSTNode]:
+    """The code that may have run with `reuse` on."""
+    yield from (scope.block for scope in scopes_of(site) if scope.reuses)
+    for node in site.unit.nodes:
+        if type(node) in (cst.Expr, cst.Assert) and _is_reuse_switch(site, node):
+            yield site.module.enclosing(node, cst.With) or site.unit.node
+
+
+@RULE.on_unit
+def reject_reused_layer_objects(site: Site, unit: object) -> None:
+    for block in reusing_blocks(site) if site.needs.shared else ():
+        for module, call, name in site.flow.callees_within(site.module, block):
+            if _is_layer_object(name):
+                message = (
+                    "a layer object took its variables from the scope of its first call, "
+                    "which reuses"
+                )
+                raise Declined(module, call, codes.UNSUPPORTED_SHARING, message)
+
+
+def _is_layer_object(name: str) -> bool:
+    return name.startswith("tf.layers.") and name.rpartition(".")[2][0].isupper()
+
+
 @RULE.on_call("tf.variable_scope")
 def convert_scope(site: Site, call: cst.Call) -> str:
     if not site.in_modelv1 and (name := _name_around_keras(site, call)):
         return f"{site.tf('name_scope')}({name})"
     site.require_construction(call)
-    item = site.module.parent[call]
     given = bind(site, call, VARIABLE_SCOPE)
-    initializer = _initializer(given, item)
+    scope = VariableScope(given, site.module.parent[call])
+    initializer = _initializer(given, scope.item)
     if not _collects_penalties(site):
         given.drop("regularizer")
-    given.drop("values", "auxiliary_name_scope", "use_resource", "caching_device")
+    given.drop("values", "auxiliary_name_scope", "use_resource", "caching_device", "reuse")
     given.only_float32()
-    scope = given.node("name_or_scope")
-    if isinstance(scope, cst.Call) and site.callee(scope) == "tf.VariableScope":
-        given.values["name_or_scope"] = _policies_scope(site, scope, item)
-    elif given.certain("reuse") not in (None, False):
-        _reuse_within(site, site.module.parent[item])
-    given.drop("reuse")
-    inside = (node for node in walk(site.module.parent[item]) if isinstance(node, cst.Call))
-    if any(_may_be_ours(site, other) for other in inside if not site.callee(other)):
-        meet(site, "scope around a call")
-    is_kept = not isinstance(item, cst.WithItem) or item.asname
-    if is_kept or "default_name" in given or given.literal("name_or_scope") in (NOT_LITERAL, ""):
-        site.group.require("scoped")
+    if scope.of_policies:
+        given.values["name_or_scope"] = _policies_scope(site, scope.of_policies)
     name, default = given.need("name_or_scope"), given.optional("default_name")
     given.finish()
-    if "scoped" not in site.group.features:
+    if not site.needs.scoped:
         return f"{site.tf('name_scope')}({name})"
     if initializer:
         return call_text(site.helper("initializing_scope"), name, initializer, default=default)
@@ -111,7 +196,7 @@ def _initializer(given: Arguments, item: cst.CSTNode) -> str | None:
     site, block = given.site, given.site.module.parent[item]
     if given.literal("initializer") is None:
         return None
-    reached = list(site.flow.callees_within(site.module, block))
+    reached = site.flow.callees_within(site.module, block)
     made = [name for module, call, name in reached if site.names.callee(module, call) == name]
     has_cells = any(name.endswith("Cell") for name in made)
     # A cell took the initializer of the scope that it first ran in, and now takes it when made.
@@ -119,11 +204,7 @@ def _initializer(given: Arguments, item: cst.CSTNode) -> str | None:
     is_kept = not isinstance(item, cst.WithItem) or _is_entered_again(site, item)
     if are_apart or is_kept or any("separable" in name.lower() for name in made):
         given.reject("initializer")
-    for module, call, name in reached:
-        is_in_place = module is site.module and module.contains(block, call) and name in made
-        if has_cells or (name.startswith(_INHERITING) and not is_in_place):
-            site.group.require("scoped", "scope_initializers")
-    if "scope_initializers" in site.group.features:
+    if site.needs.scope_initializers:
         return given.take("initializer")
     given.drop("initializer")
     return None
@@ -136,25 +217,11 @@ def _is_entered_again(site: Site, item: cst.WithItem) -> bool:
     return any(not site.module.contains(site.module.parent[item], use) for use in uses)
 
 
-def _reuse_within(site: Site, block: cst.CSTNode) -> None:
-    site.group.require("scoped", "shared")
-    site.group.met.add("reuse")
-    for module, call, name in site.flow.callees_within(site.module, block):
-        if "rnn" in name:
-            site.group.met.add("cell under reuse")
-        elif name.startswith("tf.layers.") and name.rpartition(".")[2][0].isupper():
-            message = (
-                "a layer object took its variables from the scope of its first call, which reuses"
-            )
-            raise Declined(module, call, codes.UNSUPPORTED_SHARING, message)
-
-
 def reject_layer_objects(site: Site, function: cst.CSTNode) -> None:
     """For a function that reused its variables on each call, which a new object would not."""
     for module, call, name in site.flow.callees_within(site.module, function):
-        is_object = name.startswith("tf.layers.") and name.rpartition(".")[2][0].isupper()
         is_cell = name.startswith("tf.nn.rnn_cell.") and name.endswith("Cell")
-        if (is_object or is_cell) and site.names.callee(module, call) == name:
+        if (_is_layer_object(name) or is_cell) and site.names.callee(module, call) == name:
             message = f"each call makes a new `{module.code(call.func)}` on the same variables"
             raise Declined(module, call, codes.UNSUPPORTED_SHARING, message)
 
@@ -162,8 +229,6 @@ def reject_layer_objects(site: Site, function: cst.CSTNode) -> None:
 @RULE.on_call("tf.make_template")
 def convert_template(site: Site, call: cst.Call) -> str:
     site.require_construction(call)
-    site.group.require("scoped", "shared")
-    site.group.met.add("reuse")
     given = bind(site, call, "name_ func_ create_scope_now_")
     given.drop("create_scope_now_")
     function = given.node("func_") or call
@@ -184,20 +249,7 @@ def _may_be_ours(site: Site, call: cst.Call) -> bool:
     )
 
 
-def _policies_scope(site: Site, scope: cst.Call, item: cst.CSTNode) -> str:
-    """`tf.VariableScope(...)` left the policy's own scope, so all policies met in it."""
-    site.group.require("scoped")
-    site.group.met.add("policies scope")
-    block = site.module.parent[item]
-    calls = (node for node in walk(block) if isinstance(node, cst.Call))
-    is_direct = isinstance(block, cst.With) and opens_policies_scope(site, block)
-    for call in calls:
-        if (
-            not is_direct
-            or site.flow.functions(site.module, call.func)
-            or "rnn" in site.callee(call)
-        ):
-            _reuse_within(site, block)
+def _policies_scope(site: Site, scope: cst.Call) -> str:
     given = bind(site, scope, "reuse name")
     given.drop("reuse")
     name = given.need("name")
@@ -212,17 +264,13 @@ def convert_current_scope(site: Site, call: cst.Call) -> str:
     above = site.module.parent[call]
     if isinstance(above, cst.Attribute) and above.attr.value != "name":
         site.decline(call, codes.UNKNOWN_API, "the current variable scope is inspected")
-    site.group.require("scoped")
     return f"{site.helper('Build')}.scope"
 
 
 @RULE.on_node(cst.SimpleStatementLine)
 def drop_reuse_switch(site: Site, line: cst.SimpleStatementLine) -> Replacement | None:
     """In code that built, a name met twice was a reuse, so the switch itself says nothing more."""
-    if not _is_reuse_switch(site, sole_statement(line)):
-        return None
-    _reuse_within(site, site.module.enclosing(line, cst.With) or site.unit.node)
-    return []
+    return [] if _is_reuse_switch(site, sole_statement(line)) else None
 
 
 @RULE.on_node(cst.If)
@@ -231,10 +279,8 @@ def drop_guarded_reuse_switch(site: Site, node: cst.If) -> Replacement | None:
         return None
     blocks = [node.body, *([node.orelse.body] if node.orelse else [])]
     lines = (line for block in blocks for line in block.body)
-    if not all(_is_reuse_switch(site, sole_statement(line) or line) for line in lines):
-        return None
-    _reuse_within(site, site.module.enclosing(node, cst.With) or site.unit.node)
-    return []
+    is_all = all(_is_reuse_switch(site, sole_statement(line) or line) for line in lines)
+    return [] if is_all else None
 
 
 def _is_reuse_switch(site: Site, statement: cst.CSTNode | None) -> bool:

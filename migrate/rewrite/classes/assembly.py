@@ -10,7 +10,7 @@ from rnn_migrate.analysis.classes import HOOKS, ProjectClass
 from rnn_migrate.analysis.model import LOSS_HOOKS, Model
 from rnn_migrate.analysis.module import Module
 from rnn_migrate.analysis.reach import Unit
-from rnn_migrate.analysis.syntax import block_statements, parameters, sole_statement
+from rnn_migrate.analysis.syntax import block_statements, sole_statement
 from rnn_migrate.rewrite.classes import early_classes
 from rnn_migrate.rewrite.classes.constructor import OwnConstructor
 from rnn_migrate.rewrite.classes.hierarchy import Hierarchy
@@ -20,7 +20,6 @@ from rnn_migrate.rewrite.engine import advice
 from rnn_migrate.rewrite.engine.converter import Converter, Note, Vocabulary
 from rnn_migrate.rewrite.text import editing
 from rnn_migrate.rewrite.text.imports import Imports
-from rnn_migrate.rules.rllib.model_members import note_built_in
 from rnn_migrate.rules.site import Group
 
 Edits = dict[cst.CSTNode, editing.Edit]
@@ -66,18 +65,8 @@ class Assembly:
         if own := cls.method("__init__"):
             converter = self.converters[self.graph.unit(cls.module, own)]
             self.constructors[cls] = OwnConstructor(converter, cls)
-        if model.built_in_base:
-            note_built_in(self.group, model.built_in_base)
         if (hook := inlinable_hook(model, self.group)) and isinstance(wiring, Recurrent):
             self.inlined[cls] = InlinedHook(self.converters[hook], wiring)
-        for hook in model.inherited(model.hook_name or ""):
-            self.converters[hook].may_take_scope = self._only_rllib_calls(hook)
-
-    def _only_rllib_calls(self, hook: Unit) -> bool:
-        node = cst.ensure_type(hook.node, cst.FunctionDef)
-        has_stars = node.params.star_kwarg or node.params.star_arg is not cst.MaybeSentinel.DEFAULT
-        called = (units for model in self.group.models for units in model.build.targets.values())
-        return len(parameters(node)) == 4 and not has_stars and all(hook not in u for u in called)
 
     def _class(self, cls: ProjectClass, edits: Edits) -> editing.Edit:
         """`cls` may also be a mixin, which gains nothing."""

@@ -6,12 +6,12 @@ from collections.abc import Callable
 
 import libcst as cst
 
+from rnn_migrate.analysis.flow import key_of
 from rnn_migrate.analysis.model import Model
 from rnn_migrate.analysis.module import Module
-from rnn_migrate.analysis.syntax import parameters
+from rnn_migrate.analysis.syntax import parameters, string_value
 from rnn_migrate.knowledge.rllib_names import MOVED
 from rnn_migrate.rewrite.classes.methods import training_flag_method, variables_method
-from rnn_migrate.rewrite.classes.wiring import mentioned
 from rnn_migrate.rewrite.engine.converter import Vocabulary
 from rnn_migrate.rewrite.text import editing
 from rnn_migrate.rewrite.text.imports import Imports
@@ -38,11 +38,7 @@ def assemble(
             inside[arg.value] = cst.Name(base)
     node = cst.ensure_type(editing.replace_nodes(module, cls.node, inside), cst.ClassDef)
     added = []
-    if (
-        "is_training" in group.met
-        and "is_training" in mentioned(model.build)
-        and "forward" in cls.members
-    ):
+    if "forward" in cls.members and _reads_training_flag(model):
         added += training_flag_method(imports, f"self.{words.members['training_flag']}")
     if _lists_variables_wrongly(model, group) and not cls.bases and "variables" not in cls.members:
         added += variables_method(imports)
@@ -51,6 +47,11 @@ def assemble(
         body, _ = editing.attach_comments([*node.body.body, *methods])
         node = node.with_changes(body=node.body.with_changes(body=body))
     edits[cls.node] = node
+
+
+def _reads_training_flag(model: Model) -> bool:
+    lookups = (key_of(node) for unit in model.build.units for node in unit.nodes)
+    return any(string_value(key) == "is_training" for _, key in filter(None, lookups))
 
 
 def _lists_variables_wrongly(model: Model, group: Group) -> bool:

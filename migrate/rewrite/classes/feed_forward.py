@@ -64,14 +64,14 @@ class FeedForward(Wiring):
                 unit.module.is_target(node) or name in ("num_outputs", "_num_outputs")
             ):
                 return "critic"
-        is_read = "input_dict" in self.read or ("options" in self.read and self._reads_switches)
+        is_read = "input_dict" in self.facts.attributes_read or (
+            "options" in self.facts.attributes_read and self._reads_switches
+        )
         return "critic" if self.prepares or is_read else "self"
 
     @property
     def _reads_switches(self) -> bool:
-        return (
-            bool({"free_log_std", "use_lstm"} & self.strings) or "nested network" in self.group.met
-        )
+        return bool({"free_log_std", "use_lstm"} & self.facts.strings) or self.facts.nests_networks
 
     def critic_copy(self) -> list[str]:
         if self._critic == "self":
@@ -90,7 +90,7 @@ class FeedForward(Wiring):
             lines.append('options = {**model_config, "free_log_std": False, "use_lstm": False}')
         if critic != "self":
             lines.append(f"critic.num_outputs, critic.model_config = 1, {options}")
-            if "input_dict" in self.read:
+            if "input_dict" in self.facts.attributes_read:
                 lines.append("critic.input_dict = self.input_dict")
         call = self.hook_call("1", options, critic, inputs)
         hooks = self.model.inherited(self.model.hook_name or "")
@@ -101,7 +101,7 @@ class FeedForward(Wiring):
             built.insert(
                 0, f"{self.member('prepare_step', critic)}(obs_space, action_space, 1, {options})"
             )
-        if "scoped" in self.group.features:
+        if self.group.needs.scoped:
             built = [
                 f'with {self.imports.helper("layer_scope")}("value_function"):',
                 *indented(built),

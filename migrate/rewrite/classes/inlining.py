@@ -35,7 +35,7 @@ def inlinable_hook(model: Model, group: Group) -> Unit | None:
     is_alone = len(model.cls.lineage) == 1 and not model.has_subclasses and not model.built_in_base
     if not (is_alone and model.recurrent and model.hook_name == "_build_layers_v2"):
         return None
-    if "scoped" in group.features or "__init__" in model.cls.members:
+    if group.needs.scoped or "__init__" in model.cls.members:
         return None
     hook = model.inherited(model.hook_name)[0]
     module, method = hook.module, cst.ensure_type(hook.node, cst.FunctionDef)

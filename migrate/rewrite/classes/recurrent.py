@@ -143,7 +143,7 @@ class Recurrent(Wiring):
         values = self.group.flow.assigned_to("state_init", [self.model])
         return (
             all(self._is_zeros(*value) for value in values) and bool(values)
-        ) or "state from built-in" in self.group.met
+        ) or "rllib.LSTM" in self.facts.built_in_networks
 
     def _is_zeros(self, module: Module, node: cst.CSTNode) -> bool:
         if isinstance(node, cst.BinaryOperation):
@@ -205,7 +205,9 @@ class StackedLSTM(Recurrent, FeedForward):
             "",
         ]
         options = (
-            '{**model_config, "use_lstm": True}' if "use_lstm" in self.strings else "model_config"
+            '{**model_config, "use_lstm": True}'
+            if "use_lstm" in self.facts.strings
+            else "model_config"
         )
         trunk = [*self.start("obs"), f"_, features = {self.hook_call('num_outputs', options)}"]
         lines += self.building("inputs", [*trunk, *self._lstm(), "", *self._values()])

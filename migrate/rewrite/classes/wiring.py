@@ -6,14 +6,9 @@ import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import libcst as cst
-
 from rnn_migrate.analysis.classes import HOOKS
-from rnn_migrate.analysis.flow import key_of, mutated
+from rnn_migrate.analysis.facts import PREVIOUS, ModelFacts
 from rnn_migrate.analysis.model import Model
-from rnn_migrate.analysis.module import Module
-from rnn_migrate.analysis.reach import Reach
-from rnn_migrate.analysis.syntax import parameters, string_value
 from rnn_migrate.knowledge.rllib_names import MOVED
 from rnn_migrate.rewrite.classes.methods import (
     indented,
@@ -29,24 +24,13 @@ from rnn_migrate.rules.site import Group
 SIGNATURE = "obs_space, action_space, num_outputs, model_config, name"
 TF_MODEL, RECURRENT_NETWORK = MOVED["rllib.TFModelV2"], MOVED["rllib.RecurrentNetwork"]
 CATALOG = "ray.rllib.models.ModelCatalog"
-_PREVIOUS = ("prev_actions", "prev_rewards")
-_HOOK_RESULTS = ("outputs", "last_layer")
-
-
-def mentioned(reach: Reach) -> set[str]:
-    """The strings in some code, and the SampleBatch constants that stand for strings."""
-    nodes = [node for unit in reach.units for node in unit.nodes]
-    constants = {
-        name.rpartition(".")[2].lower() for _, _, name in reach.externals() if "SampleBatch" in name
-    }
-    return constants | {text for node in nodes if (text := string_value(node))}
 
 
 def possible_options(models: Sequence[Model]) -> set[str]:
     """Names that custom options may have. Today they also reach `__init__` as keywords."""
     configs = (config for model in models for config in model.configs)
     configured = {key for config in configs for key in config.get("custom_options", ())}
-    return configured.union(*(mentioned(model.build) for model in models))
+    return configured.union(*(model.build.strings for model in models))
 
 
 @dataclass
@@ -67,72 +51,22 @@ class Wiring:
     def local(self, name: str) -> str:
         return name
 
-    @functools.cached_property
-    def strings(self) -> set[str]:
-        """A hook that unpacks its input dict, or computes a key, may read any of the inputs."""
-        strings = set().union(*(mentioned(model.build) for model in self._with_nested))
-        return strings | {*_PREVIOUS, "is_training"} if self._reads_any_key() else strings
-
-    @functools.cached_property
-    def _with_nested(self) -> list[Model]:
-        found = [self.model]
-        for outer in found:
-            found += [m for m in self.group.models if m.cls in outer.parts and m not in found]
-        return found
-
-    def _reads_any_key(self) -> bool:
-        for unit in (unit for model in self._with_nested for unit in model.build.units):
-            for node in unit.nodes:
-                mapping, key = key_of(node) or (
-                    node.value if isinstance(node, cst.Arg) and node.star else None,
-                    None,
-                )
-                if isinstance(mapping, cst.Name) and self._is_input_dict(unit.module, mapping):
-                    if not string_value(key) and not self.group.flow.names.external(
-                        unit.module, key
-                    ):
-                        return True
-        return False
-
-    def _is_input_dict(self, module: Module, name: cst.Name) -> bool:
-        return any(
-            binding.node in self._input_parameters for binding in module.lookup(name.value, name)
-        )
-
     @property
-    def _input_parameters(self) -> set[cst.Param]:
-        hooks = (
-            cst.ensure_type(hook.node, cst.FunctionDef)
-            for model in self._with_nested
-            for hook in model.inherited(HOOKS[0])
-        )
-        return {parameters(hook)[1] for hook in hooks}
+    def facts(self) -> ModelFacts:
+        return self.group.facts[self.model]
 
     @property
     def previous(self) -> list[str]:
-        return [key for key in _PREVIOUS if key in self.strings or "previous" in self.group.met]
+        return [key for key in self.facts.inputs if key in PREVIOUS]
 
     @property
     def other_inputs(self) -> list[str]:
-        return [*self.previous, *(["is_training"] if "is_training" in self.strings else [])]
+        return [*self.previous, *(key for key in self.facts.inputs if key not in PREVIOUS)]
 
-    @functools.cached_property
-    def read(self) -> set[str]:
-        """The attributes that the class's code reads."""
-        reaches = (self.model.build, self.model.loss)
-        found = (item for reach in reaches for item in self.model.attributes(reach))
-        names = {name for unit, node, name in found if not unit.module.is_target(node)}
-        return names | (self.group.met & {"last_layer"})
-
-    @functools.cached_property
+    @property
     def exposed(self) -> list[str]:
         """Tensors that the loss hooks read. They are rebound by every forward pass."""
-        flow, model = self.group.flow, self.model
-        written = {n for u, node, n in model.attributes(model.build) if u.module.is_target(node)}
-        written |= {*_HOOK_RESULTS, "seq_lens", "input_dict"}
-        reads = ((u.module, node, n) for u, node, n in model.attributes(model.loss) if n in written)
-        names = (name for module, node, name in reads if flow.is_symbolic(module, node))
-        return [self.member(name) for name in dict.fromkeys(names)]
+        return [self.member(name) for name in self.facts.loss_tensors]
 
     def layer_name(self, name: str) -> str:
         taken = {text.strip("'\"") for text in self.group.layer_names}
@@ -204,29 +138,24 @@ class Wiring:
     ) -> str:
         if self.model.hook_name == HOOKS[1]:
             inputs = f'{inputs}["obs"]' if inputs == "input_dict" else "features"
-        elif self.changes_its_inputs and not self.model.recurrent:
+        elif self.facts.changes_inputs and not self.model.recurrent:
+            # Old RLlib gave each network an input dict of its own.
             inputs = f"{self.tf('nest.map_structure')}(lambda part: part, {inputs})"
         return f"{self.member(self.model.hook_name or '', owner)}({inputs}, {width}, {options})"
 
-    @functools.cached_property
-    def changes_its_inputs(self) -> bool:
-        """Old RLlib gave each network an input dict of its own."""
-        given = self._input_parameters
-        changed = (
-            (u.module, mutated(u.module, n)) for u in self.model.build.units for n in u.nodes
-        )
-        found = (self.group.flow.candidates(module, node) for module, node in changed if node)
-        return any(value in given for candidates in found for _, value in candidates)
-
     def publish(self, outputs: str, features: str) -> list[str]:
         values = {"outputs": outputs, "last_layer": features}
-        return [f"self.{name} = {code}" for name, code in values.items() if name in self.read]
+        return [
+            f"self.{name} = {code}"
+            for name, code in values.items()
+            if name in self.facts.attributes_read
+        ]
 
     def start(self, flat: str) -> list[str]:
         """What old RLlib had set on the model before it called the hook."""
         lines = (
             [f'self.input_dict = {{**input_dict, "obs": {flat}}}']
-            if "input_dict" in self.read
+            if "input_dict" in self.facts.attributes_read
             else []
         )
         if self.prepares:
@@ -256,7 +185,7 @@ class Wiring:
         return f"{self.imports.helper('AppendLogStd')}({self.layer_name('log_std')})({mean})"
 
     def building(self, anchor: str, lines: list[str]) -> list[str]:
-        if "scoped" not in self.group.features:
+        if not self.group.needs.scoped:
             return lines
         return [f"with {self.imports.helper('new_model')}({anchor}):", *indented(lines)]
 
@@ -300,15 +229,6 @@ class Wiring:
                 "custom_loss(self, policy_loss, loss_inputs)",
                 ["# RLlib passes a list of losses.", each],
             )
-        if self._holds_layers():
+        if self.facts.holds_layers:
             lines += variables_method(self.imports)
         return lines
-
-    def _holds_layers(self) -> bool:
-        held = (
-            item
-            for item in self.model.attributes(self.model.build)
-            if item[0].module.is_target(item[1])
-        )
-        holds = any(self.group.flow.holds_layers(unit.module, node) for unit, node, _ in held)
-        return holds or "repeated variable names" in self.group.met

@@ -45,11 +45,10 @@ class Converter(Site):
         self.unit, self.group, self.models = unit, group, models
         self.imports, self.words = imports, words
         self.locals: Mapping[str, str] = {}  # members that become variables when inlined
-        self.may_take_scope = False
         self.scope_name: str | None = None
         self.is_portable = True
         self.notes: list[Note] = []
-        self._planned: dict[cst.CSTNode, Callable[[], Replacement]] = {}
+        self._planned: dict[cst.CSTNode, list[Callable[[], Replacement]]] = {}
         self._done: dict[cst.CSTNode, editing.Edit] = {}
         self._fresh: set[str] = set()
         self._loop_variables: dict[str, str] = {}
@@ -76,7 +75,7 @@ class Converter(Site):
         return self.module.code(self.convert(node))
 
     def replace(self, node: cst.CSTNode, build: Callable[[], Replacement]) -> None:
-        self._planned[node] = build
+        self._planned.setdefault(node, []).append(build)
 
     def tf(self, name: str) -> str:
         return f"{self.imports.module_alias('tensorflow')}.{name}"
@@ -136,9 +135,9 @@ class Converter(Site):
         return self._done[node]
 
     def _replacement(self, node: cst.CSTNode) -> Replacement:
-        if planned := self._planned.pop(node, None):
+        if planned := self._planned.get(node):
             self.is_portable = False
-            return planned()
+            return planned.pop()()  # If it converts the node, it gets the plan before it.
         if isinstance(node, cst.SimpleStatementLine):
             if (kept := self.imports.without_dead_bindings(node)) is not node:
                 return kept

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 
@@ -17,8 +18,8 @@ from rnn_migrate.rewrite.engine.converter import Converter, Note, Vocabulary
 from rnn_migrate.rewrite.engine.shared_helpers import SharedHelpers
 from rnn_migrate.rewrite.text.editing import Edit
 from rnn_migrate.rewrite.text.imports import Imports
-from rnn_migrate.rules.combined_idioms import check_interplay
-from rnn_migrate.rules.site import Declined, Feature, FeatureNeeded, Group
+from rnn_migrate.rules import needs
+from rnn_migrate.rules.site import Declined, Group
 
 
 class ModelsDeclined(Exception):
@@ -46,20 +47,32 @@ def convert_group(
             family.check(model, flow, models)
         except Declined as reason:
             raise ModelsDeclined([model], reason) from None
-    features: set[Feature] = set()
-    helpers = SharedHelpers(models, rewritten)
-    while True:
-        group = Group(models, flow, features)
-        words = Vocabulary(family.member_names(models), helpers.names)
-        try:
-            result = _attempt(group, words, imports, helpers, use_lstm)
-        except FeatureNeeded as needed:
-            features = features | set(needed.features)
-        except Declined as reason:
-            raise ModelsDeclined(_concerned(models, reason), reason) from None
-        else:
-            if result:
-                return result
+    group, helpers = Group(models, flow), SharedHelpers(models, rewritten)
+    try:
+        needs.survey(group, list(_converters(group, Vocabulary(), imports).values()))
+        result = None
+        while not result:
+            words = Vocabulary(family.member_names(models), helpers.names)
+            result = _attempt(
+                dataclasses.replace(group, layer_names=[*group.layer_names]),
+                words,
+                imports,
+                helpers,
+                use_lstm,
+            )
+    except Declined as reason:
+        raise ModelsDeclined(_concerned(models, reason), reason) from None
+    return result
+
+
+def _converters(
+    group: Group, words: Vocabulary, imports: Callable[[Module], Imports]
+) -> dict[Unit, Converter]:
+    converters = {}
+    for unit in _outermost(group.models):
+        reaching = [model for model in group.models if unit in model.units]
+        converters[unit] = Converter(unit, group, reaching, imports(unit.module), words)
+    return converters
 
 
 def _attempt(
@@ -70,13 +83,9 @@ def _attempt(
     use_lstm: bool,
 ) -> ConvertedGroup | None:
     """None if helpers turned out to need copies, whose names the next attempt will know."""
-    converters = {}
-    for unit in _outermost(group.models):
-        reaching = [model for model in group.models if unit in model.units]
-        converters[unit] = Converter(unit, group, reaching, imports(unit.module), words)
+    converters = _converters(group, words, imports)
     assembly = Assembly(group, words, imports, converters, use_lstm)
     edits = {unit: converter.run() for unit, converter in converters.items()}
-    check_interplay(group, list(converters.values()))
     if helpers.plan_copies(
         [unit for unit, converter in converters.items() if not converter.is_portable]
     ):

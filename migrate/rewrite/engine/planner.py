@@ -19,7 +19,6 @@ from rnn_migrate.analysis.syntax import walk
 from rnn_migrate.collector import without_collecting
 from rnn_migrate.diagnostics import Code, Diagnostic
 from rnn_migrate.rewrite import model_configs, removed_apis
-from rnn_migrate.rewrite.classes.wiring import mentioned
 from rnn_migrate.rewrite.engine import self_check
 from rnn_migrate.rewrite.engine.cluster import Cluster, convert_cluster
 from rnn_migrate.rewrite.engine.fixing import fix_project
@@ -95,7 +94,7 @@ class Attempt:
         ]
         skipped = {unit.node for model in survey.all_models for unit in model.units}
         skipped |= {cls.node for cls in survey.model_classes}
-        keeps_state_shape = any("state_shape" in mentioned(model.build) for model in self.migrated)
+        keeps_state_shape = any("state_shape" in model.build.strings for model in self.migrated)
         names = [
             f"{q}{name}{q}"
             for _, called, migrated in known
