@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import libcst as cst
 
 from rnn_migrate.analysis.classes import HOOKS, is_super
-from rnn_migrate.analysis.flow import Flow, key_of, mutated
+from rnn_migrate.analysis.flow import Flow, copied, key_of, mutated
 from rnn_migrate.analysis.libraries import BUILT_IN_NETWORKS
 from rnn_migrate.analysis.model import Model
 from rnn_migrate.analysis.module import Module
@@ -81,7 +81,7 @@ def facts_of(model: Model, group: Sequence[Model], flow: Flow, needs: Needs) -> 
 
 
 def _reads_any_key(model: Model, flow: Flow, input_dicts: set[cst.Param]) -> bool:
-    """Whether the input dict is used otherwise than by a literal key, here or where it is passed."""
+    """Whether the input dict is used otherwise than by a literal key, wherever it goes."""
     for unit in model.build.units:
         module = unit.module
         for node in unit.references:
@@ -109,6 +109,8 @@ def _lookup(module: Module, node: cst.CSTNode) -> tuple[cst.CSTNode | None, cst.
 def _hands_on(flow: Flow, module: Module, node: cst.CSTNode) -> bool:
     """Whether the value goes whole to where it is followed, or to what reads only known keys."""
     above = module.parent[node]
+    if node in copied(copy := module.parent[above]):
+        return _hands_on(flow, module, copy)
     if not isinstance(above, cst.Arg) or above.star:
         return isinstance(above, cst.Assign) and not elements(above.targets[0].target)
     func = getattr(module.parent[above], "func", above)

@@ -13,7 +13,7 @@ from rnn_migrate.analysis.model import Model
 from rnn_migrate.analysis.module import FUNCTIONS, Binding, Module
 from rnn_migrate.analysis.names import Defined
 from rnn_migrate.analysis.reach import Unit, passed_to
-from rnn_migrate.analysis.syntax import children, index_of, parameters, walk
+from rnn_migrate.analysis.syntax import children, index_of, is_name, parameters, walk
 
 Located = tuple[Module, cst.CSTNode]
 
@@ -108,13 +108,14 @@ class Flow:
                 pending += self.sources(module, node)
 
     def aliases(self, module: Module, node: cst.CSTNode) -> Iterator[cst.CSTNode]:
-        """The expressions and parameters whose whole value `node` can be."""
+        """The expressions and parameters that the dict `node` can be, or be a copy of."""
         pending, seen = [(module, node)], set()
         while pending:
             module, node = pending.pop()
             if node not in seen:
                 seen.add(node)
                 yield node
+                pending += [(module, original) for original in copied(node)]
                 pending += self.sources(module, node)
 
     def is_followed(self, module: Module, callee: cst.CSTNode) -> bool:
@@ -312,6 +313,18 @@ def mutated(module: Module, node: cst.CSTNode) -> cst.BaseExpression | None:
         return node.value if is_changed else None
     is_changing = isinstance(node, cst.Attribute) and node.attr.value in (*_GROWING, "pop")
     return node.value if is_changing and isinstance(node, cst.Attribute) else None
+
+
+def copied(node: cst.CSTNode) -> list[cst.BaseExpression]:
+    """The `x` of `dict(x, ...)`, `{**x, ...}` and `x.copy()`."""
+    if isinstance(node, cst.Dict):
+        return [item.value for item in node.elements if isinstance(item, cst.StarredDictElement)]
+    if isinstance(node, cst.Call) and is_name(node.func, "dict"):
+        return [arg.value for arg in node.args if not arg.keyword]
+    method = node.func if isinstance(node, cst.Call) else None
+    return (
+        [method.value] if isinstance(method, cst.Attribute) and method.attr.value == "copy" else []
+    )
 
 
 def _values(statement: cst.CSTNode) -> list[cst.CSTNode]:

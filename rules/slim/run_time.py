@@ -27,8 +27,9 @@ def layers_of(site: Site, call: cst.Call) -> Iterator[tuple[str, Arguments]]:
         given = bind(site, call, FUNCTIONS[function][0])
     elif loop := loop_of(site, call):
         function, given = loop.function, loop.arguments()
-        if given.literal("scope") is not None:
-            given.values["scope"] = cst.parse_expression('"{}/{}".format(scope, index)')
+        if (scope := given.node("scope")) and given.literal("scope") is not None:
+            numbered = f'"{{}}/{{}}".format({site.module.code(scope)}, index)'
+            given.values["scope"] = cst.parse_expression(numbered)
     else:
         return
     found: tuple[str, Arguments] | None = function, given
