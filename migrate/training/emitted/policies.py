@@ -1,0 +1,46 @@
+"""Mixins for configs, and for policies of the old API stack in either framework."""
+
+from ray.rllib.evaluation.postprocessing import compute_advantages
+
+
+class AnyBatchSize:
+    def validate_train_batch_size_vs_rollout_fragment_length(self):
+        """Whole fragments are sampled until there are enough, so any size will do."""
+
+
+class ShuffleRows:
+    """Without this, a minibatch is a run of consecutive steps."""
+
+    def load_batch_into_buffer(self, batch, buffer_index=0):
+        if not self.is_recurrent():
+            batch.shuffle()
+        return super().load_batch_into_buffer(batch, buffer_index)
+
+
+class TimeLimitsEndReturns:
+    """An episode that runs out of time is over: gym had only one `done`."""
+
+    def postprocess_trajectory(self, batch, other_agent_batches=None, episode=None):
+        if batch["truncateds"][-1]:
+            batch["terminateds"][-1] = True
+        return super().postprocess_trajectory(batch, other_agent_batches, episode)
+
+
+class PlainAdvantages:
+    """Keeps the advantages from PPO's training step, which would standardise them."""
+
+    def postprocess_trajectory(self, batch, other_agent_batches=None, episode=None):
+        batch = super().postprocess_trajectory(batch, other_agent_batches, episode)
+        batch["plain_advantages"] = batch["advantages"]
+        return batch
+
+    def update_kl(self, sampled_kl):
+        """There is no KL penalty to adapt."""
+
+
+class DiscountedReturns:
+    """The advantage is the return up to the end of the fragment, with no baseline."""
+
+    def postprocess_trajectory(self, batch, other_agent_batches=None, episode=None):
+        gamma = self.config["gamma"]
+        return compute_advantages(batch, 0.0, gamma, use_gae=False, use_critic=False)
