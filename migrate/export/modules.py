@@ -1,23 +1,17 @@
-"""Prints a network as a torch ModelV2 or as an RLModule."""
+"""Prints a migrated model as a torch ModelV2 or as an RLModule."""
 
 from __future__ import annotations
 
-import textwrap
-from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-from gymnasium import spaces
 from ray.rllib.core.rl_module.torch import TorchRLModule
-from ray.rllib.models.preprocessors import ATARI_RAM_OBS_SHAPE
 from ray.rllib.models.torch.recurrent_net import RecurrentNetwork
-from ray.rllib.utils.spaces.space_utils import flatten_space
 
-from rnn_migrate.export.helpers import complete
-from rnn_migrate.export.network import Feed, Network, translate_model
+from rnn_migrate.export.network import Network, translate_model
 from rnn_migrate.export.order import ExportOrder
-from rnn_migrate.export.values import literal, number
+from rnn_migrate.export.templates import Interface, module_source
+from rnn_migrate.export.torch_code import feed_for
 
 # What the base classes set on an instance, and what the printed classes add.
 _INSTANCE_ATTRIBUTES = (
@@ -26,7 +20,6 @@ _INSTANCE_ATTRIBUTES = (
     "tower_stats compute_values"
 )
 _ATTRIBUTES = [*dir(RecurrentNetwork), *dir(TorchRLModule), *_INSTANCE_ATTRIBUTES.split()]
-_PREVIOUS = {"prev_actions": '"actions", action_space', "prev_rewards": '"rewards"'}
 
 
 @dataclass(frozen=True)
@@ -37,21 +30,11 @@ class ExportedModule:
 
 
 def print_module(model: Any, observation_space: Any, order: ExportOrder) -> ExportedModule:
-    has_state = len(model.get_initial_state()) > 0
-    if order.target == "torch":
-        previous = "self._{}" if has_state else 'input_dict["{}"]'
-        feed = Feed(previous, False, "state[{}]", "seq_lens", "self.training")
-    else:
-        feed = Feed('batch["{}"]', True, 'state["{}"]', "seq_lens", "training")
+    feed = feed_for(order.target, has_state=len(model.get_initial_state()) > 0)
     network = translate_model(model, feed, _ATTRIBUTES)
-    if order.target == "torch":
-        constructor = _model_constructor(network, observation_space)
-        code = (_recurrent_model if has_state else _feed_forward_model)(network, order, constructor)
-    else:
-        set_up = _set_up(network, order, model, observation_space)
-        code = [*_rl_module(network, order, model), "", "", *set_up]
     notes = [*network.members.notes, *_left_behind(model)]
-    return ExportedModule(complete(_header(order, notes), "\n".join(code)), network, notes)
+    interface = Interface(observation_space, model.action_space, model.model_config["max_seq_len"])
+    return ExportedModule(module_source(network, interface, order, notes), network, notes)
 
 
 def _left_behind(model: Any) -> list[str]:
@@ -64,180 +47,3 @@ def _left_behind(model: Any) -> list[str]:
     if name := model.model_config.get("custom_action_dist"):
         notes.append(f"The action distribution {name!r} is not exported. Port it before acting.")
     return notes
-
-
-def _header(order: ExportOrder, notes: Sequence[str]) -> str:
-    kind = "an RLModule" if order.target == "rlmodule" else "a PyTorch model"
-    lines = [
-        f'"""{order.name} as {kind}.',
-        "",
-        "Its sizes and branches are specific to the scenario below. For other spaces or options,",
-        "edit it or export it again.",
-        '"""',
-        "",
-    ]
-    for text in (*order.scenario, *(f"Note: {note}" for note in notes)):
-        lines += textwrap.wrap(text, 100, initial_indent="# ", subsequent_indent="#     ")
-    return "\n".join(lines)
-
-
-def _block(header: str, body: Iterable[str]) -> list[str]:
-    lines = [header]
-    for line in body:
-        if line or lines[-1] not in ("", header):
-            lines.append(f"    {line}".rstrip())
-    return lines
-
-
-def _class(header: str, *methods: list[str]) -> list[str]:
-    return _block(header, [line for method in methods if method for line in ("", *method)])
-
-
-def _layers(network: Network) -> list[str]:
-    return [line for group in network.members.groups for line in ("", *group)]
-
-
-def _initial_state(network: Network) -> list[str]:
-    def tensor(part: np.ndarray) -> str:
-        if not part.any():
-            return f"torch.zeros({', '.join(map(str, part.shape)) or '()'})"
-        if part.min() == part.max():
-            return f"torch.full({list(part.shape)}, {number(part.flat[0])})"
-        return f"torch.tensor({literal(part)})"
-
-    return [tensor(part) for part in network.initial_state]
-
-
-def _has_keys(space: Any) -> bool:
-    is_tuple = isinstance(space, spaces.Tuple)
-    return any(map(_has_keys, space)) if is_tuple else isinstance(space, spaces.Dict)
-
-
-def _model_constructor(network: Network, observation_space: Any) -> list[str]:
-    arguments = "obs_space, action_space, num_outputs, model_config, name"
-    views = [
-        f'self.view_requirements["{name}"] = ViewRequirement({source}, shift=-1)'
-        for name, source in _PREVIOUS.items()
-        if name in network.reads
-    ]
-    body = ["nn.Module.__init__(self)", f"super().__init__({arguments})", *views]
-    body += ["require_sorted_keys(obs_space)"] if _has_keys(observation_space) else []
-    body += _layers(network)
-    return _block(f"def __init__(self, {arguments}, **kwargs):", body)
-
-
-def _recurrent_model(network: Network, order: ExportOrder, constructor: list[str]) -> list[str]:
-    kept = [f'self._{name} = input_dict["{name}"]' for name in _PREVIOUS if name in network.reads]
-    forward = _block(
-        "def forward(self, input_dict, state, seq_lens):",
-        [*kept, "return super().forward(input_dict, state, seq_lens)"],
-    )
-    results = [
-        f"self._values = {network.values}",
-        f"return {network.logits}, [{', '.join(network.state)}]",
-    ]
-    return _class(
-        f"class {order.name}(RecurrentNetwork, nn.Module):",
-        constructor,
-        forward if kept else [],
-        _block("def forward_rnn(self, inputs, state, seq_lens):", network.statements + results),
-        _block("def get_initial_state(self):", [f"return [{', '.join(_initial_state(network))}]"]),
-        _block("def value_function(self):", ["return self._values.reshape(-1)"]),
-    )
-
-
-def _feed_forward_model(network: Network, order: ExportOrder, constructor: list[str]) -> list[str]:
-    body = [
-        'inputs = input_dict["obs_flat"].float()',
-        *network.statements,
-        f"self._values = {network.values}",
-        f"return {network.logits}, state",
-    ]
-    return _class(
-        f"class {order.name}(TorchModelV2, nn.Module):",
-        constructor,
-        _block("def forward(self, input_dict, state, seq_lens):", body),
-        _block("def value_function(self):", ["return self._values"]),
-    )
-
-
-def _keyed(parts: Sequence[str]) -> str:
-    return "{" + ", ".join(f'"{index}": {part}' for index, part in enumerate(parts)) + "}"
-
-
-def _rl_module(network: Network, order: ExportOrder, model: Any) -> list[str]:
-    has_state = bool(network.initial_state)
-    setup = _layers(network) or ["pass"]
-    if not isinstance(model.action_space, spaces.Discrete | spaces.Box):
-        choose = 'Catalog._get_dist_cls_from_action_space(self.action_space, framework="torch")'
-        setup += ["", f"self.action_dist_cls = {choose}"]
-    body = [f"inputs = batch[Columns.OBS].float().flatten({1 + has_state})"]
-    outputs = ["Columns.ACTION_DIST_INPUTS: logits", "Columns.VF_PREDS: values"]
-    if has_state:
-        body.append("state = batch[Columns.STATE_IN]")
-        outputs.append(f"Columns.STATE_OUT: {_keyed(network.state)}")
-    if "seq_lens" in network.reads:
-        whole = f"inputs.new_full([len(inputs)], {'inputs.shape[1]' if has_state else 1})"
-        body += [f"whole = {whole}", "seq_lens = batch.get(Columns.SEQ_LENS, whole).long()"]
-    body += [*network.statements, f"logits = {network.logits}", f"values = {network.values}"]
-    flag = ", training=False" if "is_training" in network.reads else ""
-    train = [
-        f"outputs = self._forward(batch{flag.replace('False', 'True')})",
-        "# The learner hands these back to compute_values, which saves it a second pass.",
-        "outputs[Columns.EMBEDDINGS] = outputs.pop(Columns.VF_PREDS)",
-        "return outputs",
-    ]
-    values = "self._forward(batch)[Columns.VF_PREDS] if embeddings is None else embeddings"
-    initial = _block("def get_initial_state(self):", [f"return {_keyed(_initial_state(network))}"])
-    return _class(
-        f"class {order.name}(TorchRLModule, ValueFunctionAPI):",
-        _block("def setup(self):", setup),
-        _block(
-            f"def _forward(self, batch{flag}, **kwargs):",
-            [*body, f"return {{{', '.join(outputs)}}}"],
-        ),
-        _block("def _forward_train(self, batch, **kwargs):", train),
-        _block("def compute_values(self, batch, embeddings=None):", [f"return {values}"]),
-        initial if has_state else [],
-    )
-
-
-def _set_up(network: Network, order: ExportOrder, model: Any, observation_space: Any) -> list[str]:
-    """Functions that give an `AlgorithmConfig` the module, its weights and its connectors."""
-    spec = [
-        f'weights = Path(__file__).resolve().with_name("{order.policy}")',
-        f'options = {{"max_seq_len": {int(model.model_config["max_seq_len"])}}}',
-        f"return RLModuleSpec({order.name}, model_config=options, load_state_path=str(weights))",
-    ]
-    steps, learner = ["FlattenObservations(multi_agent=multi_agent)"], []
-    if any(leaf.shape == ATARI_RAM_OBS_SHAPE for leaf in flatten_space(observation_space)):
-        steps.insert(0, "ScaleAtariMemory()")
-    if order.has_filter:
-        steps.append("RestoredFilter(folder=Path(__file__).resolve().parent)")
-    if network.reads & set(_PREVIOUS):
-        steps.append("AddPreviousStep()")
-        learner.append("AddPreviousStep(for_learner=True)")
-    if limit := order.settings.get("clip_rewards"):
-        learner.append(f"ClipRewards(limit={limit})")
-    settings = ", ".join(f"{k}={v}" for k, v in order.settings.items() if v is not None)
-    for_learner = f"config.learners(learner_connector=lambda *_: [{', '.join(learner)}])"
-    configure = [
-        '"""Sets up an `AlgorithmConfig` for this module, with the weights saved beside it."""',
-        "# Remote runners and learners do not have this file on their path.",
-        "cloudpickle.register_pickle_by_value(sys.modules[__name__])",
-        f"config.environment({settings})",
-        "config.env_runners(env_to_module_connector=lambda *_: connectors(config.is_multi_agent))",
-        *([for_learner] if learner else []),
-        "on_init = [*force_list(config.callbacks_on_algorithm_init), share_weights]",
-        "config.callbacks(on_algorithm_init=on_init)",
-        "return config.rl_module(rl_module_spec=module_spec())",
-    ]
-    return [
-        *_block("def module_spec():", spec),
-        "",
-        "",
-        *_block("def connectors(multi_agent=False):", [f"return [{', '.join(steps)}]"]),
-        "",
-        "",
-        *_block("def configure(config):", configure),
-    ]

@@ -19,6 +19,7 @@ from rnn_migrate.export.members import Members
 from rnn_migrate.export.recording import Trace
 from rnn_migrate.export.recurrent import CELLS, is_stock
 from rnn_migrate.export.shapes import reshape
+from rnn_migrate.export.torch_code import Feed, TorchCode
 from rnn_migrate.export.trace import trace_model
 from rnn_migrate.export.translate import Translator
 from rnn_migrate.export.values import (
@@ -38,25 +39,8 @@ _LOCAL_NAMES = "torch nn F np self inputs state batch batch_size steps seq_lens 
 
 
 @dataclass(frozen=True)
-class Feed:
-    """How the method that holds the network spells each input. `inputs` is the observation."""
-
-    previous: str  # a template for "prev_actions" and "prev_rewards"
-    previous_has_time: bool
-    state: str  # a template for the index
-    seq_lens: str
-    training: str
-
-
-@dataclass(frozen=True)
-class Network:
+class Network(TorchCode):
     members: Members
-    statements: list[str]
-    logits: str  # these have a time dimension if the network has state
-    values: str
-    state: list[str]
-    initial_state: list[np.ndarray]
-    reads: frozenset[str]  # which of the optional inputs it uses
 
 
 def translate_model(model: Any, feed: Feed, attributes: Iterable[str]) -> Network:
@@ -88,8 +72,9 @@ def translate_model(model: Any, feed: Feed, attributes: Iterable[str]) -> Networ
     logits_text, values_text, *state_texts = map(printer.text, results)
     initial = [np.asarray(part, np.float32) for part in model.get_initial_state()]
     reads = frozenset(name for name, (_, code) in optional.items() if printer.needs(code))
+    members = context.members
     return Network(
-        context.members, statements, logits_text, values_text, state_texts, initial, reads
+        members.groups, statements, logits_text, values_text, state_texts, initial, reads, members
     )
 
 

@@ -1,0 +1,36 @@
+"""A network as PyTorch statements, whether it was traced or is one of RLlib's own."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Feed:
+    """How the method that holds the network spells each input. `inputs` is the observation."""
+
+    previous: str  # a template for "prev_actions" and "prev_rewards"
+    previous_has_time: bool
+    state: str  # a template for the index
+    seq_lens: str
+    training: str
+
+
+def feed_for(target: str, has_state: bool) -> Feed:
+    if target == "torch":
+        previous = "self._{}" if has_state else 'input_dict["{}"]'
+        return Feed(previous, False, "state[{}]", "seq_lens", "self.training")
+    return Feed('batch["{}"]', True, 'state["{}"]', "seq_lens", "training")
+
+
+@dataclass(frozen=True)
+class TorchCode:
+    layers: list[list[str]]  # the constructor's statements, in paragraphs
+    statements: list[str]
+    logits: str  # these have a time dimension if the network has state
+    values: str
+    state: list[str]
+    initial_state: list[np.ndarray]
+    reads: frozenset[str]  # which of the optional inputs it uses
