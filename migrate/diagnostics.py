@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-# error: a file could not be read, parsed or written (exit 2).
+# error: a file could not be read, parsed or written, or the tool is at fault (exit 2).
 # decline: a class was left untouched (exit 1).
 # note: advice, which leaves the exit code alone.
 Severity = Literal["error", "decline", "note"]
@@ -58,6 +58,11 @@ UNWRITABLE = define(
     "RNN003", "unwritable-file", "error",
     "A file could not be written, so the files that change with it were left as they were.",
     "Make the file and its folder writable, free disk space, and run again.",
+)  # fmt: skip
+OUR_FAULT = define(
+    "RNN004", "internal-error", "error",
+    "rnn-migrate failed, or its new text did not pass its own checks. The code was left as it was.",
+    "This is a fault in rnn-migrate, not in your code: please report it with the file.",
 )  # fmt: skip
 
 

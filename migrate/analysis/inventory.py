@@ -70,6 +70,8 @@ class LegacyModel:
     registered_as: tuple[str, ...]
     project_config: Mapping[str, Any]  # old model config values that the project spells out
     reached: tuple[Span, ...]  # every function that the hooks can run
+    # The strings, variables and attributes in that code. Comments and docstrings do not count.
+    words: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)

@@ -13,23 +13,18 @@ from rnn_migrate.analysis.names import External, Names
 from rnn_migrate.analysis.pins import Pins
 from rnn_migrate.analysis.workspace import imported_names
 from rnn_migrate.knowledge.releases import (
-    FIRST_WRAPPING_RELEASE,
+    TELLING_IMPORTS,
     UNKNOWN_ORIGIN,
     RayOrigin,
     RayVersion,
+    Releases,
+    came_with_tensorflow_2,
+    is_tensorflow_of_legacy_models,
+    runs_legacy_models,
+    wraps_modelv1,
 )
 from rnn_migrate.scenario.record import Scenario
 
-_EARLY: RayVersion = (0, 6, 6)
-_WRAPPING: RayVersion = (0, 7, 7)
-_TELLING_IMPORTS = {
-    "ray.rllib.models.misc": _EARLY,
-    "ray.rllib.models.lstm": _EARLY,
-    "ray.rllib.models.fcnet": _EARLY,
-    "ray.rllib.models.visionnet": _EARLY,
-    "ray.rllib.models.tf": _WRAPPING,
-    "ray.rllib.policy.rnn_sequencing": _WRAPPING,
-}
 _ONLY_IN_TENSORFLOW_1 = re.compile(
     r"tensorflow\.(contrib|layers|placeholder|variable_scope|get_variable|Session|log|to_float"
     r"|random_normal|random_uniform|AUTO_REUSE|nn\.(rnn_cell|dynamic_rnn|static_rnn))\b"
@@ -48,7 +43,7 @@ class Origins:
             if scenario.ray:
                 return RayOrigin(scenario.ray, "the scenario")
         # A pin past the last Ray with these models is the upgrade's target, not the origin.
-        if pin := self._pin("ray", files[0], (1, 3, 0), lambda v: v >= FIRST_WRAPPING_RELEASE):
+        if pin := self._pin("ray", files[0], runs_legacy_models, wraps_modelv1):
             return RayOrigin(pin[0], f"the pin in {pin[1].name}")
         return self._from_imports(files)
 
@@ -67,10 +62,15 @@ class Origins:
         spellings = (name for module in modules for name in self._spellings(module))
         if any(map(_ONLY_IN_TENSORFLOW_1.match, spellings)):
             return 1
-        if pin := self._pin("tensorflow(?:-[cg]pu)?", modules[0].path, (2, 5, 0), lambda v: v[0]):
+        if pin := self._pin(
+            "tensorflow(?:-[cg]pu)?",
+            modules[0].path,
+            is_tensorflow_of_legacy_models,
+            lambda v: v[0],
+        ):
             return pin[0][0]
         if ray.version and ray.evidence.startswith(("--", "the scenario", "the pin")):
-            return 2 if ray.version >= (0, 9, 0) else 1
+            return 2 if came_with_tensorflow_2(ray.version) else 1
         return 2 if triple_import else 1
 
     def _spellings(self, module: Module) -> Iterator[str]:
@@ -90,7 +90,7 @@ class Origins:
             version: prefix
             for file in files
             for name in imported_names(self.workspace.outline(file))
-            for prefix, version in _TELLING_IMPORTS.items()
+            for prefix, version in TELLING_IMPORTS.items()
             if f"{name}.".startswith(f"{prefix}.")
         }
         if len(found) != 1:
@@ -99,9 +99,9 @@ class Origins:
         return RayOrigin(version, f"the import of {prefix}")
 
     def _pin(
-        self, package: str, file: Path, below: RayVersion, era: Callable[[RayVersion], int]
+        self, package: str, file: Path, counts: Releases, era: Callable[[RayVersion], int]
     ) -> tuple[RayVersion, Path] | None:
         """The nearest pin, unless another that is as near names another era."""
-        pins = [pin for pin in self.pins.of(package, file) if pin[0] < below]
+        pins = [pin for pin in self.pins.of(package, file) if counts(pin[0])]
         nearest = [pin for pin in pins if len(pin[1].parts) == len(pins[0][1].parts)]
         return nearest[0] if len({era(version) for version, _ in nearest}) == 1 else None

@@ -38,6 +38,15 @@ class Unit:
         ]
 
     @functools.cached_property
+    def strings(self) -> set[str]:
+        return set(filter(None, map(string_value, self.nodes)))
+
+    @functools.cached_property
+    def words(self) -> set[str]:
+        names = (node.attr if isinstance(node, cst.Attribute) else node for node in self.references)
+        return self.strings | {name.value for name in names}
+
+    @functools.cached_property
     def calls(self) -> list[cst.Call]:
         return [node for node in self.nodes if type(node) is cst.Call]
 
@@ -69,8 +78,8 @@ class Reach:
     def strings(self) -> set[str]:
         """The strings in the code, and the SampleBatch constants that stand for strings."""
         constants = (name for _, _, name in self.externals() if "SampleBatch" in name)
-        texts = (string_value(node) for unit in self.units for node in unit.nodes)
-        return {*filter(None, texts), *(name.rpartition(".")[2].lower() for name in constants)}
+        keys = {name.rpartition(".")[2].lower() for name in constants}
+        return keys.union(*(unit.strings for unit in self.units))
 
     def _pass_self(self, module: Module, callee: cst.CSTNode, target: Unit) -> None:
         call = module.parent[callee]

@@ -101,6 +101,7 @@ class Survey:
             registered_as=model.registered_as,
             project_config=model.project_config,
             reached=tuple(Span(path, at.line, at.last_line) for path, at in ranges),
+            words=frozenset().union(*(unit.words for unit in model.units), model.build.strings),
         )
 
     def files_of(self, model: Model) -> set[Path]:

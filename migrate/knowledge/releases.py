@@ -1,4 +1,4 @@
-"""Which behaviour a Ray version had around the user's hook."""
+"""What each Ray release did. A fact is one row: a predicate on the release."""
 
 from __future__ import annotations
 
@@ -7,8 +7,54 @@ from dataclasses import dataclass
 RayVersion = tuple[int, int, int]
 DEFAULT_POLICY = "default_policy"
 
-# From this release RLlib wrapped ModelV1 classes, and took over their value branch and state.
-FIRST_WRAPPING_RELEASE: RayVersion = (0, 7, 3)
+
+@dataclass(frozen=True)
+class Releases:
+    """True of the releases from `first` on, and before `end`. False of one that is not known."""
+
+    first: RayVersion = (0, 0, 0)
+    end: RayVersion = (999, 0, 0)
+
+    def __call__(self, version: RayVersion | None) -> bool:
+        return version is not None and self.first <= version < self.end
+
+
+# RLlib wrapped a ModelV1 class, and took over its value branch and its initial state.
+wraps_modelv1 = Releases((0, 7, 3))
+runs_legacy_models = Releases(end=(1, 3, 0))
+# `use_lstm` stacked nothing on a custom ModelV2, where today's Ray adds an LSTM.
+ignores_use_lstm_for_modelv2 = Releases(end=(1, 0, 0))
+has_custom_model_config = Releases((0, 8, 6))
+# Before, any true value of `clip_rewards` took the reward's sign.
+clips_rewards_to_a_limit = Releases((0, 8, 7))
+# Before, `DiagGaussian.entropy` counted half of the log-std.
+has_todays_gaussian_entropy = Releases((0, 8, 7))
+came_with_tensorflow_2 = Releases((0, 9, 0))
+is_tensorflow_of_legacy_models = Releases(end=(2, 5, 0))  # asked of TensorFlow's version
+# The scalar variables in a flat checkpoint of PPO or IMPALA.
+saves_entropy_coeff = Releases((0, 7, 3))
+saves_ppo_scalars_last = Releases((0, 7, 1), (0, 7, 4))
+
+# The releases that stand for an era, where only that is known.
+USUAL_EARLY_RELEASE: RayVersion = (0, 6, 6)
+USUAL_WRAPPING_RELEASE: RayVersion = (0, 7, 7)
+TELLING_IMPORTS = {
+    "ray.rllib.models.misc": USUAL_EARLY_RELEASE,
+    "ray.rllib.models.lstm": USUAL_EARLY_RELEASE,
+    "ray.rllib.models.fcnet": USUAL_EARLY_RELEASE,
+    "ray.rllib.models.visionnet": USUAL_EARLY_RELEASE,
+    "ray.rllib.models.tf": USUAL_WRAPPING_RELEASE,
+    "ray.rllib.policy.rnn_sequencing": USUAL_WRAPPING_RELEASE,
+}
+FIRST_WRAPPING_RELEASE = wraps_modelv1.first
+
+# Keys of the old model config, and the keys that take their value today.
+RENAMED_MODEL_KEYS = {
+    "custom_options": ("custom_model_config",),
+    "lstm_use_prev_action_reward": ("lstm_use_prev_action", "lstm_use_prev_reward"),
+}
+# Today's model config has no such key, so a model that reads it finds it among its own options.
+MOVED_TO_CUSTOM_OPTIONS = ("state_shape",)
 
 
 def format_version(version: RayVersion) -> str:
@@ -19,14 +65,13 @@ def format_version(version: RayVersion) -> str:
 class RayOrigin:
     """The Ray that a class ran on, as far as it is known."""
 
-    # Import paths only tell the era; they stand for its usual release, 0.6.6 or 0.7.7.
     version: RayVersion | None
     evidence: str
 
     @property
     def wraps_models(self) -> bool:
         """An unknown version counts as early: the class's own hooks are taken at their word."""
-        return self.version is not None and self.version >= FIRST_WRAPPING_RELEASE
+        return wraps_modelv1(self.version)
 
 
 UNKNOWN_ORIGIN = RayOrigin(None, "nothing names the Ray version")

@@ -7,6 +7,7 @@ import libcst as cst
 from rnn_migrate.analysis.classes import own_attribute
 from rnn_migrate.analysis.flow import key_of
 from rnn_migrate.analysis.syntax import block_statements, elements, sole_statement, string_value
+from rnn_migrate.knowledge.releases import RENAMED_MODEL_KEYS, has_todays_gaussian_entropy
 from rnn_migrate.knowledge.rllib_names import KEPT, MOVED
 from rnn_migrate.rules import codes
 from rnn_migrate.rules.arguments import bind, call_text
@@ -23,12 +24,8 @@ RULE = Rule(
     after='size = options["custom_model_config"]["size"]',
 )
 
-OPTIONS = {
-    "custom_options": "custom_model_config",
-    "lstm_use_prev_action_reward": "lstm_use_prev_action",
-}
+OPTIONS = {old: new[0] for old, new in RENAMED_MODEL_KEYS.items()}
 _VARIABLES = ("variables", "weights")
-_ENTROPY_MENDED = (0, 8, 7)  # The first release that we have seen compute it as today's does.
 
 
 def _within(names: tuple[str, ...]) -> list[str]:
@@ -88,8 +85,8 @@ def check_nested_modelv2(site: Site, call: cst.Call) -> None:
 
 @RULE.on_call("rllib.models.tf.tf_action_dist.DiagGaussian")
 def check_gaussian(site: Site, call: cst.Call) -> None:
-    versions = (model.origin.version or (0, 0, 0) for model in site.models)
-    if min(versions) < _ENTROPY_MENDED and "entropy" in site.members_read(call):
+    is_mended = all(has_todays_gaussian_entropy(model.origin.version) for model in site.models)
+    if not is_mended and "entropy" in site.members_read(call):
         message = "`DiagGaussian.entropy` counted half of the log-std in early Ray, and now all"
         site.decline(call, codes.UNKNOWN_API, message)
 

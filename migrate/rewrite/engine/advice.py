@@ -9,6 +9,7 @@ import libcst as cst
 from rnn_migrate.analysis.model import Model
 from rnn_migrate.analysis.reach import Unit
 from rnn_migrate.diagnostics import Code
+from rnn_migrate.knowledge.releases import USUAL_WRAPPING_RELEASE, ignores_use_lstm_for_modelv2
 from rnn_migrate.rewrite.classes import early_classes, family
 from rnn_migrate.rewrite.classes.recurrent import Recurrent
 from rnn_migrate.rewrite.classes.wiring import Wiring
@@ -60,7 +61,8 @@ def _state(wiring: Wiring) -> Advice:
     if not isinstance(wiring, Recurrent) or wiring.has_zero_state:
         return
     for module, value in wiring.group.flow.assigned_to("state_init", [model]):
-        if "zeros" not in module.code(value) or "ones" in module.code(value):
+        words = model.graph.unit(module, value).words
+        if words.isdisjoint(("zeros", "zeros_like")) or not words.isdisjoint(("ones", "ones_like")):
             at = model.graph.unit(module, value)
             if model.origin.wraps_models:
                 yield (
@@ -108,7 +110,8 @@ def _members(model: Model, group: Group, words: Vocabulary) -> Advice:
 
 def _about_early_class(model: Model) -> Advice:
     if not model.scenarios:
-        if model.project_config.get("use_lstm"):
+        version = model.origin.version or USUAL_WRAPPING_RELEASE
+        if model.project_config.get("use_lstm") and ignores_use_lstm_for_modelv2(version):
             message = "Ray before 1.0 ignored `use_lstm` for a ModelV2; today's adds an LSTM"
             yield model.cls.node, codes.BEHAVIOUR, message
         for parameter in early_classes.own_options(model):
