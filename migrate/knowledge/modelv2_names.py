@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 from typing import Any, Literal
 
+from rnn_migrate.knowledge.releases import RayVersion
+
 # A base class is told by its own name and its module's, since its package has moved twice.
 _TORCH_BASES = (
     r"torch_modelv2\.TorchModelV2|models\.torch\.(\w+\.)?[A-Z]\w*(Network|Net|ModelV2)"
@@ -54,6 +56,7 @@ MODEL_DEFAULTS: dict[str, Any] = {
     "_disable_preprocessor_api": False,
     "_disable_action_flattening": False,
 }
+NETWORK_KEYS = list(MODEL_DEFAULTS)[: list(MODEL_DEFAULTS).index("use_lstm")]
 
 
 def kind_of_base(name: str) -> Literal["torch_modelv2", "keras_modelv2"] | None:
@@ -62,3 +65,96 @@ def kind_of_base(name: str) -> Literal["torch_modelv2", "keras_modelv2"] | None:
         return "torch_modelv2"
     is_keras = re.fullmatch(rf"ray\.rllib\.(.*\.)?({_KERAS_BASES})", name)
     return "keras_modelv2" if is_keras and "_v1." not in name else None
+
+
+# The bases that add nothing but ModelV2's calling convention, by their own name.
+PLAIN_BASES = ("TorchModelV2", "RecurrentNetwork")
+# Under PPO this one only adds heads that nothing runs.
+Q_BASE = "DQNTorchModel"
+Q_MEMBERS = ("get_q_value_distributions", "get_state_value", "advantage_module", "value_module")
+
+# What ModelV2 had and RLModule has no equal for.
+MODELV2_ONLY = (
+    *Q_MEMBERS,
+    *("__call__", "context", "last_output", "_last_output", "tower_stats", "is_time_major"),
+    *("variables", "trainable_variables", "inference_view_requirements", "register_variables"),
+)
+# What RLModule uses for ends of its own.
+RLMODULE_ATTRIBUTES = (
+    *("config", "catalog", "observation_space", "inference_only", "learner_only"),
+    *("action_dist_cls", "framework"),
+)
+RLMODULE_METHODS = (
+    *("setup", "_forward", "_forward_train", "_forward_inference", "_forward_exploration"),
+    *("forward_train", "forward_inference", "forward_exploration", "compute_values", "unwrapped"),
+    *("get_state", "set_state", "is_stateful", "compile", "save_to_path", "restore_from_path"),
+    *("get_metadata", "from_checkpoint", "as_multi_rl_module"),
+)
+
+# What a PyTorch model may use of RLlib and mean the same on the new stack, after "ray.rllib.".
+STACK_NEUTRAL = (
+    *("utils", "models.utils", "models.preprocessors", "models.action_dist"),
+    *("models.torch.misc", "models.torch.modules", "models.torch.torch_action_dist"),
+    *("models.MODEL_DEFAULTS", "models.catalog.MODEL_DEFAULTS"),
+    *("policy.rnn_sequencing.add_time_dimension", "policy.sample_batch", "policy.view_requirement"),
+    *("SampleBatch", "policy.SampleBatch", "evaluation.SampleBatch"),
+)
+NEUTRAL_CATALOG_METHODS = ("get_action_dist", "get_action_shape", "get_preprocessor_for_space")
+
+# Model config keys under which the catalog built something else around the class.
+WRAPPING_KEYS = (
+    *("use_attention", "custom_action_dist", "custom_preprocessor"),
+    *("_disable_action_flattening", "lstm_use_prev_action_reward"),
+)
+# Those that ask a model for logits and values alone.
+VALUE_ALGORITHMS = ("PPO", "IMPALA", "A3C", "A2C", "PG")
+
+# What model files imported from Ray 0.8 to 2.9, after "ray.rllib.": today's name, or "" for none.
+_MOVED = {
+    "agents.dqn.distributional_q_tf_model": "algorithms.dqn.distributional_q_tf_model",
+    "agents.dqn.dqn_torch_model": "algorithms.dqn.dqn_torch_model",
+    "agents.sac.sac_tf_model": "algorithms.sac.sac_tf_model",
+    "agents.sac.sac_torch_model": "algorithms.sac.sac_torch_model",
+    "evaluation.sample_batch": "policy.sample_batch",
+    "models.model.flatten": "models.modelv2.flatten",
+    "models.model.restore_original_dimensions": "models.modelv2.restore_original_dimensions",
+    "models.tf.fcnet_v2": "models.tf.fcnet",
+    "models.tf.misc.get_activation_fn": "models.utils.get_activation_fn",
+    "models.tf.visionnet_v2": "models.tf.visionnet",
+    "utils.framework.get_activation_fn": "models.utils.get_activation_fn",
+    "utils.space_utils": "utils.spaces.space_utils",
+    "utils.tf_ops": "utils.tf_utils",
+    "utils.torch_ops": "utils.torch_utils",
+    "utils.torch_utils.convert_to_non_torch_type": "utils.numpy.convert_to_numpy",
+    "utils.types": "utils.typing",
+    "utils.typing.PartialTrainerConfigDict": "utils.typing.PartialAlgorithmConfigDict",
+    "utils.typing.TrainerConfigDict": "utils.typing.AlgorithmConfigDict",
+    **dict.fromkeys(
+        [
+            *("models.Model", "models.FullyConnectedNetwork", "models.VisionNetwork", "models.jax"),
+            *("models.model", "models.tf.fcnet_v1", "models.tf.lstm_v1", "models.tf.visionnet_v1"),
+            *(
+                "models.tf.noop",
+                "models.torch.noop",
+            ),
+            *("models.torch.modules.convtranspose2d_stack", "models.tf.tf_distributions"),
+            *("models.torch.attention_net.relative_position_embedding", "utils.deprecation"),
+            *("models.tf.attention_net.relative_position_embedding", "utils.try_import_tree"),
+            *("utils.torch_utils.Swish", "utils.torch_utils.atanh", "utils.framework_iterator"),
+            *("utils.torch_utils.minimize_and_clip", "examples.models"),
+        ],
+        "",
+    ),
+}
+
+
+def todays_name(name: str, ray: RayVersion | None = None) -> str | None:
+    """Where something that a model imported from RLlib is now. None if it is gone."""
+    old = name.removeprefix("ray.rllib.")
+    if old == "models.torch.misc.valid_padding" and ray and ray < (0, 8, 7):
+        return name.replace("valid", "same")  # today's function of that name pads nothing
+    matches = [start for start in _MOVED if f"{old}.".startswith(f"{start}.")]
+    if old == name or not matches:
+        return name
+    start = max(matches, key=len)
+    return todays_name(f"ray.rllib.{_MOVED[start]}{old[len(start) :]}") if _MOVED[start] else None

@@ -201,8 +201,12 @@ class Draft(ProjectView):
         """Unless another file may take the name from this one."""
         if name not in old.reads or name in new.reads or old.path.stem == "__init__":
             return False
-        importers = (path for path, _ in self.workspace.importers(old.path))
-        return not any(self._takes(self.python(path), name, old.path) for path in importers)
+        return not self.is_taken(old.path, name)
+
+    def is_taken(self, source: Path, name: str) -> bool:
+        """Whether another file imports the name from this one."""
+        importers = (path for path, _ in self.workspace.importers(source))
+        return any(self._takes(self.python(path), name, source) for path in importers)
 
     def _takes(self, importer: PythonFile, name: str, source: Path) -> bool:
         for alias in importer.nodes(ast.alias):

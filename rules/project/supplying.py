@@ -14,7 +14,9 @@ from rnn_migrate.rules.project import import_block
 from rnn_migrate.rules.project.draft import Draft
 
 
-def supplied(draft: Draft, user: PythonFile, module: str, name: str) -> str:
+def supplied(
+    draft: Draft, user: PythonFile, module: str, name: str, alias: str | None = None
+) -> str:
     """How `user` spells `name` of emitted/<module>.py, which its project now has."""
     library = _library(module)
     if user.path in draft.frozen:
@@ -29,7 +31,7 @@ def supplied(draft: Draft, user: PythonFile, module: str, name: str) -> str:
     text = draft.text(path) if draft.exists(path) else head + "\n"
     if (extended := _extended(path, text, library, name)) != text:
         draft.write(path, extended.replace("\r\n", "\n").replace("\n", user.newline))
-    return draft.imported(user, f"{_import_name(draft, user, path, root)}.{name}")
+    return draft.imported(user, f"{_import_name(draft, user, path, root)}.{name}", alias)
 
 
 def is_supplied(file: PythonFile) -> bool:

@@ -1,0 +1,119 @@
+"""The fixer that turns PyTorch ModelV2 classes into RLModules, or says why it cannot."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from rnn_migrate.analysis.grouping import connected
+from rnn_migrate.analysis.inventory import LegacyModel, Outcome
+from rnn_migrate.analysis.modelv2 import ModelV2Class, ModelV2Classes
+from rnn_migrate.diagnostics import Diagnostic
+from rnn_migrate.rewrite.engine.suppression import is_ignored
+from rnn_migrate.rules import codes
+from rnn_migrate.rules.project.draft import Draft
+from rnn_migrate.rules.registry import Stage, fixer
+from rnn_migrate.rules.torch.family import Family, Unconvertible
+from rnn_migrate.rules.torch.rewrite import FamilyRewrite
+from rnn_migrate.rules.torch.stand_ins import use_stand_ins
+
+_EXAMPLE = """\
+from ray.rllib.models.torch.torch_modelv2 import TorchModelV2
+from torch import nn
+
+
+class Net(TorchModelV2, nn.Module):
+    def __init__(self, obs_space, action_space, num_outputs, model_config, name):
+        TorchModelV2.__init__(self, obs_space, action_space, num_outputs, model_config, name)
+        nn.Module.__init__(self)
+        self.heads = nn.Linear(obs_space.shape[0], num_outputs + 1)
+
+    def forward(self, input_dict, state, seq_lens):
+        self.both = self.heads(input_dict["obs_flat"])
+        return self.both[:, 1:], state
+
+    def value_function(self):
+        return self.both[:, 0]"""
+_RESULT = """\
+class Net(TorchRLModule, ValueFunctionAPI):
+    def setup(self):
+        obs_space, num_outputs = prepare_module(self)
+        self.heads = nn.Linear(obs_space.shape[0], num_outputs + 1)
+
+    def _forward(self, batch, **kwargs):
+        input_dict, state, _ = row_inputs(self, batch)
+        self.both = self.heads(input_dict["obs_flat"])
+        return row_outputs(self, batch, self.both[:, 1:], state)"""
+
+
+@fixer(
+    "rlmodule-classes",
+    "With `--to rlmodule`, a PyTorch ModelV2 becomes a `TorchRLModule`, in place.",
+    Stage.NEW_STACK,
+    before=_EXAMPLE,
+    after=_RESULT,
+    file="model.py",
+    runs_on="models",
+    to_rlmodule=True,
+)
+def convert_classes(draft: Draft) -> None:
+    originals = ModelV2Classes(draft.original, draft.request)
+    converted = []
+    for family in _families(draft):
+        models = {cls: _as_it_was(originals, family, cls) for cls in family.members}
+        try:
+            _check_permitted(draft, family)
+            rewrite = FamilyRewrite(family)
+        except Unconvertible as fault:
+            _decline(draft, family, fault)
+            draft.outcomes += [Outcome(model, "declined") for model in models.values()]
+            continue
+        rewrite.apply(draft)
+        converted.append(family)
+        for cls, model in models.items():
+            draft.outcomes.append(Outcome(model, "migrated", rewrite.lstm_class(cls)))
+    use_stand_ins(draft, converted)
+
+
+def _families(draft: Draft) -> Iterator[Family]:
+    classes = ModelV2Classes(draft, draft.request)
+    in_torch = [cls for cls in classes.all if cls.kind == "torch_modelv2"]
+    models = {cls.definition for cls in in_torch}
+    for members in connected(in_torch, lambda cls: models.intersection(classes.own_lineage(cls))):
+        if any(cls.file.path in draft.scope or cls.file.path in draft.frozen for cls in members):
+            yield Family(classes, members)
+
+
+def _as_it_was(originals: ModelV2Classes, family: Family, cls: ModelV2Class) -> LegacyModel:
+    """With the lines of the file before the run, which is what a proof runs."""
+
+    def namesakes(classes: ModelV2Classes) -> list[ModelV2Class]:
+        place = cls.file.path, cls.node.name
+        return [each for each in classes.all if (each.file.path, each.node.name) == place]
+
+    return originals.describe(namesakes(originals)[namesakes(family.classes).index(cls)])
+
+
+def _check_permitted(draft: Draft, family: Family) -> None:
+    for cls in family.members:
+        if reason := (draft.request.withheld or {}).get((cls.file.path, cls.node.name)):
+            raise Unconvertible(cls.file, cls.node, codes.NOT_PROVEN, reason)
+        if is_ignored(cls.file.text, cls.node.lineno):
+            message = "it is marked to be ignored"
+            raise Unconvertible(cls.file, cls.node, codes.UNSUPPORTED_CLASS, message)
+    for unit in family.lineages:
+        if unit.file.path in draft.frozen:
+            message = "another class of its file was declined"
+            raise Unconvertible(unit.file, unit.node, codes.RELATED_CLASS, message)
+
+
+def _decline(draft: Draft, family: Family, fault: Unconvertible) -> None:
+    culprit = family.holding(fault.file, fault.node)
+    for cls in family.members:
+        message = f"it can only change together with `{culprit.node.name}`"
+        why = Unconvertible(cls.file, cls.node, codes.RELATED_CLASS, message)
+        why = fault if cls is culprit else why
+        if why.file.path in draft.frozen:
+            line, column = why.file.line_and_column(why.file.range(why.node)[0])
+            found = Diagnostic(why.file.path, line, column, why.code, why.message, cls.node.name)
+            draft.diagnostics.append(found)
+        draft.report(why.file, why.node, why.code, why.message, cls.node.name)

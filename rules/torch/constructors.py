@@ -1,0 +1,311 @@
+"""Turns `__init__` into `setup`. Where subclasses pass arguments up, it keeps its signature."""
+
+from __future__ import annotations
+
+import ast
+import json
+from dataclasses import dataclass
+
+from rnn_migrate.analysis.modelv2 import ModelV2Class
+from rnn_migrate.analysis.source_text import PythonFile, position
+from rnn_migrate.knowledge import modelv2_names as known
+from rnn_migrate.rules.project.draft import Draft
+from rnn_migrate.rules.project.supplying import supplied
+from rnn_migrate.rules.torch import codes, layout
+from rnn_migrate.rules.torch.family import (
+    Family,
+    Unconvertible,
+    is_nn_module,
+    is_self,
+    is_super,
+    parameters,
+)
+from rnn_migrate.rules.torch.stand_ins import networks_in
+
+ARGUMENTS = ("obs_space", "action_space", "num_outputs", "model_config", "name")
+# An RLModule holds these too, and is built again from them when it is restored.
+_SHARED = ("action_space", "model_config")
+
+
+@dataclass(frozen=True)
+class _UpCall:
+    """A call of `__init__` in a base class."""
+
+    file: PythonFile
+    node: ast.Call
+    method: ast.FunctionDef
+    target: str  # "nn.Module", "ModelV2" or "project"
+    arguments: dict[str, str]  # the code of each of ModelV2's, where it can be told
+
+
+class Constructors:
+    def __init__(self, family: Family) -> None:
+        self.family = family
+        self.methods = family.methods("__init__")
+        self.calls = [self._up_call(file, use) for file, use in family.uses("__init__")]
+        self.renamed = self._clashes()
+        for cls, method in self.methods:
+            self._check_order(method)
+            self._check_options(cls, method)
+        self.is_inlined = len(self.methods) == 1 and not family.under_lstm and self._fits_setup()
+
+    def _up_call(self, file: PythonFile, use: ast.Attribute) -> _UpCall:
+        call, method = file.parent[use], file.enclosing(use, ast.FunctionDef)
+        assert isinstance(call, ast.Call) and method
+        skipped = getattr(use.value, "args", [])[:1] if is_super(use.value) else []
+        owner = self.family.holding(file, use)
+        is_plain = all(file.code(name) in (owner.node.name, "self.__class__") for name in skipped)
+        if (
+            not is_plain
+            or method.name != "__init__"
+            or file.parent[call] is not file.statement(use)
+        ):
+            raise Unconvertible(file, use, codes.UNCLEAR_CONSTRUCTION, "this call skips a base")
+        if is_nn_module(self.family.view.name(file, use.value)):
+            return _UpCall(file, call, method, "nn.Module", {})
+        target = "ModelV2" if self.family.goes_to_library(file, use) else "project"
+        arguments = _bound(file, call, method, is_unbound=not is_super(use.value))
+        if target == "ModelV2" and len(arguments) < len(ARGUMENTS):
+            message = "the arguments of ModelV2's constructor cannot be told apart"
+            raise Unconvertible(file, call, codes.UNCLEAR_CONSTRUCTION, message)
+        return _UpCall(file, call, method, target, arguments)
+
+    def _check_order(self, method: ast.FunctionDef) -> None:
+        calls = sorted(
+            (c for c in self.calls if c.method is method), key=lambda c: position(c.node)
+        )
+        for index, call in enumerate(calls):
+            before = [other.target for other in calls[:index]]
+            if call.target == "nn.Module" and "project" in before:
+                message = "this call discards the layers that the base class made"
+                raise Unconvertible(call.file, call.node, codes.UNCLEAR_CONSTRUCTION, message)
+
+    def _check_options(self, cls: ModelV2Class, method: ast.FunctionDef) -> None:
+        """One option that the constructor refused made the catalog withhold them all."""
+        named = {each.arg for each in _options(method)}
+        passes_on = any(
+            c.method is method and c.target == "ModelV2" and any(not k.arg for k in c.node.keywords)
+            for c in self.calls
+        )
+        if method.args.kwarg and not passes_on:
+            return
+        for config in self.family.configs(cls):
+            given = {*config.get("custom_model_config", ())}
+            if given & named and given - named and cls not in self.family.under_lstm:
+                message = (
+                    f"RLlib ignored the option `{min(given & named)}`, because the constructor "
+                    f"does not take `{min(given - named)}`. Remove one of them from the config"
+                )
+                raise Unconvertible(cls.file, method, codes.UNCLEAR_CONSTRUCTION, message)
+
+    def _clashes(self) -> dict[str, str]:
+        """New names for the attributes in which the class keeps what an RLModule does not."""
+        clashes = set()
+        for file, use in self.family.uses(*known.RLMODULE_ATTRIBUTES, *_SHARED):
+            above, method = file.parent[use], file.enclosing(use, ast.FunctionDef)
+            value = file.code(above.value) if isinstance(above, ast.Assign) else ""
+            if isinstance(use.ctx, ast.Store) and not _is_as_given(file, method, use.attr, value):
+                clashes.add(use.attr)
+        for call in self.calls:
+            for name in _SHARED if call.target != "nn.Module" else ():
+                if not _is_as_given(call.file, call.method, name, call.arguments.get(name, "")):
+                    clashes.add(name)
+        own = [use for _, use in self.family.uses(*clashes)]
+        for file, use in self.family.reached(ast.Attribute):
+            if use.attr in clashes and use not in own and self._is_handed_out():
+                message = f"`{use.attr}` means something else in an RLModule: rename it first"
+                raise Unconvertible(file, use, codes.UNCLEAR_CONSTRUCTION, message)
+        return {name: f"own_{name}" for name in sorted(clashes)}
+
+    def _is_handed_out(self) -> bool:
+        bases = [call.node for call in self.calls]
+        return any(
+            is_self(cls.file, argument)
+            for cls, method in self.family.methods()
+            for call in ast.walk(method)
+            if isinstance(call, ast.Call) and call not in bases and not is_super(call)
+            for argument in (*call.args, *(keyword.value for keyword in call.keywords))
+        )
+
+    def _fits_setup(self) -> bool:
+        cls, method = self.methods[0]
+        file, spec = cls.file, method.args
+        names = [each.arg for each in parameters(method)]
+        defaults = [each for each in (*spec.defaults, *spec.kw_defaults) if each]
+        class_level = {name for scope, name in file.bindings if scope in (cls.node, method)}
+        return (
+            names[0] == "self"
+            and (len(names) > len(ARGUMENTS) or not self._reads(file, method, spec.vararg))
+            and not (spec.vararg and len(names) > len(ARGUMENTS))
+            and layout.has_block(file, method)
+            and (method, "options") not in file.bindings
+            and "options" not in {n.id for n in ast.walk(method) if isinstance(n, ast.Name)}
+            and not any(
+                getattr(n, "id", "") in class_level for each in defaults for n in ast.walk(each)
+            )
+        )
+
+    def _reads(self, file: PythonFile, method: ast.FunctionDef, arg: ast.arg | None) -> bool:
+        """Other than to pass it to ModelV2."""
+        inside = {node for call in self.calls for node in ast.walk(call.node)}
+        return bool(arg and {*file.uses(arg.arg, method.body[0])} - inside)
+
+    def rewrite(self, draft: Draft) -> list[str]:
+        """Returns the methods that the root class is to gain."""
+        for file, use in self.family.uses(*self.renamed):
+            layout.rename(draft, file, use, self.renamed[use.attr])
+        if self.is_inlined:
+            self._inline(draft)
+            return []
+        for cls, method in self.methods:
+            layout.drop_override(draft, cls.file, method)
+            layout.rename(draft, cls.file, method, "setup_layers")
+        for call in self.calls:
+            if call.target == "project":
+                assert isinstance(call.node.func, ast.Attribute)
+                layout.rename(draft, call.file, call.node.func, "setup_layers")
+            else:
+                self._replace(draft, call, self._kept(draft, call, call.arguments))
+        build = layout.helper(draft, self.family.root.file, "build_layers")
+        body = layout.call(build, ["self", *self._defaults(draft)]).replace("\n", "\n    ")
+        return [f"def setup(self):\n    {body}"]
+
+    def _inline(self, draft: Draft) -> None:
+        cls, method = self.methods[0]
+        file, given = cls.file, [each.arg for each in parameters(method)[1:]]
+        local = dict(zip(ARGUMENTS, [*given, *ARGUMENTS[len(given) :]], strict=False))
+        used = {each.arg for each in ast.walk(method.args) if self._is_read(file, method, each)}
+        for call in self.calls:
+            arguments = {
+                name: local[name] if "[" in code and method.args.vararg else code
+                for name, code in call.arguments.items()
+            }
+            kept = self._kept(draft, call, arguments)
+            self._replace(draft, call, kept)
+            trees = (ast.parse(f"({code})") for _, code in kept)
+            used |= {getattr(node, "id", "") for tree in trees for node in ast.walk(tree)}
+        results = [local[n] if local[n] in used else "_" for n in ("obs_space", "num_outputs")]
+        head = f"{', '.join(results)} = " * (results != ["_", "_"])
+        lines = [
+            layout.call(
+                head + layout.helper(draft, file, "prepare_module"),
+                ["self", *self._defaults(draft)],
+            )
+        ]
+        sources = {n: f"self.{n}" for n in _SHARED} | {"name": '"default_model"'}
+        pairs = [(local[n], code) for n, code in sources.items() if local[n] in used]
+        options = _option_reads(file, method, used)
+        if len(options) > 1:
+            pairs.append(("options", 'self.model_config["custom_model_config"]'))
+        else:
+            whole = 'self.model_config["custom_model_config"]'
+            options = [(name, code.replace("options", whole, 1)) for name, code in options]
+        draft.replace(file, layout.header(file, method), "def setup(self)")
+        layout.drop_override(draft, file, method)
+        lines += [*layout.assignments(pairs), *layout.assignments(options)]
+        layout.prepend(draft, file, method, lines)
+
+    def _is_read(self, file: PythonFile, method: ast.FunctionDef, node: ast.AST) -> bool:
+        return isinstance(node, ast.arg) and self._reads(file, method, node)
+
+    def _kept(
+        self, draft: Draft, call: _UpCall, arguments: dict[str, str]
+    ) -> list[tuple[str, str]]:
+        """The attributes that ModelV2's constructor set, and that something reads."""
+        if call.target != "ModelV2":
+            return []
+        family, me = self.family, parameters(call.method)[0].arg
+        loads = (use for _, use in family.reached(ast.Attribute) if isinstance(use.ctx, ast.Load))
+        read = {use.attr for use in loads if use.attr != "name" and self._is_handed_out()}
+        read |= {
+            use.attr
+            for _, use in family.uses(*ARGUMENTS, "time_major")
+            if isinstance(use.ctx, ast.Load)
+        }
+        if family.under_lstm or (family.methods("forward") and family.methods("forward_rnn")):
+            read |= {"num_outputs", "obs_space"} if family.under_lstm else {"num_outputs"}
+        values = {n: code for n, code in arguments.items() if n not in _SHARED or n in self.renamed}
+        values["time_major"] = f'{me}.model_config.get("_time_major", False)'
+        statements = {call.file.code(statement) for statement in call.method.body}
+        pairs = [(f"{me}.{self.renamed.get(n, n)}", values[n]) for n in values if n in read]
+        if any(
+            isinstance(call.file.parent[call.file.parent[u]], ast.Attribute)
+            for _, u in family.uses("view_requirements")
+        ):
+            view = draft.imported(call.file, "ray.rllib.policy.view_requirement.ViewRequirement")
+            views = f'{{"obs": {view}(space={arguments["obs_space"]})}}'
+            pairs.append((f"{me}.view_requirements", views))
+        return [pair for pair in pairs if " = ".join(pair) not in statements]
+
+    def _replace(self, draft: Draft, call: _UpCall, kept: list[tuple[str, str]]) -> None:
+        statement = call.file.statement(call.node)
+        if kept:
+            draft.insert_before(call.file, statement, "\n".join(layout.assignments(kept)))
+        draft.remove(call.file, statement)
+
+    def _defaults(self, draft: Draft) -> list[str]:
+        """Those of the old catalog, for the keys that the code names or its networks read."""
+        named = {node.value for _, node in self.family.reached(ast.Constant)}
+        named -= {"max_seq_len", "custom_model_config"}
+        shared = []
+        if networks_in(self.family):
+            named -= {*known.NETWORK_KEYS}
+            shared = [
+                "**" + supplied(draft, self.family.root.file, layout.NETWORKS, "NETWORK_DEFAULTS")
+            ]
+        return [
+            f"{key}={json.dumps(value) if isinstance(value, str) else value}"
+            for key, value in known.MODEL_DEFAULTS.items()
+            if key in named
+        ] + shared
+
+
+def _options(method: ast.FunctionDef) -> list[ast.arg]:
+    return [*parameters(method)[1 + len(ARGUMENTS) :], *method.args.kwonlyargs]
+
+
+def _option_reads(
+    file: PythonFile, method: ast.FunctionDef, used: set[str]
+) -> list[tuple[str, str]]:
+    spec, named = method.args, [each.arg for each in _options(method)]
+    defaults = dict(zip(reversed(parameters(method)), reversed(spec.defaults), strict=False))
+    defaults |= {arg: d for arg, d in zip(spec.kwonlyargs, spec.kw_defaults, strict=True) if d}
+    pairs = [
+        (arg.arg, f'options.get("{arg.arg}", {file.code(defaults[arg])})')
+        if arg in defaults
+        else (arg.arg, f'options["{arg.arg}"]')
+        for arg in _options(method)
+        if arg.arg in used
+    ]
+    if spec.kwarg and spec.kwarg.arg in used:
+        others = f"{{k: v for k, v in options.items() if k not in {json.dumps(named)}}}"
+        pairs.append((spec.kwarg.arg, others if named else "dict(options)"))
+    return pairs
+
+
+def _bound(
+    file: PythonFile, call: ast.Call, method: ast.FunctionDef, is_unbound: bool
+) -> dict[str, str]:
+    """The catalog passed all five by position, so `*args` holds those that have no name."""
+    codes: list[str] = []
+    for argument in call.args[is_unbound:]:
+        if not isinstance(argument, ast.Starred):
+            codes.append(file.code(argument))
+        elif method.args.vararg and file.code(argument.value) == method.args.vararg.arg:
+            count = 1 + len(ARGUMENTS) - len(parameters(method))
+            codes += [f"{method.args.vararg.arg}[{index}]" for index in range(count)]
+        else:
+            break
+    bound = dict(zip(ARGUMENTS, codes, strict=False))
+    return bound | {k.arg: file.code(k.value) for k in call.keywords if k.arg in ARGUMENTS}
+
+
+def _is_as_given(file: PythonFile, method: ast.FunctionDef | None, name: str, code: str) -> bool:
+    """Whether `code` is the constructor's own argument of that name, never bound again."""
+    if not method or method.name != "__init__" or name not in _SHARED:
+        return False
+    given = [each.arg for each in parameters(method)[1:]]
+    if rest := method.args.vararg:
+        given += [f"{rest.arg}[{index}]" for index in range(len(ARGUMENTS))]
+    is_rebound = len(file.lookup(code.partition("[")[0], method.body[0])) != 1
+    return given[ARGUMENTS.index(name) :][:1] == [code] and not is_rebound

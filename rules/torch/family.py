@@ -1,0 +1,142 @@
+"""PyTorch ModelV2 classes that derive from one another, and so change together."""
+
+from __future__ import annotations
+
+import ast
+import functools
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from rnn_migrate.analysis.modelv2 import ModelV2Class, ModelV2Classes
+from rnn_migrate.analysis.project_view import Definition
+from rnn_migrate.analysis.source_text import PythonFile
+from rnn_migrate.diagnostics import Code
+from rnn_migrate.knowledge.modelv2_names import kind_of_base
+
+Method = tuple[ModelV2Class, ast.FunctionDef]
+
+
+class Unconvertible(Exception):
+    def __init__(self, file: PythonFile, node: ast.AST, code: Code, message: str) -> None:
+        super().__init__(message)
+        self.file, self.node, self.code, self.message = file, node, code, message
+
+
+class Family:
+    def __init__(self, classes: ModelV2Classes, members: Sequence[ModelV2Class]) -> None:
+        self.classes, self.view, self.members = classes, classes.view, members
+        self.root = min(members, key=lambda cls: len(classes.own_lineage(cls)))
+
+    @functools.cached_property
+    def lineages(self) -> list[Definition]:
+        """The members and their mixins: all the code in which `self` is one of the models."""
+        return list(dict.fromkeys(c for m in self.members for c in self.classes.own_lineage(m)))
+
+    @functools.cached_property
+    def reach(self) -> list[Definition]:
+        return self.classes.reach(self.lineages)
+
+    @functools.cached_property
+    def library_base(self) -> str:
+        return next(filter(kind_of_base, self.classes.library_bases(self.root.definition)))
+
+    def reached(self, *kinds: type) -> Iterator[tuple[PythonFile, Any]]:
+        for unit in self.reach:
+            yield from ((unit.file, n) for n in ast.walk(unit.node) if isinstance(n, kinds))
+
+    def methods(self, *names: str) -> list[Method]:
+        """All of them, if no name is given."""
+        return [
+            (cls, node)
+            for cls in self.members
+            for node in cls.node.body
+            if isinstance(node, ast.FunctionDef) and (not names or node.name in names)
+        ]
+
+    def inherited(self, cls: ModelV2Class, name: str) -> bool:
+        """Whether a class of the project above `cls` defines the method."""
+        above = self.classes.own_lineage(cls)[1:]
+        return any(other.definition in above for other, _ in self.methods(name))
+
+    def uses(self, *names: str) -> list[tuple[PythonFile, ast.Attribute]]:
+        """Each `self.name`, `super().name` and `Base.name`, read or written."""
+        return [(file, node) for file, node in self._member_uses if node.attr in names]
+
+    @functools.cached_property
+    def _member_uses(self) -> list[tuple[PythonFile, ast.Attribute]]:
+        return [
+            (unit.file, node)
+            for unit in self.lineages
+            for node in ast.walk(unit.node)
+            if isinstance(node, ast.Attribute)
+            and unit.file.enclosing(node, ast.ClassDef) is unit.node
+            and (is_self(unit.file, node.value) or self.is_base(unit.file, node.value))
+        ]
+
+    def is_base(self, file: PythonFile, node: ast.expr) -> bool:
+        meant = self.view.resolve(file, node)
+        is_library = isinstance(meant, str) and (is_nn_module(meant) or is_modelv2(meant))
+        return is_super(node) or is_library or meant in self.lineages
+
+    def goes_to_library(self, file: PythonFile, use: ast.Attribute) -> bool:
+        """Whether `super().name` or `Base.name` is RLlib's or PyTorch's own."""
+        if is_super(use.value):
+            return not self.inherited(self.holding(file, use), use.attr)
+        meant = self.view.resolve(file, use.value)
+        if isinstance(meant, Definition):
+            return not any(self.view.members(meant, use.attr))
+        return not is_self(file, use.value)
+
+    def holding(self, file: PythonFile, node: ast.AST) -> ModelV2Class:
+        around = [node, *file.ancestors(node)]
+        return next((cls for cls in self.members if cls.node in around), self.root)
+
+    def configs(self, cls: ModelV2Class) -> list[Mapping[str, Any]]:
+        """The model configs that the class is known to have run with."""
+        scenarios = self.classes.request.scenarios
+        stated = [s.config for s in scenarios if s.matches(cls.file.path, cls.node.name)]
+        return [*stated, self.classes.configs.of_model(cls.node.name)]
+
+    @functools.cached_property
+    def under_lstm(self) -> list[ModelV2Class]:
+        return [
+            cls
+            for cls in self.members
+            if not self.classes.defines(cls, "get_initial_state")
+            and self.classes.defines(cls, "forward")
+            and (self.classes.request.use_lstm or any(c.get("use_lstm") for c in self.configs(cls)))
+        ]
+
+
+def is_self(file: PythonFile, node: ast.AST) -> bool:
+    """Whether it is the first parameter of a method."""
+    bindings = file.lookup(node.id, node) if isinstance(node, ast.Name) else []
+    if len(bindings) != 1 or not isinstance(bindings[0].node, ast.arg):
+        return False
+    method = file.scope(bindings[0].node)
+    return (
+        isinstance(method, ast.FunctionDef)
+        and isinstance(file.parent[method], ast.ClassDef)
+        and parameters(method)[:1] == [bindings[0].node]
+        and not any(ast.unparse(each) == "staticmethod" for each in method.decorator_list)
+    )
+
+
+def is_super(node: ast.AST) -> bool:
+    return isinstance(node, ast.Call) and getattr(node.func, "id", "") == "super"
+
+
+def is_nn_module(name: str) -> bool:
+    return name.startswith("torch.nn.") and name.endswith(".Module")
+
+
+def is_modelv2(name: str) -> bool:
+    return bool(kind_of_base(name)) or (name.startswith("ray.") and name.endswith(".ModelV2"))
+
+
+def parameters(function: ast.FunctionDef) -> list[ast.arg]:
+    return [*function.args.posonlyargs, *function.args.args]
+
+
+def names_in(node: ast.AST) -> set[str]:
+    return {each.id for each in ast.walk(node) if isinstance(each, ast.Name)}

@@ -1,0 +1,96 @@
+"""Small edits to methods, and lines of new code that fit the page."""
+
+from __future__ import annotations
+
+import ast
+import io
+import tokenize
+from collections.abc import Sequence
+
+from rnn_migrate.analysis.source_text import PythonFile, Range
+from rnn_migrate.rules.project.draft import Draft
+from rnn_migrate.rules.project.splicing import indented
+from rnn_migrate.rules.project.supplying import supplied
+
+WIDTH = 100
+HELPERS, NETWORKS = "rlmodule_helpers", "rlmodule_networks"
+_METHOD_BODY = 8
+
+
+def helper(draft: Draft, file: PythonFile, name: str) -> str:
+    return supplied(draft, file, HELPERS, name)
+
+
+def call(head: str, arguments: Sequence[str], indent: int = _METHOD_BODY) -> str:
+    """`head(arguments)`, on as few lines as fit."""
+    joined = ", ".join(arguments)
+    if indent + len(f"{head}({joined})") <= WIDTH:
+        return f"{head}({joined})"
+    if indent + 4 + len(joined) <= WIDTH:
+        return f"{head}(\n    {joined}\n)"
+    return f"{head}(\n" + "".join(f"    {argument},\n" for argument in arguments) + ")"
+
+
+def assignments(pairs: Sequence[tuple[str, str]]) -> list[str]:
+    """As many to a line as fit."""
+    lines: list[list[tuple[str, str]]] = []
+    for pair in pairs:
+        if lines and _METHOD_BODY + len(_assignment([*lines[-1], pair])) <= WIDTH:
+            lines[-1].append(pair)
+        else:
+            lines.append([pair])
+    return list(map(_assignment, lines))
+
+
+def _assignment(pairs: Sequence[tuple[str, str]]) -> str:
+    return " = ".join(map(", ".join, zip(*pairs, strict=True)))
+
+
+def header(file: PythonFile, method: ast.FunctionDef) -> Range:
+    """From `def` up to the colon that ends the signature."""
+    start, depth = file.range(method)[0], 0
+    for token in tokenize.generate_tokens(io.StringIO(file.code(method), newline="").readline):
+        depth += (token.string in ("(", "[", "{")) - (token.string in (")", "]", "}"))
+        if token.string == ":" and not depth:
+            row, column = token.start
+            return start, (file.line_start(method.lineno + row - 1) if row > 1 else start) + column
+    raise AssertionError("a method has no colon")
+
+
+def rename(
+    draft: Draft, file: PythonFile, node: ast.FunctionDef | ast.Attribute, name: str
+) -> None:
+    start, end = file.range(node)
+    if isinstance(node, ast.Attribute):
+        draft.replace(file, (end - len(node.attr), end), name)
+    else:
+        start = file.text.index(node.name, start + len("def"))
+        draft.replace(file, (start, start + len(node.name)), name)
+
+
+def has_block(file: PythonFile, method: ast.FunctionDef) -> bool:
+    """Whether its body starts on a line of its own."""
+    return file.line_and_column(header(file, method)[1])[0] < method.body[0].lineno
+
+
+def prepend(draft: Draft, file: PythonFile, method: ast.FunctionDef, lines: Sequence[str]) -> None:
+    """After the docstring, and before any comment on the first statement."""
+    above = method.body[0] if ast.get_docstring(method) is not None else header(file, method)
+    at = file.lines(above)[1]
+    if lines:
+        draft.replace(file, (at, at), indented(file, "\n".join(lines), file.indent(method.body[0])))
+
+
+def own_returns(file: PythonFile, method: ast.FunctionDef) -> list[ast.expr]:
+    returns = (node for node in ast.walk(method) if isinstance(node, ast.Return))
+    return [node.value for node in returns if node.value and file.scope(node) is method]
+
+
+def drop_override(draft: Draft, file: PythonFile, method: ast.FunctionDef) -> None:
+    for decorator in overrides(draft, file, method):
+        draft.replace(file, file.lines(decorator), "")
+
+
+def overrides(draft: Draft, file: PythonFile, method: ast.FunctionDef) -> list[ast.Call]:
+    calls = (each for each in method.decorator_list if isinstance(each, ast.Call))
+    return [each for each in calls if draft.name(file, each.func).endswith(".override")]
