@@ -52,6 +52,12 @@ def uses_legacy_api(text: str) -> bool:
     )
 
 
+def imports_moved_helper(text: str) -> bool:
+    """As a ModelV2 of Ray 0.8 or 1.x does, or calls one as it was called then."""
+    moved = r"\b(torch_ops|tf_ops|utils\.types|valid_padding|get_activation_fn|max_seq_len=)"
+    return "ray.rllib" in text and bool(re.search(rf"{moved}|\.models import .*\bModel\b", text))
+
+
 def holds_old_config(text: str) -> bool:
     return any(key in text for key in OLD_CONFIG_KEYS)
 

@@ -39,10 +39,12 @@ def screen(tree: Tree, request: Request) -> Screening:
 
 def _concerns_project(tree: Tree, request: Request, files: Sequence[Path]) -> bool:
     """The hook names files, which must show their age themselves. A folder gets a full look."""
+    if request.to_rlmodule or any(hints.imports_moved_helper(_text(tree, p)) for p in files):
+        return True
     if request.models_only:
         return False
     texts = (_text(tree, path) for path in (*files, *request.other_files))
-    if request.to_rlmodule or any(path.is_dir() for path in tree.arguments):
+    if any(path.is_dir() for path in tree.arguments):
         return any(hints.mentions_rllib(t) or hints.may_serve_old_rllib(t) for t in texts)
     return any(map(hints.may_serve_old_rllib, texts))
 

@@ -174,7 +174,8 @@ class Constructors:
         cls, method = self.methods[0]
         file, given = cls.file, [each.arg for each in parameters(method)[1:]]
         local = dict(zip(ARGUMENTS, [*given, *ARGUMENTS[len(given) :]], strict=False))
-        used = {each.arg for each in ast.walk(method.args) if self._is_read(file, method, each)}
+        taken = (each for each in ast.walk(method.args) if isinstance(each, ast.arg))
+        used = {each.arg for each in taken if self._reads(file, method, each)}
         for call in self.calls:
             arguments = {
                 name: local[name] if "[" in code and method.args.vararg else code
@@ -204,9 +205,6 @@ class Constructors:
         layout.drop_override(draft, file, method)
         lines += [*layout.assignments(pairs), *layout.assignments(options)]
         layout.prepend(draft, file, method, lines)
-
-    def _is_read(self, file: PythonFile, method: ast.FunctionDef, node: ast.AST) -> bool:
-        return isinstance(node, ast.arg) and self._reads(file, method, node)
 
     def _kept(
         self, draft: Draft, call: _UpCall, arguments: dict[str, str]

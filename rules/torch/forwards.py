@@ -42,8 +42,10 @@ class Forwards:
             return [values]
         if not self.on_rows:
             return [self._delegate("forward_rnn"), values]
-        for file, node in (*((cls.file, method) for cls, method in methods), *calls):
-            layout.rename(self.draft, file, node, "forward_rows")
+        for cls, method in methods:
+            layout.rename(self.draft, cls.file, method, "forward_rows")
+        for file, use in calls:
+            layout.rename(self.draft, file, use, "forward_rows")
         added = [self._delegate("forward_rows"), values]
         if family.methods("forward_rnn") and root not in [cls for cls, _ in methods]:
             in_time = layout.helper(self.draft, root.file, "forward_in_time")
@@ -134,8 +136,8 @@ class Forwards:
                 if not self._is_state_call(value):
                     self._as_dict(cls.file, value)
         for file, use in self.family.uses("get_initial_state"):
-            call, method = file.parent[use], file.enclosing(use, ast.FunctionDef)
-            is_passed_on = method and method.name == use.attr
+            call, caller = file.parent[use], file.enclosing(use, ast.FunctionDef)
+            is_passed_on = caller and caller.name == use.attr
             if not (is_passed_on and isinstance(file.parent[call], ast.Return)):
                 self.draft.wrap(file, call, "list(", ".values())")
             if not is_self(file, use.value) and not is_super(use.value):

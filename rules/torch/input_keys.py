@@ -18,7 +18,7 @@ Variable = tuple[PythonFile, ast.AST, str]  # by a node in its scope
 
 def keys_read(family: Family) -> set[str]:
     """Raises `Unconvertible` for any that the new stack does not supply."""
-    pending = [
+    pending: list[Variable] = [
         (cls.file, method.body[0], parameters(method)[1].arg)
         for cls, method in family.methods("forward")
         if len(parameters(method)) > 1
@@ -94,7 +94,7 @@ def _parameters_for(
     for home, function in named or [each for each in functions if each[1].name == "forward"]:
         names = [each.arg for each in parameters(function)]
         names = names[names[:1] == ["self"] and not is_unbound :]
-        position = call.args.index(value) if value in call.args else len(names)  # type: ignore[arg-type]
+        position = call.args.index(value) if value in call.args else len(names)
         if (name := keyword or next(iter(names[position:]), None)) in names:
             yield home, function.body[0], str(name)
 
