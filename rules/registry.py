@@ -81,6 +81,7 @@ class Stage(IntEnum):
     CONFIGS = auto()
     CALLS = auto()
     IMPORTS = auto()
+    LAUNCHES = auto()
     NEW_STACK = auto()
     SETUP = auto()
     LEFTOVERS = auto()

@@ -22,6 +22,7 @@ from rnn_migrate.rules.project.splicing import (
     shifted,
     spliced,
     stands_alone,
+    with_comments_above,
 )
 
 
@@ -82,10 +83,17 @@ class Draft(ProjectView):
         self._splice(file, (start, start), before, rank=len(file.text) - (end - start))
         self._splice(file, (end, end), after, rank=end - start - len(file.text))
 
+    def wrap_once(self, file: SourceText, place: Place, before: str, after: str) -> None:
+        """For a place that several paths through the project may lead to."""
+        start = file.range(place)[0]
+        if not any((s.start, s.text) == (start, before) for s in self._splices[file.path]):
+            self.wrap(file, place, before, after)
+
     def insert_before(self, file: PythonFile, statement: ast.stmt, code: str) -> None:
+        """And before the comments that lead up to it."""
         if not stands_alone(file, statement):
             return self.wrap(file, statement, "; ".join(code.splitlines()) + "; ", "")
-        start = file.lines(statement)[0]
+        start = with_comments_above(file, statement)
         self.replace(file, (start, start), indented(file, code, file.indent(statement)))
 
     def insert_after(self, file: PythonFile, statement: ast.stmt, code: str) -> None:

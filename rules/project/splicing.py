@@ -57,6 +57,14 @@ def stands_alone(file: PythonFile, statement: ast.stmt) -> bool:
     return (is_decorated or not before.strip()) and (not after or after.startswith("#"))
 
 
+def with_comments_above(file: PythonFile, statement: ast.stmt) -> int:
+    """Where its lines start. Comments that head the file are not its own."""
+    first = line = file.line_and_column(file.lines(statement)[0])[0]
+    while line > 1 and re.match(r"[ \t]*#", file.text[file.line_start(line - 1) :]):
+        line -= 1
+    return file.line_start(line if line > 1 else first)
+
+
 def removal(file: PythonFile, statement: ast.stmt, leaves_block_empty: bool) -> tuple[Range, str]:
     if leaves_block_empty or not stands_alone(file, statement):
         return file.range(statement), "pass"

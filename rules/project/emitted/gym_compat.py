@@ -70,9 +70,24 @@ def from_gym(env):
     return TimeLimit(shimmed)
 
 
+RENAMED_IDS = {
+    "BipedalWalker-v2": "BipedalWalker-v3",
+    "BipedalWalkerHardcore-v2": "BipedalWalkerHardcore-v3",
+    "Blackjack-v0": "Blackjack-v1",
+    "CarRacing-v0": "CarRacing-v3",
+    "CliffWalking-v0": "CliffWalking-v1",
+    "FrozenLake-v0": "FrozenLake-v1",
+    "FrozenLake8x8-v0": "FrozenLake8x8-v1",
+    "LunarLander-v2": "LunarLander-v3",
+    "LunarLanderContinuous-v2": "LunarLanderContinuous-v3",
+    "Pendulum-v0": "Pendulum-v1",
+    "Taxi-v2": "Taxi-v3",
+}
+
+
 def make_any(id, **kwargs):
     """For an id that another package may have registered with gym."""
-    id = {"Pendulum-v0": "Pendulum-v1"}.get(id, id)
+    id = RENAMED_IDS.get(id, id)
     if id in gym.registry:
         return make(id, **kwargs)
     import gym as old_gym

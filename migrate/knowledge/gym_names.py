@@ -1,0 +1,86 @@
+"""What became of gym's names and environments. Tests hold these tables to both libraries."""
+
+import re
+
+WRAPPERS = ("Wrapper", "ObservationWrapper", "ActionWrapper", "RewardWrapper")
+
+# Names are those under `gym.`, unless they begin with it.
+MOVED = {
+    "spaces.dict_space": "spaces.dict",
+    "spaces.tuple_space": "spaces.tuple",
+    "wrappers.flatten_observation": "wrappers",
+}
+# Still there, with another meaning: the project gets its own, under the name on the right.
+CHANGED = {
+    "utils.seeding.np_random": "np_random",
+    "wrappers.TimeLimit": "TimeLimit",
+    "wrappers.time_limit.TimeLimit": "TimeLimit",
+}
+MAKE = ("gym.make", "gym.envs.make", "gym.envs.registration.make")
+REGISTER = ("gym.register", "gym.envs.register", "gym.envs.registration.register")
+GONE = {
+    **dict.fromkeys(
+        ("envs.algorithmic", "envs.robotics", "envs.unittest", "utils.closer", "utils.reraise"),
+        "copy what you need from gym",
+    ),
+    **dict.fromkeys(
+        (f"utils.seeding.{name}" for name in ("create_seed", "hash_seed")),
+        "copy it from gym, or seed with `numpy.random.SeedSequence`",
+    ),
+    **dict.fromkeys(
+        (f"logger.{name}" for name in ("DEBUG", "INFO", "debug", "info", "set_level", "setLevel")),
+        "set `gymnasium.logger.min_level`, or use `logging`",
+    ),
+    **dict.fromkeys(
+        ("wrappers.Monitor", "wrappers.monitor", "wrappers.monitoring"),
+        "use `RecordVideo` and `RecordEpisodeStatistics`",
+    ),
+    **dict.fromkeys(
+        ("envs.registry.all", "envs.registry.env_specs", "envs.registration.registry.env_specs"),
+        "`gymnasium.registry` is a plain dict of specs",
+    ),
+    "GoalEnv": "it is in gymnasium-robotics",
+    "envs.atari": "Atari games are in ale-py",
+    "envs.classic_control.rendering": "to render, draw with pygame as gymnasium's own tasks do",
+    "spaces.prng": "seed each space with its own `seed`",
+    "wrappers.FlattenDictWrapper": "use `FilterObservation` and `FlattenObservation`",
+    "wrappers.FrameStack": "use `FrameStackObservation`",
+    "wrappers.GrayScaleObservation": "use `GrayscaleObservation`",
+    "wrappers.frame_stack": "use `FrameStackObservation`",
+}
+
+# The same dynamics and limits under the same id.
+KEPT_IDS = (
+    *("Acrobot-v1", "CartPole-v0", "CartPole-v1"),
+    *("MountainCar-v0", "MountainCarContinuous-v0", "Taxi-v3"),
+)
+# Gymnasium has only a later version, whose dynamics or rewards were corrected.
+RENAMED_IDS = {
+    "BipedalWalker-v2": "BipedalWalker-v3",
+    "BipedalWalkerHardcore-v2": "BipedalWalkerHardcore-v3",
+    "Blackjack-v0": "Blackjack-v1",
+    "CarRacing-v0": "CarRacing-v3",
+    "CliffWalking-v0": "CliffWalking-v1",
+    "FrozenLake-v0": "FrozenLake-v1",
+    "FrozenLake8x8-v0": "FrozenLake8x8-v1",
+    "LunarLander-v2": "LunarLander-v3",
+    "LunarLanderContinuous-v2": "LunarLanderContinuous-v3",
+    "Pendulum-v0": "Pendulum-v1",
+    "Taxi-v2": "Taxi-v3",
+}
+_MUJOCO = "Ant|HalfCheetah|Hopper|Humanoid|Inverted|Pusher|Reacher|Swimmer|Walker2d"
+_ATARI = "BeamRider|Breakout|Pong|Qbert|Seaquest|SpaceInvaders|MsPacman|Enduro|Freeway"
+
+
+def next_step(name: str) -> str | None:
+    """For a name that gymnasium lacks."""
+    return next((step for old, step in GONE.items() if f"{name}.".startswith(f"{old}.")), None)
+
+
+def simulator_advice(env_id: str) -> str | None:
+    """For an environment of gym's whose simulator has been replaced."""
+    if re.fullmatch(rf"({_MUJOCO})\w*-v[123]", env_id):
+        return "install gymnasium[mujoco] and take its -v4, whose simulator differs slightly"
+    if re.fullmatch(rf"(\w+(NoFrameskip|Deterministic)|({_ATARI})(-ram)?)-v[04]", env_id):
+        return f'install ale-py, and name it "ale_py:{env_id}"'
+    return None

@@ -1,0 +1,142 @@
+"""The `reset` and `step` of the user's environments and wrappers."""
+
+from __future__ import annotations
+
+import ast
+
+from rnn_migrate.analysis.environment_classes import (
+    EnvironmentClass,
+    method,
+    parameter_names,
+    returns,
+)
+from rnn_migrate.analysis.source_text import PythonFile
+from rnn_migrate.parsing import parse_expression
+from rnn_migrate.rules.project.draft import Draft
+from rnn_migrate.rules.project.environments.codes import OLD_GYM
+from rnn_migrate.rules.project.environments.interfaces import Interface, Interfaces, is_passed_on
+from rnn_migrate.rules.project.environments.members import mend_members
+from rnn_migrate.rules.project.environments.observations import as_arrays
+from rnn_migrate.rules.registry import Stage, fixer
+
+
+@fixer(
+    "environment-classes",
+    "Environments and wrappers get gymnasium's `reset` and `step`. `done` becomes `terminated`, "
+    "since old RLlib never bootstrapped from the last step.",
+    Stage.ENVIRONMENTS,
+    before="import gym\n\n\nclass Walk(gym.Env):\n    def reset(self):\n        return 0\n\n"
+    "    def step(self, action):\n        return 1, 1.0, True, {}",
+    after="    def reset(self, *, seed=None, options=None):\n        super().reset(seed=seed)\n"
+    "        return 0, {}\n\n    def step(self, action):\n        return 1, 1.0, True, False, {}",
+)
+def fix(draft: Draft) -> None:
+    interfaces = Interfaces(draft)
+    for env in interfaces.changing:
+        cls = env.definition
+        if reason := _obstacle(draft, env):
+            draft.report(cls.file, cls.node, OLD_GYM, reason)
+        mend_members(draft, interfaces, env)
+        if reset := method(cls, "reset"):
+            _take_seed(draft, env, reset)
+            for value in _own_results(interfaces, cls.file, reset):
+                is_bare = isinstance(value, ast.Tuple) and not _is_in_brackets(cls.file, value)
+                as_arrays(draft, env, value)
+                draft.wrap(cls.file, value, "(" * is_bare, ")" * is_bare + ", {}")
+        if step := method(cls, "step"):
+            for value in _own_results(interfaces, cls.file, step):
+                _return_five(draft, env, value)
+
+
+def _obstacle(draft: Draft, env: EnvironmentClass) -> str | None:
+    missing = [name for name in ("reset", "step") if not any(draft.members(env.definition, name))]
+    if missing and env.outside_base and "env" in env.outside_base.lower():
+        return f"`{missing[0]}` comes from `{env.outside_base}`: override it with gymnasium's form"
+    if old := [name for name in missing if method(env.definition, f"_{name}")]:
+        return f"gymnasium does not call `_{old[0]}`: name it `{old[0]}`, and run again"
+    return None
+
+
+def _own_results(interfaces: Interfaces, file: PythonFile, function: ast.AST) -> list[ast.expr]:
+    """Without those that another migrated environment gives."""
+
+    def is_migrated(value: ast.expr) -> bool:
+        if not isinstance(value, ast.Call) or not is_passed_on(file, value):
+            return False
+        return interfaces.of(file, getattr(value.func, "value", value)) is not Interface.KEPT
+
+    return [value for value in returns(file, function) if not is_migrated(value)]
+
+
+def _return_five(draft: Draft, env: EnvironmentClass, value: ast.expr) -> None:
+    file = env.definition.file
+    truncated = '{"__all__": False}' if env.is_multi_agent else "False"
+    items = getattr(value, "elts", [])
+    if len(items) == 4 and not any(isinstance(item, ast.Starred) for item in items):
+        as_arrays(draft, env, items[0])
+        # Before the comma that ends `done`, which may stand in brackets.
+        gap = (file.range(items[2])[1], file.range(items[3])[0])
+        at = gap[0] + file.code(gap).index(",")
+        has_own_line = "\n" in file.code(gap) and "\n" in file.code((file.range(items[1])[1], at))
+        separator = f",\n{file.indent(items[2])}" if has_own_line else ", "
+        draft.replace(file, (at, at), separator + truncated)
+    elif len(items) != 5:
+        line = file.statement(value)
+        start = file.range(line)[0]
+        draft.replace(file, (start, start + len("return")), "obs, reward, done, info =")
+        draft.insert_after(file, line, f"return obs, reward, done, {truncated}, info")
+
+
+def _take_seed(draft: Draft, env: EnvironmentClass, reset: ast.FunctionDef) -> None:
+    file, given = env.definition.file, reset.args
+    if env.is_wrapper and given.kwarg and file.uses(given.kwarg.arg, reset.body[0]):
+        return  # it hands on whatever it gets
+    wanted = [name for name in ("seed", "options") if name not in parameter_names(reset)]
+    for name in wanted:
+        if any(read.id == name for read in _outer_reads(file, reset)):
+            message = f"`reset` must take `seed` and `options`: rename your `{name}`, and add them"
+            return draft.report(file, reset, OLD_GYM, message)
+    added = [*["*"] * (not given.vararg and not given.kwonlyargs), *(f"{n}=None" for n in wanted)]
+    listed = [*given.posonlyargs, *given.args, given.vararg, *given.kwonlyargs]
+    end = max(file.range(n)[1] for n in (*listed, *given.defaults, *given.kw_defaults) if n)
+    draft.replace(file, (end, end), "".join(f", {text}" for text in added))
+    if "seed" in wanted:
+        _use_seed(draft, env, reset)
+
+
+def _use_seed(draft: Draft, env: EnvironmentClass, reset: ast.FunctionDef) -> None:
+    """RLlib now seeds through `reset`, where it called `seed`."""
+    file = env.definition.file
+    body = reset.body[ast.get_docstring(reset) is not None :]
+    if not body or isinstance(body[0], ast.Raise) or body[0].lineno == reset.lineno:
+        return
+    bases = [draft.name(file, base) for base in getattr(env.definition.node, "bases", ())]
+    if any(draft.members(env.definition, "seed")):
+        receiver = parameter_names(reset)[0]
+        code = f"if seed is not None:\n    {receiver}.seed(seed)"
+    elif inner := _inner_reset(env, reset):
+        at = file.range(inner)[1] - 1
+        return draft.replace(file, (at, at), "seed=seed, options=options")
+    elif bases in (["gym.Env"], ["gym.core.Env"]):
+        code = "super().reset(seed=seed)"
+    else:
+        return
+    draft.insert_before(file, body[0], code)
+
+
+def _inner_reset(env: EnvironmentClass, reset: ast.FunctionDef) -> ast.Call | None:
+    inner = ("self.env.reset", "super().reset") if env.is_wrapper else ("super().reset",)
+    calls = (n for n in ast.walk(reset) if isinstance(n, ast.Call) and not n.args + n.keywords)  # type: ignore[operator]
+    found = next((call for call in calls if ast.unparse(call.func) in inner), None)
+    return None if env.outside_base else found
+
+
+def _outer_reads(file: PythonFile, function: ast.FunctionDef) -> list[ast.Name]:
+    names = (node for node in ast.walk(function) if isinstance(node, ast.Name))
+    return [name for name in names if (function, name.id) not in file.bindings]
+
+
+def _is_in_brackets(file: PythonFile, value: ast.Tuple) -> bool:
+    """Then it stays one item when another is added."""
+    extended = parse_expression(f"(0, {file.code(value)}\n)")
+    return len(getattr(extended, "elts", ())) == 2 and file.code(value).endswith(")")

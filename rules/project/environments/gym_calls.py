@@ -1,0 +1,108 @@
+"""Calls of gym that gymnasium takes too, and answers otherwise."""
+
+from __future__ import annotations
+
+import ast
+
+from rnn_migrate.analysis.source_text import Place, PythonFile, SourceText
+from rnn_migrate.knowledge import gym_names
+from rnn_migrate.rules.project.draft import Draft
+from rnn_migrate.rules.project.environments.codes import OLD_GYM, OTHER_ENVIRONMENT
+from rnn_migrate.rules.project.environments.interfaces import HELPERS, Interfaces
+from rnn_migrate.rules.project.supplying import supplied
+from rnn_migrate.rules.registry import Stage, fixer
+
+
+@fixer(
+    "gym-calls",
+    "`gym.make`, `TimeLimit`, `np_random` and `Dict(a=...)` keep their time limits, random numbers "
+    "and order of keys.",
+    Stage.ENVIRONMENTS,
+    before="from gym.spaces import Dict, Discrete\n\nspace = Dict(b=Discrete(2), a=Discrete(3))",
+    after='space = Dict({"b": Discrete(2), "a": Discrete(3)})',
+)
+def fix(draft: Draft) -> None:
+    interfaces = Interfaces(draft)
+    own_ids = registered_ids(draft)
+    for file in (file for file in interfaces.files if file not in interfaces.files_on_gym):
+        for call in file.nodes(ast.Call):
+            name = draft.name(file, call.func)
+            if name in gym_names.MAKE:
+                _make(draft, file, call, own_ids)
+            elif name in gym_names.REGISTER:
+                _register(draft, file, call)
+            elif name.startswith("gym.spaces.") and name.endswith(".Dict") and not call.args:
+                _sort_keys(draft, file, call)
+        for node in (*file.nodes(ast.Name), *file.nodes(ast.Attribute)):
+            last = getattr(node, "attr", getattr(node, "id", ""))
+            if last in gym_names.CHANGED.values() and isinstance(node.ctx, ast.Load):  # type: ignore[attr-defined]
+                if draft.name(file, node).removeprefix("gym.") in gym_names.CHANGED:
+                    _use_own(draft, file, node, last)
+
+
+def registered_ids(draft: Draft) -> set[str]:
+    """Those that the project registers with gym."""
+    calls = ((f, call) for f in draft.python_files("register") for call in f.nodes(ast.Call))
+    return {
+        text_of(draft, file, _id_of(call)) or ""
+        for file, call in calls
+        if draft.name(file, call.func).replace("gymnasium.", "gym.") in gym_names.REGISTER
+    }
+
+
+def text_of(draft: Draft, file: PythonFile, node: ast.AST | None) -> str | None:
+    value = getattr(getattr(draft.resolve(file, node), "node", None), "value", None)
+    return value if isinstance(value, str) else None
+
+
+def report_id(draft: Draft, file: SourceText, at: Place, env_id: str) -> None:
+    if advice := gym_names.simulator_advice(env_id):
+        draft.report(file, at, OLD_GYM, f"gym's {env_id} is gone: {advice}")
+    elif new := gym_names.RENAMED_IDS.get(env_id):
+        message = f"{env_id} is gone, so this runs {new}, which differs from it in details"
+        draft.report(file, at, OTHER_ENVIRONMENT, message)
+
+
+def _id_of(call: ast.Call) -> ast.expr | None:
+    return next(iter([*call.args, *(k.value for k in call.keywords if k.arg == "id")]), None)
+
+
+def _make(draft: Draft, file: PythonFile, call: ast.Call, own_ids: set[str]) -> None:
+    given = _id_of(call)
+    env_id = text_of(draft, file, given) or ""
+    report_id(draft, file, call, env_id)
+    is_known = bool(env_id) and env_id in {*gym_names.KEPT_IDS, *own_ids}
+    if isinstance(given, ast.Constant) and env_id in gym_names.RENAMED_IDS:
+        draft.replace(file, given, file.code(given).replace(env_id, gym_names.RENAMED_IDS[env_id]))
+        is_known = True
+    _use_own(draft, file, call.func, "make" if is_known else "make_any")
+
+
+def _use_own(draft: Draft, file: PythonFile, node: ast.AST, helper: str) -> None:
+    for binding in file.lookup(node.id, node) if isinstance(node, ast.Name) else ():
+        if isinstance(binding.node, ast.alias):
+            draft.drop_import(file, binding.node)
+    draft.replace(file, node, supplied(draft, file, HELPERS, helper))
+
+
+def _register(draft: Draft, file: PythonFile, call: ast.Call) -> None:
+    for keyword in call.keywords:
+        if keyword.arg == "timestep_limit":
+            start = file.range(keyword)[0]
+            draft.replace(file, (start, start + len(keyword.arg)), "max_episode_steps")
+        elif keyword.arg in ("tags", "trials", "local_only"):
+            message = f"gymnasium's `register` takes no `{keyword.arg}`: remove it"
+            draft.report(file, keyword, OLD_GYM, message)
+
+
+def _sort_keys(draft: Draft, file: PythonFile, call: ast.Call) -> None:
+    """Gymnasium sorts the keys of a plain dict, as gym did, but no longer those of keywords."""
+    names = [keyword.arg or "" for keyword in call.keywords]
+    if names in ([], ["spaces"]) or (all(names) and names == sorted(names)):
+        return
+    for keyword in call.keywords:
+        if keyword.arg:
+            start = file.range(keyword)[0]
+            draft.replace(file, (start, file.text.index("=", start) + 1), f'"{keyword.arg}": ')
+    end = file.range(call)[1] - 1
+    draft.wrap(file, (file.text.index("(", file.range(call.func)[1]) + 1, end), "{", "}")
