@@ -119,13 +119,20 @@ def _as_environment(view: ProjectView, cls: Definition) -> EnvironmentClass | No
         is_named_so = outside is not None and "env" in outside.lower()
         if not is_named_so and not (resets and steps and all(map(any, spaces))):
             return None
-    functions = [reset.node for reset in resets if isinstance(reset.node, ast.FunctionDef)]
     return EnvironmentClass(
         cls,
         is_multi_agent=any(name.endswith(".MultiAgentEnv") for name in bases),
         is_wrapper=any(name.endswith(WRAPPERS) or ".wrappers." in name for name in bases),
-        is_current=any(name.startswith("gymnasium.") for name in bases)
-        or any({"seed", "options"} <= {*parameter_names(reset)} for reset in functions[:1]),
+        is_current=_is_current(bases, resets, steps),
         has_base=bool(bases),
         outside_base=outside,
     )
+
+
+def _is_current(bases: list[str], resets: list[Definition], steps: list[Definition]) -> bool:
+    results = (value for step in steps[:1] for value in returns(step.file, step.node))
+    if sizes := {len(value.elts) for value in results if isinstance(value, ast.Tuple)} & {4, 5}:
+        return sizes == {5}
+    functions = (reset.node for reset in resets[:1] if isinstance(reset.node, ast.FunctionDef))
+    takes_seed = any({"seed", "options"} <= {*parameter_names(reset)} for reset in functions)
+    return takes_seed or any(name.startswith("gymnasium.") for name in bases)

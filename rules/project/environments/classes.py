@@ -126,7 +126,7 @@ def _use_seed(draft: Draft, env: EnvironmentClass, reset: ast.FunctionDef) -> No
 
 def _inner_reset(env: EnvironmentClass, reset: ast.FunctionDef) -> ast.Call | None:
     inner = ("self.env.reset", "super().reset") if env.is_wrapper else ("super().reset",)
-    calls = (n for n in ast.walk(reset) if isinstance(n, ast.Call) and not n.args + n.keywords)  # type: ignore[operator]
+    calls = (n for n in ast.walk(reset) if isinstance(n, ast.Call) and not n.args + n.keywords)
     found = next((call for call in calls if ast.unparse(call.func) in inner), None)
     return None if env.outside_base else found
 

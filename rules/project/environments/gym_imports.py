@@ -36,9 +36,8 @@ def fix(draft: Draft) -> None:
             if (name := _under_gym(alias.name)) is not None:
                 # `import gym.spaces` bound `gym`, and gymnasium imports its packages itself.
                 text = f"{_today(name)} as {alias.asname}" if alias.asname else "gymnasium as gym"
-                line = file.statement(alias)
-                if name and not alias.asname and _has_plain_import(file, line):
-                    draft.remove(file, line)
+                if name and not alias.asname and _has_plain_import(file, file.statement(alias)):
+                    draft.remove(file, file.statement(alias))
                 else:
                     draft.replace(file, alias, text)
 

@@ -40,8 +40,8 @@ class Interfaces(EnvironmentValues):
     @functools.cached_property
     def files_on_gym(self) -> set[PythonFile]:
         """Those that extend another package's environment, and so need its kind of spaces."""
-        staying = {env.definition.file for env in self.classes.values() if env.stays_on_gym}
-        return staying - {env.definition.file for env in self.changing}
+        files = [(env.definition.file, env.stays_on_gym) for env in self.classes.values()]
+        return {file for file, stays in files if (file, False) not in files}
 
     def calls(self, file: PythonFile, *names: str) -> Iterator[tuple[ast.Call, ast.expr]]:
         """Each call of a method of these names, with what it is called on."""

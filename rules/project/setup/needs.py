@@ -1,0 +1,29 @@
+"""Which libraries the migrated project runs on."""
+
+from __future__ import annotations
+
+import ast
+import re
+
+from rnn_migrate.analysis.source_text import PythonFile
+from rnn_migrate.rules.project.draft import Draft
+
+_FRAMEWORK = r"""framework["']?\]?\s*[:=(]\s*["']?(tf|torch)"""
+
+
+def imports_of(file: PythonFile) -> set[str]:
+    return {file.imported_by(alias) for alias in file.nodes(ast.alias)}
+
+
+def is_imported(draft: Draft, library: str) -> bool:
+    names = (name for file in draft.python_files(library) for name in imports_of(file))
+    return any(name.partition(".")[0] == library for name in names)
+
+
+def frameworks(draft: Draft) -> set[str]:
+    """ "tf", "torch" or both. Old RLlib's default was TensorFlow."""
+    texts = (text for text in map(draft.text, draft.scope) if "framework" in text)
+    found = {name for text in texts for name in re.findall(_FRAMEWORK, text)}
+    found |= {"torch"} if draft.request.to_rlmodule or is_imported(draft, "torch") else set()
+    has_models = any(True for _ in draft.python_files("try_import_tf", "models.tf"))
+    return found | {"tf"} if not found or has_models or is_imported(draft, "tensorflow") else found

@@ -1,0 +1,142 @@
+"""Pins that install, and on which the migrated project runs."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+
+from rnn_migrate.analysis.pins import is_setup_file
+from rnn_migrate.analysis.source_text import Range, SourceText
+from rnn_migrate.knowledge import requirements
+from rnn_migrate.rules.project.draft import Draft
+from rnn_migrate.rules.project.environments.codes import OLD_PIN
+from rnn_migrate.rules.project.setup.entries import Entry, entries
+from rnn_migrate.rules.project.setup.needs import frameworks, is_imported
+from rnn_migrate.rules.registry import Stage, fixer
+
+_STACK = ("ray", "gym", "tensorflow")
+_OLD_PYTHON = r"(?<![\d.])(?:2\.7|3\.[0-8])(?!\d)"
+_BEYOND_EDITING = r"(?m)^[^#\n]*(?:[/=]ray[-.#@]|ray-project/ray|egg=(?:ray|gym)\b|--hash=).*"
+
+
+@fixer(
+    "pins",
+    "requirements.txt, setup.py, setup.cfg, pyproject.toml, Pipfile and environment.yml ask for "
+    "versions that work together.",
+    Stage.SETUP,
+    file="requirements.txt",
+    before="ray[rllib]==0.7.7\ntensorflow-gpu==1.15.0\nnumpy==1.17.4",
+    after="ray[rllib]==2.61.0\ntensorflow==2.22.0\ntf-keras==2.22.0\nnumpy\n",
+)
+def fix(draft: Draft) -> None:
+    paths = [path for path in draft.scope if is_setup_file(path)]
+    wanted = _wanted(draft) if paths else {}
+    for path in paths:
+        if draft.is_python(path) and path.name != "setup.py":
+            continue
+        file = draft.python(path) if draft.is_python(path) else draft.source(path)
+        found = entries(file)
+        stack = [
+            entry for entry in found if requirements.RENAMED.get(entry.name, entry.name) in _STACK
+        ]
+        if match := re.search(_BEYOND_EDITING, file.text):
+            draft.report(file, match.span(), OLD_PIN, f"install {_listed(wanted)} in its place")
+        elif stack and draft.frozen:
+            # The old pin says which release a declined class was written for.
+            message = f"once no class is declined, a run sets this to {_listed(wanted)}"
+            draft.report(file, stack[0].place, OLD_PIN, message)
+        elif stack:
+            _update(draft, file, found, wanted)
+
+
+def _wanted(draft: Draft) -> dict[str, str]:
+    pins, used = requirements.PINS[draft.request.to_ray], frameworks(draft)
+    names = ["ray", *requirements.BOUNDS]
+    names += ["tensorflow", "tf-keras"] * ("tf" in used) + ["torch"] * ("torch" in used)
+    is_shimmed = any(True for _ in draft.python_files("shimmy"))
+    names += ["gymnasium"] * is_imported(draft, "gymnasium") + ["shimmy"] * is_shimmed
+    wanted = {name: pins[name] for name in names if name in pins}
+    return wanted | ({"gym": requirements.OLD_GYM} if is_imported(draft, "gym") else {})
+
+
+def _update(draft: Draft, file: SourceText, found: list[Entry], wanted: Mapping[str, str]) -> None:
+    pins = {**requirements.PINS[draft.request.to_ray], **wanted}
+    names = {entry: _new_name(entry, wanted) for entry in found}
+    for entry, name in names.items():
+        if name in requirements.OBSOLETE:
+            draft.replace(file, _with_its_separator(file, entry), "")
+        elif name == "python" and re.search(_OLD_PYTHON, entry.version.removeprefix(">=")):
+            version = (
+                f"={requirements.PYTHON}" if entry.form == "conda" else f"~{requirements.PYTHON}"
+            )
+            draft.replace(file, entry.place, entry.spelled(name, "", version))
+        elif name in pins and entry.form == "conda":
+            draft.replace(file, _with_its_separator(file, entry), "")  # it moves under `pip:`
+        elif name in pins:
+            draft.replace(file, entry.place, entry.spelled(name, _extras(name, entry), pins[name]))
+        elif name in requirements.UNPINNED and entry.version and not entry.version.startswith(">"):
+            draft.replace(file, entry.place, entry.spelled(name, entry.extras, ""))
+    by_pip = {name: entry for entry, name in names.items() if entry.form != "conda"}
+    moved = [name for name in names.values() if name in pins]
+    if "ray" in moved or any(entry.form == "conda" for entry in found):
+        missing = [n for n in dict.fromkeys([*wanted, *moved]) if n not in by_pip]
+    else:  # The file leaves Ray to another, or to the user.
+        missing = [
+            n for n in ("tf-keras",) if "tensorflow" in moved and n in wanted and n not in by_pip
+        ]
+    last = next((by_pip[name] for name in ("tensorflow", "ray") if name in by_pip), None)
+    texts = [(name, _extras(name, None), pins[name]) for name in missing]
+    if texts:
+        _add(draft, file, last or _pip_section(found), texts)
+
+
+def _new_name(entry: Entry, wanted: Mapping[str, str]) -> str:
+    is_replaced = entry.name == "gym" and "gym" not in wanted
+    return "gymnasium" if is_replaced else requirements.RENAMED.get(entry.name, entry.name)
+
+
+def _extras(name: str, entry: Entry | None) -> str:
+    """Of gym's extras, gymnasium has the same names with hyphens."""
+    if name == "ray":
+        return "[rllib]"
+    return entry.extras.replace("_", "-") if entry and name == "gymnasium" else ""
+
+
+def _add(
+    draft: Draft, file: SourceText, after: Entry | Range, new: list[tuple[str, str, str]]
+) -> None:
+    if not isinstance(after, Entry):
+        indent = file.indent(after)
+        lines = ["- pip", "- pip:"][bool(re.search(r"(?m)- pip\b(?!:)", file.text)) :]
+        lines += [f"  - {''.join(parts)}" for parts in new]
+        end = file.lines(after)[1]
+        text = "".join(f"{indent}{line}\n" for line in lines)
+        return draft.replace(file, (end, end), "\n" * (file.text[end - 1] != "\n") + text)
+    start, end = file.lines(after.place)
+    lead, quote = file.text[start : after.place[0]], after.form * (len(after.form) == 1)
+    texts = [after.spelled(*parts) for parts in new]
+    if quote:
+        at = file.text.index(quote, after.place[1]) + 1
+        gap = f"\n{lead[:-1]}" if lead.strip() == quote else " "
+        return draft.replace(file, (at, at), "".join(f",{gap}{quote}{t}{quote}" for t in texts))
+    text = "".join(f"{lead}{text}\n" for text in texts)
+    draft.replace(file, (end, end), "\n" * (file.text[end - 1] != "\n") + text)
+
+
+def _pip_section(found: list[Entry]) -> Entry | Range:
+    """In an environment.yml: an entry under `pip:`, or else the place after which to start one."""
+    return next((entry for entry in reversed(found) if entry.form != "conda"), found[-1].place)
+
+
+def _with_its_separator(file: SourceText, entry: Entry) -> Range:
+    if len(entry.form) > 1:
+        return file.lines(entry.place)
+    start, (first, last) = entry.place[0] - 1, file.lines(entry.place)
+    rest = re.compile(rf".*?{entry.form}\s*?,? ?").match(file.text, entry.place[1])
+    end = rest.end() if rest else last
+    is_alone = not (file.text[first:start] + file.text[end:last]).strip()
+    return (first, last) if is_alone else (start, end)
+
+
+def _listed(wanted: Mapping[str, str]) -> str:
+    return ", ".join(name + _extras(name, None) + version for name, version in wanted.items())
