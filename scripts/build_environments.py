@@ -1,8 +1,9 @@
 """Build the extra Python environments that the tests use, in .envs/.
 
-    python scripts/build_environments.py [legacy] [older-target] [python-3.12] [python-3.13]
+    python scripts/build_environments.py [legacy] [older-target] [shimmy] [python-3.12] ...
 
-Each ends up as an executable, .envs/<name>/python. One that is up to date is left alone.
+Each ends up as an executable, .envs/<name>/python, or as packages to put on the path.
+One that is up to date is left alone.
 """
 
 import argparse
@@ -83,6 +84,11 @@ def build_older_target(folder: Path, pins: Path) -> None:
     write_launcher(folder.name, python)
 
 
+def build_packages(folder: Path, pins: Path) -> None:
+    """Kept out of .venv, where an old `import gym` must fail."""
+    install(Path(sys.executable), "--no-deps", "--target", folder, "-r", pins)
+
+
 def build_bare_python(folder: Path, pins: Path) -> None:
     write_launcher(folder.name, create(folder, folder.name.removeprefix("python-")))
 
@@ -90,6 +96,7 @@ def build_bare_python(folder: Path, pins: Path) -> None:
 BUILDERS = {
     "legacy": build_legacy,
     "older-target": build_older_target,
+    "shimmy": build_packages,
     "python-3.12": build_bare_python,
     "python-3.13": build_bare_python,
 }

@@ -43,3 +43,12 @@ def real_prover(prover, legacy_python):
             return real
 
         yield for_version
+
+
+@pytest.fixture(scope="session")
+def shimmy():
+    """A folder with Shimmy and the last gym that has the old interface."""
+    folder = legacy_python_for("0.7.7").parents[1] / "shimmy"
+    if not folder.exists():
+        pytest.skip(f"no Shimmy at {folder}")
+    return folder

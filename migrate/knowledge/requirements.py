@@ -40,13 +40,13 @@ OBSOLETE = frozenset(
 # Today's Ray or TensorFlow needs a later version than an old project pins, or the old one has no
 # wheel for Python 3.11. They are left for the installer to choose.
 UNPINNED = frozenset(
-    """absl-py aiohttp astor astunparse attrs cffi click cloudpickle colorama cython dm-tree filelock
-    flatbuffers gast google-pasta grpcio h5py jsonschema kiwisolver lz4 markdown markupsafe matplotlib
-    msgpack numba numpy opencv-python opencv-python-headless opt-einsum packaging pandas pillow
-    protobuf psutil py-spy pyarrow pygame pyglet python-dateutil pytz pyyaml redis requests
-    scikit-image scikit-learn scipy setproctitle setuptools six tensorboard tensorboardx
-    tensorflow-probability termcolor torchvision typing-extensions urllib3 werkzeug wheel
-    wrapt""".split()  # noqa: SIM905
+    """absl-py aiohttp astor astunparse attrs cffi click cloudpickle colorama cython dm-tree
+    filelock flatbuffers gast google-pasta grpcio h5py jsonschema kiwisolver lz4 markdown
+    markupsafe matplotlib msgpack numba numpy opencv-python opencv-python-headless
+    opt-einsum packaging pandas pillow protobuf psutil py-spy pyarrow pygame pyglet
+    python-dateutil pytz pyyaml redis requests scikit-image scikit-learn scipy setproctitle
+    setuptools six tensorboard tensorboardx tensorflow-probability termcolor torchvision
+    typing-extensions urllib3 werkzeug wheel wrapt""".split()  # noqa: SIM905
 )
 
 

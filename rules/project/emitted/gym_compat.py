@@ -50,7 +50,9 @@ class TimeLimit(gym.Wrapper):
         obs, reward, terminated, truncated, info = self.env.step(action)
         self._elapsed_steps += 1
         if self._max_episode_steps and self._elapsed_steps >= self._max_episode_steps:
-            info["TimeLimit.truncated"], truncated = not terminated, True
+            truncated = True
+        if truncated:
+            info["TimeLimit.truncated"] = not terminated
         return obs, reward, terminated or truncated, False, info
 
 

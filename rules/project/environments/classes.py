@@ -16,7 +16,7 @@ from rnn_migrate.rules.project.draft import Draft
 from rnn_migrate.rules.project.environments.codes import OLD_GYM
 from rnn_migrate.rules.project.environments.interfaces import Interface, Interfaces, is_passed_on
 from rnn_migrate.rules.project.environments.members import mend_members
-from rnn_migrate.rules.project.environments.observations import as_arrays
+from rnn_migrate.rules.project.environments.observations import Observations
 from rnn_migrate.rules.registry import Stage, fixer
 
 
@@ -37,14 +37,17 @@ def fix(draft: Draft) -> None:
         if reason := _obstacle(draft, env):
             draft.report(cls.file, cls.node, OLD_GYM, reason)
         mend_members(draft, interfaces, env)
+        observations = Observations(draft, interfaces, env)
         if reset := method(cls, "reset"):
             _take_seed(draft, env, reset)
             for value in _own_results(interfaces, cls.file, reset):
                 is_bare = isinstance(value, ast.Tuple) and not _is_in_brackets(cls.file, value)
-                as_arrays(draft, env, value)
+                observations.make_arrays(value)
                 draft.wrap(cls.file, value, "(" * is_bare, ")" * is_bare + ", {}")
         if step := method(cls, "step"):
             for value in _own_results(interfaces, cls.file, step):
+                for observation in getattr(value, "elts", [])[:1]:
+                    observations.make_arrays(observation)
                 _return_five(draft, env, value)
 
 
@@ -73,7 +76,6 @@ def _return_five(draft: Draft, env: EnvironmentClass, value: ast.expr) -> None:
     truncated = '{"__all__": False}' if env.is_multi_agent else "False"
     items = getattr(value, "elts", [])
     if len(items) == 4 and not any(isinstance(item, ast.Starred) for item in items):
-        as_arrays(draft, env, items[0])
         # Before the comma that ends `done`, which may stand in brackets.
         gap = (file.range(items[2])[1], file.range(items[3])[0])
         at = gap[0] + file.code(gap).index(",")

@@ -13,70 +13,93 @@ from rnn_migrate.analysis.environment_classes import (
 )
 from rnn_migrate.analysis.project_view import Definition
 from rnn_migrate.rules.project.draft import Draft
+from rnn_migrate.rules.project.environments.interfaces import Interfaces
 
-_LISTS = (ast.List, ast.ListComp)
-_NOT_ARRAYS = ("spaces.Tuple", "spaces.tuple.Tuple", "spaces.tuple_space.Tuple")
-
-
-def as_arrays(draft: Draft, env: EnvironmentClass, observation: ast.expr) -> None:
-    """Wraps each list where it becomes an observation, so the class still works on its lists."""
-    start = Definition(env.definition.file, observation)
-    for found in _lists(draft, env, start, set()):
-        numpy = draft.imported(found.file, "numpy", "np")
-        draft.wrap_once(found.file, found.node, f"{numpy}.array(", ")")
+_STEPS = ("reset", "step")
 
 
-def _lists(
-    draft: Draft, env: EnvironmentClass, at: Definition, seen: set[ast.AST]
-) -> Iterator[Definition]:
-    values = list(_values(draft, env, at, seen))
-    for value in values:
+class Observations:
+    """Wraps a list only where it becomes an observation, so the class still works on its lists."""
+
+    def __init__(self, draft: Draft, interfaces: Interfaces, env: EnvironmentClass) -> None:
+        self.draft, self.interfaces, self.cls = draft, interfaces, env.definition
+
+    def make_arrays(self, observation: ast.expr) -> None:
+        for found in self._lists(Definition(self.cls.file, observation), set()):
+            numpy = self.draft.imported(found.file, "numpy", "np")
+            self.draft.wrap_once(found.file, found.node, f"{numpy}.array(", ")")
+
+    def _lists(self, at: Definition, seen: set[ast.AST]) -> Iterator[Definition]:
+        values = list(self._values(at, seen))
+        for value in values:
+            node = value.node
+            parts = [node.value] if isinstance(node, ast.DictComp) else []
+            for part in node.values if isinstance(node, ast.Dict) else parts:
+                yield from self._lists(Definition(value.file, part), seen)
+        if any(map(self._is_list, values)) and not self._may_be_tuple():
+            yield at
+
+    def _values(self, at: Definition, seen: set[ast.AST]) -> Iterator[Definition]:
+        """The expressions that `at` can stand for."""
+        if at.node not in seen:
+            seen.add(at.node)
+            yield at
+            for source in self._sources(at):
+                yield from self._values(source, seen)
+
+    def _sources(self, at: Definition) -> Iterator[Definition]:
+        file, node = at.file, at.node
+        if isinstance(node, ast.Name):
+            for binding in file.lookup(node.id, node):
+                yield from self._stored(Definition(file, binding.node))
+        elif isinstance(node, ast.Attribute):
+            for owner in self._classes(Definition(file, node.value)):
+                yield from attribute_values(self.draft, owner, node.attr)
+        elif isinstance(node, ast.Call):
+            yield from self._results(at, node)
+        elif isinstance(node, ast.BinOp) and isinstance(node.op, (ast.Add, ast.Mult)):
+            yield Definition(file, node.left)
+
+    def _stored(self, target: Definition) -> Iterator[Definition]:
+        file, node = target.file, target.node
+        siblings = getattr(file.parent[node], "elts", [])
+        if isinstance(line := file.parent[node], ast.Assign):
+            yield Definition(file, line.value)
+        elif siblings and (whole := stored_value(file, file.parent[node])):
+            for value in self._values(Definition(file, whole), set()):
+                if len(items := getattr(value.node, "elts", [])) >= len(siblings):
+                    yield Definition(value.file, items[siblings.index(node)])
+
+    def _results(self, at: Definition, call: ast.Call) -> Iterator[Definition]:
+        called = [self.draft.resolve(at.file, call.func)]
+        if isinstance(call.func, ast.Attribute):
+            name, owners = call.func.attr, self._classes(Definition(at.file, call.func.value))
+            # What another environment gives is an array by then.
+            owners = [o for o in owners if name not in _STEPS or o not in self.interfaces.classes]
+            called += [member for owner in owners for member in self.draft.members(owner, name)]
+        for function in (one for one in called if isinstance(one, Definition)):
+            yield from (Definition(function.file, v) for v in returns(function.file, function.node))
+
+    def _classes(self, at: Definition) -> list[Definition]:
+        makers = self.interfaces.makers(at.file, at.node)
+        return [maker for maker in makers if isinstance(maker, Definition)]
+
+    def _is_list(self, value: Definition) -> bool:
         node = value.node
-        parts = [*node.values] if isinstance(node, ast.Dict) else []
-        parts += [node.value] if isinstance(node, ast.DictComp) else []
-        for part in parts:
-            yield from _lists(draft, env, Definition(value.file, part), seen)
-    if any(_is_list(draft, value) for value in values) and not _may_be_tuple(draft, env):
-        yield at
+        if isinstance(node, ast.Call):
+            is_converted = getattr(node.func, "attr", "") == "tolist"
+            return is_converted or self.draft.name(value.file, node.func) == "builtins.list"
+        return isinstance(node, (ast.List, ast.ListComp))
 
-
-def _values(
-    draft: Draft, env: EnvironmentClass, at: Definition, seen: set[ast.AST]
-) -> Iterator[Definition]:
-    """The expressions that `at` can stand for, through variables and the class's methods."""
-    file, node = at.file, at.node
-    if node in seen:
-        return
-    yield at
-    sources: list[Definition] = []
-    if isinstance(node, ast.Name):
-        stored = (stored_value(file, binding.node) for binding in file.lookup(node.id, node))
-        sources = [Definition(file, value) for value in stored if value]
-    elif isinstance(node, ast.Attribute) and ast.unparse(node.value) == "self":
-        sources = list(attribute_values(draft, env.definition, node.attr))
-    elif isinstance(node, ast.Call) and ast.unparse(node.func).startswith("self."):
-        for called in draft.members(env.definition, getattr(node.func, "attr", "")):
-            sources += [Definition(called.file, v) for v in returns(called.file, called.node)]
-    elif isinstance(node, ast.BinOp) and isinstance(node.op, (ast.Add, ast.Mult)):
-        sources = [Definition(file, node.left)]
-    for source in sources:
-        yield from _values(draft, env, source, seen | {node})
-
-
-def _is_list(draft: Draft, value: Definition) -> bool:
-    node = value.node
-    if isinstance(node, ast.Call):
-        is_converted = getattr(node.func, "attr", "") == "tolist"
-        return is_converted or draft.name(value.file, node.func) == "builtins.list"
-    return isinstance(node, _LISTS)
-
-
-def _may_be_tuple(draft: Draft, env: EnvironmentClass) -> bool:
-    """A list is a good value of a Tuple space."""
-    spaces = list(attribute_values(draft, env.definition, "observation_space"))
-    known = [draft.resolve(space.file, space.node) or space for space in spaces]
-    places = [s for s in known if isinstance(s, Definition)] or [
-        Definition(env.definition.file, env.definition.file.tree)
-    ]
-    calls = ((p.file, n) for p in places for n in ast.walk(p.node) if isinstance(n, ast.Call))
-    return any(draft.name(file, call.func).endswith(_NOT_ARRAYS) for file, call in calls)
+    def _may_be_tuple(self) -> bool:
+        """A list is a good value of a Tuple space."""
+        spaces = attribute_values(self.draft, self.cls, "observation_space")
+        known = (self.draft.resolve(space.file, space.node) or space for space in spaces)
+        places = [space for space in known if isinstance(space, Definition)]
+        names = (
+            self.draft.name(place.file, node.func)
+            for place in places or [Definition(self.cls.file, self.cls.file.tree)]
+            for node in ast.walk(place.node)
+            if isinstance(node, ast.Call)
+        )
+        return any(".spaces." in name and name.endswith(".Tuple") for name in names)

@@ -47,7 +47,7 @@ def entries(file: SourceText) -> list[Entry]:
     if file.path.name in ("pyproject.toml", "Pipfile"):
         arrays = r"""(?m)^dependencies\s*=\s*\[(?:"[^"]*"|'[^']*'|#.*|[^]"'#])*\]"""
         tables = r"(?m)^\[(?:tool\.poetry\.dependencies|packages)\].*(?:\n(?!\[).*)*"
-        extras = r"(?m)^\[project\.optional-dependencies\].*(?:\n(?!\[).*)*"
+        extras = r"^\[project\.optional-dependencies\].*(?:\n(?!\[).*)*"
         return [*_within(file, f"{arrays}|{extras}", _QUOTED), *_within(file, tables, _KEYED)]
     if file.path.name == "setup.cfg":
         return list(_within(file, r"(?m)^install_requires\s*=.*(?:\n[ \t]+.*)*", _LINE))

@@ -1,0 +1,82 @@
+"""Migrated environments give what the originals gave under real gym."""
+
+import ast
+import os
+import re
+import subprocess
+import sys
+
+import pytest
+
+from rnn_migrate.knowledge import gym_names
+from tests.project.helpers import migrate_project
+from tests.rewrite.helpers import GOLDEN
+from tests.tool.support import CHECKOUT
+
+CASE = GOLDEN / "environments"
+
+
+def printed(python, script, *path):
+    environment = {**os.environ, "PYTHONPATH": os.pathsep.join(map(str, path))}
+    environment["PYTHONDONTWRITEBYTECODE"] = "1"
+    done = subprocess.run([python, script], env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout.splitlines()
+
+
+def test_a_script_prints_what_it_did_on_gym(tmp_path, legacy_python, shimmy):
+    files = {path.name: path.read_text() for path in (CASE / "project").glob("*.py")}
+    result = migrate_project(tmp_path, files)
+    assert set(result.codes) == {"RNN341"}
+    old = printed(legacy_python("0.7.7"), CASE / "project/play.py", CASE / "outside")
+    assert len(old) > 30
+    assert printed(sys.executable, tmp_path / "new/play.py", CASE / "outside", shimmy) == old
+
+
+def test_the_tables_of_ids_hold_for_gymnasium():
+    import gymnasium
+
+    assert {*gym_names.KEPT_IDS, *gym_names.RENAMED_IDS.values()} <= set(gymnasium.registry)
+    assert not set(gym_names.RENAMED_IDS) & set(gymnasium.registry)
+    source = (CHECKOUT / "rules/project/emitted/gym_compat.py").read_text()
+    assert (
+        ast.literal_eval(re.search(r"RENAMED_IDS = ({[^}]*})", source)[1]) == gym_names.RENAMED_IDS
+    )
+
+
+@pytest.mark.parametrize("name", gym_names.GONE)
+def test_what_is_listed_as_gone_is_gone(name):
+    import pkgutil
+
+    with pytest.raises((AttributeError, ImportError)):
+        pkgutil.resolve_name(f"gymnasium.{name}")
+
+
+def test_a_loop_over_an_environment_of_unclear_origin_is_listed(tmp_path):
+    source = """
+        import gym
+        import robots
+
+        env = robots.Arm() if robots.ATTACHED else gym.make("CartPole-v0")
+        obs, reward, done, info = env.step(0)
+    """
+    result = migrate_project(tmp_path, {"run.py": source})
+    assert "obs, reward, done, info = env.step(0)" in result.files["run.py"]
+    assert result.codes == ["RNN340"]
+
+
+def test_other_objects_with_reset_and_step_stay(tmp_path):
+    source = """
+        import gym
+
+
+        def train(optimizer, timer):
+            loss = optimizer.step()
+            return loss, timer.reset()
+    """
+    result = migrate_project(tmp_path, {"run.py": source})
+    assert "loss = optimizer.step()\n    return loss, timer.reset()\n" in result.files["run.py"]
+
+
+def test_a_project_without_rllib_keeps_its_gym(tmp_path):
+    assert migrate_project(tmp_path, {"run.py": "import gym\n"}, ray=None).changed == {}
