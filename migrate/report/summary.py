@@ -59,10 +59,10 @@ def format_summary(found: Mapping[str, Any], mode: Mode) -> str:
 
 
 def _nothing_found(found: Mapping[str, Any]) -> str:
-    if "project" in found or not found["files_checked"]:
-        checked = _count(found["files_checked"] + found["other_files_checked"], "file")
-        return f"Nothing to change in {checked}" if checked else "No Python files found"
-    return f"No legacy models in {_count(found['files_checked'], 'file')}"
+    if checked := _count(found["files_checked"], "file"):
+        return f"No legacy models in {checked}"
+    others = _count(found["other_files_checked"], "file")
+    return f"Nothing to change in {others}" if others else "No Python files found"
 
 
 def _outlook(found: Mapping[str, Any], mode: Mode) -> str:

@@ -30,13 +30,14 @@ FORMS = {
         "    tensorflow==2.22.0\n    tf-keras==2.22.0\npackages = gym\n",
     ),
     "pyproject.toml": (
-        '[project]\ndependencies = [\n    "ray[rllib]==0.7.7",\n    "gym",\n    "tensorflow<2",\n]\n'
-        '[tool.other]\nray = "0.7.7"\n',
+        '[project]\ndependencies = [\n    "ray[rllib]==0.7.7",\n    "gym",\n'
+        '    "tensorflow<2",\n]\n[tool.other]\nray = "0.7.7"\n',
         '[project]\ndependencies = [\n    "ray[rllib]==2.61.0",\n    "gymnasium==1.2.2",\n'
         '    "tensorflow==2.22.0",\n    "tf-keras==2.22.0",\n]\n[tool.other]\nray = "0.7.7"\n',
     ),
     "Pipfile": (
-        '[packages]\nray = {extras = ["rllib"], version = "==0.7.7"}\ngym = "*"\ntensorflow = "*"\n',
+        '[packages]\nray = {extras = ["rllib"], version = "==0.7.7"}\ngym = "*"\n'
+        'tensorflow = "*"\n',
         '[packages]\nray = { version = "==2.61.0", extras = ["rllib"] }\ngymnasium = "==1.2.2"\n'
         'tensorflow = "==2.22.0"\ntf-keras = "==2.22.0"\n',
     ),
@@ -74,7 +75,8 @@ def test_the_pin_stays_while_a_class_is_declined(tmp_path):
 
 
 def test_keras_2_is_asked_for_before_any_import_that_may_need_it(tmp_path):
-    script = '"""Trains."""\nimport sys\n\n# Our own.\nimport env\nimport os\nimport ray\n\nray.init(os)\n'
+    script = '"""Trains."""\nimport sys\n\n# Our own.\nimport env\nimport os\nimport ray\n'
+    script += "\nray.init(os)\n"
     text = migrate_project(tmp_path, CODE | {"train.py": script}).changed["train.py"]
     head, _, rest = text.partition('os.environ.setdefault("TF_USE_LEGACY_KERAS", "1")')
     assert head == '"""Trains."""\nimport os\nimport sys\n\n'
