@@ -19,7 +19,7 @@ from rnn_migrate.diagnostics import UNPARSABLE, UNREADABLE, Diagnostic, SourceEr
 from rnn_migrate.parsing import parse_module
 
 # A project file never stands in for these, even in a checkout of the library itself.
-_LIBRARIES = {"ray", "tensorflow", "keras", "sonnet", "numpy", "gym"}
+_LIBRARIES = {"ray", "tensorflow", "torch", "keras", "sonnet", "numpy", "gym"}
 # For files that LibCST parses: it is slow on long ones, and recurses on each level of nesting.
 MAX_LENGTH, MAX_DEPTH = 1_000_000, 500
 
