@@ -15,7 +15,7 @@ CODE = {"env.py": "import gym\nimport ray.rllib\nimport tensorflow as tf\n"}
 FORMS = {
     "requirements.txt": (
         "# Tested\r\nRay[debug] == 0.7.7  # ours\r\nKeras-Applications==1.0.8\r\ngym[box2d]\r\n"
-        "tqdm==4.40.0\r\ntensorflow_gpu>=1.13,<2",
+        "tqdm==4.40.0\r\nray[tune]\r\ntensorflow_gpu>=1.13,<2",
         "# Tested\r\nray[rllib]==2.61.0  # ours\r\ngymnasium[box2d]==1.2.2\r\n"
         "tqdm==4.40.0\r\ntensorflow==2.22.0\r\ntf-keras==2.22.0\r\n",
     ),

@@ -147,28 +147,24 @@ class MultiAgentEpisodes(Episodes, MultiAgentEnv):
         return obs, rewards, {**dones, "__all__": terminated}, {"__all__": truncated}, infos
 
 
-def _creator(env):
-    if isinstance(env, type):
-        return env
-    if _global_registry.contains(ENV_CREATOR, env):
-        return _global_registry.get(ENV_CREATOR, env)
-    return lambda _: make_any(env)
+def with_gym_ids(config, env=None):
+    """RLlib would make a gym id itself, with a time limit that truncates."""
+    env = env or config["env"]
+    for one in env["grid_search"] if isinstance(env, dict) else [env]:
+        if isinstance(one, str) and not _global_registry.contains(ENV_CREATOR, one):
+            register_env(one, lambda _, id=one: make_any(id))
+    return {**config, "env": env}
 
 
-def _with_env(config, env, suffix, wrap):
-    """The config, with an environment that is registered anew inside `wrap`."""
+def _with_wrapped_env(config, env, suffix, wrap):
     env = env or config["env"]
     if isinstance(env, dict):
-        envs = [_with_env({}, one, suffix, wrap)["env"] for one in env["grid_search"]]
-        return {**config, "env": {"grid_search": envs}}
-    create, name = _creator(env), getattr(env, "__name__", env) + suffix
+        configs = [_with_wrapped_env({}, one, suffix, wrap) for one in env["grid_search"]]
+        return {**config, "env": {"grid_search": [one["env"] for one in configs]}}
+    create = env if isinstance(env, type) else _global_registry.get(ENV_CREATOR, env)
+    name = getattr(env, "__name__", env) + suffix
     register_env(name, lambda env_config: wrap(create(env_config)))
     return {**config, "env": name}
-
-
-def with_time_limit(config, env=None):
-    """RLlib would make a gym id itself, with a limit that truncates."""
-    return _with_env(config, env, "", lambda made: made)
 
 
 def with_horizon(config, env=None):
@@ -184,7 +180,7 @@ def with_horizon(config, env=None):
         return kind(made, **settings) if any(settings.values()) else made
 
     suffix = "".join(f"-{key}={value}" for key, value in settings.items() if value)
-    return _with_env(config, env, suffix, wrap)
+    return _with_wrapped_env(config, env, suffix, wrap)
 
 
 PREPROCESSORS = {}
@@ -213,4 +209,6 @@ def with_preprocessor(config, env=None):
     options = {**MODEL_DEFAULTS, **model}
     options["custom_options"] = options["custom_model_config"]
     kind, config = PREPROCESSORS[name], {**config, "model": model}
-    return _with_env(config, env, f"-{name}", lambda made: Preprocessed(made, kind, options))
+    return _with_wrapped_env(
+        config, env, f"-{name}", lambda made: Preprocessed(made, kind, options)
+    )

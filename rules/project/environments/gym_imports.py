@@ -52,8 +52,10 @@ def fix(draft: Draft) -> None:
 )
 def list_leftovers(draft: Draft) -> None:
     for file in draft.python_files("gymnasium"):
+        steps = set()
         for node, name in _gymnasium_names(draft, file):
-            if step := gym_names.next_step(name):
+            if (step := gym_names.next_step(name)) and step not in steps:
+                steps.add(step)
                 message = f"gymnasium has no `{name}`: {step}"
                 draft.report(file, node, OLD_GYM, message)
 

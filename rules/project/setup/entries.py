@@ -23,11 +23,15 @@ _KEYED = (
 
 @dataclass(frozen=True)
 class Entry:
-    name: str  # normalised
+    written: str
     extras: str
     version: str
     place: Range
     form: str  # "line", "conda", "keyed", or the quote around it
+
+    @property
+    def name(self) -> str:
+        return re.sub(r"[_.]", "-", self.written.lower())
 
     def spelled(self, name: str, extras: str, version: str) -> str:
         if self.form != "keyed":
@@ -68,9 +72,12 @@ def _matches(file: SourceText, at: Range, pattern: str) -> Iterator[Entry]:
     for match in re.compile(pattern).finditer(file.text, *at):
         groups = match.groupdict("")
         form = groups.get("quote", "keyed" if pattern is _KEYED else "line")
-        name = re.sub(r"[_.]", "-", match["name"].lower())
         yield Entry(
-            name, groups.get("extras", ""), groups["version"].strip(), match.span("entry"), form
+            match["name"],
+            groups.get("extras", ""),
+            groups["version"].strip(),
+            match.span("entry"),
+            form,
         )
 
 

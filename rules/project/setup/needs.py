@@ -7,6 +7,7 @@ import re
 
 from rnn_migrate.analysis.source_text import PythonFile
 from rnn_migrate.rules.project.draft import Draft
+from rnn_migrate.rules.project.supplying import is_supplied
 
 _FRAMEWORK = r"""framework["']?\]?\s*[:=(]\s*["']?(tf|torch)"""
 
@@ -16,12 +17,13 @@ def imports_of(file: PythonFile) -> set[str]:
 
 
 def is_imported(draft: Draft, library: str) -> bool:
-    names = (name for file in draft.python_files(library) for name in imports_of(file))
+    files = (f for f in draft.python_files(library) if library != "gym" or not is_supplied(f))
+    names = (name for file in files for name in imports_of(file))
     return any(name.partition(".")[0] == library for name in names)
 
 
 def frameworks(draft: Draft) -> set[str]:
-    """ "tf", "torch" or both. Old RLlib's default was TensorFlow."""
+    """One or both of "tf" and "torch". Old RLlib's default was TensorFlow."""
     texts = (text for text in map(draft.text, draft.scope) if "framework" in text)
     found = {name for text in texts for name in re.findall(_FRAMEWORK, text)}
     found |= {"torch"} if draft.request.to_rlmodule or is_imported(draft, "torch") else set()

@@ -11,10 +11,12 @@ from rnn_migrate.knowledge import requirements
 from rnn_migrate.rules.project.draft import Draft
 from rnn_migrate.rules.project.environments.codes import OLD_PIN
 from rnn_migrate.rules.project.setup.entries import Entry, entries
-from rnn_migrate.rules.project.setup.needs import frameworks, is_imported
+from rnn_migrate.rules.project.setup.needs import frameworks, imports_of, is_imported
+from rnn_migrate.rules.project.supplying import is_supplied
 from rnn_migrate.rules.registry import Stage, fixer
 
 _STACK = ("ray", "gym", "tensorflow")
+_SHIMS = ("from_gym", "make_any")
 _OLD_PYTHON = r"(?<![\d.])(?:2\.7|3\.[0-8])(?!\d)"
 _BEYOND_EDITING = r"(?m)^[^#\n]*(?:[/=]ray[-.#@]|ray-project/ray|egg=(?:ray|gym)\b|--hash=).*"
 
@@ -53,17 +55,21 @@ def _wanted(draft: Draft) -> dict[str, str]:
     pins, used = requirements.PINS[draft.request.to_ray], frameworks(draft)
     names = ["ray", *requirements.BOUNDS]
     names += ["tensorflow", "tf-keras"] * ("tf" in used) + ["torch"] * ("torch" in used)
-    is_shimmed = any(True for _ in draft.python_files("shimmy"))
+    users = (file for file in draft.python_files(*_SHIMS) if not is_supplied(file))
+    is_shimmed = any(name.endswith(_SHIMS) for file in users for name in imports_of(file))
     names += ["gymnasium"] * is_imported(draft, "gymnasium") + ["shimmy"] * is_shimmed
     wanted = {name: pins[name] for name in names if name in pins}
-    return wanted | ({"gym": requirements.OLD_GYM} if is_imported(draft, "gym") else {})
+    is_on_gym = is_shimmed or is_imported(draft, "gym")
+    return wanted | ({"gym": requirements.OLD_GYM} if is_on_gym else {})
 
 
 def _update(draft: Draft, file: SourceText, found: list[Entry], wanted: Mapping[str, str]) -> None:
     pins = {**requirements.PINS[draft.request.to_ray], **wanted}
     names = {entry: _new_name(entry, wanted) for entry in found}
+    first_of = {name: entry for entry, name in reversed(names.items()) if entry.form != "conda"}
     for entry, name in names.items():
-        if name in requirements.OBSOLETE:
+        is_repeat = name in pins and entry.form == "line" and first_of[name] is not entry
+        if name in requirements.OBSOLETE or is_repeat:
             draft.replace(file, _with_its_separator(file, entry), "")
         elif name == "python" and re.search(_OLD_PYTHON, entry.version.removeprefix(">=")):
             version = (
@@ -75,16 +81,15 @@ def _update(draft: Draft, file: SourceText, found: list[Entry], wanted: Mapping[
         elif name in pins:
             draft.replace(file, entry.place, entry.spelled(name, _extras(name, entry), pins[name]))
         elif name in requirements.UNPINNED and entry.version and not entry.version.startswith(">"):
-            draft.replace(file, entry.place, entry.spelled(name, entry.extras, ""))
-    by_pip = {name: entry for entry, name in names.items() if entry.form != "conda"}
+            draft.replace(file, entry.place, entry.spelled(entry.written, entry.extras, ""))
     moved = [name for name in names.values() if name in pins]
     if "ray" in moved or any(entry.form == "conda" for entry in found):
-        missing = [n for n in dict.fromkeys([*wanted, *moved]) if n not in by_pip]
+        missing = [n for n in dict.fromkeys([*wanted, *moved]) if n not in first_of]
     else:  # The file leaves Ray to another, or to the user.
         missing = [
-            n for n in ("tf-keras",) if "tensorflow" in moved and n in wanted and n not in by_pip
+            n for n in ("tf-keras",) if "tensorflow" in moved and n in wanted and n not in first_of
         ]
-    last = next((by_pip[name] for name in ("tensorflow", "ray") if name in by_pip), None)
+    last = next((first_of[name] for name in ("tensorflow", "ray") if name in first_of), None)
     texts = [(name, _extras(name, None), pins[name]) for name in missing]
     if texts:
         _add(draft, file, last or _pip_section(found), texts)
