@@ -82,6 +82,18 @@ FAILED_CHECK = _decline(
     "The rewritten text did not pass the tool's own checks.",
     "This is a fault in rnn-migrate: please report it with the class.",
 )
+RUNS_AGAIN = _decline(
+    115,
+    "runs-again",
+    "Keras runs a layer's Python on every pass, where a graph ran it once, and it would differ.",
+    f"Give the function what it needs as arguments, and keep effects out of it, {_BY_HAND}",
+)
+PLAIN_PYTHON = _decline(
+    116,
+    "plain-python",
+    "A type test, an exception or an order of effects would come out otherwise today.",
+    f"Write the choice out in the source, {_BY_HAND}",
+)
 
 VALUE_FUNCTION_UNUSED = _note(
     201,
@@ -155,6 +167,13 @@ def by_hand(number: int, name: str, summary: str, advice: str) -> Code:
     """A note on work that is left, which `--strict` turns into exit 1."""
     return define(f"RNN{number}", name, "note", summary, advice, by_hand=True)
 
+
+OPTION_TAKEN = _note(
+    212,
+    "option-now-rllibs",
+    "The model reads a key of its own from the model config, and RLlib now gives it a default.",
+    "To choose that very value, also pass the key to `old_options`.",
+)
 
 OLD_API = by_hand(
     301,

@@ -7,6 +7,7 @@ import libcst as cst
 from rnn_migrate.analysis.flow import Flow, Located, is_static_read, operands
 from rnn_migrate.analysis.module import Module
 from rnn_migrate.analysis.names import Defined
+from rnn_migrate.analysis.sizes import sizes_turning_negative
 from rnn_migrate.analysis.syntax import is_name
 
 _STATIC_CALLS = ("builtins.len", "builtins.int", "tf.keras.backend.int_shape")
@@ -26,6 +27,8 @@ def is_always_symbolic(flow: Flow, module: Module, node: cst.CSTNode) -> bool:
 
     def decide(module: Module, node: cst.CSTNode) -> bool:
         if is_static_read(node) or flow.names.callee(module, node) in _STATIC_CALLS:
+            return False
+        if node in sizes_turning_negative(flow):  # The rules make a constant of it.
             return False
         if flow.is_tensor_source(module, node):
             return True

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import libcst as cst
 
 from rnn_migrate.analysis.classes import HOOKS, is_super
+from rnn_migrate.analysis.config_reads import config_reads
 from rnn_migrate.analysis.flow import Flow, copied, key_of, mutated
 from rnn_migrate.analysis.libraries import BUILT_IN_NETWORKS
 from rnn_migrate.analysis.model import Model
@@ -56,6 +57,8 @@ def facts_of(model: Model, group: Sequence[Model], flow: Flow, needs: Needs) -> 
     used |= {part.built_in_base or "" for part in nested}
     networks = {n for n in BUILT_IN_NETWORKS for name in used if f"{name}.".startswith(f"{n}.")}
     strings = frozenset().union(*(part.build.strings for part in nested))
+    if any(any(config_reads(flow).whole_reads(u)) for part in nested for u in part.build.units):
+        strings |= {"use_lstm", "free_log_std"}
     keys = {*strings, *(PREVIOUS if "rllib.LSTM" in networks else ())}
     reads_any = any(_reads_any_key(part, flow, given) for part in nested)
     written = [at for at in model.attributes(model.build) if at[0].module.is_target(at[1])]

@@ -30,7 +30,7 @@ class Flow:
 
     def __init__(self, models: Sequence[Model]) -> None:
         self.names = models[0].graph.classes.names
-        self._classes, self._models = models[0].graph.classes, models
+        self.classes, self.models = models[0].graph.classes, models
         self._targets: dict[cst.CSTNode, list[Unit]] = defaultdict(list)
         self._arguments: dict[cst.CSTNode, list[Located]] = defaultdict(list)
         self._assigned: dict[str, list[tuple[Unit, cst.CSTNode]]] = defaultdict(list)
@@ -69,7 +69,7 @@ class Flow:
                     if name := self.names.external(at, value) or self.names.callee(at, value):
                         yield module, call, name
                     found = self.functions(at, value)
-                    if made := isinstance(value, cst.Call) and self._classes.named_by(
+                    if made := isinstance(value, cst.Call) and self.classes.named_by(
                         at, value.func
                     ):
                         found.append((made.module, made.node))
@@ -120,8 +120,8 @@ class Flow:
 
     def is_followed(self, module: Module, callee: cst.CSTNode) -> bool:
         """Whether `callee` is a function or a model of the project."""
-        cls = self._classes.named_by(module, callee)
-        return bool(self.functions(module, callee)) or any(m.cls is cls for m in self._models)
+        cls = self.classes.named_by(module, callee)
+        return bool(self.functions(module, callee)) or any(m.cls is cls for m in self.models)
 
     def holds_layers(self, module: Module, node: cst.CSTNode) -> bool:
         for at, value in self.candidates(module, node):
@@ -130,8 +130,8 @@ class Flow:
                 is_class = name.rpartition(".")[2][:1].isupper() and name != "tf.Variable"
                 if is_class and library_of(name) in TENSOR_LIBRARIES:
                     return not name.endswith(("StateTuple", ".Input"))
-                cls = self._classes.named_by(at, value.func)
-                if cls and not any(cls is m.cls and m.kind == "modelv1" for m in self._models):
+                cls = self.classes.named_by(at, value.func)
+                if cls and not any(cls is m.cls and m.kind == "modelv1" for m in self.models):
                     return True
         return False
 
@@ -186,7 +186,7 @@ class Flow:
             if any(found is function for _, found in self.functions(unit.module, node))
         ]
         is_unbound = any(
-            self._classes.named_by(at, node.value)
+            self.classes.named_by(at, node.value)
             for at, node in uses
             if isinstance(node, cst.Attribute)
         )
@@ -240,7 +240,7 @@ class Flow:
         if name := own_attribute(module, node):
             members = [(u.module, n) for u in self._targets.get(node, ()) for n in _values(u.node)]
             around = set(module.ancestors(node))
-            readers = [m for m in self._models if any(unit.node in around for unit in m.units)]
+            readers = [m for m in self.models if any(unit.node in around for unit in m.units)]
             return [*self.assigned_to(name, readers), *members]
         meaning = self.names.resolve(module, node)
         if isinstance(meaning, Defined):

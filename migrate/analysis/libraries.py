@@ -5,7 +5,12 @@ from __future__ import annotations
 import functools
 import re
 
+from rnn_migrate.knowledge.rllib_names import PASSED_ON
+
 _CELL = "tf.nn.rnn_cell."
+# The modules of old RLlib's networks, and what they had imported from their neighbours.
+_NETWORK_MODULES = r"(model|(tf\.)?(fcnet|visionnet|lstm|modelv1_compat)(_v\d)?)"
+_OF_NETWORKS = "Model|linear|normc_initializer|flatten|get_activation_fn|_get_filter_config"
 
 # Applied in order, each to the start of the name.
 _SYNONYMS = [
@@ -27,6 +32,7 @@ _SYNONYMS = [
     (r"tf\.contrib\.framework\.(?=(arg)?sort$)", "tf."),
     (r"sonnet", "snt"),
     (r"ray\.rllib", "rllib"),
+    (rf"rllib\.models\.{_NETWORK_MODULES}\.(?=({_OF_NETWORKS})(\.|$))", "rllib."),
     (r"rllib\.models\.(model\.)?Model", "rllib.Model"),
     (r"rllib\.models\.(tf\.)?misc\.", "rllib."),
     (r"rllib\.models\.model\.(?=restore_original_dimensions$)", "rllib."),
@@ -45,6 +51,13 @@ BUILT_IN_NETWORKS = ("rllib.FullyConnectedNetwork", "rllib.VisionNetwork", "rlli
 MODELV1_BASES = ("rllib.Model", *BUILT_IN_NETWORKS)
 MODELV2_BASES = ("rllib.RecurrentTFModelV2", "rllib.RecurrentNetwork", "rllib.TFModelV2")
 TENSOR_LIBRARIES = ("tf", "tf2", "slim", "snt")
+
+
+@functools.cache
+def original_of(name: str) -> str:
+    """The library that `name` stands for, where an old RLlib module had only imported it."""
+    module, _, last = name.rpartition(".")
+    return PASSED_ON.get(last, name) if module.startswith("ray.rllib.models.") else name
 
 
 @functools.cache

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import libcst as cst
 
-from rnn_migrate.analysis.libraries import TENSOR_LIBRARIES, canonical, library_of
+from rnn_migrate.analysis.libraries import TENSOR_LIBRARIES, canonical, library_of, original_of
 from rnn_migrate.analysis.module import Binding, Module
 from rnn_migrate.analysis.workspace import Workspace, join_names
 
@@ -129,7 +129,7 @@ class Names:
         source = source if source.strip(".") else name.removesuffix(last)
         if source and self._is_package(source, module):
             return self._member(Package(source, module), last)
-        return External(name)
+        return External(original_of(name))
 
     def _is_package(self, name: str, module: Module) -> bool:
         if self.workspace.locate(name, module.path):
@@ -173,7 +173,7 @@ class Names:
         # Only one library can be the source without guessing; the rules then check the name.
         known = [s for s in libraries if library_of(canonical(s)) in (*TENSOR_LIBRARIES, "rllib")]
         choices = known or libraries
-        return External(f"{choices[0]}.{name}") if len(choices) == 1 else None
+        return External(original_of(f"{choices[0]}.{name}")) if len(choices) == 1 else None
 
 
 def _is_builtin(meaning: Meaning) -> bool:

@@ -69,3 +69,38 @@ GONE = (
     "ray.rllib.utils.deprecation",
     "ray.rllib.utils.framework.get_activation_fn",
 )
+
+# Members of ModelV2 that a ModelV1 did not have.
+MODELV2_MEMBERS = {
+    "name", "framework", "model_config", "graph", "var_list", "view_requirements", "time_major",
+    "forward", "forward_rnn", "metrics", "variables", "trainable_variables", "context",
+    "update_ops", "last_output", "_last_output", "is_time_major", "get_initial_state",
+    "register_variables",
+}  # fmt: skip
+
+_INITIALIZED = """fcnet_weights fcnet_bias conv_kernel conv_bias conv_transpose_kernel
+    conv_transpose_bias post_fcnet_weights post_fcnet_bias lstm_weights lstm_bias"""
+_OF_ATTENTION = """num_transformer_units dim num_heads head_dim memory_inference memory_training
+    position_wise_mlp_dim init_gru_gate_bias use_n_prev_actions use_n_prev_rewards"""
+# Keys of today's MODEL_DEFAULTS that an old model can only have read as its own.
+NEWER_OPTIONS = {
+    *(f"{part}_initializer{end}" for part in _INITIALIZED.split() for end in ("", "_config")),
+    *(f"attention_{name}" for name in _OF_ATTENTION.split()),
+    "post_fcnet_hiddens", "post_fcnet_activation", "log_std_clip_param", "use_attention",
+    "encoder_latent_dim", "always_check_shapes",
+}  # fmt: skip
+
+# What old model modules had imported for themselves, and so passed on to whoever asked.
+PASSED_ON = {
+    "tf": "tensorflow.compat.v1",
+    "slim": "tensorflow.contrib.slim",
+    "rnn": "tensorflow.contrib.rnn",
+    "np": "numpy",
+    "gym": "gym",
+    "OrderedDict": "collections.OrderedDict",
+    "ModelV2": f"{_MODELS}.modelv2.ModelV2",
+    "SampleBatch": "ray.rllib.policy.sample_batch.SampleBatch",
+    "get_preprocessor": f"{_MODELS}.preprocessors.get_preprocessor",
+    "try_import_tf": "ray.rllib.utils.framework.try_import_tf",
+    **{n: f"ray.rllib.utils.annotations.{n}" for n in ("override", "DeveloperAPI", "PublicAPI")},
+}

@@ -9,7 +9,7 @@ import libcst as cst
 
 from rnn_migrate.analysis.definite_values import is_always_symbolic
 from rnn_migrate.analysis.module import Module
-from rnn_migrate.analysis.syntax import dotted, elements, is_name, walk
+from rnn_migrate.analysis.syntax import dotted, elements, is_name
 from rnn_migrate.rules import codes
 from rnn_migrate.rules.arguments import Arguments
 from rnn_migrate.rules.registry import Rule
@@ -139,21 +139,3 @@ def reject_internals(site: Site, node: cst.Attribute) -> None:
         return
     if not any(site.callee(above) == "builtins.print" for above in site.module.ancestors(node)):
         site.decline(node, codes.UNTRACKED, f"`{site.module.code(node)}` is used outside its layer")
-
-
-@RULE.on_node(cst.Lambda)
-def reject_captured_tensors(site: Site, node: cst.Lambda) -> None:
-    module = site.module
-    if site.given_to(node) != "tf.keras.layers.Lambda" or not site.runs_at_construction:
-        return
-    for name in (name for name in walk(node.body) if isinstance(name, cst.Name)):
-        bindings = (
-            module.lookup(name.value, name) if name in module.reads.get(name.value, ()) else []
-        )
-        is_outer = bindings and not module.contains(node, bindings[0].scope)
-        if is_outer and site.flow.is_symbolic(module, name):
-            site.decline(
-                name,
-                codes.UNTRACKED,
-                f"a `Lambda` layer uses `{name.value}` without being given it",
-            )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import sys
 
 import libcst as cst
@@ -9,7 +10,7 @@ import libcst as cst
 from rnn_migrate.analysis.classes import HOOKS, own_attribute, receiver
 from rnn_migrate.analysis.flow import key_of
 from rnn_migrate.analysis.libraries import TENSOR_LIBRARIES, library_of
-from rnn_migrate.analysis.module import FUNCTIONS
+from rnn_migrate.analysis.module import FUNCTIONS, Binding
 from rnn_migrate.analysis.syntax import string_value
 from rnn_migrate.rules import codes
 from rnn_migrate.rules.registry import Rule
@@ -27,6 +28,7 @@ RULE = Rule(
 _HARMLESS = {"numpy", "scipy", "gymnasium", "tree", "six", "builtins", *sys.stdlib_module_names}
 _DYNAMIC = {"builtins.eval", "builtins.exec", "builtins.__import__", "importlib.import_module",
             "builtins.globals", "builtins.locals", "builtins.vars", "builtins.setattr"}  # fmt: skip
+_SHOWING = re.compile(r"print|\blog|debug|info|warn|error|critical|write|echo")
 _SUPPLIED_INPUTS = {"obs", "prev_actions", "prev_rewards", "is_training"}
 _LEGACY_MEMBERS = {
     "state_in",
@@ -45,16 +47,18 @@ def check_library_name(site: Site, node: cst.BaseExpression) -> cst.CSTNode:
     library = library_of(name)
     if library in (*TENSOR_LIBRARIES, "rllib"):
         site.decline(node, codes.UNKNOWN_API, f"`{code}` has no rule")
-    if name in _DYNAMIC and site.in_modelv1:
+    if name in _DYNAMIC and site.in_modelv1 and not is_only_shown(site, node):
         site.decline(node, codes.OPAQUE_CODE, f"`{code}` hides what the model does")
     if library in _HARMLESS or not site.in_modelv1:
         return node
     if site.is_in_function_for(node, PYTHON_CALLS):
         return node  # Such code sees arrays at run time, and builds nothing.
     above = site.module.parent[node]
+    if not _builds_on_tensorflow(name) and (_is_unused(site, above) or is_only_shown(site, node)):
+        return node
     if isinstance(above, cst.Call) and above.func is node:
         takes_tensor = any(site.flow.is_symbolic(site.module, arg.value) for arg in above.args)
-        if takes_tensor or _is_called(site, above) or _feeds_tensorflow_directly(site, above):
+        if takes_tensor or _is_called(site, above) or _builds_on_tensorflow(name):
             site.decline(
                 node, codes.OPAQUE_CODE, f"`{code}` comes from `{library}`, outside the project"
             )
@@ -74,17 +78,36 @@ def _is_called(site: Site, value: cst.CSTNode) -> bool:
                 *site.flow.candidates(unit.module, call.func),
                 *site.flow.candidates(unit.module, callee),
             )
-            if (site.module, value) in found:
+            if (site.module, value) in found and not isinstance(unit.module.parent[call], cst.Expr):
                 if any(site.flow.is_symbolic(unit.module, arg.value) for arg in call.args):
                     return True
     return False
 
 
-def _feeds_tensorflow_directly(site: Site, call: cst.Call) -> bool:
+def _builds_on_tensorflow(name: str) -> bool:
     """A foreign cell, initializer or tensor, as opposed to a size or a setting."""
-    return "tensorflow" in site.callee(call) or library_of(site.callee(call)).startswith(
-        ("tf", "keras")
-    )
+    return "tensorflow" in name or name.startswith(("tf", "keras"))
+
+
+def _is_unused(site: Site, call: cst.CSTNode) -> bool:
+    return isinstance(call, cst.Call) and isinstance(site.module.parent[call], cst.Expr)
+
+
+def is_only_shown(site: Site, node: cst.CSTNode) -> bool:
+    """Whether the value only goes into a message: printed, logged, raised or asserted."""
+    module = site.module
+    for above in module.ancestors(node):
+        if isinstance(above, cst.Assert):
+            return bool(above.msg and module.contains(above.msg, node))
+        if isinstance(above, cst.Expr) and isinstance(above.value, cst.Call):
+            callee = above.value.func
+            last = callee.attr if isinstance(callee, cst.Attribute) else callee
+            return bool(_SHOWING.search(module.code(last))) and not site.flow.functions(
+                module, callee
+            )
+        if isinstance(above, (cst.BaseSmallStatement, cst.BaseStatement)):
+            return isinstance(above, cst.Raise)
+    return False
 
 
 @RULE.on_node(cst.Name)
@@ -108,7 +131,9 @@ def check_name(site: Site, node: cst.Name) -> None:
             "builtins.hasattr",
         ):
             is_followed = string_value(call.args[1].value) not in (None, *_LEGACY_MEMBERS)
-        if not isinstance(above, cst.Attribute) and not is_followed:
+        if isinstance(above, cst.Attribute):
+            is_followed = above.attr.value != "__dict__"
+        if not is_followed and not is_only_shown(site, node):
             site.decline(
                 node, codes.OPAQUE_CODE, f"`{node.value}` is handed to code that is not followed"
             )
@@ -131,7 +156,7 @@ def check_call(site: Site, call: cst.Call) -> None:
             site.decline(
                 call, codes.OPAQUE_CODE, f"`{module.code(call.func)}` is not defined in the project"
             )
-    if site.flow.comes_from_outside(module, call.func, site.models):
+    if not _is_unused(site, call) and site.flow.comes_from_outside(module, call.func, site.models):
         site.decline(call, codes.OPAQUE_CODE, f"`{module.code(call.func)}` is supplied at run time")
 
 
@@ -149,9 +174,26 @@ def check_input_key(site: Site, node: cst.Subscript) -> None:
     ):
         bindings = site.module.lookup(mapping.value, mapping)
         is_input_dict = [binding.node for binding in bindings] == list(hook.params.params[1:2])
-        stored = (key_of(n) for n in site.unit.nodes if site.module.is_target(n))
-        if is_input_dict and not any(item and string_value(item[1]) == name for item in stored):
+        if is_input_dict and not _may_hold_more(site, bindings[0], node):
             site.decline(node, codes.NEVER_BUILT, f"RLlib never put {name!r} in the input dict")
+
+
+def _may_hold_more(site: Site, inputs: Binding, lookup: cst.CSTNode) -> bool:
+    """Whether the input dict may have been added to, or the lookup may fail or be skipped."""
+    module = site.module
+    guards = (cst.Try, cst.If, cst.IfExp, cst.BooleanOperation)
+    if any(isinstance(above, guards) for above in module.ancestors(lookup)):
+        return True
+    holders = (module.parent[use] for use in module.uses(inputs))
+    return not all(isinstance(h, cst.Subscript) and not module.is_target(h) for h in holders)
+
+
+@RULE.on_call("copy.copy", "copy.deepcopy")
+def check_copy(site: Site, call: cst.Call) -> None:
+    makers = (name for arg in call.args for name in site.makers(arg.value))
+    if any(name.startswith(("tf.layers.", "tf.nn.rnn_cell.", "snt.")) for name in makers):
+        if site.flow.holds_layers(site.module, call.args[0].value):
+            site.decline(call, codes.UNSUPPORTED_SHARING, "a copy of a layer would keep its name")
 
 
 @RULE.on_node(cst.Global, cst.Nonlocal)

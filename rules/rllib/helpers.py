@@ -1,4 +1,4 @@
-"""RLlib's helpers that moved or changed their signature, model options, and `gym.spaces`."""
+"""RLlib's helpers that moved or changed their signature, and `gym.spaces`."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import libcst as cst
 from rnn_migrate.analysis.classes import own_attribute
 from rnn_migrate.analysis.flow import key_of
 from rnn_migrate.analysis.syntax import block_statements, elements, sole_statement, string_value
-from rnn_migrate.knowledge.releases import RENAMED_MODEL_KEYS, has_todays_gaussian_entropy
+from rnn_migrate.knowledge.releases import has_todays_gaussian_entropy
 from rnn_migrate.knowledge.rllib_names import KEPT, MOVED
 from rnn_migrate.rules import codes
 from rnn_migrate.rules.arguments import bind, call_text
@@ -17,14 +17,13 @@ from rnn_migrate.rules.site import Replacement, Site, as_operand
 RULE = Rule(
     "rllib-helpers",
     (
-        "RLlib's helpers, model options and `gym.spaces` are called what they are called today. "
+        "RLlib's helpers and `gym.spaces` are called what they are called today. "
         "An observation that may now come as integers is cast to float32, as it used to come."
     ),
-    before='size = options["custom_options"]["size"]',
-    after='size = options["custom_model_config"]["size"]',
+    before="from ray.rllib.models.lstm import add_time_dimension\nx = add_time_dimension(x, [1])",
+    after="x = add_time_dimension(x, seq_lens=[1])",
 )
 
-OPTIONS = {old: new[0] for old, new in RENAMED_MODEL_KEYS.items()}
 _VARIABLES = ("variables", "weights")
 
 
@@ -104,32 +103,9 @@ def convert_time_dimension(site: Site, call: cst.Call) -> str:
     return call_text(site.imported(MOVED["rllib.add_time_dimension"]), inputs, seq_lens=lengths)
 
 
-@RULE.on_node(cst.SimpleString)
-def convert_option(site: Site, node: cst.SimpleString) -> Replacement | None:
-    if node.raw_value not in OPTIONS:
-        return None
-    holder = next(n for n in site.module.ancestors(node) if isinstance(n, cst.BaseExpression))
-    mapping, key = key_of(holder) or (None, None)
-    is_custom = mapping and key is node and _is_custom_options(site, mapping)
-    return None if is_custom else node.value.replace(node.raw_value, OPTIONS[node.raw_value])
-
-
-def _is_custom_options(site: Site, mapping: cst.BaseExpression) -> bool:
-    keys = (key_of(value) for _, value in site.flow.candidates(site.module, mapping))
-    return any(key and string_value(key[1]) == "custom_options" for key in keys)
-
-
 @RULE.on_node(cst.Subscript, cst.Call)
-def convert_lookup(site: Site, node: cst.Subscript | cst.Call) -> Replacement | None:
+def convert_training_flag(site: Site, node: cst.Subscript | cst.Call) -> Replacement | None:
     mapping, key = key_of(node) or (None, None)
-    if mapping and string_value(key) == "state_shape" and not _is_custom_options(site, mapping):
-        # Today's model config has no such key.
-        moved = cst.parse_expression(f'{site.operand(mapping)}["custom_model_config"]')
-        if isinstance(node, cst.Call):
-            return node.with_changes(func=node.func.with_changes(value=moved))
-        if site.module.is_target(node):
-            return node.with_changes(value=moved)
-        return f'{site.module.code(moved)}.get("state_shape")'  # It used to default to None.
     if mapping and string_value(key) == "is_training" and not site.in_modelv1:
         method = site.module.enclosing(node, cst.FunctionDef)
         if not method or method.name.value != "forward":

@@ -6,7 +6,8 @@ import libcst as cst
 
 from rnn_migrate.analysis.classes import HOOKS, is_super, own_attribute, receiver
 from rnn_migrate.analysis.libraries import BUILT_IN_NETWORKS, MODELV1_BASES
-from rnn_migrate.knowledge.rllib_names import MOVED
+from rnn_migrate.analysis.syntax import string_value
+from rnn_migrate.knowledge.rllib_names import MODELV2_MEMBERS, MOVED
 from rnn_migrate.rules import codes
 from rnn_migrate.rules.arguments import Arguments, bind, call_text
 from rnn_migrate.rules.registry import Rule
@@ -146,13 +147,32 @@ def convert_member(site: Site, node: cst.Attribute) -> Replacement | None:
     graph = site.models[0].graph
     holder = graph.classes.named_by(module, node.value)
     in_family = holder and any(holder in model.cls.lineage for model in site.models)
-    if not (own_attribute(module, node) or is_super(node.value) or in_family):
+    is_own = own_attribute(module, node) or is_super(node.value) or _is_own_class(site, node.value)
+    if not (is_own or in_family):
         return None
     if name in ("scope", "session") and not site.flow.assigned_to(name, site.models):
         if not any(model.cls.owner_of(name) for model in site.models):
             site.decline(node, codes.UNSUPPORTED_CLASS, f"ModelV2 has no `self.{name}`")
     member = site.member(node.value, name)
     return None if member == f"{site.code(node.value)}.{name}" else member
+
+
+def _is_own_class(site: Site, node: cst.CSTNode) -> bool:
+    if isinstance(node, cst.Call) and site.callee(node) == "builtins.type":
+        return bool(receiver(site.module, node.args[0].value))
+    return own_attribute(site.module, node) == "__class__"
+
+
+@RULE.on_call("builtins.getattr", "builtins.hasattr")
+def convert_named_member(site: Site, call: cst.Call) -> None:
+    owner, key = call.args[0].value, call.args[:2][-1].value
+    name = string_value(key)
+    if not site.in_modelv1 or name not in MODELV2_MEMBERS or not receiver(site.module, owner):
+        return
+    today = site.member(owner, name).rpartition(".")[2]
+    if today == name:
+        site.decline(key, codes.UNSUPPORTED_CLASS, f"a ModelV2 has a `{name}` of its own")
+    site.replace(key, lambda: site.module.code(key).replace(name, today))
 
 
 @RULE.on_node(cst.Decorator)

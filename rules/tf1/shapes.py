@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import functools
+
 import libcst as cst
 
-from rnn_migrate.analysis.syntax import assignment, elements, index_of, is_name, walk
-from rnn_migrate.rules import codes
+from rnn_migrate.analysis.reach import Unit
+from rnn_migrate.analysis.sizes import sizes_turning_negative
+from rnn_migrate.analysis.syntax import assignment, elements, walk
 from rnn_migrate.rules.arguments import call_text
 from rnn_migrate.rules.site import Site
 from rnn_migrate.rules.tf1.operations import RULE
@@ -13,29 +16,23 @@ from rnn_migrate.rules.tf1.operations import RULE
 _TAKE_SIZES = ("tf.reshape", "tf.keras.backend.reshape", "tf.slice", "tf.split")
 
 
-@RULE.on_node(cst.Comparison)
-def reject_test_of_unknown_size(site: Site, node: cst.Comparison) -> None:
-    """An unknown size was a `Dimension`, neither equal nor unequal to anything. Now it is None."""
-    size, test = node.left, node.comparisons[0]
-    if not isinstance(size, cst.Subscript) or not (index := index_of(size)):
-        return
-    shape = size.value.func if isinstance(size.value, cst.Call) else size.value
-    if not isinstance(shape, cst.Attribute) or shape.attr.value not in ("shape", "get_shape"):
-        return
-    is_about_batch = isinstance(test.operator, cst.NotEqual) and site.module.code(index) == "0"
-    if not (is_about_batch or is_name(test.comparator, "None")) or site.callee(size.value):
-        return
-    had_dimensions = site.in_modelv1 or site.ran_on_tensorflow_1
-    if had_dimensions and site.flow.is_symbolic(site.module, shape.value):
-        message = "this test of an unknown size comes out otherwise today; test its `.value`"
-        site.decline(node, codes.UNKNOWN_API, message)
+@RULE.on_unit
+def plan_negative_sizes(site: Site, unit: Unit) -> None:
+    """Keras takes an integer that it can work out for a size, and fails on one below zero."""
+    sizes = sizes_turning_negative(site.flow)
+    for node in sizes.intersection(unit.nodes) if sizes and sees_keras_tensors(site) else ():
+        site.replace(node, functools.partial(_fixed, site, node))
+
+
+def _fixed(site: Site, size: cst.CSTNode) -> str:
+    return call_text(site.helper("fixed_size"), site.code(size))
 
 
 @RULE.on_call("tf.stack", "tf.concat")
 def convert_sizes(site: Site, call: cst.Call) -> str | None:
     """Keras takes a short integer vector for a shape, and fails on a constant one that holds -1."""
     parts = elements(call.args[0].value) if call.args else None
-    if not parts or not _sees_keras_tensors(site) or not _only_gives_sizes(site, call):
+    if not parts or not sees_keras_tensors(site) or not _only_gives_sizes(site, call):
         return None
     is_stack = site.callee(call) == "tf.stack"
     scalars = parts if is_stack else [size for part in parts for size in _listed(site, part)]
@@ -46,7 +43,7 @@ def convert_sizes(site: Site, call: cst.Call) -> str | None:
     return call_text(site.helper("joined_shape"), *map(site.code, parts))
 
 
-def _sees_keras_tensors(site: Site) -> bool:
+def sees_keras_tensors(site: Site) -> bool:
     """An early ModelV2 may hand them to any function but its own hooks."""
     function = site.unit.node
     if site.in_modelv1 or not isinstance(function, cst.FunctionDef):

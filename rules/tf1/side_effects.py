@@ -6,6 +6,7 @@ import functools
 
 import libcst as cst
 
+from rnn_migrate.analysis.deferred import kept_by_lambdas
 from rnn_migrate.analysis.definite_values import is_always_symbolic
 from rnn_migrate.analysis.syntax import assignment, elements, walk
 from rnn_migrate.rules import codes
@@ -140,5 +141,6 @@ def _waiting(site: Site, effects: str, value: cst.BaseExpression) -> str:
 
 def runs_once(site: Site, node: cst.CSTNode) -> bool:
     """Whether `node` runs at construction only, and not again within a layer."""
-    layers = (*PYTHON_CALLS, "tf.keras.layers.Lambda")
-    return site.runs_at_construction and not site.is_in_function_for(node, layers)
+    if not site.runs_at_construction or site.is_in_function_for(node, PYTHON_CALLS):
+        return False
+    return kept_by_lambdas(site.flow).isdisjoint(site.module.ancestors(node))

@@ -3,6 +3,8 @@
 import random
 import textwrap
 
+from tests.rewrite import plain_python
+
 # `{x}` is a [batch, features] tensor, `{n}` a size, and `{name}` a name or None.
 LAYERS = [
     "{x} = TF.layers.dense({x}, {n}, TF.nn.tanh, name={name})",
@@ -87,12 +89,13 @@ LAYER_NAMES = [
 
 
 class ModelWriter:
-    def __init__(self, seed):
-        self.random = random.Random(seed)
+    def __init__(self, seed, name="Net"):
+        self.random, self.name = random.Random(seed), name
         self.variables = self.random.sample(VARIABLES, len(VARIABLES))
         self.labels = self.random.sample(LAYER_NAMES, len(LAYER_NAMES))
         self.functions, self.methods, self.count = [], [], 0
-        self.recurrent = self.random.random() < 0.5
+        self.shares_layers = self.random.random() < 0.6
+        self.recurrent = self.random.random() < 0.25
 
     def label(self, in_loop=""):
         self.count += 1
@@ -114,6 +117,11 @@ class ModelWriter:
             x=x, n=size, name=name, label=label, training=training
         )
 
+    def python(self, x, options):
+        self.count += 1
+        text = plain_python.piece(self.random, bool(options))
+        return plain_python.fill(text, x, self.count, options)
+
     def block(self, x, training, depth, has_self=True):
         return "\n".join(
             self.step(x, training, depth, has_self) for _ in range(self.random.randint(1, 2))
@@ -122,7 +130,9 @@ class ModelWriter:
     def step(self, x, training, depth, has_self):
         kinds = [
             "layer",
-            "layer",
+            "python",
+            "python",
+            "python",
             "loop",
             "if",
             "scope",
@@ -132,11 +142,13 @@ class ModelWriter:
             "method",
             "reuse",
         ]
-        kind = self.random.choice(kinds) if depth else "layer"
+        kind = self.random.choice(kinds) if depth else self.random.choice(["layer", "python"])
         self.count += 1
         unique = f"{kind}_{self.count}"
         if kind == "layer" or (kind == "method" and not has_self):
             return f"# Step {self.count}.\n{self.layer(x, training)}"
+        if kind == "python":
+            return self.python(x, "self.options" if has_self else "")
         if kind == "loop":
             return f"for {unique} in range(2):\n{indent(self.layer(x, training, unique))}"
         if kind == "reuse":
@@ -176,22 +188,22 @@ class ModelWriter:
 
     def source(self):
         x = self.variables[0]
-        given, count, _ = parameters = self.random.choice(
+        given, count, options = parameters = self.random.choice(
             [("input_dict", "num_outputs", "options"), ("d", "n", "o")]
         )
         training = f"{given}['is_training']"
-        parts = [f"{x} = {given}['obs']", self.block(x, training, 3)]
+        parts = [f"{x} = {given}['obs']", self.block(x, training, 2), self.python(x, options)]
         if self.recurrent:
             parts += [self.memory(x), self.block(x, training, 1)]
         parts.append(f"return TF.layers.dense({x}, {count}, name='last'), {x}\n")
         hook = f"def _build_layers_v2(self, {', '.join(parameters)}):\n" + indent("\n".join(parts))
         imports, tf, slim = self.random.choice(IMPORTS)
         header = (
-            "import numpy as np\nfrom ray.rllib.models import Model\n"
+            f"{plain_python.IMPORTS}import numpy as np\nfrom ray.rllib.models import Model\n"
             "from ray.rllib.models.tf.misc import linear, normc_initializer\n"
             f"from ray.rllib.policy.rnn_sequencing import add_time_dimension\n{imports}\n"
         )
-        model = "class Net(Model):\n" + indent("\n".join([hook, *self.methods]))
+        model = f"class {self.name}(Model):\n" + indent("\n".join([hook, *self.methods]))
         text = (
             "\n\n".join([header, *self.functions, model])
             .replace("TF.", f"{tf}.")
@@ -201,9 +213,14 @@ class ModelWriter:
         return text.replace("\n", self.random.choice(["\n", "\n", "\r\n"]))
 
     def scenario(self):
-        config = "state_shape = [3, 3], vf_share_layers = true" if self.recurrent else ""
+        config = "custom_options = { gain = 1.5 }"
+        if self.recurrent:
+            config += ", state_shape = [3, 3]"
+        if self.recurrent or self.shares_layers:
+            config += ", vf_share_layers = true"
         return (
-            '[[scenario]]\nmodel = "Net"\nray = "0.7.7"\nobservation = "Box(-1, 1, (4,))"\n'
+            f'[[scenario]]\nmodel = "{self.name}"\nray = "0.7.7"\n'
+            'observation = "Box(-1, 1, (4,))"\n'
             f'action = "Discrete(3)"\nconfig = {{ {config} }}\n'
         )
 

@@ -4,7 +4,9 @@ Only their own `__import__` is replaced, so today's libraries keep seeing each o
 """
 
 import builtins
+import collections.abc
 import importlib
+import math
 import types
 from typing import Any, Dict, Iterator, Sequence
 
@@ -33,7 +35,8 @@ class StandInPackage(types.ModuleType):
 
     def __init__(self, name: str, *sources: Any, **names: Any) -> None:
         super().__init__(name)
-        vars(self).update(names, _sources=sources)
+        vars(self).update(names)
+        self._sources = sources
 
     def __getattr__(self, name: str) -> Any:
         for source in self._sources:
@@ -141,13 +144,20 @@ def _ray() -> StandInPackage:
         "utils.deprecation": ([], {"deprecation_warning": _unchanged}),
         "utils.types utils.typing": ([], dict.fromkeys(("TensorType", "ModelConfigDict"), Any)),
     }
+    # A real module also gave out whatever it had imported.
+    libraries = {"tf": TENSORFLOW_1, "np": _NUMPY, "gym": gymnasium, **frameworks, **markers}
+    libraries.update(slim=TENSORFLOW_1.contrib.slim, rnn=TENSORFLOW_1.contrib.rnn)
+    imported = StandInPackage(
+        "imported", misc, preprocessors, modelv1, modelv2, collections, **libraries
+    )
     rllib = StandInPackage("ray.rllib")
     for paths, (sources, names) in modules.items():
         for path in paths.split():
             *parents, last = path.split(".")
-            setattr(
-                _walk(rllib, parents), last, StandInPackage("ray.rllib." + path, *sources, **names)
-            )
+            module = StandInPackage("ray.rllib." + path, *sources, **names)
+            if parents[:1] == ["models"] and last != "tf":
+                module._sources += (imported,)
+            setattr(_walk(rllib, parents), last, module)
     store = StandInPackage(
         "internal_kv", _internal_kv_put=probes.store, _internal_kv_get=probes.stored.get
     )
@@ -167,14 +177,15 @@ TENSORFLOW_1 = _tensorflow()
 TENSORFLOW_2 = StandInPackage("tensorflow", tf.compat.v2, TENSORFLOW_1, compat=TENSORFLOW_1.compat)
 # Aliases that NumPy has since removed.
 _NUMPY_NAMES = {"product": np.prod, "float": float, "int": int, "object": object, "Inf": np.inf}
+_NUMPY_NAMES.update(asscalar=np.ndarray.item, math=math, NaN=np.nan, round_=np.round)
+_NUMPY = StandInPackage("numpy", np, NINF=-np.inf, infty=np.inf, float_=np.float64, **_NUMPY_NAMES)
 ROOTS: Dict[str, Any] = {
     "tensorflow": TENSORFLOW_1,
     "keras": tf.keras,
     "ray": _ray(),
     "gym": gymnasium,
-    "numpy": StandInPackage(
-        "numpy", np, NINF=-np.inf, infty=np.inf, float_=np.float64, **_NUMPY_NAMES
-    ),
+    "numpy": _NUMPY,
+    "collections": StandInPackage("collections", collections, collections.abc),
     "sonnet": StandInPackage("sonnet", sonnet, nets=StandInPackage("sonnet.nets", sonnet)),
 }
 

@@ -13,9 +13,11 @@ from rnn_migrate.analysis.reach import Unit
 from rnn_migrate.analysis.syntax import block_statements, sole_statement
 from rnn_migrate.rewrite.classes import early_classes
 from rnn_migrate.rewrite.classes.constructor import OwnConstructor
+from rnn_migrate.rewrite.classes.family import clashing_members
 from rnn_migrate.rewrite.classes.hierarchy import Hierarchy
 from rnn_migrate.rewrite.classes.inlining import InlinedHook, inlinable_hook
 from rnn_migrate.rewrite.classes.recurrent import Recurrent
+from rnn_migrate.rewrite.classes.renaming import renamed
 from rnn_migrate.rewrite.engine import advice
 from rnn_migrate.rewrite.engine.converter import Converter, Note, Vocabulary
 from rnn_migrate.rewrite.text import editing
@@ -72,9 +74,12 @@ class Assembly:
         """`cls` may also be a mixin, which gains nothing."""
         model = self.hierarchy.models.get(cls)
         opening = self.hierarchy.opening(model) if model and cls not in self.inlined else []
+        clashing = {name: self.words.members[name] for name in clashing_members(self.group.models)}
         members: list[cst.CSTNode] = []
         for old in block_statements(cls.node.body):
             new = editing.as_list(edits.pop(old, old))
+            if not isinstance(old, cst.FunctionDef) or new == [old]:
+                new = [renamed(part, clashing) for part in new]
             if isinstance(old, cst.FunctionDef):
                 new = self._method(cls, old, cst.ensure_type(new[-1], cst.FunctionDef))
                 if opening and old.name.value != "__init__":
@@ -120,9 +125,9 @@ class Assembly:
             new = new.with_changes(
                 params=new.params.with_changes(params=[*new.params.params, extra])
             )
-        renamed = self.words.members.get(name, name) if is_reached or name not in HOOKS else name
+        today = self.words.members.get(name, name) if is_reached or name not in HOOKS else name
         decorators = [d for d in new.decorators if not self._overrides_library(cls, name, d)]
-        return [new.with_changes(name=cst.Name(renamed), decorators=decorators)]
+        return [new.with_changes(name=cst.Name(today), decorators=decorators)]
 
     def _overrides_library(self, cls: ProjectClass, name: str, decorator: cst.Decorator) -> bool:
         call, classes = decorator.decorator, self.graph.classes

@@ -21,16 +21,12 @@ from rnn_migrate.analysis.syntax import (
     string_value,
     walk,
 )
+from rnn_migrate.knowledge.rllib_names import MODELV2_MEMBERS
+from rnn_migrate.rewrite.classes.renaming import uses_from_outside
 from rnn_migrate.rewrite.text.editing import fresh_name
 from rnn_migrate.rules import codes
 from rnn_migrate.rules.site import Declined
 
-_MODELV2_MEMBERS = {
-    "name", "framework", "model_config", "graph", "var_list", "view_requirements", "time_major",
-    "forward", "forward_rnn", "metrics", "variables", "trainable_variables", "context",
-    "update_ops", "last_output", "_last_output", "is_time_major", "get_initial_state",
-    "register_variables",
-}  # fmt: skip
 _MIXINS = ("abc.ABC", "typing.Generic")
 
 
@@ -44,7 +40,7 @@ def own_members(models: Sequence[Model]) -> set[str]:
 
 
 def clashing_members(models: Sequence[Model]) -> set[str]:
-    return own_members([model for model in models if model.kind == "modelv1"]) & _MODELV2_MEMBERS
+    return own_members([model for model in models if model.kind == "modelv1"]) & MODELV2_MEMBERS
 
 
 def member_names(models: Sequence[Model]) -> dict[str, str]:
@@ -126,6 +122,9 @@ def _faults(model: Model, flow: Flow, relatives: Sequence[Model]) -> Iterator[Fa
                 f"the mixin `{cls.name}` has its own `__init__`",
             )
         yield from _called_from_outside(model, cls, relatives)
+        for module, use in uses_from_outside(flow.classes, cls, clashing_members([model])):
+            message = f"`{module.code(use)}` must be renamed, and is used outside the class"
+            yield use, model.graph.unit(module, use), codes.UNSUPPORTED_CLASS, message
     if not model.hook_name and not model.has_subclasses:
         yield model.cls.node, model.cls, codes.NEVER_BUILT, "it implements neither of RLlib's hooks"
     for hook in model.inherited(model.hook_name or ""):
@@ -161,7 +160,7 @@ def _called_from_outside(
     workspace = model.graph.classes.names.workspace
     for method in unreached_methods(cls, relatives):
         name, unit = method.name.value, model.graph.unit(cls.module, method)
-        if name in (*HOOKS, "value_function", *LOSS_HOOKS, *_MODELV2_MEMBERS):
+        if name in (*HOOKS, "value_function", *LOSS_HOOKS, *MODELV2_MEMBERS):
             continue
         call = re.compile(rf"(?<!\bself)\.{name}\(")
         if uses_tensorflow(model, unit) and any(

@@ -32,7 +32,9 @@ class Imports:
             # The name lives on for its successor, so that other code that uses it still can.
             today = successor(self.legacy.broken[binding])
             is_same_name = today == "tensorflow" or today.endswith(f".{binding.name}")
-            if binding.scope is module.tree and (is_same_name or (today == "gymnasium")):
+            if self.legacy.has_only_moved(binding):
+                self.wanted.setdefault(self.legacy.broken[binding], binding.name)
+            elif binding.scope is module.tree and (is_same_name or (today == "gymnasium")):
                 if binding.name != "tensorflow" and not self._working(today):
                     self.wanted.setdefault(today, binding.name)
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import libcst as cst
 
-from rnn_migrate.analysis.libraries import canonical, library_of
+from rnn_migrate.analysis.libraries import canonical, library_of, original_of
 from rnn_migrate.analysis.module import Binding, Module
 from rnn_migrate.analysis.names import External, Names
 from rnn_migrate.analysis.syntax import walk
@@ -48,7 +48,11 @@ class LegacyBindings:
     def __init__(self, names: Names, module: Module, scope: Rewritten) -> None:
         self.names, self.module = names, module
         self._rewritten, self._uncalled = scope.nodes, scope.uncalled
-        self.broken = {b: spelled for b, spelled in self._externals() if not works_today(spelled)}
+        self.broken = {
+            binding: spelled
+            for binding, spelled in self._externals()
+            if not works_today(spelled) or original_of(binding.imported) != binding.imported
+        }
         self.released: set[Binding] = set()
         # An alias may be the only user of an import, so go on until nothing more comes free.
         while more := [b for b in self.broken if b not in self.released and self._is_free(b)]:
@@ -56,6 +60,10 @@ class LegacyBindings:
 
     def is_try_import(self, binding: Binding) -> bool:
         return self.names.callee(self.module, binding.value) == "rllib.try_import_tf"
+
+    def has_only_moved(self, binding: Binding) -> bool:
+        """Whether it names something that works today, and came through an old module."""
+        return works_today(self.broken[binding])
 
     def _externals(self) -> Iterator[tuple[Binding, str]]:
         for scope in list(self.module.bindings.values()):
@@ -77,7 +85,7 @@ class LegacyBindings:
         )
 
     def _is_free(self, binding: Binding) -> bool:
-        if self._has_working_twin(binding):
+        if self._has_working_twin(binding) or self.has_only_moved(binding):
             return True
         if (
             binding.kind == "assign"

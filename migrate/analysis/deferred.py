@@ -1,0 +1,157 @@
+"""Functions that a layer keeps. A graph ran each once, in place; Keras runs it on every pass."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterator
+
+import libcst as cst
+
+from rnn_migrate.analysis.changes import changes_in
+from rnn_migrate.analysis.classes import own_attribute, receiver
+from rnn_migrate.analysis.flow import Flow
+from rnn_migrate.analysis.module import FUNCTIONS, Module
+from rnn_migrate.analysis.order import can_follow, function_of
+from rnn_migrate.analysis.syntax import walk
+
+# What becomes a layer, or is tied to the model's inputs, and so must run at construction.
+_BUILDS = (
+    "tf.layers.", "slim.", "snt.", "tf.keras.layers.", "rllib.linear", "rllib.conv2d",
+    "tf.get_variable", "tf.Variable", "tf.variable_scope", "tf.nn.dynamic_rnn", "tf.cond",
+    "tf.map_fn", "tf.scan", "tf.while_loop",
+)  # fmt: skip
+_SET_BY_RLLIB = ("num_outputs", "outputs", "last_layer")
+
+
+class Rerun:
+    """Tells what would be different if some code ran again, once the hook has returned."""
+
+    def __init__(self, flow: Flow, builds: tuple[str, ...] = ()) -> None:
+        self.flow, self.changes, self._builds = flow, changes_in(flow), (*_BUILDS, *builds)
+        self._seen: set[cst.CSTNode] = set()
+
+    def of_callable(self, module: Module, value: cst.CSTNode) -> Iterator[str]:
+        """For each function that `value` may be."""
+        for at, node in self.flow.candidates(module, value):
+            for function in self.flow.functions(at, node):
+                yield from self.of_function(*function)
+            if not isinstance(node, cst.Call):
+                continue
+            if self.flow.names.callee(at, node) == "functools.partial":
+                yield from self.of_callable(at, node.args[0].value)
+            elif self.flow.classes.named_by(at, node.func):
+                yield from self.of_instance(at, node, "__call__")
+            else:
+                continue
+            for arg in node.args:
+                yield from self.of_value(at, arg.value)
+
+    def of_instance(self, module: Module, call: cst.Call, method: str) -> Iterator[str]:
+        cls = self.flow.classes.named_by(module, call.func)
+        if (owner := cls and cls.owner_of(method)) and (function := owner.method(method)):
+            yield from self.of_function(owner.module, function)
+
+    def of_value(self, module: Module, node: cst.CSTNode) -> Iterator[str]:
+        """For an object that the function holds on to."""
+        code = module.code(node)
+        if self.flow.is_symbolic(module, node) or self.flow.holds_layers(module, node):
+            yield f"uses `{code}` without being given it"
+        elif self.changes.may_change_after(module, node):
+            yield f"reads `{code}`, which changes afterwards"
+
+    def of_function(self, module: Module, function: cst.CSTNode) -> Iterator[str]:
+        if function in self._seen or not isinstance(function, FUNCTIONS):
+            return
+        self._seen.add(function)
+        for node in walk(function):
+            if isinstance(node, cst.Param) and node.default:
+                yield from self.of_value(module, node.default)
+            elif module.contains(function.body, node):
+                yield from self._of_effect(module, function, node)
+                yield from self._of_read(module, function, node)
+
+    def _of_effect(self, module: Module, function: cst.CSTNode, node: cst.CSTNode) -> Iterator[str]:
+        name = self.flow.names.callee(module, node) or ""
+        changed = self.changes.changed_by(module, node)
+        if self.changes.draws(module, node):
+            yield f"calls `{module.code(cst.ensure_type(node, cst.Call).func)}`"
+        elif name.startswith(self._builds) and not _is_in_layer(self.flow, module, node):
+            yield f"calls `{name}`"
+        elif isinstance(node, cst.Global | cst.Nonlocal):
+            yield f"rebinds `{node.names[0].name.value}`"
+        elif changed and not _is_local(module, function, changed):
+            yield f"changes `{module.code(changed)}`"
+
+    def _of_read(self, module: Module, function: cst.CSTNode, node: cst.CSTNode) -> Iterator[str]:
+        if isinstance(node, cst.Attribute):
+            is_own = bool(own_attribute(module, node))
+            if node.attr.value in self.changes.stored_attributes:
+                yield f"reads `{module.code(node)}`, which is set afterwards"
+            elif is_own and not _is_in_layer(self.flow, module, node):
+                yield from self._of_member(module, node)
+        elif isinstance(node, cst.Name) and node in module.reads.get(node.value, ()):
+            if _is_local(module, function, node) or receiver(module, node):
+                return
+            if node.value in self.changes.rebound_from_afar or _is_rebound(module, function, node):
+                yield f"reads `{node.value}`, which is set again afterwards"
+            yield from self.of_value(module, node)
+        else:
+            return
+        for at, value in self.flow.candidates(module, node):
+            for called in self.flow.functions(at, value):
+                yield from self.of_function(*called)
+
+    def _of_member(self, module: Module, node: cst.Attribute) -> Iterator[str]:
+        stored = [at for at in self.flow.sources(module, node) if function_of(*at)]
+        is_repeated = len(stored) > 1 or any(can_follow(at, value, value) for at, value in stored)
+        if is_repeated or module.is_target(node) or node.attr.value in _SET_BY_RLLIB:
+            yield f"uses `{module.code(node)}`, which is set again afterwards"
+        yield from self.of_value(module, node)
+
+
+@functools.lru_cache(maxsize=1)
+def kept_by_lambdas(flow: Flow) -> set[cst.CSTNode]:
+    """The functions that stay in a `Lambda` layer, since they do the same on every pass."""
+    layers = (
+        (unit.module, call)
+        for unit in flow.units
+        for call in unit.calls
+        if flow.names.callee(unit.module, call) == "tf.keras.layers.Lambda"
+    )
+    kept = (at for at in layers if at[1].args and not lambda_hazard(flow, *at))
+    values = (value for at, call in kept for value in flow.candidates(at, call.args[0].value))
+    return {function for value in values for _, function in flow.functions(*value)}
+
+
+def lambda_hazard(flow: Flow, module: Module, layer: cst.Call) -> str | None:
+    rerun = Rerun(flow)
+    for index, arg in enumerate(layer.args):
+        role = arg.keyword.value if arg.keyword else "function" if index == 0 else None
+        check = {"function": rerun.of_callable, "arguments": rerun.of_value}.get(role or "")
+        if check and (found := next(check(module, arg.value), None)):
+            return found
+    return None
+
+
+def _is_in_layer(flow: Flow, module: Module, node: cst.CSTNode) -> bool:
+    """A Keras layer of the user's own holds its variables and inner layers itself."""
+    holder = flow.classes.holding(module, node)
+    return bool(holder and any(base.startswith("tf.keras.") for base in holder.library_bases))
+
+
+def _is_local(module: Module, function: cst.CSTNode, node: cst.CSTNode) -> bool:
+    """Whether `node` is, or is reached through, one of the function's own variables."""
+    while isinstance(node, cst.Attribute | cst.Subscript):
+        node = node.value
+    if not isinstance(node, cst.Name):
+        return True
+    bindings = module.lookup(node.value, node)
+    is_own = bool(bindings) and module.contains(function, bindings[0].scope)
+    return is_own and not receiver(module, node)
+
+
+def _is_rebound(module: Module, function: cst.CSTNode, name: cst.Name) -> bool:
+    bindings = [b for b in module.lookup(name.value, name) if function_of(module, b.node)]
+    if len(bindings) == 1:
+        return can_follow(module, bindings[0].node, bindings[0].node)
+    return any(b.kind != "param" and can_follow(module, function, b.node) for b in bindings)

@@ -1,0 +1,174 @@
+"""Functions that would not do the same if a layer ran them again on every pass."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterator
+
+import libcst as cst
+
+from rnn_migrate.analysis.changes import changes_in
+from rnn_migrate.analysis.deferred import Rerun, lambda_hazard
+from rnn_migrate.analysis.definite_values import is_always_symbolic
+from rnn_migrate.analysis.libraries import TENSOR_LIBRARIES, library_of
+from rnn_migrate.analysis.module import FUNCTIONS
+from rnn_migrate.analysis.reach import Unit
+from rnn_migrate.analysis.syntax import is_name, parameters, string_value, walk
+from rnn_migrate.rules import codes
+from rnn_migrate.rules.arguments import bind, call_text
+from rnn_migrate.rules.keras.layer_inputs import may_carry_a_mask
+from rnn_migrate.rules.registry import Rule
+from rnn_migrate.rules.site import Site, as_operand
+from rnn_migrate.rules.tf1.sampling import DRAWS
+
+RULE = Rule(
+    "deferred-code",
+    (
+        "A `Lambda` or an activation that reads what changes later, or has effects, "
+        "is applied in place, since Keras would run it again on every pass."
+    ),
+    before="for gain in (2, 3):\n    x = tf.keras.layers.Lambda(lambda t: t * gain)(x)",
+    after="for gain in (2, 3):\n    x = x * gain",
+)
+
+_LAMBDA, _ACTIVATION = "tf.keras.layers.Lambda", "tf.keras.layers.Activation"
+_KEYWORDS = ("activation", "activation_fn", "recurrent_activation")
+# Layers whose last step is their activation.
+_END_ACTIVATED = ("dense", "conv", "fully_connected", "batch_norm", "layer_norm")
+
+
+@RULE.on_unit
+def plan(site: Site, unit: Unit) -> None:
+    if not site.runs_at_construction:
+        return
+    for node in unit.nodes:
+        if isinstance(node, cst.DictElement) and string_value(node.key) in _KEYWORDS:
+            _plan_activation(site, None, node.value)
+        elif isinstance(node, cst.Call) and site.callee(node) == _LAMBDA:
+            if hazard := lambda_hazard(site.flow, site.module, node):
+                _plan_layer(site, node, hazard)
+        elif isinstance(node, cst.Call):
+            _check_own_layer(site, node)
+            for function in _activations(site, node):
+                _plan_activation(site, node, function)
+
+
+def _activations(site: Site, call: cst.Call) -> Iterator[cst.BaseExpression]:
+    name = site.callee(call)
+    if site.flow.functions(site.module, call.func):
+        return  # It is examined where a layer gets it.
+    position = None
+    if name in ("tf.layers.dense", "slim.fully_connected"):
+        position = 2
+    elif library_of(name) in TENSOR_LIBRARIES and name.endswith(("Dense", "Cell", "LSTM", "GRU")):
+        position = 1
+    elif name == _ACTIVATION:
+        position = 0
+    for index, arg in enumerate(call.args):
+        if is_name(arg.keyword, *_KEYWORDS) or (index == position and not arg.keyword):
+            yield arg.value
+
+
+def _plan_activation(site: Site, call: cst.Call | None, function: cst.BaseExpression) -> None:
+    hazard = next(Rerun(site.flow, tuple(DRAWS)).of_callable(site.module, function), None)
+    if not hazard:
+        return
+    if call and site.callee(call) == _ACTIVATION:
+        return _plan_layer(site, call, hazard)
+    kind = site.callee(call).rpartition(".")[2]
+    applied = call if kind[:1].islower() else call and _application(site, call)
+    is_last = any(part in kind.lower() for part in _END_ACTIVATED) and "LSTM" not in kind
+    if not applied or not is_last or may_carry_a_mask(site, applied):
+        site.decline(function, codes.RUNS_AGAIN, f"this activation {hazard}")
+    taken: list[str] = []
+
+    def take_out() -> str:
+        taken.append(_as_function(site, function))
+        return "None"
+
+    def activate() -> str:
+        inner = site.code(applied)
+        return call_text(taken[0], inner)
+
+    site.replace(function, take_out)
+    site.replace(applied, activate)
+
+
+def _as_function(site: Site, value: cst.BaseExpression) -> str:
+    if site.flow.functions(site.module, value) or site.callee(value):
+        return site.operand(value)
+    return call_text(site.tf("keras.activations.get"), site.code(value))  # It may be None, or text.
+
+
+def _plan_layer(site: Site, layer: cst.Call, hazard: str) -> None:
+    """The bare function takes the layer's place."""
+    given = bind(site, layer, "function output_shape mask arguments")
+    function = given.node("function") or given.node("activation") or layer
+    found = [node for _, node in site.flow.functions(site.module, function)]
+    own = (p.name for node in found if isinstance(node, FUNCTIONS) for p in parameters(node))
+    takes_more = "mask" in given or any(is_name(name, "mask", "training") for name in own)
+    applied = _application(site, layer)
+    if takes_more or not (applied or _is_only_called(site, layer)):
+        site.decline(function, codes.RUNS_AGAIN, f"this layer's function {hazard}")
+    if site.callee(layer) == _ACTIVATION and may_carry_a_mask(site, applied or layer):
+        site.decline(function, codes.RUNS_AGAIN, f"this activation {hazard}")
+    if arguments := given.node("arguments"):
+        site.replace(layer, functools.partial(_with_arguments, site, function, arguments))
+    elif applied and isinstance(function, cst.Lambda) and _substitutes(site, function, applied):
+        site.replace(applied, lambda: site.code(function.body))
+    elif site.callee(layer) == _ACTIVATION:
+        site.replace(layer, lambda: _as_function(site, function))
+    else:
+        site.replace(layer, lambda: site.code(function))
+
+
+def _with_arguments(site: Site, function: cst.CSTNode, arguments: cst.CSTNode) -> str:
+    partial = f"{site.imported('functools')}.partial"
+    return call_text(partial, site.code(function), f"**{as_operand(site.code(arguments))}")
+
+
+def _substitutes(site: Site, function: cst.Lambda, applied: cst.Call) -> bool:
+    """Plans `x * 2` for `(lambda t: t * 2)(x)`, where that is all there is to it."""
+    own, given = site.module.bindings[function], applied.args[0].value
+    has_scopes = any(isinstance(node, cst.Lambda | cst.CompFor) for node in walk(function.body))
+    if len(own) != 1 or len(parameters(function)) != 1 or has_scopes:
+        return False
+    if not isinstance(given, cst.Name):
+        return False
+    for use in site.module.uses(own[parameters(function)[0].name.value][0]):
+        site.replace(use, lambda: site.code(given))
+    return True
+
+
+def _application(site: Site, layer: cst.Call) -> cst.Call | None:
+    """The call `Layer(...)(x)`."""
+    above = site.module.parent[layer]
+    is_applied = isinstance(above, cst.Call) and above.func is layer and len(above.args) == 1
+    return above if is_applied and isinstance(above, cst.Call) else None
+
+
+def _is_only_called(site: Site, layer: cst.Call) -> bool:
+    """Whether no other Keras object is given the layer."""
+    for unit in site.reached:
+        for call in unit.calls:
+            is_keras = (site.names.callee(unit.module, call) or "").startswith("tf.keras.")
+            if is_keras or (
+                isinstance(call.func, cst.Attribute) and is_name(call.func.attr, "add")
+            ):
+                given = (site.flow.candidates(unit.module, arg.value) for arg in call.args)
+                if any((site.module, layer) in values for values in given):
+                    return False
+    return not any(site.members_read(layer))
+
+
+def _check_own_layer(site: Site, call: cst.Call) -> None:
+    cls = site.flow.classes.named_by(site.module, call.func)
+    if not cls or not any(base.startswith("tf.keras.") for base in cls.library_bases):
+        return
+    if hazard := next(Rerun(site.flow).of_instance(site.module, call, "call"), None):
+        site.decline(call, codes.RUNS_AGAIN, f"`{cls.name}.call` {hazard}")
+    for value in (arg.value for arg in call.args):
+        if is_always_symbolic(site.flow, site.module, value):
+            site.decline(value, codes.RUNS_AGAIN, f"`{cls.name}` is made with a tensor")
+        if changes_in(site.flow).may_change_after(site.module, value):
+            site.decline(value, codes.RUNS_AGAIN, f"what `{cls.name}` is made with changes later")

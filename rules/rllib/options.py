@@ -1,0 +1,143 @@
+"""The model config, whose keys were renamed, removed and added to."""
+
+from __future__ import annotations
+
+import functools
+
+import libcst as cst
+
+from rnn_migrate.analysis.config_reads import config_reads, lookup_of
+from rnn_migrate.analysis.reach import Unit
+from rnn_migrate.analysis.syntax import string_value
+from rnn_migrate.knowledge.releases import RENAMED_MODEL_KEYS
+from rnn_migrate.knowledge.rllib_names import NEWER_OPTIONS
+from rnn_migrate.rules import codes
+from rnn_migrate.rules.arguments import call_text
+from rnn_migrate.rules.python.foreign_code import is_only_shown
+from rnn_migrate.rules.registry import Rule
+from rnn_migrate.rules.site import Replacement, Site
+
+RULE = Rule(
+    "model-options",
+    (
+        "Keys of the model config get today's names. Code that sees the whole config, "
+        "or a key that RLlib has since given a default, sees it as it was."
+    ),
+    before='size = options["custom_options"]["size"]',
+    after='size = options["custom_model_config"]["size"]',
+)
+
+RENAMED = {old: new[0] for old, new in RENAMED_MODEL_KEYS.items()}
+_REMOVED = {"state_shape", "squash_to_range"}
+# RLlib read these again once the hook had returned, and now does so before.
+_READ_AFTERWARDS = ("free_log_std", "use_lstm", "vf_share_layers")
+
+
+@RULE.on_node(cst.SimpleString)
+def convert_key(site: Site, node: cst.SimpleString) -> Replacement | None:
+    """Wherever it stands, since it may become a key: unless it is one of another dict."""
+    if node.raw_value not in RENAMED:
+        return None
+    around = (
+        above for above in site.module.ancestors(node) if isinstance(above, cst.BaseExpression)
+    )
+    mapping, key = lookup_of(next(around, node)) or (None, None)
+    kinds = (
+        config_reads(site.flow).kinds(site.module, mapping) if mapping and key is node else set()
+    )
+    if not kinds.isdisjoint(("custom options", "keywords")):
+        if "config" in kinds:
+            message = f"{node.value} is looked up in the model config, and in other dicts too"
+            site.decline(node, codes.UNKNOWN_ARGUMENT, message)
+        return None
+    return node.value.replace(node.raw_value, RENAMED[node.raw_value])
+
+
+@RULE.on_node(cst.Arg)
+def convert_keyword(site: Site, arg: cst.Arg) -> Replacement | None:
+    """`dict(options, custom_options=...)` and `options.update(custom_options=...)`."""
+    call = site.module.parent[arg]
+    if not arg.keyword or arg.keyword.value not in RENAMED or not isinstance(call, cst.Call):
+        return None
+    is_update = isinstance(call.func, cst.Attribute) and call.func.attr.value == "update"
+    if not is_update and site.callee(call) != "builtins.dict":
+        return None
+    return site.convert_children(arg).with_changes(keyword=cst.Name(RENAMED[arg.keyword.value]))
+
+
+@RULE.on_unit
+def plan(site: Site, unit: Unit) -> None:
+    options, module = config_reads(site.flow), site.module
+    for config in options.whole_reads(unit):
+        if not is_only_shown(site, config):
+            _plan_old_view(site, config)
+    for node in unit.nodes:
+        mapping, key = lookup_of(node) or (None, None)
+        if mapping and key and _may_be_special(key) and options.is_config(module, mapping):
+            _plan_lookup(site, node, mapping, set(options.keys(module, key)))
+
+
+def _may_be_special(key: cst.BaseExpression) -> bool:
+    if text := string_value(key):
+        return text in NEWER_OPTIONS or text in _REMOVED or text in _READ_AFTERWARDS
+    return not isinstance(key, cst.Integer)
+
+
+def _plan_lookup(
+    site: Site, node: cst.CSTNode, mapping: cst.BaseExpression, keys: set[str | None]
+) -> None:
+    is_stored = site.module.is_target(node)
+    if is_stored and site.in_modelv1 and keys.intersection(_READ_AFTERWARDS):
+        if config_reads(site.flow).is_original(site.module, mapping):
+            site.decline(node, codes.PLAIN_PYTHON, "this switch is changed under RLlib's hands")
+    if None in keys:
+        return
+    if keys == {"state_shape"}:
+        site.replace(node, functools.partial(_state_shape, site, node, mapping))
+    elif not is_stored and (keys & _REMOVED or keys & (NEWER_OPTIONS - _own_keys(site, node))):
+        _plan_old_view(site, mapping)
+        for key in sorted(NEWER_OPTIONS & keys):
+            message = f"RLlib now has a default for {key!r}; that value counts as not set"
+            site.note(node, codes.OPTION_TAKEN, message)
+
+
+def _own_keys(site: Site, at: cst.CSTNode) -> set[str]:
+    """The newer keys that the project sets itself, so that today's default never shows."""
+    configs = [scenario.config for model in site.models for scenario in model.scenarios]
+    given = [NEWER_OPTIONS & set(c) for c in configs or [m.project_config for m in site.models]]
+    if any(config.get("use_attention") for model in site.models for config in model.configs):
+        site.decline(at, codes.UNKNOWN_ARGUMENT, "`use_attention` now makes RLlib add a network")
+    if any(keys != given[0] for keys in given):
+        key = min(set.union(*given) - set.intersection(*given))
+        message = f"only some configs set {key!r}, and RLlib now has a default for it"
+        site.decline(at, codes.UNKNOWN_ARGUMENT, message)
+    stored = (lookup_of(n) for u in site.reached for n in u.nodes if u.module.is_target(n))
+    return given[0] | {string_value(item[1]) or "" for item in stored if item} & NEWER_OPTIONS
+
+
+def _plan_old_view(site: Site, config: cst.CSTNode) -> None:
+    above = site.module.parent[config]
+    is_changed = isinstance(above, cst.Attribute) and above.attr.value in ("pop", "setdefault")
+    if site.module.is_target(above) or isinstance(site.module.parent[above], cst.Del):
+        return  # Code that stores under a computed key is copying one dict to another.
+    if is_changed:
+        site.decline(config, codes.PLAIN_PYTHON, "a key that has changed may be taken out here")
+    own = [f'"{key}"' for key in sorted(_own_keys(site, config))]
+    site.replace(config, lambda: call_text(site.helper("old_options"), site.code(config), *own))
+
+
+def _state_shape(site: Site, node: cst.CSTNode, mapping: cst.BaseExpression) -> str:
+    """Today it is kept among the custom options. From Ray 0.7.3 it was there, if only as None."""
+    custom = f'{site.operand(mapping)}["custom_model_config"]'
+    was_there = all(model.origin.wraps_models and not model.recurrent for model in site.models)
+    if isinstance(node, cst.Comparison):
+        is_in = isinstance(node.comparisons[0].operator, cst.In)
+        return str(is_in) if was_there else f'"state_shape" {"in" if is_in else "not in"} {custom}'
+    if isinstance(node, cst.Call):
+        method = cst.ensure_type(node.func, cst.Attribute).attr.value
+        default = ["None"] if was_there else [site.code(arg.value) for arg in node.args[1:]]
+        return call_text(f"{custom}.{method}", '"state_shape"', *default)
+    if site.module.is_target(node) or site.module.enclosing(node, cst.Try):
+        if site.module.is_target(node) or not any(m.origin.wraps_models for m in site.models):
+            return f'{custom}["state_shape"]'
+    return f'{custom}.get("state_shape")'

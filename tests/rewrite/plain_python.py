@@ -1,0 +1,184 @@
+"""Plain Python for generated models: closures, mutation, effects, type tests, sizes and options.
+
+Each piece takes the tensor `X`, of shape [batch, features], and leaves another there. Names that
+end in `_U` are made unique, and `OPTIONS` is the model config. TF is TensorFlow.
+"""
+
+import itertools
+import textwrap
+
+# A function `FN` that is kept by a layer.
+KEEPERS = [
+    "X = TF.keras.layers.Lambda(FN)(X)",
+    "X = TF.keras.layers.Lambda(FN)(X + 0.1)",
+    "X = TF.keras.layers.Activation(FN)(X)",
+    "X = TF.keras.layers.Dense(3, activation=FN)(X)",
+    "X = TF.layers.dense(X, 3, FN)",
+    "X = TF.layers.Dense(3, FN)(X)",
+    "X = SLIM.fully_connected(X, 3, activation_fn=FN)",
+    "kept_U = TF.keras.layers.Lambda(FN)\nX = kept_U(X)",
+    "def block_U(t, act=None):\n    return TF.layers.dense(t, 3, activation=act)\n"
+    "X = block_U(block_U(X, FN))",
+]
+# Code around a `KEEP` line, and the function that it keeps.
+CLOSURES = [
+    ("for gain_U in (2.0, 0.5):\n    KEEP", "lambda t: TF.tanh(t) * gain_U"),
+    ("gain_U = 2.0\nKEEP\ngain_U = 0.5\nX = X * gain_U", "lambda t: TF.tanh(t * gain_U)"),
+    ("gain_U = 1.5\nKEEP", "lambda t: TF.tanh(t) * gain_U"),
+    ("def f_U(t):\n    return TF.tanh(t) + i_U\nfor i_U in range(2):\n    KEEP", "f_U"),
+    ("i_U = 0\nwhile i_U < 2:\n    KEEP\n    i_U += 1", "lambda t: TF.tanh(t - i_U)"),
+    ("gains_U = [2.0]\nKEEP\ngains_U.append(0.5)", "lambda t: TF.tanh(t) * gains_U[-1]"),
+    ("how_U = {'by': 2.0}\nKEEP\nhow_U['by'] = 0.5", "lambda t: TF.tanh(t) * how_U['by']"),
+    ("a_U = np.ones(1, np.float32)\nKEEP\na_U *= 3", "lambda t: TF.tanh(t * a_U)"),
+    ("gains_U = iter([2.0, 0.5])\nKEEP", "lambda t: TF.tanh(t) * next(gains_U)"),
+    ("rng_U = np.random.RandomState(1)\nKEEP", "lambda t: TF.tanh(t + rng_U.rand())"),
+    ("mean_U = TF.reduce_mean(X, 1, keepdims=True)\nKEEP", "lambda t: TF.tanh(t - mean_U)"),
+    (
+        "def by_U(k):\n    return lambda t: TF.tanh(t) * k\nfor k_U in (2.0, 0.5):\n    KEEP",
+        "by_U(k_U)",
+    ),
+    (
+        "def mix_U(t, by):\n    return TF.tanh(t) * by[0]\nby_U = [2.0]\nKEEP\nby_U[0] = 0.5",
+        "functools.partial(mix_U, by=by_U)",
+    ),
+    (
+        "n_U = 0\ndef f_U(t):\n    nonlocal n_U\n    n_U += 1\n    return TF.tanh(t) / n_U\nKEEP",
+        "f_U",
+    ),
+    (
+        "def inner_U(t):\n    return t * gain_U\nfor gain_U in (2.0, 0.5):\n    KEEP",
+        "lambda t: TF.tanh(inner_U(t))",
+    ),
+]
+ARRAY_USES = [
+    "X = X * ARRAY",
+    "X = ARRAY + X",
+    "X += ARRAY",
+    "X = TF.multiply(X, ARRAY)",
+    "X = TF.maximum(X, y=ARRAY[None] - 1) + ARRAY.reshape(1, -1)",
+    "X = X * TF.constant(ARRAY)",
+    "X = TF.add_n([X, X * ARRAY[::-1]]) / 2",
+    "def scale_U(t, by):\n    return t * by\nX = scale_U(X, ARRAY)",
+    "parts_U = {'a': ARRAY}\nX = X - parts_U['a']",
+]
+ARRAY_CHANGES = [
+    "ARRAY[0] += 0.5",
+    "ARRAY[1:] = 0.25",
+    "ARRAY *= 0.5",
+    "ARRAY.fill(0.75)",
+    "np.copyto(ARRAY, ARRAY[::-1].copy())",
+    "np.sqrt(ARRAY, out=ARRAY)",
+    "view_U = ARRAY[:2]\nview_U -= 0.2",
+    "def halve_U(a):\n    a /= 2\nhalve_U(ARRAY)",
+]
+EFFECTS = [
+    "sizes_U = iter([5, 3])\nX = TF.layers.dense(TF.layers.dense(X, next(sizes_U)), next(sizes_U))",
+    "sizes_U = [3, 2]\nX = SLIM.fully_connected(X / sizes_U.pop(), sizes_U.pop(), TF.tanh)",
+    "stack_U = [X, X * 2]\nX = TF.layers.dense(stack_U.pop(), 2 + len(stack_U))",
+    "parts_U = [X]\nboth_U = TF.concat(parts_U, 1)\nparts_U.append(X)\nX = both_U + parts_U[1]",
+    "shape_U = [-1, 1]\ny_U = TF.reshape(X[:, 0], shape_U)\nshape_U[1] = 2\nX = X - y_U / 2",
+    "fs_U = [lambda t: t * k for k in (2.0, 0.5)]\nfor f_U in fs_U:\n    X = f_U(X)",
+    "ls_U = [TF.keras.layers.Lambda(lambda t: t * k) for k in (2.0, 0.5)]\nX = ls_U[0](X)",
+    "X = sum(X * k for k in (0.25, 0.5))",
+    "try:\n    X = X['inner']\nexcept (TypeError, KeyError):\n    X = X * 0.5",
+    "try:\n    n_U = int(X.shape[0])\nexcept TypeError:\n    n_U = 2\nX = X / n_U",
+    "logging.getLogger('net').debug('%s has %s', X.name, type(X))",
+]
+TYPE_TESTS = [
+    "type(X) is TF.Tensor",
+    "type(X) != TF.Tensor",
+    "X.__class__ == TF.Tensor",
+    "type(X) in (TF.Tensor, np.ndarray)",
+    "type(X) is dict",
+    "isinstance(X, TF.Tensor)",
+    "isinstance(X, (TF.Tensor, TF.Variable))",
+    "not isinstance(X, (np.ndarray, TF.Tensor, list))",
+    "isinstance(X.shape[1], int)",
+    "isinstance([X], collections.Sequence)",
+    "X.shape[0] is None",
+    "X.shape[0] == X.shape[0]",
+    "X.get_shape()[0] != 1",
+    "X.shape[0] > 1",
+    "None in X.shape",
+    "X.shape[1].is_compatible_with(4)",
+    "X.shape[1:] == X.shape[1:]",
+]
+SIZES = [
+    "X = TF.reshape(X, [(X.shape[0] * 1).value or -1, X.shape[1]])",
+    "b_U, n_U = X.shape\nX = X * ((b_U * n_U).value or 0.5)",
+    "shape_U = X.get_shape()\nrows_U = shape_U[0] // 2\nX = X * (rows_U.value or 0.5)",
+    "X = X * (np.prod(X.shape).value or 0.5)",
+    "X = X + TF.reduce_sum(X[:, -TF.shape(X)[1] :], 1, keepdims=True) / 4",
+    "n_U = TF.shape(X)[1]\nX = X + TF.to_float(TF.range(n_U) - 1) / 4",
+    "b_U, n_U = TF.unstack(TF.shape(X))\nX = X + TF.to_float(2 - n_U) / 4",
+    "X = X + TF.to_float(TF.shape(X)[1] * -1 + TF.rank(X)) / 4",
+    "X = X * TF.constant([0.5, 1.5], shape=[int(X.shape[1])])",
+    "start_U = [0.5, 1.5]\nX = X * TF.constant(start_U, TF.float32, X.shape[1:])",
+    "X = X[:, :2] + TF.reduce_sum(TF.constant([1.0, 0.1], shape=[2, 2]), 0)",
+    "t_U = [TF.constant([[0.1], [0.2]]), TF.constant([[0.7], [0.9]])]\n"
+    "X = X + TF.nn.embedding_lookup(t_U, TF.to_int32(X[:, 0] > 0) + 1)",
+    "t_U = TF.split(TF.constant([[0.1], [0.2], [0.7], [0.9]]), 2)\n"
+    "X = X + TF.nn.embedding_lookup(t_U, TF.to_int32(X[:, 0] > 0) + 1, 'div')",
+]
+# With `custom_options = { gain = 1.5 }`.
+OPTIONS = [
+    "X = X * OPTIONS['custom_options']['gain']",
+    "o_U = OPTIONS\no_U = o_U['custom_options']\nX = X * o_U['gain']",
+    "o_U = OPTIONS\nif 'custom_options' in o_U:\n    o_U = o_U['custom_options']\n"
+    "X = X * o_U.get('gain', 1)",
+    "key_U = 'custom_options'\nX = X * OPTIONS.get(key_U, {}).get('gain', 1)",
+    "X = X * OPTIONS.get('custom' + '_options', {}).get('gain', 1)",
+    "def f_U(t, custom_options=None, **rest):\n"
+    "    return t * (custom_options or {}).get('gain', 1)\n"
+    "X = f_U(X, **OPTIONS)",
+    "def f_U(t, **given):\n    return t * given.get('custom_options', {}).get('gain', 1)\n"
+    "X = f_U(f_U(X, **OPTIONS), custom_options={'gain': 0.5})",
+    "def f_U(t, attention_dim=2, **rest):\n    return t / attention_dim\nX = f_U(X, **OPTIONS)",
+    "o_U = dict(OPTIONS, custom_options={'gain': 0.5})\nX = X * o_U['custom_options']['gain']",
+    "o_U = {k: v for k, v in OPTIONS.items()}\n"
+    "X = X * o_U.get('custom_options', {}).get('gain', 1)",
+    "o_U = dict({'attention_num_heads': 2}, **OPTIONS)\nX = X / o_U['attention_num_heads']",
+    "X = X * types.SimpleNamespace(**OPTIONS).custom_options['gain']",
+    "X = getattr(TF.nn, OPTIONS.get('post_fcnet_activation', 'tanh'))(X)",
+    "X = X / (OPTIONS['attention_dim'] if 'attention_dim' in OPTIONS else 2)",
+    "X = X * (0.5 if 'state_shape' in OPTIONS else 2)",
+    "X = X / len(OPTIONS.get('state_shape', [1]) or [1, 1, 1])",
+]
+_TYPE_TESTS = [f"X = X * (0.5 if {test} else 1.5)" for test in TYPE_TESTS]
+IMPORTS = "import collections\nimport functools\nimport logging\nimport types\n"
+
+
+def piece(random, has_options):
+    closure = _closure(random.choice(CLOSURES), random.choice(KEEPERS))
+    array = _array(random.choice(ARRAY_USES), random.choice(ARRAY_CHANGES), random.random() < 0.5)
+    lists = [[closure], [closure], [array], _TYPE_TESTS, EFFECTS, SIZES, *[OPTIONS] * has_options]
+    return random.choice(random.choice(lists))
+
+
+def every_piece():
+    """Each entry of each list at least once."""
+    yield from map(_closure, CLOSURES * 2, itertools.cycle(KEEPERS))
+    yield from map(_array, ARRAY_USES, itertools.cycle(ARRAY_CHANGES), itertools.cycle([0, 1]))
+    yield from (*_TYPE_TESTS, *EFFECTS, *SIZES, *OPTIONS)
+
+
+def fill(text, x, number, options):
+    return text.replace("_U", f"_{number}").replace("OPTIONS", options).replace("X", x)
+
+
+def _with_lines(around, mark, lines):
+    indent = "    " if f"    {mark}" in around else ""
+    return around.replace(indent + mark, textwrap.indent(lines, indent))
+
+
+def _closure(closure, keeper):
+    around, function = closure
+    return _with_lines(around, "KEEP", keeper.replace("FN", function))
+
+
+def _array(use, change, in_loop):
+    body = _with_lines(
+        "for _ in 'ab':\n    BOTH" if in_loop else "BOTH", "BOTH", f"{use}\n{change}"
+    )
+    made = "ARRAY = np.linspace(0.5, 1.5, int(X.shape[1]), dtype=np.float32)"
+    return f"{made}\n{body}".replace("ARRAY", "mask_U")
