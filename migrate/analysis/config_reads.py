@@ -13,7 +13,7 @@ from rnn_migrate.analysis.flow import Flow, Located, key_of
 from rnn_migrate.analysis.module import Binding, Module
 from rnn_migrate.analysis.order import reaching
 from rnn_migrate.analysis.reach import Unit
-from rnn_migrate.analysis.syntax import parameters, string_value
+from rnn_migrate.analysis.syntax import is_name, parameters, string_value
 
 # keywords: a function's `**kwargs`, whose keys are its callers' keywords.
 Kind = Literal["config", "custom options", "keywords", "other"]
@@ -94,12 +94,15 @@ class ConfigReads:
             return [node.value] if node.attr.value in ("items", "keys", "values") else []
         if isinstance(node, cst.For | cst.CompFor):
             return [node.iter]
+        if isinstance(node, cst.Dict):
+            return [e.value for e in node.elements[1:] if isinstance(e, cst.StarredDictElement)]
         if not isinstance(node, cst.Call):
             return []
         name = self.flow.names.callee(module, node) or ""
-        if name in _COPIES or name.endswith(".__init__"):
-            return []
-        is_opaque = bool(name) and not name.startswith(_ONLY_LOOK)
+        if name in _COPIES:  # What is laid over another dict overrides that one's own keys.
+            return [arg.value for arg in node.args[1:] if arg.star]
+        is_update = is_name(getattr(node.func, "attr", None), "update")
+        is_opaque = is_update or (bool(name) and not name.startswith(_ONLY_LOOK))
         return [arg.value for arg in node.args if arg.star or is_opaque]
 
     def _own_kind(self, module: Module, node: cst.CSTNode) -> Kind | None:
@@ -139,9 +142,9 @@ class ConfigReads:
         elif isinstance(node, cst.BooleanOperation):
             parts = [node.left, node.right]
         elif isinstance(node, cst.Dict):
-            parts = [e.value for e in node.elements if isinstance(e, cst.StarredDictElement)]
+            parts = [e.value for e in node.elements[:1] if isinstance(e, cst.StarredDictElement)]
         elif isinstance(node, cst.Call) and self.flow.names.callee(module, node) in _COPIES:
-            parts = [arg.value for arg in node.args if not arg.keyword]
+            parts = [arg.value for arg in node.args[:1] if not arg.keyword]
         elif isinstance(node, cst.Call) and isinstance(node.func, cst.Attribute):
             parts = [node.func.value] if node.func.attr.value == "copy" else []
         return [(module, part) for part in parts] or self.flow.sources(module, node)

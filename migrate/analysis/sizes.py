@@ -28,13 +28,13 @@ def sizes_turning_negative(flow: Flow) -> set[cst.CSTNode]:
     calls = (flow.names.callee(unit.module, call) for unit in flow.units for call in unit.calls)
     if {*_SHAPES, *_COUNTS}.isdisjoint(calls):
         return set()
-    signed = [
-        (unit.module, node)
-        for unit in flow.units
-        for node in unit.nodes
-        if _may_turn_negative(flow, unit.module, node)
-    ]
-    return set(_sizes_behind(flow, signed))
+    nodes = [(unit.module, node) for unit in flow.units for node in unit.nodes]
+    signed = [at for at in nodes if _may_turn_negative(flow, *at)]
+    if not any(_sizes_behind(flow, signed[:])):
+        return set()
+    # One size that is left would hand the result back to Keras.
+    arithmetic = [at for at in nodes if isinstance(at[1], cst.BinaryOperation | cst.AugAssign)]
+    return set(_sizes_behind(flow, signed + arithmetic))
 
 
 def _may_turn_negative(flow: Flow, module: Module, node: cst.CSTNode) -> bool:
