@@ -13,6 +13,7 @@ from rnn_migrate.rules.arguments import call_text
 from rnn_migrate.rules.site import Site
 from rnn_migrate.rules.tf1.operations import RULE
 
+_SEVERAL_RESULTS = ("tf.split", "tf.unstack", "tf.nn.top_k", "tf.math.top_k", "tf.identity_n")
 _TAKE_SIZES = ("tf.reshape", "tf.keras.backend.reshape", "tf.slice", "tf.split")
 
 
@@ -26,6 +27,19 @@ def plan_negative_sizes(site: Site, unit: Unit) -> None:
 
 def _fixed(site: Site, size: cst.CSTNode) -> str:
     return call_text(site.helper("fixed_size"), site.code(size))
+
+
+@RULE.on_unit
+def plan_constant_parts(site: Site, unit: Unit) -> None:
+    """In graph mode, Keras fails on a constant that is not the first result of its operation."""
+    for call in unit.calls:
+        if site.callee(call) in _SEVERAL_RESULTS and sees_keras_tensors(site):
+            if not site.flow.is_symbolic(site.module, call):
+                site.replace(call, functools.partial(_each_apart, site, call))
+
+
+def _each_apart(site: Site, call: cst.Call) -> str:
+    return call_text(site.tf("nest.map_structure"), site.tf("identity"), site.code(call))
 
 
 @RULE.on_call("tf.stack", "tf.concat")
