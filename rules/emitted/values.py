@@ -44,6 +44,7 @@ def old_options(model_config, *own_keys):
         for key, value in model_config.items()
         if key in kept or key not in MODEL_DEFAULTS or value != MODEL_DEFAULTS[key]
     }
-    options["custom_options"] = custom = options["custom_model_config"]
-    options["lstm_use_prev_action_reward"] = options["lstm_use_prev_action"]
-    return {"squash_to_range": False, "state_shape": custom.get("state_shape"), **options}
+    custom = options["custom_model_config"]
+    gone = "custom_options lstm_use_prev_action_reward state_shape squash_to_range"
+    values = custom, options["lstm_use_prev_action"], custom.get("state_shape"), False
+    return {**options, **dict(zip(gone.split(), values, strict=True))}
