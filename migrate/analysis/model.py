@@ -11,6 +11,7 @@ import libcst as cst
 
 from rnn_migrate.analysis.classes import HOOKS, ProjectClass, own_attribute
 from rnn_migrate.analysis.libraries import BUILT_IN_NETWORKS
+from rnn_migrate.analysis.module import Module
 from rnn_migrate.analysis.reach import Reach, Unit, UnitGraph
 from rnn_migrate.analysis.syntax import block_statements, is_docstring, sole_statement
 from rnn_migrate.knowledge.releases import RayOrigin
@@ -118,6 +119,11 @@ class Model:
     def partners(self) -> list[ProjectClass]:
         """The classes that must change with it: its parts, and its own and their bases."""
         return [above for cls in (self.cls, *self.parts) for above in cls.lineage]
+
+    @functools.cached_property
+    def modules(self) -> set[Module]:
+        """The files that its conversion can change."""
+        return {cls.module for cls in self.partners} | {unit.module for unit in self.units}
 
     def attributes(self, reach: Reach) -> Iterator[tuple[Unit, cst.CSTNode, str]]:
         """Each `self.x` in the class's own reached methods."""

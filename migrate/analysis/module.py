@@ -39,6 +39,7 @@ class Module:
         self.parent: dict[cst.CSTNode, cst.CSTNode] = {}
         self.bindings: dict[cst.CSTNode, dict[str, list[Binding]]] = defaultdict(dict)
         self.reads: dict[str, list[cst.Name]] = defaultdict(list)
+        self.attributes: dict[str, list[cst.Attribute]] = defaultdict(list)
         self.classes: list[cst.ClassDef] = []
         self.definitions: list[cst.CSTNode] = []  # functions and classes, in order
         self.plain_lines: list[cst.SimpleStatementLine | cst.SimpleStatementSuite] = []
@@ -78,6 +79,10 @@ class Module:
     def uses(self, binding: Binding) -> list[cst.Name]:
         return [use for use in self.reads[binding.name] if binding in self.lookup(use.value, use)]
 
+    def mentions(self, name: str) -> list[cst.Name | cst.Attribute]:
+        """Where it is read as a variable, or is an attribute of anything."""
+        return [*self.reads.get(name, ()), *self.attributes.get(name, ())]
+
     def is_target(self, node: cst.CSTNode) -> bool:
         return node in self._targets
 
@@ -93,6 +98,10 @@ class Module:
         """`tree.code` for this file or an edit of it. LibCST is slow, so statements are kept."""
         text = "".join(map(self._rendered, (*tree.header, *tree.body, *tree.footer)))
         return text if tree.has_trailing_newline else re.sub(r"(\r\n|\r|\n)\Z", "", text)
+
+    @functools.cached_property
+    def is_reproduced(self) -> bool:
+        return self.render(self.tree) == self.text
 
     @functools.cached_property
     def names(self) -> set[str]:
@@ -184,6 +193,7 @@ def imported_from(node: cst.Import | cst.ImportFrom) -> str:
 
 _NOTES: dict[type, Callable[[Module, Any, cst.CSTNode], None]] = {
     cst.Name: Module._note_name,
+    cst.Attribute: lambda m, node, scope: m.attributes[node.attr.value].append(node),
     cst.Import: Module._note_import,
     cst.ImportFrom: Module._note_import,
     cst.FunctionDef: Module._note_definition,

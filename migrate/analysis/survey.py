@@ -105,8 +105,7 @@ class Survey:
         )
 
     def files_of(self, model: Model) -> set[Path]:
-        of_partners = {cls.module.path for cls in model.partners}
-        return of_partners | {unit.module.path for unit in model.units}
+        return {module.path for module in model.modules}
 
     def is_legacy(self, cls: ProjectClass) -> bool:
         is_modelv1 = not set(MODELV1_BASES).isdisjoint(cls.library_bases)

@@ -1,4 +1,4 @@
-"""Converts the models of related files, declining until what is left converts whole."""
+"""Converts the models of related files, which change together or not at all."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from rnn_migrate.analysis.module import Module
 from rnn_migrate.analysis.survey import Survey
 from rnn_migrate.rewrite.classes import family
 from rnn_migrate.rewrite.engine.converter import Note
-from rnn_migrate.rewrite.engine.group import ModelsDeclined, convert_group
+from rnn_migrate.rewrite.engine.group import GroupConversion
 from rnn_migrate.rewrite.text.files import FileEdit
 from rnn_migrate.rewrite.text.imports import Imports
 from rnn_migrate.rewrite.text.legacy_bindings import Rewritten
@@ -28,6 +28,7 @@ from rnn_migrate.rules.site import Declined
 class Cluster:
     migrated: list[Model]
     declined: dict[Model, Declined]
+    failures: dict[Model, Declined] = field(default_factory=dict)  # If any, the rest is void.
     files: dict[Module, FileEdit] = field(default_factory=dict)
     notes: list[Note] = field(default_factory=list)
     lstm_classes: dict[Model, str] = field(default_factory=dict)
@@ -39,15 +40,10 @@ def convert_cluster(
 ) -> Cluster:
     """`declined` are those that are to be left alone in any case."""
     declined = {model: declined[model] for model in models if model in declined}
-    while True:
-        declined |= _relatives(models, declined)
-        cluster = Cluster([model for model in models if model not in declined], declined)
-        failures = list(_convert(survey, cluster))
-        if not failures:
-            return cluster
-        declined = declined | {
-            model: failure.reason for failure in failures for model in failure.models
-        }
+    declined |= _relatives(models, declined)
+    cluster = Cluster([model for model in models if model not in declined], declined)
+    _convert(survey, cluster)
+    return cluster
 
 
 def _relatives(
@@ -64,7 +60,7 @@ def _relatives(
     return found
 
 
-def _convert(survey: Survey, cluster: Cluster) -> Iterator[ModelsDeclined]:
+def _convert(survey: Survey, cluster: Cluster) -> None:
     models = cluster.migrated
     cluster.dormant = list(_dormant(survey, models))
     rewritten = {unit.node for model in models for unit in model.units}
@@ -83,31 +79,18 @@ def _convert(survey: Survey, cluster: Cluster) -> Iterator[ModelsDeclined]:
         return Imports(survey.names, module, Rewritten(rewritten - kept_originals, uncalled))
 
     kept_originals: set[cst.CSTNode] = set()
-    groups = connected(models, lambda model: [*model.partners, *model.units])
-    while True:
-        results, failures = [], []
-        for group in groups:
-            try:
-                results.append(convert_group(group, imports, rewritten, survey.request.use_lstm))
-            except ModelsDeclined as failure:
-                failures.append(failure)
-            except Exception as error:  # One class's surprise must not end the run.
-                cls, message = group[0].cls, f"the conversion failed with {error!r}"
-                reason = Declined(cls.module, cls.node, codes.FAILED_CHECK, message)
-                failures.append(ModelsDeclined(group, reason))
-        # The original of a copied helper still needs the file's old imports.
-        kept = {
-            node
-            for result in results
-            for _, node, code, _ in result.notes
-            if code is codes.HELPER_COPIED
-        }
-        if failures or kept <= kept_originals:
-            break
-        kept_originals |= kept
+    related = connected(models, lambda model: [*model.partners, *model.units])
+    groups = [GroupConversion(group, rewritten) for group in related]
+    for group in groups:
+        group.analyse(imports)
+    # The original of a copied helper still needs the file's old imports.
+    if kept_originals := {node for group in groups for node in group.copied}:
         imports.cache_clear()
-    yield from failures
-    for result in results:
+    for group in groups:
+        if not group.failures:
+            group.convert(imports, survey.request.use_lstm)
+        cluster.failures |= group.failures
+        result = group.result
         cluster.notes += result.notes
         cluster.lstm_classes |= result.lstm_classes
         for module, edits in result.edits.items():

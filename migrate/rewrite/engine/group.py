@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-import dataclasses
-from collections.abc import Callable, Collection, Sequence
+import contextlib
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 
 import libcst as cst
@@ -12,6 +13,7 @@ from rnn_migrate.analysis.flow import Flow
 from rnn_migrate.analysis.model import Model
 from rnn_migrate.analysis.module import Module
 from rnn_migrate.analysis.reach import Unit
+from rnn_migrate.diagnostics import OUR_FAULT
 from rnn_migrate.rewrite.classes import family
 from rnn_migrate.rewrite.classes.assembly import Assembly
 from rnn_migrate.rewrite.engine.converter import Converter, Note, Vocabulary
@@ -22,11 +24,6 @@ from rnn_migrate.rules import needs
 from rnn_migrate.rules.site import Declined, Group
 
 
-class ModelsDeclined(Exception):
-    def __init__(self, models: Sequence[Model], reason: Declined) -> None:
-        self.models, self.reason = models, reason
-
-
 @dataclass
 class ConvertedGroup:
     edits: dict[Module, dict[cst.CSTNode, Edit]] = field(default_factory=dict)
@@ -34,73 +31,85 @@ class ConvertedGroup:
     lstm_classes: dict[Model, str] = field(default_factory=dict)
 
 
-def convert_group(
-    models: Sequence[Model],
-    imports: Callable[[Module], Imports],
-    rewritten: Collection[cst.CSTNode],
-    use_lstm: bool,
-) -> ConvertedGroup:
-    """Raises ModelsDeclined for the first thing that stops some of the models."""
-    flow = Flow(models)
-    for model in models:
+class GroupConversion:
+    """`analyse`, then `convert`. What stops some of the models is collected in `failures`."""
+
+    def __init__(self, models: Sequence[Model], rewritten: Collection[cst.CSTNode]) -> None:
+        self.models, self.rewritten = models, rewritten
+        self.failures: dict[Model, Declined] = {}
+        self.copied: Collection[cst.CSTNode] = ()  # the helpers whose originals stay
+        self.result = ConvertedGroup()
+
+    def analyse(self, imports: Callable[[Module], Imports]) -> None:
+        with self._collecting():
+            self.group = Group(self.models, Flow(self.models))
+            for model in self.models:
+                with self._collecting([model]):
+                    family.check(model, self.group.flow, self.models)
+            if self.failures:
+                return
+            self.helpers = SharedHelpers(self.models, self.rewritten)
+            sites = self._converters(Vocabulary(), imports)
+            needs.survey(self.group, list(sites.values()))
+            names = list(self.group.layer_names)
+            self.copied = self.helpers.plan_copies(
+                unit for unit, site in sites.items() if self._needs_a_copy(site)
+            )
+            self.group.layer_names = names
+
+    def convert(self, imports: Callable[[Module], Imports], use_lstm: bool) -> None:
+        result, edits = self.result, {}
+        with self._collecting():
+            words = Vocabulary(family.member_names(self.models), self.helpers.names)
+            converters = self._converters(words, imports)
+            assembly = Assembly(self.group, words, imports, converters, use_lstm)
+            for unit, converter in converters.items():
+                with self._collecting():
+                    edits[unit] = converter.run()
+                result.notes += converter.notes
+            if self.failures:
+                return
+            for unit, edit in edits.items():
+                if edit is not unit.node:
+                    whole = self.helpers.beside_original(unit, edit, result.notes)
+                    result.edits.setdefault(unit.module, {})[unit.node] = whole
+            assembly.finish(result.edits, result.notes)
+            result.lstm_classes = assembly.lstm_classes
+
+    def _needs_a_copy(self, helper: Converter) -> bool:
+        """Whether other code calls it too, and could not use what the rules make of it."""
+        if not self.helpers.is_needed_outside(helper.unit):
+            return False
+        helper.run()
+        return not helper.is_portable
+
+    def _converters(
+        self, words: Vocabulary, imports: Callable[[Module], Imports]
+    ) -> dict[Unit, Converter]:
+        reaching: dict[Unit, list[Model]] = defaultdict(list)
+        for model in self.models:
+            for unit in model.units:
+                reaching[unit].append(model)
+        return {
+            unit: Converter(unit, self.group, reaching[unit], imports(unit.module), words)
+            for unit in _outermost(self.models)
+        }
+
+    @contextlib.contextmanager
+    def _collecting(self, models: Sequence[Model] = ()) -> Iterator[None]:
         try:
-            family.check(model, flow, models)
+            yield
         except Declined as reason:
-            raise ModelsDeclined([model], reason) from None
-    group, helpers = Group(models, flow), SharedHelpers(models, rewritten)
-    try:
-        needs.survey(group, list(_converters(group, Vocabulary(), imports).values()))
-        result = None
-        while not result:
-            words = Vocabulary(family.member_names(models), helpers.names)
-            result = _attempt(
-                dataclasses.replace(group, layer_names=[*group.layer_names]),
-                words,
-                imports,
-                helpers,
-                use_lstm,
-            )
-    except Declined as reason:
-        raise ModelsDeclined(_concerned(models, reason), reason) from None
-    return result
+            for model in models or _concerned(self.models, reason):
+                self.failures.setdefault(model, reason)
+        except Exception as error:  # One class's surprise must not end the run.
+            for model in models or self.models:
+                self.failures.setdefault(model, fault_in(model, f"it ran into {error!r}"))
 
 
-def _converters(
-    group: Group, words: Vocabulary, imports: Callable[[Module], Imports]
-) -> dict[Unit, Converter]:
-    converters = {}
-    for unit in _outermost(group.models):
-        reaching = [model for model in group.models if unit in model.units]
-        converters[unit] = Converter(unit, group, reaching, imports(unit.module), words)
-    return converters
-
-
-def _attempt(
-    group: Group,
-    words: Vocabulary,
-    imports: Callable[[Module], Imports],
-    helpers: SharedHelpers,
-    use_lstm: bool,
-) -> ConvertedGroup | None:
-    """None if helpers turned out to need copies, whose names the next attempt will know."""
-    converters = _converters(group, words, imports)
-    assembly = Assembly(group, words, imports, converters, use_lstm)
-    edits = {unit: converter.run() for unit, converter in converters.items()}
-    if helpers.plan_copies(
-        [unit for unit, converter in converters.items() if not converter.is_portable]
-    ):
-        return None
-    result = ConvertedGroup(
-        notes=[note for converter in converters.values() for note in converter.notes]
-    )
-    for unit, edit in edits.items():
-        if edit is not unit.node:
-            result.edits.setdefault(unit.module, {})[unit.node] = helpers.beside_original(
-                unit, edit, result.notes
-            )
-    assembly.finish(result.edits, result.notes)
-    result.lstm_classes = assembly.lstm_classes
-    return result
+def fault_in(model: Model, what: str) -> Declined:
+    message = f"this is a fault in rnn-migrate, not in the class: {what}"
+    return Declined(model.cls.module, model.cls.node, OUR_FAULT, message)
 
 
 def _outermost(models: Sequence[Model]) -> list[Unit]:

@@ -6,6 +6,7 @@ import ast
 import os
 import sys
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import libcst as cst
@@ -17,11 +18,12 @@ from rnn_migrate.analysis.module import Module
 from rnn_migrate.analysis.survey import Survey
 from rnn_migrate.analysis.syntax import walk
 from rnn_migrate.collector import without_collecting
-from rnn_migrate.diagnostics import Code, Diagnostic
+from rnn_migrate.diagnostics import OUR_FAULT, Code, Diagnostic
 from rnn_migrate.rewrite import model_configs, removed_apis
 from rnn_migrate.rewrite.engine import self_check
 from rnn_migrate.rewrite.engine.cluster import Cluster, convert_cluster
 from rnn_migrate.rewrite.engine.fixing import fix_project
+from rnn_migrate.rewrite.engine.group import fault_in
 from rnn_migrate.rewrite.engine.suppression import is_ignored
 from rnn_migrate.rewrite.plan import Plan
 from rnn_migrate.rewrite.text import support
@@ -45,13 +47,21 @@ def plan_rewrite(sources: Sources, request: Request) -> Plan:
 
 
 def _checked_attempt(survey: Survey) -> Attempt:
-    left_alone = dict(_left_alone(survey))
+    """A class that is left as it was keeps its helpers and imports, so its files are done again."""
+    declined = dict(_left_alone(survey))
+    related = connected(survey.models, survey.files_of)
+    clusters = [convert_cluster(survey, models, declined) for models in related]
     while True:
-        run = Attempt(survey, left_alone)
-        failed = run.failed_check()
-        if not failed:
-            return run
-        left_alone |= failed
+        failed = {model: why for cluster in clusters for model, why in cluster.failures.items()}
+        if not failed and not (failed := (attempt := Attempt(survey, clusters)).failed_check()):
+            return attempt
+        declined |= failed
+        clusters = [
+            cluster
+            if failed.keys().isdisjoint(models)
+            else convert_cluster(survey, models, declined)
+            for models, cluster in zip(related, clusters, strict=True)
+        ]
 
 
 def _left_alone(survey: Survey) -> Iterator[tuple[Model, Declined]]:
@@ -62,19 +72,16 @@ def _left_alone(survey: Survey) -> Iterator[tuple[Model, Declined]]:
         elif "rnn-migrate" in module.text and is_ignored(
             module.text, survey.workspace.position(module, node).line
         ):
-            yield (
-                model,
-                Declined(module, node, codes.UNSUPPORTED_CLASS, "it is marked to be ignored"),
-            )
+            message = "it is marked to be ignored"
+            yield model, Declined(module, node, codes.UNSUPPORTED_CLASS, message)
+        elif not all(part.is_reproduced for part in model.modules):
+            message = "LibCST does not reproduce this file byte for byte"
+            yield model, Declined(module, node, codes.FAILED_CHECK, message)
 
 
 class Attempt:
-    def __init__(self, survey: Survey, left_alone: dict[Model, Declined]) -> None:
-        self.survey, self.workspace = survey, survey.workspace
-        self.clusters = [
-            convert_cluster(survey, models, left_alone)
-            for models in connected(survey.models, survey.files_of)
-        ]
+    def __init__(self, survey: Survey, clusters: Sequence[Cluster]) -> None:
+        self.survey, self.workspace, self.clusters = survey, survey.workspace, clusters
         self.migrated = [model for cluster in self.clusters for model in cluster.migrated]
         self.files = {
             m.path: edit for cluster in self.clusters for m, edit in cluster.files.items()
@@ -111,10 +118,15 @@ class Attempt:
                 continue
             if not (module := self.workspace.module(path)):
                 continue
+            if not module.is_reproduced:
+                message = "its configs were left: LibCST does not reproduce this file byte for byte"
+                self.notes.append(Diagnostic(path, 1, 1, codes.OLD_CONFIG, message))
+                continue
             editor = model_configs.ConfigEditor(module, skipped, known, keeps_state_shape)
             self.notes += [self._located(module, *note) for note in editor.notes]
             if editor.edits:
-                self.files.setdefault(path, FileEdit(module, None)).edits.update(editor.edits)
+                edit = self.files.get(path) or FileEdit(module, None)
+                self.files[path] = replace(edit, edits=edit.edits | editor.edits)
                 named = (file for file, called, _ in known if any(name in text for name in called))
                 self.together.append([path, *named])
 
@@ -145,14 +157,10 @@ class Attempt:
         failed: dict[Model, Declined] = {}
         for path, fault in self_check.faults(self.survey, self.changes, self.migrated, dormant):
             concerned = [model for model in self.migrated if path in self.survey.files_of(model)]
+            failed |= {model: fault_in(model, fault) for model in concerned}
             if not concerned:
-                del self.changes[path]
-                self.notes.append(
-                    Diagnostic(path, 1, 1, codes.OLD_CONFIG, f"its configs were left: {fault}")
-                )
-            failed |= {
-                m: Declined(m.cls.module, m.cls.node, codes.FAILED_CHECK, fault) for m in concerned
-            }
+                self.changes = {p: text for p, text in self.changes.items() if p != path}
+                self.notes.append(Diagnostic(path, 1, 1, OUR_FAULT, fault))
         return failed
 
     def plan(self) -> Plan:

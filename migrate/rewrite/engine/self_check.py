@@ -46,8 +46,6 @@ def faults(
             yield path, f"the new text does not compile: {error.msg}"
             continue
         old = survey.workspace.module(path) if survey.workspace.sources.is_file(path) else None
-        if old and old.render(old.tree) != old.text:
-            yield path, "LibCST does not reproduce this file byte for byte"
         own = [model for model in migrated if model.cls.module.path == path]
         if not own or not old:
             continue

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 import libcst as cst
 
@@ -32,21 +32,18 @@ class SharedHelpers:
                         u for node in unit.references for u in reach.targets.get(node, ())
                     ):
                         self._callers.setdefault(callee, set()).add(unit)
-        self._is_needed_outside = functools.cache(self._needed_outside)
+        self._is_used_outside = functools.cache(self._used_outside)
+        self.is_needed_outside = functools.cache(self._needed_outside)
 
-    def plan_copies(self, changed: Sequence[Unit]) -> bool:
-        """Whether more units need a copy than was known."""
-        before, pending, seen = len(self._copied), list(changed), set(changed)
+    def plan_copies(self, changed: Iterable[Unit]) -> list[cst.CSTNode]:
+        """Names a copy for each helper, and for those of their callers that others need too."""
+        pending = list(changed)
         while pending:
             unit = pending.pop()
-            if self.graph.classes.holding(unit.module, unit.node) in self._lineages:
-                continue
-            above = self._callers.get(unit, set()) - seen
-            seen |= above
-            pending += above
-            if unit not in self._copied and self._is_needed_outside(unit):
+            if unit not in self._copied and self.is_needed_outside(unit):
                 self._copy(unit)
-        return len(self._copied) > before
+                pending += self._callers.get(unit, ())
+        return [unit.node for unit in self._copied]
 
     def beside_original(self, unit: Unit, edit: editing.Edit, notes: list[Note]) -> editing.Edit:
         binding = self._copied.get(unit)
@@ -90,32 +87,35 @@ class SharedHelpers:
         self._copied[unit] = binding
 
     def _binding(self, unit: Unit) -> Binding | None:
-        module = unit.module
-        found = module.bindings[module.scope_of(unit.node)].values()
-        return next((b for each in found for b in each if module.contains(unit.node, b.node)), None)
-
-    def _needed_outside(self, unit: Unit, asking: frozenset[Unit] = frozenset()) -> bool:
-        binding = self._binding(unit)
-        if binding and any(self._outside_uses(unit, binding)):
-            return True
-        callers = self._callers.get(unit, set()) - asking - {unit}
-        helpers = (
-            u for u in callers if self.graph.classes.holding(u.module, u.node) not in self._lineages
+        scope = unit.module.bindings[unit.module.scope_of(unit.node)]
+        names = [getattr(unit.node, "name", None), *filter(unit.module.is_target, unit.nodes)]
+        found = (
+            b for name in names if isinstance(name, cst.Name) for b in scope.get(name.value, ())
         )
-        return any(self._needed_outside(caller, asking | {unit}) for caller in helpers)
+        return next((b for b in found if unit.module.contains(unit.node, b.node)), None)
 
-    def _outside_uses(self, unit: Unit, binding: Binding) -> Iterator[cst.CSTNode]:
+    def _needed_outside(self, unit: Unit) -> bool:
+        pending, seen = [unit], {unit}
+        while pending:
+            helper = pending.pop()
+            if self.graph.classes.holding(helper.module, helper.node) not in self._lineages:
+                if self._is_used_outside(helper):
+                    return True
+                pending += self._callers.get(helper, set()) - seen
+                seen.update(pending)
+        return False
+
+    def _used_outside(self, unit: Unit) -> bool:
+        binding = self._binding(unit)
+        return bool(binding and any(self._outside_uses(binding)))
+
+    def _outside_uses(self, binding: Binding) -> Iterator[cst.CSTNode]:
         names = self.graph.classes.names
         is_member = isinstance(binding.scope, cst.ClassDef)
         for path in names.workspace.mentioning(binding.name):
             module = names.workspace.module(path)
-            for node in walk(module.tree) if module else ():
+            for node in module.mentions(binding.name) if module else ():
                 assert module
-                is_read = isinstance(node, cst.Name) and node in module.reads.get(node.value, ())
-                if not is_read and not (
-                    isinstance(node, cst.Attribute) and node.attr.value == binding.name
-                ):
-                    continue
                 if is_member:
                     holder = isinstance(node, cst.Attribute) and self.graph.classes.named_by(
                         module, node.value
