@@ -88,6 +88,11 @@ def plan_migration(tree: Tree, request: Request, prove: Prove | None = None) -> 
 
         plan = plan_rewrite(tree, request)
     check_model_names(tree, request.scenarios, [outcome.model for outcome in plan.outcomes])
+    if request.to_rlmodule and any(o.model.kind != "torch_modelv2" for o in _migrated(plan)):
+        from rnn_migrate.last_hop import with_exports
+
+        request = with_exports(tree, request, plan)
+        plan = plan_rewrite(tree, request)
     if prove:
         plan, migration.report = _proven(tree, request, plan, prove)
     hidden = _hidden_notes(tree)
@@ -109,7 +114,7 @@ def _proven(tree: Tree, request: Request, plan: Plan, prove: Prove) -> tuple[Pla
 
     report = None
     proofs: dict[tuple[Path, str], Proof] = {}
-    withheld: dict[tuple[Path, str], str] = {}
+    withheld = dict(request.withheld or {})
     proven_groups: Sequence[Mapping[Path, str]] = []
     while _migrated(plan) and any(group not in proven_groups for group in plan.changes):
         report = prove(tree, request, plan)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, Protocol
 
@@ -44,6 +44,7 @@ class Request:
     to_ray: RayVersion = NEWEST_TARGET
     to_rlmodule: bool = False
     all_options: bool = False  # keep the branches of options that the project never sets
+    exported: Mapping[tuple[Path, str], NewModule] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,19 @@ class LegacyModel:
 
 
 @dataclass(frozen=True)
+class NewModule:
+    """The RLModule that takes a model's place."""
+
+    path: Path
+    name: str
+    reads_previous_step: bool
+    source: str | None = None  # of an export's file
+    built_for: Mapping[str, Any] | None = None  # the one model config that an export has
+
+
+@dataclass(frozen=True)
 class Outcome:
     model: LegacyModel
     status: Literal["migrated", "declined"]
     lstm_class: str | None = None  # the generated equal of the class under old `use_lstm`
+    module: NewModule | None = None

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from rnn_migrate.analysis.grouping import connected
-from rnn_migrate.analysis.inventory import LegacyModel, Outcome
+from rnn_migrate.analysis.inventory import LegacyModel, NewModule, Outcome
 from rnn_migrate.analysis.modelv2 import ModelV2Class, ModelV2Classes
 from rnn_migrate.diagnostics import Diagnostic
 from rnn_migrate.rewrite.engine.suppression import is_ignored
@@ -70,7 +70,8 @@ def convert_classes(draft: Draft) -> None:
         rewrite.apply(draft)
         converted.append(family)
         for cls, model in models.items():
-            draft.outcomes.append(Outcome(model, "migrated", rewrite.lstm_class(cls)))
+            module = NewModule(model.path, model.name, rewrite.reads_previous_step)
+            draft.outcomes.append(Outcome(model, "migrated", rewrite.lstm_class(cls), module))
     use_stand_ins(draft, converted)
 
 

@@ -14,7 +14,7 @@ from rnn_migrate.rules.torch import codes, contract, layout
 from rnn_migrate.rules.torch.constructors import Constructors
 from rnn_migrate.rules.torch.family import Family, is_modelv2, is_nn_module
 from rnn_migrate.rules.torch.forwards import TORCH_RL_MODULE, Forwards
-from rnn_migrate.rules.torch.input_keys import keys_read
+from rnn_migrate.rules.torch.input_keys import PREVIOUS_STEP, keys_read
 
 _VALUE_API = "ray.rllib.core.rl_module.apis.ValueFunctionAPI"
 
@@ -24,7 +24,7 @@ class FamilyRewrite:
 
     def __init__(self, family: Family) -> None:
         contract.check(family)
-        keys_read(family)
+        self.reads_previous_step = bool(keys_read(family) & PREVIOUS_STEP)
         self.family = family
         self.constructors = Constructors(family)
 

@@ -8,8 +8,13 @@ import numpy as np
 import torch
 import tree
 from gymnasium import spaces
+from ray.rllib.connectors.connector_v2 import ConnectorV2
+from ray.rllib.core import DEFAULT_MODULE_ID
 from ray.rllib.core.columns import Columns
 from ray.rllib.core.models.catalog import Catalog
+from ray.rllib.utils.numpy import convert_to_numpy
+from ray.rllib.utils.spaces import space_utils
+from ray.rllib.utils.torch_utils import convert_to_torch_tensor
 
 ATARI_SCREEN = (210, 160, 3)
 ATARI_MEMORY = (128,)
@@ -49,7 +54,9 @@ def row_inputs(module, batch):
         inputs = tree.map_structure(lambda part: part.flatten(0, 1), inputs)
     if not _preprocesses(module):
         return {**inputs, "obs_flat": inputs[Columns.OBS]}, state, seq_lens
-    obs = _preprocess(inputs[Columns.OBS], module.observation_space)
+    obs = inputs[Columns.OBS]
+    if not module.model_config.get("preprocessed_by_connector"):
+        obs = _preprocess(obs, module.observation_space)
     inputs["obs"] = restore_original_dimensions(obs, module.observation_space)
     inputs["obs_flat"] = obs.flatten(1) if obs.dim() > 2 else obs
     return inputs, state, seq_lens
@@ -134,6 +141,66 @@ def restore_original_dimensions(obs, obs_space, tensorlib=None):
         part = obs[..., start : (start := start + math.prod(shape))]
         parts[key] = restore_original_dimensions(part.reshape((*obs.shape[:-1], *shape)), child)
     return parts if isinstance(space, spaces.Dict) else list(parts.values())
+
+
+class Preprocess(ConnectorV2):
+    """One-hots and flattens each observation, and lets the module keep the environment's space."""
+
+    def __call__(self, *, batch, episodes, **kwargs):
+        for episode in self.single_agent_episode_iterator(episodes):
+            row = _preprocess(_one_row(episode.get_observations(-1)), episode.observation_space)
+            episode.set_observations(at_indices=-1, new_data=row[0].numpy())
+        return batch
+
+
+def initial_state(algorithm, policy_id=DEFAULT_MODULE_ID):
+    state = convert_to_numpy(algorithm.get_module(policy_id).get_initial_state())
+    return [state[str(index)] for index in range(len(state))]
+
+
+def compute_action(
+    algorithm,
+    observation,
+    state=None,
+    prev_action=None,
+    prev_reward=None,
+    policy_id=DEFAULT_MODULE_ID,
+    explore=None,
+):
+    """The action for the environment. With a state, `action, state, {}`, as it used to be."""
+    module, config = algorithm.get_module(policy_id), algorithm.config
+    step = {Columns.OBS: observation, "prev_actions": prev_action, "prev_rewards": prev_reward}
+    batch = {key: _one_row(value) for key, value in step.items() if value is not None}
+    if module.model_config.get("preprocessed_by_connector"):
+        batch[Columns.OBS] = _preprocess(batch[Columns.OBS], module.observation_space)
+    if state:
+        batch = tree.map_structure(lambda row: row[:, None], batch)
+        batch[Columns.STATE_IN] = state_dict_of(map(_one_row, state))
+    device = next(module.parameters()).device
+    outputs = module.forward_inference(tree.map_structure(lambda part: part.to(device), batch))
+    logits = outputs[Columns.ACTION_DIST_INPUTS].reshape(1, -1)
+    choices = module.get_inference_action_dist_cls().from_logits(logits)
+    explores = config.explore if explore is None else explore
+    actions = (choices if explores else choices.to_deterministic()).sample()
+    action = tree.map_structure(lambda part: part[0], convert_to_numpy(actions))
+    space = space_utils.get_base_struct_from_space(module.action_space)
+    if config.normalize_actions:
+        action = space_utils.unsquash_action(action, space)
+    elif config.clip_actions:
+        action = space_utils.clip_action(action, space)
+    if not state:
+        return action
+    after = convert_to_numpy(outputs[Columns.STATE_OUT])
+    return action, [after[str(index)][0] for index in range(len(after))], {}
+
+
+def _one_row(value):
+    """A list is one array, unless it holds the parts of a Tuple."""
+    if isinstance(value, dict):
+        return {key: _one_row(part) for key, part in value.items()}
+    if isinstance(value, tuple) or (isinstance(value, list) and any(map(np.ndim, value))):
+        return [_one_row(part) for part in value]
+    return convert_to_torch_tensor(np.asarray(value)[None])
 
 
 def _preprocess(obs, space):
