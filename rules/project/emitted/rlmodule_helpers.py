@@ -148,7 +148,8 @@ class Preprocess(ConnectorV2):
 
     def __call__(self, *, batch, episodes, **kwargs):
         for episode in self.single_agent_episode_iterator(episodes):
-            row = _preprocess(_one_row(episode.get_observations(-1)), episode.observation_space)
+            space = episode.observation_space
+            row = _preprocess(_one_row(episode.get_observations(-1), space), space)
             episode.set_observations(at_indices=-1, new_data=row[0].numpy())
         return batch
 
@@ -169,8 +170,9 @@ def compute_action(
 ):
     """The action for the environment. With a state, `action, state, {}`, as it used to be."""
     module, config = algorithm.get_module(policy_id), algorithm.config
-    step = {Columns.OBS: observation, "prev_actions": prev_action, "prev_rewards": prev_reward}
+    step = {"prev_actions": prev_action, "prev_rewards": prev_reward}
     batch = {key: _one_row(value) for key, value in step.items() if value is not None}
+    batch[Columns.OBS] = _one_row(observation, module.observation_space)
     if module.model_config.get("preprocessed_by_connector"):
         batch[Columns.OBS] = _preprocess(batch[Columns.OBS], module.observation_space)
     if state:
@@ -194,13 +196,12 @@ def compute_action(
     return action, [after[str(index)][0] for index in range(len(after))], {}
 
 
-def _one_row(value):
-    """A list is one array, unless it holds the parts of a Tuple."""
-    if isinstance(value, dict):
-        return {key: _one_row(part) for key, part in value.items()}
-    if isinstance(value, tuple) or (isinstance(value, list) and any(map(np.ndim, value))):
-        return [_one_row(part) for part in value]
-    return convert_to_torch_tensor(np.asarray(value)[None])
+def _one_row(value, space=None):
+    if isinstance(space, (spaces.Dict, spaces.Tuple)):
+        return {key: _one_row(value[key], child) for key, child in _children(space)}
+    is_nested = space is None and isinstance(value, (dict, list, tuple))
+    array = space_utils.flatten_to_single_ndarray(value) if is_nested else np.asarray(value)
+    return convert_to_torch_tensor(array[None])
 
 
 def _preprocess(obs, space):
