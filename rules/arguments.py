@@ -188,7 +188,7 @@ def is_stable(site: Site, value: cst.CSTNode, at: cst.CSTNode) -> bool:
     """Whether `value` means the same when it is written again at `at`."""
     module = site.module
     for node in walk(value):
-        if isinstance(node, cst.Name) and node in module.reads.get(node.value, ()):
+        if isinstance(node, cst.Name) and module.is_read(node):
             bindings = module.lookup(node.value, node)
             if len(bindings) > 1 or bindings != module.lookup(node.value, at):
                 return False

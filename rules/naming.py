@@ -155,11 +155,8 @@ def may_run_twice(site: Site, at: cst.CSTNode) -> bool:
         isinstance(n, _LOOPS) for n in site.module.ancestors(at)
     ):
         return True
-    callers = {
-        n for model in site.models for n, to in model.build.targets.items() if site.unit in to
-    }
-    modules = {unit.module for model in site.models for unit in model.units}
-    in_loop = any(isinstance(n, _LOOPS) for m in modules for c in callers for n in m.ancestors(c))
+    callers = site.flow.references[site.unit.node]
+    in_loop = any(isinstance(n, _LOOPS) for at, node in callers for n in at.ancestors(node))
     return len(callers) > 1 or in_loop
 
 

@@ -48,11 +48,21 @@ class Group:
         return {m: facts_of(m, self.models, self.flow, self.needs) for m in self.models}
 
     @functools.cached_property
+    def functions_given(self) -> dict[str, list[cst.CSTNode]]:
+        """The project functions that are the first argument of each library function."""
+        found: dict[str, list[cst.CSTNode]] = {}
+        for unit in self.flow.units:
+            for call in unit.calls:
+                if call.args and (taker := self.flow.names.callee(unit.module, call)):
+                    given = self.flow.functions(unit.module, call.args[0].value)
+                    found.setdefault(taker, []).extend(function for _, function in given)
+        return found
+
+    @functools.cached_property
     def library_names(self) -> set[str]:
         """Every library name that the models reach."""
         graph = self.models[0].graph
-        units = {unit for model in self.models for unit in model.units}
-        return {name for unit in units for _, name in graph.externals(unit)}
+        return {name for unit in self.flow.units for _, name in graph.externals(unit)}
 
 
 class Site(abc.ABC):
@@ -89,7 +99,7 @@ class Site(abc.ABC):
         made = (self.names.callee(*at) for at in self.flow.candidates(self.module, node))
         return [name for name in made if name]
 
-    @property
+    @functools.cached_property
     def reached(self) -> list[Unit]:
         """All the code of the models that reach this unit."""
         return list({unit: None for model in self.models for unit in model.units})
@@ -115,16 +125,10 @@ class Site(abc.ABC):
 
     def is_in_function_for(self, node: cst.CSTNode, takers: Sequence[str]) -> bool:
         """Whether `node` is in a function that is the first argument of one of `takers`."""
-        around = set(self.module.ancestors(node))
-        return any(
-            function in around
-            for unit in self.reached
-            for call in unit.calls
-            if call.args and self.names.callee(unit.module, call) in takers
-            for _, function in self.flow.functions(unit.module, call.args[0].value)
-        )
+        given = (f for taker in takers for f in self.group.functions_given.get(taker, ()))
+        return not set(self.module.ancestors(node)).isdisjoint(given)
 
-    @property
+    @functools.cached_property
     def in_modelv1(self) -> bool:
         return any(model.kind == "modelv1" for model in self.models)
 
@@ -144,13 +148,12 @@ class Site(abc.ABC):
     @functools.cached_property
     def may_take_scope(self) -> bool:
         """Whether the unit is a hook that only RLlib calls, and so can gain a parameter."""
-        hook, models = self.unit.node, self.group.models
+        hook = self.unit.node
         if not isinstance(hook, cst.FunctionDef) or len(parameters(hook)) != 4:
             return False
         has_stars = hook.params.star_kwarg or hook.params.star_arg is not cst.MaybeSentinel.DEFAULT
         is_hook = any(self.unit in m.inherited(m.hook_name or "") for m in self.models)
-        called = (units for model in models for units in model.build.targets.values())
-        return is_hook and not has_stars and all(self.unit not in units for units in called)
+        return is_hook and not has_stars and not self.flow.references[hook]
 
     @functools.cached_property
     def runs_at_construction(self) -> bool:

@@ -147,7 +147,7 @@ class ConfigReads:
             parts = [arg.value for arg in node.args[:1] if not arg.keyword]
         elif isinstance(node, cst.Call) and isinstance(node.func, cst.Attribute):
             parts = [node.func.value] if node.func.attr.value == "copy" else []
-        return [(module, part) for part in parts] or self.flow.sources(module, node)
+        return list([(module, part) for part in parts] or self.flow.sources(module, node))
 
 
 @functools.lru_cache(maxsize=1)

@@ -89,7 +89,7 @@ class Rerun:
                 yield f"reads `{module.code(node)}`, which is set afterwards"
             elif is_own and not _is_in_layer(self.flow, module, node):
                 yield from self._of_member(module, node)
-        elif isinstance(node, cst.Name) and node in module.reads.get(node.value, ()):
+        elif isinstance(node, cst.Name) and module.is_read(node):
             if _is_local(module, function, node) or receiver(module, node):
                 return
             if node.value in self.changes.rebound_from_afar or _is_rebound(module, function, node):

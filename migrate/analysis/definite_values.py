@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import functools
+
 import libcst as cst
 
 from rnn_migrate.analysis.flow import Flow, Located, is_static_read, operands
 from rnn_migrate.analysis.module import Module
 from rnn_migrate.analysis.names import Defined
+from rnn_migrate.analysis.search import FAILS, HOLDS, Condition, Values
 from rnn_migrate.analysis.sizes import sizes_turning_negative
 from rnn_migrate.analysis.syntax import is_name
 
@@ -15,36 +18,28 @@ _STATIC_CALLS = ("builtins.len", "builtins.int", "tf.keras.backend.int_shape")
 
 def is_always_symbolic(flow: Flow, module: Module, node: cst.CSTNode) -> bool:
     """Keras records only what is computed from its inputs. Anything else runs once."""
-    refuted: set[cst.CSTNode] = set()
-    assumed: set[cst.CSTNode] = set()  # `x = f(x)` is as certain as the other values of `x`.
+    return not flow.holds(_may_be_constant)(module, node)
 
-    def check(module: Module, node: cst.CSTNode) -> bool:
-        if node not in refuted and node not in assumed:
-            assumed.add(node)
-            if not decide(module, node):
-                refuted.add(node)
-        return node not in refuted
 
-    def decide(module: Module, node: cst.CSTNode) -> bool:
-        if is_static_read(node) or flow.names.callee(module, node) in _STATIC_CALLS:
-            return False
-        if node in sizes_turning_negative(flow):  # The rules make a constant of it.
-            return False
-        if flow.is_tensor_source(module, node):
-            return True
-        if isinstance(node, cst.IfExp):
-            return check(module, node.body) and check(module, node.orelse)
-        if sources := [at for at in flow.sources(module, node) if not _is_filled_later(at[1])]:
-            return all(check(*at) for at in sources)
-        return any(check(module, part) for part in operands(node))
+def _may_be_constant(flow: Flow, module: Module, node: cst.CSTNode) -> Condition:
+    """`x = f(x)` is as certain as the other values of `x`."""
+    if is_static_read(node) or flow.names.callee(module, node) in _STATIC_CALLS:
+        return HOLDS
+    if node in sizes_turning_negative(flow):  # The rules make a constant of it.
+        return HOLDS
+    if flow.is_tensor_source(module, node):
+        return FAILS
+    if isinstance(node, cst.IfExp):
+        return 1, [(module, node.body), (module, node.orelse)]
+    if (values := _real(flow.values(module, node))).items:
+        return 1, [values]
+    parts = operands(node)
+    return len(parts), [(module, part) for part in parts]
 
-    # A conclusion may rest on an assumption that fell later, so go on until none falls.
-    count = -1
-    while count != len(refuted):
-        count = len(refuted)
-        assumed.clear()
-        check(module, node)
-    return node not in refuted
+
+@functools.lru_cache(maxsize=4096)
+def _real(values: Values) -> Values:
+    return Values([at for at in values.items if not _is_filled_later(at[1])])
 
 
 def settled(flow: Flow, module: Module, node: cst.CSTNode) -> Located:

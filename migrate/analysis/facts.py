@@ -60,7 +60,7 @@ def facts_of(model: Model, group: Sequence[Model], flow: Flow, needs: Needs) -> 
     if any(any(config_reads(flow).whole_reads(u)) for part in nested for u in part.build.units):
         strings |= {"use_lstm", "free_log_std"}
     keys = {*strings, *(PREVIOUS if "rllib.LSTM" in networks else ())}
-    reads_any = any(_reads_any_key(part, flow, given) for part in nested)
+    reads_any = any(_reads_any_key(part, flow) for part in nested)
     written = [at for at in model.attributes(model.build) if at[0].module.is_target(at[1])]
     available = {*(name for _, _, name in written), *_SET_BY_RLLIB}
     return ModelFacts(
@@ -83,14 +83,14 @@ def facts_of(model: Model, group: Sequence[Model], flow: Flow, needs: Needs) -> 
     )
 
 
-def _reads_any_key(model: Model, flow: Flow, input_dicts: set[cst.Param]) -> bool:
+def _reads_any_key(model: Model, flow: Flow) -> bool:
     """Whether the input dict is used otherwise than by a literal key, wherever it goes."""
     for unit in model.build.units:
         module = unit.module
         for node in unit.references:
             if _hands_on(flow, module, node) or module.is_target(node):
                 continue
-            if not input_dicts.isdisjoint(flow.aliases(module, node)):
+            if flow.may_be_hooks_input(module, node):
                 mapping, key = _lookup(module, node)
                 if mapping is not node or not (
                     string_value(key) or flow.names.external(module, key)

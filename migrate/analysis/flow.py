@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 import libcst as cst
 
@@ -13,15 +15,18 @@ from rnn_migrate.analysis.model import Model
 from rnn_migrate.analysis.module import FUNCTIONS, Binding, Module
 from rnn_migrate.analysis.names import Defined
 from rnn_migrate.analysis.reach import Unit, passed_to
+from rnn_migrate.analysis.search import FAILS, HOLDS, Condition, Property, Stop, Values, spread
+from rnn_migrate.analysis.search import Located as Located
 from rnn_migrate.analysis.syntax import children, index_of, is_name, parameters, walk
 
-Located = tuple[Module, cst.CSTNode]
+Test = Callable[["Flow", Module, cst.CSTNode], object]
 
 _TENSOR_ATTRIBUTES = {"seq_lens", "state_in", "state_out", "outputs", "last_layer", "input_dict"}
 _TENSOR_SOURCES = {"tf.placeholder", "tf.get_variable", "tf.Variable", *BUILT_IN_NETWORKS}
 _CELL_SIZES = ("state_size", "output_size")
 _STATIC_ATTRIBUTES = {"shape", "get_shape", "dtype", *_CELL_SIZES}
 _HANDING_ON = {"functools.partial", "slim.arg_scope", "slim.repeat", "slim.stack"}
+_NOTHING = Values(())
 _GROWING = {"append", "extend", "insert", "update", "add", "setdefault"}
 
 
@@ -31,30 +36,45 @@ class Flow:
     def __init__(self, models: Sequence[Model]) -> None:
         self.names = models[0].graph.classes.names
         self.classes, self.models = models[0].graph.classes, models
-        self._targets: dict[cst.CSTNode, list[Unit]] = defaultdict(list)
+        self._targets: dict[cst.CSTNode, dict[Unit, None]] = defaultdict(dict)
         self._arguments: dict[cst.CSTNode, list[Located]] = defaultdict(list)
         self._assigned: dict[str, list[tuple[Unit, cst.CSTNode]]] = defaultdict(list)
+        self.reaching: dict[Unit, list[Model]] = defaultdict(list)
         for model in models:
+            for unit in model.units:
+                self.reaching[unit].append(model)
             for reach in (model.build, model.loss):
                 for node, units in reach.targets.items():
-                    self._targets[node] += units
-        self.units = list({unit: None for model in models for unit in model.units})
+                    self._targets[node] |= dict.fromkeys(units)
+        self.units = list(self.reaching)
+        self._unit_at = {unit.node: unit for unit in self.units}
+        self._model_classes = {model.cls: model for model in models}
+        self.values = functools.cache(self._values)
+        self._of_variable = functools.cache(self._variable)
+        self._of_attribute = functools.cache(self._attribute)
+        self._of_call = functools.cache(self._returned)
+        self._among = functools.cache(lambda values: list(spread(values, self._alternatives)))
+        self._property = functools.cache(
+            lambda ask, *given: Property(functools.partial(ask, *given))
+        )
+        self.functions = functools.cache(self._functions)
         for unit in self.units:
             self._index(unit)
 
     def assigned_to(self, attribute: str, models: Sequence[Model]) -> list[Located]:
         """What the code of these models stores in `self.<attribute>`."""
         stored = self._assigned.get(attribute, ())
-        return [(u.module, value) for u, value in stored if any(u in m.units for m in models)]
+        among = set(models)
+        return [(u.module, value) for u, value in stored if not among.isdisjoint(self.reaching[u])]
 
-    def functions(self, module: Module, callee: cst.CSTNode) -> list[Located]:
+    def _functions(self, module: Module, callee: cst.CSTNode) -> list[Located]:
         """The project functions that `callee` can be."""
         if isinstance(callee, cst.Lambda):
             return [(module, callee)]
         found = [(unit.module, unit.node) for unit in self._targets.get(callee, ())]
         meaning = self.names.resolve(module, callee)
         if isinstance(meaning, Defined):
-            found += [(meaning.module, b.value or b.node) for b in meaning.bindings]
+            found += [(meaning.module, function) for function in meaning.functions]
         return [(at, node) for at, node in dict.fromkeys(found) if isinstance(node, FUNCTIONS)]
 
     def callees_within(
@@ -76,64 +96,72 @@ class Flow:
                     pending += [(where, body) for where, body in found if body not in seen]
                     seen.update(body for _, body in found)
 
-    def origins(
-        self,
-        module: Module,
-        node: cst.CSTNode,
-        stop: Callable[[cst.CSTNode], bool] = lambda _: False,
-    ) -> Iterator[Located]:
-        """`node` and everything that can feed it, not looking past `stop`."""
-        pending, seen = [(module, node)], set()
-        while pending:
-            module, node = pending.pop()
-            if node not in seen and not stop(node):
-                seen.add(node)
-                yield module, node
-                pending += [(module, child) for child in operands(node)]
-                pending += self.sources(module, node)
-
-    def is_symbolic(self, module: Module, node: cst.CSTNode) -> bool:
-        """Whether the value may depend on the model's inputs or variables."""
-        return any(self.is_tensor_source(*at) for at in self.origins(module, node, is_static_read))
+    def origins(self, module: Module, node: cst.CSTNode) -> Iterator[Located]:
+        """`node` and everything that can feed it. To ask of many, `may_come_from` is quicker."""
+        return spread((module, node), self._feeding)
 
     def candidates(self, module: Module, node: cst.CSTNode) -> Iterator[Located]:
         """The expressions that `node` can be, or be an item of."""
-        pending, seen = [(module, node)], set()
-        while pending:
-            module, node = pending.pop()
-            if node not in seen:
-                seen.add(node)
-                yield module, node
-                pending += [(module, part) for part in _alternatives(node)]
-                pending += self.sources(module, node)
+        if isinstance(node, cst.Name):
+            return iter([(module, node), *self._among(self.values(module, node))])
+        return spread((module, node), self._alternatives)
 
-    def aliases(self, module: Module, node: cst.CSTNode) -> Iterator[cst.CSTNode]:
-        """The expressions and parameters that the dict `node` can be, or be a copy of."""
-        pending, seen = [(module, node)], set()
-        while pending:
-            module, node = pending.pop()
-            if node not in seen:
-                seen.add(node)
-                yield node
-                pending += [(module, original) for original in copied(node)]
-                pending += self.sources(module, node)
+    def holds(self, condition: Callable[[Flow, Module, cst.CSTNode], Condition]) -> Property:
+        """Answers are remembered by function, here and below, so give no fresh lambda."""
+        return self._property(condition, self)
+
+    def may_be(self, test: Test, module: Module, node: cst.CSTNode) -> bool:
+        """Whether one of the candidates passes."""
+        return self._property(self._passes, test, self._alternatives, None)(module, node)
+
+    def may_come_from(
+        self, test: Test, module: Module, node: cst.CSTNode, stop: Test | None = None
+    ) -> bool:
+        """Whether one of the origins passes, not looking at or past `stop`."""
+        return self._property(self._passes, test, self._feeding, stop)(module, node)
+
+    def may_be_hooks_input(self, module: Module, node: cst.CSTNode) -> bool:
+        """Whether `node` may be the whole input dict of a hook, or a copy of it."""
+        return self._property(self._passes, _is_input_dict, self._originals, None)(module, node)
+
+    def _passes(
+        self, test: Test, steps: Callable[..., list[Stop]], stop: Test | None, *at: Any
+    ) -> Condition:
+        if stop and stop(self, *at):
+            return FAILS
+        return HOLDS if test(self, *at) else (1, steps(*at))
+
+    def _feeding(self, module: Module, node: cst.CSTNode) -> list[Stop]:
+        return [*((module, part) for part in operands(node)), self.values(module, node)]
+
+    def _alternatives(self, module: Module, node: cst.CSTNode) -> list[Stop]:
+        return [*((module, part) for part in _alternatives(node)), self.values(module, node)]
+
+    def _originals(self, module: Module, node: cst.CSTNode) -> list[Stop]:
+        return [*((module, part) for part in copied(node)), self.values(module, node)]
+
+    def is_symbolic(self, module: Module, node: cst.CSTNode) -> bool:
+        """Whether the value may depend on the model's inputs or variables."""
+        return self.may_come_from(Flow.is_tensor_source, module, node, _is_static)
 
     def is_followed(self, module: Module, callee: cst.CSTNode) -> bool:
         """Whether `callee` is a function or a model of the project."""
         cls = self.classes.named_by(module, callee)
-        return bool(self.functions(module, callee)) or any(m.cls is cls for m in self.models)
+        return bool(self.functions(module, callee)) or cls in self._model_classes
 
     def holds_layers(self, module: Module, node: cst.CSTNode) -> bool:
-        for at, value in self.candidates(module, node):
-            if isinstance(value, cst.Call):
-                name = self.names.callee(at, value) or ""
-                is_class = name.rpartition(".")[2][:1].isupper() and name != "tf.Variable"
-                if is_class and library_of(name) in TENSOR_LIBRARIES:
-                    return not name.endswith(("StateTuple", ".Input"))
-                cls = self.classes.named_by(at, value.func)
-                if cls and not any(cls is m.cls and m.kind == "modelv1" for m in self.models):
-                    return True
-        return False
+        return self.may_be(Flow._makes_a_layer, module, node)
+
+    def _makes_a_layer(self, module: Module, node: cst.CSTNode) -> bool:
+        if not isinstance(node, cst.Call):
+            return False
+        name = self.names.callee(module, node) or ""
+        is_class = name.rpartition(".")[2][:1].isupper() and name != "tf.Variable"
+        if is_class and library_of(name) in TENSOR_LIBRARIES:
+            return not name.endswith(("StateTuple", ".Input"))
+        cls = self.classes.named_by(module, node.func)
+        model = cls and self._model_classes.get(cls)
+        return bool(cls) and not (model and model.kind == "modelv1")
 
     def comes_from_outside(
         self, module: Module, callee: cst.CSTNode, models: Sequence[Model]
@@ -160,10 +188,26 @@ class Flow:
 
     def calls_of(self, module: Module, value: cst.CSTNode) -> Iterator[tuple[Module, cst.Call]]:
         """The calls in which `value` may be the callee."""
+        return iter(self._calls.get((module, value), ()))
+
+    @functools.cached_property
+    def _calls(self) -> dict[Located, list[tuple[Module, cst.Call]]]:
+        found = defaultdict(list)
         for unit in self.units:
             for call in unit.calls:
-                if (module, value) in self.candidates(unit.module, call.func):
-                    yield unit.module, call
+                for callee in self.candidates(unit.module, call.func):
+                    found[callee].append((unit.module, call))
+        return found
+
+    @functools.cached_property
+    def references(self) -> dict[cst.CSTNode, list[Located]]:
+        """Where each project function is named."""
+        found: dict[cst.CSTNode, list[Located]] = defaultdict(list)
+        for unit in self.units:
+            for node in unit.references:
+                for _, function in self.functions(unit.module, node):
+                    found[function].append((unit.module, node))
+        return found
 
     def callers(self, function: cst.CSTNode) -> Iterator[tuple[Module, cst.Call]]:
         """The calls that may run a project function, or hand their keywords on to it."""
@@ -179,12 +223,7 @@ class Flow:
         """Whether a function is only ever called by its name, with arguments that can be told."""
         if not isinstance(function, cst.FunctionDef) or function.decorators:
             return False
-        uses = [
-            (unit.module, node)
-            for unit in self.units
-            for node in unit.references
-            if any(found is function for _, found in self.functions(unit.module, node))
-        ]
+        uses = self.references[function]
         is_unbound = any(
             self.classes.named_by(at, node.value)
             for at, node in uses
@@ -204,18 +243,11 @@ class Flow:
         )
 
     def may_come_from_a_shape(self, module: Module, node: cst.CSTNode) -> bool:
-        for at, value in self.origins(module, node):
-            is_named_so = isinstance(value, cst.Param) and "shape" in value.name.value
-            is_size = isinstance(value, cst.Attribute) and value.attr.value in _CELL_SIZES
-            if is_named_so or is_size or _is_shape(value):
-                return True
-            if self.names.callee(at, value) == "tf.TensorShape":
-                return True
-        return False
+        return self.may_come_from(_is_shape_or_size, module, node)
 
     def is_dimension(self, module: Module, node: cst.CSTNode) -> bool:
         """Whether the value may be a shape, or an entry of one."""
-        return any(_is_shape(value) for _, value in self.candidates(module, node)) or (
+        return self.may_be(_is_shape, module, node) or (
             isinstance(node, cst.BinaryOperation)
             and any(self.is_dimension(module, side) for side in (node.left, node.right))
         )
@@ -230,23 +262,38 @@ class Flow:
             if name := own_attribute(module, node):
                 self._assigned[name] += [(unit, value) for value in _stored(module, node)]
 
-    def sources(self, module: Module, node: cst.CSTNode) -> list[Located]:
+    def sources(self, module: Module, node: cst.CSTNode) -> Sequence[Located]:
+        return self.values(module, node).items
+
+    def _values(self, module: Module, node: cst.CSTNode) -> Values:
+        """The same object wherever the same variable is read."""
         if isinstance(node, cst.Param):
             default = [(module, node.default)] if node.default else []
-            return [*self._arguments.get(node, ()), *default]
+            return Values([*self._arguments.get(node, ()), *default])
         if isinstance(node, cst.Call):
-            called = self.functions(module, node.func)
-            return [(at, value) for at, function in called for value in returned(at, function)]
+            return self._of_call(*self.functions(module, node.func))
         if name := own_attribute(module, node):
-            members = [(u.module, n) for u in self._targets.get(node, ()) for n in _values(u.node)]
-            around = set(module.ancestors(node))
-            readers = [m for m in self.models if any(unit.node in around for unit in m.units)]
-            return [*self.assigned_to(name, readers), *members]
+            around = filter(None, map(self._unit_at.get, module.ancestors(node)))
+            return self._of_attribute(name, tuple(around), *self._targets.get(node, ()))
         meaning = self.names.resolve(module, node)
-        if isinstance(meaning, Defined):
-            at = meaning.module
-            return [(at, value) for binding in meaning.bindings for value in _bound(at, binding)]
-        return []
+        return self._of_variable(meaning) if isinstance(meaning, Defined) else _NOTHING
+
+    def _returned(self, *functions: Located) -> Values:
+        return Values(
+            [(at, value) for at, function in functions for value in returned(at, function)]
+        )
+
+    def _attribute(self, name: str, around: Sequence[Unit], *members: Unit) -> Values:
+        readers = [model for unit in around for model in self.reaching[unit]]
+        defaults = [(unit.module, value) for unit in members for value in _values(unit.node)]
+        return Values([*self.assigned_to(name, readers), *defaults])
+
+    def _variable(self, variable: Defined) -> Values:
+        at, first = variable.module, variable.bindings[0]
+        values = [value for binding in variable.bindings if (value := _bound(at, binding))]
+        if any(binding.kind != "param" for binding in variable.bindings):
+            values += [added for use in at.uses(first) for added in _stored(at, use)]
+        return Values([(at, value) for value in values])
 
     def is_tensor_source(self, module: Module, node: cst.CSTNode) -> bool:
         if isinstance(node, cst.Param):
@@ -279,9 +326,9 @@ def returned(module: Module, function: cst.CSTNode) -> list[cst.BaseExpression]:
     return [node.value for node in returns if node.value and module.scope_of(node) is function]
 
 
-def _bound(module: Module, binding: Binding) -> list[cst.CSTNode]:
+def _bound(module: Module, binding: Binding) -> cst.CSTNode | None:
     if binding.kind == "param":
-        return [binding.node]
+        return binding.node
     value = binding.value
     if isinstance(value, cst.Tuple) and binding.position is not None:
         is_unpacked = isinstance(
@@ -289,8 +336,7 @@ def _bound(module: Module, binding: Binding) -> list[cst.CSTNode]:
         )
         if is_unpacked and binding.position < len(value.elements):
             value = value.elements[binding.position].value
-    grown = [added for use in module.uses(binding) for added in _stored(module, use)]
-    return [*([value] if value else []), *grown]
+    return value
 
 
 def _stored(module: Module, node: cst.CSTNode) -> list[cst.CSTNode]:
@@ -350,7 +396,24 @@ def _alternatives(node: cst.CSTNode) -> list[cst.CSTNode]:
     return [node.value] if isinstance(node, (cst.Subscript, cst.DictComp)) else []
 
 
-def _is_shape(node: cst.CSTNode) -> bool:
+def _is_input_dict(flow: Flow, module: Module, node: cst.CSTNode) -> bool:
+    hook = module.scope_of(node) if isinstance(node, cst.Param) else None
+    is_hook = isinstance(hook, cst.FunctionDef) and hook.name.value == HOOKS[0]
+    return is_hook and node in parameters(cst.ensure_type(hook, cst.FunctionDef))[1:2]
+
+
+def _is_shape_or_size(flow: Flow, module: Module, node: cst.CSTNode) -> bool:
+    is_named_so = isinstance(node, cst.Param) and "shape" in node.name.value
+    is_size = isinstance(node, cst.Attribute) and node.attr.value in _CELL_SIZES
+    is_made = flow.names.callee(module, node) == "tf.TensorShape"
+    return is_named_so or is_size or is_made or _is_shape(flow, module, node)
+
+
+def _is_static(flow: Flow, module: Module, node: cst.CSTNode) -> bool:
+    return is_static_read(node)
+
+
+def _is_shape(flow: Flow, module: Module, node: cst.CSTNode) -> bool:
     node = node.func if isinstance(node, cst.Call) else node
     return isinstance(node, cst.Attribute) and node.attr.value in ("shape", "get_shape", "dims")
 

@@ -49,6 +49,8 @@ class Module:
         self.model_parameters: set[cst.CSTNode] = set()
         self._scope_of: dict[cst.CSTNode, cst.CSTNode] = {}
         self._targets: set[cst.CSTNode] = set()
+        self._read: set[cst.CSTNode] = set()
+        self._uses = functools.cache(self._uses_by_scope)
         self._rendered = functools.cache(self.code)
         self._index()
 
@@ -77,7 +79,18 @@ class Module:
             scope = self._scope_of[scope]
 
     def uses(self, binding: Binding) -> list[cst.Name]:
-        return [use for use in self.reads[binding.name] if binding in self.lookup(use.value, use)]
+        """Where its variable is read, whichever of its values that finds."""
+        return self._uses(binding.name).get(binding.scope, [])
+
+    def _uses_by_scope(self, name: str) -> dict[cst.CSTNode, list[cst.Name]]:
+        found = defaultdict(list)
+        for use in self.reads.get(name, ()):
+            for binding in self.lookup(name, use)[:1]:
+                found[binding.scope].append(use)
+        return found
+
+    def is_read(self, node: cst.CSTNode) -> bool:
+        return node in self._read
 
     def mentions(self, name: str) -> list[cst.Name | cst.Attribute]:
         """Where it is read as a variable, or is an attribute of anything."""
@@ -144,6 +157,7 @@ class Module:
             return
         if getattr(above, "name", None) is not node and not self._in_import(node):
             self.reads[node.value].append(node)
+            self._read.add(node)
 
     def _in_import(self, node: cst.CSTNode) -> bool:
         while type(node) in (cst.Name, cst.Attribute):

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import builtins
+import functools
 from dataclasses import dataclass
 
 import libcst as cst
 
 from rnn_migrate.analysis.libraries import TENSOR_LIBRARIES, canonical, library_of, original_of
-from rnn_migrate.analysis.module import Binding, Module
+from rnn_migrate.analysis.module import FUNCTIONS, Binding, Module
 from rnn_migrate.analysis.workspace import Workspace, join_names
 
 # What old `try_import_tf()` returned, alone and as a triple.
@@ -25,14 +26,14 @@ class External:
     # The `functools.partial` call that fixed some of a layer function's arguments.
     presets: tuple[Module, cst.Call] | None = None
 
-    @property
+    @functools.cached_property
     def name(self) -> str:
         return canonical(self.spelled)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Defined:
-    """A name that project code binds."""
+    """A name that project code binds. There is one for each variable."""
 
     module: Module
     bindings: tuple[Binding, ...]
@@ -41,6 +42,11 @@ class Defined:
     def definition(self) -> cst.CSTNode | None:
         only = self.bindings[0]
         return only.node if len(self.bindings) == 1 and only.kind == "def" else None
+
+    @functools.cached_property
+    def functions(self) -> list[cst.CSTNode]:
+        bound = (binding.value or binding.node for binding in self.bindings)
+        return [node for node in bound if isinstance(node, FUNCTIONS)]
 
 
 @dataclass(frozen=True)
@@ -58,6 +64,7 @@ class Names:
     def __init__(self, workspace: Workspace) -> None:
         self.workspace = workspace
         self._meanings: dict[cst.CSTNode | Binding, Meaning] = {}
+        self._variables: dict[Binding, Meaning] = {}  # by their first bindings
 
     def external(self, module: Module, node: cst.CSTNode | None) -> str | None:
         """The canonical name of the library object that `node` refers to."""
@@ -91,14 +98,15 @@ class Names:
     def _among(self, module: Module, bindings: list[Binding]) -> Meaning:
         if not bindings:
             return None
-        meanings = [self.of_binding(module, binding) for binding in bindings]
-        # An import wins over a fallback such as `except ImportError: tf = None`.
-        imported = [m for m, b in zip(meanings, bindings, strict=True) if m and b.kind == "import"]
-        if imported:
-            return imported[0]
-        if meanings[0] and all(meaning == meanings[0] for meaning in meanings):
-            return meanings[0]
-        return Defined(module, tuple(bindings))
+        if (first := bindings[0]) not in self._variables:
+            # An import wins over a fallback such as `except ImportError: tf = None`.
+            imports = (self.of_binding(module, b) for b in bindings if b.kind == "import")
+            imported = next(filter(None, imports), None)
+            self._variables[first] = imported or Defined(module, tuple(bindings))
+            if not imported and (alias := self.of_binding(module, first)):
+                if all(self.of_binding(module, other) == alias for other in bindings):
+                    self._variables[first] = alias
+        return self._variables[first]
 
     def _follow(self, module: Module, binding: Binding) -> Meaning:
         if binding.kind == "import":

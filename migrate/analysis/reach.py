@@ -29,13 +29,8 @@ class Unit:
     @functools.cached_property
     def references(self) -> list[cst.Name | cst.Attribute]:
         """Every name that is read, and every attribute."""
-        reads = self.module.reads
-        return [
-            node
-            for node in self.nodes
-            if type(node) is cst.Attribute
-            or (type(node) is cst.Name and node in reads.get(node.value, ()))
-        ]
+        is_read = self.module.is_read
+        return [node for node in self.nodes if type(node) is cst.Attribute or is_read(node)]  # type: ignore[misc]
 
     @functools.cached_property
     def strings(self) -> set[str]:
@@ -91,7 +86,12 @@ class Reach:
     def _led_to(self, unit: Unit, node: cst.Name | cst.Attribute) -> Iterator[Unit]:
         module, classes = unit.module, self.graph.classes
         if isinstance(node, cst.Name):
-            for binding in module.lookup(node.value, node):
+            bindings = module.lookup(node.value, node)
+            if bindings and module.contains(unit.node, bindings[0].scope):
+                meaning = classes.names.resolve(module, node)
+                if isinstance(meaning, Defined) and meaning.bindings[0] is bindings[0]:
+                    return  # One of the unit's own variables.
+            for binding in bindings:
                 if binding.kind == "assign" and not module.contains(unit.node, binding.node):
                     yield from self.graph.units_of(module, binding)
         elif owner := self._owner(module, node):

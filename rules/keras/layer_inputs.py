@@ -8,6 +8,7 @@ from collections.abc import Iterator
 import libcst as cst
 
 from rnn_migrate.analysis.definite_values import is_always_symbolic
+from rnn_migrate.analysis.flow import Flow
 from rnn_migrate.analysis.module import Module
 from rnn_migrate.analysis.syntax import dotted, elements, is_name
 from rnn_migrate.rules import codes
@@ -26,6 +27,7 @@ RULE = Rule(
 )
 
 _LAYER_CLASSES = ("tf.keras.layers.", "tf.layers.", "snt.", "tf.keras.Sequential", "tf.keras.Model")
+_OTHER_FLOATS = ("tf.float64", "tf.float16", "tf.to_double")
 _INTERNALS = {
     "kernel", "bias", "embeddings", "gamma", "beta", "w", "b", "weights", "variables",
     "trainable_variables", "trainable_weights", "scope_name", "updates",
@@ -49,39 +51,32 @@ def take_inputs(given: Arguments, name: str = "inputs") -> str:
 
 def _reject_other_floats(site: Site, source: cst.CSTNode) -> None:
     """A layer took the precision of its input, where Keras casts the input to float32."""
-    other = ("tf.float64", "tf.float16", "tf.to_double")
-    if site.group.library_names.isdisjoint(other):
-        return
-
-    def is_cast_back(node: cst.CSTNode) -> bool:
-        parts = [node.func, *(arg.value for arg in node.args)] if isinstance(node, cst.Call) else []
-        return any((dotted(part) or "").endswith(("to_float", "float32")) for part in parts)
-
-    if any(
-        site.names.external(*at) in other
-        for at in site.flow.origins(site.module, source, is_cast_back)
-    ):
+    may_have = not site.group.library_names.isdisjoint(_OTHER_FLOATS)
+    if may_have and site.flow.may_come_from(_is_other_float, site.module, source, _is_cast_back):
         site.decline(source, codes.UNKNOWN_ARGUMENT, "this layer's input may not be float32")
+
+
+def _is_other_float(flow: Flow, module: Module, node: cst.CSTNode) -> bool:
+    return flow.names.external(module, node) in _OTHER_FLOATS
+
+
+def _is_cast_back(flow: Flow, module: Module, node: cst.CSTNode) -> bool:
+    parts = [node.func, *(arg.value for arg in node.args)] if isinstance(node, cst.Call) else []
+    return any((dotted(part) or "").endswith(("to_float", "float32")) for part in parts)
 
 
 def may_carry_a_mask(site: Site, source: cst.CSTNode) -> bool:
     """Whether a Keras layer further up may have attached a mask to the tensor."""
     uses_keras = (name.startswith("tf.keras.") for name in site.group.library_names)
-    return any(uses_keras) and any(
-        site.names.callee(module, node) == "tf.keras.layers.Masking"
-        or (isinstance(node, cst.Arg) and is_name(node.keyword, "mask_zero"))
-        or (
-            isinstance(node, cst.Arg)
-            and is_name(node.keyword, "mask")
-            and _is_for_keras(site, module, node)
-        )
-        for module, node in site.flow.origins(site.module, source)
-    )
+    return any(uses_keras) and site.flow.may_come_from(_attaches_a_mask, site.module, source)
 
 
-def _is_for_keras(site: Site, module: Module, arg: cst.Arg) -> bool:
-    callee = getattr(module.parent[arg], "func", arg)
-    return site.flow.holds_layers(module, callee)
+def _attaches_a_mask(flow: Flow, module: Module, node: cst.CSTNode) -> bool:
+    if not isinstance(node, cst.Arg):
+        return flow.names.callee(module, node) == "tf.keras.layers.Masking"
+    callee = getattr(module.parent[node], "func", node)
+    is_given = is_name(node.keyword, "mask") and flow.holds_layers(module, callee)
+    return is_given or is_name(node.keyword, "mask_zero")
 
 
 def without_mask(site: Site, source: cst.CSTNode | None, code: str) -> str:

@@ -113,7 +113,7 @@ def is_only_shown(site: Site, node: cst.CSTNode) -> bool:
 @RULE.on_node(cst.Name)
 def check_name(site: Site, node: cst.Name) -> None:
     module = site.module
-    if node not in module.reads.get(node.value, ()):
+    if not module.is_read(node):
         return
     if site.names.resolve(module, node) is None and site.in_modelv1:
         known = "it may come from a `*` import" if module.star_imports else "it is not defined"

@@ -165,7 +165,7 @@ def _captured(site: Site, function: cst.FunctionDef | cst.Lambda) -> list[cst.CS
                     message = f"`{module.code(node)}` is set inside a loop or a branch"
                     site.decline(node, codes.UNKNOWN_ARGUMENT, message)
                 found.append(node)
-        if not isinstance(node, cst.Name) or node not in module.reads.get(node.value, ()):
+        if not isinstance(node, cst.Name) or not module.is_read(node):
             continue
         bindings = module.lookup(node.value, node)
         if not bindings or receiver(module, node) or not isinstance(bindings[0].scope, FUNCTIONS):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -90,13 +91,10 @@ class Converter(Site):
         return self.imports.helper(name)
 
     def fresh(self, name: str) -> str:
-        used = {
-            node.value
-            for node in self.unit.nodes
-            if isinstance(node, cst.Name) and self._is_variable(node)
-        }
-        used |= self._fresh | self.module.bindings[self.module.tree].keys()
-        name = editing.fresh_name(name, used.__contains__)
+        top = self.module.bindings[self.module.tree]
+        name = editing.fresh_name(
+            name, lambda n: n in self._variables or n in self._fresh or n in top
+        )
         self._fresh.add(name)
         return name
 
@@ -116,9 +114,10 @@ class Converter(Site):
     def note(self, node: cst.CSTNode, code: Code, message: str) -> None:
         self.notes.append((self.unit, node, code, message))
 
-    def _is_variable(self, name: cst.Name) -> bool:
-        above = self.module.parent[name]
-        return not (isinstance(above, cst.Attribute) and above.attr is name)
+    @functools.cached_property
+    def _variables(self) -> set[str]:
+        members = {node.attr for node in self.unit.references if isinstance(node, cst.Attribute)}
+        return {n.value for n in self.unit.nodes if isinstance(n, cst.Name) and n not in members}
 
     def _edit(self, node: cst.CSTNode) -> editing.Edit:
         if node not in self._done:
@@ -160,9 +159,7 @@ class Converter(Site):
         yield from registry.NODES.get(type(node), ())
 
     def _is_reference(self, node: cst.CSTNode) -> bool:
-        if isinstance(node, cst.Name):
-            return node in self.module.reads.get(node.value, ())
-        return isinstance(node, cst.Attribute)
+        return type(node) is cst.Attribute or self.module.is_read(node)
 
     def _copy_name(self, node: cst.CSTNode) -> Replacement | None:
         """The name of the converted copy, where `node` names a helper that others still need."""

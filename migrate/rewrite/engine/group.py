@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 
@@ -86,10 +85,7 @@ class GroupConversion:
     def _converters(
         self, words: Vocabulary, imports: Callable[[Module], Imports]
     ) -> dict[Unit, Converter]:
-        reaching: dict[Unit, list[Model]] = defaultdict(list)
-        for model in self.models:
-            for unit in model.units:
-                reaching[unit].append(model)
+        reaching = self.group.flow.reaching
         return {
             unit: Converter(unit, self.group, reaching[unit], imports(unit.module), words)
             for unit in _outermost(self.models)
