@@ -5,7 +5,6 @@ from __future__ import annotations
 import copy
 import shutil
 import sys
-from collections.abc import Mapping
 from types import ModuleType
 from typing import Any
 
@@ -19,6 +18,8 @@ from ray.rllib.env.single_agent_episode import SingleAgentEpisode
 from rnn_migrate.export.modules import print_module
 from rnn_migrate.export.order import ExportOrder
 from rnn_migrate.export.values import Untranslatable
+from rnn_migrate.proof.worker.pytorch import Module, TorchModel
+from rnn_migrate.proof.worker.runner import Runner
 
 SAMPLED_OBSERVATIONS = 8
 
@@ -81,59 +82,12 @@ def _check_observations(module: ModuleType, port: Any) -> None:
             raise Untranslatable(f"the observation {space}: no connector preprocesses it as before")
 
 
-def make_side(port: Any, **fields: Any) -> TorchSide | RLModuleSide:
-    """The harness's plugin. What it runs is what was saved, loaded as a user would load it."""
+def make_side(port: Any, **fields: Any) -> Runner:
+    """The proof's plugin. What it runs is what was saved, loaded as a user would load it."""
     write(port, **fields)
     order = ExportOrder(**fields)
     if order.target == "rlmodule":
-        return RLModuleSide(RLModule.from_checkpoint(order.weights))
+        return Module(RLModule.from_checkpoint(order.weights))
     twin = _build(sys.modules[order.module], port.model, order)
     twin.load_state_dict(torch.load(order.weights, weights_only=True))
-    return TorchSide(twin.eval())
-
-
-def _tensors(inputs: Mapping[str, np.ndarray]) -> tuple[dict[str, Any], list[Any]]:
-    batch = {key: torch.tensor(array) for key, array in inputs.items() if array is not None}
-    count = sum(key.startswith("state_in_") for key in batch)
-    return batch, [batch.pop(f"state_in_{index}") for index in range(count)]
-
-
-def _answers(logits: Any, values: Any, state: list[Any]) -> dict[str, np.ndarray]:
-    outputs = {f"state_out_{index}": part for index, part in enumerate(state)}
-    outputs.update(logits=logits, values=values)
-    return {key: tensor.detach().numpy() for key, tensor in outputs.items()}
-
-
-class TorchSide:
-    def __init__(self, model: Any) -> None:
-        self.model = model
-
-    def initial_state(self) -> list[np.ndarray]:
-        return [part.numpy() for part in self.model.get_initial_state()]
-
-    @torch.no_grad()
-    def forward(self, inputs: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
-        batch, state = _tensors(inputs)
-        logits, state = self.model(batch, state, batch.pop("seq_lens", None))
-        return _answers(logits, self.model.value_function(), state)
-
-
-class RLModuleSide:
-    def __init__(self, module: Any) -> None:
-        self.module = module
-
-    def initial_state(self) -> list[np.ndarray]:
-        return [part.numpy() for part in self.module.get_initial_state().values()]
-
-    @torch.no_grad()
-    def forward(self, inputs: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
-        batch, state = _tensors(inputs)
-        if state:
-            for key in ("obs", "prev_actions", "prev_rewards"):
-                batch[key] = batch[key].unflatten(0, (len(state[0]), -1))
-            batch["state_in"] = {str(index): part for index, part in enumerate(state)}
-        outputs = self.module.forward_inference(batch)
-        logits, values = outputs["action_dist_inputs"], self.module.compute_values(batch)
-        if not state:
-            return _answers(logits, values, [])
-        return _answers(logits.flatten(0, 1), values.flatten(), list(outputs["state_out"].values()))
+    return TorchModel(twin.eval())

@@ -11,14 +11,14 @@ from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from rnn_migrate.errors import MigrateError
-from rnn_migrate.proof.checks import caveats
 from rnn_migrate.proof.records.recording import Recording
-from rnn_migrate.proof.records.results import Proof, Run, SourceLine, worst
+from rnn_migrate.proof.records.results import Proof, Run, worst
 from rnn_migrate.proof.records.settings import DEFAULT_TIMEOUT, Thoroughness
 from rnn_migrate.proof.records.subjects import ClassRef, Subject
 from rnn_migrate.proof.runners.original import Original, Recorder
 from rnn_migrate.proof.runners.process import JobFailure
 from rnn_migrate.proof.runners.worker_pool import WorkerPool, require_verify_extra
+from rnn_migrate.weights.variables import SourceLine
 
 THOROUGH = Thoroughness()
 BRANCH_ADVICE = (
@@ -121,21 +121,15 @@ class Prover:
         try:
             with worker.lock:
                 worker.call("replay:build", timeout, **port_arguments(subject.new, run.setup))
-                return worker.call(
-                    "replay:run_job",
-                    timeout,
-                    job=job,
-                    links=links,
-                    trained=weights,
-                    arguments=arguments,
-                )
+                terms = {"links": links, "trained": weights, "arguments": arguments}
+                return worker.call("replay:run_job", timeout, job=job, **terms)
         except JobFailure as failure:
             raise MigrateError(f"{subject.model.name}: {failure}") from failure
 
     def _judge(
         self, proof: Proof, recording: Recording, port: ClassRef, settings: Thoroughness
     ) -> None:
-        from rnn_migrate.proof.checks.judge import Judge
+        from rnn_migrate.proof.judge import Judge
 
         files = set()
         for take in recording.takes:
@@ -143,11 +137,8 @@ class Prover:
             judge = Judge(self.pool, take, port, settings)
             proof.runs.append(run := judge.decide())
             files |= judge.files
-            proof.not_checked += caveats.not_checked(take, run, settings)
-            proof.warnings += caveats.warnings(take, run)
-            proof.warnings += [
-                f"The module still does not import: {f}." for f in judge.failing_imports[:3]
-            ]
+            proof.not_checked += judge.not_checked()
+            proof.warnings += judge.warnings()
             if run.verdict != "equivalent":
                 proof.reason = (
                     run.reason if take is recording.takes[0] else f"in {take.label}, {run.reason}"

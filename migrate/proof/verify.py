@@ -41,7 +41,7 @@ def verify_recording(
         report,
         runtime=f"a recording from {recordings[0].runtime}",
         versions={**report.versions, "original": recordings[0].versions},
-        seeds=sorted({trial["seed"] for trial in trials if not trial["trained"]}),
+        seeds=sorted({trial.seed for trial in trials if not trial.trained}),
     )
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,21 +15,9 @@ from rnn_migrate.proof.records.results import Check, ErrorMap, Report, Run
 from rnn_migrate.proof.worker.measure import TOLERANCE
 from rnn_migrate.report import verdicts
 from rnn_migrate.report.findings import display_path
-from rnn_migrate.report.proof_data import gravity, worst_by_output
+from rnn_migrate.report.proof_data import gravity
 
 SMALLEST_DECADE, LARGEST_DECADE = -9, 1  # the range of every error scale
-# Checks that exist once for each variable share a row.
-FAMILIES = {
-    "gradient": "gradients",
-    "loss gradient": "gradients of custom_loss",
-    "updated": "moving statistics",
-    "updated at all": "whether racing statistics move",
-    "initial": "fresh initial weights",
-    "constrained": "weight constraints",
-    "variable": "listed and trainable",
-    "sharing": "shared between policies",
-    "input": "view requirements",
-}
 
 
 @dataclass(frozen=True)
@@ -70,13 +57,15 @@ def scale(error: float) -> float:
 
 
 def output_rows(run: Run) -> list[Row]:
-    groups: dict[str, list[dict[str, Check]]] = {}
-    for output, row in worst_by_output(run.checks).items():
-        groups.setdefault(FAMILIES.get(output.partition(": ")[0], output), []).append(row)
-    return [
-        Row(f"{label} ({len(rows)})" if label in FAMILIES.values() else label, _worst(rows))
-        for label, rows in groups.items()
-    ]
+    """Checks that exist once for each variable share a row."""
+    groups: dict[str, list[Check]] = {}
+    for check in run.checks:
+        groups.setdefault(check.quantity.family or check.output, []).append(check)
+    rows = []
+    for label, checks in groups.items():
+        count = f" ({len({c.output for c in checks})})" if checks[0].quantity.family else ""
+        rows.append(Row(label + count, {c.framework: c for c in sorted(checks, key=gravity)}))
+    return rows
 
 
 def timeline_points(errors: ErrorMap) -> str:
@@ -84,8 +73,3 @@ def timeline_points(errors: ErrorMap) -> str:
     by_step = [max(column) for column in zip(*errors.errors, strict=True)]
     last = max(len(by_step) - 1, 1)
     return " ".join(f"{100 * n / last:.1f},{100 - scale(e):.1f}" for n, e in enumerate(by_step))
-
-
-def _worst(rows: Sequence[dict[str, Check]]) -> dict[str, Check]:
-    ordered = sorted((check for row in rows for check in row.values()), key=gravity)
-    return {check.framework: check for check in ordered}

@@ -8,10 +8,11 @@ from dataclasses import asdict
 from typing import Any
 
 from rnn_migrate import __version__
-from rnn_migrate.proof.records.results import Check, Proof, Report, Run, is_large
+from rnn_migrate.proof.records.results import Check, Proof, Report, Run
 from rnn_migrate.report.findings import SCHEMA, display_path
 
 _GRAVITY = {"passed": 0, "inconclusive": 1, "failed": 2}
+_CHECK_KEYS = ("framework", "trial", "output", "status", "error", "tolerance", "detail")
 
 
 def report_data(report: Report) -> dict[str, Any]:
@@ -47,7 +48,7 @@ def worst_by_output(checks: Sequence[Check]) -> dict[str, dict[str, Check]]:
 
 
 def gravity(check: Check) -> tuple[int, bool, float]:
-    return _GRAVITY[check.status], not is_large(check.trial), check.error or 0.0
+    return _GRAVITY[check.status], not check.is_magnified, check.error or 0.0
 
 
 def _model(proof: Proof) -> dict[str, Any]:
@@ -68,6 +69,7 @@ def _model(proof: Proof) -> dict[str, Any]:
 
 
 def _run(run: Run) -> dict[str, Any]:
+    worst = [check for row in worst_by_output(run.checks).values() for check in row.values()]
     return {
         "label": run.label,
         "verdict": run.verdict,
@@ -75,9 +77,7 @@ def _run(run: Run) -> dict[str, Any]:
         "new_class": run.new_class,
         "setup": run.setup.to_json(),
         "trials": list(dict.fromkeys(check.trial for check in run.checks)),
-        "outputs": [
-            asdict(c) for row in worst_by_output(run.checks).values() for c in row.values()
-        ],
+        "outputs": [{key: getattr(check, key) for key in _CHECK_KEYS} for check in worst],
         "divergence": run.divergence and asdict(run.divergence),
         "state_order": run.state_order,
         "weights": [

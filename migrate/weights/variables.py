@@ -10,9 +10,10 @@ NORM_ROLES = ("gamma", "beta", "moving_mean", "moving_variance")
 
 
 @dataclass(frozen=True)
-class CodePlace:
+class SourceLine:
     path: str
     line: int
+    text: str = ""
 
     def __str__(self) -> str:
         return f"{self.path}:{self.line}"
@@ -30,7 +31,7 @@ class Variable:
     layer_classes: tuple[str, ...] = ()  # the layer's class and its bases
     forget_bias: float = 0.0  # what the cell adds at run time
     settings: Mapping[str, str] = field(default_factory=dict)
-    site: CodePlace | None = None
+    site: SourceLine | None = None
     # Legacy side only.
     reached_by: tuple[str, ...] = ()  # of "logits", "values", "state" and "loss"
     value_branch: bool = False
@@ -42,17 +43,10 @@ class Variable:
         return bool(self.reached_by) or self.position is not None
 
 
-def site_from_json(data: Mapping[str, Any] | None) -> CodePlace | None:
-    return CodePlace(**data) if data else None
-
-
 def variables_from_json(described: Sequence[Mapping[str, Any]]) -> tuple[Variable, ...]:
     def variable(index: int, data: Mapping[str, Any]) -> Variable:
-        fields: dict[str, Any] = {
-            k: tuple(v) if isinstance(v, list) else v for k, v in data.items()
-        }
-        fields["site"] = site_from_json(data["site"])
-        return Variable(index, **fields)
+        fields: Any = {k: tuple(v) if isinstance(v, list) else v for k, v in data.items()}
+        return Variable(index, **{**fields, "site": data["site"] and SourceLine(**data["site"])})
 
     return tuple(variable(index, data) for index, data in enumerate(described))
 

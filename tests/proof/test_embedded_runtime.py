@@ -4,7 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from rnn_migrate.proof.checks.compare import Comparison, load_results
+from rnn_migrate.proof.checks.initial_weights import of_fresh_weights
+from rnn_migrate.proof.comparison import Comparison, load_results
 from rnn_migrate.proof.prover import Prover
 from tests.proof.cases import MIGRATED, RECORDED, by_release
 from tests.proof.models import ORIGINAL, edited, subject_in
@@ -31,13 +32,12 @@ def assert_runtimes_agree(prover, real_prover, subject):
     assert [take.label for take in embedded.takes] == [take.label for take in real.takes]
     for expected, got in zip(real.takes, embedded.takes, strict=True):
         assert variables_of(got) == variables_of(expected)
-        assert got.original["failures"].keys() == expected.original["failures"].keys()
-        assert got.original.get("shared") == expected.original.get("shared")
+        assert got.original.failures.keys() == expected.original.failures.keys()
+        assert got.original.shared == expected.original.shared
         old, new = load_results(expected.arrays), load_results(got.arrays)
-        comparison = Comparison(expected, old, new, "tf")
-        checks = list(comparison.of_fresh_weights(()))
-        for key in ["start", "draws", *(trial["key"] for trial in expected.trials)]:
-            checks += comparison.of_trial(key)
+        comparison = Comparison(expected, old, new, "tf", expected.trials)
+        checks = [*of_fresh_weights(comparison, set()), *comparison.of_group("draws")]
+        checks += comparison.of_all_trials()
         assert [check for check in checks if check.status == "failed"] == []
         assert "logits" in {check.output for check in checks if check.status == "passed"}
 
@@ -45,7 +45,7 @@ def assert_runtimes_agree(prover, real_prover, subject):
 def variables_of(take):
     """Checkpoints are matched by these, so the names and the order count too."""
     facts = ("name", "shape", "dtype", "trainable", "reached_by", "value_branch", "forget_bias")
-    return [{fact: variable[fact] for fact in facts} for variable in take.original["variables"]]
+    return [{fact: variable[fact] for fact in facts} for variable in take.original.variables]
 
 
 @pytest.mark.parametrize("case", MIGRATED)

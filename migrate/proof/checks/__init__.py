@@ -1,1 +1,1 @@
-"""What is compared, and how a difference is explained."""
+"""What a port is held to. Each module here registers one check, and what that leaves open."""

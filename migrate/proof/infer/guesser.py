@@ -26,6 +26,7 @@ from rnn_migrate.proof.infer.reads import (
 )
 from rnn_migrate.proof.records.setup import Setup
 from rnn_migrate.proof.records.subjects import Subject
+from rnn_migrate.proof.worker.records import Failure
 from rnn_migrate.scenario.record import Scenario
 from rnn_migrate.scenario.spaces import Space
 
@@ -80,12 +81,12 @@ class Guesser:
             guesses.append(plain | {ACTION: actions[0].value})
         return [*(guess for guess in guesses if _size(guess) <= MOST_VALUES), plain]
 
-    def changes(self, guess: Guess, failure: Mapping[str, Any]) -> Iterator[Guess]:
+    def changes(self, guess: Guess, failure: Failure) -> Iterator[Guess]:
         """The guess with one thing changed. Each unknown takes its turn."""
-        if failure["kind"] == "KeyError" and (key := re.fullmatch(r"'(.+)'", failure["message"])):
+        if failure.kind == "KeyError" and (key := re.fullmatch(r"'(.+)'", failure.message)):
             yield from self._with_key(guess, key[1])
-        clues = Clues(failure["message"], self._numbers_at(failure["site"]))
-        options_first = failure["kind"] in _FROM_OPTIONS
+        clues = Clues(failure.message, self._numbers_at(failure.site))
+        options_first = failure.kind in _FROM_OPTIONS
         paths = sorted(guess, key=lambda path: (path[0] == OPTIONS) != options_first)
         fitted = ([{p: v} for v in clues.fit(p, guess[p], self._values(p))] for p in paths)
         others = ([{p: v} for v in self._values(p) if v != guess[p]] for p in paths)

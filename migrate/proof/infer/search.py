@@ -11,7 +11,8 @@ from typing import Any
 
 from rnn_migrate.proof.infer.guesser import Guess, Guesser
 from rnn_migrate.proof.records.setup import Setup
-from rnn_migrate.proof.runners.process import JobFailure, failure_from_json
+from rnn_migrate.proof.runners.process import JobFailure
+from rnn_migrate.proof.worker.records import Description, Failure
 
 PATIENCE = 80  # guesses in a row that get no further
 SECOND_CHANGE = 10  # how many single changes are tried before one on top of another
@@ -22,7 +23,7 @@ HOPELESS = ("ModuleNotFoundError", "ImportError", "SyntaxError", "IndentationErr
 @dataclass(frozen=True)
 class Found:
     setup: Setup
-    original: dict[str, Any]  # as the legacy worker described it
+    original: Description
     assumed: list[str]
 
 
@@ -35,17 +36,19 @@ def search(guesser: Guesser, attempt: Callable[[Setup], dict[str, Any]], seconds
     for guess, setup, progress_before, cost in queue:
         outcome = attempt(setup)
         if "original" in outcome:
-            found = Found(setup, outcome["original"], list(guesser.assumptions(guess)))
-            if "failure" not in outcome:
+            found = Found(
+                setup, Description.from_json(outcome["original"]), list(guesser.assumptions(guess))
+            )
+            if not outcome["failure"]:
                 return found
             without_loss = without_loss or found
-        failure, progress = outcome["failure"], outcome["progress"]
-        if failure["kind"] in HOPELESS and not without_loss:
-            raise failure_from_json(failure)
+        failure, progress = Failure(**outcome["failure"]), outcome["progress"]
+        if failure.kind in HOPELESS and not without_loss:
+            raise JobFailure(failure)
         tried, stalled = tried + 1, 0 if progress > furthest else stalled + 1
         furthest = max(furthest, progress)
         # The same failure again shows that the change was beside the point.
-        if (key := (progress, str(failure_from_json(failure)))) not in failures:
+        if (key := (progress, str(failure))) not in failures:
             failures[key] = setup
             cost = cost + SECOND_CHANGE if progress <= progress_before else 0
             queue.add(guesser.changes(guess, failure), progress, cost)
@@ -56,8 +59,7 @@ def search(guesser: Guesser, attempt: Callable[[Setup], dict[str, Any]], seconds
     (_, cause), setup = max(failures.items(), key=lambda entry: entry[0][0])
     raise JobFailure(
         f"{tried} guesses at its spaces and options failed, so write a scenario. The best, with "
-        f"observation {setup.observation} and action {setup.action}, gave {cause}",
-        None,
+        f"observation {setup.observation} and action {setup.action}, gave {cause}"
     )
 
 

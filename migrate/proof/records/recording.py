@@ -11,15 +11,16 @@ import zipfile
 import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from rnn_migrate.errors import MigrateError
-from rnn_migrate.proof.records.results import SourceLine
-from rnn_migrate.proof.records.settings import Trial
 from rnn_migrate.proof.records.setup import Setup
+from rnn_migrate.proof.worker.records import IGNORES_OBSERVATION, Description, Trial, to_json
+from rnn_migrate.weights.variables import SourceLine, Variable, variables_from_json
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "recording.json"
 
 
@@ -30,14 +31,22 @@ class Take:
     label: str
     setup: Setup
     trials: list[Trial]
-    original: dict[str, Any]  # as the legacy worker described it
+    original: Description
     arrays: Path
     trained: Path | None = None
+    is_branch: bool = False  # The setup is a scenario's with one switch flipped.
+
+    @cached_property
+    def variables(self) -> Sequence[Variable]:
+        return variables_from_json(self.original.variables)
 
     @property
-    def is_branch(self) -> bool:
-        """Whether the setup is a scenario's with one switch flipped."""
-        return " with " in self.label
+    def too_weak(self) -> str | None:
+        """Trained weights are what they are; random ones must give logits that can tell."""
+        weakness = self.original.weak.get("logits")
+        if weakness in (None, IGNORES_OBSERVATION) or self.trials[0].trained:
+            return None
+        return f"too weak to tell: the original's output {weakness} at every scale of weights"
 
 
 @dataclass
@@ -61,12 +70,12 @@ def save_recordings(recordings: Sequence[Recording], file: Path) -> None:
         return members.setdefault(str(path), f"{len(members)}.npz") if path else None
 
     def take_json(take: Take) -> dict[str, Any]:
-        trials = [trial | {"rollout": member(trial["rollout"])} for trial in take.trials]
+        trials = [trial._replace(rollout=member(trial.rollout)) for trial in take.trials]
         files = {"arrays": member(take.arrays), "trained": member(take.trained)}
-        return vars(take) | files | {"setup": take.setup.to_json(), "trials": trials}
+        return asdict(take) | files | {"setup": take.setup.to_json(), "trials": trials}
 
     models = [asdict(one) | {"takes": list(map(take_json, one.takes))} for one in recordings]
-    manifest = json.dumps({"format": FORMAT, "models": models})
+    manifest = json.dumps(to_json({"format": FORMAT, "models": models}))
     unfinished = file.with_name(file.name + ".part")
     try:
         with zipfile.ZipFile(unfinished, "w") as archive:
@@ -89,11 +98,13 @@ def load_recordings(file: Path, folder: Path) -> list[Recording]:
     try:
         with zipfile.ZipFile(file) as archive:
             manifest = json.loads(archive.read(MANIFEST))
-            if manifest["format"] != FORMAT:
+            if manifest["format"] not in range(1, FORMAT + 1):
                 raise MigrateError(
-                    f"{file} has format {manifest['format']}, and this version reads {FORMAT}. "
-                    "Record and replay with the same version of rnn-migrate."
+                    f"{file} has format {manifest['format']}, and this version reads up to "
+                    f"{FORMAT}. Replay it with the version of rnn-migrate that recorded it."
                 )
+            if manifest["format"] == 1:
+                _upgrade_from_1(manifest)
             return [_recording(model, archive, folder) for model in manifest["models"]]
     except OSError as error:
         raise MigrateError(f"cannot read {file}: {error.strerror}.") from None
@@ -101,10 +112,20 @@ def load_recordings(file: Path, folder: Path) -> list[Recording]:
         raise MigrateError(f"{file} is damaged, or is no recording made by --record.") from None
 
 
+def _upgrade_from_1(manifest: dict[str, Any]) -> None:
+    for take in (take for model in manifest["models"] for take in model["takes"]):
+        take["is_branch"] = " with " in take["label"]
+        take["original"].pop("random_ops", None)
+        for trial in take["trials"]:
+            del trial["key"]
+
+
 def _recording(model: dict[str, Any], archive: zipfile.ZipFile, folder: Path) -> Recording:
     def take(data: dict[str, Any]) -> Take:
         for trial in (trial for trial in data["trials"] if trial["rollout"]):
             trial["rollout"] = archive.extract(trial["rollout"], folder)
+        data["trials"] = [Trial(**trial) for trial in data["trials"]]
+        data["original"] = Description.from_json(data["original"])
         for key in ("arrays", "trained"):
             data[key] = data[key] and Path(archive.extract(data[key], folder))
         data["setup"] = Setup.from_json(data["setup"])

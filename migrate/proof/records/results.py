@@ -7,6 +7,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
+from rnn_migrate.proof.records.quantities import Quantity
+from rnn_migrate.proof.records.settings import LARGE
+from rnn_migrate.weights.variables import SourceLine, Variable
+
 if TYPE_CHECKING:
     from rnn_migrate.diagnostics import Diagnostic
     from rnn_migrate.proof.records.setup import Setup
@@ -17,30 +21,23 @@ Verdict = Literal["equivalent", "different", "unproven"]
 Status = Literal["passed", "failed", "inconclusive"]
 
 
-def is_large(trial: str) -> bool:
-    """The trials with magnified weights, whose errors do not compare with the others'."""
-    return trial.startswith("large")
-
-
-@dataclass(frozen=True)
-class SourceLine:
-    path: str
-    line: int
-    text: str = ""
-
-    def __str__(self) -> str:
-        return f"{self.path}:{self.line}"
-
-
 @dataclass(frozen=True)
 class Check:
     framework: str
-    trial: str
+    trial: str  # This and `output` are for showing; the last three fields are for deciding.
     output: str
     status: Status
     error: float | None = None  # None where there are no numbers to subtract
     tolerance: float | None = None
     detail: str = ""
+    quantity: Quantity = field(default_factory=Quantity)
+    variable: Variable | None = None  # the original's, if the check is about one
+    case: str = ""  # the kind of batch, if it ran on one
+
+    @property
+    def is_magnified(self) -> bool:
+        """Errors with magnified weights do not compare with the others."""
+        return self.case in LARGE
 
 
 @dataclass(frozen=True)
@@ -86,12 +83,11 @@ class Run:
     @property
     def evidence(self) -> list[Check]:
         """The checks that passed at full strictness."""
-        return [c for c in self.checks if c.status == "passed" and not is_large(c.trial)]
+        return [c for c in self.checks if c.status == "passed" and not c.is_magnified]
 
     @property
     def batches(self) -> list[str]:
-        trials = [check.trial.partition(", ") for check in self.checks]
-        return list(dict.fromkeys(case for case, _, weights in trials if weights))
+        return list(dict.fromkeys(check.case for check in self.checks if check.case))
 
 
 @dataclass
@@ -112,9 +108,8 @@ class Proof:
     @property
     def largest_error(self) -> float | None:
         """Of the logits, values and states that passed."""
-        checks = [check for run in self.runs for check in run.evidence]
-        named = [c for c in checks if c.output.startswith(("logits", "values", "state_"))]
-        return max((check.error for check in named if check.error is not None), default=None)
+        checks = [check for run in self.runs for check in run.evidence if check.quantity.is_output]
+        return max((check.error for check in checks if check.error is not None), default=None)
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from rnn_migrate.proof.worker.records import Trial
+
 if TYPE_CHECKING:
     from rnn_migrate.proof.records.setup import Setup
     from rnn_migrate.weights.variables import Variable
-
-Trial = dict[str, Any]
 
 DEFAULT_SEEDS = 3
 DEFAULT_TIMEOUT = 300.0
@@ -57,13 +57,9 @@ class Thoroughness:
         trials = []
         for number, (seed, is_trained, cases) in enumerate(sets):
             skipped |= dict.fromkeys(LARGE, is_trained)
-            inputs: dict[str, str | None] = {c: None for c in cases if not skipped.get(c)}
-            if number == 0 or is_trained:
-                inputs |= {f"rollout {n}": str(path) for n, path in enumerate(rollouts, 1)}
-            weights = "trained weights" if is_trained else f"seed {seed}"
-            for case, rollout in inputs.items():
-                trial = {"case": case, "seed": seed, "trained": is_trained, "rollout": rollout}
-                if case == "bounds":  # Recordings that lack this key were made without those rows.
-                    trial["whole_numbers"] = True
-                trials.append(trial | {"key": f"{case}, {weights}"})
+            trials += [
+                Trial(c, seed, is_trained, None, c == "bounds") for c in cases if not skipped.get(c)
+            ]
+            for n, path in enumerate(rollouts if number == 0 or is_trained else (), 1):
+                trials.append(Trial(f"rollout {n}", seed, is_trained, str(path)))
         return trials

@@ -10,19 +10,18 @@ from typing import Any
 
 from rnn_migrate.errors import MigrateError
 from rnn_migrate.knowledge.releases import RayVersion
-from rnn_migrate.proof.checks import coverage
+from rnn_migrate.proof import coverage
 from rnn_migrate.proof.infer import candidates
 from rnn_migrate.proof.infer.search import search
 from rnn_migrate.proof.records.recording import Recording, Take
 from rnn_migrate.proof.records.settings import Thoroughness
 from rnn_migrate.proof.records.setup import Setup
 from rnn_migrate.proof.records.subjects import Subject
-from rnn_migrate.proof.runners.process import JobFailure, failure_from_json
+from rnn_migrate.proof.runners.process import JobFailure
 from rnn_migrate.proof.runners.worker_pool import WorkerPool
+from rnn_migrate.proof.worker.records import LOSSES, Description
 from rnn_migrate.scenario.record import Scenario
 from rnn_migrate.weights.variables import Variable, variables_from_json
-
-HARMLESS_WEAKNESS = "hardly depends on the observation"
 
 
 @dataclass(frozen=True)
@@ -43,10 +42,10 @@ class Recorder:
     def describe(self, scenario: Scenario) -> Original:
         """Raises JobFailure if the original does not build."""
         setup, found, assumed = self._settle(scenario)
-        found = found or self._call("describe", setup)
+        found = found or Description.from_json(self._call("describe", setup))
         setup = _with_state_shape(setup, found, assumed)
-        shapes = [tuple(shape) for shape in found["state_shapes"]]
-        return Original(setup, variables_from_json(found["variables"]), shapes, assumed)
+        shapes = [tuple(shape) for shape in found.state_shapes]
+        return Original(setup, variables_from_json(found.variables), shapes, assumed)
 
     def record(self, settings: Thoroughness) -> Recording:
         old = self.subject.old
@@ -63,10 +62,10 @@ class Recorder:
         if settings.variations and settings.seeds and not recording.problem:
             for take, scenario in list(zip(recording.takes, self.scenarios, strict=True)):
                 self._add_variations(take, scenario, settings, recording)
-        files = {name for take in recording.takes for name in take.original["files"]}
+        files = {name for take in recording.takes for name in take.original.files}
         recording.sources = {name: old.read(old.root / name) for name in sorted(files)}
         if recording.takes:
-            ran = {(name, n) for take in recording.takes for name, n in take.original.pop("lines")}
+            ran = {(name, n) for take in recording.takes for name, n in take.original.lines}
             recording.unrun_lines = coverage.unrun_lines(self.subject, ran)
             if methods := coverage.uncalled_methods(self.subject, ran):
                 recording.not_checked.append(
@@ -74,7 +73,7 @@ class Recorder:
                 )
         return recording
 
-    def _settle(self, scenario: Scenario) -> tuple[Setup, dict[str, Any] | None, list[str]]:
+    def _settle(self, scenario: Scenario) -> tuple[Setup, Description | None, list[str]]:
         """The setup, the original as built if that had to be tried, and what is assumed."""
         setup, guesser, assumed = candidates.setup_of(self.subject, scenario, self._real_ray())
         assumed += self._assumed_tensorflow(setup)
@@ -122,11 +121,10 @@ class Recorder:
             except JobFailure as failure:
                 problem = f"the original does not build ({failure})"
             else:
-                weakness = too_weak(take)
-                if not weakness and "custom_loss" not in take.original["failures"]:
+                if not take.too_weak and LOSSES not in take.original.failures:
                     recording.takes.append(take)
                     continue
-                problem = weakness or "the original's custom_loss does not build"
+                problem = take.too_weak or "the original's custom_loss does not build"
             note = f"{label[0].upper()}{label[1:]}: {problem}."
             recording.not_checked.append(self.subject.old.without_root(note))
 
@@ -144,21 +142,17 @@ class Recorder:
         if not trials:
             raise MigrateError("a proof needs at least one seed, or trained weights.")
         out = self.pool.new_path()
-        original = self._call("record", setup, plan=trials, trained=trained, out=out)
+        original = Description.from_json(
+            self._call("record", setup, plan=trials, trained=trained, out=out)
+        )
         for trial in trials:  # The user asked for these, so they may not be skipped.
-            if trial["rollout"] and trial["key"] in original["failures"]:
-                raise failure_from_json(original["failures"][trial["key"]])
-        return Take(label, setup, trials, original, out, trained)
+            if trial.rollout and trial.key in original.failures:
+                raise JobFailure(original.failures[trial.key])
+        return Take(label, setup, trials, original, out, trained, variation)
 
     def _call(self, job: str, setup: Setup, **arguments: Any) -> dict[str, Any]:
-        target = self.subject.old.for_worker(setup)
-        found = self.pool.legacy.call(
-            f"legacy:{job}",
-            self.pool.timeout,
-            target=target,
-            setup=setup.for_worker(),
-            **arguments,
-        )
+        arguments |= {"target": self.subject.old.for_worker(setup), "setup": setup.for_worker()}
+        found = self.pool.legacy.call(f"recorder:{job}", self.pool.timeout, **arguments)
         return dict(self.subject.old.without_root(found))
 
     def _assumed_tensorflow(self, setup: Setup) -> list[str]:
@@ -181,19 +175,11 @@ class Recorder:
         return major, minor, patch
 
 
-def too_weak(take: Take) -> str | None:
-    """Trained weights are what they are; random ones must give logits that can tell."""
-    weakness = take.original["weak"].get("logits")
-    if weakness in (None, HARMLESS_WEAKNESS) or take.trials[0]["trained"]:
-        return None
-    return f"too weak to tell: the original's output {weakness} at every scale of weights"
-
-
-def _with_state_shape(setup: Setup, found: dict[str, Any], assumed: list[str]) -> Setup:
-    if not found["state_shape"] or setup.config.get("state_shape"):
+def _with_state_shape(setup: Setup, found: Description, assumed: list[str]) -> Setup:
+    if not found.state_shape or setup.config.get("state_shape"):
         return setup
-    assumed.append(f"state_shape is {found['state_shape']}, as the class's own state_init has it.")
-    return setup.with_config(state_shape=found["state_shape"])
+    assumed.append(f"state_shape is {found.state_shape}, as the class's own state_init has it.")
+    return setup.with_config(state_shape=found.state_shape)
 
 
 def _same(first: Setup, second: Setup) -> bool:

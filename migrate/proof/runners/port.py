@@ -6,12 +6,13 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from rnn_migrate.proof.checks.compare import Comparison, Results, load_results
+from rnn_migrate.proof.comparison import Comparison, Results, load_results
 from rnn_migrate.proof.records.recording import Take
-from rnn_migrate.proof.records.settings import Plugin, Trial
+from rnn_migrate.proof.records.settings import Plugin
 from rnn_migrate.proof.records.setup import Setup
 from rnn_migrate.proof.records.subjects import ClassRef
 from rnn_migrate.proof.runners.worker_pool import WorkerPool
+from rnn_migrate.proof.worker.records import Description, Trial, failures_from_json
 from rnn_migrate.weights.mapping import Link
 from rnn_migrate.weights.variables import variables_from_json
 
@@ -41,52 +42,42 @@ class BuiltPort:
     ) -> None:
         self.pool, self.framework, self.port = pool, framework, port
         self.take, self.old = take, old
-        arguments = port_arguments(port, take.setup)
-        built = self.call("build", original=take.original, **arguments)
-        self.variables = variables_from_json(built["variables"])
-        self.state_shapes: list[list[int]] = built["state_shapes"]
-        self.views: dict[str, str] = built["views"]
-        self.listed_twice: list[int] = built["listed_twice"]
-        self.files: list[str] = built["files"]
+        self.described = Description.from_json(
+            self.call("build", **port_arguments(port, take.setup))
+        )
+        self.variables = variables_from_json(self.described.variables)
 
     def call(self, job: str, **arguments: Any) -> Any:
         worker = self.pool.ports[self.framework]
         return self.port.without_root(worker.call(f"replay:{job}", self.pool.timeout, **arguments))
 
+    def ask(self, method: str) -> Any:
+        return self.call("ask", method=method)
+
     def replay(
         self,
-        wiring: PortLayout,
+        layout: PortLayout,
         trials: Sequence[Trial],
         fresh: bool = False,
         plugin: Plugin | None = None,
-    ) -> tuple[Comparison, dict[str, Any]]:
-        """The comparison, and the trials in which the port raised."""
-        out = self.pool.new_path()
-        failures = self.call(
-            "replay",
-            plan=trials,
-            trained=self.take.trained,
-            out=out,
-            fresh=fresh,
-            plugin=plugin and asdict(plugin),
-            **asdict(wiring),
+    ) -> Comparison:
+        out, terms = self.pool.new_path(), self._terms(layout, plugin)
+        failures = failures_from_json(
+            self.call("replay", plan=trials, out=out, fresh=fresh, **terms)
         )
         new = load_results(out)
         out.unlink()
-        name = plugin.name if plugin else self.framework
-        return Comparison(self.take, self.old, new, name), failures
+        name, real_only = (
+            (plugin.name, plugin.real_steps_only) if plugin else (self.framework, False)
+        )
+        return Comparison(self.take, self.old, new, name, trials, failures, real_only)
 
-    def agrees(self, wiring: PortLayout) -> bool:
-        """On the first trial alone: a quick test of a guess."""
-        comparison, _ = self.replay(wiring, self.take.trials[:1])
-        return outputs_agree(comparison)
+    def agrees(self, layout: PortLayout) -> bool:
+        return self.replay(layout, self.take.trials[:1]).outputs_agree()
 
-    def trace(self, wiring: PortLayout) -> list[dict[str, Any]]:
-        trial, trained = self.take.trials[0], self.take.trained
-        return list(self.call("trace", trial=trial, trained=trained, **asdict(wiring)))
+    def trace(self, layout: PortLayout) -> list[dict[str, Any]]:
+        return list(self.call("trace", trial=self.take.trials[0], **self._terms(layout)))
 
-
-def outputs_agree(comparison: Comparison) -> bool:
-    checks = comparison.of_trial(comparison.take.trials[0]["key"])
-    outputs = comparison.take.original["outputs"]
-    return not any(check.status == "failed" and check.output in outputs for check in checks)
+    def _terms(self, layout: PortLayout, plugin: Plugin | None = None) -> dict[str, Any]:
+        terms = {"original": self.take.original, "trained": self.take.trained}
+        return terms | asdict(layout) | {"plugin": plugin and asdict(plugin)}

@@ -9,6 +9,7 @@ import queue
 import re
 import signal
 import subprocess
+import sys
 import threading
 import time
 from collections.abc import Mapping
@@ -17,7 +18,7 @@ from typing import IO, Any
 
 from rnn_migrate.errors import MigrateError
 from rnn_migrate.proof.runners.orphan_guard import Lifeline
-from rnn_migrate.weights.variables import CodePlace, site_from_json
+from rnn_migrate.proof.worker.records import Failure, to_json
 
 SERVER = Path(__file__).parents[1] / "worker" / "serve.py"
 MOST_OUTPUT = 20 * 2**20  # bytes that one job may print
@@ -40,26 +41,20 @@ _LIBRARY = re.compile(r"[/\\](site-packages|dist-packages|lib[/\\]python[\d.]+)[
 class JobFailure(Exception):
     """The user's code raised, hung, crashed or flooded its output."""
 
-    def __init__(self, cause: str, site: CodePlace | None, fatal: bool = False) -> None:
-        super().__init__(f"{cause} ({site})" if site else cause)
-        self.fatal = fatal  # The process was lost, so trying a variant is not worth it.
-
-
-def failure_from_json(data: Mapping[str, Any]) -> JobFailure:
-    return JobFailure(f"{data['kind']}: {data['message']}", site_from_json(data["site"]))
-
 
 class Worker:
     """Hold `lock` across calls that build on each other."""
 
-    def __init__(
-        self, python: str, start: str, arguments: Mapping[str, Any], stack_file: Path, foreign: bool
-    ) -> None:
+    def __init__(self, runtime: str, stack_file: Path, python: str | None = None) -> None:
+        """`python` is a foreign one, which need not have rnn-migrate installed."""
         self.lock = threading.RLock()
         self.versions: dict[str, str] = {}
-        self.environment = ENVIRONMENT | ({"RNN_MIGRATE_FOREIGN_PYTHON": "1"} if foreign else {})
-        self._python, self._start, self._arguments = python, start, arguments
-        self._stack_file = stack_file
+        self.environment = ENVIRONMENT | ({"RNN_MIGRATE_FOREIGN_PYTHON": "1"} if python else {})
+        self._python, self._runtime, self._stack_file = (
+            python or sys.executable,
+            runtime,
+            stack_file,
+        )
         self._process: subprocess.Popen[bytes] | None = None
         self._launching = threading.Lock()  # `close` may come from another thread.
         self._lifeline: Lifeline
@@ -116,13 +111,13 @@ class Worker:
         self._replies, self._ready = queue.Queue(), False
         threading.Thread(target=_relay, args=(process.stdout, self._replies), daemon=True).start()
         threading.Thread(target=self._drain, args=(process.stderr,), daemon=True).start()
-        self._send(self._start, self._arguments)
+        self._send("runtimes:start", {"name": self._runtime})
 
     def _send(self, job: str, arguments: Mapping[str, Any]) -> None:
         if not (process := self._process) or not process.stdin:
             raise MigrateError("the proof was stopped.")
         self._printed, self._tail = 0, b""
-        request = {"call": f"rnn_migrate.proof.worker.{job}", "arguments": arguments}
+        request = {"call": f"rnn_migrate.proof.worker.{job}", "arguments": to_json(arguments)}
         with contextlib.suppress(OSError):  # `_receive` tells how the process ended.
             process.stdin.write(json.dumps(request, default=str).encode() + b"\n")
             process.stdin.flush()
@@ -139,7 +134,7 @@ class Worker:
             if line:
                 reply = json.loads(line)
                 if "failure" in reply:
-                    failure = failure_from_json(reply["failure"])
+                    failure = JobFailure(Failure(**reply["failure"]))
                     failure.add_note(reply["traceback"])
                     raise failure
                 return reply["result"]
@@ -165,16 +160,16 @@ class Worker:
             process.send_signal(signal.SIGUSR1)  # asks for its stack
             time.sleep(0.5)
         self._kill()
-        return JobFailure(cause, self._users_frame(), fatal=True)
+        return JobFailure(cause + self._users_frame())
 
-    def _users_frame(self) -> CodePlace | None:
+    def _users_frame(self) -> str:
         stack = ""
         with contextlib.suppress(OSError):
             stack = self._stack_file.read_text(errors="replace")
         for path, line in _FRAME.findall(stack):
             if not _LIBRARY.search(path) and not Path(path).is_relative_to(SERVER.parent):
-                return CodePlace(path, int(line))
-        return None
+                return f" ({path}:{line})"
+        return ""
 
     def _kill(self) -> None:
         process, self._process = self._process, None

@@ -5,7 +5,6 @@ from __future__ import annotations
 import importlib.util
 import itertools
 import shutil
-import sys
 import tempfile
 from pathlib import Path
 
@@ -37,10 +36,9 @@ class WorkerPool:
         self.timeout, self.embedded = timeout, legacy_python is None
         self.folder = Path(tempfile.mkdtemp(prefix="rnn-migrate-"))
         self._numbers = itertools.count()
-        self.legacy = self._worker(legacy_python, "legacy:start", embedded=self.embedded)
-        self.ports = {
-            name: self._worker(None, "replay:start", framework=name) for name in ("tf2", "tf")
-        }
+        runtime = "embedded" if self.embedded else "real"
+        self.legacy = Worker(runtime, self.new_path(".txt"), legacy_python)
+        self.ports = {name: Worker(name, self.new_path(".txt")) for name in ("tf2", "tf")}
         self.skip_torch("tf")  # Only the tf2 worker ever exports.
 
     def skip_torch(self, framework: str) -> None:
@@ -49,11 +47,8 @@ class WorkerPool:
 
     @property
     def runtime(self) -> str:
-        return (
-            "embedded"
-            if self.embedded
-            else f"real Ray {self.legacy.versions.get('ray', '')}".strip()
-        )
+        real = f"real Ray {self.legacy.versions.get('ray', '')}".strip()
+        return "embedded" if self.embedded else real
 
     def new_path(self, suffix: str = ".npz") -> Path:
         return self.folder / f"{next(self._numbers)}{suffix}"
@@ -62,7 +57,3 @@ class WorkerPool:
         for worker in (self.legacy, *self.ports.values()):
             worker.close()
         shutil.rmtree(self.folder, ignore_errors=True)
-
-    def _worker(self, python: str | None, start: str, **arguments: object) -> Worker:
-        stack_file = self.new_path(".txt")
-        return Worker(python or sys.executable, start, arguments, stack_file, foreign=bool(python))

@@ -7,32 +7,30 @@ from typing import Any, Callable, Dict, List, Sequence
 
 import numpy as np
 
-from rnn_migrate.proof.worker import graph, measure, spaces
+from rnn_migrate.proof.worker import graph, kept_layers, measure, spaces
 from rnn_migrate.proof.worker.project import Project
+from rnn_migrate.proof.worker.records import Description, Json, Trial
+from rnn_migrate.proof.worker.runner import COLUMNS, Arrays, Runner, numbered, state_in
+from rnn_migrate.proof.worker.trials import Examiner
 from rnn_migrate.proof.worker.variables import VariableLog
 
-Arrays = Dict[str, Any]
-COLUMNS = ("obs", "prev_actions", "prev_rewards")
 TRACED_STEPS = 100  # From this length on, tracing is faster than stepping in Python.
 
 
-class Port:
-    """What the two frameworks share. Jobs outside the harness use the public attributes."""
+class Port(Runner):
+    """What the two frameworks share. Jobs outside the proof use the public attributes."""
 
     framework: str
     log: VariableLog
-    model: Any
 
-    def configure(self, target: Arrays, setup: Arrays) -> None:
+    def configure(self, project: Project, setup: Json) -> None:
         import gymnasium
         from ray.rllib.models import MODEL_DEFAULTS, ModelCatalog
         from ray.rllib.models.modelv2 import ModelV2
 
-        self.project = Project(target, None)
-        self.project.install()
-        self.model_class = self.project.load_class()
+        self.project, self.model_class = project, project.load_class()
         if not issubclass(self.model_class, ModelV2):
-            raise TypeError(f"{target['name']} is not a ModelV2 class")
+            raise TypeError(f"{project.target['name']} is not a ModelV2 class")
         self.catalog = ModelCatalog
         self.config = {**MODEL_DEFAULTS, **setup["config"], "custom_model": self.model_class}
         if self.config.get("custom_action_dist"):
@@ -59,61 +57,52 @@ class Port:
         from ray.rllib.policy.sample_batch import SampleBatch
 
         batch = SampleBatch({key: inputs[key] for key in COLUMNS}, _is_training=training)
-        count = sum(key.startswith("state_in_") for key in inputs)
-        state = [inputs[f"state_in_{index}"] for index in range(count)]
-        logits, state = self.model(batch, state, inputs["seq_lens"])
-        outputs = {"logits": logits, **{f"state_out_{i}": part for i, part in enumerate(state)}}
+        logits, state = self.model(batch, state_in(inputs), inputs["seq_lens"])
+        outputs = {"logits": logits, **numbered("state_out", state)}
         try:
             return {**outputs, "values": self.model.value_function()}
         except NotImplementedError:
             return outputs
 
-    def initial_state(self) -> List[Any]:
-        return list(self.model.get_initial_state())
-
-    def views(self) -> Dict[str, str]:
-        """From where in an episode RLlib would take each input that the model asks for."""
-        asked = self.model.view_requirements
-        return {
-            key: f"{asked[key].data_col or key} at shift {np.squeeze(asked[key].shift).tolist()}"
-            for key in asked
-            if key in COLUMNS or key.startswith("state_in_")
-        }
-
-    def listed_twice(self) -> List[int]:
-        trained = collections.Counter(map(id, self.model.trainable_variables()))
-        return [index for index, own in enumerate(self.log.variables) if trained[id(own)] > 1]
-
-    def describe(self) -> List[Arrays]:
+    def describe(self) -> Description:
         listed = self.model.variables()
         for variable in listed:  # Made before the model was, as by another policy.
             self.log.add(variable, None, None)
         positions = {id(variable): index for index, variable in enumerate(listed)}
-        trained = {id(variable) for variable in self.model.trainable_variables()}
+        trained = collections.Counter(map(id, self.model.trainable_variables()))
         variables = self.log.describe()
         for described, variable in zip(variables, self.log.variables):
             described["position"] = positions.get(id(variable))
             described["trainable"] = id(variable) in trained
-        return variables
+        views = {
+            key: f"{view.data_col or key} at shift {np.squeeze(view.shift).tolist()}"
+            for key, view in self.model.view_requirements.items()
+            if key in COLUMNS or key.startswith("state_in_")
+        }
+        twice = [index for index, own in enumerate(self.log.variables) if trained[id(own)] > 1]
+        return Description(variables, self.state_shapes(), views=views, listed_twice=twice)
+
+    def keeps_layers(self) -> bool:
+        return kept_layers.keeps_layers(self.model_class, self.project)
 
 
 class GraphPort(Port, graph.GraphModel):
     framework = "tf"
 
-    def __init__(self, tf: Any, target: Arrays, setup: Arrays) -> None:
+    def __init__(self, tf: Any, project: Project, setup: Json) -> None:
         graph.GraphModel.__init__(self, tf.compat.v1)
         tf = self.tf
         with self.session.graph.as_default(), self.session.as_default():
             tf.set_random_seed(0)
-            self.configure(target, setup)
+            self.configure(project, setup)
             self.make_inputs(
                 self.flat_space, lambda: tf.placeholder(self.action_dtype, self.action_shape)
             )
             self.inputs["obs"] = tf.placeholder(self.observation_dtype, self.inputs["obs"].shape)
             with tf.variable_creator_scope(self.log), tf.variable_scope("default_policy"):
                 self.model = self.construct()
-                state_in = self.make_state_inputs(self.initial_state())
-                self.inputs.update({f"state_in_{i}": part for i, part in enumerate(state_in)})
+                state = self.make_state_inputs(self.initial_state())
+                self.inputs.update(numbered("state_in", state))
                 outputs = self.call(self.inputs, self.inputs["is_training"])
             self.outputs = {key: tf.convert_to_tensor(value) for key, value in outputs.items()}
             self.updates = list(self.model.update_ops())
@@ -127,37 +116,26 @@ class GraphPort(Port, graph.GraphModel):
             # RLlib gives each optimizer one entry of the list, and PPO has one optimizer.
             self.keep_losses(losses[0], self.model.metrics())
 
-    def close(self) -> None:
-        self.session.close()
-
 
 class EagerPort(Port):
     framework = "tf2"
 
-    def __init__(self, tf: Any, target: Arrays, setup: Arrays) -> None:
+    def __init__(self, tf: Any, project: Project, setup: Json) -> None:
         self.tf, self.log = tf, VariableLog()
         tf.keras.backend.clear_session()
         tf.random.set_seed(0)
-        self.configure(target, setup)
+        self.configure(project, setup)
         with tf.variable_creator_scope(self.log):
             self.model = self.construct()
-
-    def warm_up(self, inputs: Arrays) -> None:
-        """Layers of a subclassed model make their variables in the first call."""
-        # A failure is reported by the trial that meets it.
-        with self.tf.variable_creator_scope(self.log), contextlib.suppress(Exception):
-            self.forward(inputs)
+        # Layers of a subclassed model make their variables in the first call.
+        inputs = Examiner(self, setup, Description([], self.state_shapes())).inputs(Trial("ragged"))
+        with tf.variable_creator_scope(self.log), contextlib.suppress(Exception):
+            self.forward(inputs)  # A failure is reported by the trial that meets it.
 
     def shared_with_another_policy(self) -> List[int]:
         with self.tf.compat.v1.variable_scope("another_policy"):
             theirs = {id(variable) for variable in self.construct().variables()}
         return [index for index, own in enumerate(self.log.variables) if id(own) in theirs]
-
-    def build_losses(self) -> None:
-        """RLlib calls neither `custom_loss` nor `metrics` under tf2."""
-
-    def initialize(self) -> None:
-        """Eager variables are born with their values."""
 
     def close(self) -> None:
         """Free a large model now, since Keras's cycles would keep it beside the next one."""

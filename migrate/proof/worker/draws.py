@@ -5,11 +5,12 @@ recordings meaningless, so raise the recording's format number with it.
 """
 
 import zlib
-from typing import Any, Callable, Dict, List, NamedTuple, Optional, Sequence
+from typing import Any, Callable, Dict, List, NamedTuple, Optional
 
 import numpy as np
 
 from rnn_migrate.proof.worker import spaces
+from rnn_migrate.proof.worker.records import Description, Trial
 
 # name: (sequence lengths, steps that each is padded to)
 CASES = {
@@ -41,27 +42,23 @@ def rng_for(*labels: Any) -> Any:
     return np.random.RandomState(zlib.crc32(" ".join(map(str, labels)).encode()))
 
 
-def draw_batch(
-    setup: Dict[str, Any], state_shapes: Sequence[Sequence[int]], trial: Dict[str, Any]
-) -> Batch:
-    rng = rng_for(trial["case"], trial["seed"])
+def draw_batch(setup: Dict[str, Any], original: Description, trial: Trial) -> Batch:
+    rng = rng_for(trial.case, trial.seed)
     given: Dict[str, Any] = {}
-    scale = MAGNIFICATION.get(trial["case"], 1.0)
-    if trial.get("rollout"):
-        with np.load(trial["rollout"]) as file:
+    scale = MAGNIFICATION.get(trial.case, 1.0)
+    if trial.rollout:
+        with np.load(trial.rollout) as file:
             given = dict(file)
-        lengths, observations = (
-            given["seq_lens"],
-            spaces.unflatten(setup["observation"], given.pop("obs")),
-        )
+        lengths = given["seq_lens"]
+        observations = spaces.unflatten(setup["observation"], given.pop("obs"))
     else:
-        lengths, steps = CASES[trial["case"]]
-        if trial["case"] == "long":
+        lengths, steps = CASES[trial.case]
+        if trial.case == "long":
             steps = min(steps, MOST_INPUT_VALUES // spaces.flat_size(setup["observation"]))
             lengths = [steps]
-        if trial.get("whole_numbers"):
+        if trial.whole_numbers:
             lengths = lengths + [steps] * len(WHOLE_SEQUENCES)
-        at_bounds = trial["case"] == "bounds" or bool(trial.get("at_bounds"))
+        at_bounds = trial.case == "bounds" or original.at_bounds
         observations = spaces.draw(
             setup["observation"], rng, len(lengths) * steps, at_bounds, scale
         )
@@ -72,12 +69,12 @@ def draw_batch(
         "actions": spaces.draw_actions(setup["action"], rng, rows),
         "prev_rewards": (scale * rng.randn(rows)).astype(np.float32),
     }
-    for index, shape in enumerate(state_shapes):
+    for index, shape in enumerate(original.state_shapes):
         state = 0.7 * scale * rng.randn(len(lengths), *shape)
         columns["state_in_{}".format(index)] = state.astype(np.float32)
     for key in set(columns) & set(given):
         columns[key] = given[key].reshape(columns[key].shape).astype(columns[key].dtype)
-    if trial.get("whole_numbers"):
+    if trial.whole_numbers:
         _end_in_whole_numbers(setup["observation"], observations, columns)
     return Batch(observations, columns)
 
@@ -95,18 +92,18 @@ def _end_in_whole_numbers(space: Any, observations: List[Any], columns: Dict[str
 
 
 def weight_source(
-    variables: Sequence[Dict[str, Any]], trial: Dict[str, Any], gain: float, trained: Optional[str]
+    original: Description, trial: Trial, trained: Optional[str]
 ) -> Callable[[int], Any]:
     """A function from a legacy variable's index to its value. Nothing is held in memory."""
-    scale = MAGNIFICATION.get(trial["case"], 1.0)
+    scale = MAGNIFICATION.get(trial.case, 1.0)
 
     def value(index: int) -> Any:
-        variable = variables[index]
-        if trained and trial["trained"]:
+        variable = original.variables[index]
+        if trained and trial.trained:
             with np.load(trained) as file:
                 if variable["name"] in file.files:
                     return file[variable["name"]].reshape(variable["shape"])
-        drawn = _draw_weight(variable, rng_for("weight", trial["seed"], index), gain, scale)
+        drawn = _draw_weight(variable, rng_for("weight", trial.seed, index), original.gain, scale)
         return np.asarray(drawn, variable["dtype"])
 
     return value

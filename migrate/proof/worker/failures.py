@@ -1,10 +1,12 @@
 """Turns an exception into a cause and the user's line."""
 
+import contextlib
 import re
 import traceback
-from typing import Any, Dict, Optional
+from typing import Any, Dict, Iterator, Optional
 
 from rnn_migrate.proof.worker import project
+from rnn_migrate.proof.worker.records import Failure
 
 LONGEST_MESSAGE = 400
 _NODE_AND_STACK = re.compile(
@@ -12,7 +14,15 @@ _NODE_AND_STACK = re.compile(
 )
 
 
-def describe_failure(error: BaseException) -> Dict[str, Any]:
+@contextlib.contextmanager
+def noting_failure(failures: Dict[str, Any], key: str) -> Iterator[None]:
+    try:
+        yield
+    except (Exception, SystemExit) as error:  # Users' scripts call sys.exit().
+        failures[key] = describe_failure(error)
+
+
+def describe_failure(error: BaseException) -> Failure:
     # Old RLlib answered this error in one hook by trying the other, which hides the first.
     if isinstance(error, NotImplementedError) and not error.args and error.__context__:
         return describe_failure(error.__context__)
@@ -22,8 +32,8 @@ def describe_failure(error: BaseException) -> Dict[str, Any]:
     if isinstance(error, NameError) and cause is not None:
         del project.unavailable[unbound.group(1)]  # type: ignore[union-attr]
         inner = describe_failure(cause)
-        return dict(inner, site=inner["site"] or site)
-    return {"kind": type(error).__name__, "message": _message(error), "site": site}
+        return inner._replace(site=inner.site or site)
+    return Failure(type(error).__name__, _message(error), site)
 
 
 def _message(error: BaseException) -> str:

@@ -5,9 +5,9 @@ from typing import Any, Callable, Dict, Iterable, List, Sequence, Set
 import numpy as np
 
 from rnn_migrate.proof.worker import measure
+from rnn_migrate.proof.worker.runner import Arrays, Runner, numbered
 from rnn_migrate.proof.worker.variables import VariableLog
 
-Arrays = Dict[str, Any]
 FEED_BYTES = 32 * 2**20  # of weights in one session call
 MOST_TRACED_TENSORS = 4000
 
@@ -57,7 +57,7 @@ def loss_inputs(tf: Any, inputs: Arrays, outputs: Arrays) -> Arrays:
     return dict(batch, behaviour_logits=logits, action_dist_inputs=logits)
 
 
-class GraphModel:
+class GraphModel(Runner):
     """Subclasses build the graph and fill in the attributes."""
 
     def __init__(self, tf: Any) -> None:
@@ -84,13 +84,11 @@ class GraphModel:
         return [self.tf.placeholder(self.tf.float32, (None,) + part.shape) for part in arrays]
 
     def keep_results(self, logits: Any, values: Any, state_in: Any, state_out: Any) -> None:
-        self.outputs = {"logits": self.tf.convert_to_tensor(logits)}
-        if values is not None:
-            self.outputs["values"] = self.tf.convert_to_tensor(values)
-        for index, part in enumerate(state_in):
-            self.inputs["state_in_{}".format(index)] = part
-        for index, part in enumerate(state_out):
-            self.outputs["state_out_{}".format(index)] = self.tf.convert_to_tensor(part)
+        self.inputs.update(numbered("state_in", state_in))
+        outputs = dict(numbered("state_out", state_out), logits=logits, values=values)
+        self.outputs = {
+            k: self.tf.convert_to_tensor(v) for k, v in outputs.items() if v is not None
+        }
 
     def keep_losses(self, loss: Any, metrics: Any) -> None:
         self.losses = {"custom_loss": self.tf.convert_to_tensor(loss)}
@@ -127,7 +125,6 @@ class GraphModel:
         return dict(self.session.run(fetches, self._feed(inputs, True))[0])
 
     def gradients(self, inputs: Arrays, weights: Arrays) -> Dict[int, Any]:
-        """By variable, of the sum of the named outputs or losses, each times its weights."""
         names = sorted(weights)
         holders, gradients = self._once(" ".join(names), lambda: self._gradients(names))
         feed = self._feed(inputs, True)
@@ -135,12 +132,18 @@ class GraphModel:
         return dict(self.session.run(gradients, feed))
 
     def constrained(self) -> Dict[int, Any]:
-        """What an optimizer would make of each variable that has a constraint."""
         tensors = self._once("constraints", self.log.constrained)
         return dict(self.session.run(tensors)) if tensors else {}
 
-    def fingerprints(self, inputs: Arrays, training: bool) -> Any:
-        """Of every float tensor outside loops, to look a port's layer outputs up in."""
+    def close(self) -> None:
+        self.session.close()
+
+    def depends_on_inputs(self, output: str) -> bool:
+        sources = ancestors([self.outputs[output]], not_through=("Shape", "ZerosLike"))
+        return any(op.type == "Placeholder" for op in sources)
+
+    def fingerprints(self, inputs: Arrays) -> Arrays:
+        """Of every float tensor outside loops."""
         tensors = [
             tensor
             for op in sorted(ancestors(self.outputs.values()), key=lambda op: op.name)
@@ -149,8 +152,8 @@ class GraphModel:
             for tensor in op.outputs[:1]
             if tensor.dtype.is_floating
         ]
-        values = self.session.run(tensors[:MOST_TRACED_TENSORS], self._feed(inputs, training))
-        return np.array([measure.fingerprint(value) for value in values], np.float32)
+        values = self.session.run(tensors[:MOST_TRACED_TENSORS], self._feed(inputs, False))
+        return {"tensors": np.array([measure.fingerprint(value) for value in values], np.float32)}
 
     @staticmethod
     def _reads_only_weights(op: Any) -> bool:

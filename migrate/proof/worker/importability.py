@@ -5,15 +5,16 @@ import importlib
 import importlib.util
 import os
 import sys
-from typing import Any, Dict, List, Set
+from typing import Any, List, Set
 
 from rnn_migrate.proof.worker.project import OnDemandModule
+from rnn_migrate.proof.worker.records import Failure
 
 # Only these are really imported: a simulator might start something.
 SAFE_TO_IMPORT = ("ray", "tensorflow", "gymnasium", "numpy")
 
 
-def failing_imports(module: Any, seen: Set[str]) -> List[Dict[str, Any]]:
+def failing_imports(module: Any, seen: Set[str]) -> List[Failure]:
     """The top-level imports that fail, in this module and the project modules that it imports."""
     namespace = vars(module).get("__namespace__")
     if namespace is None or module.__name__ in seen:
@@ -28,7 +29,7 @@ def failing_imports(module: Any, seen: Set[str]) -> List[Dict[str, Any]]:
                 failures += failing_imports(imported, seen)
         except Exception as error:
             site = {"path": module.__file__, "line": statement.node.lineno}
-            failures.append({"kind": type(error).__name__, "message": str(error), "site": site})
+            failures.append(Failure(type(error).__name__, str(error), site))
     return failures
 
 

@@ -1,37 +1,25 @@
 """Builds a legacy model through the old catalog, as the policies of its era did."""
 
 import contextlib
-from typing import Any, Dict, List, Optional, Set, Tuple
+from typing import Any, Dict, List, Optional
 
 import numpy as np
 
-from rnn_migrate.proof.worker import graph, kept_layers, probes, spaces, tracing
-from rnn_migrate.proof.worker.project import Project
+from rnn_migrate.proof.worker import graph, kept_layers, op_order, probes, project, spaces, tracing
+from rnn_migrate.proof.worker.records import Description, Json
 
 REGISTERED_NAME = "model_under_proof"
 WITHOUT_VALUE_BRANCH = ("PG", "DQN", "APEX", "ES", "ARS")
 
 
 class OldPolicy(graph.GraphModel):
-    def __init__(
-        self,
-        runtime: Any,
-        target: Dict[str, Any],
-        setup: Dict[str, Any],
-        lines: Set[Tuple[str, int]],
-    ) -> None:
-        """`lines` gathers the user's lines that run, and outlasts a build that fails."""
+    def __init__(self, runtime: Any, loaded: project.Project, setup: Json) -> None:
         super().__init__(runtime.tf)
-        self.runtime, self.setup, self.lines = runtime, setup, lines
-        tracing.gather_in(lines)
+        self.runtime, self.project, self.setup = runtime, loaded, setup
         self.has_custom_loss = False
-        self.model: Any = None
         self.value_branch = range(0)  # the indices of the variables that it created
-        self.project = Project(target, runtime.importer)
-        self.project.install()
         with self.session.graph.as_default(), self.session.as_default():
             runtime.select_release(setup)
-            probes.reset_keras(self.tf)
             self.model_class = self.project.load_class()
             self._configure()
             if setup["wraps"] and setup["own_state"] and not self.config.get("state_shape"):
@@ -40,6 +28,33 @@ class OldPolicy(graph.GraphModel):
             self.tf.set_random_seed(0)
             with self._watching(), self.tf.variable_scope("default_policy"):
                 self._build()
+
+    def describe(self) -> Description:
+        ends = {
+            "logits": [self.outputs["logits"]],
+            "values": [t for name, t in self.outputs.items() if name == "values"],
+            "state": [t for name, t in self.outputs.items() if name.startswith("state")],
+            "loss": list(self.losses.values()) if self.has_custom_loss else [],
+        }
+        reach = {name: graph.ancestors(tensors) for name, tensors in ends.items()}
+        variables = self.log.describe()
+        for index, (described, variable) in enumerate(zip(variables, self.log.variables)):
+            described["name"] = self.runtime.name_in_checkpoints(described)
+            described["value_branch"] = index in self.value_branch
+            described["reached_by"] = [name for name in ends if variable.op in reach[name]]
+        draws = [op for ops in reach.values() for op in ops if op.type in probes.PINNABLE_OPS]
+        shapes = [op.outputs[0].shape for op in draws]
+        fetches = [*self.outputs.values(), *self.losses.values(), *self.updates]
+        return Description(
+            variables,
+            self.state_shapes(),
+            outputs=sorted(self.outputs),
+            state_shape=self.config.get("state_shape"),
+            custom_loss=self.has_custom_loss,
+            pinned=bool(draws),
+            flat_noise=any(shape.ndims == 1 and not shape.is_fully_defined() for shape in shapes),
+            racing=op_order.racing_variables(fetches, self.log.variables),
+        )
 
     def initial_state(self) -> List[Any]:
         modelv2 = hasattr(self.model, "forward")
@@ -61,7 +76,9 @@ class OldPolicy(graph.GraphModel):
                 self.keep_losses(loss, metrics())
 
     def keeps_layers(self) -> bool:
-        """Policies shared one graph, so its collections are one more place."""
+        """Policies shared one graph, so its scopes and collections are further places."""
+        if any(not v.name.startswith("default_policy/") for v in self.log.variables):
+            return True
         own = self.session.graph
         keys = [key for key in own.get_all_collection_keys() if key != "sonnet"]  # its own index
         items = [item for key in keys for item in own.get_collection(key)]
@@ -69,7 +86,6 @@ class OldPolicy(graph.GraphModel):
         return kept_layers.keeps_layers(self.model_class, self.project, others)
 
     def shared_with_another_policy(self) -> List[int]:
-        """The variables that a second policy reads too. This one is then no longer usable."""
         self.inputs = {}
         with self.session.graph.as_default(), self.tf.variable_scope("another_policy"):
             self._build()
@@ -114,7 +130,7 @@ class OldPolicy(graph.GraphModel):
         with self.tf.Graph().as_default(), tracing.tracing_lines():
             state = self._bare_model(self.width, self.config).state_init
         self.inputs = {}
-        self.lines.clear()
+        tracing.lines.clear()
         shapes = [np.shape(part) for part in state]
         return [int(shape[0]) if len(shape) == 1 else list(shape) for shape in shapes]
 

@@ -5,6 +5,7 @@ from typing import Any, Iterator
 import numpy as np
 
 from rnn_migrate.proof.worker import graph
+from rnn_migrate.proof.worker.records import Trial
 
 
 def checks(policy: Any, examiner: Any) -> Iterator[None]:
@@ -12,8 +13,7 @@ def checks(policy: Any, examiner: Any) -> Iterator[None]:
     _check_slices(policy)
     yield
     # Five rows come first, as hardly any wrong size divides them.
-    for case in ("batch 1", "ragged"):
-        trial = {"case": case, "seed": 0, "trained": False}
+    for trial in (Trial("batch 1"), Trial("ragged")):
         logits = examiner.run(trial)["logits"]
         wanted = (len(examiner.inputs(trial)["obs"]), policy.width)
         if logits.shape != wanted:

@@ -1,19 +1,19 @@
 """Tells where a model's real random draws differ, which the pinned pattern cannot show."""
 
-from typing import Any, Dict, Iterator
+from typing import Any, Dict, Iterator, Mapping
 
 import numpy as np
 
 from rnn_migrate.proof.worker import measure
+from rnn_migrate.proof.worker.records import Trial
 from rnn_migrate.proof.worker.trials import Examiner
 
-Json = Dict[str, Any]
 PASSES = 12  # Two like models disagree this many times in a row less than once in a million.
 STILL, MOVED = 1e-5, 1e-3  # Between these, rounding and noise cannot be told apart.
 MODES = {"inference": False, "training": True}
 
 
-def of_original(examiner: Examiner, trial: Json) -> Dict[str, bool]:
+def of_original(examiner: Examiner, trial: Trial) -> Dict[str, bool]:
     """Whether the outputs are random in each way, where every pass gives the same answer."""
     found = {}
     for mode in MODES:
@@ -25,7 +25,7 @@ def of_original(examiner: Examiner, trial: Json) -> Dict[str, bool]:
     return found
 
 
-def of_port(examiner: Examiner, trial: Json, expected: Dict[str, bool]) -> Dict[str, bool]:
+def of_port(examiner: Examiner, trial: Trial, expected: Mapping[str, bool]) -> Dict[str, bool]:
     """The same for a port, which need only agree in one pass."""
     found = {way: not is_random for way, is_random in expected.items()}
     for mode in MODES:
@@ -39,9 +39,9 @@ def of_port(examiner: Examiner, trial: Json, expected: Dict[str, bool]) -> Dict[
     return found
 
 
-def _spreads(examiner: Examiner, trial: Json, mode: str) -> Iterator[Dict[str, float]]:
+def _spreads(examiner: Examiner, trial: Trial, mode: str) -> Iterator[Dict[str, float]]:
     """For each pass over copies of one sequence: how far apart its outputs are."""
-    inputs = examiner.inputs(dict(trial, case="ragged"))
+    inputs = examiner.inputs(trial._replace(case="ragged"))
     count = len(inputs["seq_lens"])
     copies = {
         key: np.concatenate([rows[: len(rows) // count]] * count) for key, rows in inputs.items()
@@ -50,7 +50,7 @@ def _spreads(examiner: Examiner, trial: Json, mode: str) -> Iterator[Dict[str, f
     def run() -> Any:
         examiner.load(trial)
         outputs = examiner.side.forward(copies, MODES[mode])
-        names = [name for name in examiner.original["outputs"] if name in ("logits", "values")]
+        names = [name for name in examiner.original.outputs if name in ("logits", "values")]
         return np.concatenate([np.reshape(outputs[name], (count, -1)) for name in names], 1)
 
     first = run()

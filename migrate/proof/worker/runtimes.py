@@ -1,36 +1,111 @@
-"""The two legacy runtimes, behind the few names that `OldPolicy` uses."""
+"""The libraries that a worker runs models on, and the model that it built last."""
 
+import contextlib
 import copy
 import importlib
 import platform
 import re
-from typing import Any, Dict
+from typing import Any, Callable, Dict, Optional
 
-from rnn_migrate.proof.worker import probes
+from rnn_migrate.proof.worker import current, probes, project, tracing
+from rnn_migrate.proof.worker.old_policy import OldPolicy
+from rnn_migrate.proof.worker.records import Description, Json
+from rnn_migrate.proof.worker.runner import Runner
 
 
 class Runtime:
     tf: Any
-    catalog: Any
-    spaces: Any
-    defaults: Dict[str, Any]
+    versions: Dict[str, str]
     importer: Any = None  # replaces __import__ in the user's modules
+    # Of the last build.
+    runner: Any = None
+    target: Json
+    setup: Json
+    pinned: bool
 
-    def model_defaults(self) -> Dict[str, Any]:
+    def build(self, target: Json, setup: Json, pinned_as: Optional[Description] = None) -> Runner:
+        """With `pinned_as`, random draws are replaced as they were in that original."""
+        if self.runner:
+            self.runner.close()
+        self.runner, self.target, self.setup, self.pinned = None, target, setup, bool(pinned_as)
+        probes.pin_noise(self.tf, self.pinned, bool(pinned_as and pinned_as.flat_noise))
+        probes.reset_keras(self.tf)
+        tracing.lines.clear()
+        loaded = project.Project(target, self.importer)
+        loaded.install()
+        self.runner = runner = self.construct(loaded, setup)
+        return runner
+
+    def construct(self, loaded: project.Project, setup: Json) -> Runner:
+        raise NotImplementedError
+
+    def describe(self) -> Description:
+        described: Description = self.runner.describe()
+        return described._replace(files=sorted(project.files), lines=sorted(tracing.lines))
+
+    def use_tensorflow(self, tf: Any) -> None:
+        self.tf, self.versions = (
+            tf,
+            {"tensorflow": importlib.import_module("tensorflow").__version__},
+        )
+        probes.watch_callbacks()
+
+    def use_ray(self) -> None:
+        import ray
+        from ray.rllib.models import preprocessors
+
+        self.versions["ray"] = ray.__version__
+        # Filtered observations in users' rollouts lie outside their space.
+        preprocessors.Preprocessor.check_shape = lambda *_: None
+        probes.replace_cluster(ray)
+
+
+class TodaysRuntime(Runtime):
+    def __init__(self, graph: bool) -> None:
+        import tensorflow as tf
+
+        if graph:
+            tf.compat.v1.disable_v2_behavior()
+            tf.compat.v1.enable_resource_variables()
+        tf.config.threading.set_inter_op_parallelism_threads(1)
+        tf.config.threading.set_intra_op_parallelism_threads(1)
+        tf.debugging.disable_traceback_filtering()  # It slows every op.
+        # Keras also traces each LSTM and GRU for cuDNN, which takes longer than all the rest.
+        with contextlib.suppress(ImportError):
+            recurrent: Any = importlib.import_module("tf_keras.src.layers.rnn.gru_lstm_utils")
+            recurrent.function_register = lambda *_, **__: None
+        self.use_tensorflow(tf)
+        self.use_ray()
+        self.port_class = current.GraphPort if graph else current.EagerPort
+
+    def construct(self, loaded: project.Project, setup: Json) -> Runner:
+        return self.port_class(self.tf, loaded, setup)
+
+
+class LegacyRuntime(Runtime):
+    """Behind the few names that `OldPolicy` uses."""
+
+    def __init__(self, tf: Any, catalog: Any, spaces: Any) -> None:
+        self.catalog, self.defaults = catalog.ModelCatalog, catalog.MODEL_DEFAULTS
+        self.spaces = spaces
+        self.use_tensorflow(tf)
+        tf.logging.set_verbosity(tf.logging.ERROR)
+        tracing.follow_autograph()
+
+    def construct(self, loaded: project.Project, setup: Json) -> Runner:
+        return OldPolicy(self, loaded, setup)
+
+    def model_defaults(self) -> Json:
         return copy.deepcopy(self.defaults)
 
-    def select_release(self, setup: Dict[str, Any]) -> None:
+    def select_release(self, setup: Json) -> None:
         """Behave as the setup's Ray and TensorFlow, where there is a choice."""
 
-    def name_in_checkpoints(self, variable: Dict[str, Any]) -> str:
+    def name_in_checkpoints(self, variable: Json) -> str:
         return str(variable["name"])
 
-    def versions(self) -> Dict[str, str]:
-        tensorflow = importlib.import_module("tensorflow").__version__
-        return {"python": platform.python_version(), "tensorflow": tensorflow}
 
-
-class RealRuntime(Runtime):
+class RealRuntime(LegacyRuntime):
     """The old Ray and TensorFlow that this Python has installed. No cluster is started."""
 
     def __init__(self) -> None:
@@ -38,25 +113,17 @@ class RealRuntime(Runtime):
         import ray
         import tensorflow
 
-        self.ray_version = ray.__version__
-        if int(re.split(r"\D", self.ray_version)[0]) >= 1:
-            raise ImportError("its Ray is {}, which has no ModelV1".format(self.ray_version))
-        from ray.rllib.models import catalog, preprocessors
+        if int(re.split(r"\D", ray.__version__)[0]) >= 1:
+            raise ImportError("its Ray is {}, which has no ModelV1".format(ray.__version__))
+        from ray.rllib.models import catalog
 
-        self.tf = getattr(tensorflow.compat, "v1", tensorflow)
-        self.catalog, self.defaults = catalog.ModelCatalog, catalog.MODEL_DEFAULTS
-        self.spaces = gym.spaces
+        super().__init__(getattr(tensorflow.compat, "v1", tensorflow), catalog, gym.spaces)
+        self.use_ray()
         # The registry pickles what it holds, which would cut a class off from its module.
         catalog._global_registry = _Registry()
-        # Filtered observations in users' rollouts lie outside their space.
-        preprocessors.Preprocessor.check_shape = lambda *_: None
-        probes.replace_cluster(ray)
-
-    def versions(self) -> Dict[str, str]:
-        return dict(super().versions(), ray=self.ray_version)
 
 
-class EmbeddedRuntime(Runtime):
+class EmbeddedRuntime(LegacyRuntime):
     """Today's TensorFlow in TF1 mode, under our own implementation of old RLlib's model layer."""
 
     def __init__(self) -> None:
@@ -67,16 +134,16 @@ class EmbeddedRuntime(Runtime):
 
         from rnn_migrate.proof.oracle import catalog, imports
 
-        self.tf, self.spaces, self.importer = tf, gymnasium.spaces, imports.legacy_import
-        self.catalog, self.defaults = catalog.ModelCatalog, catalog.MODEL_DEFAULTS
+        super().__init__(tf, catalog, gymnasium.spaces)
+        self.importer = imports.legacy_import
 
-    def select_release(self, setup: Dict[str, Any]) -> None:
+    def select_release(self, setup: Json) -> None:
         from rnn_migrate.proof.oracle import release
 
         release.version, release.tensorflow_major = tuple(setup["ray"]), setup["tensorflow_major"]
         release.loses_masks = setup["loses_masks"]
 
-    def name_in_checkpoints(self, variable: Dict[str, Any]) -> str:
+    def name_in_checkpoints(self, variable: Json) -> str:
         """Keras 1.15 built a recurrent layer's cell in the layer's own scope."""
         from rnn_migrate.proof.oracle import release
 
@@ -96,3 +163,18 @@ class _Registry:
         if (category, key) not in self.entries:
             raise ValueError("nothing is registered as {!r}".format(key))
         return self.entries[category, key]
+
+
+RUNTIMES: Dict[str, Callable[[], Runtime]] = {
+    "real": RealRuntime,
+    "embedded": EmbeddedRuntime,
+    "tf": lambda: TodaysRuntime(graph=True),
+    "tf2": lambda: TodaysRuntime(graph=False),
+}
+active: Runtime
+
+
+def start(name: str) -> Dict[str, str]:
+    global active
+    active = RUNTIMES[name]()
+    return {"python": platform.python_version(), **active.versions}

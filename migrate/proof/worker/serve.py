@@ -51,13 +51,14 @@ def exit_with_parent() -> None:
 
 def answer(request: Dict[str, Any]) -> Dict[str, Any]:
     from rnn_migrate.proof.worker.failures import describe_failure
+    from rnn_migrate.proof.worker.records import to_json
 
     module, _, function = request["call"].partition(":")
     try:
         job = getattr(importlib.import_module(module), function)
-        return {"result": job(**request["arguments"])}
+        return {"result": to_json(job(**request["arguments"]))}
     except BaseException as error:  # Users' scripts call sys.exit().
-        return {"failure": describe_failure(error), "traceback": traceback.format_exc()}
+        return {"failure": to_json(describe_failure(error)), "traceback": traceback.format_exc()}
 
 
 def answer_first(request: Dict[str, Any]) -> Dict[str, Any]:

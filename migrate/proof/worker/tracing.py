@@ -3,14 +3,14 @@
 import contextlib
 import importlib
 import sys
-from typing import Any, Dict, Iterator, Optional, Set, Tuple
+from typing import Any, Dict, Iterator, Set, Tuple
 
 from rnn_migrate.proof.worker import project
 
 Line = Tuple[str, int]
 
 _origins: Dict[str, Dict[int, Line]] = {}  # by file that AutoGraph wrote, then by its line
-_lines: Optional[Set[Line]] = None
+lines: Set[Line] = set()  # that ran since the last model was begun
 
 
 def follow_autograph() -> None:
@@ -29,17 +29,11 @@ def follow_autograph() -> None:
     origin_info.create_source_map = create_and_keep
 
 
-def gather_in(lines: Set[Line]) -> None:
-    global _lines
-    _lines = lines
-
-
 @contextlib.contextmanager
 def tracing_lines() -> Iterator[None]:
-    """In this thread, and only in a worker that gathers lines."""
+    """In this thread."""
     previous = sys.gettrace()
-    if _lines is not None:
-        sys.settrace(_on_call)
+    sys.settrace(_on_call)
     try:
         yield
     finally:
@@ -54,6 +48,6 @@ def _on_call(frame: Any, *_: Any) -> Any:
 def _on_line(frame: Any, event: str, _: Any) -> Any:
     path, number = frame.f_code.co_filename, frame.f_lineno
     line = _origins[path].get(number) if path in _origins else (path, number)
-    if event == "line" and line and _lines is not None:
-        _lines.add(line)
+    if event == "line" and line:
+        lines.add(line)
     return _on_line

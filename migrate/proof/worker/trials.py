@@ -1,26 +1,25 @@
 """Puts one side through a trial. Both sides run this same code, so their results line up."""
 
-from typing import Any, Callable, Dict, List, Optional, Sequence
+from typing import Any, Callable, Dict, List, Optional
 
 import numpy as np
 
 from rnn_migrate.proof.worker import draws, probes
+from rnn_migrate.proof.worker.records import Description, Json, Trial
+from rnn_migrate.proof.worker.runner import COLUMNS, Arrays, Runner, numbered, state_in
 
-Arrays = Dict[str, Any]
 SAMPLED_VALUES = 100 * 1000  # over all variables, for gradients and initial weights
 FEWEST_SAMPLED = 64
 
 
 class Examiner:
-    """Runs trials on a side, which speaks of variables and states as the legacy model has them.
+    """Runs trials on a side, which speaks of variables and states as the original has them."""
 
-    A side has `preprocess`, `initial_state`, `forward`, `gradients`, `constrained`, `read` and
-    `write`.
-    """
-
-    def __init__(self, side: Any, setup: Arrays, original: Arrays, trained: Optional[str]) -> None:
+    def __init__(
+        self, side: Runner, setup: Json, original: Description, trained: Optional[str] = None
+    ) -> None:
         self.side, self.setup, self.original, self.trained = side, setup, original, trained
-        self.variables: List[Arrays] = original["variables"]
+        self.variables = original.variables
         self.limit = max(FEWEST_SAMPLED, SAMPLED_VALUES // max(len(self.variables), 1))
         self.live = live = [index for index, v in enumerate(self.variables) if v["reached_by"]]
         self.learned = [index for index in live if self.variables[index]["trainable"]]
@@ -33,48 +32,44 @@ class Examiner:
         self._loaded = None
         return self._sampled("initial", dict(zip(self.live, self.side.read(self.live))))
 
-    def load(self, trial: Arrays, jitter: float = 0.0) -> None:
+    def initial_state(self) -> Arrays:
+        return numbered("state_init", self.side.initial_state())
+
+    def load(self, trial: Trial, jitter: float = 0.0) -> None:
         """Set the trial's weights, each moved by about `jitter` times its size."""
-        gain = self.original["gain"]
-        key = (
-            trial["seed"],
-            trial["trained"],
-            draws.MAGNIFICATION.get(trial["case"]),
-            gain,
-            jitter,
-        )
+        scale = self.original.gain, draws.MAGNIFICATION.get(trial.case)
+        key = (trial.seed, trial.trained, scale, jitter)
         if key == self._loaded:
             self.side.write(self.statistics, self._source)
             return
-        exact = draws.weight_source(self.variables, trial, gain, self.trained)
+        exact = draws.weight_source(self.original, trial, self.trained)
         self._source = (lambda index: _jittered(exact(index), index, jitter)) if jitter else exact
         self.side.write(range(len(self.variables)), self._source)
         self._loaded = key
 
-    def inputs(self, trial: Arrays) -> Arrays:
-        trial = dict(trial, at_bounds=self.original.get("at_bounds"))
-        batch = draws.draw_batch(self.setup, self.original["state_shapes"], trial)
+    def inputs(self, trial: Trial) -> Arrays:
+        batch = draws.draw_batch(self.setup, self.original, trial)
         rows = [self.side.preprocess(observation) for observation in batch.observations]
         return dict(batch.columns, obs=np.array(rows, np.float32))
 
-    def run(self, trial: Arrays, jitter: float = 0.0) -> Arrays:
+    def run(self, trial: Trial, jitter: float = 0.0) -> Arrays:
         self.load(trial, jitter)
         inputs = self.inputs(trial)
         probes.take_callbacks()
-        if trial["case"] == "step by step":
+        if trial.case == "step by step":
             return dict(self._step_by_step(inputs), seq_lens=inputs["seq_lens"])
-        training = trial["case"] == "training"
+        training = trial.case == "training"
         results = dict(self.side.forward(inputs, training), seq_lens=inputs["seq_lens"])
-        if trial["case"] == "ragged":
+        if trial.case == "ragged":
             results.update(probes.take_callbacks())
-        if trial["case"] in ("ragged", "training"):
+        if trial.case in ("ragged", "training"):
             results.update(self._updates())
-        if trial["case"] in ("training", "large") and self.original.get("with_constraints"):
+        if trial.case in ("training", "large") and self.original.with_constraints:
             found = self.side.constrained()
             results.update(
                 self._sampled("constrained", {i: found[i] for i in self.learned if i in found})
             )
-        if training and self.original["differentiable"]:
+        if training and self.original.differentiable:
             results.update(self._gradients(trial, inputs, results))
         return results
 
@@ -82,19 +77,19 @@ class Examiner:
         """The statistics after a pass. Where the original's updates race, only whether they ran."""
         after = dict(zip(self.statistics, self.side.read(self.statistics)))
         results = {}
-        for index in set(self.original.get("racing", ())) & set(after):
+        for index in set(self.original.racing) & set(after):
             moved = not np.array_equal(after.pop(index), self._source(index))
             results["updated at all: {}".format(index)] = np.array(moved)
         return dict(results, **self._sampled("updated", after))
 
-    def _gradients(self, trial: Arrays, inputs: Arrays, outputs: Arrays) -> Arrays:
+    def _gradients(self, trial: Trial, inputs: Arrays, outputs: Arrays) -> Arrays:
         weights = {}
-        for name in self.original["outputs"]:
+        for name in self.original.outputs:
             if name in outputs:
-                rng, shape = draws.rng_for(name, trial["seed"]), np.shape(outputs[name])
+                rng, shape = draws.rng_for(name, trial.seed), np.shape(outputs[name])
                 weights[name] = rng.standard_normal(shape).astype(np.float32)
         targets = {"gradient": weights}
-        if self.original["custom_loss"] and "custom_loss" in outputs:
+        if self.original.custom_loss and "custom_loss" in outputs:
             targets["loss gradient"] = {"custom_loss": np.float32(1)}
         results = {}
         for label, target in targets.items():
@@ -113,10 +108,10 @@ class Examiner:
         state = [np.stack([part] * count).astype(np.float32) for part in self.side.initial_state()]
         history: List[Arrays] = []
         for step in range(steps):
-            now = {key: inputs[key][step::steps] for key in ("obs", "prev_actions", "prev_rewards")}
-            now.update({"state_in_{}".format(index): part for index, part in enumerate(state)})
-            history.append(self.side.forward(dict(now, seq_lens=np.ones(count, np.int32)), False))
-            state = [history[-1]["state_out_{}".format(index)] for index in range(len(state))]
+            now = {key: inputs[key][step::steps] for key in COLUMNS}
+            now.update(numbered("state_in", state), seq_lens=np.ones(count, np.int32))
+            history.append(self.side.forward(now))
+            state = state_in(history[-1], "state_out")
         results = dict(history[-1])
         for name in {"logits", "values"} & set(results):
             by_step = np.stack([outputs[name] for outputs in history], 1)
@@ -128,10 +123,6 @@ class Examiner:
             "{}: {}".format(label, index): draws.sample(value, self.limit)
             for index, value in values.items()
         }
-
-
-def initial_state_arrays(state: Sequence[Any]) -> Arrays:
-    return {"state_init_{}".format(index): np.asarray(part) for index, part in enumerate(state)}
 
 
 def save(path: str, groups: Dict[str, Arrays]) -> None:

@@ -6,8 +6,8 @@ import ast
 from collections.abc import Iterator
 
 from rnn_migrate.parsing import parse_module
-from rnn_migrate.proof.records.results import SourceLine
 from rnn_migrate.proof.records.subjects import Subject
+from rnn_migrate.weights.variables import SourceLine
 
 # These have checks and notes of their own, or never ran under the scenario's algorithm either.
 CALLED_BY_RLLIB = (

@@ -9,67 +9,47 @@ from typing import Any
 
 import numpy as np
 
-from rnn_migrate.proof.checks.compare import PER_STEP, Comparison, real_rows
-from rnn_migrate.proof.records.results import Check, Divergence, SourceLine, is_large
-from rnn_migrate.proof.runners.port import BuiltPort, PortLayout, outputs_agree
+from rnn_migrate.proof.comparison import PER_STEP, Comparison, real_rows
+from rnn_migrate.proof.records.results import Check, Divergence
+from rnn_migrate.proof.runners.port import BuiltPort, PortLayout
 from rnn_migrate.proof.runners.process import JobFailure
 from rnn_migrate.proof.worker import measure
 from rnn_migrate.weights.cells import as_cell
 from rnn_migrate.weights.mapping import Link, Piece
-from rnn_migrate.weights.variables import Variable, group_by_layer, variables_from_json
+from rnn_migrate.weights.variables import SourceLine, Variable, group_by_layer
 
 FINGERPRINT_TOLERANCE = 2e-5
 INPUT_DIFFERS = "Its input already differs, so look at the ops just before it."
-METHODS = {
-    "state_init": "get_initial_state",
-    "values": "value_function",
-    "custom_loss": "custom_loss",
-    "loss gradient": "custom_loss",
-    "metric": "metrics",
-}
-# What a failure of each kind of check usually means, where inference agrees.
-USUAL_CAUSES = {
-    "state_init": "From Ray 0.7.3 on, the initial state was zeros, whatever state_init held.",
-    "gradient": "Only the gradients differ: look for a stop_gradient, or a py_func on the path.",
-    "updated": "Moving statistics change differently: check the momentum and when updates run.",
-    "initial": "The function is the same, but training starts elsewhere: check the initializer.",
-    "constrained": "Training keeps this weight in other bounds: check its constraint.",
-    "random": "Check the shape of each draw. Outside a Layer, Keras draws a fixed shape once.",
-    "py_func": "The callback gets other arguments, or never runs. Outside a Layer, Keras drops it.",
-}
 
 
 class Diagnosis:
-    def __init__(self, built: BuiltPort, wiring: PortLayout, comparison: Comparison) -> None:
-        self.built, self.wiring, self.comparison = built, wiring, comparison
-        self.old = variables_from_json(built.take.original["variables"])
+    def __init__(self, built: BuiltPort, layout: PortLayout, comparison: Comparison) -> None:
+        self.built, self.layout, self.comparison = built, layout, comparison
+        self.old = built.take.variables
 
     def explain(self, check: Check) -> Divergence:
         found = Divergence(check.framework, check.trial, check.output)
         old, new = (
             side.get(check.trial, {}) for side in (self.comparison.old, self.comparison.new)
         )
-        if check.error is not None and check.output in self.built.take.original["outputs"]:
+        if check.error is not None and check.quantity.is_output and check.case:
             _locate(found, old, new, check.tolerance or measure.TOLERANCE)
-        kind, _, name = check.output.partition(": ")
-        for variable in (variable for variable in self.old if variable.name == name):
-            self._blame(found, variable)
-        found.cause = next(
-            (text for key, text in USUAL_CAUSES.items() if kind.startswith(key)), None
-        )
-        if check.trial.startswith("training") and kind in PER_STEP:
+        if check.variable:
+            self._blame(found, check.variable)
+        found.cause = check.quantity.cause
+        if check.case == "training" and check.quantity.per_step:
             found.cause = "Only training differs: check is_training, dropout rates and batch norm."
-        if is_large(check.trial):
+        if check.is_magnified:
             found.cause = (
                 "Only large values differ: look for a clip, a cap such as relu6, or a bound."
             )
         is_keras = check.framework == self.built.framework
-        if check.error is not None and is_keras and not outputs_agree(self.comparison):
+        if check.error is not None and is_keras and not self.comparison.outputs_agree():
             found.cause = (
                 self._from_pattern(old, new) or self._from_settings() or self._from_experiments()
             )
             self._find_layer(found)
-        found.new_line = found.new_line or self._method_for(kind)
+        found.new_line = found.new_line or self._method(check.quantity.method)
         observation = self.built.take.setup.observation
         if "int" in observation.dtype and check.error and found.cause in (None, INPUT_DIFFERS):
             found.cause = (
@@ -78,10 +58,8 @@ class Diagnosis:
             )
         return found
 
-    def _method_for(self, kind: str) -> SourceLine | None:
-        """The port's method that gives this kind of output."""
+    def _method(self, name: str) -> SourceLine | None:
         port = self.built.port.for_setup(self.built.take.setup)
-        name = next((method for start, method in METHODS.items() if kind.startswith(start)), "")
         method = port.methods().get(name)
         return SourceLine(port.relative(port.path), method.lineno) if method else None
 
@@ -105,7 +83,7 @@ class Diagnosis:
         return "Padded steps and the final state differ: the RNN gets no mask from seq_lens."
 
     def _from_settings(self) -> str | None:
-        for link in self.wiring.links:
+        for link in self.layout.links:
             old, new = (
                 self.old[link.pieces[0].index].settings,
                 self.built.variables[link.index].settings,
@@ -118,19 +96,18 @@ class Diagnosis:
     def _from_experiments(self) -> str | None:
         """Rewire the port as each usual mistake would need. If it then agrees, that was it."""
         return next(
-            (cause for cause, wiring in self._mistakes() if self.built.agrees(wiring)), None
+            (cause for cause, layout in self._mistakes() if self.built.agrees(layout)), None
         )
 
     def _mistakes(self) -> Iterator[tuple[str, PortLayout]]:
-        wiring = self.wiring
-        for order in itertools.islice(
-            state_orders(self.built.state_shapes, self.built.state_shapes), 1, 8
-        ):
+        layout = self.layout
+        shapes = self.built.described.state_shapes
+        for order in itertools.islice(state_orders(shapes, shapes), 1, 8):
             swapped = (
                 "The state is {} in another order than it is {}: Keras has [h, c], TF1 (c, h)."
             )
-            yield swapped.format("returned", "taken"), replace(wiring, state_out=order)
-            yield swapped.format("taken", "returned"), replace(wiring, state_in=order)
+            yield swapped.format("returned", "taken"), replace(layout, state_out=order)
+            yield swapped.format("taken", "returned"), replace(layout, state_in=order)
         layers = [(layer, as_cell(layer)) for layer in group_by_layer(self.old)]
         lstms = [(layer, cell.units) for layer, cell in layers if cell and cell.family == "lstm"]
         lstms = [(layer, units) for layer, units in lstms if len(layer) == 2]
@@ -140,8 +117,8 @@ class Diagnosis:
         biases = {layer[1].index: layer[1].forget_bias for layer, _ in lstms}
 
         def rewired(change: Callable[[list[Piece]], Sequence[Piece]]) -> PortLayout:
-            links = [_by_gate(link, units, change) for link in wiring.links]
-            return replace(wiring, links=links)
+            links = [_by_gate(link, units, change) for link in layout.links]
+            return replace(layout, links=links)
 
         def shifted(sign: int) -> Callable[[list[Piece]], list[Piece]]:
             def shift(piece: Piece) -> Piece:
@@ -165,10 +142,10 @@ class Diagnosis:
         if known is None or self.built.framework != "tf2":
             return
         try:
-            steps = self.built.trace(self.wiring)
+            steps = self.built.trace(self.layout)
         except JobFailure:
             return
-        links = {link.index: link for link in self.wiring.links}
+        links = {link.index: link for link in self.layout.links}
         steps = [step for step in steps if step["variable"] in links]
         wrong = next((step for step in steps if not _is_among(step["output"], known)), None)
         if wrong is None:
@@ -183,16 +160,11 @@ class Diagnosis:
             found.cause = INPUT_DIFFERS
 
     def _blame(self, found: Divergence, old: Variable) -> None:
-        link = next((link for link in self.wiring.links if old.index in link.sources), None)
+        link = next((link for link in self.layout.links if old.index in link.sources), None)
         new = self.built.variables[link.index] if link else None
         name = (new or old).name.removeprefix("default_policy/")
         found.layer = name.rpartition("/")[0] or old.role
-        found.old_line, found.new_line = line_of(old), line_of(new)
-
-
-def line_of(variable: Variable | None) -> SourceLine | None:
-    site = variable.site if variable else None
-    return SourceLine(site.path, site.line) if site else None
+        found.old_line, found.new_line = old.site, new.site if new else None
 
 
 def state_orders(old: Sequence[Any], new: Sequence[Any]) -> Iterator[list[int]]:
