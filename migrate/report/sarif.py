@@ -16,6 +16,7 @@ _LEVELS = {"error": "error", "decline": "warning", "note": "note"}
 _PENDING = {
     "id": "legacy-code",
     "shortDescription": {"text": "Legacy RLlib model code that rnn-migrate can rewrite."},
+    "fullDescription": {"text": "This code does not run on current Ray, and can be rewritten."},
     "help": {"text": "Run rnn-migrate on the file."},
     "defaultConfiguration": {"level": "warning"},
 }
@@ -48,6 +49,7 @@ def _rule(id: str) -> dict[str, Any]:
         "id": code.id,
         "name": code.name,
         "shortDescription": {"text": code.summary},
+        "fullDescription": {"text": f"{code.summary} {code.advice}".strip()},
         "help": {"text": code.advice},
         "defaultConfiguration": {"level": _LEVELS[code.severity]},
     }
