@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import shlex
-import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -49,6 +47,4 @@ def report_of(prover: Prover, proofs: Sequence[Proof], settings: Thoroughness = 
     pool = prover.pool
     port_versions = next((worker.versions for worker in pool.ports.values() if worker.versions), {})
     versions = {"original": pool.legacy.versions, "port": port_versions}
-    program = Path(sys.argv[0]).name
-    command = shlex.join(["rnn-migrate" if program == "__main__.py" else program, *sys.argv[1:]])
-    return Report(tuple(proofs), pool.runtime, versions, tuple(settings.seeds), command)
+    return Report(tuple(proofs), pool.runtime, versions, tuple(settings.seeds))

@@ -35,41 +35,42 @@ def write_reports(report: Report, folder: Path) -> Path:
 
 def report_markdown(report: Report) -> str:
     lines = [f"### rnn-migrate: {verdicts.tally(report)}", ""]
-    lines += ["| Model | File | Verdict | Evidence |", "|---|---|---|---|"]
-    for proof in report.proofs:
-        name, path, summary = map(
-            _literal, (proof.name, display_path(proof.path), verdicts.summary(proof))
-        )
-        lines.append(f"| {name} | {path} | **{proof.verdict}** | {summary} |")
-    for proof in report.proofs:
-        if details := [f"- {_literal(line)}" for line in verdicts.details(proof)]:
-            lines += ["", f"**{_literal(proof.name)}**", "", *details]
+    lines += ["| Compared | File | Verdict | Evidence |", "|---|---|---|---|"]
+    findings = verdicts.all_findings(report)
+    for found in findings:
+        name, path, summary = map(_literal, (found.name, display_path(found.path), found.summary))
+        lines.append(f"| {name} | {path} | **{found.verdict}** | {summary} |")
+    for found in (found for found in findings if found.details):
+        details = [f"- {_literal(line)}" for line in found.details]
+        lines += ["", f"**{_literal(found.name)}**", "", *details]
     lines += [f"\nNot read: {_literal(line)}" for line in verdicts.skipped_files(report)]
-    lines += ["", f"Legacy runtime: {_literal(report.runtime)}. To repeat:", ""]
+    runtime = f"Legacy runtime: {_literal(report.runtime)}. " if report.runtime else ""
+    lines += ["", f"{runtime}To repeat:", ""]
     return "\n".join([*lines, f"    {' '.join(report.command.splitlines())}", ""])
 
 
 def report_junit(report: Report) -> str:
-    """A test for each model: `different` is a failure, and `unproven` an error."""
-    found = [proof.verdict for proof in report.proofs]
+    """A test for each finding: `different` is a failure, and `unproven` an error."""
     counts = {
-        "tests": len(found) + len(report.unreadable),
-        "failures": found.count("different"),
-        "errors": found.count("unproven") + len(report.unreadable),
+        "tests": len(report.verdicts) + len(report.unreadable),
+        "failures": report.verdicts.count("different"),
+        "errors": report.verdicts.count("unproven") + len(report.unreadable),
     }
     totals = {key: str(count) for key, count in counts.items()}
     root = ElementTree.Element("testsuites", totals)
     suite = ElementTree.SubElement(root, "testsuite", totals, name="rnn-migrate")
-    for proof in report.proofs:
-        path = verdicts.printable(display_path(proof.path))
-        case = ElementTree.SubElement(suite, "testcase", classname=path, name=proof.name, file=path)
-        summary = verdicts.printable(verdicts.summary(proof))
-        if proof.verdict == "equivalent":
+    for found in verdicts.all_findings(report):
+        path = verdicts.printable(display_path(found.path))
+        case = ElementTree.SubElement(
+            suite, "testcase", classname=path, name=verdicts.printable(found.name), file=path
+        )
+        summary = verdicts.printable(found.summary)
+        if found.verdict == "equivalent":
             element = ElementTree.SubElement(case, "system-out")
         else:
-            tag = "failure" if proof.verdict == "different" else "error"
-            element = ElementTree.SubElement(case, tag, type=proof.verdict, message=summary)
-        element.text = verdicts.printable("\n".join([summary, *verdicts.details(proof)]))
+            tag = "failure" if found.verdict == "different" else "error"
+            element = ElementTree.SubElement(case, tag, type=found.verdict, message=summary)
+        element.text = verdicts.printable("\n".join([summary, *found.details]))
     for line in map(verdicts.printable, verdicts.skipped_files(report)):
         case = ElementTree.SubElement(suite, "testcase", classname="unreadable", name=line)
         ElementTree.SubElement(case, "error", type="unreadable", message=line)

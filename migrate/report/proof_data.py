@@ -29,6 +29,7 @@ def report_data(report: Report) -> dict[str, Any]:
             }
             for d in report.unreadable
         ],
+        "sections": sections_data(report),
         "tool": __version__,
         "runtime": report.runtime,
         "versions": report.versions,
@@ -36,6 +37,13 @@ def report_data(report: Report) -> dict[str, Any]:
         "command": report.command,
     }
     return dict(_strict(data))
+
+
+def sections_data(report: Report) -> dict[str, list[dict[str, Any]]]:
+    return {
+        section.key: [asdict(one) | {"path": display_path(one.path)} for one in section.findings]
+        for section in report.sections
+    }
 
 
 def worst_by_output(checks: Sequence[Check]) -> dict[str, dict[str, Check]]:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 import click
 
-from rnn_migrate.proof.records.results import Divergence, Proof, Report
+from rnn_migrate.proof.records.results import Divergence, Finding, Proof, Report
 from rnn_migrate.report.findings import display_path
 
 COLOURS = {"equivalent": "green", "different": "red", "unproven": "yellow"}
@@ -17,15 +17,21 @@ _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 def format_verdicts(report: Report) -> str:
     lines = list(map(printable, skipped_files(report)))
-    for proof in report.proofs:
-        verdict = click.style(f"{proof.verdict:<11}", fg=COLOURS[proof.verdict], bold=True)
-        lines.append(verdict + printable(f"{display_path(proof.path)}: {proof.name}"))
-        lines += [f"    {printable(line)}" for line in [summary(proof), *details(proof)]]
-    if report.proofs:
-        lines.append(f"{tally(report)} (legacy runtime: {printable(report.runtime)}).")
+    for found in all_findings(report):
+        verdict = click.style(f"{found.verdict:<11}", fg=COLOURS[found.verdict], bold=True)
+        lines.append(verdict + printable(f"{display_path(found.path)}: {found.name}"))
+        lines += [f"    {printable(line)}" for line in [found.summary, *found.details]]
+    if report.verdicts:
+        runtime = f" (legacy runtime: {printable(report.runtime)})" if report.runtime else ""
+        lines.append(f"{tally(report)}{runtime}.")
     if any(proof.verdict == "equivalent" for proof in report.proofs):
         lines.append(KERAS_ADVICE)
     return "\n".join(lines)
+
+
+def all_findings(report: Report) -> list[Finding]:
+    models = [Finding(p.name, p.path, p.verdict, summary(p), [*details(p)]) for p in report.proofs]
+    return models + [found for section in report.sections for found in section.findings]
 
 
 def skipped_files(report: Report) -> list[str]:
@@ -33,7 +39,7 @@ def skipped_files(report: Report) -> list[str]:
 
 
 def tally(report: Report) -> str:
-    verdicts = [proof.verdict for proof in report.proofs]
+    verdicts = report.verdicts
     counts = [f"{verdicts.count(verdict)} {verdict}" for verdict in COLOURS if verdict in verdicts]
     return ", ".join(counts) or "Nothing was compared"
 

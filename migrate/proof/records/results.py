@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import shlex
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -113,19 +115,50 @@ class Proof:
 
 
 @dataclass(frozen=True)
+class Finding:
+    """A verdict on one thing, in words. Every format of the report can show it."""
+
+    name: str
+    path: Path
+    verdict: Verdict
+    summary: str
+    details: Sequence[str] = ()
+    table: Sequence[Sequence[str]] = ()  # its first row is the head; for the page and the JSON
+
+
+@dataclass(frozen=True)
+class Section:
+    """What was compared besides the models, such as environments or training."""
+
+    key: str  # for programs that read the JSON
+    title: str
+    findings: Sequence[Finding]
+
+
+@dataclass(frozen=True)
 class Report:
-    proofs: Sequence[Proof]
-    runtime: str  # where the originals ran
-    versions: Mapping[str, Mapping[str, str]]  # "original" and "port"
-    seeds: Sequence[int]
-    command: str
+    proofs: Sequence[Proof] = ()
+    runtime: str = ""  # where the originals ran
+    versions: Mapping[str, Mapping[str, str]] = field(default_factory=dict)  # "original", "port"
+    seeds: Sequence[int] = ()
+    command: str = field(default_factory=lambda: _command_line())
     unreadable: Sequence[Diagnostic] = ()  # old files that may hold more models
+    sections: Sequence[Section] = ()
+
+    @property
+    def verdicts(self) -> list[Verdict]:
+        further = [found.verdict for section in self.sections for found in section.findings]
+        return [proof.verdict for proof in self.proofs] + further
 
     @property
     def equivalent(self) -> bool:
         """True only if something was compared, and all of it is equivalent."""
-        verdict = worst(proof.verdict for proof in self.proofs)
-        return verdict == "equivalent" and not self.unreadable
+        return worst(self.verdicts) == "equivalent" and not self.unreadable
+
+
+def _command_line() -> str:
+    program = Path(sys.argv[0]).name
+    return shlex.join(["rnn-migrate" if program == "__main__.py" else program, *sys.argv[1:]])
 
 
 def worst(verdicts: Iterable[Verdict]) -> Verdict:
