@@ -51,6 +51,7 @@ def _events(env: Any, is_old: bool, seed: int, steps: int) -> Iterator[Event]:
     for step in range(steps):
         if obs is None:
             obs, ended = env.reset() if is_old else env.reset(seed=None if step else seed)[0], {}
+            yield "episode", []
             yield from _values("reset", obs)
         if is_multi_agent:
             action: Any = {name: _action(space, rng) for name in obs if not ended.get(name)}
