@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -18,7 +18,7 @@ from rnn_migrate.project.tree import Tree
 if TYPE_CHECKING:
     from rnn_migrate.analysis.inventory import Outcome
     from rnn_migrate.project.writing import Edit
-    from rnn_migrate.proof.records.results import Proof, Report
+    from rnn_migrate.proof.records.results import Proof, Report, Section
     from rnn_migrate.rewrite.plan import Plan
 
     Prove = Callable[[Tree, Request, Plan], Report]
@@ -116,10 +116,12 @@ def _proven(tree: Tree, request: Request, plan: Plan, prove: Prove) -> tuple[Pla
     proofs: dict[tuple[Path, str], Proof] = {}
     withheld = dict(request.withheld or {})
     proven_groups: Sequence[Mapping[Path, str]] = []
-    while _migrated(plan) and any(group not in proven_groups for group in plan.changes):
+    differing: list[Section] = []
+    while _has_subjects(plan) and any(group not in proven_groups for group in plan.changes):
         report = prove(tree, request, plan)
+        sections = report.sections or differing
         proofs |= {(proof.path, proof.name): proof for proof in report.proofs}
-        report = replace(report, proofs=tuple(proofs.values()))
+        report = replace(report, proofs=tuple(proofs.values()), sections=sections)
         failed = _not_proven(plan, report)
         if failed.keys() & withheld.keys():
             raise AssertionError("the rewrite migrated a class that was withheld")
@@ -128,7 +130,24 @@ def _proven(tree: Tree, request: Request, plan: Plan, prove: Prove) -> tuple[Pla
             withheld |= failed
             request = replace(request, withheld=dict(withheld))
             plan = plan_rewrite(tree, request)
-    return plan, report
+        elif not differing and any(_differences(sections)):
+            differing, request = list(sections), replace(request, models_only=True)
+            plan = plan_rewrite(tree, request)
+    plan = replace(plan, diagnostics=[*plan.diagnostics, *_differences(differing)])
+    return plan, report if report and report.verdicts else None
+
+
+def _has_subjects(plan: Plan) -> bool:
+    return plan.covers_project or bool(_migrated(plan))
+
+
+def _differences(sections: Iterable[Section]) -> Iterator[Diagnostic]:
+    from rnn_migrate.rules.codes import NOT_PROVEN
+
+    for found in (found for section in sections for found in section.findings):
+        if found.verdict == "different":
+            message = f"{found.name} would differ, so only models are migrated: {found.summary}"
+            yield Diagnostic(found.path, 1, 1, NOT_PROVEN, message)
 
 
 def _migrated(plan: Plan) -> list[Outcome]:

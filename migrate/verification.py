@@ -9,22 +9,27 @@ from pathlib import Path
 from typing import Any
 
 from rnn_migrate.analysis.inventory import Request, Sources
+from rnn_migrate.analysis.project_view import ProjectView
+from rnn_migrate.analysis.workspace import Workspace
 from rnn_migrate.diagnostics import Diagnostic
 from rnn_migrate.errors import MigrateError
 from rnn_migrate.knowledge.releases import RayVersion
 from rnn_migrate.project.tree import open_tree
+from rnn_migrate.proof.environments import compare_environments
 from rnn_migrate.proof.history import export_revision
 from rnn_migrate.proof.prover import Prover
 from rnn_migrate.proof.records.recording import Recording, save_recordings
 from rnn_migrate.proof.records.results import Report
 from rnn_migrate.proof.records.settings import DEFAULT_SEEDS, DEFAULT_TIMEOUT, Thoroughness
 from rnn_migrate.proof.records.subjects import Subject, find_subjects, subject_for
+from rnn_migrate.proof.records.versions import ProjectVersion, as_it_stands
 from rnn_migrate.proof.verify import verify_recording, verify_subjects
 from rnn_migrate.rewrite.plan import Plan
 from rnn_migrate.scenario.load import load_scenarios
 from rnn_migrate.scenario.record import Scenario
 
 Progress = Callable[[str], None] | None
+PROJECT_CHECKS = (compare_environments,)
 
 
 @dataclass(frozen=True)
@@ -51,8 +56,13 @@ def compare(job: Job, progress: Progress = None) -> Report:
     with Prover(job.legacy_python, job.timeout, progress, torch=False) as prover:
         if not _is_recording(job.old):
             unreadable: list[Diagnostic] = []
-            report = verify_subjects(prover, _subjects(job, prover, unreadable), settings)
-            return replace(report, unreadable=unreadable)
+            old = _old_path(job, prover)
+            report = verify_subjects(prover, _subjects(job, old, unreadable), settings)
+            versions = (as_it_stands(path) for path in (old, job.new))
+            report = _with_sections(replace(report, unreadable=unreadable), prover, *versions)
+            if not report.verdicts and not unreadable:
+                raise _nothing_to_compare(job)
+            return report
         if job != Job(job.old, job.new, timeout=job.timeout):
             raise MigrateError(f"{job.old} is a recording: its options were set when it was made.")
         return verify_recording(prover, job.old, job.new)
@@ -62,7 +72,9 @@ def record(job: Job, file: Path, progress: Progress = None) -> list[Recording]:
     """With a real old environment, this needs nothing of the `verify` extra."""
     with Prover(job.legacy_python, job.timeout, progress) as prover:
         settings = _settings(job.seeds)
-        recordings = [prover.record(subject, settings) for subject in _subjects(job, prover)]
+        if not (subjects := _subjects(job, _old_path(job, prover))):
+            raise _nothing_to_compare(job)
+        recordings = [prover.record(subject, settings) for subject in subjects]
         save_recordings(recordings, file)
     return recordings
 
@@ -77,7 +89,21 @@ def verify_plan(
 ) -> Report:
     """Prove the plan's migrated classes against its text, which is not written anywhere."""
     with Prover(legacy_python, progress=progress, torch=False) as prover:
-        return verify_subjects(prover, subjects_of_plan(sources, request, plan), _settings())
+        report = verify_subjects(prover, subjects_of_plan(sources, request, plan), _settings())
+        changes = {path: text for group in plan.changes for path, text in group.items()}
+        files = list(dict.fromkeys([*request.files, *request.other_files, *changes]))
+        old, new = (
+            ProjectVersion(ProjectView(Workspace(sources), texts), sources.root, files)
+            for texts in ({}, changes)
+        )
+        return _with_sections(report, prover, old, new) if plan.covers_project else report
+
+
+def _with_sections(
+    report: Report, prover: Prover, old: ProjectVersion, new: ProjectVersion
+) -> Report:
+    sections = [check(prover, old, new) for check in PROJECT_CHECKS]
+    return replace(report, sections=[*report.sections, *(s for s in sections if s.findings)])
 
 
 def subjects_of_plan(sources: Sources, request: Request, plan: Plan) -> list[Subject]:
@@ -105,15 +131,21 @@ def _is_recording(path: Path) -> bool:
     return path.is_file() and (path.suffix == ".zip" or zipfile.is_zipfile(path))
 
 
-def _subjects(
-    job: Job, prover: Prover, unreadable: list[Diagnostic] | None = None
-) -> list[Subject]:
+def _old_path(job: Job, prover: Prover) -> Path:
+    if job.against:
+        return export_revision(job.against, job.old, prover.pool.new_path(""))
+    return job.old
+
+
+def _nothing_to_compare(job: Job) -> MigrateError:
+    where = f"{job.old} at {job.against}" if job.against else job.old
+    return MigrateError(f"there is no legacy model in {where}, so nothing was compared.")
+
+
+def _subjects(job: Job, old: Path, unreadable: list[Diagnostic] | None = None) -> list[Subject]:
     # Settings are likelier to have been written for the migration than to predate it.
     both = [open_tree([path]).settings for path in (job.new, job.old) if path]
     settings = next((one for one in both if one.folder), both[0])
-    old = (
-        export_revision(job.against, job.old, prover.pool.new_path("")) if job.against else job.old
-    )
     subjects = find_subjects(
         old,
         job.new,
@@ -123,9 +155,6 @@ def _subjects(
         job.use_lstm or settings.use_lstm,
         unreadable,
     )
-    if not subjects and not unreadable:
-        where = f"{job.old} at {job.against}" if job.against else job.old
-        raise MigrateError(f"there is no legacy model in {where}, so nothing was compared.")
     if job.against:  # The copy is gone by the time that anyone reads the report.
         shown = [job.old.resolve() / s.model.path.relative_to(old) for s in subjects]
         subjects = [replace(s, shown_as=path) for s, path in zip(subjects, shown, strict=True)]

@@ -84,7 +84,9 @@ class _Comparer:
                 return "unproven", f"the original could not be stepped: {failure}"
         return "unproven", reason
 
-    def _compare(self, cls: Definition, port: Definition, made: Construction) -> tuple[Verdict, str]:
+    def _compare(
+        self, cls: Definition, port: Definition, made: Construction
+    ) -> tuple[Verdict, str]:
         episodes = 0
         for seed in SEEDS:
             expected, files = self._play(self.pool.legacy, self.old, cls, made, seed)
@@ -94,8 +96,13 @@ class _Comparer:
                 is_missing = "ModuleNotFoundError" in str(failure)
                 return "unproven" if is_missing else "different", f"the new one fails: {failure}"
             if difference := _first_difference(expected, got):
-                if _first_difference(expected, self._play(self.pool.legacy, self.old, cls, made, seed)[0]):
-                    return "unproven", "the original gives other numbers each time, whatever the seed"
+                if _first_difference(
+                    expected, self._play(self.pool.legacy, self.old, cls, made, seed)[0]
+                ):
+                    return (
+                        "unproven",
+                        "the original gives other numbers each time, whatever the seed",
+                    )
                 if not self.pool.embedded and self._uses_stock_tasks(files):
                     return "unproven", "gym's own tasks draw other random numbers in gymnasium"
                 return "different", f"with seed {seed}, {difference}"
@@ -106,16 +113,15 @@ class _Comparer:
     def _play(
         self, worker: Worker, side: ProjectVersion, cls: Definition, made: Construction, seed: int
     ) -> tuple[list[Event], list[str]]:
-        with worker.lock:
-            played = worker.call(
-                "episodes:play",
-                self.pool.timeout,
-                target=side.reference(cls).for_loading(),
-                arguments=made.arguments,
-                inner=made.inner,
-                seed=seed,
-                steps=STEPS,
-            )
+        played = worker.call(
+            "episodes:play",
+            self.pool.timeout,
+            target=side.reference(cls).for_loading(),
+            arguments=made.arguments,
+            inner=made.inner,
+            seed=seed,
+            steps=STEPS,
+        )
         return played["events"], played["files"]
 
     def _guesses(self, env: EnvironmentClass) -> Iterator[Construction]:
@@ -142,7 +148,9 @@ class _Comparer:
 
 def _first_difference(expected: Sequence[Event], got: Sequence[Event]) -> str | None:
     step = 0
-    for (name, numbers), (other, others) in itertools.zip_longest(expected, got, fillvalue=("nothing", [])):
+    for (name, numbers), (other, others) in itertools.zip_longest(
+        expected, got, fillvalue=("nothing", [])
+    ):
         step += name.startswith("step ")
         if name != other:
             return f"at step {step} the original has `{name}` and the new one `{other}`"

@@ -133,6 +133,8 @@ class Section:
     key: str  # for programs that read the JSON
     title: str
     findings: Sequence[Finding]
+    # What cannot be run here, such as a simulator, is shown and does not fail the run.
+    is_optional: bool = False
 
 
 @dataclass(frozen=True)
@@ -153,7 +155,13 @@ class Report:
     @property
     def equivalent(self) -> bool:
         """True only if something was compared, and all of it is equivalent."""
-        return worst(self.verdicts) == "equivalent" and not self.unreadable
+        decisive = [proof.verdict for proof in self.proofs] + [
+            found.verdict
+            for section in self.sections
+            for found in section.findings
+            if found.verdict != "unproven" or not section.is_optional
+        ]
+        return worst(decisive) == "equivalent" and not self.unreadable
 
 
 def _command_line() -> str:

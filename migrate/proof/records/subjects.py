@@ -85,9 +85,12 @@ class ClassRef:
         return replace(self, name=name)
 
     def for_worker(self, setup: Setup) -> dict[str, Any]:
+        return self.for_loading() | {"arguments": setup.arguments}
+
+    def for_loading(self) -> dict[str, Any]:
         above = [f for f in self.path.parents if self.project and f.is_relative_to(self.project)]
         roots = list(dict.fromkeys([self.root, self.path.parent, *above]))
-        return asdict(self) | {"roots": roots, "arguments": setup.arguments}
+        return asdict(self) | {"roots": roots}
 
 
 @dataclass(frozen=True)

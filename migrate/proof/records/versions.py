@@ -8,7 +8,8 @@ from pathlib import Path
 
 from rnn_migrate.analysis.project_view import Definition, ProjectView
 from rnn_migrate.analysis.source_text import PythonFile
-from rnn_migrate.analysis.workspace import module_name
+from rnn_migrate.analysis.workspace import Workspace, module_name
+from rnn_migrate.project.tree import open_tree
 from rnn_migrate.proof.records.subjects import ClassRef
 
 
@@ -34,4 +35,12 @@ class ProjectVersion:
         root = workspace.import_root(path)
         overlay = {str(file): text for file, text in self.view.changes.items()}
         name = self.place(cls)[1]
-        return ClassRef(path, root, module_name(path, root), name, None, overlay, workspace.sources.root)
+        return ClassRef(
+            path, root, module_name(path, root), name, None, overlay, workspace.sources.root
+        )
+
+
+def as_it_stands(path: Path) -> ProjectVersion:
+    tree = open_tree([path])
+    files = [*tree.requested, *tree.requested_others]
+    return ProjectVersion(ProjectView(Workspace(tree)), tree.base, files)
