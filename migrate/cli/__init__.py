@@ -5,6 +5,7 @@ from __future__ import annotations
 import atexit
 import gc
 import io
+import signal
 import sys
 from importlib import import_module
 from typing import Any
@@ -62,6 +63,9 @@ class _Commands(click.Group):
 @click.version_option(__version__, message="rnn-migrate %(version)s")
 def main() -> None:
     """Rewrite legacy RLlib models as ModelV2 classes, and prove them equivalent."""
+    # Leaving by an exception removes temporary folders and half-written output.
+    before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    click.get_current_context().call_on_close(lambda: signal.signal(signal.SIGTERM, before))
     atexit.register(gc.freeze)  # Python would otherwise take every syntax tree apart on leaving.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):

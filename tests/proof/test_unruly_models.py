@@ -70,7 +70,7 @@ def test_a_port_that_raises_is_unproven_with_its_line(prover, tmp_path, statemen
     assert f"(model.py:{line_of(port, statement)})" in proof.reason
 
 
-@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_no_process_outlives_the_command(legacy_python, tmp_path, ending):
     write_project(tmp_path, unruly(HOLDS_THE_LOCK))
     arguments = ["old", "--record", "x.zip", "--legacy-python", legacy_python("0.7.7")]
@@ -85,6 +85,7 @@ def test_no_process_outlives_the_command(legacy_python, tmp_path, ending):
         time.sleep(0.1)
     command.send_signal(ending)
     assert command.wait(60) != 0
+    assert ending == signal.SIGKILL or not list(tmp_path.glob("rnn-migrate-*"))
     assert_all_gone(tmp_path)
 
 
