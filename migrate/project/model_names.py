@@ -1,4 +1,4 @@
-"""Catches a scenario that misspells the name of its model."""
+"""Catches a scenario that names no class of the project."""
 
 from __future__ import annotations
 
@@ -17,18 +17,19 @@ def check_model_names(
     tree: Tree, scenarios: Sequence[Scenario], models: Sequence[LegacyModel]
 ) -> None:
     """A mistyped name would lose the scenario's Ray version and spaces without a word."""
-    uncovered = [m for m in models if not any(s.matches(m.path, m.name) for s in scenarios)]
-    for scenario in scenarios if uncovered else ():
+    for scenario in (scenario for scenario in scenarios if scenario.model):
         if any(scenario.matches(model.path, model.name) for model in models):
             continue
+        # The class may have been migrated already, or lie in a file that was not asked for.
         name = scenario.model.rpartition(":")[2]
-        meant = closest(name, [model.name for model in uncovered], likeness=0.75)
         files = [path for path in tree.python_files() if scenario.matches(path, name)]
-        if meant and not any(_defines(tree, p, name) for p in files):
-            raise MigrateError(
-                f"a scenario names {scenario.model!r}, which is not here. "
-                f"Did you mean {meant!r}, in {next(m.path for m in uncovered if m.name == meant)}?"
-            )
+        if any(_defines(tree, path, n) for path in files for n in (name, scenario.new_model) if n):
+            continue
+        known = {known: m for m in models for known in (m.name, *m.registered_as)}
+        hint = "Name the class, not what it is registered as."
+        if meant := closest(name, known, likeness=0.75):
+            hint = f"Did you mean {known[meant].name!r}, in {known[meant].path}?"
+        raise MigrateError(f"a scenario names {scenario.model!r}, which is not here. {hint}")
 
 
 def _defines(tree: Tree, path: Path, name: str) -> bool:
