@@ -40,12 +40,13 @@ def unrun_lines(subject: Subject, ran: set[tuple[str, int]]) -> list[SourceLine]
 
 def uncalled_methods(subject: Subject, ran: set[tuple[str, int]]) -> list[str]:
     """Public methods that only the user's own policy calls, such as a central critic."""
-    path = subject.old.relative(subject.old.path)
     return [
         name
-        for name, method in subject.old.methods().items()
+        for name, (path, method) in subject.old.methods().items()
         if not name.startswith("_") and name not in CALLED_BY_RLLIB
-        if not any((path, n) in ran for n in range(method.lineno, (method.end_lineno or 0) + 1))
+        if ran.isdisjoint(
+            (subject.old.relative(path), getattr(n, "lineno", 0)) for n in ast.walk(method)
+        )
     ]
 
 

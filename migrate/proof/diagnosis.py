@@ -60,8 +60,8 @@ class Diagnosis:
 
     def _method(self, name: str) -> SourceLine | None:
         port = self.built.port.for_setup(self.built.take.setup)
-        method = port.methods().get(name)
-        return SourceLine(port.relative(port.path), method.lineno) if method else None
+        found = port.methods().get(name)
+        return SourceLine(port.relative(found[0]), found[1].lineno) if found else None
 
     def _from_pattern(self, old: dict[str, Any], new: dict[str, Any]) -> str | None:
         states = [name for name in old if name.startswith("state_out")]

@@ -41,6 +41,8 @@ class Judge:
         self.trials = [trial for trial in take.trials if trial.key in self.old]
         self.files: set[str] = set()
         self.failing_imports: list[str] = []
+        self.unasked: Sequence[str] = ()
+        self.refusal = ""  # what the port's constructor raised, if a ValueError
         self._layout: PortLayout
         self._shapes: list[tuple[int, ...]] = []
 
@@ -73,16 +75,23 @@ class Judge:
                 f"The port keeps its state in another order: {list(order)} are its places "
                 "for the original's tensors. Saved states must be reordered."
             )
+        for column in self.unasked:
+            yield (
+                f"The port reads `{column}` without a view requirement for it. RLlib's samplers "
+                "supply it all the same, but a call with observations alone fails."
+            )
         yield from (f"The module still does not import: {f}." for f in self.failing_imports[:3])
 
     def _examine(self, framework: str) -> None:
         try:
             built = BuiltPort(self.pool, framework, self.port, self.take, self.old)
         except JobFailure as failure:
+            self.refusal = failure.message_of("ValueError")
             raise Ruling(
                 "unproven", f"the port does not build under {framework}: {failure}"
             ) from None
         self.files.update(built.described.files)
+        self.unasked = built.described.unasked
         try:
             is_first = framework == self.settings.frameworks[0]
             self._compare(built, self._pair(built) if is_first else None)

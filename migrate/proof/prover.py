@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from rnn_migrate.errors import MigrateError
-from rnn_migrate.proof.records.recording import Recording
+from rnn_migrate.proof.records.recording import Recording, Take
 from rnn_migrate.proof.records.results import Proof, Run, worst
 from rnn_migrate.proof.records.settings import DEFAULT_TIMEOUT, Thoroughness
 from rnn_migrate.proof.records.subjects import ClassRef, Subject
@@ -135,7 +135,11 @@ class Prover:
         for take in recording.takes:
             self._progress(f"Comparing {proof.name}: {take.label}")
             judge = Judge(self.pool, take, port, settings)
-            proof.runs.append(run := judge.decide())
+            run = judge.decide()
+            if take.is_branch and _is_refused(take, recording, port, judge.refusal):
+                proof.not_checked.append(f"{take.title}: the port serves no such config.")
+                continue
+            proof.runs.append(run)
             files |= judge.files
             proof.not_checked += judge.not_checked()
             proof.warnings += judge.warnings()
@@ -160,6 +164,18 @@ def _missing_port(port: ClassRef | None, name: str) -> str | None:
     if methods & {"_build_layers", "_build_layers_v2"} and not methods & {"forward", "forward_rnn"}:
         return "the class has not been migrated"
     return None
+
+
+def _is_refused(branch: Take, recording: Recording, port: ClassRef, refusal: str) -> bool:
+    """A port may serve only what its project sets, provided that it refuses the rest by name."""
+    config, flipped = branch.setup.todays_config(), set()
+    for take in (take for take in recording.takes if not take.is_branch):
+        given = take.setup.todays_config()
+        flipped |= {key for key in config | given if bool(config.get(key)) != bool(given.get(key))}
+        if take.setup.config.get("use_lstm") and not branch.original.state_shapes:
+            if port.for_setup(branch.setup).carries_state():
+                return True  # The LSTM that `use_lstm` stacked has become part of the class.
+    return any(key in refusal for key in flipped)
 
 
 def _add_sources(

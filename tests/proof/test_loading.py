@@ -60,6 +60,13 @@ def test_helpers_in_other_scripts_and_star_imports(prover, tmp_path):
     assert prover.prove(subject_in(tmp_path, original), QUICK).verdict == "equivalent"
 
 
+def test_a_relative_import_in_a_folder_that_is_no_package(prover, tmp_path):
+    subject = subject_in(tmp_path, port="from .sizes import WIDTH\n" + PORT.replace("(7", "(WIDTH"))
+    (tmp_path / "new/sizes.py").write_text("WIDTH = 7\n")
+    proof = prover.prove(subject, replace(QUICK, long=False, training=False))
+    assert (proof.verdict, proof.warnings) == ("equivalent", []), proof.reason
+
+
 def test_a_class_in_a_factory_takes_its_arguments_from_the_scenario(prover, tmp_path):
     head, _, body = edited(ORIGINAL, ("obs, 7", "obs, width + extra")).partition("class ")
     body = "".join(f"    {line}" for line in f"class {body}".splitlines(keepends=True))

@@ -36,6 +36,10 @@ class Take:
     trained: Path | None = None
     is_branch: bool = False  # The setup is a scenario's with one switch flipped.
 
+    @property
+    def title(self) -> str:
+        return self.label[0].upper() + self.label[1:]
+
     @cached_property
     def variables(self) -> Sequence[Variable]:
         return variables_from_json(self.original.variables)

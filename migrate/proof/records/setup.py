@@ -6,13 +6,19 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
-from rnn_migrate.knowledge.releases import FIRST_WRAPPING_RELEASE, RayVersion
+from rnn_migrate.knowledge.releases import (
+    MOVED_TO_CUSTOM_OPTIONS,
+    RENAMED_MODEL_KEYS,
+    RayVersion,
+    has_custom_model_config,
+    wraps_modelv1,
+)
 from rnn_migrate.scenario.spaces import Space, parse_space
 
 OPTION_TABLES = ("custom_options", "custom_model_config")
 # Old keys that today's config does not have, or that the catalog fills in.
-_GONE = ("custom_model", "custom_options", "state_shape", "lstm_use_prev_action_reward")
-_RENAMED_OPTIONS: RayVersion = (0, 8, 6)
+_GONE = ("custom_model", *MOVED_TO_CUSTOM_OPTIONS, *RENAMED_MODEL_KEYS)
+_PREVIOUS_STEP = "lstm_use_prev_action_reward"
 
 
 @dataclass(frozen=True)
@@ -36,7 +42,7 @@ class Setup:
 
     @property
     def wraps(self) -> bool:
-        return self.ray >= FIRST_WRAPPING_RELEASE
+        return wraps_modelv1(self.ray)
 
     @property
     def options(self) -> dict[str, Any]:
@@ -44,7 +50,7 @@ class Setup:
 
     def with_options(self, options: Mapping[str, Any]) -> Setup:
         """Under each name that the release had for the table, since models read either."""
-        if self.ray >= _RENAMED_OPTIONS or OPTION_TABLES[1] in self.config:
+        if has_custom_model_config(self.ray) or OPTION_TABLES[1] in self.config:
             return self.with_config(**dict.fromkeys(OPTION_TABLES, options))
         return self.with_config(custom_options=options) if options else self
 
@@ -55,13 +61,9 @@ class Setup:
         options = self.options
         if self.reads_state_shape and "state_shape" in old:
             options["state_shape"] = old["state_shape"]
-        previous = bool(old.get("lstm_use_prev_action_reward"))
-        return config | {
-            "custom_model_config": options,
-            "lstm_use_prev_action": previous,
-            "lstm_use_prev_reward": previous,
-            "use_lstm": wrapped,
-        }
+        both = bool(old.get(_PREVIOUS_STEP))
+        previous = {key: bool(old.get(key, both)) for key in RENAMED_MODEL_KEYS[_PREVIOUS_STEP]}
+        return config | {"custom_model_config": options, **previous, "use_lstm": wrapped}
 
     def for_worker(self) -> dict[str, Any]:
         return asdict(self) | {"wraps": self.wraps}

@@ -53,26 +53,48 @@ class ClassRef:
         # Only where a path starts: "/app/" is also inside "/app/src/app/model.py".
         return re.sub(rf"(?<![\w./\\-]){re.escape(prefix)}", "", data)
 
-    def classes(self) -> dict[str, ast.ClassDef]:
+    def statements(self, path: Path) -> list[ast.AST]:
         try:
-            nodes = ast.walk(parse_module(self.read(self.path)))
+            return list(ast.walk(parse_module(self.read(path))))
         except (OSError, SyntaxError, ValueError):
-            return {}  # The worker will meet the same error, and tell its line.
-        return {node.name: node for node in nodes if isinstance(node, ast.ClassDef)}
+            return []  # The worker will meet the same error, and tell its line.
 
-    def methods(self) -> dict[str, ast.FunctionDef]:
-        """The class's own, and those that it inherits within its file."""
-        classes, names = self.classes(), [self.name]
-        found: dict[str, ast.FunctionDef] = {}
-        for name in names:
-            if node := classes.pop(name, None):
-                found = {f.name: f for f in node.body if isinstance(f, ast.FunctionDef)} | found
-                names += map(ast.unparse, node.bases)
+    def classes(self) -> dict[str, ast.ClassDef]:
+        return {n.name: n for n in self.statements(self.path) if isinstance(n, ast.ClassDef)}
+
+    def lineage(self) -> list[tuple[Path, ast.ClassDef]]:
+        """The class, and those above it that the project defines, each with its file."""
+        wanted, found = [(self.path, self.name)], []
+        for path, name in wanted:
+            for node in self.statements(path):
+                above = []
+                if isinstance(node, ast.ClassDef) and node.name == name:
+                    found.append((path, node))
+                    above = [(path, ast.unparse(base)) for base in node.bases]
+                elif isinstance(node, ast.ImportFrom):
+                    names = [a.name for a in node.names if (a.asname or a.name) == name]
+                    above = [(file, n) for n in names for file in self._files_of(node, path)]
+                wanted += [entry for entry in above if entry not in wanted]
         return found
+
+    def methods(self) -> dict[str, tuple[Path, ast.FunctionDef]]:
+        """The class's own and those that it inherits in the project, each with its file."""
+        members = [(path, node) for path, cls in reversed(self.lineage()) for node in cls.body]
+        return {f.name: (path, f) for path, f in members if isinstance(f, ast.FunctionDef)}
+
+    def _files_of(self, statement: ast.ImportFrom, importer: Path) -> list[Path]:
+        folders = importer.parents[statement.level - 1 : statement.level] or self._roots()
+        stems = [Path(folder, *(statement.module or "").split(".")) for folder in folders]
+        files = [file for stem in stems for file in (Path(f"{stem}.py"), stem / "__init__.py")]
+        return [file for file in files if str(file) in self.overlay or file.is_file()][:1]
+
+    def _roots(self) -> list[Path]:
+        above = [f for f in self.path.parents if self.project and f.is_relative_to(self.project)]
+        return list(dict.fromkeys([self.root, self.path.parent, *above]))
 
     def carries_state(self) -> bool:
         initial = self.methods().get("get_initial_state")
-        return initial is not None and ast.unparse(initial.body[-1]) != "return []"
+        return initial is not None and ast.unparse(initial[1].body[-1]) != "return []"
 
     def for_setup(self, setup: Setup) -> ClassRef:
         """Under `use_lstm`, the recurrent subclass that was generated, if there is one."""
@@ -88,9 +110,14 @@ class ClassRef:
         return self.for_loading() | {"arguments": setup.arguments}
 
     def for_loading(self) -> dict[str, Any]:
-        above = [f for f in self.path.parents if self.project and f.is_relative_to(self.project)]
-        roots = list(dict.fromkeys([self.root, self.path.parent, *above]))
-        return asdict(self) | {"roots": roots}
+        """A relative import shows that the folders above are packages, `__init__.py` or not."""
+        top = [node for node in self.statements(self.path) if getattr(node, "col_offset", 1) == 0]
+        depth = max((node.level for node in top if isinstance(node, ast.ImportFrom)), default=0)
+        root, module = self.root, self.module
+        for _ in range(depth - len(self.path.parent.parts) + len(root.parts)):
+            root, module = root.parent, f"{root.name}.{module}"
+        roots = list(dict.fromkeys([*self._roots(), root]))
+        return asdict(self) | {"module": module, "roots": roots}
 
 
 @dataclass(frozen=True)

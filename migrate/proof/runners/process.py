@@ -41,6 +41,11 @@ _LIBRARY = re.compile(r"[/\\](site-packages|dist-packages|lib[/\\]python[\d.]+)[
 class JobFailure(Exception):
     """The user's code raised, hung, crashed or flooded its output."""
 
+    def message_of(self, kind: str) -> str:
+        """The message of the exception that it raised, if that is of this kind."""
+        cause = self.args[0]
+        return cause.message if isinstance(cause, Failure) and cause.kind == kind else ""
+
 
 class Worker:
     """Hold `lock` across calls that build on each other."""

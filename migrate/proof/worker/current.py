@@ -3,7 +3,7 @@
 import collections
 import contextlib
 import gc
-from typing import Any, Callable, Dict, List, Sequence
+from typing import Any, Callable, Dict, List, Sequence, Set
 
 import numpy as np
 
@@ -14,6 +14,14 @@ from rnn_migrate.proof.worker.runner import COLUMNS, Arrays, Runner, numbered, s
 from rnn_migrate.proof.worker.trials import Examiner
 from rnn_migrate.proof.worker.variables import VariableLog
 
+# The columns that today's policies feed to `custom_loss` unless a view requirement asks for more.
+# Others are either missing, or there as the graph is built and never fed.
+_ALWAYS_FED = ("obs", "actions", "rewards", "terminateds", "action_dist_inputs")
+LOSS_COLUMNS = {
+    "PPO": (*_ALWAYS_FED, "action_logp", "advantages", "value_targets"),
+    "IMPALA": (*_ALWAYS_FED, "action_logp"),
+    "APPO": _ALWAYS_FED,
+}
 TRACED_STEPS = 100  # From this length on, tracing is faster than stepping in Python.
 
 
@@ -31,7 +39,8 @@ class Port(Runner):
         self.project, self.model_class = project, project.load_class()
         if not issubclass(self.model_class, ModelV2):
             raise TypeError(f"{project.target['name']} is not a ModelV2 class")
-        self.catalog = ModelCatalog
+        self.catalog, self.algorithm = ModelCatalog, setup["algorithm"]
+        self.columns_read: Set[str] = set()
         self.config = {**MODEL_DEFAULTS, **setup["config"], "custom_model": self.model_class}
         if self.config.get("custom_action_dist"):
             self.project.run_registrations()
@@ -58,6 +67,7 @@ class Port(Runner):
 
         batch = SampleBatch({key: inputs[key] for key in COLUMNS}, _is_training=training)
         logits, state = self.model(batch, state_in(inputs), inputs["seq_lens"])
+        self.columns_read |= batch.accessed_keys & set(COLUMNS)
         outputs = {"logits": logits, **numbered("state_out", state)}
         try:
             return {**outputs, "values": self.model.value_function()}
@@ -80,7 +90,8 @@ class Port(Runner):
             if key in COLUMNS or key.startswith("state_in_")
         }
         twice = [index for index, own in enumerate(self.log.variables) if trained[id(own)] > 1]
-        return Description(variables, self.state_shapes(), views=views, listed_twice=twice)
+        unasked = sorted(self.columns_read - set(views))
+        return Description(variables, self.state_shapes(), (), views, unasked, twice)
 
     def keeps_layers(self) -> bool:
         return kept_layers.keeps_layers(self.model_class, self.project)
@@ -112,6 +123,10 @@ class GraphPort(Port, graph.GraphModel):
         with self.session.graph.as_default(), self.session.as_default():
             loss = graph.stand_in_loss(tf, self.outputs["logits"])
             batch = graph.loss_inputs(tf, self.inputs, self.outputs)
+            fed = {*LOSS_COLUMNS.get(self.algorithm, LOSS_COLUMNS["PPO"]), *self.columns_read}
+            fed |= {*self.model.view_requirements, *numbered("state_in", state_in(batch))}
+            fed |= {"seq_lens"} if state_in(batch) else set()
+            batch = {key: column for key, column in batch.items() if key in fed}
             losses = tf.nest.flatten(self.model.custom_loss([loss], batch))
             # RLlib gives each optimizer one entry of the list, and PPO has one optimizer.
             self.keep_losses(losses[0], self.model.metrics())

@@ -46,9 +46,10 @@ def stand_in_loss(tf: Any, logits: Any) -> Any:
 
 
 def loss_inputs(tf: Any, inputs: Arrays, outputs: Arrays) -> Arrays:
-    """A train batch with PPO's columns, each a different function of the inputs."""
+    """A train batch with the columns of every era, each a different function of the inputs."""
     new_obs = tf.cast(inputs["obs"], tf.float32) * 0.5
     batch = dict(inputs, new_obs=new_obs, dones=inputs["prev_rewards"] > 1)
+    batch["terminateds"] = batch["dones"]
     for number, key in enumerate(("rewards", "advantages", "value_targets", "vf_preds"), 1):
         batch[key] = tf.sin(inputs["prev_rewards"] * number)
     batch["action_logp"] = -tf.abs(inputs["prev_rewards"])

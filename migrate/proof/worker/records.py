@@ -42,6 +42,7 @@ class Description(NamedTuple):
     files: Sequence[str] = ()  # the user's, that were loaded
     # Of a port.
     views: Mapping[str, str] = {}  # from where in an episode it takes each input
+    unasked: Sequence[str] = ()  # inputs that it reads, though they are not among those
     listed_twice: Sequence[int] = ()  # among the trainable variables
     # Of an original.
     outputs: Sequence[str] = ()
