@@ -7,6 +7,8 @@ from rnn_migrate.scenario.load import load_scenarios
 from rnn_migrate.scenario.spaces import Space, parse_space
 from rnn_migrate.scenario.versions import parse_version
 
+from .support import LEGACY
+
 BOX = Space("Box", shape=(2,), low=-1, high=1)
 TWO = Space("Discrete", sizes=(2,))
 SCENARIO = '[[scenario]]\nmodel = "Net"\nray = "0.7.3"\nobservation = "Box(-1, 1, (2,))"\n'
@@ -118,3 +120,14 @@ def test_a_model_may_read_config_keys_of_its_own(write):
 def test_data_paths_start_at_the_scenario_file(write, tmp_path):
     (scenario,) = load_scenarios(write("deep/s.toml", SCENARIO + 'rollouts = "a.npz"'))
     assert scenario.rollouts == (tmp_path / "deep/a.npz",)
+
+
+@pytest.mark.parametrize(
+    ("name", "hint"), [("remembering", "Did you mean 'MemoryPolicy'"), ("Other", "Name the class")]
+)
+def test_a_scenario_that_names_no_class_stops_the_run(cli, write, name, hint):
+    registration = 'ModelCatalog.register_custom_model("remembering", MemoryPolicy)\n'
+    write("model.py", f"{LEGACY}from ray.rllib.models import ModelCatalog\n{registration}")
+    tables = f'[[scenario]]\nmodel = "MemoryPolicy"\n[[scenario]]\nmodel = "{name}"\n'
+    result = cli(".", "--scenario", write("s.toml", tables))
+    assert (result.exit_code, hint in result.stderr) == (2, True), result.output
