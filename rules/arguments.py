@@ -8,6 +8,7 @@ from typing import Any
 
 import libcst as cst
 
+from rnn_migrate.analysis.changes import changes_in
 from rnn_migrate.analysis.definite_values import settled
 from rnn_migrate.analysis.names import External
 from rnn_migrate.analysis.syntax import NOT_LITERAL, literal, string_value, walk
@@ -168,7 +169,7 @@ def spelled_out(site: Site, node: cst.BaseExpression) -> dict[str, Value] | None
     items = list(_items(site, value))
     if value is None or (not items and not isinstance(value, cst.Dict)):
         return None
-    if value is not node and not (is_argument_bundle(site, value) and is_stable(site, value, node)):
+    if value is not node and not is_argument_bundle(site, value):
         return None
     return {key: item for key, item in items if key} if all(key for key, _ in items) else None
 
@@ -181,7 +182,8 @@ def is_argument_bundle(site: Site, value: cst.CSTNode) -> bool:
     target = statement.targets[0].target
     bindings = site.module.lookup(target.value, target) if isinstance(target, cst.Name) else []
     uses = site.module.uses(bindings[0]) if len(bindings) == 1 else []
-    return bool(uses) and all(_is_unpacked(site, site.module.parent[use]) for use in uses)
+    is_unpacked = all(_is_unpacked(site, site.module.parent[use]) for use in uses)
+    return bool(uses) and is_unpacked and all(is_stable(site, value, use) for use in uses)
 
 
 def is_stable(site: Site, value: cst.CSTNode, at: cst.CSTNode) -> bool:
@@ -192,7 +194,7 @@ def is_stable(site: Site, value: cst.CSTNode, at: cst.CSTNode) -> bool:
             bindings = module.lookup(node.value, node)
             if len(bindings) > 1 or bindings != module.lookup(node.value, at):
                 return False
-    return True
+    return changes_in(site.flow).is_steady(module, value)
 
 
 def arguments_of(site: Site, call: cst.Call) -> list[str]:

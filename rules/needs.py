@@ -53,7 +53,7 @@ def survey(group: Group, sites: Sequence[Site]) -> None:
     reuses = bool(reusing or reused) or not group.library_names.isdisjoint(_REUSING)
     reuses = reuses or (has_functions and any(map(_passes_reuse, sites)))
     has_own_cells = any(is_own_cell(site.helper_class) for site in sites)
-    settle(shared=reuses or has_own_cells or any(map(_inherits_cell, sites)))
+    settle(shared=reuses or has_own_cells or group.late.kept or any(map(_inherits_cell, sites)))
     if has_own_cells and reuses:
         _reject_shared_own_cells(group, calls)
 

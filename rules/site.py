@@ -13,6 +13,7 @@ import libcst as cst
 from rnn_migrate.analysis.classes import ProjectClass
 from rnn_migrate.analysis.facts import ModelFacts, Needs, facts_of
 from rnn_migrate.analysis.flow import Flow
+from rnn_migrate.analysis.late_layers import LateLayers, late_layers
 from rnn_migrate.analysis.model import Model
 from rnn_migrate.analysis.module import Module
 from rnn_migrate.analysis.names import Names
@@ -46,6 +47,10 @@ class Group:
     @functools.cached_property
     def facts(self) -> dict[Model, ModelFacts]:
         return {m: facts_of(m, self.models, self.flow, self.needs) for m in self.models}
+
+    @functools.cached_property
+    def late(self) -> LateLayers:
+        return late_layers(self.models)
 
     @functools.cached_property
     def functions_given(self) -> dict[str, list[cst.CSTNode]]:
@@ -166,6 +171,8 @@ class Site(abc.ABC):
     def require_construction(self, node: cst.CSTNode) -> None:
         """Declines a layer or variable that would be made anew on every call, or only once."""
         what = self.module.code(node.func if isinstance(node, cst.Call) else node)
+        if node in self.group.late.kept:
+            return
         if not self.runs_at_construction:
             message = f"`{what}` is converted only in a ModelV1 hook, and is reached from elsewhere"
             self.decline(node, codes.UNTRACKED, message)

@@ -8,13 +8,14 @@ from collections.abc import Iterator
 
 import libcst as cst
 
-from rnn_migrate.analysis.classes import own_attribute
+from rnn_migrate.analysis.classes import own_attribute, receiver
 from rnn_migrate.analysis.flow import Flow, Located
 from rnn_migrate.analysis.module import Module
 from rnn_migrate.analysis.order import can_follow, function_of
-from rnn_migrate.analysis.syntax import is_name, walk
+from rnn_migrate.analysis.syntax import index_of, is_name, walk
 from rnn_migrate.knowledge import python_names
 
+_SETTING_UP = ("__init__", "build", "call")
 _CONTAINERS = (cst.List, cst.Dict, cst.Set, cst.ListComp, cst.DictComp, cst.SetComp)
 
 
@@ -23,7 +24,7 @@ class Changes:
 
     def __init__(self, flow: Flow) -> None:
         self.flow = flow
-        self.stored_attributes: set[str] = set()  # on anything but `self`
+        self.stored_attributes: set[str] = set()  # on an object that was made before
         self.rebound_from_afar: set[str] = set()  # under `global` or `nonlocal`
         self._changed: list[tuple[Module, cst.CSTNode]] = []
         for unit in flow.units:
@@ -34,7 +35,7 @@ class Changes:
     @functools.cached_property
     def arrays(self) -> set[Located]:
         """The NumPy arrays among what changes."""
-        return {made for made in self._by_object if self.is_array(*made)}
+        return {made for made in self._by_object if self.is_array(*made) or self._is_indexed(made)}
 
     @functools.cached_property
     def has_effects(self) -> bool:
@@ -53,6 +54,18 @@ class Changes:
             if any(self._is_late(at, made[1], module, use) for at in self._by_object.get(made, ()))
         ]
 
+    def is_steady(self, module: Module, value: cst.CSTNode) -> bool:
+        """Whether `value` has no effect, and reads nothing that changes."""
+        for node in walk(value):
+            member = own_attribute(module, node)
+            if member and len(self.flow.assigned_to(member, self.flow.models)) > 1:
+                return False
+            if self.changed_by(module, node) or self.draws(module, node):
+                return False
+            if (member or isinstance(node, cst.Name)) and self.may_change_after(module, node):
+                return False
+        return True
+
     def objects(self, module: Module, node: cst.CSTNode) -> Iterator[Located]:
         """The expressions that made what `node` is, holds, or is a view of."""
         pending, seen = [(module, node)], set()
@@ -62,10 +75,11 @@ class Changes:
                 continue
             seen.add(node)
             parts = [(module, part) for part in self._same_data(module, node)]
-            parts += [at for at in self.flow.sources(module, node) if not _is_operand(*at)]
+            parts += [at for at in self._sources(module, node) if not _is_operand(*at)]
             pending += parts
             is_made = isinstance(node, cst.Call | cst.BinaryOperation) and not parts
-            if is_made or isinstance(node, _CONTAINERS):
+            is_converted = self.flow.names.callee(module, node) == "numpy.asarray"
+            if is_made or is_converted or isinstance(node, _CONTAINERS):
                 yield module, node
 
     def is_array(self, module: Module, maker: cst.CSTNode) -> bool:
@@ -76,8 +90,12 @@ class Changes:
         if name:
             return name.startswith("numpy.")
         called = (names.callee(*at) or "" for at in self.flow.origins(module, maker))
-        is_symbolic = self.flow.is_symbolic(module, maker)
-        return not is_symbolic and any(name.startswith("numpy.") for name in called)
+        bounds = (getattr(node, "attr", None) for node in walk(maker))  # of a space
+        if self.flow.is_symbolic(module, maker):
+            return False
+        return any(name.startswith("numpy.") for name in called) or any(
+            is_name(name, "high", "low") for name in bounds
+        )
 
     def changed_by(self, module: Module, node: cst.CSTNode) -> cst.CSTNode | None:
         """The expression whose object `node` changes in place."""
@@ -110,10 +128,24 @@ class Changes:
         if isinstance(node, cst.Global | cst.Nonlocal):
             self.rebound_from_afar.update(item.name.value for item in node.names)
         elif isinstance(node, cst.Attribute):
-            if module.is_target(node) and not own_attribute(module, node):
+            if module.is_target(node) and not self._sets_up(module, node):
                 self.stored_attributes.add(node.attr.value)
         elif (changed := self.changed_by(module, node)) and function_of(module, node):
             self._changed.append((module, changed))
+
+    def _sets_up(self, module: Module, target: cst.Attribute) -> bool:
+        """Whether an object sets its own attribute while it is made. A model's hook does."""
+        method, holder = receiver(module, target.value), self.flow.classes.holding(module, target)
+        is_helper = holder and not any(holder in model.cls.lineage for model in self.flow.models)
+        return bool(method and (not is_helper or method.name.value in _SETTING_UP))
+
+    def _is_indexed(self, made: Located) -> bool:
+        """Whether it is filled by position, and yet is no list that the source spells out."""
+        stores = (module.parent[changed] for module, changed in self._by_object[made])
+        indices = (index_of(store) for store in stores if isinstance(store, cst.Subscript))
+        is_filled = any(index is None or isinstance(index, cst.Integer) for index in indices)
+        is_plain = isinstance(made[1], cst.Call) and not self.flow.names.callee(*made)
+        return is_filled and is_plain and not self.flow.is_symbolic(*made)
 
     @functools.cached_property
     def _by_object(self) -> dict[Located, list[Located]]:
@@ -138,7 +170,19 @@ class Changes:
         # A function that fills what it made is done with it, unless it runs the use itself.
         calls = (node for node in walk(function) if isinstance(node, cst.Call))
         is_inside = at is module and module.contains(function, use)
+        is_inside = is_inside or any(isinstance(node, cst.Yield) for node in walk(function))
         return is_inside or any(self.flow.functions(at, call.func) for call in calls)
+
+    def _sources(self, module: Module, node: cst.CSTNode) -> Iterator[Located]:
+        """Also through a generator, and through the attribute of another object than `self`."""
+        flow = self.flow
+        yield from flow.sources(module, node)
+        if isinstance(node, cst.Attribute) and not own_attribute(module, node):
+            yield from flow.assigned_to(node.attr.value, flow.models)
+        for at, function in flow.functions(module, node.func) if isinstance(node, cst.Call) else ():
+            yield from (
+                (at, n.value) for n in walk(function) if isinstance(n, cst.Yield) and n.value
+            )
 
     def _same_data(self, module: Module, node: cst.CSTNode) -> list[cst.CSTNode]:
         if isinstance(node, cst.List | cst.Tuple | cst.Dict):

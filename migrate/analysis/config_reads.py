@@ -89,7 +89,8 @@ class ConfigReads:
 
     def _read_whole_by(self, module: Module, node: cst.CSTNode) -> list[cst.BaseExpression]:
         if lookup := lookup_of(node):
-            return [] if isinstance(lookup[1], cst.BaseString | cst.Integer) else [lookup[0]]
+            is_literal = string_value(lookup[1]) is not None or isinstance(lookup[1], cst.Integer)
+            return [] if is_literal else [lookup[0]]
         if isinstance(node, cst.Attribute):
             return [node.value] if node.attr.value in ("items", "keys", "values") else []
         if isinstance(node, cst.For | cst.CompFor):
@@ -101,9 +102,14 @@ class ConfigReads:
         name = self.flow.names.callee(module, node) or ""
         if name in _COPIES:  # What is laid over another dict overrides that one's own keys.
             return [arg.value for arg in node.args[1:] if arg.star]
-        is_update = is_name(getattr(node.func, "attr", None), "update")
-        is_opaque = is_update or (bool(name) and not name.startswith(_ONLY_LOOK))
-        return [arg.value for arg in node.args if arg.star or is_opaque]
+        is_followed = name.startswith(_ONLY_LOOK) if name else self._is_followed(module, node.func)
+        return [arg.value for arg in node.args if arg.star or not is_followed]
+
+    def _is_followed(self, module: Module, callee: cst.CSTNode) -> bool:
+        if cls := self.flow.classes.named_by(module, callee):
+            return self.flow.models[0].graph.is_model(cls)
+        is_inherited = is_name(getattr(callee, "attr", None), "__init__", *HOOKS)
+        return is_inherited or bool(self.flow.functions(module, callee))
 
     def _own_kind(self, module: Module, node: cst.CSTNode) -> Kind | None:
         if self._is_given(module, node):

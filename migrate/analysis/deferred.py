@@ -9,7 +9,7 @@ import libcst as cst
 
 from rnn_migrate.analysis.changes import changes_in
 from rnn_migrate.analysis.classes import own_attribute, receiver
-from rnn_migrate.analysis.flow import Flow
+from rnn_migrate.analysis.flow import Flow, Located
 from rnn_migrate.analysis.module import FUNCTIONS, Module
 from rnn_migrate.analysis.order import can_follow, function_of
 from rnn_migrate.analysis.syntax import walk
@@ -33,7 +33,7 @@ class Rerun:
     def of_callable(self, module: Module, value: cst.CSTNode) -> Iterator[str]:
         """For each function that `value` may be."""
         for at, node in self.flow.candidates(module, value):
-            for function in self.flow.functions(at, node):
+            for function in self._functions(at, node):
                 yield from self.of_function(*function)
             if not isinstance(node, cst.Call):
                 continue
@@ -70,6 +70,17 @@ class Rerun:
                 yield from self._of_effect(module, function, node)
                 yield from self._of_read(module, function, node)
 
+    def _functions(self, module: Module, node: cst.CSTNode) -> list[Located]:
+        """Also a method of one of the project's other objects."""
+        found = [*self.flow.functions(module, node)]
+        if isinstance(node, cst.Attribute) and not found:
+            for at, made in self.flow.candidates(module, node.value):
+                cls = isinstance(made, cst.Call) and self.flow.classes.named_by(at, made.func)
+                owner = cls.owner_of(node.attr.value) if cls else None
+                if owner and (method := owner.method(node.attr.value)):
+                    found.append((owner.module, method))
+        return found
+
     def _of_effect(self, module: Module, function: cst.CSTNode, node: cst.CSTNode) -> Iterator[str]:
         name = self.flow.names.callee(module, node) or ""
         changed = self.changes.changed_by(module, node)
@@ -98,7 +109,7 @@ class Rerun:
         else:
             return
         for at, value in self.flow.candidates(module, node):
-            for called in self.flow.functions(at, value):
+            for called in self._functions(at, value):
                 yield from self.of_function(*called)
 
     def _of_member(self, module: Module, node: cst.Attribute) -> Iterator[str]:

@@ -12,7 +12,7 @@ from rnn_migrate.analysis.module import Module
 from rnn_migrate.analysis.syntax import elements, index_of, literal
 
 _SHAPES = ("tf.shape", "tf.keras.backend.shape")
-_PRODUCTS = ("numpy.prod", "numpy.product")
+PRODUCTS = ("numpy.prod", "numpy.product", "functools.reduce")
 _COUNTS = ("tf.size", "tf.rank")
 # Operations that give integers for integers, by their last name.
 _OF_SIZES = {
@@ -135,20 +135,25 @@ def shapes_behind(
         if isinstance(node, cst.BinaryOperation):
             pending += [(module, node.left), (module, node.right)]
         elif isinstance(node, cst.Subscript) and (index := index_of(node)):
-            if is_static_shape(flow, module, node.value):
+            listed = module.only_value(node.value) or node.value
+            is_listed = flow.names.callee(module, listed) in ("builtins.list", "builtins.tuple")
+            shape = (
+                listed.args[0].value
+                if is_listed and isinstance(listed, cst.Call) and listed.args
+                else node.value
+            )
+            if is_static_shape(flow, module, shape):
                 axis = literal(module.code(index))
-                yield (
-                    node.value,
-                    _start(module, node.value) + (axis if isinstance(axis, int) else 0),
-                )
-        elif isinstance(node, cst.Call) and flow.names.callee(module, node) in _PRODUCTS:
-            if node.args and is_static_shape(flow, module, node.args[0].value):
-                yield node.args[0].value, _start(module, node.args[0].value)
+                yield shape, _start(module, shape) + (axis if isinstance(axis, int) else 0)
+        elif isinstance(node, cst.Call) and flow.names.callee(module, node) in PRODUCTS:
+            for arg in node.args:
+                if is_static_shape(flow, module, arg.value):
+                    yield arg.value, _start(module, arg.value)
         else:
             for binding in module.lookup(node.value, node) if isinstance(node, cst.Name) else ():
-                shape = binding.value if binding.kind == "part" else None
-                if shape and is_static_shape(flow, module, shape):
-                    yield shape, _start(module, shape) + (binding.position or 0)
+                whole = binding.value if binding.kind == "part" else None
+                if whole and is_static_shape(flow, module, whole):
+                    yield whole, _start(module, whole) + (binding.position or 0)
             pending += flow.sources(module, node)
 
 

@@ -44,7 +44,7 @@ def old_options(model_config, *own_keys):
         for key, value in model_config.items()
         if key in kept or key not in MODEL_DEFAULTS or value != MODEL_DEFAULTS[key]
     }
-    custom = options["custom_model_config"]
-    gone = "custom_options lstm_use_prev_action_reward state_shape squash_to_range"
-    values = custom, options["lstm_use_prev_action"], custom.get("state_shape"), False
-    return {**options, **dict(zip(gone.split(), values, strict=True))}
+    custom_key, previous_key = "custom_options", "lstm_use_prev_action_reward"
+    options[custom_key] = custom = options["custom_model_config"]
+    options[previous_key] = options["lstm_use_prev_action"]
+    return {"squash_to_range": False, "state_shape": custom.get("state_shape"), **options}

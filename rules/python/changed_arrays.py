@@ -22,6 +22,7 @@ RULE = Rule(
     after="mask = np.ones(6)\nx = x * mask.copy()\nmask[0] = 0",
 )
 
+_APPLYING = ("builtins.sum", "builtins.map", "functools.", "operator.")
 _COPY_AT_ONCE = ("tf.constant", "tf.convert_to_tensor")
 
 
@@ -41,6 +42,7 @@ def _handed_to_keras(site: Site, node: cst.CSTNode) -> Iterator[cst.CSTNode]:
     if isinstance(node, cst.Call):
         name = site.callee(node)
         is_library = library_of(name) in (*TENSOR_LIBRARIES, "rllib") and name not in _COPY_AT_ONCE
+        is_library = is_library or (name.startswith(_APPLYING) and flow.is_symbolic(module, node))
         if is_library or flow.holds_layers(module, node.func):
             for arg in node.args:
                 yield from elements(arg.value) or [arg.value]

@@ -32,6 +32,7 @@ RULE = Rule(
 )
 
 _LAMBDA, _ACTIVATION = "tf.keras.layers.Lambda", "tf.keras.layers.Activation"
+_LAYERS = ("tf.keras.layers.", "tf.layers.", "tf.nn.rnn_cell.", "snt.")
 _KEYWORDS = ("activation", "activation_fn", "recurrent_activation")
 # Layers whose last step is their activation.
 _END_ACTIVATED = ("dense", "conv", "fully_connected", "batch_norm", "layer_norm")
@@ -159,6 +160,15 @@ def _is_only_called(site: Site, layer: cst.Call) -> bool:
                 if any((site.module, layer) in values for values in given):
                     return False
     return not any(site.members_read(layer))
+
+
+@RULE.on_node(cst.Attribute)
+def check_setting(site: Site, node: cst.Attribute) -> None:
+    """A graph had taken what it needed from a layer when that was applied."""
+    if site.module.is_target(node) and site.runs_at_construction:
+        is_layer = any(name.startswith(_LAYERS) for name in site.makers(node.value))
+        if is_layer and node.attr.value not in ("trainable", "_name"):
+            site.decline(node, codes.RUNS_AGAIN, "a layer's setting is changed after it is made")
 
 
 def _check_own_layer(site: Site, call: cst.Call) -> None:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import libcst as cst
 
 from rnn_migrate.analysis.classes import HOOKS
+from rnn_migrate.analysis.sizes import shapes_behind
 from rnn_migrate.analysis.syntax import block_statements, elements, sole_statement, walk
 from rnn_migrate.rules import codes
 from rnn_migrate.rules.registry import Rule
@@ -24,6 +25,7 @@ _MAKE_VARIABLES = (
     "tf.layers.", "slim.", "snt.", "rllib.linear", "rllib.conv2d", "tf.get_variable",
     "tf.nn.rnn_cell.", "tf.nn.dynamic_rnn",
 )  # fmt: skip
+_CONSTANTS = ("tf.constant", "tf.convert_to_tensor")  # Eager ones can be tested and read.
 # Plain Python raises these, and no layer does.
 _OF_PLAIN_PYTHON = {
     f"builtins.{name}Error"
@@ -53,6 +55,12 @@ def _check(
     for _, _, name in site.flow.callees_within(site.module, body):
         if name.startswith(_MAKE_VARIABLES):
             message = f"errors of `{name}` are swallowed here, and today it raises other ones"
+            site.decline(at, codes.PLAIN_PYTHON, message)
+    for node in walk(body):
+        is_constant = site.callee(node) in _CONSTANTS and site.given_to(node)[:3] != "tf."
+        is_divided = isinstance(node, cst.BinaryOperation) and isinstance(node.operator, cst.Divide)
+        if is_constant or (is_divided and any(shapes_behind(site.flow, site.module, node))):
+            message = f"errors are swallowed here, and `{site.module.code(node)}` allows more today"
             site.decline(at, codes.PLAIN_PYTHON, message)
 
 

@@ -11,6 +11,7 @@ from rnn_migrate.analysis.classes import HOOKS, own_attribute, receiver
 from rnn_migrate.analysis.flow import key_of
 from rnn_migrate.analysis.libraries import TENSOR_LIBRARIES, library_of
 from rnn_migrate.analysis.module import FUNCTIONS, Binding
+from rnn_migrate.analysis.reach import Unit
 from rnn_migrate.analysis.syntax import string_value
 from rnn_migrate.rules import codes
 from rnn_migrate.rules.registry import Rule
@@ -108,6 +109,19 @@ def is_only_shown(site: Site, node: cst.CSTNode) -> bool:
         if isinstance(above, (cst.BaseSmallStatement, cst.BaseStatement)):
             return isinstance(above, cst.Raise)
     return False
+
+
+@RULE.on_unit
+def check_imports(site: Site, unit: Unit) -> None:
+    """An imported name is taken at its word, which a fallback under `except` or `if` allows."""
+    module = site.module
+    for name in (node for node in unit.references if isinstance(node, cst.Name)):
+        bindings, meant = module.lookup(name.value, name), site.external(name) or ""
+        if len(bindings) < 2 or "." not in meant or (last := bindings[-1]).kind == "import":
+            continue
+        is_fallback = any(isinstance(n, cst.Try | cst.If) for n in module.ancestors(last.node))
+        if getattr(site.names.of_binding(module, last), "name", None) != meant and not is_fallback:
+            site.decline(last.node, codes.PLAIN_PYTHON, f"the imported `{name.value}` is rebound")
 
 
 @RULE.on_node(cst.Name)

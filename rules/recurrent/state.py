@@ -195,7 +195,7 @@ def _chosen(site: Site, node: cst.CSTNode, unpack: cst.CSTNode, create: cst.CSTN
 @RULE.on_node(cst.SimpleStatementLine)
 def supply_missing_inputs(site: Site, line: cst.SimpleStatementLine) -> Replacement | None:
     """From Ray 0.7.3 a class could rely on RLlib's placeholders and make none."""
-    target, _ = assignment(line) or (None, None)
+    target, value = assignment(line) or (None, None)
     if own_attribute(site.module, target) != "state_init" or site.flow.assigned_to(
         "state_in", site.models
     ):
@@ -203,6 +203,9 @@ def supply_missing_inputs(site: Site, line: cst.SimpleStatementLine) -> Replacem
     if not site.in_modelv1 or not all(model.recurrent for model in site.models):
         return None
     assert isinstance(target, cst.Attribute)
+    if isinstance(value, cst.Attribute) and value.attr.value == "state_init":  # of a nested model
+        taken = f"{site.member(target.value, 'state_in')} = {site.code(value.value)}.state_in"
+        return [site.convert_children(line), taken]
     nodes = site.unit.nodes
     if any(own_attribute(site.module, node) == "state_in" for node in nodes[: nodes.index(line)]):
         site.decline(

@@ -12,6 +12,7 @@ from rnn_migrate.knowledge.rllib_names import KEPT, MOVED
 from rnn_migrate.rules import codes
 from rnn_migrate.rules.arguments import bind, call_text
 from rnn_migrate.rules.registry import Rule
+from rnn_migrate.rules.rllib.late_layers import registers_kept_weights
 from rnn_migrate.rules.site import Replacement, Site, as_operand
 
 RULE = Rule(
@@ -125,7 +126,8 @@ def drop_obsolete_call(site: Site, line: cst.SimpleStatementLine) -> Replacement
         or own_attribute(site.module, call.func) != "register_variables"
     ):
         return None
-    if not _are_found_today(site, call.args[0].value):
+    listed = call.args[0].value
+    if not _are_found_today(site, listed) and not registers_kept_weights(site, listed):
         message = "`register_variables` is given something that is not a Keras model on `self`"
         site.decline(call, codes.UNKNOWN_ARGUMENT, message)
     return []

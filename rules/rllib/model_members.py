@@ -6,7 +6,7 @@ import libcst as cst
 
 from rnn_migrate.analysis.classes import HOOKS, is_super, own_attribute, receiver
 from rnn_migrate.analysis.libraries import BUILT_IN_NETWORKS, MODELV1_BASES
-from rnn_migrate.analysis.syntax import string_value
+from rnn_migrate.analysis.syntax import is_name, string_value
 from rnn_migrate.knowledge.rllib_names import MODELV2_MEMBERS, MOVED
 from rnn_migrate.rules import codes
 from rnn_migrate.rules.arguments import Arguments, bind, call_text
@@ -26,20 +26,21 @@ RULE = Rule(
 LAYER_FUNCTIONS = dict(
     zip(BUILT_IN_NETWORKS, ("fully_connected_layers", "vision_layers", "lstm_layers"), strict=True)
 )
-_NESTED_MEMBERS = {"outputs", "last_layer", "state_init", "state_in", "state_out"}
+RESULTS = {"outputs", "last_layer"}
+NESTED_MEMBERS = {*RESULTS, "state_init", "state_in", "state_out"}
 
 
 @RULE.on_call(*BUILT_IN_NETWORKS)
 def convert_nested(site: Site, call: cst.Call) -> str:
     site.require_construction(call)
     given = bind_constructor(site, call)
-    given.drop("obs_space", "action_space", "state_in")
+    given.drop("obs_space", "action_space")
     _check_members(site, call)
     arguments = [given.need(name) for name in ("input_dict", "num_outputs", "options")]
     if site.callee(call) == "rllib.LSTM":
-        code = call_text(site.helper("nested_lstm"), *arguments, given.need("seq_lens"))
+        code = call_text(site.helper("nested_lstm"), *arguments, take_state(given))
     else:
-        given.drop("seq_lens")
+        given.drop("state_in", "seq_lens")
         code = call_text(
             site.helper("nested_network"),
             site.helper(LAYER_FUNCTIONS[site.callee(call)]),
@@ -61,9 +62,26 @@ def bind_constructor(site: Site, call: cst.Call) -> Arguments:
     return bind(site, call, f"input_dict {spaces} num_outputs options state_in seq_lens")
 
 
+def take_state(given: Arguments) -> str:
+    """Gives the lengths. The nested model makes the inputs, and the outer one must take them."""
+    site, state = given.site, given.node("state_in")
+    is_taken = "state_in" in site.members_read(given.call)
+    is_own = state is None or own_attribute(site.module, state) == "state_in"
+    if not is_own and not is_name(state, "None"):
+        site.decline(given.call, codes.UNSUPPORTED_STATE, "it is given only a part of the state")
+    stored = site.flow.assigned_to("state_init", site.models)
+    is_supplied = state and not site.flow.assigned_to("state_in", site.models) and len(stored) == 1
+    if not is_taken and not (
+        is_supplied and is_name(getattr(stored[0][1], "attr", None), "state_init")
+    ):
+        site.decline(given.call, codes.UNSUPPORTED_STATE, "its state does not become `state_in`")
+    given.drop("state_in")
+    return given.need("seq_lens")
+
+
 def _check_members(site: Site, call: cst.Call) -> None:
     for member in site.members_read(call):
-        if member not in _NESTED_MEMBERS:
+        if member not in NESTED_MEMBERS:
             site.decline(call, codes.UNKNOWN_API, f"`.{member}` of a nested network is used")
 
 

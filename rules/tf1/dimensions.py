@@ -11,7 +11,7 @@ from rnn_migrate.analysis.classes import own_attribute
 from rnn_migrate.analysis.flow import Flow
 from rnn_migrate.analysis.module import Module
 from rnn_migrate.analysis.reach import Unit
-from rnn_migrate.analysis.sizes import is_static_shape, is_whole_shape, shapes_behind
+from rnn_migrate.analysis.sizes import PRODUCTS, is_static_shape, is_whole_shape, shapes_behind
 from rnn_migrate.analysis.syntax import index_of, is_name
 from rnn_migrate.rules import codes
 from rnn_migrate.rules.registry import Rule
@@ -78,16 +78,20 @@ def _needed_by(
     elif isinstance(use, cst.Attribute):
         if use.attr.value in _METHODS:
             yield from behind(use.value)
-        elif use.attr.value == "value" and isinstance(use.value, cst.BinaryOperation):
-            yield from behind(use.value, last_unknown)
+        elif use.attr.value == "value" and flow.may_be(_is_arithmetic, module, use.value):
+            yield from behind(use.value, 1)
     elif (
         isinstance(use, cst.Call)
         and use.args
         and callee in ("builtins.isinstance", "builtins.type")
     ):
         yield from behind(use.args[0].value)
-    elif callee in ("numpy.prod", "numpy.product"):
+    elif callee in PRODUCTS:
         yield from behind(use, 0)
+
+
+def _is_arithmetic(flow: Flow, module: Module, node: cst.CSTNode) -> bool:
+    return isinstance(node, cst.BinaryOperation)
 
 
 @RULE.on_node(cst.Comparison)

@@ -16,7 +16,7 @@ from rnn_migrate.rules.site import Replacement, Site
 
 RULE = Rule(
     "summaries",
-    "A `tf.summary` call whose result is not used is removed, with a note.",
+    "A `tf.summary` or `tf.print` call whose result is not used never ran, and is removed.",
     before='x = tf.tanh(x)\ntf.summary.histogram("features", x)',
     after="x = tf.tanh(x)",
 )
@@ -31,7 +31,10 @@ def drop_summary(site: Site, line: cst.SimpleStatementLine) -> Replacement | Non
         None,
         statement.value if isinstance(statement, cst.Expr) else None,
     )
-    if not isinstance(call, cst.Call) or not site.callee(call).startswith("tf.summary."):
+    is_idle_print = site.callee(call) == "tf.print" and site.in_modelv1
+    if not isinstance(call, cst.Call) or not (
+        site.callee(call).startswith("tf.summary.") or is_idle_print
+    ):
         return None
     if target is not None and (
         not isinstance(target, cst.Name) or site.module.reads.get(target.value)

@@ -198,7 +198,9 @@ def layer(
         arguments.inherit_initializer("kernel_initializer")
     positional = [arguments.need(name) for name in form.positional.split()]
     is_object = site.callee(arguments.call).rpartition(".")[2] in _CLASSES
-    if is_object and form.has_weights:
+    if arguments.call in site.group.late.constructed:
+        name = arguments.optional("name")
+    elif is_object and form.has_weights:
         name = _object_name(arguments, function)
     elif form.has_weights:
         name = legacy_name(arguments, "name", default_name or function)

@@ -130,7 +130,8 @@ def _is_layer_object(name: str) -> bool:
 
 @RULE.on_call("tf.variable_scope")
 def convert_scope(site: Site, call: cst.Call) -> str:
-    if not site.in_modelv1 and (name := _name_around_keras(site, call)):
+    is_kept = call in site.group.late.kept
+    if not site.in_modelv1 and not is_kept and (name := _name_around_keras(site, call)):
         return f"{site.tf('name_scope')}({name})"
     site.require_construction(call)
     given = bind(site, call, VARIABLE_SCOPE)

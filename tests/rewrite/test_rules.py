@@ -11,9 +11,11 @@ from tests.rewrite.rule_pages import MARK, PAGE, reference
 
 @pytest.mark.parametrize("rule", load(), ids=lambda rule: rule.name)
 def test_example(rule, tmp_path):
-    result = migrate_files(tmp_path, {"net.py": HEADER + model_source(rule.before)})
+    is_method = rule.before.startswith("def ")
+    source = model_source("", extra=rule.before + "\n") if is_method else model_source(rule.before)
+    result = migrate_files(tmp_path, {"net.py": HEADER + source})
     if rule.after:
-        assert textwrap.indent(rule.after, " " * 8) in result.files["net.py"]
+        assert textwrap.indent(rule.after, " " * (4 if is_method else 8)) in result.files["net.py"]
     else:
         assert (result.statuses, result.changed) == ({"Net": "declined"}, {})
 

@@ -3,6 +3,7 @@ import collections
 import contextlib
 import copy
 import re
+import types
 
 import numpy as np
 import tensorflow as tf
@@ -137,11 +138,14 @@ def nested_network(layers, input_dict, num_outputs, options):
     return Network(shared(AppendLogStd(name=scoped("log_std")))(mean), last_layer)
 
 
-def nested_model(cls, input_dict, obs_space, action_space, num_outputs, options, flat=None):
+def nested_model(
+    cls, input_dict, obs_space, action_space, num_outputs, options, flat=None, seq_lens=None
+):
     """Builds a migrated class's layers, and no Keras model. `flat` takes the bare tensor."""
     model = cls.__new__(cls)
     model.input_dict, model.num_outputs, model.model_config = input_dict, num_outputs, options
     model.obs_space, model.action_space = obs_space, action_space
+    model.seq_lens, model.state_init, model.state_in, model.state_out = seq_lens, [], [], []
 
     def layers(obs, width, options):
         if flat:
@@ -150,7 +154,9 @@ def nested_model(cls, input_dict, obs_space, action_space, num_outputs, options,
             obs = unpack_observation(obs, obs_space)
         return model._build_network({**input_dict, "obs": obs}, width, options)
 
-    return nested_network(layers, input_dict, num_outputs, options)
+    built = nested_network(layers, input_dict, num_outputs, options)
+    state = {key: getattr(model, key) for key in ("state_init", "state_in", "state_out")}
+    return types.SimpleNamespace(**built._asdict(), **state)
 
 
 class ScopeName(str):

@@ -69,7 +69,11 @@ class LegacyBindings:
         for scope in list(self.module.bindings.values()):
             for binding in (binding for found in scope.values() for binding in found):
                 meaning = self.names.of_binding(self.module, binding)
-                if isinstance(meaning, External) and binding.kind != "part":
+                # A variable that holds several things in turn is no alias.
+                is_alias = binding.kind == "assign" and self.names.external(
+                    self.module, binding.node
+                )
+                if isinstance(meaning, External) and (is_alias or binding.kind == "import"):
                     yield binding, self._as_imported(binding, meaning.spelled)
 
     def _as_imported(self, binding: Binding, spelled: str) -> str:
