@@ -17,11 +17,11 @@ Import = tuple[str, str]  # the module, which is empty for a plain `import`, and
 class Library:
     """Top-level functions and classes, from files whose text is copied and never imported."""
 
-    def __init__(self, package: str, files: Iterable[str], imports: str = "") -> None:
-        """`imports` are those that the generated code may need beyond the files' own."""
+    def __init__(self, files: Iterable[str], imports: str = "") -> None:
+        """`files` are paths in this package, and `imports` what else the generated code needs."""
         self.definitions: dict[str, str] = {}
         self.imports: dict[str, Import] = {}
-        folder = resources.files(package)
+        folder = resources.files("rnn_migrate")
         for text in (imports, *(folder.joinpath(name).read_text("utf-8") for name in files)):
             self._read(text)
 

@@ -8,12 +8,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from rnn_migrate.delivery.behaviour import Behaviour
-from rnn_migrate.delivery.deliver import Delivery, Parcel, Target, deliver, write_config
+from rnn_migrate.delivery.config_file import write_config
+from rnn_migrate.delivery.deliver import Delivery, Parcel, Target, deliver
 from rnn_migrate.delivery.staging import publish, staged
 from rnn_migrate.errors import MigrateError
+from rnn_migrate.knowledge.algorithms import RUNS_ON
 from rnn_migrate.knowledge.releases import DEFAULT_POLICY
 from rnn_migrate.proof.prover import Prover
 from rnn_migrate.proof.records.subjects import Subject
+from rnn_migrate.training.settings import Training, training_of
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,17 @@ def _export(subject: Subject, prover: Prover, target: Target, out: Path) -> Expo
             return Export(subject, out, None, str(error))
         if delivery.proof.verdict == "equivalent":
             delivery.notes += parcel.original.assumed
-            write_config(folder, target, {DEFAULT_POLICY: delivery.entry}, {})
+            write_config(
+                folder, target, {DEFAULT_POLICY: delivery.entry}, _training(parcel, target)
+            )
             publish(folder, out)
     return Export(subject, out, delivery)
+
+
+def _training(parcel: Parcel, target: Target) -> Training:
+    """With no trial to read, the algorithm's defaults in the scenario's release."""
+    setup = parcel.original.setup
+    if setup.algorithm not in RUNS_ON:
+        return Training(setup.algorithm, None, {})
+    is_gaussian = any(leaf.kind == "Box" for leaf in setup.action.leaves())
+    return training_of(setup.algorithm, setup.ray, "tf", target, {}, None, is_gaussian)

@@ -60,5 +60,5 @@ def _class_alone(source: str, name: str) -> str:
     """Without what loads the weights that were saved beside it."""
     first_import = next(n for n in parse_module(source).body if not isinstance(n, ast.Expr))
     header = "\n".join(source.splitlines()[: first_import.lineno - 1]).rstrip()
-    library = Library(__package__, (), source)
+    library = Library((), source)
     return library.complete(header, library.definitions.pop(name))

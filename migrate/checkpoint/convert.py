@@ -15,22 +15,27 @@ import numpy as np
 from rnn_migrate.checkpoint import filters
 from rnn_migrate.checkpoint.account import DEAD, LOSS_ONLY, Account, Unused
 from rnn_migrate.checkpoint.assign import assign
-from rnn_migrate.checkpoint.behaviour import behaviour_of
+from rnn_migrate.checkpoint.behaviour import behaviour_of, training_for
 from rnn_migrate.checkpoint.choose import choose
 from rnn_migrate.checkpoint.declared import with_spaces
 from rnn_migrate.checkpoint.saved import SAVER, SavedCheckpoint
 from rnn_migrate.checkpoint.trial import Trial
-from rnn_migrate.delivery.deliver import Delivery, Parcel, Target, deliver, write_config
+from rnn_migrate.delivery.config_file import write_config
+from rnn_migrate.delivery.deliver import Delivery, Parcel, Target, deliver
 from rnn_migrate.delivery.staging import publish, staged
+from rnn_migrate.delivery.training_check.compare import TrainingCheck
+from rnn_migrate.delivery.training_check.trainee import trainee_of
 from rnn_migrate.errors import MigrateError
 from rnn_migrate.knowledge.releases import RayVersion
 from rnn_migrate.proof.prover import Prover
+from rnn_migrate.proof.records.results import Finding
 from rnn_migrate.proof.records.subjects import Subject
 from rnn_migrate.proof.runners.original import Original
 from rnn_migrate.runtime.arrays import save_arrays
-from rnn_migrate.runtime.converted import FORMAT
 from rnn_migrate.runtime.filter_files import save_filter
+from rnn_migrate.training.settings import Training
 
+ACCOUNT_FORMAT = 1
 _NO_PARAMS = (
     "There is no params.json, so every setting that the scenario leaves out is taken to be old "
     "RLlib's default. Weights do not show an activation, action clipping or a filter."
@@ -52,6 +57,9 @@ class PolicyResult:
     mapped: list[Mapped] = field(default_factory=list)
     unused: list[Unused] = field(default_factory=list)
     fresh: list[str] = field(default_factory=list)  # new variables that nothing was saved for
+    training: Training | None = None  # of the whole trial, once it is written
+    check: TrainingCheck | None = None
+    learning: Finding | None = None  # what that check found
 
     @property
     def policy_id(self) -> str:
@@ -71,6 +79,7 @@ class Destination:
     folder: Path
     target: Target = "tf"
     native: bool = False  # also write what `Policy.from_checkpoint` opens
+    check_training: bool = False  # needs a prover with real old Ray
 
 
 def convert(
@@ -92,10 +101,28 @@ def convert(
             with _about(saved, policy_id):
                 results.append(conversion.convert_policy(policy_id, subject, trial))
         if all(result.delivery.proof.verdict == "equivalent" for result in results):
-            _, trial = next(iter(plans.values()))
-            _finish(results, trial, saved, prover, out, folder)
+            trials = {policy_id: trial for policy_id, (_, trial) in plans.items()}
+            training = _training(results, trials, saved, out.target)
+            _finish(results, training, saved, prover, out, folder)
             publish(folder, out.folder)
+            for result in results if out.check_training else ():
+                params = trials[result.policy_id].params
+                trainee = trainee_of(result.parcel, result.delivery, training, params)
+                result.check = TrainingCheck(prover.pool, trainee)
+                result.learning = result.check.judge(out.folder, out.target)
     return results
+
+
+def _training(
+    results: Sequence[PolicyResult], trials: dict[str, Trial], saved: SavedCheckpoint, target: str
+) -> Training:
+    setups = [result.parcel.original.setup for result in results]
+    actions = [setup.action for setup in setups]
+    training = training_for(saved.params, trials, setups[0].ray, "tf", target, actions)
+    for result in results:
+        result.training = training
+        result.delivery.proof.warnings += [*result.delivery.notes, *training.notes]
+    return training
 
 
 @contextmanager
@@ -154,7 +181,10 @@ class _Conversion:
             filter_file = f"{policy_id}.filter.npz"
             save_filter(filters.for_today(policy.filter), self.folder / filter_file)
             account.notes += filters.notes_on(policy.filter)
-        behaviour = behaviour_of(trial, subject, original.setup, self.target, bool(filter_file))
+        setup, words = original.setup, subject.model.words
+        behaviour = behaviour_of(
+            trial, setup.observation, setup.config, words, self.target, bool(filter_file)
+        )
         return Parcel(policy_id, subject, original, behaviour, weights, filter_file), account
 
 
@@ -179,14 +209,14 @@ def _settle(parcel: Parcel, account: Account, delivery: Delivery, target: Target
 
 def _finish(
     results: Sequence[PolicyResult],
-    trial: Trial,
+    training: Training,
     saved: SavedCheckpoint,
     prover: Prover,
     out: Destination,
     folder: Path,
 ) -> None:
     account = {
-        "format": FORMAT,
+        "format": ACCOUNT_FORMAT,
         "checkpoint": str(saved.path),
         "params": saved.params_file and str(saved.params_file),
         "layout": saved.layout.description,
@@ -194,7 +224,7 @@ def _finish(
     }
     (folder / "account.json").write_text(json.dumps(account, indent=2) + "\n", "utf-8")
     entries = {result.policy_id: result.delivery.entry for result in results}
-    write_config(folder, out.target, entries, trial.training())
+    write_config(folder, out.target, entries, training)
     if out.native:
         for result in results:
             prover.run_on_port(
@@ -204,4 +234,4 @@ def _finish(
                 folder=str(folder),
                 policy_id=result.policy_id,
             )
-        write_config(folder, out.target, entries, trial.training())  # lists the new folders too
+        write_config(folder, out.target, entries, training)  # lists the new folders too

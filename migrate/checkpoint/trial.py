@@ -11,18 +11,8 @@ from rnn_migrate.errors import MigrateError
 from rnn_migrate.knowledge.releases import RayVersion
 
 ALGORITHMS = ("PPO", "IMPALA", "A3C", "A2C", "PG")
-_SAME_KEYS = (
-    "lambda lr lr_schedule use_gae kl_coeff kl_target clip_param vf_loss_coeff grad_clip "
-    "entropy_coeff entropy_coeff_schedule train_batch_size batch_mode"
-)
 # Elsewhere null is a choice: as an activation, it is the linear one.
 _UNSET_AS_NULL = ("conv_filters", "state_shape", "custom_preprocessor", "custom_action_dist")
-# Old PPO keys that mean the same today, and today's names for them.
-_PPO_KEYS = {
-    **{key: key for key in _SAME_KEYS.split()},
-    "sgd_minibatch_size": "minibatch_size",
-    "num_sgd_iter": "num_epochs",
-}
 
 
 @dataclass(frozen=True)
@@ -43,10 +33,6 @@ class Trial:
         return self.algorithm != "PG" and (
             self.algorithm != "PPO" or bool(self.params.get("use_gae", True))
         )
-
-    def training(self) -> dict[str, Any]:
-        keys = {"gamma": "gamma", **(_PPO_KEYS if self.algorithm == "PPO" else {})}
-        return {new: self.params[old] for old, new in keys.items() if old in self.params}
 
 
 def listed_policies(saved: SavedCheckpoint) -> dict[str, Any]:

@@ -12,10 +12,17 @@ import click
 
 from rnn_migrate.cli.conversion import Sides, conversion_options, model_json, write_report
 from rnn_migrate.cli.options import echo
+from rnn_migrate.cli.training import (
+    check_training_option,
+    training_json,
+    training_lines,
+    training_sections,
+)
 
 if TYPE_CHECKING:
     from rnn_migrate.checkpoint.convert import PolicyResult
     from rnn_migrate.delivery.deliver import Target
+    from rnn_migrate.training.settings import Training
 
 MOST_NAMES_SHOWN = 6
 
@@ -37,6 +44,7 @@ MOST_NAMES_SHOWN = 6
 )
 @click.option("--policy", "policies", multiple=True, metavar="ID", help="Convert only this policy.")
 @click.option("--native", is_flag=True, help="Also write what `Policy.from_checkpoint` opens.")
+@check_training_option
 def command(
     file: Path,
     target: Target,
@@ -46,6 +54,7 @@ def command(
     params: Path | None,
     policies: tuple[str, ...],
     native: bool,
+    check_training: bool,
     **options: Any,
 ) -> None:
     """Convert a checkpoint from Ray 0.6 to 0.8.7 for the migrated model, and prove the result.
@@ -53,10 +62,13 @@ def command(
     FILE is Ray's checkpoint-N, a tf.train.Saver checkpoint, or the folder of either. Nothing in
     it is run. The model's own code is, on both sides.
 
-    Exits 0 when the output is written, 1 when it could not be proven, and 2 on bad input.
+    Exits 0 when the output is written, 1 when it or a check of its training could not be proven,
+    and 2 on bad input.
     """
     if native and target == "rlmodule":
         raise click.UsageError("--to rlmodule already writes RLlib's own format: drop --native.")
+    if check_training and not options["legacy_python"]:
+        raise click.UsageError("--check-training runs old RLlib's real loss: add --legacy-python.")
     sides = Sides(target=target, **options)
 
     from rnn_migrate.checkpoint.choose import keep_only
@@ -68,10 +80,12 @@ def command(
     skipped |= dict.fromkeys(keep_only(saved, policies), "as --policy does not name it")
     subjects = sides.subjects()
     with sides.prover() as prover:
-        results = convert(saved, subjects, prover, Destination(out, target, native), sides.from_ray)
-        report_path = write_report(
-            prover, [result.delivery.proof for result in results], (), report
-        )
+        destination = Destination(out, target, native, check_training)
+        results = convert(saved, subjects, prover, destination, sides.from_ray)
+        findings = [result.learning for result in results if result.learning]
+        proofs = [result.delivery.proof for result in results]
+        report_path = write_report(prover, proofs, (), report, training_sections(findings))
+    training = results[0].training
     written = all(result.delivery.proof.verdict == "equivalent" for result in results)
     if output_format == "json":
         models = [
@@ -79,14 +93,16 @@ def command(
             for r in results
         ]
         found = {"schema": 1, "models": models, "diagnostics": [], "skipped_policies": skipped}
+        found["training"] = training and training_json(training, findings)
         click.echo(json.dumps({**found, "written": written, "report": report_path}, indent=2))
     else:
         lines = [f"Trial config: {saved.params_file}"] if saved.params_file else []
         lines += [line for result in results for line in _describe(result)]
         lines += [f"{name}: skipped, {why}" for name, why in skipped.items()]
+        lines += training_lines(training, findings) if training else []
         lines += [f"Report: {report_path}"] if report_path else []
-        echo("\n".join([*lines, "", _next_step(out, target, written, bool(report))]))
-    sys.exit(0 if written else 1)
+        echo("\n".join([*lines, "", _next_step(out, target, training, bool(report))]))
+    sys.exit(0 if written and all(one.verdict == "equivalent" for one in findings) else 1)
 
 
 def _describe(result: PolicyResult) -> Iterator[str]:
@@ -117,11 +133,12 @@ def _some(names: Sequence[str]) -> str:
     return f"{shown}, and {more} more in account.json" if more > 0 else shown
 
 
-def _next_step(out: Path, target: Target, written: bool, has_report: bool) -> str:
-    if not written:
+def _next_step(out: Path, target: Target, training: Training | None, has_report: bool) -> str:
+    if not training:
         return "Nothing was written." + ("" if has_report else " Add --report DIR for the details.")
     keras = ", with TF_USE_LEGACY_KERAS=1 set" if target == "tf" else ""
+    config = f"{training.runs_on}Config().environment(MyEnv)"
     return (
         f"Wrote {out}. To go on{keras}:\n"
-        f"  algorithm = rnn_migrate.Converted({str(out)!r}).build(PPOConfig().environment(MyEnv))"
+        f"  algorithm = rnn_migrate.Converted({str(out)!r}).build({config})"
     )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -19,7 +20,7 @@ from rnn_migrate.report.findings import display_path
 if TYPE_CHECKING:
     from rnn_migrate.delivery.deliver import Delivery
     from rnn_migrate.proof.prover import Prover
-    from rnn_migrate.proof.records.results import Proof
+    from rnn_migrate.proof.records.results import Proof, Section
     from rnn_migrate.proof.records.subjects import Subject
 
 _TREE = click.Path(exists=True, path_type=Path)
@@ -114,7 +115,11 @@ class Sides:
 
 
 def write_report(
-    prover: Prover, proofs: Sequence[Proof], seeds: Sequence[int], folder: Path | None
+    prover: Prover,
+    proofs: Sequence[Proof],
+    seeds: Sequence[int],
+    folder: Path | None,
+    sections: Sequence[Section] = (),
 ) -> str | None:
     if folder is None or not proofs:
         return None
@@ -122,9 +127,8 @@ def write_report(
     from rnn_migrate.proof.verify import report_of
     from rnn_migrate.report.files import write_reports
 
-    return display_path(
-        write_reports(report_of(prover, proofs, Thoroughness(seeds)), folder).absolute()
-    )
+    report = replace(report_of(prover, proofs, Thoroughness(seeds)), sections=sections)
+    return display_path(write_reports(report, folder).absolute())
 
 
 def model_json(subject: Subject, delivery: Delivery | None, failure: str = "") -> dict[str, Any]:

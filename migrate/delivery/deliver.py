@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
-from rnn_migrate import __version__
 from rnn_migrate.delivery.behaviour import Behaviour
-from rnn_migrate.delivery.staging import listing
+from rnn_migrate.delivery.config_file import policy_entry
+from rnn_migrate.delivery.layout import WeightLayout
 from rnn_migrate.export.order import ExportOrder
 from rnn_migrate.knowledge.releases import DEFAULT_POLICY, format_version
 from rnn_migrate.proof.prover import Prover
@@ -20,7 +20,7 @@ from rnn_migrate.proof.records.settings import Plugin, Thoroughness
 from rnn_migrate.proof.records.subjects import ClassRef, Subject
 from rnn_migrate.proof.runners.original import Original
 from rnn_migrate.proof.runners.port import port_arguments
-from rnn_migrate.runtime.converted import FORMAT
+from rnn_migrate.runtime.progress_files import Progress, save_progress
 from rnn_migrate.scenario.spaces import Space
 
 Target = Literal["tf", "torch", "rlmodule"]
@@ -38,6 +38,7 @@ class Parcel:
     behaviour: Behaviour
     weights: Path | None = None  # by legacy name; None leaves the model as it was initialised
     filter_file: str | None = None
+    progress: Progress = field(default_factory=Progress)  # with Adam's moments by legacy name
 
 
 @dataclass
@@ -46,6 +47,7 @@ class Delivery:
     entry: dict[str, Any] = field(default_factory=dict)  # the policy's part of config.json
     sources: dict[str, list[str]] = field(default_factory=dict)  # legacy variable -> new ones
     notes: list[str] = field(default_factory=list)
+    layout: WeightLayout = field(default_factory=WeightLayout)
 
 
 def settings_for(weights: Path | None, orders: Sequence[ExportOrder]) -> Thoroughness:
@@ -78,16 +80,29 @@ def deliver(prover: Prover, parcel: Parcel, target: Target, folder: Path) -> Del
         )
     if delivery.entry and (states := delivery.proof.runs[0].state_order):
         delivery.notes.append(f"The original's states are now at positions {list(states)}.")
+    if delivery.entry:
+        progress = _laid_out(parcel.progress, delivery.layout)
+        delivery.entry["progress"] = save_progress(progress, folder, parcel.policy_id)
     return delivery
+
+
+def _laid_out(progress: Progress, layout: WeightLayout) -> Progress:
+    if not (adam := progress.adam):
+        return progress
+    moments = replace(adam, first=layout.carry(adam.first), second=layout.carry(adam.second))
+    return replace(progress, adam=moments)
 
 
 def _deliver_weights(prover: Prover, parcel: Parcel, port: ClassRef, path: Path) -> Delivery:
     proof = _prove(prover, parcel, _as_it_runs(parcel))
     if proof.verdict != "equivalent":
         return Delivery(proof)
-    _write(prover, parcel, proof, "rnn_migrate.delivery.jobs:write_variables", path=str(path))
+    job = "rnn_migrate.delivery.jobs:write_variables"
+    layout = WeightLayout.from_job(
+        proof.runs[0].links, _write(prover, parcel, proof, job, path=str(path))
+    )
     entry = _entry(parcel, proof, f"{port.module}:{port.name}", path.name)
-    delivery = Delivery(proof, entry, _sources(proof, left_out=()))
+    delivery = Delivery(proof, entry, _sources(proof, left_out=()), layout=layout)
     if port.factory:
         delivery.notes.append(
             f"{port.name} is made by {port.factory}(), so it cannot be imported by name. Set "
@@ -111,7 +126,8 @@ def _deliver_source(
     entry = _entry(parcel, proof, f"{order.module}:{order.name}", order.weights.name)
     if order.target == "rlmodule":
         entry["configure"] = f"{order.module}:configure"
-    return Delivery(proof, entry, _sources(proof, written["left_out"]), written["notes"])
+    layout = WeightLayout.from_job(proof.runs[0].links, written["places"])
+    return Delivery(proof, entry, _sources(proof, written["left_out"]), written["notes"], layout)
 
 
 def _as_it_runs(parcel: Parcel) -> Subject:
@@ -148,18 +164,10 @@ def _sources(proof: Proof, left_out: Sequence[int]) -> dict[str, list[str]]:
 def _entry(parcel: Parcel, proof: Proof, model_class: str, weights: str) -> dict[str, Any]:
     setup = parcel.original.setup
     assert parcel.subject.new
-    return {
-        "model_class": model_class,
-        "model": port_arguments(parcel.subject.new, setup)["setup"]["config"],
-        "observation_filter": "MeanStdFilter" if parcel.filter_file else "NoFilter",
-        **parcel.behaviour.settings(),
-        "observation_space": str(setup.observation),
-        "action_space": str(setup.action),
-        "weights": weights,
-        "filter": parcel.filter_file,
-        "verdict": proof.verdict,
-        "largest_error": proof.largest_error,
-    }
+    model = port_arguments(parcel.subject.new, setup)["setup"]["config"]
+    spaces = setup.observation, setup.action
+    entry = policy_entry(model_class, model, parcel.behaviour, spaces, weights, parcel.filter_file)
+    return {**entry, "verdict": proof.verdict, "largest_error": proof.largest_error}
 
 
 def _order(
@@ -181,23 +189,3 @@ def _order(
     return ExportOrder(
         target, str(folder), module, name, parcel.policy_id, lines, settings, has_filter
     )
-
-
-def write_config(
-    folder: Path, target: Target, entries: Mapping[str, Any], training: Mapping[str, Any]
-) -> None:
-    first = entries.get(DEFAULT_POLICY) or next(iter(entries.values()))
-    config = {
-        "format": FORMAT,
-        "written_by": f"rnn-migrate {__version__}",
-        "target": target,
-        **{key: value for key, value in first.items() if key not in ("weights", "filter")},
-        "framework": "tf2" if target == "tf" else "torch",
-        "enable_rl_module_and_learner": target == "rlmodule",
-        "enable_env_runner_and_connector_v2": target == "rlmodule",
-        "training": training,
-        "policies": entries,
-        "files": listing(folder),
-    }
-    config["files"].pop("config.json", None)
-    (folder / "config.json").write_text(json.dumps(config, indent=2, default=str) + "\n", "utf-8")

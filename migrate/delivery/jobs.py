@@ -9,9 +9,15 @@ from rnn_migrate.runtime.arrays import keys_for, save_arrays
 from rnn_migrate.runtime.converted import Converted
 
 
-def write_variables(port: Any, path: str) -> None:
-    variables = port.model.variables()
-    save_arrays(Path(path), zip(keys_for(variables), variables, strict=True))
+def write_variables(port: Any, path: str) -> dict[str, Any]:
+    """Returns the fields of each array's `Place`."""
+    listed = port.model.variables()
+    variables = dict(zip(keys_for(listed), listed, strict=True))
+    save_arrays(Path(path), variables.items())
+    return {
+        key: {"position": position, "shape": list(variable.shape)}
+        for position, (key, variable) in enumerate(variables.items())
+    }
 
 
 def write_native(port: Any, folder: str, policy_id: str) -> None:
@@ -22,7 +28,9 @@ def write_native(port: Any, folder: str, policy_id: str) -> None:
 
     converted = Converted(folder)
     known = port.model_class if converted.target == "tf" else None
-    config = converted._for_old_stack(PPOConfig())
+    config = PPOConfig().training(model={"custom_model": known})
+    config.framework("tf2" if converted.target == "tf" else "torch")
+    converted._for_old_stack(config)
     config.update_from_dict(converted._policy_settings(policy_id, known))
     kind = get_tf_eager_cls_if_necessary(PPO.get_default_policy_class(config), config)
     policy = kind(port.model.obs_space, port.action_space, config.to_dict())

@@ -25,7 +25,7 @@ SAMPLED_OBSERVATIONS = 8
 
 
 def write(port: Any, **fields: Any) -> dict[str, Any]:
-    """Write the module and its weights. Returns notes, and the variables that were left out."""
+    """Write the module and its weights. Returns notes, and where each variable went."""
     order, model = ExportOrder(**fields), port.model
     printed = print_module(model, port.observation_space, order)
     order.source.write_text(printed.source, "utf-8")
@@ -40,10 +40,18 @@ def write(port: Any, **fields: Any) -> dict[str, Any]:
         _check_observations(module, port)
         shutil.rmtree(order.weights, ignore_errors=True)
         twin.save_to_path(order.weights)
-    left_out = [
-        i for i, variable in enumerate(model.variables()) if id(variable) not in members.variables
-    ]
-    return {"notes": printed.notes, "left_out": left_out}
+    positions = {id(variable): place for place, variable in enumerate(model.variables())}
+    left_out = [place for key, place in positions.items() if key not in members.variables]
+    places = {
+        key: {
+            "position": positions[id(origin.variable)],
+            "shape": members.weights[key].shape,
+            "axes": origin.axes,
+            "row": origin.row,
+        }
+        for key, origin in members.origins.items()
+    }
+    return {"notes": printed.notes, "left_out": left_out, "places": places}
 
 
 def _run_source(order: ExportOrder) -> ModuleType:
@@ -70,6 +78,7 @@ def _build(module: ModuleType, model: Any, order: ExportOrder) -> Any:
 def _check_observations(module: ModuleType, port: Any) -> None:
     """The proof feeds an RLModule through the old preprocessors. Its connectors must agree."""
     steps = module.connectors()
+    steps = getattr(steps[0], "steps", steps)  # a filter holds those that come before it
     last = [type(step).__name__ for step in steps].index("FlattenObservations")
     space = copy.deepcopy(port.observation_space)
     space.seed(0)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,10 +13,17 @@ from rnn_migrate.export.initializers import LONGEST_LITERAL, fill, initialise
 from rnn_migrate.export.values import Untranslatable, literal, torch_type
 
 
+class Origin(NamedTuple):
+    variable: Any
+    axes: list[int]
+    row: int | None = None
+
+
 class Members:
     def __init__(self, taken: Iterable[str], initializer_of: Callable[[Any], Any]) -> None:
         self.groups: list[list[str]] = []  # statements, one list for each attribute
         self.weights: dict[str, np.ndarray] = {}  # the state dict
+        self.origins: dict[str, Origin] = {}  # for those entries of it that are variables
         self.notes: list[str] = []
         self.variables: set[int] = set()  # ids of the TensorFlow variables that are carried over
         self._names = Identifiers(taken, "_layer")
@@ -45,6 +52,7 @@ class Members:
         """Carry a variable over to `self.<path>`, whose constructor fills it with `default`."""
         axes = range(len(variable.shape)) if axes is None else axes
         self.weights[path] = np.asarray(variable.numpy()).transpose(axes)
+        self.origins[path] = Origin(variable, list(axes))
         if list(axes) == sorted(axes) or len(axes) == 2:  # for operations that read it too
             self._known[id(variable)] = path if list(axes) == sorted(axes) else f"{path}.T"
         target = f"self.{path}"

@@ -82,8 +82,10 @@ def _cell_member(context: Context, owner: Any, cell: Any) -> str:
         paths = [f"{name}.{part}" for part in ("input.weight", "hidden.weight", "input.bias")]
         _carry(context, cell, paths)
         if cell.use_bias and len(cell.bias.shape) == 2:  # a row each for the input and the state
-            weights = context.members.weights
-            weights[paths[2]], weights[f"{name}.hidden.bias"] = weights[paths[2]]
+            weights, origins = context.members.weights, context.members.origins
+            both, whole = weights[paths[2]], origins[paths[2]]
+            for row, path in enumerate([paths[2], f"{name}.hidden.bias"]):
+                weights[path], origins[path] = both[row], whole._replace(row=row)
             context.members.add(f"self.{name}.hidden.bias.data.copy_(self.{paths[2]})")
     return name
 

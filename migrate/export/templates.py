@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 from gymnasium import spaces
-from ray.rllib.models.preprocessors import ATARI_RAM_OBS_SHAPE
-from ray.rllib.utils.spaces.space_utils import flatten_space
 
+from rnn_migrate.emitting import LINE_LENGTH
 from rnn_migrate.export.helpers import complete
 from rnn_migrate.export.order import ExportOrder
+from rnn_migrate.export.set_up import set_up_source
 from rnn_migrate.export.torch_code import TorchCode
 from rnn_migrate.export.values import literal, number
 
@@ -35,7 +35,10 @@ def module_source(
         template = _recurrent_model if network.initial_state else _feed_forward_model
         code = template(network, order, constructor)
     else:
-        code = [*_rl_module(network, order, interface), "", "", *_set_up(network, order, interface)]
+        options = {"max_seq_len": int(interface.max_seq_len)} if network.initial_state else {}
+        reads_previous = not network.reads.isdisjoint(_PREVIOUS)
+        set_up = set_up_source(order, interface.observation_space, options, reads_previous)
+        code = [*_rl_module(network, order, interface), "", "", set_up]
     return complete(_header(order, notes), "\n".join(code))
 
 
@@ -44,13 +47,13 @@ def _header(order: ExportOrder, notes: Sequence[str]) -> str:
     lines = [
         f'"""{order.name} as {kind}.',
         "",
-        "Its sizes and branches are specific to the scenario below. For other spaces or options,",
-        "edit it or export it again.",
+        "Its sizes and branches are specific to the scenario below. For other spaces or",
+        "options, edit it or export it again.",
         '"""',
         "",
     ]
     for text in (*order.scenario, *(f"Note: {note}" for note in notes)):
-        lines += textwrap.wrap(text, 100, initial_indent="# ", subsequent_indent="#     ")
+        lines += textwrap.wrap(text, LINE_LENGTH, initial_indent="# ", subsequent_indent="#     ")
     return "\n".join(lines)
 
 
@@ -158,7 +161,7 @@ def _rl_module(network: TorchCode, order: ExportOrder, interface: Interface) -> 
     flag = ", training=False" if "is_training" in network.reads else ""
     train = [
         f"outputs = self._forward(batch{flag.replace('False', 'True')})",
-        "# The learner hands these back to compute_values, which saves it a second pass.",
+        "# The learner hands these to compute_values, which saves a second pass.",
         "outputs[Columns.EMBEDDINGS] = outputs.pop(Columns.VF_PREDS)",
         "return outputs",
     ]
@@ -175,46 +178,3 @@ def _rl_module(network: TorchCode, order: ExportOrder, interface: Interface) -> 
         _block("def compute_values(self, batch, embeddings=None):", [f"return {values}"]),
         initial if has_state else [],
     )
-
-
-def _set_up(network: TorchCode, order: ExportOrder, interface: Interface) -> list[str]:
-    """Functions that give an `AlgorithmConfig` the module, its weights and its connectors."""
-    spec = [
-        f'weights = Path(__file__).resolve().with_name("{order.policy}")',
-        f'options = {{"max_seq_len": {int(interface.max_seq_len)}}}',
-        f"return RLModuleSpec({order.name}, model_config=options, load_state_path=str(weights))",
-    ]
-    steps, learner = ["FlattenObservations(multi_agent=multi_agent)"], []
-    if any(
-        leaf.shape == ATARI_RAM_OBS_SHAPE for leaf in flatten_space(interface.observation_space)
-    ):
-        steps.insert(0, "ScaleAtariMemory()")
-    if order.has_filter:
-        steps.append("RestoredFilter(folder=Path(__file__).resolve().parent)")
-    if network.reads & set(_PREVIOUS):
-        steps.append("AddPreviousStep()")
-        learner.append("AddPreviousStep(for_learner=True)")
-    if limit := order.settings.get("clip_rewards"):
-        learner.append(f"ClipRewards(limit={limit})")
-    settings = ", ".join(f"{k}={v}" for k, v in order.settings.items() if v is not None)
-    for_learner = f"config.learners(learner_connector=lambda *_: [{', '.join(learner)}])"
-    configure = [
-        '"""Sets up an `AlgorithmConfig` for this module, with the weights saved beside it."""',
-        "# Remote runners and learners do not have this file on their path.",
-        "cloudpickle.register_pickle_by_value(sys.modules[__name__])",
-        f"config.environment({settings})",
-        "config.env_runners(env_to_module_connector=lambda *_: connectors(config.is_multi_agent))",
-        *([for_learner] if learner else []),
-        "on_init = [*force_list(config.callbacks_on_algorithm_init), share_weights]",
-        "config.callbacks(on_algorithm_init=on_init)",
-        "return config.rl_module(rl_module_spec=module_spec())",
-    ]
-    return [
-        *_block("def module_spec():", spec),
-        "",
-        "",
-        *_block("def connectors(multi_agent=False):", [f"return [{', '.join(steps)}]"]),
-        "",
-        "",
-        *_block("def configure(config):", configure),
-    ]

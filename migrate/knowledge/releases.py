@@ -28,7 +28,7 @@ has_custom_model_config = Releases((0, 8, 6))
 # Before, any true value of `clip_rewards` took the reward's sign.
 clips_rewards_to_a_limit = Releases((0, 8, 7))
 # Before, `DiagGaussian.entropy` counted half of the log-std.
-has_todays_gaussian_entropy = Releases((0, 8, 7))
+has_todays_gaussian_entropy = Releases((0, 8, 0))
 came_with_tensorflow_2 = Releases((0, 9, 0))
 is_tensorflow_of_legacy_models = Releases(end=(2, 5, 0))  # asked of TensorFlow's version
 # The scalar variables in a flat checkpoint of PPO or IMPALA.

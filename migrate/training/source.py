@@ -12,6 +12,7 @@ from rnn_migrate.emitting import Library
 from rnn_migrate.knowledge.releases import RayVersion, format_version
 from rnn_migrate.knowledge.targets import NEWEST_TARGET, OLDEST_TARGET
 from rnn_migrate.training.recipe import Recipe
+from rnn_migrate.training.settings import earlier_names
 
 MODULE = "classic_algorithms"
 _FILES = ("policies.py", "tf_policies.py", "torch_parts.py", "torch_policies.py", "learners.py")
@@ -27,57 +28,83 @@ from ray.rllib.algorithms.ppo.ppo_torch_policy import PPOTorchPolicy
 from ray.rllib.algorithms.ppo.torch.ppo_torch_learner import PPOTorchLearner
 """
 _BASES = {"PPO": "PPO", "IMPALA": "Impala"}  # as every target release spells them
+# For each framework: the target that it belongs to, our class's suffix, and RLlib's.
+_POLICIES = {
+    "torch": ("torch", "TorchPolicy", "TorchPolicy"),
+    "tf": ("tf", "GraphPolicy", "TF1Policy"),
+    "tf2": ("tf", "EagerPolicy", "TF2Policy"),
+}
+_ANY_BATCH_SIZE = (
+    "validate_train_batch_size_vs_rollout_fragment_length(self)",
+    ['"""Whole fragments are sampled until there are enough, so any size will do."""'],
+)
 _PREFIXES = {"tf": "", "torch": "Torch", "rlmodule": "Learner"}
-_OLDEST_TARGETS_KEYS = {"num_epochs": "num_sgd_iter", "minibatch_size": "sgd_minibatch_size"}
 
 
 @functools.cache
 def _library() -> Library:
-    return Library("rnn_migrate.training.emitted", _FILES, _IMPORTS)
+    return Library([f"training/emitted/{name}" for name in _FILES], _IMPORTS)
 
 
-def module_source(recipes: Iterable[Recipe], to_ray: RayVersion = NEWEST_TARGET) -> str:
-    """The recipes must have one target. Of those with one class name, the first counts."""
-    chosen: dict[str, Recipe] = {}
+def module_source(
+    recipes: Iterable[Recipe], to_ray: RayVersion = NEWEST_TARGET, old_results: bool = False
+) -> str:
+    """Recipes that differ only in their target share a class, and otherwise the first counts.
+
+    With `old_results`, the classes also give their results under the old keys.
+    """
+    chosen: dict[str, dict[str, Recipe]] = {}
     for recipe in recipes:
         if recipe.class_name:
-            chosen.setdefault(recipe.class_name, recipe)
-    releases = sorted({recipe.ray for recipe in chosen.values()})
+            chosen.setdefault(recipe.algorithm, {}).setdefault(recipe.target, recipe)
+    releases = sorted({one.ray for targets in chosen.values() for one in targets.values()})
     header = (
-        f'"""{", ".join(recipe.loss for recipe in chosen.values())} as in Ray '
-        f"{', '.join(map(format_version, releases))}, on today's RLlib.\n\n"
+        f'"""{", ".join(chosen)} as in Ray {", ".join(map(format_version, releases))}, on '
+        "today's RLlib.\n\n"
         "Each mixin undoes one change in RLlib. Take it out to get today's behaviour.\n"
         '"""'
     )
-    classes = [text for recipe in chosen.values() for text in _classes(recipe, to_ray)]
+    classes = [text for group in chosen.values() for text in _classes(group, to_ray, old_results)]
     return _library().complete(header, "\n\n\n".join(classes))
 
 
-def _classes(recipe: Recipe, to_ray: RayVersion) -> Iterator[str]:
-    name, base = f"Classic{recipe.loss}", _BASES[recipe.base]
-    renamed = _OLDEST_TARGETS_KEYS if to_ray == OLDEST_TARGET else {}
-    defaults = [
-        f"self.{renamed.get(key, key)} = {_literal(value)}"
-        for key, value in recipe.fixed_settings.items()
-    ]
-    constructor = [f"super().__init__(algo_class or {name})", *defaults]
-    config = [_method("__init__(self, algo_class=None)", constructor)]
-    algorithm = [_method("get_default_config(cls)", [f"return {name}Config(cls)"])]
-    choose_policy = "get_default_policy_class(cls, config)"
-    if recipe.target == "tf":
-        yield _composed(f"{name}GraphPolicy", recipe, f"{base}TF1Policy")
-        yield _composed(f"{name}EagerPolicy", recipe, f"{base}TF2Policy")
-        in_graph = ['if config["framework"] == "tf":', f"    return {name}GraphPolicy"]
-        algorithm.append(_method(choose_policy, [*in_graph, f"return {name}EagerPolicy"]))
-    elif recipe.target == "torch":
-        yield _composed(f"{name}Policy", recipe, f"{base}TorchPolicy")
-        algorithm.append(_method(choose_policy, [f"return {name}Policy"]))
-    else:
-        yield _composed(f"{name}Learner", recipe, f"{recipe.base}TorchLearner")
+def _classes(recipes: dict[str, Recipe], to_ray: RayVersion, old_results: bool) -> Iterator[str]:
+    """`recipes` are by target."""
+    first = next(iter(recipes.values()))
+    name, base = str(first.class_name), _BASES[first.base]
+    policies = {}  # by framework
+    for framework, (target, suffix, stock) in _POLICIES.items():
+        if target in recipes:
+            policies[framework] = name + suffix
+            yield _composed(name + suffix, recipes[target], base + stock)
+    config = [_config_constructor(name, recipes.values(), to_ray)]
+    if "rlmodule" in recipes:
+        yield _composed(f"{name}Learner", recipes["rlmodule"], f"{first.base}TorchLearner")
         config.append(_method("get_default_learner_class(self)", [f"return {name}Learner"]))
-    mixin = "AnyBatchSize, " if recipe.base == "PPO" else ""
-    yield f"class {name}Config({mixin}{base}Config):\n" + "\n\n".join(config)
-    yield f"class {name}({base}):\n" + "\n\n".join(algorithm)
+    if first.base == "PPO":
+        config.append(_method(*_ANY_BATCH_SIZE))
+    yield f"class {name}Config({base}Config):\n" + "\n\n".join(config)
+    algorithm = [_method("get_default_config(cls)", [f"return {name}Config(cls)"])]
+    if policies:
+        algorithm.append(_policy_choice(policies))
+    mixin = "OldResultKeys, " if old_results else ""
+    yield f"class {name}({mixin}{base}):\n" + "\n\n".join(algorithm)
+
+
+def _config_constructor(name: str, recipes: Iterable[Recipe], to_ray: RayVersion) -> str:
+    renamed = earlier_names() if to_ray == OLDEST_TARGET else {}
+    settings = {key: value for recipe in recipes for key, value in recipe.fixed_settings.items()}
+    lines = [f"self.{renamed.get(key, key)} = {_literal(value)}" for key, value in settings.items()]
+    call = f"super().__init__(algo_class or {name})"
+    return _method("__init__(self, algo_class=None)", [call, *lines])
+
+
+def _policy_choice(policies: dict[str, str]) -> str:
+    *tested, (_, last) = policies.items()
+    lines = []
+    for framework, name in tested:
+        lines += [f'if config["framework"] == "{framework}":', f"    return {name}"]
+    return _method("get_default_policy_class(cls, config)", [*lines, f"return {last}"])
 
 
 def _composed(name: str, recipe: Recipe, stock: str) -> str:

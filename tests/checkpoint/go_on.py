@@ -49,7 +49,7 @@ def play_module(algorithm, steps):
     module, env = algorithm.get_module(), RecallEnv()
     pipeline = algorithm.config.build_env_to_module_connector(env)
     pipeline.set_state(algorithm.env_runner._env_to_module.get_state())
-    pipeline.connectors[1]._update_stats = False  # the recording did not update its filter
+    pipeline.connectors[0].update_stats = False  # the recording did not update its filter
 
     def act(obs, state, action, reward):
         if state is None:

@@ -80,18 +80,17 @@ def check_two_policies(folder, case):
 def check_connectors(config):
     """Each policy's observations are scaled as old Ray did, and learning sees clipped rewards."""
     held, env = np.load(DATA / "0.7.7-two_filters/expected.npz"), TwoAgents()
-    scale = config.build_env_to_module_connector(env)[1]
-    scale._update_stats = False
+    scale = config.build_env_to_module_connector(env)[0]
+    scale.update_stats = False
     learner = config.build_learner_connector(env.observation_space, env.action_space)
     for name in AGENTS:
+        wanted = held[f"ones, as filtered for {name}"]
+        np.testing.assert_allclose(scale.scale(name, np.ones(6)), wanted, rtol=1e-6)
         steps = {"observations": [np.ones(6)] * 3, "actions": [0, 0], "rewards": [0.3, -7.0]}
         episode = SingleAgentEpisode(**steps, module_id=name, len_lookback_buffer=0)
-        scale(batch={}, episodes=[episode])
-        wanted = held[f"ones, as filtered for {name}"]
-        np.testing.assert_allclose(episode.get_observations(-1), wanted, rtol=1e-6)
         (rewards,) = learner[0](batch={}, episodes=[episode])["rewards"].values()
         assert rewards == [1, -1]
-    assert set(scale.merge_states([scale.get_state()])) == set(AGENTS)
+    assert set(scale.merge_states([scale.get_state()])["shared"]) == set(AGENTS)
 
 
 def check_names(folder, algorithm):

@@ -115,6 +115,7 @@ def test_a_second_run_replaces_its_own_files_and_no_others(prover, tmp_path):
         "notes.txt",
         "config.json",
         "account.json",
+        "classic_algorithms.py",
         "default_policy.pt",
         "memory_policy_torch.py",
     }
@@ -155,7 +156,8 @@ def test_clipping_never_reaches_the_previous_reward(case, given, target, written
     saved, subjects = inputs_for(case)
     saved.params["clip_rewards"] = given
     subject, trial = choose(saved, "default_policy", subjects, None)
-    found = behaviour_of(trial, subject, prover.describe(subject).setup, target, False)
+    setup = prover.describe(subject).setup
+    found = behaviour_of(trial, setup.observation, setup.config, subject.model.words, target, False)
     assert repr(found.clip_rewards) == repr(written) and bool(found.notes) == (not written)
 
 

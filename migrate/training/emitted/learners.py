@@ -35,6 +35,22 @@ def action_distribution(module, outputs):
     return kind.from_logits(outputs["action_dist_inputs"])
 
 
+class LearnerEntropy:
+    def entropy(self, dist):
+        return dist.entropy()
+
+
+class LearnerHalveLogStdInEntropy:
+    """In TensorFlow, the entropy of a Gaussian counted only half of its log-std."""
+
+    def entropy(self, dist):
+        entropy = dist.entropy()
+        for part in getattr(dist, "_flat_child_distributions", [dist]):
+            if isinstance(getattr(part, "_dist", None), torch.distributions.Normal):
+                entropy = entropy - 0.5 * part._dist.scale.log().sum(-1)
+        return entropy
+
+
 class EndAtTimeLimit(ConnectorV2):
     """An episode that runs out of time is over: gym had only one `done`."""
 
@@ -101,7 +117,7 @@ class LearnerSameOptimizer:
         )
 
 
-class LearnerClipValueChange:
+class LearnerClipValueChange(LearnerEntropy):
     """`vf_clip_param` limits how far a value moves, and not how large its error is."""
 
     def compute_loss_for_module(self, *, module_id, config, batch, fwd_out):
@@ -112,7 +128,7 @@ class LearnerClipValueChange:
         gains = torch.minimum(
             ratio * batch["advantages"], clipped * batch["advantages"]
         )
-        policy_loss, entropy = -gains[mask].mean(), dist.entropy()[mask].mean()
+        policy_loss, entropy = -gains[mask].mean(), self.entropy(dist)[mask].mean()
         kl = action_distribution(module, batch).kl(dist)[mask].mean()
         vf_loss = torch.zeros_like(policy_loss)
         if config.use_critic:
@@ -130,7 +146,7 @@ class LearnerClipValueChange:
         )
 
 
-class LearnerLossTerms:
+class LearnerLossTerms(LearnerEntropy):
     def actor_critic_loss(self, module_id, config, gains, errors, entropies, rows):
         schedule = self.entropy_coeff_schedulers_per_module[module_id]
         weights = config.vf_loss_coeff, schedule.get_current_value()
@@ -148,7 +164,7 @@ class LearnerActorCriticLoss(LearnerLossTerms):
         dist = action_distribution(module, fwd_out)
         gains = dist.logp(batch["actions"]) * batch["plain_advantages"]
         values = module.compute_values(batch, fwd_out.get("embeddings"))
-        columns = gains, values - batch["value_targets"], dist.entropy()
+        columns = gains, values - batch["value_targets"], self.entropy(dist)
         return self.actor_critic_loss(module_id, config, *columns, batch["loss_mask"])
 
 
@@ -188,5 +204,5 @@ class LearnerVTraceLoss(LearnerLossTerms):
             advantages *= ratio.clamp(max=config.vtrace_clip_pg_rho_threshold)
         if self.skips_another_recurrent_step and module.is_stateful():
             mask[:, -2:] = False
-        columns = logp * advantages, values - targets, dist.entropy()
+        columns = logp * advantages, values - targets, self.entropy(dist)
         return self.actor_critic_loss(module_id, config, *columns, mask)

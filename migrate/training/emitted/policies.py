@@ -1,11 +1,27 @@
-"""Mixins for configs, and for policies of the old API stack in either framework."""
+"""Mixins for algorithms, and for old-stack policies of either framework."""
 
 from ray.rllib.evaluation.postprocessing import compute_advantages
 
 
-class AnyBatchSize:
-    def validate_train_batch_size_vs_rollout_fragment_length(self):
-        """Whole fragments are sampled until there are enough, so any size will do."""
+class OldResultKeys:
+    """Results have the figures of episodes at the top, and `timesteps_this_iter`."""
+
+    def step(self):
+        result = super().step()
+        result.update(result.get("env_runners", {}))
+        if "num_env_steps_sampled_this_iter" in result:
+            result["timesteps_this_iter"] = result["num_env_steps_sampled_this_iter"]
+        return result
+
+
+class WholeDummyBatch:
+    """RLlib cuts its dummy batch to `train_batch_size`, which can split a sequence."""
+
+    def _initialize_loss_from_dummy_batch(self, *args, **kwargs):
+        config = self.config
+        self.config = {**config, "train_batch_size": float("inf")}
+        super()._initialize_loss_from_dummy_batch(*args, **kwargs)
+        self.config = config
 
 
 class ShuffleRows:

@@ -3,6 +3,7 @@
 import tensorflow as tf
 from gymnasium.spaces import MultiDiscrete
 from ray.rllib.algorithms.impala import vtrace_tf
+from ray.rllib.models.tf.tf_action_dist import DiagGaussian
 from ray.rllib.policy.sample_batch import SampleBatch
 from ray.rllib.policy.tf_mixins import ValueNetworkMixin, compute_gradients
 
@@ -22,6 +23,22 @@ class SetIsTraining:
         batch = batch if isinstance(batch, SampleBatch) else SampleBatch(batch)
         batch.set_training(True)
         return super().loss(model, dist_class, batch)
+
+
+class HalveLogStdInEntropy:
+    """The entropy of a Gaussian counted only half of its log-std."""
+
+    def loss(self, model, dist_class, batch):
+        def with_that_entropy(*arguments):
+            dist = dist_class(*arguments)
+            entropy = dist.entropy()
+            for part in getattr(dist, "flat_child_distributions", [dist]):
+                if type(part).entropy is DiagGaussian.entropy:
+                    entropy -= 0.5 * tf.reduce_sum(part.log_std, 1)
+            dist.entropy = lambda: entropy
+            return dist
+
+        return super().loss(model, with_that_entropy, batch)
 
 
 class ClipValueChange:
@@ -140,9 +157,8 @@ class VTraceLoss(LossTerms):
         if self.is_recurrent():
             steps = tf.shape(values)[0] // tf.shape(batch["seq_lens"])[0]
 
-        def by_time(column):  # RLlib's dummy batch may end within a fragment
-            whole = tf.shape(column)[0] // steps * steps
-            return tf.transpose(tf.reshape(column[:whole], [-1, steps]))
+        def by_time(column):
+            return tf.transpose(tf.reshape(column, [-1, steps]))
 
         goes_on = 1 - tf.cast(batch["terminateds"], tf.float32)
         returns = vtrace_tf.from_importance_weights(

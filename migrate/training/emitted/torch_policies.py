@@ -3,6 +3,7 @@
 import torch
 from gymnasium.spaces import MultiDiscrete
 from ray.rllib.algorithms.impala import vtrace_torch
+from ray.rllib.models.torch.torch_action_dist import TorchDiagGaussian
 
 from .torch_parts import (
     TensorFlowAdam,
@@ -20,6 +21,22 @@ def unpadded_rows(policy, batch, column):
     lengths = torch.as_tensor(batch["seq_lens"], device=column.device)
     steps = torch.arange(len(column) // len(lengths), device=column.device)
     return (steps < lengths[:, None]).flatten()
+
+
+class TorchHalveLogStdInEntropy:
+    """In TensorFlow, the entropy of a Gaussian counted only half of its log-std."""
+
+    def loss(self, model, dist_class, batch):
+        def with_that_entropy(*arguments):
+            dist = dist_class(*arguments)
+            entropy = dist.entropy()
+            for part in getattr(dist, "flat_child_distributions", [dist]):
+                if type(part).entropy is TorchDiagGaussian.entropy:
+                    entropy = entropy - 0.5 * part.log_std.sum(-1)
+            dist.entropy = lambda: entropy
+            return dist
+
+        return super().loss(model, with_that_entropy, batch)
 
 
 class TorchClipValueChange:
@@ -109,8 +126,8 @@ class TorchVTraceLoss(TorchLossTerms):
         if self.is_recurrent():
             steps = len(values) // len(batch["seq_lens"])
 
-        def by_time(column):  # RLlib's dummy batch may end within a fragment
-            return column[: len(column) // steps * steps].reshape(-1, steps).T
+        def by_time(column):
+            return column.reshape(-1, steps).T
 
         goes_on = 1 - batch["terminateds"].float()
         returns = vtrace_torch.from_importance_weights(

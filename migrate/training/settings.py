@@ -1,0 +1,159 @@
+"""The settings of an old trial under today's names, and a line for each that is left behind."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from rnn_migrate.knowledge.config_keys import Renamed, changed_keys, fate
+from rnn_migrate.knowledge.old_defaults import flat_defaults, flattened, nested
+from rnn_migrate.knowledge.releases import RayVersion
+from rnn_migrate.knowledge.targets import NEWEST_TARGET, OLDEST_TARGET
+from rnn_migrate.knowledge.todays_settings import carried, translated
+from rnn_migrate.training import corrections
+from rnn_migrate.training.recipe import ALGORITHMS, Recipe
+
+# What a policy learns by. Each policy can have its own.
+_POLICY_KEYS = """
+    gamma lambda lr lr_schedule grad_clip use_gae use_critic kl_coeff kl_target use_kl_loss
+    clip_param vf_clip_param vf_loss_coeff entropy_coeff entropy_coeff_schedule opt_type decay
+    momentum epsilon vtrace_clip_rho_threshold vtrace_clip_pg_rho_threshold explore adam_epsilon
+    n_step double_q dueling hiddens noisy sigma0 num_atoms v_min v_max tau exploration_config
+"""
+# What the algorithm samples and batches by.
+_ALGORITHM_KEYS = """
+    train_batch_size rollout_fragment_length batch_mode minibatch_size num_epochs simple_optimizer
+    shuffle_batch_per_epoch update_worker_filter_stats use_worker_filter_stats preprocessor_pref
+    broadcast_interval learner_queue_size minibatch_buffer_size replay_proportion
+    replay_buffer_num_slots replay_buffer_config target_network_update_freq training_intensity
+    num_steps_sampled_before_learning_starts
+"""
+POLICY_KEYS = frozenset(_POLICY_KEYS.split())
+_CARRIED = POLICY_KEYS | frozenset(_ALGORITHM_KEYS.split())
+# These reach each policy's entry by other ways.
+_ACTING = ("clip_actions", "normalize_actions", "clip_rewards", "observation_filter", "model")
+_FRAMEWORK = ("framework", "eager", "use_pytorch", "vf_share_layers")
+_OLD_STACK_ONLY = ("exploration_config", "replay_buffer_config", "simple_optimizer")
+_HORIZON = (
+    "horizon is {0}, and today's Ray has no such setting. Wrap the environment in "
+    "gymnasium.wrappers.TimeLimit(env, {0})."
+)
+
+
+@dataclass(frozen=True)
+class Training:
+    algorithm: str
+    recipe: Recipe | None  # None for an algorithm that goes on with today's own loss
+    settings: dict[str, Any]
+    per_policy: dict[str, dict[str, Any]] = field(default_factory=dict)  # what differs from those
+    policies_to_train: list[str] | None = None
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def runs_on(self) -> str:
+        return self.recipe.base if self.recipe else self.algorithm
+
+    def learns_as(self, other: Training) -> bool:
+        parts = [training.recipe and training.recipe.parts for training in (self, other)]
+        return parts[0] == parts[1] and self.settings == other.settings
+
+
+def training_of(
+    algorithm: str,
+    ray: RayVersion,
+    trained_on: str,
+    target: str,
+    params: Mapping[str, Any],
+    policies: Mapping[str, Mapping[str, Any]] | None = None,
+    gaussian_actions: bool = True,
+) -> Training:
+    """`params` is the trainer's config, and `policies` each policy's with its overrides."""
+    recipe = None
+    if algorithm in ALGORITHMS:
+        recipe = Recipe(algorithm, ray, target, trained_on).for_config(params)
+        recipe = replace(recipe, gaussian_entropy=gaussian_actions)
+
+    def settings_of(given: Mapping[str, Any]) -> dict[str, Any]:
+        return _settings(algorithm, ray, target, recipe, given)
+
+    settings, per_policy = settings_of(params), {}
+    notes = list(_left_behind(algorithm, ray, target, params))
+    for policy_id, own in (policies or {}).items():
+        differing = {k: v for k, v in settings_of(own).items() if settings.get(k) != v}
+        if kept := {key: value for key, value in differing.items() if key in POLICY_KEYS}:
+            per_policy[policy_id] = kept
+    for given in (params, *(policies or {}).values()):
+        notes += recipe.notes(_with_defaults(algorithm, ray, given)) if recipe else []
+    trained = (params.get("multiagent") or {}).get("policies_to_train")
+    if trained is not None and not isinstance(trained, list):
+        notes.append("policies_to_train is not a list. Set it on your config.")
+        trained = None
+    return Training(algorithm, recipe, settings, per_policy, trained, list(dict.fromkeys(notes)))
+
+
+def _with_defaults(algorithm: str, ray: RayVersion, params: Mapping[str, Any]) -> dict[str, Any]:
+    return nested(flat_defaults(algorithm, ray) | flattened(params))
+
+
+def _settings(
+    algorithm: str, ray: RayVersion, target: str, recipe: Recipe | None, params: Mapping[str, Any]
+) -> dict[str, Any]:
+    """Defaults are written out too, so that a later Ray's do not take their place."""
+    old = _with_defaults(algorithm, ray, params)
+    defaults = flat_defaults(algorithm, ray).items()
+    today = {
+        path: new
+        for key, value in defaults
+        for path, new in translated(key, value, NEWEST_TARGET).items()
+        if path in _CARRIED and path != "simple_optimizer"
+    }
+    today |= carried(algorithm, params, ray, NEWEST_TARGET).settings
+    if recipe:
+        today |= recipe.corrections(old) | recipe.fixed_settings
+    elif target == "rlmodule":
+        today |= corrections.schedules(old, target)
+    left_out = _OLD_STACK_ONLY if target == "rlmodule" else ()
+    wanted = _CARRIED.union(recipe.fixed_settings if recipe else ()).difference(left_out)
+    return {key: value for key, value in today.items() if key in wanted}
+
+
+def _left_behind(
+    algorithm: str, ray: RayVersion, target: str, params: Mapping[str, Any]
+) -> Iterator[str]:
+    defaults, stated = flat_defaults(algorithm, ray), flattened(params)
+    lost = carried(algorithm, params, ray, NEWEST_TARGET).lost
+    yours = []
+    for key, value in stated.items():
+        is_idle = value == defaults[key] if key in defaults else value in (None, False, {}, [], -1)
+        if is_idle or key.partition(".")[0] in (*_ACTING, *_FRAMEWORK, "multiagent"):
+            continue
+        if key == "horizon":
+            yield _HORIZON.format(value)
+        elif key in lost and not (algorithm == "IMPALA" and key.startswith("vtrace")):
+            yield f"{key} is not carried over: {lost[key]}."
+        elif key not in lost and not _is_carried(key, value, target):
+            yours.append(key.partition(".")[0])
+    if stated.get("multiagent.policy_mapping_fn"):
+        yours.append("policy_mapping_fn")
+    if yours:
+        yield f"These are left to your own config: {', '.join(sorted(set(yours)))}."
+    if target == "rlmodule" and algorithm not in ALGORITHMS:
+        yield f"Today's {algorithm} on the new API stack is not held to the old one's loss."
+
+
+def _is_carried(key: str, value: Any, target: str) -> bool:
+    if not isinstance(fate(key, NEWEST_TARGET), Renamed):  # it counts towards other settings
+        return target != "rlmodule"
+    sections = {path.partition(".")[0] for path in translated(key, value, NEWEST_TARGET)}
+    is_gone = target == "rlmodule" and sections.intersection(_OLD_STACK_ONLY)
+    return bool(sections & _CARRIED) and not is_gone
+
+
+def earlier_names() -> dict[str, str]:
+    """From a setting's name today to its name on the oldest target, where the two differ."""
+    names: dict[str, str] = {}
+    for key in changed_keys(NEWEST_TARGET):
+        now, then = (translated(key, None, ray) for ray in (NEWEST_TARGET, OLDEST_TARGET))
+        names |= {new: old for new, old in zip(now, then, strict=True) if new != old}
+    return names
