@@ -35,13 +35,26 @@ class Workspace:
         self.outline = functools.lru_cache(maxsize=256)(self._outline)
         self.module = functools.cache(self._module)
         self._positions = functools.cache(lambda m: Positions(m, self.outline(m.path)))
+        self.mentioning = functools.cache(self._mentioning)
+        self.importers = functools.cache(lambda path: list(self._importers(path)))
         self.locate = functools.cache(self._locate)
         self.import_root = functools.cache(self._import_root)
         self.imports_of = functools.cache(self._imports_of)
 
-    def mentioning(self, *words: str) -> list[Path]:
+    def _mentioning(self, *words: str) -> list[Path]:
         files = self.sources.python_files()
         return [path for path in files if any(word in self.text(path) for word in words)]
+
+    def able_to_use(self, home: Path, name: str) -> list[Path]:
+        """The files that hold a name, and import the file that defines it, directly or not."""
+        holding = set(self.mentioning(name))
+        reached = dict.fromkeys([home])
+        pending = [home] if holding - {home} else []
+        while pending:
+            found = [path for path, _ in self.importers(pending.pop()) if path not in reached]
+            reached |= dict.fromkeys(found)
+            pending += found
+        return [path for path in reached if path in holding]
 
     def position(self, module: Module, node: cst.CSTNode) -> Position:
         return self._positions(module).of(node)
@@ -51,7 +64,7 @@ class Workspace:
         names = imported_names(self.outline(path))
         return [(name, found) for name in names if (found := self.locate(name, path))]
 
-    def importers(self, path: Path) -> Iterator[tuple[Path, str]]:
+    def _importers(self, path: Path) -> Iterator[tuple[Path, str]]:
         stem = path.parent.name if path.stem == "__init__" else path.stem
         mention = re.compile(rf"^\s*(from|import)\b[^\n(]*(\([^)]*)?\b{re.escape(stem)}\b", re.M)
         for other in self.mentioning(stem):

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 import libcst as cst
 
 from rnn_migrate.analysis.model import Model
-from rnn_migrate.analysis.module import Binding
+from rnn_migrate.analysis.module import Binding, Module
 from rnn_migrate.analysis.names import Defined
 from rnn_migrate.analysis.reach import Unit
 from rnn_migrate.analysis.syntax import assignment, walk
@@ -107,12 +107,12 @@ class SharedHelpers:
 
     def _used_outside(self, unit: Unit) -> bool:
         binding = self._binding(unit)
-        return bool(binding and any(self._outside_uses(binding)))
+        return bool(binding and any(self._outside_uses(unit.module, binding)))
 
-    def _outside_uses(self, binding: Binding) -> Iterator[cst.CSTNode]:
+    def _outside_uses(self, home: Module, binding: Binding) -> Iterator[cst.CSTNode]:
         names = self.graph.classes.names
         is_member = isinstance(binding.scope, cst.ClassDef)
-        for path in names.workspace.mentioning(binding.name):
+        for path in names.workspace.able_to_use(home.path, binding.name):
             module = names.workspace.module(path)
             for node in module.mentions(binding.name) if module else ():
                 assert module
