@@ -18,6 +18,9 @@ REMOVED = {
     **dict.fromkeys(("ES", "ARS", "DDPPO", "MAML", "MBMPO", "contrib/AlphaZero"), "PPO"),
 }
 
+# Functions that give an algorithm's class for its name.
+CLASS_LOOKUPS = ("get_agent_class", "get_trainer_class", "get_algorithm_class", "get_trainable_cls")
+
 _CLASS_STEMS = {
     **{name.rpartition("/")[2]: name for name in (*RUNS_ON, *REMOVED)},
     "Impala": "IMPALA",
@@ -28,6 +31,7 @@ _CLASS_STEMS = {
     "ApexQMix": "APEX_QMIX",
 }
 _BY_MODULE = {name.lower(): name for name in _CLASS_STEMS.values()} | {"simple_q": "SimpleQ"}
+_CLASSIC = r".*classic_algorithms_*\.Classic(\w+)"  # as a migrated project has them
 _PACKAGES = r"ray\.rllib\.(?:agents\.|algorithms\.|contrib\.)?"
 
 
@@ -37,7 +41,8 @@ def is_algorithm(name: object) -> bool:
 
 def algorithm_of_class(dotted: str) -> str | None:
     """So "ray.rllib.agents.ppo.PPOTrainer" gives "PPO", as do its earlier and later names."""
-    match = re.fullmatch(rf"{_PACKAGES}[a-z0-9_.]+\.([A-Z]\w*?)(Trainer|Agent)?", dotted)
+    stock = rf"{_PACKAGES}[a-z0-9_.]+\.([A-Z]\w*?)(?:Trainer|Agent)?"
+    match = re.fullmatch(stock, dotted) or re.fullmatch(_CLASSIC, dotted)
     return _CLASS_STEMS.get(match[1]) if match else None
 
 

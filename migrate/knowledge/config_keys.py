@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from rnn_migrate.knowledge.releases import RayVersion
+from rnn_migrate.knowledge.releases import RENAMED_MODEL_KEYS, RayVersion
 from rnn_migrate.knowledge.targets import NEWEST_TARGET
 
 
@@ -100,7 +100,6 @@ _RENAMED = {
     },
     "worker_side_prioritization": f"{_REPLAY}.worker_side_prioritization",
     "vf_share_layers": "model.vf_share_layers",
-    "model.custom_options": "model.custom_model_config",
     "multiagent.policy_graphs": "multiagent.policies",
     "Q_model": "q_model_config",
     "policy_model": "policy_model_config",
@@ -130,9 +129,10 @@ _RENAMED_SINCE = {
 _RECORD = "wrap the environment in `gymnasium.wrappers.RecordVideo`"
 _EXPLORE = 'set `exploration_config` to {{"type": "{}"}}'.format
 _OTHERS: dict[str, Fate] = {
-    "model.lstm_use_prev_action_reward": Renamed(
-        ("model.lstm_use_prev_action", "model.lstm_use_prev_reward")
-    ),
+    **{
+        f"model.{old}": Renamed(tuple(f"model.{key}" for key in new))
+        for old, new in RENAMED_MODEL_KEYS.items()
+    },
     "synchronize_filters": Renamed(("update_worker_filter_stats", "use_worker_filter_stats")),
     "eager": Switch("framework", "tf2", "tf"),
     "use_pytorch": Switch("framework", "torch", "tf"),
@@ -183,3 +183,10 @@ def fate(key: str, target: RayVersion) -> Fate | None:
 def changed_keys(target: RayVersion) -> list[str]:
     keys = (*_RENAMED, *_RENAMED_SINCE, *_OTHERS, *sorted(_DROPPED))
     return [key for key in keys if fate(key, target) != Renamed((key,))]
+
+
+# A file that holds one of these in quotes may be writing to a config.
+TELLING_KEYS = (
+    *(key.rpartition(".")[2] for key in changed_keys(NEWEST_TARGET) if "_" in key),
+    *("custom_model", "multiagent", "num_workers", "train_batch_size", "callbacks", "env_config"),
+)

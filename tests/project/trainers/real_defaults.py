@@ -20,7 +20,8 @@ def todays_settings(algorithm, config):
     defaults = ALGORITHMS[algorithm]()[1]
     known = {*vars(defaults), *defaults.to_dict(), "num_workers", "num_cpus_for_driver"}
     made = defaults.update_from_dict(config)
-    return {key: made[key] for key in known if made.get(key, made) is not made}
+    names = {key: made._translate_special_keys(key, warn_deprecated=False) for key in known}
+    return {key: getattr(made, name) for key, name in names.items() if hasattr(made, name)}
 
 
 if __name__ == "__main__":

@@ -1,0 +1,220 @@
+"""The entries that a dict can have: written in it, copied from others, or stored into it later."""
+
+from __future__ import annotations
+
+import ast
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from rnn_migrate.analysis.project_view import Definition
+from rnn_migrate.analysis.source_text import PythonFile
+from rnn_migrate.analysis.values.syntax import Function, last_name, parameters, text_of
+
+if TYPE_CHECKING:
+    from rnn_migrate.analysis.values.flow import Flow
+
+Value = Definition | str
+
+_BUILDS = ("dict", "OrderedDict")
+_MERGES = ("deepcopy", "merge_dicts", "deep_update")
+
+
+@dataclass(frozen=True)
+class Entry:
+    key: str | None  # None where it is computed
+    file: PythonFile
+    holder: ast.AST  # a dict display, a call with keywords, an assignment or a `setdefault`
+    key_node: ast.AST  # an expression, or the `keyword`
+    value: ast.expr
+
+
+@dataclass(frozen=True)
+class Change:
+    """A statement or call that puts entries into whatever `target` is."""
+
+    file: PythonFile
+    node: ast.AST
+    target: ast.expr
+    entries: tuple[Entry, ...] = ()
+    sources: tuple[ast.expr, ...] = ()  # other dicts, all of whose entries it takes
+
+
+def written(file: PythonFile, node: ast.AST) -> list[Entry]:
+    if isinstance(node, ast.Dict):
+        pairs = zip(node.keys, node.values, strict=True)
+        return [Entry(text_of(key), file, node, key, value) for key, value in pairs if key]
+    if isinstance(node, ast.DictComp):
+        return [Entry(None, file, node, node.key, node.value)]
+    keywords = node.keywords if isinstance(node, ast.Call) else []
+    return [Entry(word.arg, file, node, word, word.value) for word in keywords if word.arg]
+
+
+def spread(call: ast.Call) -> list[ast.expr]:
+    return [keyword.value for keyword in call.keywords if not keyword.arg]
+
+
+class Dicts:
+    def __init__(self, flow: Flow, writers: Sequence[Path]) -> None:
+        self.flow, self.writers = flow, writers
+
+    def sources(self, made: Definition) -> list[ast.expr] | None:
+        """What a new dict is copied from, the weakest first. None if the node makes no dict."""
+        node = made.node
+        if isinstance(node, ast.Dict):
+            merged = [value for key, value in zip(node.keys, node.values, strict=True) if not key]
+            return [part for value in merged for part in getattr(value, "elts", [value])]
+        if isinstance(node, ast.DictComp):
+            return []
+        if isinstance(node, ast.BinOp) and isinstance(node.op, ast.BitOr):
+            return [node.left, node.right]
+        if not isinstance(node, ast.Call):
+            return None
+        name = last_name(node)
+        if name == "copy":
+            return node.args[:1] or [getattr(node.func, "value", node.func)]
+        if name in _BUILDS:
+            return [*node.args, *spread(node)]
+        return node.args[:2] if name in _MERGES else None
+
+    def parts(self, value: Value, key: str | None = None) -> list[Entry | Value]:
+        """Its entries, of `key` at least, and each value that it takes unknown entries from."""
+        if isinstance(value, str):
+            return [value]
+        return self.flow.solved((value.node, "parts", key), lambda: self._parts(value, key))
+
+    def _parts(self, made: Definition, key: str | None) -> Iterator[Entry | Value]:
+        file, node = made.file, made.node
+        if (sources := self.sources(made)) is not None:
+            yield from self.taken(file, sources, key)
+            yield from written(file, node) if last_name(node) not in _MERGES else ()
+        elif isinstance(node, ast.arg) and node is getattr(file.parent[node], "kwarg", None):
+            yield from self._extra_keywords(made, key)
+        elif not isinstance(node, ast.Constant):
+            yield made
+        for change in self.changes(made, key):
+            yield from change.entries
+            yield from self.taken(change.file, change.sources, key)
+
+    def taken(
+        self, file: PythonFile, sources: Sequence[ast.expr], key: str | None
+    ) -> Iterator[Entry | Value]:
+        for source in sources:
+            for value in self.flow.values(file, source):
+                yield from self.parts(value, key)
+
+    def _extra_keywords(self, kwargs: Definition, key: str | None) -> Iterator[Entry | Value]:
+        function = kwargs.file.parent[kwargs.file.parent[kwargs.node]]
+        assert isinstance(function, (Function, ast.AsyncFunctionDef))
+        named = {given.arg for given in (*parameters(function), *function.args.kwonlyargs)}  # type: ignore[arg-type]
+        for file, call in self.flow.callers(Definition(kwargs.file, function)):
+            yield from (entry for entry in written(file, call) if entry.key not in named)
+            yield from self.taken(file, spread(call), key)
+
+    def items(self, whole: Value, keys: Sequence[Any] | None, unknown: Definition) -> list[Value]:
+        """What `whole[key]` can be, for any of the keys or for all."""
+        if isinstance(whole, str):
+            return [unknown]
+        if isinstance(node := whole.node, (ast.ListComp, ast.GeneratorExp)):
+            return self.flow.values(whole.file, node.elt)
+        if isinstance(node, (ast.List, ast.Tuple, ast.Set)):
+            chosen = [e for at, e in enumerate(node.elts) if keys is None or at in keys]
+            added = [(e.file, e.value) for c in self.changes(whole, "") for e in c.entries]
+            listed = [(whole.file, element) for element in chosen]
+            return [value for place in listed + added for value in self.flow.values(*place)]
+        found: list[Value] = []
+        for key in keys if keys and all(isinstance(key, str) for key in keys) else [None]:
+            for part in self.parts(whole, key):
+                if not isinstance(part, Entry):
+                    found.append(unknown)
+                elif key is None or part.key in (key, None):
+                    found += self.flow.values(part.file, part.value)
+        return found
+
+    def changes(self, made: Definition, key: str | None = None) -> list[Change]:
+        """Those that can set `key`, or any key."""
+        groups = [None, "*"] if key is None else [None, key]
+        return [
+            change
+            for group in groups
+            for target, change in self.flow.solved(("changes", group), lambda g=group: self._hit(g))  # type: ignore[misc]
+            if target is made.node
+        ]
+
+    def _hit(self, group: str | None) -> Iterator[tuple[ast.AST, Change]]:
+        for change in self._changes.get(group, ()):
+            for target in self.flow.definitions(change.file, change.target):
+                yield target.node, change
+
+    @cached_property
+    def _changes(self) -> dict[str | None, list[Change]]:
+        """By the one key that they set, and again under "*". The others are under None."""
+        found = defaultdict(list)
+        for file in map(self.flow.view.python, self.writers):
+            for change in (*_stores(file), *_calls(file)):
+                keys = [entry.key for entry in change.entries]
+                is_plain = len(keys) == 1 and keys[0] is not None and not change.sources
+                for group in (keys[0], "*") if is_plain else (None,):
+                    found[group].append(change)
+        return found
+
+    def surely_has(self, made: Value, key: str, seen: tuple[Value, ...] = ()) -> bool:
+        """Whether the key is set on every path, by the time the block that makes the dict ends."""
+        if isinstance(made, str) or made in seen:
+            return False
+        file, sources = made.file, self.sources(made)
+        groups = [(written(file, made.node), sources)] if sources is not None else []
+        for change in self.changes(made, key):
+            if change.file is file and file.statement(change.node) in _block(file, made.node):
+                groups.append((list(change.entries), list(change.sources)))
+        return any(
+            any(entry.key == key for entry in entries)
+            or any(
+                (values := self.flow.values(file, source))
+                and all(self.surely_has(value, key, (*seen, made)) for value in values)
+                for source in taken
+            )
+            for entries, taken in groups
+        )
+
+
+def _block(file: PythonFile, node: ast.AST) -> list[ast.stmt]:
+    return [] if isinstance(node, ast.Module) else file.block(file.statement(node))
+
+
+def _stores(file: PythonFile) -> Iterator[Change]:
+    for line in file.nodes(ast.Assign):
+        for target in line.targets:
+            if isinstance(target, ast.Subscript):
+                if source := _copied_in_loop(file, line, target):
+                    yield Change(file, line, target.value, sources=(source,))
+                else:
+                    entry = Entry(text_of(target.slice), file, line, target.slice, line.value)
+                    yield Change(file, line, target.value, (entry,))
+
+
+def _copied_in_loop(file: PythonFile, line: ast.Assign, target: ast.Subscript) -> ast.expr | None:
+    """The `other` of `for key, value in other.items(): config[key] = value`."""
+    loop = file.parent[line]
+    if isinstance(loop, ast.For) and isinstance(loop.iter, ast.Call):
+        names = [last_name(name) for name in getattr(loop.target, "elts", ())]
+        if last_name(loop.iter) == "items" and names == [last_name(target.slice), last_name(line.value)]:
+            return getattr(loop.iter.func, "value", None)
+    return None
+
+
+def _calls(file: PythonFile) -> Iterator[Change]:
+    for call in file.nodes(ast.Call):
+        name, owner = last_name(call), getattr(call.func, "value", None)
+        if name == "deep_update" and len(call.args) > 1:
+            yield Change(file, call, call.args[0], sources=(call.args[1],))
+        elif owner and name == "update":
+            yield Change(file, call, owner, tuple(written(file, call)), (*call.args, *spread(call)))
+        elif owner and name == "setdefault" and len(call.args) == 2:
+            key, value = call.args
+            yield Change(file, call, owner, (Entry(text_of(key), file, call, key, value),))
+        elif owner and name == "append" and len(call.args) == 1:
+            yield Change(file, call, owner, (Entry("", file, call, call, call.args[0]),))

@@ -1,0 +1,308 @@
+"""What an expression can evaluate to, anywhere in the project and on any path.
+
+A value is a library's dotted name, or the node that makes it. A node that cannot be followed
+further stands for itself. A class stands for its instances too.
+"""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from rnn_migrate.analysis.project_view import Definition, ProjectView
+from rnn_migrate.analysis.source_text import NameBinding, PythonFile
+from rnn_migrate.analysis.values.dicts import Dicts, Entry, Value
+from rnn_migrate.analysis.values.inputs import Inputs
+from rnn_migrate.analysis.values.syntax import (
+    Function,
+    argument,
+    default_of,
+    last_name,
+    looked_up,
+    parameters,
+    reaching,
+    text_of,
+)
+
+# Calls whose result is one of their arguments, as far as a config's keys go.
+_PASSES_ON = {"function": 0, "list": 0, "tuple": 0, "with_horizon": 0, "upgraded": 1}
+_PICKS_ONE = ("grid_search", "choice")
+
+
+class Flow:
+    def __init__(self, view: ProjectView, paths: Sequence[Path], writers: Sequence[Path]) -> None:
+        """Callers are looked for in `paths`, and changes to dicts in `writers`."""
+        self.view, self.paths = view, paths
+        self.dicts, self.inputs = Dicts(self, writers), Inputs(self, writers)
+        self._known: dict[Hashable, dict[Any, None]] = {}
+        self._settled: set[Hashable] = set()
+        self._visited: dict[Hashable, bool] = {}  # in this round, and whether still under way
+        self._is_stale = False
+        self._read_early: set[Hashable] = set()
+
+    def values(self, file: PythonFile, node: ast.AST | None) -> list[Value]:
+        return self.solved(node, lambda: self._evaluate(file, node)) if node else []
+
+    def definitions(self, file: PythonFile, node: ast.AST | None) -> list[Definition]:
+        return [value for value in self.values(file, node) if isinstance(value, Definition)]
+
+    def solved(self, key: Hashable, compute: Callable[[], Iterable[Any]]) -> list[Any]:
+        """Answers can depend on each other in a circle, so rounds go on until none grows."""
+        if key in self._settled:
+            return list(self._known[key])
+        if self._visited:
+            return self._visit(key, compute)
+        try:
+            while True:
+                self._is_stale = False
+                found = self._visit(key, compute)
+                if not self._is_stale:
+                    self._settled.update(self._visited)
+                    return found
+                self._visited.clear()
+        finally:
+            self._visited.clear()
+            self._read_early.clear()
+
+    def _visit(self, key: Hashable, compute: Callable[[], Iterable[Any]]) -> list[Any]:
+        known = self._known.setdefault(key, {})
+        if key not in self._visited:
+            self._visited[key], size = True, len(known)
+            known.update(dict.fromkeys(compute()))
+            self._visited[key] = False
+            self._is_stale |= len(known) > size and key in self._read_early
+        elif self._visited[key]:
+            self._read_early.add(key)
+        return list(known)
+
+    def _evaluate(self, file: PythonFile, node: ast.AST) -> Iterable[Value]:
+        if isinstance(node, ast.Name):
+            return self._variable(file, node)
+        if isinstance(node, ast.Attribute):
+            return self._attribute(file, node)
+        if isinstance(node, ast.IfExp):
+            return self._union(file, [node.body, node.orelse])
+        if isinstance(node, ast.BoolOp):
+            return self._union(file, node.values)
+        if isinstance(node, ast.Dict) and [text_of(key) for key in node.keys] == ["grid_search"]:
+            return self.elements(file, node.values[0])
+        if not isinstance(node, ast.Compare) and (lookup := looked_up(node)):
+            fallback = node.args[1:2] if isinstance(node, ast.Call) else []
+            return [*self._lookup(file, node, *lookup), *self._union(file, fallback)]
+        return self._call(file, node) if isinstance(node, ast.Call) else [Definition(file, node)]
+
+    def _union(self, file: PythonFile, nodes: Iterable[ast.AST]) -> list[Value]:
+        return [value for node in nodes for value in self.values(file, node)]
+
+    def _variable(self, file: PythonFile, node: ast.Name) -> Iterable[Value]:
+        if bindings := reaching(file, node):
+            return self._bound(file, bindings)
+        meaning = self.view.resolve(file, node)
+        if isinstance(meaning, Definition):
+            return self.values(meaning.file, meaning.node)
+        return [meaning or Definition(file, node)]
+
+    def _bound(self, file: PythonFile, bindings: Sequence[NameBinding]) -> Iterator[Value]:
+        for binding in bindings:
+            if binding.imported:
+                yield from self.solved(binding.node, lambda b=binding: self._imported(file, b))  # type: ignore[misc]
+            elif binding.value:
+                yield from self.values(file, binding.value)
+            elif isinstance(node := binding.node, ast.arg):
+                yield from self.solved(node, lambda n=node: self._parameter(file, n))  # type: ignore[misc]
+            elif isinstance(node, ast.Name):
+                yield from self._assigned(file, node)
+            else:
+                yield Definition(file, node)
+
+    def _imported(self, file: PythonFile, binding: NameBinding) -> Iterable[Value]:
+        name = binding.imported or ""
+        head, dot, last = name.rpartition(".")
+        locate = self.view.workspace.locate
+        if path := locate(name, file.path):
+            return [Definition(module := self.view.python(path), module.tree)]
+        if dot and (path := locate(head if head.strip(".") else head + dot, file.path)):
+            module = self.view.python(path)
+            return self._bound(module, module.bindings.get((module.tree, last), ()))
+        return [name]
+
+    def _assigned(self, file: PythonFile, target: ast.expr) -> Iterable[Value]:
+        """The values of a target of `for`, `with` or an unpacking."""
+        above = file.parent[target]
+        if isinstance(above, ast.Assign):
+            return self.values(file, above.value)
+        if isinstance(above, ast.withitem):
+            return self.values(file, above.context_expr)
+        if isinstance(above, (ast.For, ast.comprehension)):
+            return self.elements(file, above.iter)
+        if isinstance(above, (ast.Tuple, ast.List)):
+            index, source = above.elts.index(target), getattr(file.parent[above], "iter", None)
+            if isinstance(source, ast.Call) and index == 1:
+                if last_name(source) == "items" and isinstance(source.func, ast.Attribute):
+                    return self.elements(file, source.func.value)
+                if last_name(source) == "enumerate" and source.args:
+                    return self.elements(file, source.args[0])
+            wholes = self._assigned(file, above)
+            return [v for w in wholes for v in self.dicts.items(w, [index], Definition(file, target))]
+        return [Definition(file, target)]
+
+    def elements(self, file: PythonFile, node: ast.expr) -> list[Value]:
+        """Of a list or tuple, or the values of a dict."""
+        if isinstance(node, ast.Call) and last_name(node) == "values":
+            node = getattr(node.func, "value", node)
+        unknown = Definition(file, node)
+        return [v for whole in self.values(file, node) for v in self.dicts.items(whole, None, unknown)]
+
+    def _lookup(
+        self, file: PythonFile, node: ast.AST, whole: ast.expr, key: ast.expr
+    ) -> Iterator[Value]:
+        options = [getattr(value, "node", None) for value in self.values(file, key)]
+        keys = [option.value for option in options if isinstance(option, ast.Constant)]
+        for value in self.values(file, whole):
+            known = keys if len(keys) == len(options) else None
+            yield from self.dicts.items(value, known, Definition(file, node))
+
+    def _attribute(self, file: PythonFile, node: ast.Attribute) -> Iterator[Value]:
+        for owner in self.values(file, node.value):
+            if option := list(self.inputs.option(owner, node.attr)):
+                yield from option
+            elif isinstance(owner, str):
+                # The limit ends `x = x.y` in a loop.
+                yield f"{owner}.{node.attr}" if owner.count(".") < 8 else Definition(file, node)
+            elif node.attr == "remote":
+                yield owner
+            elif members := self._members(owner, node.attr):
+                yield from (v for member in members for v in self.values(member.file, member.node))
+            elif isinstance(owner.node, ast.Module) and (meant := self.view.resolve(file, node)):
+                yield meant
+            else:
+                yield Definition(file, node)
+
+    def _members(self, owner: Definition, name: str) -> list[Definition]:
+        if isinstance(owner.node, ast.Module):
+            bound = owner.file.bindings.get((owner.node, name), ())
+            return [Definition(owner.file, b.value or b.node) for b in bound if not b.imported]
+        if not isinstance(owner.node, ast.ClassDef):
+            return []
+        return self.solved((owner.node, name), lambda: self._class_members(owner, name))
+
+    def _class_members(self, cls: Definition, name: str) -> Iterator[Definition]:
+        yield from list(self.view.members(cls, name))[:1]
+        for above in self.view.lineage(cls):
+            if isinstance(above, Definition):
+                file = above.file
+                for line in file.nodes(ast.Assign):
+                    target = line.targets[0]
+                    if isinstance(target, ast.Attribute) and target.attr == name:
+                        is_own = last_name(target.value) == "self"
+                        if is_own and file.enclosing(line, ast.ClassDef) is above.node:
+                            yield Definition(file, line.value)
+
+    def _call(self, file: PythonFile, call: ast.Call) -> Iterator[Value]:
+        name = last_name(call)
+        if name in _PASSES_ON and (given := argument(call, _PASSES_ON[name])):
+            yield from self.values(file, given)
+        elif name in _PICKS_ONE and call.args:
+            yield from self.elements(file, call.args[0])
+        elif loaded := list(self.inputs.loaded(file, call)):
+            yield from loaded
+        elif self.dicts.sources(Definition(file, call)) is not None:
+            yield Definition(file, call)
+        else:
+            for callee in self.values(file, call.func):
+                node = getattr(callee, "node", None)
+                if isinstance(callee, Definition) and isinstance(node, Function):
+                    yield from self._union(callee.file, _returned(callee.file, node))
+                else:
+                    yield callee if isinstance(node, ast.ClassDef) else Definition(file, call)
+
+    def _parameter(self, file: PythonFile, parameter: ast.arg) -> Iterator[Value]:
+        function = file.parent[file.parent[parameter]]
+        if not isinstance(function, Function) or parameter in (
+            function.args.kwarg,
+            function.args.vararg,
+        ):
+            yield Definition(file, parameter)
+            return
+        listed, owner = parameters(function), file.parent[function]
+        decorators = {last_name(d) for d in getattr(function, "decorator_list", ())}
+        if isinstance(owner, ast.ClassDef) and "staticmethod" not in decorators:
+            if listed and listed.pop(0) is parameter:
+                yield Definition(file, owner)
+                return
+        index = listed.index(parameter) if parameter in listed else None
+        trials = self._trial_configs(Definition(file, function)) if index == 0 else []
+        yield from trials
+        callers = self.callers(Definition(file, function))
+        for caller, call in callers:
+            if given := argument(call, index, parameter.arg):
+                yield from self.values(caller, given)
+                continue
+            for spread in (keyword.value for keyword in call.keywords if not keyword.arg):
+                for whole in self.values(caller, spread):
+                    yield from self.dicts.items(whole, [parameter.arg], Definition(file, parameter))
+            yield from self.values(file, default_of(function, parameter))
+        if not trials and not self._calls_by_name(Definition(file, function)):
+            yield from self.values(file, default_of(function, parameter))
+            yield Definition(file, parameter)
+
+    def callers(self, function: Definition) -> list[tuple[PythonFile, ast.Call]]:
+        """A method's call counts unless its object is known to be of another class."""
+        owner = function.file.parent[function.node]
+        is_method = isinstance(owner, ast.ClassDef)
+        meant = Definition(function.file, owner) if self._is_constructor(function) else function
+        return [
+            (file, call)
+            for file, call in self._calls_by_name(function)
+            for callees in [self.definitions(file, call.func)]
+            if meant in callees or (is_method and Definition(file, call.func) in callees)
+        ]
+
+    def _is_constructor(self, function: Definition) -> bool:
+        return getattr(function.node, "name", "") == "__init__"
+
+    def _calls_by_name(self, function: Definition) -> list[tuple[PythonFile, ast.Call]]:
+        above = function.file.parent[function.node]
+        name = getattr(above if self._is_constructor(function) else function.node, "name", "")
+        if isinstance(above, ast.Assign):
+            name = last_name(above.targets[0])
+        return self.calls(name) if name else []
+
+    def calls(self, name: str) -> list[tuple[PythonFile, ast.Call]]:
+        """Of anything by that name, directly or as a remote task."""
+
+        def find() -> Iterator[tuple[PythonFile, ast.Call]]:
+            for path in self.paths:
+                if f"{name}(" in (text := self.view.text(path)) or f"{name}.remote(" in text:
+                    for call in (file := self.view.python(path)).nodes(ast.Call):
+                        is_remote = last_name(call) == "remote"
+                        if last_name(getattr(call.func, "value", None) if is_remote else call) == name:
+                            yield file, call
+
+        return self.solved(("calls", name), find)
+
+    def _trial_configs(self, function: Definition) -> list[Value]:
+        """Tune hands its `config` to a training function, and to a `Trainable`'s `setup`."""
+        name = getattr(function.node, "name", "")
+        if name in ("setup", "_setup"):
+            name = getattr(function.file.parent[function.node], "name", "")
+        return [
+            value
+            for file, call in (self.calls("run") if name else ())
+            if last_name(argument(call, 0, "run_or_experiment")) == name
+            for value in self.values(file, argument(call, 3, "config"))
+        ]
+
+    def entries(self, value: Value, key: str | None = None) -> list[Entry]:
+        """Every entry that the dict can have, or those of one key."""
+        parts = self.dicts.parts(value, key)
+        return [part for part in parts if isinstance(part, Entry) and key in (None, part.key)]
+
+
+def _returned(file: PythonFile, function: Function) -> list[ast.expr]:
+    if isinstance(function, ast.Lambda):
+        return [function.body]
+    own = (line for line in file.nodes(ast.Return) if file.scope(line) is function)
+    return [line.value for line in own if line.value]

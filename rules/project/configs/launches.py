@@ -1,0 +1,230 @@
+"""The places where a project hands a config to RLlib, and the algorithms that can get it."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Literal
+from weakref import WeakKeyDictionary
+
+from rnn_migrate.analysis.project_view import Definition, ProjectView
+from rnn_migrate.analysis.source_text import PythonFile
+from rnn_migrate.analysis.values.dicts import Entry, Value, spread, written
+from rnn_migrate.analysis.values.flow import Flow
+from rnn_migrate.analysis.values.syntax import argument, last_name, text_of
+from rnn_migrate.knowledge.algorithms import CLASS_LOOKUPS, RUNS_ON, algorithm_of_class, is_algorithm
+from rnn_migrate.knowledge.config_keys import TELLING_KEYS
+from rnn_migrate.knowledge.todays_settings import STACK_KEYS
+from rnn_migrate.rules.project.configs.settings import Settings
+from rnn_migrate.rules.project.draft import Draft
+
+_LAUNCHES = r"Trainer\b|Agent\(|_class\(|_cls\(|\btune\b|Classic[A-Z]|rllib\.algorithms"
+_MAY_BE_TRAINER = re.compile("trainer|agent|cls|class|algo|^[A-Z]+$", re.I)
+_TUNE_POSITIONS = {
+    "run": ("run_or_experiment", "name", "stop", "config"),
+    "Experiment": ("name", "run", "stop", "config"),
+}
+
+
+@dataclass
+class Choice:
+    """What an expression can name."""
+
+    algorithms: list[str] = field(default_factory=list)
+    is_open: bool = False  # a run can name any other
+    is_custom: bool = False  # a trainer of the project's own
+    is_rllib: bool = False
+
+
+@dataclass
+class Launch:
+    kind: Literal["trainer", "tune", "experiment"]
+    file: PythonFile
+    node: ast.AST  # the constructor's call, `tune.run`, or one experiment
+    handover: Definition | None  # the call that RLlib gets it from; None for a YAML file alone
+    algorithm: Definition
+    choice: Choice
+    arguments: list[Entry]  # by name, `config` and `env` among them
+    config: Settings
+
+    def given(self, name: str) -> list[Entry]:
+        return [entry for entry in self.arguments if entry.key == name]
+
+    @property
+    def can_run(self) -> bool:
+        """With a stock algorithm that today's Ray has an equal of."""
+        names = self.choice.algorithms
+        return not self.choice.is_custom and (not names or any(n in RUNS_ON for n in names))
+
+    @property
+    def is_upgraded(self) -> bool:
+        is_wrapped = any("upgraded(" in e.file.code(e.value) for e in self.given("config"))
+        return is_wrapped or bool(self.config.entries(*STACK_KEYS))
+
+
+class Launches:
+    def __init__(self, view: ProjectView, paths: Sequence[Path]) -> None:
+        self.view, self.paths = view, paths
+        python = [path for path in paths if path.suffix in (".py", ".ipynb")]
+        texts = {path: view.text(path) for path in python}
+        self._launchers = [
+            path
+            for path, text in texts.items()
+            if "ray" in text and re.search(_LAUNCHES, text) and not _is_ours(text)
+        ]
+        imported = {
+            found
+            for path in self._launchers
+            if view.workspace.sources.is_file(path)
+            for _, found in view.workspace.imports_of(path)
+        }
+        keys = re.compile(rf"""["']({"|".join(TELLING_KEYS)})["']""")
+        self.writers = [
+            path
+            for path, text in texts.items()
+            if path in self._launchers or (path in imported or keys.search(text)) and not _is_ours(text)
+        ]
+        self.flow = Flow(view, python, self.writers)
+
+    @cached_property
+    def all(self) -> list[Launch]:
+        found = [
+            launch
+            for file in map(self.view.python, self.writers)
+            for call in file.nodes(ast.Call)
+            for launch in self._of_call(file, call)
+        ]
+        for data in self.flow.inputs.experiment_files:
+            if data.path in self.paths and data.root and not any(l.file is data for l in found):  # noqa: E741
+                found += self._experiments(Definition(data, data.root), None)
+        return found
+
+    def choice(self, file: PythonFile, node: ast.AST | None, found: Choice | None = None) -> Choice:
+        found = found or Choice()
+        for value in self.flow.values(file, node):
+            inner = getattr(value, "node", None)
+            name = text_of(inner) or algorithm_of_class(_dotted(value))
+            if is_algorithm(name):
+                found.algorithms += [str(name)] * (name not in found.algorithms)
+                found.is_rllib = True
+            elif isinstance(inner, ast.Call) and last_name(inner) in CLASS_LOOKUPS and inner.args:
+                found.is_rllib |= last_name(inner) != "get_trainable_cls"
+                self.choice(value.file, inner.args[0], found)  # type: ignore[union-attr]
+            elif self._is_custom_trainer(value):
+                found.is_custom = found.is_rllib = True
+            elif not isinstance(inner, (ast.Constant, ast.FunctionDef, ast.ClassDef, ast.Lambda)):
+                found.is_open = True
+        return found
+
+    def _is_custom_trainer(self, value: Value) -> bool:
+        if isinstance(value, str):
+            return False
+        if isinstance(value.node, ast.ClassDef):
+            bases = [base for base in self.view.lineage(value) if isinstance(base, str)]
+            return any(re.fullmatch(r"ray\.rllib\..*(Trainer|Agent)", base) for base in bases)
+        if name := text_of(value.node):
+            registered = self.flow.calls("register_trainable")
+            return any(
+                len(call.args) > 1
+                and text_of(call.args[0]) == name
+                and not text_of(call.args[1])
+                and self.choice(file, call.args[1]).is_rllib
+                for file, call in registered
+            )
+        return isinstance(value.node, ast.Call) and last_name(value.node) in (
+            "with_updates",
+            "build_trainer",
+        )
+
+    def tune_function(self, file: PythonFile, call: ast.Call) -> str:
+        """ "run", "run_experiments" or "Experiment", if the call is of Tune's."""
+        is_likely = isinstance(call.func, ast.Name) or last_name(call) in (*_TUNE_POSITIONS, "run_experiments")
+        name = self.view.name(file, call.func) if is_likely and "tune" in file.text else ""
+        last = name.rpartition(".")[2] if name.startswith("ray.tune.") else ""
+        return last if last in (*_TUNE_POSITIONS, "run_experiments") else ""
+
+    def _of_call(self, file: PythonFile, call: ast.Call) -> Iterator[Launch]:
+        here = Definition(file, call)
+        if (function := self.tune_function(file, call)) == "run_experiments":
+            for table in self.flow.definitions(file, argument(call, 0, "experiments")):
+                yield from self._experiments(table, here)
+        elif function:
+            arguments = self.arguments(file, call, _TUNE_POSITIONS[function])
+            yield from self._by_name("tune", here, here, arguments)
+        elif _may_build_trainer(call):
+            is_request = last_name(call) == "default_resource_request"
+            cls = getattr(call.func, "value", call.func) if is_request else call.func
+            if (choice := self.choice(file, cls)).is_rllib:
+                arguments = self.arguments(file, call, ("config", "env", "logger_creator"))
+                config = self._config(arguments)
+                yield Launch("trainer", file, call, here, Definition(file, cls), choice, arguments, config)
+
+    def arguments(self, file: PythonFile, call: ast.Call, names: Sequence[str]) -> list[Entry]:
+        placed = zip(names, call.args, strict=False)
+        found = [Entry(name, file, call, given, given) for name, given in placed]
+        spread_out = self.flow.dicts.taken(file, spread(call), None)
+        return [*found, *written(file, call), *(e for e in spread_out if isinstance(e, Entry))]
+
+    def _experiments(self, table: Definition, handover: Definition | None) -> Iterator[Launch]:
+        if self.flow.dicts.sources(table) is not None:
+            for entry in self.flow.entries(table):
+                for spec in self.flow.definitions(entry.file, entry.value):
+                    yield from self._by_name("experiment", spec, handover, self.flow.entries(spec))
+
+    def _by_name(
+        self,
+        kind: Literal["tune", "experiment"],
+        spec: Definition,
+        handover: Definition | None,
+        arguments: list[Entry],
+    ) -> Iterator[Launch]:
+        named = [entry for entry in arguments if entry.key in ("run", "run_or_experiment")]
+        choice, config = Choice(), self._config(arguments)
+        for entry in named:
+            self.choice(entry.file, entry.value, choice)
+        has_environment = config.entries("env") or any(e.key == "env" for e in arguments)
+        if choice.is_rllib or (choice.is_open and has_environment):
+            algorithm = Definition(named[0].file, named[0].value)
+            yield Launch(kind, spec.file, spec.node, handover, algorithm, choice, arguments, config)
+
+    def _config(self, arguments: list[Entry]) -> Settings:
+        given = (entry for entry in arguments if entry.key == "config")
+        values = [value for entry in given for value in self.flow.values(entry.file, entry.value)]
+        # A file that is named at run time stands for every experiment file, and none is a config.
+        tables = [data.root for data in self.flow.inputs.experiment_files]
+        return Settings(self.flow, (v for v in values if getattr(v, "node", "") not in tables))
+
+
+_FOUND: WeakKeyDictionary[Draft, tuple[dict[Path, str], Launches]] = WeakKeyDictionary()
+
+
+def launches_in(draft: Draft) -> Launches:
+    """Of the draft as it stands, frozen files included. Fixers that change nothing share it."""
+    if draft not in _FOUND or _FOUND[draft][0] != draft.changes:
+        paths = list(dict.fromkeys([*draft.scope, *sorted(draft.frozen)]))
+        _FOUND[draft] = dict(draft.changes), Launches(draft, paths)
+    return _FOUND[draft][1]
+
+
+def _is_ours(text: str) -> bool:
+    return "on today's RLlib" in text.partition("\n")[0]
+
+
+def _dotted(value: Value) -> str:
+    if isinstance(value, str):
+        return value
+    is_class = isinstance(value.node, ast.ClassDef)
+    return f"{value.file.path.stem}.{value.node.name}" if is_class else ""  # type: ignore[attr-defined]
+
+
+def _may_build_trainer(call: ast.Call) -> bool:
+    return (
+        any(keyword.arg in ("config", "env") for keyword in call.keywords)
+        or last_name(call) == "default_resource_request"
+        or not isinstance(call.func, (ast.Name, ast.Attribute))
+        or (last_name(call) not in CLASS_LOOKUPS and bool(_MAY_BE_TRAINER.search(last_name(call))))
+    )
