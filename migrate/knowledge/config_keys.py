@@ -65,6 +65,7 @@ _SAME_NAME = """
     store_buffer_in_checkpoints target_entropy target_network_update_freq tau tf_session_args
     train_batch_size training_intensity twin_q use_critic use_gae use_kl_loss v_max v_min
     vf_clip_param vf_coeff vf_loss_coeff vtrace_clip_pg_rho_threshold vtrace_clip_rho_threshold
+    vtrace_drop_last_ts
 """
 KEPT = frozenset([*_SAME_NAME.split(), *ENVIRONMENT_KEYS])
 
@@ -149,7 +150,6 @@ _OTHERS: dict[str, Fate] = {
     "per_worker_exploration": Lost(_EXPLORE("PerWorkerEpsilonGreedy")),
     "final_prioritized_replay_beta": Lost("beta is no longer annealed; remove it", (0.4,)),
     "vtrace": Lost("IMPALA and APPO now always use V-trace; remove it to accept that", (True,)),
-    "vtrace_drop_last_ts": Lost("V-trace no longer has this option; remove it", (True,)),
     "microbatch_size": Lost("gradients are no longer accumulated; lower `train_batch_size`"),
     "use_state_preprocessor": Lost("put the layers in `policy_model_config` and `q_model_config`"),
     "after_train_step": Lost("use a callback's `on_train_result`"),

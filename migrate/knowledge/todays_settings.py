@@ -69,8 +69,8 @@ def is_idle(algorithm: str, key: str, value: Any, ray: RayVersion) -> bool:
     """Whether the entry did nothing then, and would do something today."""
     if key == "model.vf_share_layers":  # PPO's own key of that name overwrote it
         return "vf_share_layers" in flat_defaults(algorithm, ray)
-    if key in ("eager", "use_pytorch", "simple_optimizer"):
-        return value is False
+    if key in ("eager", "use_pytorch", "simple_optimizer") and value is False:
+        return True
     is_deprecated = value == -1 and fate(key, NEWEST_TARGET) != Renamed((key,))
     return is_deprecated or (value is None and key.startswith("multiagent."))
 
@@ -99,6 +99,8 @@ def to_write_out(
         settings["replay_buffer_config.capacity"] = old["buffer_size"]
     if target >= NEWEST_TARGET:  # today a slow environment's samples are thrown away after 60 s
         settings["sample_timeout_s"] = None
+    else:  # 2.9 refuses an environment whose observations are of another type than its space
+        settings["disable_env_checking"] = True
     values = {**old, **stated}
     if values["framework"] in ("tf2", "tfe", VARIES) or values.get("eager"):
         settings["eager_tracing"] = False

@@ -61,8 +61,10 @@ class DictEditor:
             for root in settings.roots
         )
 
-    def set_default(self, settings: Settings, path: str, value: Any) -> None:
-        """Gives the value to every run that would not set the key."""
+    def set_default(self, settings: Settings, path: str, value: Any, replaces: bool = False) -> None:
+        """Gives the value to every run that would not set the key. It `replaces` an earlier one."""
+        for added in (self._added.get(self._home(made), {}) for made in settings.dicts):
+            added.update({path: value} if replaces and path in added else {})
         key, _, inner = path.partition(".")
         if inner:
             self.set_default(settings.section(key), inner, value)

@@ -78,7 +78,7 @@ def test_an_empty_config_ends_up_with_every_old_default(real, target):
                     found = today.get(path, BUFFER_DEFAULTS.get(path, "no such setting"))
                     if found != expected and (found or expected):
                         wrong.add(f"{algorithm} {path}: {found}, was {expected}")
-    assert wrong == set()
+    assert not wrong, "\n".join(sorted(wrong))
 
 
 # Today these are defaults of the buffer's constructor, which its config need not hold.
@@ -87,6 +87,7 @@ BUFFER_DEFAULTS = {
     "replay_buffer_config.prioritized_replay_beta": 0.4,
     "replay_buffer_config.prioritized_replay_eps": 1e-6,
     "replay_buffer_config.worker_side_prioritization": False,
+    "num_steps_sampled_before_learning_starts": 0,  # MARWIL has no buffer to wait for
 }
 
 

@@ -1,0 +1,79 @@
+"""Hands a config through `upgraded`, where the source does not show enough to edit it."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Mapping
+from typing import Any
+
+from rnn_migrate.analysis.source_text import PythonFile
+from rnn_migrate.knowledge.algorithms import RUNS_ON
+from rnn_migrate.knowledge.config_keys import Renamed, Switch, changed_keys, fate
+from rnn_migrate.knowledge.releases import RayVersion
+from rnn_migrate.knowledge.todays_settings import is_idle, to_write_out
+from rnn_migrate.rules.project.configs.launches import Launch
+from rnn_migrate.rules.project.configs.layout import rendered
+from rnn_migrate.rules.project.draft import Draft
+from rnn_migrate.rules.project.supplying import supplied, supplied_path
+
+MODULE = "trainer_compat"
+
+
+def can_wrap(launch: Launch) -> bool:
+    return all(
+        entry.file.path.suffix in (".py", ".ipynb") and _algorithm_code(launch, entry.holder)
+        for entry in launch.given("config")
+    ) and bool(launch.given("config"))
+
+
+def wrap(draft: Draft, launch: Launch, ray: RayVersion) -> None:
+    for entry in launch.given("config"):
+        opening = f"{upgrader(draft, entry.file, ray)}({_algorithm_code(launch, entry.holder)}, "
+        draft.wrap_once(entry.file, entry.value, opening, ")")
+
+
+def _algorithm_code(launch: Launch, holder: ast.AST) -> str | None:
+    """How the algorithm can be named where the config is handed over."""
+    file, node = launch.algorithm.file, launch.algorithm.node
+    if len(launch.choice.algorithms) == 1 and not launch.choice.is_open:
+        return rendered(file, launch.choice.algorithms[0])
+    if isinstance(node, ast.Call) and node.args:  # `get_agent_class(name)(config)`
+        node = node.args[0]
+    is_near = holder in file.parent and file.scope(holder) is file.scope(node)
+    return file.code(node) if is_near else None
+
+
+def upgrader(draft: Draft, file: PythonFile, ray: RayVersion) -> str:
+    name, target = supplied(draft, file, MODULE, "upgraded"), draft.request.to_ray
+    each = {a: {**to_write_out(a, {}, ray, target), "eager_tracing": False} for a in RUNS_ON}
+    shared = {k: v for k, v in each["PPO"].items() if all(d.get(k, ...) == v for d in each.values())}
+    own = {a: {k: v for k, v in found.items() if k not in shared} for a, found in each.items()}
+    rows = {key: fate(key, target) for key in changed_keys(target)}
+    sharing = "model.vf_share_layers"
+    tables = {
+        "OLD_DEFAULTS": {"all": shared, **own},
+        "RENAMED_KEYS": {k: row.paths for k, row in rows.items() if isinstance(row, Renamed)},
+        "REPLACED_FLAGS": {k: [*vars(r).values()] for k, r in rows.items() if isinstance(r, Switch)},
+        "OVERWRITE_SHARING": [a for a in RUNS_ON if is_idle(a, sharing, True, ray)],
+    }
+    fill_in(draft, file, tables)
+    return name
+
+
+def fill_in(draft: Draft, user: PythonFile, tables: Mapping[str, Any]) -> None:
+    """The emitted module has them empty."""
+    path = supplied_path(draft, user, MODULE)
+    text = draft.text(path) if draft.exists(path) else ""
+    for name, table in tables.items():
+        lines = _lines(PythonFile(path, "", ast.Module([], [])), table, "")
+        text = text.replace(f"{name} = {{}}", f"{name} = {lines}".replace("\n", user.newline))
+    if text:
+        draft.write(path, text)
+
+
+def _lines(file: PythonFile, value: Any, indent: str) -> str:
+    if not isinstance(value, Mapping) or not value:
+        return rendered(file, value)
+    inner = f"{indent}    "
+    items = (f"{inner}{rendered(file, k)}: {_lines(file, v, inner)},\n" for k, v in value.items())
+    return f"{{\n{''.join(items)}{indent}}}"

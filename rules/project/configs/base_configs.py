@@ -1,0 +1,116 @@
+"""`ppo.DEFAULT_CONFIG.copy()`, and the experiment files that `rllib train` ran."""
+
+from __future__ import annotations
+
+import ast
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from rnn_migrate.analysis.project_view import Definition
+from rnn_migrate.analysis.source_text import PythonFile
+from rnn_migrate.analysis.values.syntax import last_name, looked_up, text_of
+from rnn_migrate.knowledge.algorithms import RUNS_ON, algorithm_of_defaults
+from rnn_migrate.knowledge.old_defaults import SECTIONS, USUAL_RELEASE, old_defaults
+from rnn_migrate.rules.project.configs.launches import Launches, launches_in
+from rnn_migrate.rules.project.configs.layout import rendered
+from rnn_migrate.rules.project.configs.settings import Settings
+from rnn_migrate.rules.project.draft import Draft
+from rnn_migrate.rules.registry import Stage, fixer
+
+_WORDS = ("DEFAULT_CONFIG", "_default_config", "COMMON_CONFIG")
+_RUNNER = '''\
+"""Runs an experiment file, as `rllib train -f` did: python run_experiments.py FILE"""
+
+import sys
+
+import yaml
+from ray import tune
+
+with open(sys.argv[1]) as file:
+    experiments = yaml.safe_load(file)
+tune.run_experiments(experiments)
+'''
+
+
+@fixer(
+    "base-configs",
+    "A copy of `DEFAULT_CONFIG` becomes a dict of just the defaults that the project reads.",
+    Stage.CONFIGS,
+    before="from ray.rllib.agents import ppo\n\nconfig = ppo.DEFAULT_CONFIG.copy()\n"
+    'config["lr"] *= 2\nppo.PPOTrainer(config, "maze")',
+    after='config = {\n    "lr": 5e-05,',
+)
+def expand_defaults(draft: Draft) -> None:
+    for file in draft.python_files(*_WORDS):
+        for node in (*file.nodes(ast.Attribute), *file.nodes(ast.Name)):
+            if isinstance(node.ctx, ast.Load) and last_name(node).endswith(_WORDS):
+                _expand(draft, launches_in(draft), file, node)
+
+
+def _expand(draft: Draft, launches: Launches, file: PythonFile, node: ast.expr) -> None:
+    algorithm = _algorithm(draft, launches, file, node)
+    values = launches.flow.values(file, node)
+
+    def derives(settings: Settings) -> bool:
+        return any(v in values for root in settings.roots for v in launches.flow.dicts.parts(root))
+
+    users = [launch for launch in launches.all if derives(launch.config)]
+    if algorithm not in RUNS_ON or not users or not all(launch.can_run for launch in users):
+        return
+    defaults = old_defaults(algorithm, draft.origin.ray or USUAL_RELEASE)
+    reads = list(_reads(launches))
+    kept: dict[str, Any] = {}
+    for key, place in reads:
+        if key in defaults and key not in kept:
+            if derives(Settings(launches.flow, launches.flow.values(place.file, place.node))):
+                kept[key] = defaults[key]
+    for section in kept.keys() & set(SECTIONS):
+        kept[section] = {k: v for k, v in kept[section].items() if k in dict(reads)}
+    draft.replace(file, _with_copy(file, node), rendered(file, kept))
+
+
+def _algorithm(draft: Draft, launches: Launches, file: PythonFile, node: ast.expr) -> str:
+    """For defaults that every algorithm shares, PG: it adds the least to them."""
+    if isinstance(node, ast.Attribute) and node.attr == "_default_config":
+        choice = launches.choice(file, node.value)
+        return next(iter(choice.algorithms), "PG" if choice.is_rllib else "")
+    name = draft.name(file, node)
+    is_common = name.startswith("ray.rllib.") and name.endswith("COMMON_CONFIG")
+    return "PG" if is_common else algorithm_of_defaults(name) or ""
+
+
+def _reads(launches: Launches) -> Iterator[tuple[str, Definition]]:
+    for file in map(launches.view.python, launches.writers):
+        for node in (*file.nodes(ast.Subscript), *file.nodes(ast.Call), *file.nodes(ast.Compare)):
+            is_stored = isinstance(getattr(node, "ctx", None), ast.Store)
+            if is_stored and not isinstance(file.parent[node], ast.AugAssign):
+                continue
+            if (lookup := looked_up(node)) and (key := text_of(lookup[1])):
+                yield key, Definition(file, lookup[0])
+
+
+def _with_copy(file: PythonFile, node: ast.expr) -> ast.AST:
+    above = file.parent[node]
+    if isinstance(above, ast.Attribute) and above.attr == "copy":
+        return file.parent[above]
+    is_copied = isinstance(above, ast.Call) and last_name(above) in ("copy", "deepcopy", "dict")
+    return above if is_copied and not getattr(above, "keywords", ()) else node
+
+
+@fixer(
+    "an-experiment-runner",
+    "`rllib train` is gone, so experiment files that no script loads get `run_experiments.py`.",
+    Stage.CONFIGS,
+    before="maze:\n  run: PPO\n  env: CartPole-v1\n  config:\n    num_sgd_iter: 3",
+    after="    num_epochs: 3",
+    file="maze.yaml",
+)
+def add_runner(draft: Draft) -> None:
+    if not any(draft.other_files(".yaml", ".yml")) or draft.workspace.mentioning("run_experiments"):
+        return
+    alone = [one for one in launches_in(draft).all if one.can_run and not one.is_upgraded]
+    folders = [launch.file.path.parent for launch in alone if not launch.handover]
+    if folders and not draft.workspace.mentioning("yaml"):
+        draft.write(Path(os.path.commonpath(folders), "run_experiments.py"), _RUNNER)

@@ -1,0 +1,179 @@
+"""Points `use_lstm` configs at a class that builds the network which the old option built."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+from typing import Any
+
+from rnn_migrate.analysis.inventory import Outcome
+from rnn_migrate.analysis.source_text import PythonFile
+from rnn_migrate.analysis.values.dicts import Entry
+from rnn_migrate.analysis.values.syntax import last_name
+from rnn_migrate.knowledge.releases import (
+    RayVersion,
+    ignores_use_lstm_for_modelv2,
+    wraps_modelv1,
+)
+from rnn_migrate.knowledge.todays_settings import VARIES, stacks_lstm_as_today
+from rnn_migrate.rules import codes as model_codes
+from rnn_migrate.rules.project.configs import codes
+from rnn_migrate.rules.project.configs.editor import DictEditor
+from rnn_migrate.rules.project.configs.launches import Launch
+from rnn_migrate.rules.project.configs.layout import Source, rendered
+from rnn_migrate.rules.project.configs.settings import Settings, constants, literal
+from rnn_migrate.rules.project.draft import Draft
+from rnn_migrate.rules.project.supplying import supplied
+
+STOCK_NAME = "stock_lstm"
+_CATALOG = "ray.rllib.models.ModelCatalog"
+
+
+def named_models(draft: Draft, settings: Settings) -> Iterator[tuple[Any, Outcome | None]]:
+    """Each `custom_model` that the config can name, with what became of its class."""
+    for entry in settings.entries("model.custom_model"):
+        for value in settings.flow.values(entry.file, entry.value):
+            node = getattr(value, "node", None)
+            name = node.name if isinstance(node, ast.ClassDef) else literal(node)
+            meant = [o for o in draft.outcomes if name in (o.model.name, *o.model.registered_as)]
+            nearest = max(meant, key=lambda o: _nearness(o, entry.file), default=None)
+            if name is not None:
+                yield name, nearest
+
+
+def _nearness(outcome: Outcome, file: PythonFile) -> int:
+    return len(set(outcome.model.path.parents).intersection(file.path.parents))
+
+
+class LstmSwitch:
+    def __init__(self, draft: Draft, editor: DictEditor, ray: RayVersion) -> None:
+        self.draft, self.editor, self.ray = draft, editor, ray
+        self._registered: set[tuple[ast.AST, str]] = set()
+
+    def switch(self, launch: Launch, settings: Settings) -> None:
+        """`settings` is the launch's config, or a policy's that is laid over it."""
+        is_own = settings is launch.config
+        flags = settings.entries("model.use_lstm")
+        inherited = [] if is_own or flags else launch.config.entries("model.use_lstm")
+        source = settings if flags else launch.config
+        if not any(source.options("model.use_lstm")) or not (flags or settings.entries("model.custom_model")):
+            return
+        named = settings if settings.entries("model.custom_model") else launch.config
+        models = list(named_models(self.draft, named))
+        if all(self._takes_no_wrapper(outcome) for _, outcome in models) and models:
+            for entry in flags:
+                self.editor.set_value(entry, False)
+            return self._settle(models)
+        new = self._replacement(launch, models, (flags or inherited)[0])
+        if new and self._point_at(settings, source, new, models[0][0] if models else None):
+            for entry in flags:
+                self.editor.set_value(entry, False)
+            self._register(launch, models)
+
+    def _takes_no_wrapper(self, outcome: Outcome | None) -> bool:
+        """Its class has the LSTM in it now, or never had one put on it."""
+        if outcome is None or outcome.model.kind != "modelv1":
+            return ignores_use_lstm_for_modelv2(self.ray) and outcome is not None
+        return outcome.lstm_class == outcome.model.name
+
+    def _replacement(
+        self, launch: Launch, models: list[tuple[Any, Outcome | None]], flag: Entry
+    ) -> str | None:
+        if len(models) == 1 and (outcome := models[0][1]) and outcome.lstm_class:
+            return f"{models[0][0]}_lstm" if self._registrations(models[0][0]) else None
+        is_torch = "torch" in launch.config.options("framework") or any(launch.config.options("use_pytorch"))
+        if not models and not stacks_lstm_as_today(self.ray) and not is_torch:
+            return STOCK_NAME
+        if not models and any(launch.config.options("model.lstm_use_prev_action_reward")):
+            message = "today's LSTM gets a discrete previous action one-hot, not as one number"
+            self.draft.report(flag.file, flag.key_node, codes.OTHER_TRAINING, message)
+        elif any(outcome is None for _, outcome in models) and ignores_use_lstm_for_modelv2(self.ray):
+            message = "today `use_lstm` stacks an LSTM of its own on any custom model: turn it off"
+            self.draft.report(flag.file, flag.key_node, model_codes.OLD_CONFIG, message)
+        return None
+
+    def _point_at(self, settings: Settings, source: Settings, new: str, old: Any) -> bool:
+        flags = source.entries("model.use_lstm")
+        if source.stated["model.use_lstm"] is not VARIES:
+            self.editor.force(settings, "model.custom_model", new)
+            return True
+        flag, names = flags[0], settings.entries("model.custom_model")
+        is_simple = isinstance(flag.value, (ast.Name, ast.Attribute, ast.Compare, ast.Subscript))
+        if len(flags) == 1 and is_simple and all(e.holder is flag.holder for e in names):
+            on, off = (rendered(flag.file, name) for name in (new, old))
+            choice = Source(f"{on} if {flag.file.code(flag.value)} else {off}")
+            self.editor.force(settings, "model.custom_model", choice)
+            return True
+        if all(isinstance(f.holder, ast.Assign) or literal(f.value) is False for f in flags):
+            stores = [f for f in flags if literal(f.value) is not False]
+            if all(literal(f.value) is True and self._follows(f, names) for f in stores):
+                for store in stores:
+                    owner = store.file.code(getattr(store.file.parent[store.key_node], "value"))  # noqa: B009
+                    line = f"{owner}[{rendered(store.file, 'custom_model')}] = {rendered(store.file, new)}"
+                    self.draft.insert_after(store.file, store.file.statement(store.holder), line)
+                return True
+        message = (
+            "`use_lstm` differs between runs, and today's builds another network: where it is on, "
+            "turn it off and name a class that has the old LSTM as `custom_model`"
+        )
+        self.draft.report(flag.file, flag.key_node, model_codes.OLD_CONFIG, message)
+        return False
+
+    def _follows(self, store: Entry, names: list[Entry]) -> bool:
+        file = store.file
+        later = (e for e in names if e.file is file and file.range(e.holder) > file.range(store.holder))
+        return not any(later)
+
+    def _registrations(self, name: Any) -> list[tuple[PythonFile, ast.Call]]:
+        flow = self.editor.flow
+        return [
+            (file, call)
+            for file, call in flow.calls("register_custom_model")
+            if len(call.args) == 2 and constants(flow, file, call.args[0]) == [name]
+        ]
+
+    def _register(self, launch: Launch, models: list[tuple[Any, Outcome | None]]) -> None:
+        draft = self.draft
+        if not models and launch.handover:
+            file, line = launch.handover.file, launch.handover.file.statement(launch.handover.node)
+            if self._is_first(line, STOCK_NAME):
+                name = "StockLSTM" if wraps_modelv1(self.ray) else "EarlyStockLSTM"
+                cls, catalog = supplied(draft, file, STOCK_NAME, name), draft.imported(file, _CATALOG)
+                code = f"{catalog}.register_custom_model({rendered(file, STOCK_NAME)}, {cls})"
+                draft.insert_before(file, line, code)
+        for name, outcome in models:
+            assert outcome and outcome.lstm_class
+            for file, call in self._registrations(name):
+                if self._is_first(call, name):
+                    cls = self._beside(file, call.args[1], outcome)
+                    code = f"{file.code(call.func)}({rendered(file, f'{name}_lstm')}, {cls})"
+                    draft.insert_after(file, file.statement(call), code)
+        self._settle(models)
+
+    def _is_first(self, place: ast.AST, name: str) -> bool:
+        is_new = (place, name) not in self._registered
+        self._registered.add((place, name))
+        return is_new
+
+    def _beside(self, file: PythonFile, cls: ast.expr, outcome: Outcome) -> str:
+        """The generated class, reached as the file reaches the one that it was made from."""
+        if isinstance(cls, ast.Attribute):
+            return f"{file.code(cls.value)}.{outcome.lstm_class}"
+        if file.path == outcome.model.path:
+            return str(outcome.lstm_class)
+        imported = next((b.imported for b in file.lookup(last_name(cls), cls) if b.imported), "")
+        module = imported.rpartition(".")[0]
+        is_direct = module and self.draft.workspace.locate(module, file.path) == outcome.model.path
+        module = module if is_direct else outcome.model.module
+        return self.draft.imported(file, f"{module}.{outcome.lstm_class}")
+
+    def _settle(self, models: list[tuple[Any, Outcome | None]]) -> None:
+        """The model rewrite's note asked for what is now done."""
+        done = {(outcome.model.path, outcome.model.name) for _, outcome in models if outcome}
+        self.draft.diagnostics[:] = [
+            found
+            for found in self.draft.diagnostics
+            if "use_lstm" not in found.message
+            or found.code.severity != "note"
+            or not any(found.path == path and found.model in (name, None) for path, name in done)
+        ]

@@ -1,0 +1,82 @@
+"""Follows a renamed key to where the project reads it back."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+
+from rnn_migrate.analysis.source_text import PythonFile
+from rnn_migrate.analysis.values.syntax import last_name, looked_up, text_of
+from rnn_migrate.knowledge.config_keys import Renamed, changed_keys, fate
+from rnn_migrate.knowledge.releases import RayVersion
+from rnn_migrate.rules import codes
+from rnn_migrate.rules.project.configs.launches import Launches
+from rnn_migrate.rules.project.draft import Draft
+
+
+@dataclass(frozen=True)
+class Read:
+    file: PythonFile
+    node: ast.AST
+    key: ast.expr
+    path: str
+    is_live: bool  # of a running algorithm's config, which has every key in today's place
+
+
+def reads_of(launches: Launches, dicts: Collection[ast.AST], target: RayVersion) -> Iterator[Read]:
+    """Of old keys, in any of `dicts` or in the config of a trainer or policy."""
+    paths = {path.rpartition(".")[2]: path for path in reversed(changed_keys(target))}
+    for file in map(launches.view.python, launches.writers):
+        if not any(key in file.text for key in paths):
+            continue
+        for node in (*file.nodes(ast.Subscript), *file.nodes(ast.Call), *file.nodes(ast.Compare)):
+            whole, key = looked_up(node) or (None, None)
+            if whole and key and (name := text_of(key)) in paths and not _is_entry(file, node):
+                if name == "vf_share_layers" and text_of(getattr(whole, "slice", None)) == "model":
+                    continue
+                if any(value.node in dicts for value in launches.flow.definitions(file, whole)):
+                    yield Read(file, node, key, paths[str(name)], False)
+                elif _is_live(launches, file, whole):
+                    yield Read(file, node, key, paths[str(name)], True)
+        for node in file.nodes(ast.Attribute):
+            if node.attr in paths and last_name(node.value) == "config":
+                if any(last_name(above) == "sample_from" for above in file.ancestors(node)):
+                    yield Read(file, node, node, paths[node.attr], False)
+
+
+def _is_entry(file: PythonFile, node: ast.AST) -> bool:
+    if isinstance(getattr(node, "ctx", None), ast.Store):
+        return isinstance(file.parent[node], ast.Assign)
+    return last_name(node) == "setdefault"
+
+
+def _is_live(launches: Launches, file: PythonFile, whole: ast.expr) -> bool:
+    whole = whole.value if isinstance(whole, ast.Subscript) else whole
+    trainers = {launch.node for launch in launches.all if launch.can_run}
+    for value in launches.flow.definitions(file, whole):
+        if isinstance(value.node, ast.Attribute) and value.node.attr == "config":
+            for owner in launches.flow.definitions(value.file, value.node.value):
+                if owner.node in trainers or last_name(owner.node) == "get_policy":
+                    return True
+    return False
+
+
+def follow(draft: Draft, read: Read, moved: Collection[str]) -> None:
+    """`moved` holds the keys whose entries went into another dict."""
+    file, row = read.file, fate(read.path, draft.request.to_ray)
+    if not isinstance(row, Renamed) or not row.paths:
+        if read.is_live:
+            draft.report(file, read.key, codes.OLD_CONFIG, f"no config has `{read.path}` today")
+        return
+    keys = row.paths[0].split(".")[read.path.count(".") :]
+    if len(keys) > 1 and not read.is_live and read.path not in moved:
+        return
+    if isinstance(read.node, ast.Attribute):
+        end = file.range(read.node)[1]
+        draft.replace(file, (end - len(read.node.attr), end), ".".join(keys))
+    elif len(keys) == 1 or isinstance(read.node, ast.Subscript):
+        quote = file.code(read.key)[-1]
+        draft.replace(file, read.key, "][".join(f"{quote}{key}{quote}" for key in keys))
+    else:
+        draft.report(file, read.key, codes.OLD_CONFIG, f"`{read.path}` is now `{row.paths[0]}`")

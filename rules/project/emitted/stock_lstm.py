@@ -1,0 +1,110 @@
+"""RLlib's own network under the old `use_lstm`. Today's option builds another one."""
+
+import numpy as np
+import tensorflow as tf
+from ray.rllib.models.tf.misc import normc_initializer
+from ray.rllib.models.tf.recurrent_net import RecurrentNetwork
+from ray.rllib.models.utils import get_activation_fn
+from ray.rllib.policy.rnn_sequencing import add_time_dimension
+from ray.rllib.policy.view_requirement import ViewRequirement
+
+# Channels, kernel and stride of each layer, by the size of the image.
+DEFAULT_FILTERS = {
+    (84, 84): [[16, [8, 8], 4], [32, [4, 4], 2], [256, [11, 11], 1]],
+    (42, 42): [[16, [4, 4], 2], [32, [4, 4], 2], [256, [11, 11], 1]],
+}
+
+
+def _dense(units, name, scale=1.0, activation=None):
+    initializer = normc_initializer(scale)
+    return tf.keras.layers.Dense(units, activation, kernel_initializer=initializer, name=name)
+
+
+def _features(obs, options, prefix=""):
+    if len(obs.shape) < 4:
+        obs = tf.keras.layers.Flatten()(obs)
+        activation = get_activation_fn(options["fcnet_activation"])
+        for index, size in enumerate(options["fcnet_hiddens"], 1):
+            obs = _dense(size, f"{prefix}fc{index}", activation=activation)(obs)
+        return obs
+    filters = options["conv_filters"] or DEFAULT_FILTERS[tuple(obs.shape[1:3])]
+    activation = get_activation_fn(options["conv_activation"])
+    for index, (size, kernel, stride) in enumerate(filters, 1):
+        padding = "valid" if index == len(filters) else "same"
+        obs = tf.keras.layers.Conv2D(
+            size, kernel, stride, padding, activation=activation, name=f"{prefix}conv{index}"
+        )(obs)
+    return tf.keras.layers.Flatten()(obs)
+
+
+class StockLSTM(RecurrentNetwork):
+    """As from Ray 0.7.3 to 0.8.5, where a separate value network read the policy's features."""
+
+    values_read_features = True
+
+    def __init__(self, obs_space, action_space, num_outputs, model_config, name):
+        super().__init__(obs_space, action_space, num_outputs, model_config, name)
+        self.units = model_config["lstm_cell_size"]
+        inputs = tf.keras.Input((None, int(np.prod(obs_space.shape))), name="inputs")
+        seq_lens = tf.keras.Input((), dtype=tf.int32, name="seq_lens")
+        c_in = tf.keras.Input((self.units,), name="c_in")
+        h_in = tf.keras.Input((self.units,), name="h_in")
+        obs = tf.reshape(inputs, [-1, *obs_space.shape])
+        joined = features = _features(obs, model_config)
+
+        previous = []
+        if model_config["lstm_use_prev_action"]:
+            # The action goes in as plain numbers; today's wrapper would one-hot it.
+            previous = [tf.keras.Input((int(np.prod(action_space.shape)) + 1,), name="previous")]
+            joined = tf.concat([features, *previous], 1)
+            self.view_requirements["prev_actions"] = ViewRequirement("actions", action_space, shift=-1)
+            self.view_requirements["prev_rewards"] = ViewRequirement("rewards", shift=-1)
+
+        steps = add_time_dimension(joined, seq_lens=seq_lens)
+        lstm = tf.keras.layers.LSTM(
+            self.units,
+            recurrent_initializer="glorot_uniform",
+            return_sequences=True,
+            return_state=True,
+            zero_output_for_mask=True,
+            name="lstm",
+        )
+        mask = tf.sequence_mask(seq_lens, tf.shape(steps)[1])
+        outputs, h, c = lstm(steps, mask=mask, initial_state=[h_in, c_in])
+        memory = tf.reshape(outputs, [-1, self.units])
+        logits = _dense(num_outputs, "action", 0.01)(memory)
+
+        if model_config["vf_share_layers"]:
+            values = _dense(1, "value")(memory)
+        else:
+            read = features if self.values_read_features else obs
+            values = _dense(1, "value", 0.01)(_features(read, model_config, "value_"))
+        self.base_model = tf.keras.Model(
+            [inputs, *previous, seq_lens, c_in, h_in], [logits, values, c, h]
+        )
+
+    def forward(self, input_dict, state, seq_lens):
+        self._previous = []
+        if self.model_config["lstm_use_prev_action"]:
+            rewards = tf.reshape(tf.cast(input_dict["prev_rewards"], tf.float32), [-1, 1])
+            actions = tf.cast(input_dict["prev_actions"], tf.float32)
+            actions = tf.reshape(actions, [-1, int(np.prod(self.action_space.shape))])
+            self._previous = [tf.concat([actions, rewards], 1)]
+        return super().forward(input_dict, state, seq_lens)
+
+    def forward_rnn(self, inputs, state, seq_lens):
+        inputs = tf.cast(inputs, tf.float32)
+        logits, self._values, *state = self.base_model([inputs, *self._previous, seq_lens, *state])
+        return add_time_dimension(logits, seq_lens=seq_lens), state
+
+    def get_initial_state(self):
+        return [np.zeros(self.units, np.float32) for _ in range(2)]
+
+    def value_function(self):
+        return tf.reshape(self._values, [-1])
+
+
+class EarlyStockLSTM(StockLSTM):
+    """As up to Ray 0.7.2, where a separate value network read the observation."""
+
+    values_read_features = False

@@ -1,0 +1,147 @@
+"""Old trainer code on today's RLlib: what could not be changed where it stands."""
+
+import os
+
+from ray import cloudpickle
+from ray.rllib.algorithms.callbacks import DefaultCallbacks
+from ray.tune.registry import register_trainable
+
+# The defaults that have changed. Under each algorithm are those that it does not share.
+OLD_DEFAULTS = {}
+
+# Old keys, with today's keys for their value. One that has none no longer matters.
+RENAMED_KEYS = {}
+
+# Old flags, with today's key and its value if the flag was on, and if it was off.
+REPLACED_FLAGS = {}
+
+# Algorithms whose own `vf_share_layers` overwrote that of the model config.
+OVERWRITE_SHARING = {}
+
+ALGORITHMS = {}
+
+
+def register_algorithms():
+    """Makes each old name mean the algorithm that trains as it did."""
+    for name, algorithm in ALGORITHMS.items():
+        register_trainable(name, algorithm)
+
+
+class InfoCallbacks(DefaultCallbacks):
+    """Calls functions that take one `info` dict, as the old `callbacks` dict did."""
+
+    def __init__(self, functions):
+        super().__init__()
+        self.functions = dict(functions)
+
+    def __call__(self):  # RLlib calls what it is given, to get the callbacks.
+        return self
+
+    def __setitem__(self, event, function):
+        self.functions[event] = function
+
+    def _tell(self, event, **info):
+        if callable(function := self.functions.get(event)):
+            function(info)
+
+    def on_episode_start(self, *, base_env, policies, episode, **kwargs):
+        self._tell("on_episode_start", env=base_env, policy=policies, episode=episode)
+
+    def on_episode_step(self, *, base_env, episode, **kwargs):
+        self._tell("on_episode_step", env=base_env, episode=episode)
+
+    def on_episode_end(self, *, base_env, policies, episode, **kwargs):
+        self._tell("on_episode_end", env=base_env, policy=policies, episode=episode)
+
+    def on_postprocess_trajectory(
+        self, *, episode, agent_id, postprocessed_batch, original_batches, **kwargs
+    ):
+        batches = {agent: found[-2:] for agent, found in original_batches.items()}
+        self._tell(
+            "on_postprocess_traj",
+            episode=episode,
+            agent_id=agent_id,
+            pre_batch=batches[agent_id],
+            post_batch=postprocessed_batch,
+            all_pre_batches=batches,
+        )
+
+    def on_sample_end(self, *, worker, samples, **kwargs):
+        self._tell("on_sample_end", worker=worker, evaluator=worker, samples=samples)
+
+    def on_train_result(self, *, algorithm, result, **kwargs):
+        self._tell("on_train_result", trainer=algorithm, agent=algorithm, result=result)
+
+
+def upgraded(algorithm, config):
+    """An old config under today's keys, with the old defaults of an algorithm's name or class."""
+    if "enable_rl_module_and_learner" in config or "_enable_new_api_stack" in config:
+        return config
+    name = getattr(algorithm, "__name__", algorithm).removeprefix("Classic").upper()
+    old = dict(_by_path(config))
+    if name in OVERWRITE_SHARING:
+        old.pop("model.vf_share_layers", None)
+    if isinstance(old.get("callbacks"), dict):
+        old["callbacks"] = InfoCallbacks(old["callbacks"])
+    new = {**OLD_DEFAULTS["all"], **OLD_DEFAULTS.get(name, {})}
+    for key, value in old.items():
+        if key in RENAMED_KEYS or key in REPLACED_FLAGS:
+            if isinstance(value, int) and value == -1:  # how RLlib marked a deprecated key
+                continue
+        if key in REPLACED_FLAGS:
+            key, if_on, if_off = REPLACED_FLAGS[key]
+            if value or key not in old:
+                new[key] = if_on if value else if_off
+        elif key != "simple_optimizer" or value:
+            new.update(dict.fromkeys(RENAMED_KEYS.get(key, [key]), value))
+    if name == "A3C":  # It learned from each fragment, whatever the batch size.
+        new["train_batch_size"] = new["rollout_fragment_length"]
+    return _nested(new)
+
+
+def _by_path(config):
+    for key, value in config.items():
+        is_section = key.endswith(("model", "multiagent", "exploration_config", "buffer_config"))
+        if is_section and isinstance(value, dict) and "grid_search" not in value:
+            yield from ((f"{key}.{k}", v) for k, v in value.items() if v is not None)
+        else:
+            yield key, value
+
+
+def _nested(by_path):
+    config = {key: value for key, value in by_path.items() if "." not in key}
+    for path in by_path.keys() - config.keys():
+        key, inner = path.split(".", 1)
+        section, entry = config.get(key, {}), {inner: by_path[path]}
+        if "grid_search" in section:
+            config[key] = {"grid_search": [{**one, **entry} for one in section["grid_search"]]}
+        else:
+            config[key] = {**section, **entry}
+    return config
+
+
+def save_checkpoint(algorithm, checkpoint_dir=None):
+    """Saves into a folder for this iteration, and returns the path that `restore` takes."""
+    folder = os.path.join(checkpoint_dir or algorithm.logdir, f"checkpoint_{algorithm.iteration}")
+    return algorithm.save(os.path.abspath(folder)).checkpoint.path
+
+
+def save_to_object(algorithm):
+    state = algorithm.__getstate__()
+    return cloudpickle.dumps({key: state[key] for key in state if key not in ("config", "algorithm_class")})
+
+
+def restore_from_object(algorithm, saved):
+    algorithm.__setstate__(cloudpickle.loads(saved))
+
+
+def _last(episode, agent_id, column):
+    return episode._agent_collectors[agent_id].buffers[column][0][-1]
+
+
+def last_observation_for(episode, agent_id="agent0"):
+    return _last(episode, agent_id, "obs")
+
+
+def last_action_for(episode, agent_id="agent0"):
+    return _last(episode, agent_id, "actions")
