@@ -11,6 +11,10 @@ OLD_CONFIG_KEYS = ("custom_options", "state_shape", "lstm_use_prev_action_reward
 OLD_TRAINER_CODE = (
     r"ray\.rllib(\.|\s+import\s+)agents\b|\btune\.function\(|\b(sample_batch_size|policy_graphs)\b"
 )
+# Keys that no release with gymnasium reads in a dict, or in a stop rule.
+OLD_EXPERIMENT = (
+    r"""(?m)(^\s*|["'])(num_workers|num_sgd_iter|sgd_minibatch_size|episode_reward_mean)["']?\s*:"""
+)
 _LEGACY_WORDS = (
     "RecurrentTFModelV2",
     "recurrent_tf_modelv2",
@@ -75,6 +79,7 @@ def may_serve_old_rllib(text: str) -> bool:
     words = ("agents", "tune.function", "sample_batch_size", "policy_graphs")
     return (
         any(word in text for word in ("episode_reward_mean", "num_sgd_iter", "run_experiments"))
+        or ("num_workers" in text and mentions_rllib(text))
         or (any(word in text for word in words) and bool(re.search(OLD_TRAINER_CODE, text)))
         or ("gym" in text and bool(re.search(r"(import|from)\s+gym\b|(?m:^gym\b)", text)))
     )

@@ -11,8 +11,10 @@ from rnn_migrate.analysis import hints
 from rnn_migrate.analysis.inventory import LegacyModel, Request
 from rnn_migrate.analysis.pins import Pins
 from rnn_migrate.analysis.workspace import Workspace, imported_names
+from rnn_migrate.knowledge.ray_names import TELLING_WORDS
 from rnn_migrate.knowledge.releases import RayVersion
 from rnn_migrate.knowledge.targets import takes_gymnasium
+from rnn_migrate.knowledge.todays_settings import STACK_KEYS
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,7 @@ class ProjectOrigin:
     is_old: bool
     ray: RayVersion | None  # as stated or pinned, else as its models' imports suggest
     evidence: str
+    is_release_stated: bool = False
 
 
 def project_origin(
@@ -34,16 +37,31 @@ def project_origin(
     stated += [(v, f"the pin in {p.name}") for v, p in Pins(workspace).of("ray", scope[0])]
     for version, evidence in stated:
         if version and not takes_gymnasium(version):
-            return ProjectOrigin(True, True, version, evidence)
+            return ProjectOrigin(True, True, version, evidence, is_release_stated=True)
     # A later pin may be the upgrade's target, so the code has the last word.
     if models:
         origin = next((m.origin for m in models if m.origin.version), models[0].origin)
-        return ProjectOrigin(True, True, origin.version, origin.evidence)
+        ray = _suggested_release(workspace, scope, origin.version)
+        return ProjectOrigin(True, True, ray, origin.evidence)
     is_pinned = any(version for version, _ in stated)
     for path in scope:
         if _is_written_for_old_ray(workspace, path, is_pinned):
-            return ProjectOrigin(True, True, None, f"the code in {path.name}")
+            ray = _suggested_release(workspace, scope, None)
+            return ProjectOrigin(True, True, ray, f"the code in {path.name}")
     return ProjectOrigin(True, False, next((v for v, _ in stated if v), None), "nothing is old")
+
+
+def _suggested_release(
+    workspace: Workspace, scope: Sequence[Path], of_models: RayVersion | None
+) -> RayVersion | None:
+    """The latest of those that the project's words tell of."""
+    texts = [text for text in map(workspace.text, scope) if hints.mentions_rllib(text)]
+    told = [
+        release
+        for release, words in TELLING_WORDS.items()
+        if any(word in text for text in texts for word in words)
+    ]
+    return max([*told, *filter(None, [of_models])], default=None)
 
 
 def _is_written_for_old_ray(workspace: Workspace, path: Path, is_pinned: bool) -> bool:
@@ -52,6 +70,8 @@ def _is_written_for_old_ray(workspace: Workspace, path: Path, is_pinned: bool) -
         return False
     if re.search(hints.OLD_TRAINER_CODE, text):
         return True
+    if not is_pinned and re.search(hints.OLD_EXPERIMENT, text):
+        return not any(key in text for key in STACK_KEYS) and not workspace.mentioning("gymnasium")
     # Today's Ray can be given a gym environment through a wrapper.
     is_python = path.suffix in (".py", ".ipynb")
     libraries = (

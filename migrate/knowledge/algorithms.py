@@ -46,6 +46,13 @@ def algorithm_of_class(dotted: str) -> str | None:
     return _CLASS_STEMS.get(match[1]) if match else None
 
 
+def algorithm_of_policy(dotted: str) -> str | None:
+    """So "ray.rllib.agents.ppo.ppo_policy.PPOTFPolicy" gives "PPO"."""
+    policy = r"(\w+?)(?:TF\d?|Torch)?Policy(?:Graph)?"
+    match = re.fullmatch(rf"{_PACKAGES}[a-z0-9_.]+\.{policy}", dotted)
+    return {"VTrace": "IMPALA", "AsyncPPO": "APPO", **_CLASS_STEMS}.get(match[1]) if match else None
+
+
 def algorithm_of_defaults(dotted: str) -> str | None:
     """So "ray.rllib.agents.ppo.DEFAULT_CONFIG" gives "PPO"."""
     match = re.fullmatch(rf"{_PACKAGES}(?:\w+\.)?(\w+)\.(?:(\w+)_)?DEFAULT_CONFIG", dotted)

@@ -29,6 +29,8 @@ class Switch:
 class Derived:
     """Counts towards a setting that `todays_settings` works out from several."""
 
+    advice: str = "set `exploration_config.epsilon_timesteps` to the number of steps that it gave"
+
 
 @dataclass(frozen=True)
 class Lost:

@@ -9,11 +9,15 @@ from typing import Any
 from rnn_migrate.knowledge.algorithms import RUNS_ON
 from rnn_migrate.knowledge.config_keys import ENVIRONMENT_KEYS, Lost, Renamed, Switch, fate
 from rnn_migrate.knowledge.old_defaults import flat_defaults, flattened, nested
-from rnn_migrate.knowledge.releases import RayVersion
+from rnn_migrate.knowledge.releases import RayVersion, Releases
 from rnn_migrate.knowledge.targets import NEWEST_TARGET
 
 VARIES = object()  # the value of a setting that only a run knows
 STACK_KEYS = ("enable_rl_module_and_learner", "_enable_new_api_stack")
+
+# RLlib's own `use_lstm` became the wrapper that it is today.
+stacks_lstm_as_today = Releases((0, 8, 6))
+_shortens_fragments = Releases((1, 4, 0))
 
 _LAST_OLD: RayVersion = (1, 13, 0)
 _AUTO = {"rollout_fragment_length": "auto"}
@@ -125,7 +129,7 @@ def adjusted(algorithm: str, stated: Mapping[str, Any], ray: RayVersion) -> dict
         return {"rollout_fragment_length": steps}
     if (
         algorithm == "PPO"
-        and ray >= (1, 4, 0)
+        and _shortens_fragments(ray)
         and {type(batch), type(workers), type(envs)} == {int}
     ):
         if batch > 0 and batch % (max(workers, 1) * envs * length):

@@ -113,6 +113,10 @@ class Draft(ProjectView):
             self.edited.add(path)
             self.scope += [path] * (path not in self.scope)
 
+    def freeze(self, paths: Collection[Path]) -> None:
+        self.frozen = {*self.frozen, *paths}
+        self.scope = [path for path in self.scope if path not in paths]
+
     def imported(self, file: PythonFile, name: str, alias: str | None = None) -> str:
         """How the file spells a dotted name, which is imported if need be.
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import functools
+import re
 from importlib import resources
 from pathlib import Path
 
@@ -21,17 +22,28 @@ def supplied(
     library = _library(module)
     if user.path in draft.frozen:
         return name
-    root = draft.workspace.import_root(user.path)
-    package = root / user.path.relative_to(root).parts[0]
-    # Inside a package it is installed with the package.
-    folder = package if draft.exists(package / "__init__.py") else root
-    path, head = folder / f"{module}.py", library.code(library.tree.body[0])
-    while draft.exists(path) and not draft.text(path).startswith(head.partition("\n")[0]):
-        path = path.with_stem(f"{path.stem}_")
+    path, head = supplied_path(draft, user, module), library.code(library.tree.body[0])
     text = draft.text(path) if draft.exists(path) else head + "\n"
     if (extended := _extended(path, text, library, name)) != text:
         draft.write(path, extended.replace("\r\n", "\n").replace("\n", user.newline))
-    return draft.imported(user, f"{_import_name(draft, user, path, root)}.{name}", alias)
+    return draft.imported(user, f"{import_name(draft, user, path)}.{name}", alias)
+
+
+def supplied_path(draft: Draft, user: PythonFile, module: str, mark: str = "") -> Path:
+    """Where the module is for `user`. A file of ours has `mark` in its first line."""
+    root = _root(draft, user)
+    package = root / user.path.relative_to(root).parts[0]
+    # Inside a package it is installed with the package.
+    path = (package if draft.exists(package / "__init__.py") else root) / f"{module}.py"
+    mark = mark or _library(module).text.partition("\n")[0]
+    while draft.exists(path) and mark not in draft.text(path).partition("\n")[0]:
+        path = path.with_stem(f"{path.stem}_")
+    return path
+
+
+def _root(draft: Draft, user: PythonFile) -> Path:
+    is_new = not draft.original.exists(user.path)
+    return user.path.parent if is_new else draft.workspace.import_root(user.path)
 
 
 def is_supplied(file: PythonFile) -> bool:
@@ -42,8 +54,8 @@ def is_supplied(file: PythonFile) -> bool:
     return ast.get_docstring(file.tree) == ast.get_docstring(_library(module).tree)
 
 
-def _import_name(draft: Draft, user: PythonFile, path: Path, root: Path) -> str:
-    if path.parent == root:
+def import_name(draft: Draft, user: PythonFile, path: Path) -> str:
+    if path.parent == (root := _root(draft, user)):
         return path.stem
     own = [name for name, _ in draft.workspace.imports_of(user.path)]
     if any(name.startswith(".") for name in own):
@@ -80,4 +92,6 @@ def _extended(path: Path, text: str, library: PythonFile, name: str) -> str:
     for read in reads:
         if library.lookup(read.id, read) == library.bindings.get((library.tree, read.id)):
             text = _extended(path, text, library, read.id)
-    return f"{text.rstrip()}\n\n\n{library.code(library.lines(line))}"
+    start, end = library.lines(line)
+    comment = re.search(r"(?m)(^#.*\n)*\Z", library.text[:start])
+    return f"{text.rstrip()}\n\n\n{comment[0] if comment else ''}{library.text[start:end]}"

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import Any
 
 from rnn_migrate.analysis.source_text import PythonFile
@@ -11,6 +12,7 @@ from rnn_migrate.knowledge.algorithms import RUNS_ON
 from rnn_migrate.knowledge.config_keys import Renamed, Switch, changed_keys, fate
 from rnn_migrate.knowledge.releases import RayVersion
 from rnn_migrate.knowledge.todays_settings import is_idle, to_write_out
+from rnn_migrate.rules.project import import_block
 from rnn_migrate.rules.project.configs.launches import Launch
 from rnn_migrate.rules.project.configs.layout import rendered
 from rnn_migrate.rules.project.draft import Draft
@@ -77,3 +79,13 @@ def _lines(file: PythonFile, value: Any, indent: str) -> str:
     inner = f"{indent}    "
     items = (f"{inner}{rendered(file, k)}: {_lines(file, v, inner)},\n" for k, v in value.items())
     return f"{{\n{''.join(items)}{indent}}}"
+
+
+def add_imports(draft: Draft, path: Path, names: Iterable[str]) -> None:
+    """At once, since the module's whole text is still being written."""
+    for name in names:
+        file = draft.python(path)
+        source, _, last = name.rpartition(".")
+        source = f".{source.lstrip('.')}" if source.startswith(".") else source
+        place, text = import_block.addition(file, source, ast.alias(last), lambda m: "classic" in m)
+        draft.write(path, file.text[: place[0]] + text + file.text[place[1] :])

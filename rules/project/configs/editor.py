@@ -42,8 +42,9 @@ class DictEditor:
     def remove(self, entry: Entry) -> None:
         self._removed[entry] = None
 
-    def add(self, made: Definition, key: str, value: Any) -> None:
+    def add(self, made: Definition, key: str, value: Any, leads: bool = False) -> None:
         added = self._added[self._home(made)]
+        self._leading.update([(made, key)] if leads else [])
         if isinstance(value, dict) and isinstance(added.get(key), dict):
             value = value | added.pop(key)
         added.setdefault(key, value)
@@ -87,8 +88,7 @@ class DictEditor:
             for base in lowest:
                 self._set_default(base, key, value, (*seen, made))
         else:
-            self.add(made, key, value)
-            self._leading.update([(made, key)] if is_overridden else [])
+            self.add(made, key, value, leads=is_overridden)
 
     def force(self, settings: Settings, path: str, value: Any) -> None:
         for entry in settings.entries(path):

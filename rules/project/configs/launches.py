@@ -22,6 +22,7 @@ from rnn_migrate.knowledge.todays_settings import STACK_KEYS
 from rnn_migrate.rules.project.configs.settings import Settings
 from rnn_migrate.rules.project.draft import Draft
 
+OUR_MARK = "on today's RLlib"  # in the first line of the modules that fixers write
 _LAUNCHES = r"Trainer\b|Agent\(|_class\(|_cls\(|\btune\b|Classic[A-Z]|rllib\.algorithms"
 _MAY_BE_TRAINER = re.compile("trainer|agent|cls|class|algo|^[A-Z]+$", re.I)
 _TUNE_POSITIONS = {
@@ -74,7 +75,7 @@ class Launches:
         self._launchers = [
             path
             for path, text in texts.items()
-            if "ray" in text and re.search(_LAUNCHES, text) and not _is_ours(text)
+            if "ray" in text and re.search(_LAUNCHES, text) and not is_ours(text)
         ]
         imported = {
             found
@@ -86,7 +87,7 @@ class Launches:
         self.writers = [
             path
             for path, text in texts.items()
-            if path in self._launchers or (path in imported or keys.search(text)) and not _is_ours(text)
+            if path in self._launchers or (path in imported or keys.search(text)) and not is_ours(text)
         ]
         self.flow = Flow(view, python, self.writers)
 
@@ -210,8 +211,8 @@ def launches_in(draft: Draft) -> Launches:
     return _FOUND[draft][1]
 
 
-def _is_ours(text: str) -> bool:
-    return "on today's RLlib" in text.partition("\n")[0]
+def is_ours(text: str) -> bool:
+    return OUR_MARK in text.partition("\n")[0]
 
 
 def _dotted(value: Value) -> str:

@@ -24,7 +24,7 @@ from rnn_migrate.rules.project.configs.holding import declined_model
 from rnn_migrate.rules.project.configs.keys import Keys
 from rnn_migrate.rules.project.configs.launches import Launch, launches_in
 from rnn_migrate.rules.project.configs.layout import Source
-from rnn_migrate.rules.project.configs.lstm import LstmSwitch
+from rnn_migrate.rules.project.configs.lstm import LstmSwitch, named_models
 from rnn_migrate.rules.project.configs.settings import Settings
 from rnn_migrate.rules.project.draft import Draft
 from rnn_migrate.rules.registry import Stage, fixer
@@ -131,7 +131,10 @@ class Upgrade:
 
     def _write_out(self, launch: Launch, algorithm: str) -> None:
         config = launch.config
-        for path, value in to_write_out(algorithm, config.stated, self.ray, self.target).items():
+        settings = to_write_out(algorithm, config.stated, self.ray, self.target)
+        if self._shares_weights(launch):
+            settings |= {"framework": "tf2", "eager_tracing": False}
+        for path, value in settings.items():
             self.editor.set_default(config, path, value)
         if launch.choice.is_open or len(launch.choice.algorithms) != 1:
             message = f"the defaults written out are {algorithm}'s, but a run can choose another"
@@ -139,6 +142,16 @@ class Upgrade:
         if not self.editor.can_extend(config) or config.unfollowed:
             message = "part of this config cannot be followed, and may still have old keys"
             self._tell(launch, model_codes.OLD_CONFIG, message)
+
+    def _shares_weights(self, launch: Launch) -> bool:
+        """Between policies, which today's graph mode cannot."""
+        notes = self.draft.diagnostics
+        files = {note.path for note in notes if note.code is model_codes.POLICY_SHARING}
+        named = (o for part in launch.config.overrides for _, o in named_models(self.draft, part))
+        return bool(launch.config.policies) and any(
+            outcome and outcome.model.path in files
+            for outcome in (*named, *(o for _, o in named_models(self.draft, launch.config)))
+        )
 
     def _add_config(self, launch: Launch, algorithm: str | None) -> None:
         settings = nested(to_write_out(algorithm or "PPO", {}, self.ray, self.target))

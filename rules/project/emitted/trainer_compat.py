@@ -4,6 +4,7 @@ import os
 
 from ray import cloudpickle
 from ray.rllib.algorithms.callbacks import DefaultCallbacks
+from ray.rllib.env.multi_agent_env import make_multi_agent
 from ray.tune.registry import register_trainable
 
 # The defaults that have changed. Under each algorithm are those that it does not share.
@@ -145,3 +146,8 @@ def last_observation_for(episode, agent_id="agent0"):
 
 def last_action_for(episode, agent_id="agent0"):
     return _last(episode, agent_id, "actions")
+
+
+def MultiCartpole(num):
+    """The environment of RLlib's old tests: `num` agents, each with a pole of its own."""
+    return make_multi_agent("CartPole-v0")({"num_agents": num})

@@ -1,0 +1,254 @@
+"""What became of the names and arguments that old training scripts use. Tests hold it to Ray."""
+
+from __future__ import annotations
+
+from rnn_migrate.knowledge import modelv2_names
+from rnn_migrate.knowledge.releases import RayVersion, Releases
+from rnn_migrate.knowledge.targets import NEWEST_TARGET
+
+# Words that a project has only if it was written for about this release.
+TELLING_WORDS: dict[RayVersion, tuple[str, ...]] = {
+    (0, 6, 6): ("policy_graphs", "PolicyGraph", "PPOAgent", "A3CAgent", "local_evaluator"),
+    (0, 7, 7): ("TFPolicy", "TFModelV2", '"policies"'),
+    (0, 8, 7): ("rollout_fragment_length", "DefaultCallbacks", "tf1, tf, tfv", '"framework":'),
+    (1, 4, 0): ("lstm_use_prev_reward", "use_attention", "post_fcnet_hiddens"),
+    (1, 13, 0): ("PolicySpec", "evaluation_duration", "_per_reporting", "agent_id, episode"),
+}
+
+_ENVS = "rllib.examples.envs.classes"
+# After "ray.", by the start of the name.
+_MOVED = {
+    "rllib.agents.callbacks": "rllib.algorithms.callbacks",
+    "rllib.agents.Trainer": "rllib.algorithms.Algorithm",
+    "rllib.agents.trainer.Trainer": "rllib.algorithms.Algorithm",
+    "rllib.agents.qmix.qmix_policy.ENV_STATE": "rllib.env.multi_agent_env.ENV_STATE",
+    **{
+        f"rllib.env.{module}": f"rllib.env.wrappers.{module}"
+        for module in ("atari_wrappers", "dm_control_wrapper", "dm_env_wrapper", "pettingzoo_env")
+    },
+    **{
+        f"rllib.evaluation.{name}": "rllib.evaluation.episode_v2.EpisodeV2"
+        for name in ("MultiAgentEpisode", "episode.MultiAgentEpisode", "Episode", "episode.Episode")
+    },
+    "rllib.models.extra_spaces.Simplex": "rllib.utils.spaces.simplex.Simplex",
+    "rllib.utils.debug.log_once": "util.debug.log_once",
+    "tune.sample": "tune.search.sample",
+    "tune.suggest": "tune.search",
+    "tune.suggest.grid_search": "tune.grid_search",
+    "tune.trial": "tune.experiment.trial",
+    "tune.util": "tune.utils",
+}
+_MOVED_SINCE_2_9 = {
+    "rllib.tests.test_rollout_worker.MockEnv": f"{_ENVS}.mock_env.MockEnv",
+    "rllib.tests.test_rollout_worker.MockEnv2": f"{_ENVS}.mock_env.MockEnv2",
+}
+
+_POLICY = "subclass the algorithm's policy class in `ray.rllib.algorithms`"
+_STEP = "override `Algorithm.training_step`"
+_COPY = "RLlib no longer ships it: copy it from the old release into the project, and run again"
+_LOGGER = "use a `ray.tune.logger.LoggerCallback`"
+_GONE_FROM_RAY = {
+    "rllib.agents": "subclass or use the algorithm's classes in `ray.rllib.algorithms`",
+    "rllib.agents.trainer_template": f"subclass `ray.rllib.algorithms.Algorithm`, and {_STEP}",
+    "rllib.contrib": "RLlib no longer has contributed algorithms",
+    "rllib.optimizers": f"policy optimizers are gone: {_STEP}",
+    **{
+        f"rllib.execution.{module}": f"execution plans are gone: {_STEP}"
+        for module in ("common", "concurrency_ops", "metric_ops", "replay_buffer", "replay_ops")
+    },
+    "rllib.policy.tf_policy_template": _POLICY,
+    "rllib.policy.torch_policy_template": _POLICY,
+    **{
+        f"rllib.evaluation.{name}": "subclass `ray.rllib.policy.Policy` or one of its subclasses"
+        for name in (
+            *("policy_graph", "tf_policy_graph", "torch_policy_graph", "keras_policy_graph"),
+            *("PolicyGraph", "TFPolicyGraph", "TorchPolicyGraph"),
+        )
+    },
+    "rllib.evaluation.policy_evaluator": "use `RolloutWorker`, which takes an `AlgorithmConfig`",
+    "rllib.evaluation.PolicyEvaluator": "use `RolloutWorker`, which takes an `AlgorithmConfig`",
+    "rllib.env.unity3d_env": "RLlib no longer has it: copy it from the old release",
+    "rllib.env.meta_env": "RLlib no longer has it: derive from `gymnasium.Env`",
+    "rllib.env.serving_env": "use `ray.rllib.env.ExternalEnv`",
+    "rllib.examples.env": _COPY,
+    "rllib.examples.models": _COPY,
+    "rllib.examples.policy": _COPY,
+    "rllib.examples.twostep_game": _COPY,
+    "rllib.tests": _COPY,
+    "rllib.rollout": "restore the algorithm, and call `compute_single_action` in a loop",
+    "rllib.train": "load the YAML file, and pass it to `tune.run_experiments`",
+    "rllib.utils.policy_client": "use `ray.rllib.env.policy_client`",
+    "rllib.utils.policy_server": "serve an external environment through an `EnvRunner`",
+    "rllib.utils.seed": "set `seed` in the config",
+    "tune.track": "call `tune.report` with a dict",
+    "tune.config_parser": "write the options with `argparse`",
+    "tune.ray_trial_executor": "Tune no longer takes an executor",
+    "tune.Analysis": "use `tune.ExperimentAnalysis`",
+    "tune.result.DEFAULT_RESULTS_DIR": 'it was `os.path.expanduser("~/ray_results")`',
+}
+_GONE_SINCE_2_9 = {
+    f"tune.logger.{name}Logger": _LOGGER for name in ("", "Unified", "Noop", "Json", "CSV", "TBX")
+} | {"tune.logger.DEFAULT_LOGGERS": _LOGGER}
+_GONE_ELSEWHERE = {
+    "tensorflow.contrib": "TensorFlow 2 has no `contrib`",
+    "sonnet": "Sonnet 1 needs TensorFlow 1",
+}
+CUSTOM_TRAINING_ADVICE = (_POLICY, _STEP, "subclass")
+
+
+def _longest(name: str, table: dict[str, str]) -> str | None:
+    while name and name not in table:
+        name = name.rpartition(".")[0]
+    return name or None
+
+
+def moved_to(name: str, target: RayVersion) -> str | None:
+    """Today's dotted name, where it is another."""
+    old, table = name.removeprefix("ray."), _MOVED | _MOVED_SINCE_2_9
+    if start := _longest(old, table if target >= NEWEST_TARGET else _MOVED):
+        return f"ray.{table[start]}{old[len(start) :]}"
+    new = modelv2_names.todays_name(name)
+    return new if new != name else None
+
+
+def why_gone(name: str, target: RayVersion) -> str | None:
+    """What to do in place of importing it, if that fails today."""
+    if start := _longest(name, _GONE_ELSEWHERE):
+        return _GONE_ELSEWHERE[start]
+    if not name.startswith("ray.") or moved_to(name, target):
+        return None
+    table = _GONE_FROM_RAY | (_GONE_SINCE_2_9 if target >= NEWEST_TARGET else {})
+    if start := _longest(name.removeprefix("ray."), table):
+        return table[start]
+    return None if modelv2_names.todays_name(name) else "today's RLlib has nothing in its place"
+
+
+# Keyword arguments: today's name, or "" for one that no longer has a meaning.
+INIT_ARGUMENTS = {
+    "redis_address": "address",
+    "webui_host": "dashboard_host",
+    "include_webui": "include_dashboard",
+    "enable_object_reconstruction": "_enable_object_reconstruction",
+    **{
+        name: f"_{name}"
+        for name in ("memory", "node_ip_address", "plasma_directory", "redis_password", "temp_dir")
+    },
+    **dict.fromkeys(
+        [
+            *("redis_max_memory", "redis_max_clients", "redis_port", "num_redis_shards"),
+            *("redirect_output", "redirect_worker_output", "huge_pages", "use_pickle", "lru_evict"),
+            *("object_id_seed", "object_ref_seed", "driver_id", "job_id", "include_java"),
+            *("plasma_store_socket_name", "raylet_socket_name", "load_code_from_local"),
+            *("driver_object_store_memory", "_internal_config", "_redis_max_memory", "local_mode"),
+            "java_worker_options",
+        ],
+        "",
+    ),
+}
+TUNE_ARGUMENTS = {
+    "local_dir": "storage_path",
+    "trial_resources": "resources_per_trial",
+    "repeat": "num_samples",
+    **dict.fromkeys(
+        [
+            *("queue_trials", "with_server", "server_port", "ray_auto_init", "return_trials"),
+            *("global_checkpoint_period", "sync_on_checkpoint"),
+        ],
+        "",
+    ),
+}
+_UPLOAD = "give the bucket as `storage_path`"
+LOST_TUNE_ARGUMENTS = {
+    **dict.fromkeys(("upload_dir", "sync_to_cloud", "sync_to_driver", "sync_function"), _UPLOAD),
+    "loggers": "pass `LoggerCallback` objects as `callbacks` of `tune.run`",
+    "trial_executor": "Tune no longer takes an executor",
+}
+# `tune.run` still takes these. An experiment has them in its `checkpoint_config`.
+CHECKPOINT_ARGUMENTS = {
+    "checkpoint_freq": "checkpoint_frequency",
+    "checkpoint_at_end": "checkpoint_at_end",
+    "keep_checkpoints_num": "num_to_keep",
+    "checkpoint_score_attr": "checkpoint_score_attribute",
+}
+SCHEDULERS = (
+    *("PopulationBasedTraining", "AsyncHyperBandScheduler", "ASHAScheduler"),
+    *("HyperBandScheduler", "MedianStoppingRule"),
+)
+TRAINABLE_METHODS = {
+    "_setup": "setup",
+    "_train": "step",
+    "_save": "save_checkpoint",
+    "_restore": "load_checkpoint",
+    "_stop": "cleanup",
+}
+tune_run_returns_trials = Releases(end=(0, 7, 3))
+nests_learner_stats = Releases((1, 3, 0))
+
+# A trainer's attributes, on Ray 2.9 and today. The longest old spelling counts.
+_TRAINER_MEMBERS = {
+    "local_evaluator": ("workers.local_worker()", "env_runner"),
+    "workers.local_worker()": (None, "env_runner"),
+    "workers.foreach_worker": (None, "env_runner_group.foreach_env_runner"),
+    "workers.foreach_trainable_policy": (
+        "workers.foreach_policy_to_train",
+        "env_runner_group.foreach_policy_to_train",
+    ),
+    "optimizer.foreach_evaluator": (
+        "workers.foreach_worker",
+        "env_runner_group.foreach_env_runner",
+    ),
+    "workers": (None, "env_runner_group"),
+    "evaluation_workers": (None, "eval_env_runner_group"),
+    "_iteration": ("iteration", "iteration"),
+}
+LOST_TRAINER_MEMBERS = {
+    "optimizer": f"policy optimizers are gone: {_STEP}, or read the counters in the result",
+    "remote_evaluators": "use `env_runner_group.foreach_env_runner`",
+    "remote_workers": "use `foreach_env_runner`",
+    "foreach_worker_with_index": "use `foreach_env_runner`, and each runner's `worker_index`",
+    "collect_metrics": "read the result of `train`",
+    "set_epsilon": "pass `explore=False`, or set `exploration_config`",
+}
+EPISODE_HELPERS = ("last_observation_for", "last_action_for")
+LOST_EPISODE_METHODS = (
+    *("last_raw_obs_for", "prev_action_for", "prev_reward_for", "rnn_state_for"),
+    *("last_pi_info_for", "add_extra_batch", "new_batch_builder"),
+)
+
+
+def trainer_members(target: RayVersion) -> dict[str, str]:
+    return {old: new[target >= NEWEST_TARGET] or old for old, new in _TRAINER_MEMBERS.items()}
+
+
+def todays_init_argument(name: str, target: RayVersion) -> str:
+    is_kept = name == "local_mode" and target < NEWEST_TARGET
+    return name if is_kept else INIT_ARGUMENTS.get(name, name)
+
+
+SAMPLER_RESULTS = (
+    *(f"{whose}_reward_{how}" for whose in ("episode", "policy") for how in ("mean", "min", "max")),
+    *("episode_len_mean", "episodes_this_iter", "custom_metrics", "hist_stats", "sampler_perf"),
+)
+_RENAMED_RESULTS = {
+    "timesteps_this_iter": "num_env_steps_sampled_this_iter",
+    "info/num_steps_sampled": "info/num_env_steps_sampled",
+    "info/num_steps_trained": "info/num_env_steps_trained",
+}
+
+
+def todays_result_key(path: str, ray: RayVersion, target: RayVersion) -> str:
+    """For a path into a result, with slashes, as Tune writes it."""
+    keys = _RENAMED_RESULTS.get(path, path).split("/")
+    at = int(keys[0] == "evaluation" and len(keys) > 1)
+    if keys[at] in SAMPLER_RESULTS and target >= NEWEST_TARGET:
+        keys.insert(at, "env_runners")
+    elif keys[:2] == ["info", "learner"] and len(keys) > 3 and not nests_learner_stats(ray):
+        keys[3:3] = ["learner_stats"] * (keys[3] != "learner_stats")
+    return "/".join(keys)
+
+
+# Top-level names that today's RLlib imports, and an old one did not.
+LIBRARIES = {"tree": "dm-tree", "gymnasium": "gymnasium", "ormsgpack": "ormsgpack"}
+
+# TensorFlow 1 names that scripts use around a model, and that mean the same under `compat.v1`.
+SAME_UNDER_COMPAT = ("app", "flags", "logging", "gfile", "set_random_seed", "ConfigProto")

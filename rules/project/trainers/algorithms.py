@@ -1,0 +1,135 @@
+"""Puts the class that trains as the old one did in the place of each trainer, and of its name."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Iterable, Iterator
+
+from rnn_migrate.analysis.project_view import Definition
+from rnn_migrate.analysis.source_text import PythonFile
+from rnn_migrate.analysis.values.syntax import last_name, text_of
+from rnn_migrate.knowledge.algorithms import CLASS_LOOKUPS, RUNS_ON, algorithm_of_class, todays_class
+from rnn_migrate.knowledge.old_defaults import USUAL_RELEASE
+from rnn_migrate.knowledge.todays_settings import VARIES
+from rnn_migrate.rules.project.configs import at_run_time
+from rnn_migrate.rules.project.configs.launches import OUR_MARK, Launch, launches_in
+from rnn_migrate.rules.project.configs.layout import Source, rendered
+from rnn_migrate.rules.project.configs.trainer_configs import frameworks
+from rnn_migrate.rules.project.draft import Draft
+from rnn_migrate.rules.project.supplying import import_name, supplied, supplied_path
+from rnn_migrate.rules.project.trainers.references import references
+from rnn_migrate.rules.registry import Stage, fixer
+from rnn_migrate.training.recipe import ALGORITHMS, Recipe
+from rnn_migrate.training.source import MODULE, module_source
+
+_CHOSEN_BY_CONFIG = ("no_done_at_end", "soft_horizon", "vtrace_drop_last_ts")
+
+
+@fixer(
+    "algorithms",
+    "A trainer becomes the class in `classic_algorithms.py` that has its loss, or today's own. "
+    "A name such as \"PPO\" is registered to mean that class.",
+    Stage.IMPORTS,
+    before='from ray.rllib.agents import ppo\n\ntrainer = ppo.PPOTrainer(env="maze")',
+    after="from classic_algorithms import ClassicPPO",
+)
+def replace_trainers(draft: Draft) -> None:
+    found = launches_in(draft)
+    classes = Classes(draft, [launch for launch in found.all if launch.is_upgraded])
+    for file in draft.python_files("rllib"):
+        for node, name in references(file, "ray.rllib.agents"):
+            algorithm = algorithm_of_class(name)
+            if algorithm in RUNS_ON and not _is_built_on(file, node):
+                draft.replace(file, node, classes.spelled(file, str(algorithm)))
+            elif name.rpartition(".")[2] in CLASS_LOOKUPS:
+                draft.replace(file, node, draft.imported(file, "ray.tune.registry.get_trainable_cls"))
+    places: dict[Definition, list[Launch]] = {}
+    for launch in classes.launches:
+        for place in _lookups(launch):
+            statement = Definition(place.file, place.file.statement(place.node))
+            places.setdefault(statement, []).append(launch)
+    for place, launches in places.items():
+        if place.file.path in draft.scope:
+            classes.register(place, launches)
+
+
+def _is_built_on(file: PythonFile, node: ast.AST) -> bool:
+    above = file.parent[node]
+    return isinstance(above, ast.ClassDef) or getattr(above, "attr", "") in (
+        *("with_updates", "_default_config", "_policy", "_policy_graph"),
+        *("__init__", "_init", "_train", "_setup"),
+    )
+
+
+def _lookups(launch: Launch) -> Iterator[Definition]:
+    """The calls that will look an algorithm up by its name."""
+    flow = launch.config.flow
+    values = flow.definitions(launch.algorithm.file, launch.algorithm.node)
+    calls = [v for v in values if isinstance(v.node, ast.Call) and last_name(v.node) in CLASS_LOOKUPS]
+    yield from calls
+    is_named = any(text_of(value.node) for value in values) or (launch.choice.is_open and not calls)
+    if launch.kind != "trainer" and launch.handover and is_named:
+        yield launch.handover
+
+
+class Classes:
+    def __init__(self, draft: Draft, launches: list[Launch]) -> None:
+        self.draft, self.launches = draft, launches
+
+    def spelled(self, file: PythonFile, algorithm: str) -> str:
+        return self.draft.imported(file, self._dotted(file, algorithm))
+
+    def _dotted(self, file: PythonFile, algorithm: str) -> str:
+        draft = self.draft
+        name = next(filter(None, (recipe.class_name for recipe in self._recipes(algorithm))), None)
+        if not name:
+            return todays_class(algorithm, draft.request.to_ray)
+        path = supplied_path(draft, file, MODULE, OUR_MARK)
+        text = draft.text(path) if draft.exists(path) else ""
+        if f"class {name}(" not in text:
+            needed = [a for a in ALGORITHMS if a == algorithm or f"class Classic{a}(" in text]
+            recipes = [recipe for a in needed for recipe in self._recipes(a)]
+            draft.write(path, module_source(recipes, draft.request.to_ray).replace("\n", file.newline))
+        return f"{import_name(draft, file, path)}.{name}"
+
+    def _recipes(self, algorithm: str) -> Iterator[Recipe]:
+        """One for TensorFlow and one for PyTorch, as far as the project's configs choose them."""
+        if algorithm not in ALGORITHMS:
+            return
+        choices = [(launch.config, launch.choice) for launch in self.launches]
+        own = [config for config, c in choices if algorithm in c.algorithms or c.is_open]
+        chosen = {key: value for config in own for key, value in config.stated.items()}
+        chosen = {k: chosen[k] for k in _CHOSEN_BY_CONFIG if chosen.get(k, VARIES) is not VARIES}
+        used = sorted({name for config in own for name in frameworks(config)} or {"tf"})
+        for framework in {name[:2]: name for name in reversed(used)}.values():
+            target = "rlmodule" if self.draft.request.to_rlmodule else framework.rstrip("2")
+            ray = self.draft.origin.ray or USUAL_RELEASE
+            yield Recipe(algorithm, ray, target, framework).for_config(chosen)
+
+    def register(self, place: Definition, launches: Iterable[Launch]) -> None:
+        draft, file = self.draft, place.file
+        assert isinstance(place.node, ast.stmt)
+        choices = [launch.choice for launch in launches]
+        if any(choice.is_open for choice in choices):
+            if "register_algorithms()" not in file.text:
+                draft.insert_before(file, place.node, f"{self._registry(file)}()")
+            return
+        for name in dict.fromkeys(n for choice in choices for n in choice.algorithms if n in RUNS_ON):
+            if not re.search(rf"""register_trainable\(\s*["']{name}["']""", file.text):
+                has_tune = any(b.imported == "ray.tune" for b in file.lookup("tune", place.node))
+                call = "tune.register_trainable" if has_tune else None
+                call = call or draft.imported(file, "ray.tune.register_trainable")
+                code = f"{call}({rendered(file, name)}, {self.spelled(file, name)})"
+                draft.insert_before(file, place.node, code)
+
+    def _registry(self, user: PythonFile) -> str:
+        draft = self.draft
+        function = supplied(draft, user, at_run_time.MODULE, "register_algorithms")
+        module = draft.python(supplied_path(draft, user, at_run_time.MODULE))
+        if "ALGORITHMS = {}" in module.text:
+            names = {name: self._dotted(user, name) for name in RUNS_ON}
+            at_run_time.add_imports(draft, module.path, names.values())
+            table = {name: Source(dotted.rpartition(".")[2]) for name, dotted in names.items()}
+            at_run_time.fill_in(draft, user, {"ALGORITHMS": table})
+        return function

@@ -1,0 +1,142 @@
+"""A trainer's methods and attributes, and the callbacks that it calls."""
+
+from __future__ import annotations
+
+import ast
+
+from rnn_migrate.analysis.source_text import PythonFile
+from rnn_migrate.analysis.values.syntax import last_name
+from rnn_migrate.knowledge.ray_names import EPISODE_HELPERS, trainer_members
+from rnn_migrate.knowledge.targets import NEWEST_TARGET
+from rnn_migrate.rules.project.configs import codes
+from rnn_migrate.rules.project.configs.launches import is_ours, launches_in
+from rnn_migrate.rules.project.configs.layout import Source, relaid
+from rnn_migrate.rules.project.draft import Draft
+from rnn_migrate.rules.project.supplying import supplied
+from rnn_migrate.rules.project.trainers.kinds import Kinds, callback_methods
+from rnn_migrate.rules.registry import Stage, fixer
+
+_ACTION_PARAMETERS = ("prev_action", "prev_reward", "info", "policy_id", "full_fetch", "explore")
+_HELPERS = {"save": "save_checkpoint", "save_to_object": "save_to_object", "restore_from_object": "restore_from_object"}
+_TRAINER = 'from ray.rllib.agents.ppo import PPOTrainer\n\ntrainer = PPOTrainer(env="maze")\n'
+
+
+@fixer(
+    "trainer-calls",
+    "`compute_action` still clips, `save` still returns a path, and the workers have new names.",
+    Stage.CALLS,
+    before=f"{_TRAINER}action = trainer.compute_action(obs)",
+    after="action = trainer.compute_single_action(obs, clip_action=trainer.config.clip_actions)",
+)
+def mend_trainer_calls(draft: Draft) -> None:
+    members = trainer_members(draft.request.to_ray)
+    heads = {old.partition(".")[0] for old in members}
+    names = {"compute_action", "default_resource_request", *_HELPERS, *heads}
+    kinds = Kinds(launches_in(draft))
+    for file in draft.python_files(*(f".{name}" for name in names), "logger_creator"):
+        for node in file.nodes(ast.Attribute) if not is_ours(file.text) else ():
+            call = file.parent[node]
+            is_called = isinstance(call, ast.Call) and call.func is node
+            if node.attr == "default_resource_request" and is_called:
+                _drop_to_json(draft, file, call)
+            elif node.attr not in names or last_name(node.value) == "self":
+                continue
+            elif not kinds.is_trainer(file, node.value):
+                continue
+            elif node.attr in heads:
+                _rename_member(draft, file, node, members)
+            elif isinstance(call, ast.Call) and is_called:
+                _mend_call(draft, file, call, node)
+    if draft.request.to_ray >= NEWEST_TARGET:
+        _drop_loggers(draft, kinds)
+
+
+def _drop_to_json(draft: Draft, file: PythonFile, call: ast.AST) -> None:
+    """Tune takes the request as it is."""
+    if getattr(above := file.parent[call], "attr", "") == "to_json":
+        draft.replace(file, (file.range(call)[1], file.range(file.parent[above])[1]), "")
+
+
+def _rename_member(draft: Draft, file: PythonFile, node: ast.Attribute, members: dict[str, str]) -> None:
+    start = file.range(node)[1] - len(node.attr)
+    for old in sorted(members, key=len, reverse=True):
+        end = start + len(old)
+        is_whole = not file.text[end : end + 1].replace("_", "a").isalnum()
+        if file.text.startswith(old, start) and is_whole:
+            if not isinstance(node.ctx, ast.Store):
+                draft.replace(file, (start, end), members[old])
+            return
+
+
+def _mend_call(draft: Draft, file: PythonFile, call: ast.Call, method: ast.Attribute) -> None:
+    owner_end, end = file.range(method.value)[1], file.range(method)[1]
+    if method.attr in _HELPERS:
+        helper = supplied(draft, file, "trainer_compat", _HELPERS[method.attr])
+        opening = file.text.index("(", end) + 1
+        draft.wrap(file, (file.range(call)[0], owner_end), f"{helper}(", "")
+        gap = ", " if call.args or call.keywords else ""
+        closing = file.text[owner_end:end].rpartition(".")[0].strip()
+        return draft.replace(file, (owner_end, opening), closing + gap)
+    draft.replace(file, (end - len(method.attr), end), "compute_single_action")
+    for name, given in zip(_ACTION_PARAMETERS, call.args[2:], strict=False):
+        draft.wrap(file, given, f"{name}=", "")
+    # Today's method skips the clipping unless it is asked for.
+    clips = Source(f"{file.code(method.value)}.config.clip_actions")
+    if not any(isinstance(node, ast.Call) for node in ast.walk(method.value)):
+        for place, text in relaid(file, call, (), {}, {"clip_action": clips}):
+            draft.replace(file, place, text)
+
+
+def _drop_loggers(draft: Draft, kinds: Kinds) -> None:
+    for launch in kinds.launches.all if any(draft.python_files("logger_creator")) else ():
+        for entry in launch.given("logger_creator") if launch.can_run else ():
+            if entry.holder is launch.node and entry.file.path in draft.scope:
+                for place, text in relaid(entry.file, launch.node, [entry.key_node], {}, {}):
+                    draft.replace(entry.file, place, text)
+                message = "an algorithm no longer takes `logger_creator`, and logs only under Tune"
+                draft.report(entry.file, launch.node, codes.OTHER_TRAINING, message)
+
+
+@fixer(
+    "callback-classes",
+    "A callback takes today's arguments, and still reads an episode's last observation.",
+    Stage.CALLS,
+    before="from ray.rllib.agents.callbacks import DefaultCallbacks\n\n\n"
+    "class Log(DefaultCallbacks):\n    def on_train_result(self, trainer, result):\n"
+    "        print(trainer.iteration)",
+    after="def on_train_result(self, algorithm, result, **kwargs):\n"
+    "        print(algorithm.iteration)",
+)
+def mend_callbacks(draft: Draft) -> None:
+    for file in draft.python_files("def on_"):
+        for method in callback_methods(launches_in(draft), file) if not is_ours(file.text) else ():
+            _mend_callback(draft, file, method)
+    for file in draft.python_files(*(f".{name}(" for name in EPISODE_HELPERS)):
+        for call in file.nodes(ast.Call):
+            method = call.func
+            if isinstance(method, ast.Attribute) and method.attr in EPISODE_HELPERS:
+                if last_name(method.value) != "self":
+                    helper = supplied(draft, file, "trainer_compat", method.attr)
+                    draft.wrap(file, method.value, f"{helper}(", "")
+                    place = file.range(method.value)[1], file.range(method)[1] + 1
+                    draft.replace(file, place, ", " * bool(call.args or call.keywords))
+
+
+def _mend_callback(draft: Draft, file: PythonFile, method: ast.FunctionDef) -> None:
+    signature = method.args
+    listed = [*signature.args, *signature.kwonlyargs]
+    for parameter in listed:
+        uses = file.uses(parameter.arg, method.body[0])
+        if parameter.arg == "trainer" and method.name == "on_train_result":
+            start = file.range(parameter)[0]
+            for place in ((start, start + len("trainer")), *uses):
+                draft.replace(file, place, "algorithm")
+        elif parameter.arg == "original_batches":  # today each also holds its policy's id
+            for use in uses:
+                pair = file.parent[use]
+                is_sliced = file.text.startswith("[-", file.range(pair)[1])
+                if isinstance(pair, ast.Subscript) and not is_sliced:
+                    draft.wrap(file, pair, "", "[-2:]")
+    if listed and not signature.kwarg:
+        last = max([*listed, *signature.defaults, *filter(None, signature.kw_defaults)], key=file.range)
+        draft.wrap(file, last, "", ", **kwargs")

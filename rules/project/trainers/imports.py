@@ -1,0 +1,106 @@
+"""Imports from where Ray keeps things now, and no longer of what is gone and unused."""
+
+from __future__ import annotations
+
+import ast
+import re
+
+from rnn_migrate.analysis.source_text import PythonFile
+from rnn_migrate.analysis.values.syntax import last_name
+from rnn_migrate.knowledge.algorithms import CLASS_LOOKUPS
+from rnn_migrate.knowledge.ray_names import SAME_UNDER_COMPAT, moved_to, why_gone
+from rnn_migrate.rules.project.draft import Draft
+from rnn_migrate.rules.project.supplying import supplied
+from rnn_migrate.rules.project.trainers.references import references
+from rnn_migrate.rules.registry import Stage, fixer
+
+_EXAMPLES = "ray.rllib.examples."
+_MULTI_CARTPOLE = "ray.rllib.tests.test_multi_agent_env.MultiCartpole"
+
+
+@fixer(
+    "copied-examples",
+    "A copy of RLlib's examples imports its own files, which today's package no longer has.",
+    Stage.MODELS,
+    before="from ray.rllib.examples.env.corridor import Corridor\n\nCorridor()",
+    after="",
+    runs_on="any RLlib",
+)
+def import_own_examples(draft: Draft) -> None:
+    for file in draft.python_files(_EXAMPLES) if draft.origin.is_old else ():
+        for line in file.nodes(ast.ImportFrom):
+            module = line.module or ""
+            own = module.removeprefix(_EXAMPLES)
+            if own != module and draft.workspace.locate(own, file.path):
+                start = file.text.index(module, file.range(line)[0])
+                draft.replace(file, (start, start + len(module)), own)
+
+
+@fixer(
+    "ray-imports",
+    "Names are imported from where Ray keeps them now. An unused import of what is gone goes.",
+    Stage.IMPORTS,
+    before="from ray.rllib.agents.callbacks import DefaultCallbacks\n\nDefaultCallbacks()",
+    after="from ray.rllib.algorithms.callbacks import DefaultCallbacks",
+)
+def move_imports(draft: Draft) -> None:
+    for file in draft.python_files("ray"):
+        if re.search(r"\bray\.(rllib|tune)\b|\bfrom ray import", file.text):
+            _mend(draft, file)
+
+
+def _mend(draft: Draft, file: PythonFile) -> None:
+    target = draft.request.to_ray
+    used = list(references(file, "ray"))
+    for alias in file.nodes(ast.alias):
+        old, local = file.imported_by(alias), alias.asname or alias.name
+        if not old.startswith("ray.") or alias.name == "*":
+            continue
+        is_used = any(name == old for _, name in used) or (
+            local.isidentifier() and (file.path.stem == "__init__" or _is_taken(draft, file, local))
+        )
+        new = moved_to(old, target)
+        if old == _MULTI_CARTPOLE:
+            draft.drop_import(file, alias)
+            supplied(draft, file, "trainer_compat", "MultiCartpole", alias=local)
+        elif new and local.isidentifier() and is_used and not _is_base(file, used, old):
+            draft.drop_import(file, alias)
+            draft.imported(file, new, alias=local)
+        elif not is_used and (new or why_gone(old, target) or old == "ray.tune.function"):
+            draft.drop_import(file, alias)
+            if not local.isidentifier() and "ray" in file.reads:
+                draft.imported(file, "ray")
+    for attempt in file.nodes(ast.Try):
+        lines = [*attempt.body, *(line for handler in attempt.handlers for line in handler.body)]
+        names = [alias.name for line in lines for alias in getattr(line, "names", [ast.alias("")])]
+        if all(name in CLASS_LOOKUPS for name in names) and not attempt.orelse:
+            draft.remove(file, attempt)
+
+
+def _is_taken(draft: Draft, file: PythonFile, name: str) -> bool:
+    return draft.original.exists(file.path) and draft.is_taken(file.path, name)
+
+
+def _is_base(file: PythonFile, used: list[tuple[ast.expr, str]], name: str) -> bool:
+    """A subclass of the old `Trainer` would not work on today's `Algorithm`."""
+    bases = (node for node, meant in used if meant == name)
+    return name.endswith(".Trainer") and any(isinstance(file.parent[n], ast.ClassDef) for n in bases)
+
+
+@fixer(
+    "script-tensorflow",
+    "A script gets TensorFlow 1's flags, logging and seeding from `compat.v1`, "
+    "and `try_import_tf` gives three values.",
+    Stage.IMPORTS,
+    before="from ray.rllib.utils import try_import_tf\n\ntf = try_import_tf()",
+    after="tf, _, _ = try_import_tf()",
+)
+def mend_tensorflow(draft: Draft) -> None:
+    for file in draft.python_files("= try_import_tf()"):
+        for line in file.nodes(ast.Assign):
+            if last_name(line.value) == "try_import_tf" and isinstance(line.targets[0], ast.Name):
+                draft.wrap(file, line.targets[0], "", ", _, _")
+    for file in draft.python_files(*(f"tf.{name}" for name in SAME_UNDER_COMPAT)):
+        for node, name in references(file, "tensorflow"):
+            if isinstance(node, ast.Attribute) and name.partition(".")[2] in SAME_UNDER_COMPAT:
+                draft.wrap(file, node.value, "", ".compat.v1")

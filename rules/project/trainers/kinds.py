@@ -1,0 +1,95 @@
+"""Which of a project's values are trainers and results, and which functions RLlib calls."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+from functools import cached_property
+
+from rnn_migrate.analysis.project_view import Definition
+from rnn_migrate.analysis.source_text import PythonFile
+from rnn_migrate.analysis.values.syntax import Function, last_name, looked_up, parameters, text_of
+from rnn_migrate.knowledge.algorithms import RUNS_ON
+from rnn_migrate.rules.project.configs.launches import Launches
+
+_RESULT_ATTRIBUTES = ("last_result", "best_result")
+
+
+def callback_methods(launches: Launches, file: PythonFile) -> Iterator[ast.FunctionDef]:
+    for cls in file.nodes(ast.ClassDef):
+        bases = launches.view.lineage(Definition(file, cls)) if cls.bases else ()
+        if any(isinstance(base, str) and base.endswith(".DefaultCallbacks") for base in bases):
+            methods = (line for line in cls.body if isinstance(line, ast.FunctionDef))
+            yield from (method for method in methods if method.name.startswith("on_"))
+
+
+class Kinds:
+    def __init__(self, launches: Launches) -> None:
+        self.launches, self.flow = launches, launches.flow
+
+    def is_trainer(self, file: PythonFile, node: ast.AST) -> bool:
+        return any(map(self._is_trainer, self.flow.definitions(file, node)))
+
+    def _is_trainer(self, value: Definition) -> bool:
+        if self._is_passed_as(value, "trainer", "agent", "algorithm"):
+            return True
+        if isinstance(value.node, ast.ClassDef):
+            return value.node.name.removeprefix("Classic") in RUNS_ON and "classic" in value.file.path.stem
+        if not isinstance(value.node, ast.Call):
+            return False
+        choice = self.launches.choice(value.file, value.node.func)
+        is_stock = not choice.algorithms or any(name in RUNS_ON for name in choice.algorithms)
+        return choice.is_rllib and is_stock and not choice.is_custom
+
+    def is_result(self, file: PythonFile, node: ast.AST) -> bool:
+        """Whether it is an algorithm's result, and nothing else that the source shows."""
+        values = self.flow.definitions(file, node)
+        is_other = any(isinstance(value.node, ast.Dict) and value.node.keys for value in values)
+        return not is_other and any(map(self._is_result, values))
+
+    def _is_result(self, value: Definition) -> bool:
+        node = value.node
+        if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute):
+            if node.func.attr == "train":
+                return self.is_trainer(value.file, node.func.value)
+        if isinstance(node, ast.Attribute) and node.attr in _RESULT_ATTRIBUTES:
+            return self.tunes_algorithms
+        return self._is_passed_as(value, "result")
+
+    @cached_property
+    def tunes_algorithms(self) -> bool:
+        return any(launch.kind != "trainer" and launch.can_run for launch in self.launches.all)
+
+    def _is_passed_as(self, value: Definition, *names: str) -> bool:
+        """By RLlib or Tune: as a parameter of that name, or under that key of a callback's `info`."""
+        file, node = value.file, value.node
+        if isinstance(node, ast.arg):
+            function = file.parent[file.parent[node]]
+            if function in self._stop_functions:
+                return "result" in names and node is parameters(function)[-1]  # type: ignore[arg-type]
+            return node.arg in names and function in callback_methods(self.launches, file)
+        whole, key = looked_up(node) or (None, None)
+        if text_of(key) not in names:
+            return False
+        infos = (info for info in self.flow.definitions(file, whole) if isinstance(info.node, ast.arg))
+        return any(i.file.parent[i.file.parent[i.node]] in self._info_functions for i in infos)
+
+    @cached_property
+    def _info_functions(self) -> set[ast.AST]:
+        found = set()
+        for file in map(self.launches.view.python, self.launches.writers):
+            for key in file.nodes(ast.Constant) if "on_train_result" in file.text else ():
+                above = file.parent[key]
+                if key.value == "on_train_result":
+                    if isinstance(above, ast.Dict):
+                        given = above.values[above.keys.index(key)] if key in above.keys else None
+                    else:
+                        given = getattr(file.parent[above], "value", None)
+                    found |= {function.node for function in self.flow.definitions(file, given)}
+        return found
+
+    @cached_property
+    def _stop_functions(self) -> set[ast.AST]:
+        rules = (entry for launch in self.launches.all for entry in launch.given("stop"))
+        values = (value for entry in rules for value in self.flow.definitions(entry.file, entry.value))
+        return {value.node for value in values if isinstance(value.node, Function)}

@@ -1,0 +1,164 @@
+"""Lists, on every run, what will still stop a project on today's Ray or make it train otherwise."""
+
+from __future__ import annotations
+
+import ast
+import re
+
+from rnn_migrate.analysis.source_text import PythonFile
+from rnn_migrate.analysis.values.syntax import last_name, text_of
+from rnn_migrate.knowledge import ray_names, rllib_names
+from rnn_migrate.knowledge.algorithms import REMOVED, algorithm_of_class
+from rnn_migrate.knowledge.config_keys import Derived, Lost, fate
+from rnn_migrate.rules import codes as model_codes
+from rnn_migrate.rules.project.configs import codes
+from rnn_migrate.rules.project.configs.launches import Launch, is_ours, launches_in
+from rnn_migrate.rules.project.configs.settings import constants, literal, policy_part
+from rnn_migrate.rules.project.draft import Draft
+from rnn_migrate.rules.project.trainers.kinds import Kinds
+from rnn_migrate.rules.project.trainers.references import references
+from rnn_migrate.rules.registry import Stage, fixer
+
+_GRAPH_CODE = (
+    r"(Session|InteractiveSession|placeholder|ConfigProto|set_random_seed|reset_default_graph"
+    r"|contrib|logging|app|flags|gfile|layers|get_variable|variable_scope"
+    r"|global_variables_initializer|enable_eager_execution|train\.\w*(Optimizer|Saver))\b"
+)
+_MODEL_PARTS = tuple(f"{name}." for name in rllib_names.GONE)
+_OLD_CHECKPOINT = r"checkpoint[-_]\d+/checkpoint-\d+$"
+_BY_HAND = "write it with `tf.compat.v1` or in TensorFlow 2's way"
+
+
+@fixer(
+    "old-imports",
+    "An import or a TensorFlow 1 call that fails today is listed, with what to use instead.",
+    Stage.LEFTOVERS,
+    before="from ray.rllib.optimizers import SyncSamplesOptimizer\n\nSyncSamplesOptimizer()",
+    after="",
+    runs_on="models",
+)
+def list_imports(draft: Draft) -> None:
+    if not (draft.changes if draft.request.models_only else draft.origin.uses_rllib):
+        return
+    for file in draft.python_files("ray.", "contrib", "sonnet"):
+        for line in (*file.nodes(ast.Import), *file.nodes(ast.ImportFrom)):
+            guard = file.enclosing(line, ast.Try)
+            if not guard or guard.handlers and "ray" in file.code(guard.handlers[0]):
+                any(_list_import(draft, file, line, alias) for alias in line.names)
+    for file in draft.python_files("import tensorflow as tf"):
+        if re.search(rf"\btf\.{_GRAPH_CODE}", file.text):
+            for node, name in references(file, "tensorflow"):
+                if re.fullmatch(rf"tensorflow\.{_GRAPH_CODE}", name):
+                    advice = "nothing replaces it" if name.endswith("contrib") else _BY_HAND
+                    draft.report(file, node, model_codes.OLD_API, f"`{file.code(node)}` is gone: {advice}")
+
+
+def _list_import(draft: Draft, file: PythonFile, line: ast.stmt, alias: ast.alias) -> bool:
+    name, target = file.imported_by(alias), draft.request.to_ray
+    uses = [meant for _, meant in references(file, name)] if "agents" in name else []
+    removed = next((a for a in map(algorithm_of_class, [name, *uses]) if a in REMOVED), None)
+    advice, code = ray_names.why_gone(name, target), model_codes.OLD_API
+    if removed:
+        advice, code = _instead_of(removed), codes.REMOVED_ALGORITHM
+    elif new := ray_names.moved_to(name, target):
+        advice = f"it is now `{new}`"
+    elif advice and any(words in advice for words in ray_names.CUSTOM_TRAINING_ADVICE):
+        code = codes.CUSTOM_TRAINING
+    elif not advice and name.startswith("ray.rllib.models") and f"{name}.".startswith(_MODEL_PARTS):
+        advice = "only a ModelV1 had a use for it: port the code that uses it to ModelV2"
+    if advice and draft.request.models_only:
+        code = model_codes.OLD_API
+    if advice:
+        draft.report(file, line, code, f"`{name}` is gone: {advice}")
+    return bool(advice)
+
+
+def _instead_of(algorithm: str) -> str:
+    return f"today's RLlib has no {algorithm}, and the nearest that it has is {REMOVED[algorithm]}"
+
+
+@fixer(
+    "training-leftovers",
+    "Custom policies and trainers, removed algorithms, keys and methods, old checkpoints, and "
+    "files that hide a library are listed.",
+    Stage.LEFTOVERS,
+    before='from ray import tune\n\ntune.run("DDPG", config={"env": "maze"})',
+    after="",
+    runs_on="any RLlib",
+)
+def list_training(draft: Draft) -> None:
+    launches = launches_in(draft)
+    for launch in launches.all:
+        _list_launch(draft, launch)
+    _list_members(draft, Kinds(launches))
+    _list_hidden_libraries(draft, {launch.file.path.parent for launch in launches.all})
+
+
+def _list_launch(draft: Draft, launch: Launch) -> None:
+    place, config = launch.algorithm, launch.config
+    for name in launch.choice.algorithms[:1] if launch.kind != "trainer" else ():
+        if name in REMOVED:
+            draft.report(place.file, place.node, codes.REMOVED_ALGORITHM, _instead_of(name))
+    if launch.choice.is_custom and draft.origin.is_old:
+        message = "a trainer of the project's own: its config was left with the old keys and defaults"
+        draft.report(place.file, place.node, codes.CUSTOM_TRAINING, message)
+    if not launch.is_upgraded:
+        return
+    for entry in launch.arguments:
+        if advice := ray_names.LOST_TUNE_ARGUMENTS.get(str(entry.key)):
+            draft.report(entry.file, entry.key_node, model_codes.OLD_API, f"`{entry.key}` is gone: {advice}")
+    for settings in (config, *config.overrides):
+        for path, entries in settings.by_path.items():
+            row = fate(path, draft.request.to_ray)
+            for entry in entries if isinstance(row, (Lost, Derived)) else ():
+                values = constants(config.flow, entry.file, entry.value)
+                if isinstance(row, Derived) or not all(value in row.harmless for value in values):  # type: ignore[union-attr]
+                    message = f"today's Ray ignores or rejects `{path}`: {row.advice}"  # type: ignore[union-attr]
+                    draft.report(entry.file, entry.key_node, model_codes.OLD_CONFIG, message)
+    for spec in config.policies:
+        cls = policy_part(spec, 0, "policy_class")
+        if cls and literal(cls) is not None and draft.origin.is_old:
+            message = (
+                f"`{spec.file.code(cls)}` is not the algorithm's own policy: check it against "
+                "today's `Policy`, whose `compute_actions` gets more arguments and whose config "
+                "has no defaults of another algorithm"
+            )
+            draft.report(spec.file, cls, codes.CUSTOM_TRAINING, message)
+
+
+def _list_members(draft: Draft, kinds: Kinds) -> None:
+    lost = ray_names.LOST_TRAINER_MEMBERS
+    names = (*lost, *ray_names.LOST_EPISODE_METHODS, "compute_action")
+    for file in draft.python_files(*(f".{name}" for name in names)):
+        for node in file.nodes(ast.Attribute):
+            if node.attr not in names or last_name(node.value) == "self" or is_ours(file.text):
+                continue
+            if node.attr in ray_names.LOST_EPISODE_METHODS:
+                advice = "keep what you need in `episode.user_data`, or in the step's `info`"
+            elif node.attr == "compute_action" and _is_unknown(kinds, file, node):
+                advice = "if this is a trainer, call `compute_single_action` with `clip_action=True`"
+            elif node.attr in lost and (node.attr != "optimizer" or kinds.is_trainer(file, node.value)):
+                advice = lost[node.attr] if "rllib" in file.text or "tune" in file.text else ""
+            else:
+                continue
+            if advice:
+                draft.report(file, node, model_codes.OLD_API, f"`{node.attr}` is gone: {advice}")
+    for file in draft.python_files("checkpoint-"):
+        for constant in file.nodes(ast.Constant):
+            if re.search(_OLD_CHECKPOINT, text_of(constant) or ""):
+                message = "today's Ray cannot restore an old checkpoint: run `rnn-migrate checkpoint`"
+                draft.report(file, constant, model_codes.OLD_API, message)
+
+
+def _is_unknown(kinds: Kinds, file: PythonFile, method: ast.Attribute) -> bool:
+    """Whether it is not the method of one of the project's own classes."""
+    return any(v.node is method for v in kinds.flow.definitions(file, method))
+
+
+def _list_hidden_libraries(draft: Draft, script_folders: set[object]) -> None:
+    for path in draft.workspace.sources.python_files():
+        module = path.parent if path.stem == "__init__" else path
+        library = ray_names.LIBRARIES.get(module.stem)
+        if library and (module.parent in script_folders or module.parent == draft.workspace.sources.root):
+            message = f"`import {module.stem}` in RLlib would find this file, and not {library}"
+            draft.report(draft.source(path), (0, 0), codes.HIDDEN_LIBRARY, message)

@@ -1,0 +1,104 @@
+"""The keys of a result, where they are read, and where Tune stops or ranks by them."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+
+from rnn_migrate.analysis.project_view import Definition
+from rnn_migrate.analysis.source_text import PythonFile
+from rnn_migrate.analysis.values.syntax import argument, last_name, looked_up, text_of
+from rnn_migrate.knowledge.old_defaults import USUAL_RELEASE
+from rnn_migrate.knowledge.ray_names import SAMPLER_RESULTS, SCHEDULERS, todays_result_key
+from rnn_migrate.rules.project.configs.launches import is_ours, launches_in
+from rnn_migrate.rules.project.configs.layout import relaid
+from rnn_migrate.rules.project.configs.settings import Settings
+from rnn_migrate.rules.project.draft import Draft
+from rnn_migrate.rules.project.trainers.kinds import Kinds
+from rnn_migrate.rules.registry import Stage, fixer
+
+WORDS = (*SAMPLER_RESULTS, "timesteps_this_iter", "num_steps_", "learner")
+_RANKINGS = {"get_best_trial": 0, "get_best_config": 0, "get_best_checkpoint": 1, "dataframe": 0}
+_METRIC_KEYWORDS = ("metric", "reward_attr", "checkpoint_score_attr")
+
+
+@fixer(
+    "results",
+    "A result's keys are read, and named in stop rules and metrics, where they are today.",
+    Stage.CALLS,
+    before='from ray import tune\n\ntune.run("PPO", stop={"episode_reward_mean": 9}, config={})',
+    after='stop={"env_runners/episode_reward_mean": 9}',
+)
+def mend_results(draft: Draft) -> None:
+    kinds = Kinds(launches_in(draft))
+    named = list(_stop_keys(kinds))
+    for file in draft.python_files(*WORDS, *SCHEDULERS, "get_best_"):
+        if is_ours(file.text):
+            continue
+        for node in (*file.nodes(ast.Subscript), *file.nodes(ast.Call), *file.nodes(ast.Compare)):
+            _mend_read(draft, kinds, file, node)
+        for call in file.nodes(ast.Call):
+            named += _metrics(draft, kinds, file, call)
+    for place in dict.fromkeys(named):
+        old = text_of(place.node) or ""
+        if (new := _todays(draft, old)) != old and place.file.path in draft.scope:
+            draft.replace(place.file, place.node, place.file.code(place.node).replace(old, new))
+
+
+def _todays(draft: Draft, path: str) -> str:
+    return todays_result_key(path, draft.origin.ray or USUAL_RELEASE, draft.request.to_ray)
+
+
+def _stop_keys(kinds: Kinds) -> Iterator[Definition]:
+    for launch in kinds.launches.all:
+        for rule in launch.given("stop") if launch.is_upgraded else ():
+            for entry in Settings(kinds.flow, kinds.flow.values(rule.file, rule.value)).own:
+                yield from kinds.flow.definitions(entry.file, entry.key_node)
+        for entry in launch.given("checkpoint_score_attr") if launch.is_upgraded else ():
+            yield Definition(entry.file, entry.value)
+
+
+def _mend_read(draft: Draft, kinds: Kinds, file: PythonFile, node: ast.AST) -> None:
+    """Starts at the first lookup of a chain, as the `result["info"]` of `result["info"]["x"]`."""
+    whole, first = looked_up(node) or (None, None)
+    if not whole or not first or not (text_of(first) or "").startswith((*WORDS, "info", "evaluation")):
+        return
+    chain = [(node, first)]
+    while (lookup := looked_up(above := file.parent[chain[-1][0]])) and lookup[0] is chain[-1][0]:
+        chain.append((above, lookup[1]))
+    old = [text_of(key) or "?" for _, key in chain]
+    new = _todays(draft, "/".join(old)).split("/")
+    if new == old or not kinds.is_result(file, whole):
+        return
+    at = next(index for index, key in enumerate(old) if new[index] != key)
+    step, key = chain[at]
+    quote = file.code(key)[-1] if text_of(key) else '"'
+    if len(new) == len(old):
+        draft.replace(file, key, f"{quote}{new[at]}{quote}")
+    elif owner := looked_up(step):
+        inner = f"{quote}{new[at]}{quote}"
+        is_strict = isinstance(step, ast.Subscript)
+        draft.wrap(file, owner[0], "", f"[{inner}]" if is_strict else f".get({inner}, {{}})")
+
+
+def _metrics(draft: Draft, kinds: Kinds, file: PythonFile, call: ast.Call) -> Iterator[Definition]:
+    """The strings that name what Tune ranks trials by. It no longer assumes the best return."""
+    name = last_name(call)
+    is_ranking = name in _RANKINGS and "tune" in file.text
+    is_tunes = name in (*SCHEDULERS, "run") and draft.name(file, call.func).startswith("ray.tune")
+    if not (is_ranking or is_tunes) or not kinds.tunes_algorithms:
+        return
+    index = _RANKINGS.get(name)
+    metric = argument(call, index, *_METRIC_KEYWORDS)
+    yield from [Definition(file, metric)] if metric else []
+    runs = (run for _, run in kinds.flow.calls("run"))
+    if name in ("run", "dataframe") or any(argument(run, None, "mode") for run in runs):
+        return
+    missing = {} if metric or is_ranking else {"metric": _todays(draft, "episode_reward_mean")}
+    if not argument(call, None if index is None else index + 1, "mode") and (metric or missing):
+        missing["mode"] = "max"
+    for word in (word for word in call.keywords if word.arg == "reward_attr"):
+        start = file.range(word)[0]
+        draft.replace(file, (start, start + len("reward_attr")), "metric")
+    for place, text in relaid(file, call, (), {}, missing) if missing else ():
+        draft.replace(file, place, text)

@@ -1,0 +1,181 @@
+"""The arguments of `ray.init` and of Tune, and the functions and classes that Tune runs."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterable
+
+from rnn_migrate.analysis.project_view import Definition
+from rnn_migrate.analysis.source_text import PythonFile
+from rnn_migrate.analysis.values.data_files import DataFile
+from rnn_migrate.analysis.values.dicts import Entry, written
+from rnn_migrate.analysis.values.syntax import argument, last_name, parameters, text_of
+from rnn_migrate.knowledge import ray_names
+from rnn_migrate.knowledge.old_defaults import USUAL_RELEASE
+from rnn_migrate.knowledge.targets import NEWEST_TARGET
+from rnn_migrate.rules import codes
+from rnn_migrate.rules.project.configs.editor import DictEditor
+from rnn_migrate.rules.project.configs.keys import Keys
+from rnn_migrate.rules.project.configs.launches import Launches, launches_in
+from rnn_migrate.rules.project.configs.layout import Source
+from rnn_migrate.rules.project.configs.settings import Settings, literal
+from rnn_migrate.rules.project.draft import Draft
+from rnn_migrate.rules.project.trainers.references import references
+from rnn_migrate.rules.registry import Stage, fixer
+
+_MARKS_A_FUNCTION = ("ray.tune.function", "ray.tune.sample.function", "ray.tune.suggest.function")
+
+
+@fixer(
+    "tune-arguments",
+    "`ray.init`, `tune.run` and experiments get today's arguments.",
+    Stage.CALLS,
+    before='import ray\n\nray.init(redis_address="auto", redis_max_memory=10**8)',
+    after='ray.init(address="auto")',
+)
+def mend_arguments(draft: Draft) -> None:
+    launches = launches_in(draft)
+    editor, target = DictEditor(draft, launches.flow), draft.request.to_ray
+    for file in draft.python_files("init(", "tune"):
+        for call in file.nodes(ast.Call) if "ray" in file.text else ():
+            if last_name(call) == "init" and draft.name(file, call.func) == "ray.init":
+                for entry in launches.arguments(file, call, ()):
+                    _rename(editor, entry, ray_names.todays_init_argument(str(entry.key), target))
+            elif function := launches.tune_function(file, call):
+                _mend_run(draft, editor, launches, Definition(file, call), function)
+            elif mutations := argument(call, None, "hyperparam_mutations"):
+                settings = Settings(launches.flow, launches.flow.values(file, mutations))
+                if any(launch.is_upgraded for launch in launches.all):
+                    Keys(editor, settings, None, (USUAL_RELEASE, target), ()).rename()
+    for launch in launches.all:
+        if launch.kind == "experiment" and launch.is_upgraded and not launch.handover:
+            _mend_experiment(draft, editor, launch.arguments)
+    editor.finish()
+
+
+def _rename(editor: DictEditor, entry: Entry, key: str) -> None:
+    if key:
+        editor.rename(entry, key)
+    else:
+        editor.remove(entry)
+
+
+def _mend_run(draft: Draft, editor: DictEditor, launches: Launches, call: Definition, function: str) -> None:
+    file, node, flow = call.file, call.node, launches.flow
+    assert isinstance(node, ast.Call)
+    arguments = launches.arguments(file, node, ())
+    if function == "Experiment":
+        return _mend_experiment(draft, editor, arguments)
+    _mend_names(draft, editor, arguments)
+    if function == "run_experiments":
+        left = {one.node for one in launches.all if not one.is_upgraded}
+        for table in flow.definitions(file, argument(node, 0, "experiments")):
+            for entry in flow.entries(table):
+                for spec in flow.definitions(entry.file, entry.value):
+                    if spec.node not in left:
+                        _mend_experiment(draft, editor, flow.entries(spec))
+        return
+    asked = argument(node, None, "return_trials")
+    by_default = ray_names.tune_run_returns_trials(draft.origin.ray)
+    if (literal(asked) if asked else by_default) is True:
+        if not isinstance(file.parent[node], (ast.Expr, ast.Attribute)):
+            draft.wrap(file, node, "", ".trials")
+
+
+def _mend_names(draft: Draft, editor: DictEditor, arguments: Iterable[Entry]) -> None:
+    for entry in arguments:
+        key, value = str(entry.key), literal(entry.value)
+        if key in ray_names.LOST_TUNE_ARGUMENTS and not value:
+            editor.remove(entry)
+        elif key in ray_names.TUNE_ARGUMENTS:
+            _rename(editor, entry, ray_names.TUNE_ARGUMENTS[key])
+        if key == "local_dir" and value is not None and not str(value).startswith(("/", "~")):
+            _make_absolute(draft, entry)
+
+
+def _make_absolute(draft: Draft, entry: Entry) -> None:
+    file = entry.file
+    if isinstance(file, DataFile):
+        message = "`storage_path` must be an absolute path"
+        return draft.report(file, entry.value, codes.OLD_CONFIG, message)
+    path = f"{draft.imported(file, 'os')}.path"
+    if text_of(entry.value):
+        draft.wrap_once(file, entry.value, f"{path}.abspath(", ")")
+    elif last_name(entry.value) != "abspath":
+        draft.wrap_once(file, entry.value, f"{path}.abspath({path}.expanduser(", "))")
+
+
+def _mend_experiment(draft: Draft, editor: DictEditor, arguments: list[Entry]) -> None:
+    _mend_names(draft, editor, arguments)
+    moving = [entry for entry in arguments if entry.key in ray_names.CHECKPOINT_ARGUMENTS]
+    for entry in moving:
+        key = ray_names.CHECKPOINT_ARGUMENTS[str(entry.key)]
+        if isinstance(entry.holder, ast.Assign):
+            editor.rename(entry, f"checkpoint_config.{key}")
+            spec = editor.flow.values(entry.file, getattr(entry.file.parent[entry.key_node], "value"))  # noqa: B009
+            editor.set_default(Settings(editor.flow, spec), "checkpoint_config", {})
+        else:
+            editor.remove(entry)
+            value = Source(entry.file.code(entry.value))
+            editor.add(Definition(entry.file, entry.holder), "checkpoint_config", {key: value})
+
+
+@fixer(
+    "tune-functions",
+    "`tune.function` goes, and what Tune runs reports and is set up in today's way.",
+    Stage.CALLS,
+    before="from ray import tune\n\n\ndef train(config, reporter):\n"
+    "    reporter(score=1)\n\n\ntune.run(train)",
+    after="def train(config):\n    tune.report(dict(score=1))",
+)
+def mend_functions(draft: Draft) -> None:
+    for file in draft.python_files("function", "track.log", "reporter", "Trainable"):
+        for node, name in references(file, "ray.tune") if "tune" in file.text else ():
+            above = file.parent[node]
+            if isinstance(above, ast.ClassDef) and name.endswith(".Trainable"):
+                _rename_methods(draft, file, above)
+            if not isinstance(above, ast.Call) or above.func is not node:
+                continue
+            if name in _MARKS_A_FUNCTION and len(above.args) == 1:
+                _unwrap(draft, file, above)
+            elif name == "ray.tune.track.log" or (name == "ray.tune.report" and above.keywords):
+                _report(draft, file, above)
+        for function in file.nodes(ast.FunctionDef) if "reporter" in file.text else ():
+            if [p.arg for p in parameters(function)][1:] == ["reporter"]:
+                _drop_reporter(draft, file, function)
+
+
+def _unwrap(draft: Draft, file: PythonFile, call: ast.Call) -> None:
+    (start, end), (first, last) = file.range(call), file.range(call.args[0])
+    if "#" in file.text[start:first] + file.text[last:end] or "\n" in file.code(call.args[0]):
+        return draft.replace(file, call.func, "")
+    draft.replace(file, (start, first), "")
+    draft.replace(file, (last, end), "")
+
+
+def _rename_methods(draft: Draft, file: PythonFile, cls: ast.ClassDef) -> None:
+    methods = {line.name: line for line in cls.body if isinstance(line, ast.FunctionDef)}
+    for old, new in ray_names.TRAINABLE_METHODS.items():
+        if old in methods and new not in methods and f".{old}(" not in file.text:
+            start = file.text.index(old, file.range(methods[old])[0])
+            draft.replace(file, (start, start + len(old)), new)
+
+
+def _drop_reporter(draft: Draft, file: PythonFile, function: ast.FunctionDef) -> None:
+    uses = file.uses("reporter", function.body[0])
+    calls = [file.parent[use] for use in uses]
+    is_only_called = all(getattr(call, "func", None) in uses for call in calls)
+    if is_only_called and not launches_in(draft).flow.calls(function.name):
+        first, reporter = parameters(function)
+        draft.replace(file, (file.range(first)[1], file.range(reporter)[1]), "")
+        for call in calls:
+            _report(draft, file, call)  # type: ignore[arg-type]
+
+
+def _report(draft: Draft, file: PythonFile, call: ast.Call) -> None:
+    module = "ray.tune" if draft.request.to_ray >= NEWEST_TARGET else "ray.train"
+    draft.replace(file, call.func, f"{draft.imported(file, module)}.report")
+    if len(call.keywords) == 1 and not written(file, call):
+        draft.replace(file, call.keywords[0], file.code(call.keywords[0].value))
+    else:
+        draft.wrap(file, (file.range(call.func)[1], file.range(call)[1]), "(dict", ")")
