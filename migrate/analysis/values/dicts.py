@@ -201,7 +201,10 @@ def _copied_in_loop(file: PythonFile, line: ast.Assign, target: ast.Subscript) -
     loop = file.parent[line]
     if isinstance(loop, ast.For) and isinstance(loop.iter, ast.Call):
         names = [last_name(name) for name in getattr(loop.target, "elts", ())]
-        if last_name(loop.iter) == "items" and names == [last_name(target.slice), last_name(line.value)]:
+        if last_name(loop.iter) == "items" and names == [
+            last_name(target.slice),
+            last_name(line.value),
+        ]:
             return getattr(loop.iter.func, "value", None)
     return None
 

@@ -145,7 +145,9 @@ class Flow:
                 if last_name(source) == "enumerate" and source.args:
                     return self.elements(file, source.args[0])
             wholes = self._assigned(file, above)
-            return [v for w in wholes for v in self.dicts.items(w, [index], Definition(file, target))]
+            return [
+                v for w in wholes for v in self.dicts.items(w, [index], Definition(file, target))
+            ]
         return [Definition(file, target)]
 
     def elements(self, file: PythonFile, node: ast.expr) -> list[Value]:
@@ -153,7 +155,9 @@ class Flow:
         if isinstance(node, ast.Call) and last_name(node) == "values":
             node = getattr(node.func, "value", node)
         unknown = Definition(file, node)
-        return [v for whole in self.values(file, node) for v in self.dicts.items(whole, None, unknown)]
+        return [
+            v for whole in self.values(file, node) for v in self.dicts.items(whole, None, unknown)
+        ]
 
     def _lookup(
         self, file: PythonFile, node: ast.AST, whole: ast.expr, key: ast.expr
@@ -278,7 +282,10 @@ class Flow:
                 if f"{name}(" in (text := self.view.text(path)) or f"{name}.remote(" in text:
                     for call in (file := self.view.python(path)).nodes(ast.Call):
                         is_remote = last_name(call) == "remote"
-                        if last_name(getattr(call.func, "value", None) if is_remote else call) == name:
+                        if (
+                            last_name(getattr(call.func, "value", None) if is_remote else call)
+                            == name
+                        ):
                             yield file, call
 
         return self.solved(("calls", name), find)

@@ -48,14 +48,18 @@ def _algorithm_code(launch: Launch, holder: ast.AST) -> str | None:
 def upgrader(draft: Draft, file: PythonFile, ray: RayVersion) -> str:
     name, target = supplied(draft, file, MODULE, "upgraded"), draft.request.to_ray
     each = {a: {**to_write_out(a, {}, ray, target), "eager_tracing": False} for a in RUNS_ON}
-    shared = {k: v for k, v in each["PPO"].items() if all(d.get(k, ...) == v for d in each.values())}
+    shared = {
+        k: v for k, v in each["PPO"].items() if all(d.get(k, ...) == v for d in each.values())
+    }
     own = {a: {k: v for k, v in found.items() if k not in shared} for a, found in each.items()}
     rows = {key: fate(key, target) for key in changed_keys(target)}
     sharing = "model.vf_share_layers"
     tables = {
         "OLD_DEFAULTS": {"all": shared, **own},
         "RENAMED_KEYS": {k: row.paths for k, row in rows.items() if isinstance(row, Renamed)},
-        "REPLACED_FLAGS": {k: [*vars(r).values()] for k, r in rows.items() if isinstance(r, Switch)},
+        "REPLACED_FLAGS": {
+            k: [*vars(r).values()] for k, r in rows.items() if isinstance(r, Switch)
+        },
         "OVERWRITE_SHARING": [a for a in RUNS_ON if is_idle(a, sharing, True, ray)],
     }
     fill_in(draft, file, tables)

@@ -52,7 +52,11 @@ class DictEditor:
     def _home(self, made: Definition) -> Definition:
         """In `dict(base, **{...})`, the braces."""
         inline = [s for s in self.flow.dicts.sources(made) or () if isinstance(s, ast.Dict)]
-        return Definition(made.file, inline[-1]) if inline and isinstance(made.node, ast.Call) else made
+        return (
+            Definition(made.file, inline[-1])
+            if inline and isinstance(made.node, ast.Call)
+            else made
+        )
 
     def can_extend(self, settings: Settings) -> bool:
         return all(
@@ -62,7 +66,9 @@ class DictEditor:
             for root in settings.roots
         )
 
-    def set_default(self, settings: Settings, path: str, value: Any, replaces: bool = False) -> None:
+    def set_default(
+        self, settings: Settings, path: str, value: Any, replaces: bool = False
+    ) -> None:
         """Gives the value to every run that would not set the key. It `replaces` an earlier one."""
         for added in (self._added.get(self._home(made), {}) for made in settings.dicts):
             added.update({path: value} if replaces and path in added else {})
@@ -105,7 +111,8 @@ class DictEditor:
         for entry in dict.fromkeys([*self._renamed, *self._values]):
             if entry not in self._removed:
                 self._rewrite(entry)
-        for made in dict.fromkeys([*gone, *self._added]):
+        # Inner ones first: in YAML, their ends and those of the outer ones are one place.
+        for made in sorted({*gone, *self._added}, key=lambda d: d.file.range(d.node), reverse=True):
             if made.file.path in self.draft.scope:
                 self._lay_out(made, gone[made], self._added[made])
 
@@ -143,16 +150,30 @@ class DictEditor:
 
     def _remove_store(self, entry: Entry) -> None:
         line = entry.file.statement(entry.holder)
-        if len(getattr(line, "targets", [line])) == 1 and line in (entry.holder, entry.file.parent[entry.holder]):
+        if len(getattr(line, "targets", [line])) == 1 and line in (
+            entry.holder,
+            entry.file.parent[entry.holder],
+        ):
             self.draft.remove(entry.file, line)
 
     def _lay_out(self, made: Definition, gone: list[ast.AST], added: dict[str, Any]) -> None:
         draft, file, node = self.draft, made.file, made.node
         line = file.parent[node]
-        if last_name(node) == "update" and isinstance(line, ast.Expr) and not getattr(node, "args", ()):
+        if (
+            last_name(node) == "update"
+            and isinstance(line, ast.Expr)
+            and not getattr(node, "args", ())
+        ):
             if len(gone) == len(getattr(node, "keywords", ())):
                 return draft.remove(file, line)
-        if gone or isinstance(node, ast.Dict) or (isinstance(node, ast.Call) and (written(file, node) or not (node.args or self.flow.dicts.sources(made)))):
+        if (
+            gone
+            or isinstance(node, ast.Dict)
+            or (
+                isinstance(node, ast.Call)
+                and (written(file, node) or not (node.args or self.flow.dicts.sources(made)))
+            )
+        ):
             first = {key: added[key] for key in added if (made, key) in self._leading}
             last = {key: added[key] for key in added if key not in first}
             for place, text in layout.relaid(file, node, gone, first, last):

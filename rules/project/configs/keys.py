@@ -66,7 +66,9 @@ class Keys:
             value = row.if_true if flag else row.if_false
         else:
             value = _either(entry, row)
-        rivals = [p for p in self.settings.by_path if getattr(fate(p, self.target), "path", p) == row.path]
+        rivals = [
+            p for p in self.settings.by_path if getattr(fate(p, self.target), "path", p) == row.path
+        ]
         if "." in row.path or value is VARIES or len(rivals) > 1:
             self.moves.append(Move(row.path, entry, value))
         else:

@@ -16,7 +16,12 @@ from rnn_migrate.analysis.source_text import PythonFile
 from rnn_migrate.analysis.values.dicts import Entry, Value, spread, written
 from rnn_migrate.analysis.values.flow import Flow
 from rnn_migrate.analysis.values.syntax import argument, last_name, text_of
-from rnn_migrate.knowledge.algorithms import CLASS_LOOKUPS, RUNS_ON, algorithm_of_class, is_algorithm
+from rnn_migrate.knowledge.algorithms import (
+    CLASS_LOOKUPS,
+    RUNS_ON,
+    algorithm_of_class,
+    is_algorithm,
+)
 from rnn_migrate.knowledge.config_keys import TELLING_KEYS
 from rnn_migrate.knowledge.todays_settings import STACK_KEYS
 from rnn_migrate.rules.project.configs.settings import Settings
@@ -87,7 +92,9 @@ class Launches:
         self.writers = [
             path
             for path, text in texts.items()
-            if path in self._launchers or (path in imported or keys.search(text)) and not is_ours(text)
+            if path in self._launchers
+            or ((path in imported or keys.search(text))
+            and not is_ours(text))
         ]
         self.flow = Flow(view, python, self.writers)
 
@@ -143,7 +150,10 @@ class Launches:
 
     def tune_function(self, file: PythonFile, call: ast.Call) -> str:
         """ "run", "run_experiments" or "Experiment", if the call is of Tune's."""
-        is_likely = isinstance(call.func, ast.Name) or last_name(call) in (*_TUNE_POSITIONS, "run_experiments")
+        is_likely = isinstance(call.func, ast.Name) or last_name(call) in (
+            *_TUNE_POSITIONS,
+            "run_experiments",
+        )
         name = self.view.name(file, call.func) if is_likely and "tune" in file.text else ""
         last = name.rpartition(".")[2] if name.startswith("ray.tune.") else ""
         return last if last in (*_TUNE_POSITIONS, "run_experiments") else ""
@@ -162,7 +172,9 @@ class Launches:
             if (choice := self.choice(file, cls)).is_rllib:
                 arguments = self.arguments(file, call, ("config", "env", "logger_creator"))
                 config = self._config(arguments)
-                yield Launch("trainer", file, call, here, Definition(file, cls), choice, arguments, config)
+                yield Launch(
+                    "trainer", file, call, here, Definition(file, cls), choice, arguments, config
+                )
 
     def arguments(self, file: PythonFile, call: ast.Call, names: Sequence[str]) -> list[Entry]:
         placed = zip(names, call.args, strict=False)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import json
 import re
+import textwrap
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -32,13 +33,17 @@ def rendered(file: PythonFile, value: Any) -> str:
     if isinstance(value, Source):
         return value.text
     if isinstance(value, Mapping):
-        return "{" + ", ".join(f"{rendered(file, k)}: {rendered(file, value[k])}" for k in value) + "}"
+        return (
+            "{" + ", ".join(f"{rendered(file, k)}: {rendered(file, value[k])}" for k in value) + "}"
+        )
     if isinstance(value, (list, tuple)):
         return "[" + ", ".join(rendered(file, item) for item in value) + "]"
     if isinstance(value, str):
         if is_yaml and re.fullmatch(r"[A-Za-z_][\w/]*", value):
             return value
-        prefers_single = not isinstance(file, DataFile) and file.text.count("'") > file.text.count('"')
+        prefers_single = not isinstance(file, DataFile) and file.text.count("'") > file.text.count(
+            '"'
+        )
         return repr(value) if prefers_single else json.dumps(value)
     if is_yaml and isinstance(value, float):  # YAML takes 1e-05 for text
         return re.sub(r"^(-?\d+)e", r"\1.0e", repr(value))
@@ -46,9 +51,11 @@ def rendered(file: PythonFile, value: Any) -> str:
 
 
 def item_text(file: PythonFile, holder: ast.AST, key: str, value: Any) -> str:
-    if isinstance(holder, ast.Call):
-        return f"{key}={rendered(file, value)}"
-    return f"{rendered(file, key)}: {rendered(file, value)}"
+    text = rendered(file, value)
+    if isinstance(value, Mapping) and len(text) > WIDTH // 2:
+        lines = ",\n".join(item_text(file, file.tree, *item) for item in value.items())
+        text = f"{{\n{textwrap.indent(lines, '    ')}{',' * (not _is_json(file))}\n}}"
+    return f"{key}={text}" if isinstance(holder, ast.Call) else f"{rendered(file, key)}: {text}"
 
 
 def column(file: PythonFile, offset: int) -> int:
@@ -84,12 +91,14 @@ def relaid(
     texts = [*before, *(file.code(span) for span in kept), *after]
     line = file.text[inside[0] - column(file, inside[0]) : inside[0]]
     opening, between, closing = "", ", ", ""
-    if (before or after) and len(line) + len(", ".join(texts)) >= WIDTH:
+    is_call = isinstance(holder, ast.Call) and len(before + after) == 1 and "{" not in texts[-1]
+    if (before or after) and not is_call and len(line) + len(", ".join(texts)) >= WIDTH:
         indent = line[: len(line) - len(line.lstrip())]
         opening = "\n" + indent + ("\t" if "\t" in indent else "    ")
         between, closing = f",{opening}", "," * (not _is_json(file)) + f"\n{indent}"
+        before, after = ([text.replace("\n", opening) for text in new] for new in (before, after))
     if not kept:
-        yield inside, opening + between.join(texts) + closing
+        yield inside, opening + between.join(before + after) + closing
         return
     yield (inside[0], kept[0][0]), opening + "".join(text + between for text in before)
     yield from (((one[1], other[0]), between) for one, other in zip(kept, kept[1:], strict=False))  # noqa: RUF007
@@ -110,11 +119,15 @@ def _items(file: PythonFile, holder: ast.AST) -> tuple[Range, list[tuple[ast.AST
     pairs: list[tuple[ast.AST, ast.AST]]
     if isinstance(holder, ast.Call):
         start = file.text.index("(", file.range(holder.func)[1])
-        pairs = [(given, given) for given in sorted([*holder.args, *holder.keywords], key=file.range)]
+        pairs = [
+            (given, given) for given in sorted([*holder.args, *holder.keywords], key=file.range)
+        ]
     else:
         assert isinstance(holder, ast.Dict)
         start = file.text.index("{", start)
-        pairs = [(key or value, value) for key, value in zip(holder.keys, holder.values, strict=True)]
+        pairs = [
+            (key or value, value) for key, value in zip(holder.keys, holder.values, strict=True)
+        ]
     items, at = [], start + 1
     for key, value in pairs:
         first, last = _skip(file, at), file.range(value)[1]
@@ -137,6 +150,7 @@ def _relaid_lines(
     text = file.text
     model = next((span for _, span in items[::-1] if starts_line(file, span[0])), items[0][1])[0]
     gap = "\n" + re.sub(r"\S", " ", text[model - column(file, model) : model])
+    before, after = ([item.replace("\n", gap) for item in new] for new in (before, after))
     kept = [span for key, span in items if key not in removed]
     if not kept:
         yield (items[0][1][0], items[-1][1][1]), f",{gap}".join(before + after)
@@ -160,7 +174,10 @@ def _relaid_lines(
         if tail_rest or "#" not in text[end : items[-1][1][1]]:
             yield (end, end if tail_rest else items[-1][1][1]), added
         else:
-            yield (items[len([s for _, s in items if s[0] <= end])][1][0], inside[1]), f",{gap}".join(after)
+            yield (
+                (items[len([s for _, s in items if s[0] <= end])][1][0], inside[1]),
+                f",{gap}".join(after),
+            )
         return
     ends_with_comma = text[_skip(file, items[-1][1][1])] == ","
     if after:
@@ -193,7 +210,9 @@ def _relaid_block(
 def _block_item(file: DataFile, key: ast.AST, depth: int) -> Range:
     """From the key to the end of the last line of its value."""
     start = file.range(key)[0]
-    deeper = rf"(?:(?:[ \t]*(?:#.*)?\r?\n)*(?: {{{depth + 1},}}[^\s#]| {{{depth},}}[-\]}}]\s).*\n?)*"
+    deeper = (
+        rf"(?:(?:[ \t]*(?:#.*)?\r?\n)*(?: {{{depth + 1},}}[^\s#]| {{{depth},}}[-\]}}]\s).*\n?)*"
+    )
     return start, re.compile(rf".*\n?{deeper}").match(file.text, start).end()  # type: ignore[union-attr]
 
 

@@ -56,7 +56,9 @@ class LstmSwitch:
         flags = settings.entries("model.use_lstm")
         inherited = [] if is_own or flags else launch.config.entries("model.use_lstm")
         source = settings if flags else launch.config
-        if not any(source.options("model.use_lstm")) or not (flags or settings.entries("model.custom_model")):
+        if not any(source.options("model.use_lstm")) or not (
+            flags or settings.entries("model.custom_model")
+        ):
             return
         named = settings if settings.entries("model.custom_model") else launch.config
         models = list(named_models(self.draft, named))
@@ -81,13 +83,17 @@ class LstmSwitch:
     ) -> str | None:
         if len(models) == 1 and (outcome := models[0][1]) and outcome.lstm_class:
             return f"{models[0][0]}_lstm" if self._registrations(models[0][0]) else None
-        is_torch = "torch" in launch.config.options("framework") or any(launch.config.options("use_pytorch"))
+        is_torch = "torch" in launch.config.options("framework") or any(
+            launch.config.options("use_pytorch")
+        )
         if not models and not stacks_lstm_as_today(self.ray) and not is_torch:
             return STOCK_NAME
         if not models and any(launch.config.options("model.lstm_use_prev_action_reward")):
             message = "today's LSTM gets a discrete previous action one-hot, not as one number"
             self.draft.report(flag.file, flag.key_node, codes.OTHER_TRAINING, message)
-        elif any(outcome is None for _, outcome in models) and ignores_use_lstm_for_modelv2(self.ray):
+        elif any(outcome is None for _, outcome in models) and ignores_use_lstm_for_modelv2(
+            self.ray
+        ):
             message = "today `use_lstm` stacks an LSTM of its own on any custom model: turn it off"
             self.draft.report(flag.file, flag.key_node, model_codes.OLD_CONFIG, message)
         return None
@@ -109,7 +115,8 @@ class LstmSwitch:
             if all(literal(f.value) is True and self._follows(f, names) for f in stores):
                 for store in stores:
                     owner = store.file.code(getattr(store.file.parent[store.key_node], "value"))  # noqa: B009
-                    line = f"{owner}[{rendered(store.file, 'custom_model')}] = {rendered(store.file, new)}"
+                    key, name = (rendered(store.file, text) for text in ("custom_model", new))
+                    line = f"{owner}[{key}] = {name}"
                     self.draft.insert_after(store.file, store.file.statement(store.holder), line)
                 return True
         message = (
@@ -121,7 +128,9 @@ class LstmSwitch:
 
     def _follows(self, store: Entry, names: list[Entry]) -> bool:
         file = store.file
-        later = (e for e in names if e.file is file and file.range(e.holder) > file.range(store.holder))
+        later = (
+            e for e in names if e.file is file and file.range(e.holder) > file.range(store.holder)
+        )
         return not any(later)
 
     def _registrations(self, name: Any) -> list[tuple[PythonFile, ast.Call]]:
@@ -138,7 +147,10 @@ class LstmSwitch:
             file, line = launch.handover.file, launch.handover.file.statement(launch.handover.node)
             if self._is_first(line, STOCK_NAME):
                 name = "StockLSTM" if wraps_modelv1(self.ray) else "EarlyStockLSTM"
-                cls, catalog = supplied(draft, file, STOCK_NAME, name), draft.imported(file, _CATALOG)
+                cls, catalog = (
+                    supplied(draft, file, STOCK_NAME, name),
+                    draft.imported(file, _CATALOG),
+                )
                 code = f"{catalog}.register_custom_model({rendered(file, STOCK_NAME)}, {cls})"
                 draft.insert_before(file, line, code)
         for name, outcome in models:

@@ -26,6 +26,7 @@ from rnn_migrate.rules.registry import Stage, fixer
 _SHARE = "vf_share_layers"
 _OLD_KEYS = (*RENAMED_MODEL_KEYS, *MOVED_TO_CUSTOM_OPTIONS, _SHARE)
 _MOVE_IT = "today only the model config's `vf_share_layers` is read: make sure that it is set there"
+_NOW_OBEYED = "old PPO overwrote the model's `vf_share_layers` with its own; today's obeys it"
 _EXAMPLE = """\
 import tensorflow as tf
 from ray.rllib.models import Model
@@ -59,7 +60,9 @@ class ModelConfigs:
         self.editor = DictEditor(draft, self.launches.flow)
         launched = () if draft.request.models_only else self.launches.all
         parts = [part for one in launched for part in (one.config, *one.config.overrides)]
-        self.upgraded_later = {e for part in parts for found in part.by_path.values() for e in found}
+        self.upgraded_later = {
+            e for part in parts for found in part.by_path.values() for e in found
+        }
 
     def run(self) -> None:
         draft = self.draft
@@ -91,10 +94,12 @@ class ModelConfigs:
         return any(getattr(above, "name", None) in classes for above in file.ancestors(node))
 
     def _may_update(self, file: PythonFile, named: Entry | None) -> bool:
-        """Whether the models that a config in the file can mean, the nearest first, were migrated."""
+        """Whether the nearest models that a config in the file can mean were migrated."""
         names = constants(self.launches.flow, file, named.value) if named else []
         outcomes = self.draft.outcomes
-        meant = [o for o in outcomes if any(n in (o.model.name, *o.model.registered_as) for n in names)]
+        meant = [
+            o for o in outcomes if any(n in (o.model.name, *o.model.registered_as) for n in names)
+        ]
 
         def nearness(outcome: Outcome) -> int:
             return len(os.path.commonpath([file.path, outcome.model.path]))
@@ -111,8 +116,7 @@ class ModelConfigs:
         elif self._may_update(file, entries.get("custom_model")):
             for key, entry in entries.items():
                 if key == _SHARE and _SHARE not in (trainer or ()):
-                    message = "old PPO overwrote the model's `vf_share_layers` with its own; today's obeys it"
-                    self.draft.report(file, entry.key_node, codes.OLD_CONFIG, message)
+                    self.draft.report(file, entry.key_node, codes.OLD_CONFIG, _NOW_OBEYED)
                 elif key != _SHARE:
                     self._update_entry(entry)
 
@@ -142,7 +146,9 @@ class ModelConfigs:
         elif entry.key in MOVED_TO_CUSTOM_OPTIONS:
             self.editor.remove(entry)
 
-    def _update_lookup(self, file: PythonFile, node: ast.AST, whole: ast.expr, key: ast.expr) -> None:
+    def _update_lookup(
+        self, file: PythonFile, node: ast.AST, whole: ast.expr, key: ast.expr
+    ) -> None:
         name, line = str(text_of(key)), file.parent[node]
         is_store = isinstance(line, ast.Assign) and node in line.targets
         if not self._is_model_section(file, whole):
@@ -178,10 +184,15 @@ class ModelConfigs:
         for path in self.draft.scope:
             source = self.draft.source(path)
             for match in _old_keys(source.text, path.suffix in (".yaml", ".yml")):
-                row = fate(f"model.{match[1]}" if match[1] in _OLD_KEYS[:-1] else match[1], self.draft.request.to_ray)
+                row = fate(
+                    f"model.{match[1]}" if match[1] in _OLD_KEYS[:-1] else match[1],
+                    self.draft.request.to_ray,
+                )
                 paths = row.paths if isinstance(row, Renamed) else ()
                 now = " and ".join(f"`{new}`" for new in paths) or "nothing: remove it"
-                self.draft.report(source, match.span(1), codes.OLD_CONFIG, f"`{match[1]}` is now {now}")
+                self.draft.report(
+                    source, match.span(1), codes.OLD_CONFIG, f"`{match[1]}` is now {now}"
+                )
 
 
 def is_read_by_a_model(draft: Draft, key: str) -> bool:
@@ -191,14 +202,19 @@ def is_read_by_a_model(draft: Draft, key: str) -> bool:
 def _old_keys(text: str, is_yaml: bool) -> Iterator[re.Match[str]]:
     if is_yaml:
         return re.finditer(rf"(?m)^[ \t]*({'|'.join(_OLD_KEYS)}|sample_batch_size)\s*:", text)
-    return re.finditer(r"""(?m)^[^#\n]*?["'](sample_batch_size)["']""", text * ("batch_size" in text))
+    return re.finditer(
+        r"""(?m)^[^#\n]*?["'](sample_batch_size)["']""", text * ("batch_size" in text)
+    )
 
 
 def _around(file: PythonFile, node: ast.AST) -> set[str | None] | None:
     """The keys of the dict that has the node as its "model", if there is one."""
     above = file.parent[node]
     holder = file.parent[above] if isinstance(above, ast.keyword) else above
-    if isinstance(above, ast.Assign) and text_of(getattr(above.targets[0], "slice", None)) == "model":
+    if (
+        isinstance(above, ast.Assign)
+        and text_of(getattr(above.targets[0], "slice", None)) == "model"
+    ):
         return set()
     entries = written(file, holder)
     is_model = any(entry.key == "model" and entry.value is node for entry in entries)

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import ast
+from functools import partial
 from typing import Any
 
 from rnn_migrate.analysis.project_view import Definition
 from rnn_migrate.knowledge.algorithms import RUNS_ON
 from rnn_migrate.knowledge.config_keys import fate
 from rnn_migrate.knowledge.old_defaults import SECTIONS, USUAL_RELEASE, flat_defaults, nested
-from rnn_migrate.knowledge.releases import format_version
+from rnn_migrate.knowledge.releases import MOVED_TO_CUSTOM_OPTIONS, format_version
 from rnn_migrate.knowledge.todays_settings import (
     VARIES,
     adjusted,
@@ -25,6 +26,7 @@ from rnn_migrate.rules.project.configs.keys import Keys
 from rnn_migrate.rules.project.configs.launches import Launch, launches_in
 from rnn_migrate.rules.project.configs.layout import Source
 from rnn_migrate.rules.project.configs.lstm import LstmSwitch, named_models
+from rnn_migrate.rules.project.configs.model_configs import is_read_by_a_model
 from rnn_migrate.rules.project.configs.settings import Settings
 from rnn_migrate.rules.project.draft import Draft
 from rnn_migrate.rules.registry import Stage, fixer
@@ -54,7 +56,9 @@ class Upgrade:
         self.ray, self.target = draft.origin.ray or USUAL_RELEASE, draft.request.to_ray
         self.editor = DictEditor(draft, self.found.flow)
         self.lstm = LstmSwitch(draft, self.editor, self.ray)
-        self.launches = sorted(filter(self._is_due, self.found.all), key=lambda one: len(one.config.dicts))
+        self.launches = sorted(
+            filter(self._is_due, self.found.all), key=lambda one: len(one.config.dicts)
+        )
         dicts = {made.node for one in self.launches for part in _parts(one) for made in part.dicts}
         self.reads = list(reads.reads_of(self.found, dicts, self.target)) if self.launches else []
         self.moved: set[str] = set()
@@ -105,6 +109,11 @@ class Upgrade:
 
     def _renamed(self, settings: Settings, algorithm: str | None) -> Keys:
         read = {read.path.rpartition(".")[2] for read in self.reads if not read.is_live}
+        for key in filter(partial(is_read_by_a_model, self.draft), MOVED_TO_CUSTOM_OPTIONS):
+            read.add(key)
+            for entry in settings.entries(f"model.{key}"):
+                message = f"move `{key}` into `custom_model_config`"
+                self.draft.report(entry.file, entry.key_node, model_codes.OLD_CONFIG, message)
         keys = Keys(self.editor, settings, algorithm, (self.ray, self.target), read)
         keys.rename()
         return keys
@@ -125,7 +134,8 @@ class Upgrade:
     def _has_rival(self, launch: Launch) -> bool:
         """Another algorithm that would get what is written into this config."""
         return any(
-            other.choice != launch.choice and not set(launch.config.roots).isdisjoint(other.config.dicts)
+            other.choice != launch.choice
+            and not set(launch.config.roots).isdisjoint(other.config.dicts)
             for other in self.launches
         )
 
@@ -174,14 +184,18 @@ class Upgrade:
         changes = adjusted(algorithm, stated, self.ray)
         if algorithm in ALGORITHMS:
             known = {k: _SOME_VALUE.get(k, v) if v is VARIES else v for k, v in stated.items()}
-            old = flat_defaults(algorithm, self.ray) | {k: v for k, v in known.items() if v is not VARIES}
+            old = flat_defaults(algorithm, self.ray) | {
+                k: v for k, v in known.items() if v is not VARIES
+            }
             recipe = Recipe(algorithm, self.ray, "tf", frameworks(config)[0])
             changes |= recipe.corrections(nested(old))
             for note in recipe.notes(nested(old)) if is_certain or algorithm == "A3C" else ():
                 self._tell(launch, codes.OTHER_TRAINING, note)
         self._correct(launch, algorithm, changes, is_certain)
 
-    def _correct(self, launch: Launch, algorithm: str, changes: dict[str, Any], is_certain: bool) -> None:
+    def _correct(
+        self, launch: Launch, algorithm: str, changes: dict[str, Any], is_certain: bool
+    ) -> None:
         config = launch.config
         for key, value in changes.items():
             for path, new in translated(key, value, self.target).items() or [(key, value)]:

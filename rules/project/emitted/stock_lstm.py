@@ -57,7 +57,9 @@ class StockLSTM(RecurrentNetwork):
             # The action goes in as plain numbers; today's wrapper would one-hot it.
             previous = [tf.keras.Input((int(np.prod(action_space.shape)) + 1,), name="previous")]
             joined = tf.concat([features, *previous], 1)
-            self.view_requirements["prev_actions"] = ViewRequirement("actions", action_space, shift=-1)
+            self.view_requirements["prev_actions"] = ViewRequirement(
+                "actions", action_space, shift=-1
+            )
             self.view_requirements["prev_rewards"] = ViewRequirement("rewards", shift=-1)
 
         steps = add_time_dimension(joined, seq_lens=seq_lens)

@@ -129,7 +129,9 @@ def save_checkpoint(algorithm, checkpoint_dir=None):
 
 def save_to_object(algorithm):
     state = algorithm.__getstate__()
-    return cloudpickle.dumps({key: state[key] for key in state if key not in ("config", "algorithm_class")})
+    return cloudpickle.dumps(
+        {key: state[key] for key in state if key not in ("config", "algorithm_class")}
+    )
 
 
 def restore_from_object(algorithm, saved):

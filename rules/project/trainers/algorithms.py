@@ -9,7 +9,12 @@ from collections.abc import Iterable, Iterator
 from rnn_migrate.analysis.project_view import Definition
 from rnn_migrate.analysis.source_text import PythonFile
 from rnn_migrate.analysis.values.syntax import last_name, text_of
-from rnn_migrate.knowledge.algorithms import CLASS_LOOKUPS, RUNS_ON, algorithm_of_class, todays_class
+from rnn_migrate.knowledge.algorithms import (
+    CLASS_LOOKUPS,
+    RUNS_ON,
+    algorithm_of_class,
+    todays_class,
+)
 from rnn_migrate.knowledge.old_defaults import USUAL_RELEASE
 from rnn_migrate.knowledge.todays_settings import VARIES
 from rnn_migrate.rules.project.configs import at_run_time
@@ -29,7 +34,7 @@ _CHOSEN_BY_CONFIG = ("no_done_at_end", "soft_horizon", "vtrace_drop_last_ts")
 @fixer(
     "algorithms",
     "A trainer becomes the class in `classic_algorithms.py` that has its loss, or today's own. "
-    "A name such as \"PPO\" is registered to mean that class.",
+    'A name such as "PPO" is registered to mean that class.',
     Stage.IMPORTS,
     before='from ray.rllib.agents import ppo\n\ntrainer = ppo.PPOTrainer(env="maze")',
     after="from classic_algorithms import ClassicPPO",
@@ -43,7 +48,9 @@ def replace_trainers(draft: Draft) -> None:
             if algorithm in RUNS_ON and not _is_built_on(file, node):
                 draft.replace(file, node, classes.spelled(file, str(algorithm)))
             elif name.rpartition(".")[2] in CLASS_LOOKUPS:
-                draft.replace(file, node, draft.imported(file, "ray.tune.registry.get_trainable_cls"))
+                draft.replace(
+                    file, node, draft.imported(file, "ray.tune.registry.get_trainable_cls")
+                )
     places: dict[Definition, list[Launch]] = {}
     for launch in classes.launches:
         for place in _lookups(launch):
@@ -66,7 +73,9 @@ def _lookups(launch: Launch) -> Iterator[Definition]:
     """The calls that will look an algorithm up by its name."""
     flow = launch.config.flow
     values = flow.definitions(launch.algorithm.file, launch.algorithm.node)
-    calls = [v for v in values if isinstance(v.node, ast.Call) and last_name(v.node) in CLASS_LOOKUPS]
+    calls = [
+        v for v in values if isinstance(v.node, ast.Call) and last_name(v.node) in CLASS_LOOKUPS
+    ]
     yield from calls
     is_named = any(text_of(value.node) for value in values) or (launch.choice.is_open and not calls)
     if launch.kind != "trainer" and launch.handover and is_named:
@@ -90,7 +99,9 @@ class Classes:
         if f"class {name}(" not in text:
             needed = [a for a in ALGORITHMS if a == algorithm or f"class Classic{a}(" in text]
             recipes = [recipe for a in needed for recipe in self._recipes(a)]
-            draft.write(path, module_source(recipes, draft.request.to_ray).replace("\n", file.newline))
+            draft.write(
+                path, module_source(recipes, draft.request.to_ray).replace("\n", file.newline)
+            )
         return f"{import_name(draft, file, path)}.{name}"
 
     def _recipes(self, algorithm: str) -> Iterator[Recipe]:
@@ -115,7 +126,9 @@ class Classes:
             if "register_algorithms()" not in file.text:
                 draft.insert_before(file, place.node, f"{self._registry(file)}()")
             return
-        for name in dict.fromkeys(n for choice in choices for n in choice.algorithms if n in RUNS_ON):
+        for name in dict.fromkeys(
+            n for choice in choices for n in choice.algorithms if n in RUNS_ON
+        ):
             if not re.search(rf"""register_trainable\(\s*["']{name}["']""", file.text):
                 has_tune = any(b.imported == "ray.tune" for b in file.lookup("tune", place.node))
                 call = "tune.register_trainable" if has_tune else None

@@ -17,7 +17,11 @@ from rnn_migrate.rules.project.trainers.kinds import Kinds, callback_methods
 from rnn_migrate.rules.registry import Stage, fixer
 
 _ACTION_PARAMETERS = ("prev_action", "prev_reward", "info", "policy_id", "full_fetch", "explore")
-_HELPERS = {"save": "save_checkpoint", "save_to_object": "save_to_object", "restore_from_object": "restore_from_object"}
+_HELPERS = {
+    "save": "save_checkpoint",
+    "save_to_object": "save_to_object",
+    "restore_from_object": "restore_from_object",
+}
 _TRAINER = 'from ray.rllib.agents.ppo import PPOTrainer\n\ntrainer = PPOTrainer(env="maze")\n'
 
 
@@ -26,7 +30,7 @@ _TRAINER = 'from ray.rllib.agents.ppo import PPOTrainer\n\ntrainer = PPOTrainer(
     "`compute_action` still clips, `save` still returns a path, and the workers have new names.",
     Stage.CALLS,
     before=f"{_TRAINER}action = trainer.compute_action(obs)",
-    after="action = trainer.compute_single_action(obs, clip_action=trainer.config.clip_actions)",
+    after="trainer.compute_single_action(obs, clip_action=trainer.config.clip_actions)",
 )
 def mend_trainer_calls(draft: Draft) -> None:
     members = trainer_members(draft.request.to_ray)
@@ -39,9 +43,7 @@ def mend_trainer_calls(draft: Draft) -> None:
             is_called = isinstance(call, ast.Call) and call.func is node
             if node.attr == "default_resource_request" and is_called:
                 _drop_to_json(draft, file, call)
-            elif node.attr not in names or last_name(node.value) == "self":
-                continue
-            elif not kinds.is_trainer(file, node.value):
+            elif node.attr not in names or last_name(node.value) == "self" or not kinds.is_trainer(file, node.value):
                 continue
             elif node.attr in heads:
                 _rename_member(draft, file, node, members)
@@ -57,7 +59,9 @@ def _drop_to_json(draft: Draft, file: PythonFile, call: ast.AST) -> None:
         draft.replace(file, (file.range(call)[1], file.range(file.parent[above])[1]), "")
 
 
-def _rename_member(draft: Draft, file: PythonFile, node: ast.Attribute, members: dict[str, str]) -> None:
+def _rename_member(
+    draft: Draft, file: PythonFile, node: ast.Attribute, members: dict[str, str]
+) -> None:
     start = file.range(node)[1] - len(node.attr)
     for old in sorted(members, key=len, reverse=True):
         end = start + len(old)
@@ -138,5 +142,7 @@ def _mend_callback(draft: Draft, file: PythonFile, method: ast.FunctionDef) -> N
                 if isinstance(pair, ast.Subscript) and not is_sliced:
                     draft.wrap(file, pair, "", "[-2:]")
     if listed and not signature.kwarg:
-        last = max([*listed, *signature.defaults, *filter(None, signature.kw_defaults)], key=file.range)
+        last = max(
+            [*listed, *signature.defaults, *filter(None, signature.kw_defaults)], key=file.range
+        )
         draft.wrap(file, last, "", ", **kwargs")

@@ -84,7 +84,9 @@ def _is_taken(draft: Draft, file: PythonFile, name: str) -> bool:
 def _is_base(file: PythonFile, used: list[tuple[ast.expr, str]], name: str) -> bool:
     """A subclass of the old `Trainer` would not work on today's `Algorithm`."""
     bases = (node for node, meant in used if meant == name)
-    return name.endswith(".Trainer") and any(isinstance(file.parent[n], ast.ClassDef) for n in bases)
+    return name.endswith(".Trainer") and any(
+        isinstance(file.parent[n], ast.ClassDef) for n in bases
+    )
 
 
 @fixer(

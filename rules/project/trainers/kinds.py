@@ -8,7 +8,7 @@ from functools import cached_property
 
 from rnn_migrate.analysis.project_view import Definition
 from rnn_migrate.analysis.source_text import PythonFile
-from rnn_migrate.analysis.values.syntax import Function, last_name, looked_up, parameters, text_of
+from rnn_migrate.analysis.values.syntax import Function, looked_up, parameters, text_of
 from rnn_migrate.knowledge.algorithms import RUNS_ON
 from rnn_migrate.rules.project.configs.launches import Launches
 
@@ -34,7 +34,10 @@ class Kinds:
         if self._is_passed_as(value, "trainer", "agent", "algorithm"):
             return True
         if isinstance(value.node, ast.ClassDef):
-            return value.node.name.removeprefix("Classic") in RUNS_ON and "classic" in value.file.path.stem
+            return (
+                value.node.name.removeprefix("Classic") in RUNS_ON
+                and "classic" in value.file.path.stem
+            )
         if not isinstance(value.node, ast.Call):
             return False
         choice = self.launches.choice(value.file, value.node.func)
@@ -61,7 +64,7 @@ class Kinds:
         return any(launch.kind != "trainer" and launch.can_run for launch in self.launches.all)
 
     def _is_passed_as(self, value: Definition, *names: str) -> bool:
-        """By RLlib or Tune: as a parameter of that name, or under that key of a callback's `info`."""
+        """By RLlib or Tune: as such a parameter, or under such a key of a callback's `info`."""
         file, node = value.file, value.node
         if isinstance(node, ast.arg):
             function = file.parent[file.parent[node]]
@@ -71,7 +74,9 @@ class Kinds:
         whole, key = looked_up(node) or (None, None)
         if text_of(key) not in names:
             return False
-        infos = (info for info in self.flow.definitions(file, whole) if isinstance(info.node, ast.arg))
+        infos = (
+            info for info in self.flow.definitions(file, whole) if isinstance(info.node, ast.arg)
+        )
         return any(i.file.parent[i.file.parent[i.node]] in self._info_functions for i in infos)
 
     @cached_property
@@ -91,5 +96,7 @@ class Kinds:
     @cached_property
     def _stop_functions(self) -> set[ast.AST]:
         rules = (entry for launch in self.launches.all for entry in launch.given("stop"))
-        values = (value for entry in rules for value in self.flow.definitions(entry.file, entry.value))
+        values = (
+            value for entry in rules for value in self.flow.definitions(entry.file, entry.value)
+        )
         return {value.node for value in values if isinstance(value.node, Function)}

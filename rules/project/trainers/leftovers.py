@@ -43,14 +43,16 @@ def list_imports(draft: Draft) -> None:
     for file in draft.python_files("ray.", "contrib", "sonnet"):
         for line in (*file.nodes(ast.Import), *file.nodes(ast.ImportFrom)):
             guard = file.enclosing(line, ast.Try)
-            if not guard or guard.handlers and "ray" in file.code(guard.handlers[0]):
+            if not guard or (guard.handlers and "ray" in file.code(guard.handlers[0])):
                 any(_list_import(draft, file, line, alias) for alias in line.names)
     for file in draft.python_files("import tensorflow as tf"):
         if re.search(rf"\btf\.{_GRAPH_CODE}", file.text):
             for node, name in references(file, "tensorflow"):
                 if re.fullmatch(rf"tensorflow\.{_GRAPH_CODE}", name):
                     advice = "nothing replaces it" if name.endswith("contrib") else _BY_HAND
-                    draft.report(file, node, model_codes.OLD_API, f"`{file.code(node)}` is gone: {advice}")
+                    draft.report(
+                        file, node, model_codes.OLD_API, f"`{file.code(node)}` is gone: {advice}"
+                    )
 
 
 def _list_import(draft: Draft, file: PythonFile, line: ast.stmt, alias: ast.alias) -> bool:
@@ -100,13 +102,17 @@ def _list_launch(draft: Draft, launch: Launch) -> None:
         if name in REMOVED:
             draft.report(place.file, place.node, codes.REMOVED_ALGORITHM, _instead_of(name))
     if launch.choice.is_custom and draft.origin.is_old:
-        message = "a trainer of the project's own: its config was left with the old keys and defaults"
+        message = (
+            "a trainer of the project's own: its config was left with the old keys and defaults"
+        )
         draft.report(place.file, place.node, codes.CUSTOM_TRAINING, message)
     if not launch.is_upgraded:
         return
     for entry in launch.arguments:
         if advice := ray_names.LOST_TUNE_ARGUMENTS.get(str(entry.key)):
-            draft.report(entry.file, entry.key_node, model_codes.OLD_API, f"`{entry.key}` is gone: {advice}")
+            draft.report(
+                entry.file, entry.key_node, model_codes.OLD_API, f"`{entry.key}` is gone: {advice}"
+            )
     for settings in (config, *config.overrides):
         for path, entries in settings.by_path.items():
             row = fate(path, draft.request.to_ray)
@@ -136,8 +142,12 @@ def _list_members(draft: Draft, kinds: Kinds) -> None:
             if node.attr in ray_names.LOST_EPISODE_METHODS:
                 advice = "keep what you need in `episode.user_data`, or in the step's `info`"
             elif node.attr == "compute_action" and _is_unknown(kinds, file, node):
-                advice = "if this is a trainer, call `compute_single_action` with `clip_action=True`"
-            elif node.attr in lost and (node.attr != "optimizer" or kinds.is_trainer(file, node.value)):
+                advice = (
+                    "if this is a trainer, call `compute_single_action` with `clip_action=True`"
+                )
+            elif node.attr in lost and (
+                node.attr != "optimizer" or kinds.is_trainer(file, node.value)
+            ):
                 advice = lost[node.attr] if "rllib" in file.text or "tune" in file.text else ""
             else:
                 continue
@@ -146,7 +156,9 @@ def _list_members(draft: Draft, kinds: Kinds) -> None:
     for file in draft.python_files("checkpoint-"):
         for constant in file.nodes(ast.Constant):
             if re.search(_OLD_CHECKPOINT, text_of(constant) or ""):
-                message = "today's Ray cannot restore an old checkpoint: run `rnn-migrate checkpoint`"
+                message = (
+                    "today's Ray cannot restore an old checkpoint: run `rnn-migrate checkpoint`"
+                )
                 draft.report(file, constant, model_codes.OLD_API, message)
 
 
@@ -159,6 +171,8 @@ def _list_hidden_libraries(draft: Draft, script_folders: set[object]) -> None:
     for path in draft.workspace.sources.python_files():
         module = path.parent if path.stem == "__init__" else path
         library = ray_names.LIBRARIES.get(module.stem)
-        if library and (module.parent in script_folders or module.parent == draft.workspace.sources.root):
+        if library and (
+            module.parent in script_folders or module.parent == draft.workspace.sources.root
+        ):
             message = f"`import {module.stem}` in RLlib would find this file, and not {library}"
             draft.report(draft.source(path), (0, 0), codes.HIDDEN_LIBRARY, message)

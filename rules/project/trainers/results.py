@@ -61,7 +61,11 @@ def _stop_keys(kinds: Kinds) -> Iterator[Definition]:
 def _mend_read(draft: Draft, kinds: Kinds, file: PythonFile, node: ast.AST) -> None:
     """Starts at the first lookup of a chain, as the `result["info"]` of `result["info"]["x"]`."""
     whole, first = looked_up(node) or (None, None)
-    if not whole or not first or not (text_of(first) or "").startswith((*WORDS, "info", "evaluation")):
+    if (
+        not whole
+        or not first
+        or not (text_of(first) or "").startswith((*WORDS, "info", "evaluation"))
+    ):
         return
     chain = [(node, first)]
     while (lookup := looked_up(above := file.parent[chain[-1][0]])) and lookup[0] is chain[-1][0]:

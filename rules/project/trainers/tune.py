@@ -60,7 +60,9 @@ def _rename(editor: DictEditor, entry: Entry, key: str) -> None:
         editor.remove(entry)
 
 
-def _mend_run(draft: Draft, editor: DictEditor, launches: Launches, call: Definition, function: str) -> None:
+def _mend_run(
+    draft: Draft, editor: DictEditor, launches: Launches, call: Definition, function: str
+) -> None:
     file, node, flow = call.file, call.node, launches.flow
     assert isinstance(node, ast.Call)
     arguments = launches.arguments(file, node, ())
@@ -112,7 +114,9 @@ def _mend_experiment(draft: Draft, editor: DictEditor, arguments: list[Entry]) -
         key = ray_names.CHECKPOINT_ARGUMENTS[str(entry.key)]
         if isinstance(entry.holder, ast.Assign):
             editor.rename(entry, f"checkpoint_config.{key}")
-            spec = editor.flow.values(entry.file, getattr(entry.file.parent[entry.key_node], "value"))  # noqa: B009
+            spec = editor.flow.values(
+                entry.file, entry.file.parent[entry.key_node].value
+            )
             editor.set_default(Settings(editor.flow, spec), "checkpoint_config", {})
         else:
             editor.remove(entry)

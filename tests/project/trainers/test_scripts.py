@@ -1,0 +1,85 @@
+"""The code around a trainer, and what is listed as left to do."""
+
+import pytest
+
+from tests.project.helpers import migrate_project
+from tests.project.trainers.helpers import migrate_script
+from tests.rewrite.helpers import migrate_folder
+
+TRAINER = 'agent = ppo.PPOTrainer(env="maze", config={})\n'
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("agent.compute_action(o, s, a)", "agent.compute_single_action(o, s, prev_action=a, clip_"),
+        ('path = agent.save("out")', 'path = save_checkpoint(agent, "out")'),
+        ("agent.workers.local_worker().env", "agent.env_runner.env"),
+        ("agent.local_evaluator.policy_map", "agent.env_runner.policy_map"),
+        ('agent.config["sample_batch_size"]', 'agent.config["rollout_fragment_length"]'),
+        ("model.save(x)\nother.workers", "model.save(x)\nother.workers"),
+        ('agent.train().get("episode_len_mean")', '.get("env_runners", {}).get("episode_len_mean")'),
+        (
+            'def log(row):\n    return row["custom_metrics"]["a"]\nlog(agent.train())',
+            'row["env_runners"]["custom_metrics"]["a"]',
+        ),
+        ('agent.train()["info"]["learner"][p]["kl"]', '["learner"][p]["learner_stats"]["kl"]'),
+        ('mine = {"episode_len_mean": 1}\nmine["episode_len_mean"]', 'mine["episode_len_mean"]'),
+        ('tune.run("PPO", config={}, local_dir="out")', 'storage_path=os.path.abspath("out")'),
+        ('t = tune.run("PPO", config=c, return_trials=True)', "c)).trials"),
+        ('tune.run("PPO", config=c).get_best_trial("episode_len_mean")', '_len_mean", mode="max")'),
+        (
+            "from ray.tune.schedulers import PopulationBasedTraining as PBT, ASHAScheduler\n"
+            'tune.run("PPO", config=c, scheduler=ASHAScheduler())\n'
+            'PBT(hyperparam_mutations={"num_sgd_iter": [1]})',
+            'ASHAScheduler(metric="env_runners/episode_reward_mean", mode="max"))\n'
+            'PBT(hyperparam_mutations={"num_epochs": [1]}',
+        ),
+        ('tune.run("A3C", config={})', 'tune.register_trainable("A3C", ClassicA'),
+    ],
+)
+def test_calls(tmp_path, old, new):
+    assert new in migrate_script(tmp_path, f"{TRAINER}{old}\n").changed["train.py"]
+
+
+def test_before_ray_0_7_3_tune_run_gave_the_trials(tmp_path):
+    result = migrate_script(tmp_path, 'trials = tune.run("PPO", config=c)\n', ray="0.6.6")
+    assert result.changed["train.py"].endswith(".trials\n")
+
+
+@pytest.mark.parametrize(
+    ("script", "code", "cause"),
+    [
+        ('tune.run("DDPG", config={"env": 1, "num_sgd_iter": 1})', "RNN304", "no DDPG"),
+        ("from ray.rllib.agents import es\nes.ESTrainer({})", "RNN304", "no ES"),
+        ("class Mine(ppo.PPOTrainer):\n    pass\nMine({})", "RNN303", "subclass"),
+        ('tune.run("PPO", config={"sample_async": True})', "RNN302", "thread"),
+        ('tune.run("PPO", config={}, upload_dir="s3://a")', "RNN301", "storage_path"),
+        (f'{TRAINER}agent.restore("a/checkpoint_1/checkpoint-1")', "RNN301", "rnn-migrate check"),
+        (f"{TRAINER}agent.optimizer.step()", "RNN301", "training_step"),
+    ],
+)
+def test_what_is_left_is_listed_on_every_run(tmp_path, script, code, cause):
+    first = migrate_script(tmp_path, script + "\n")
+    for result in (first, migrate_folder(tmp_path / "new", models_only=False)):
+        assert any(code in line and cause in line for line in result.report.splitlines())
+
+
+def test_a_removed_algorithm_s_config_stays(tmp_path):
+    script = 'tune.run("DDPG", config={"env": 1, "sample_batch_size": 1})\n'
+    assert migrate_script(tmp_path, script).files["train.py"].endswith(script)
+
+
+def test_a_file_that_hides_dm_tree_is_listed(tmp_path):
+    result = migrate_script(tmp_path, TRAINER, files={"tree.py": "LEAVES = 1\n"})
+    assert result.report.startswith("tree.py:1:1: RNN305")
+
+
+def test_an_unpinned_release_is_told_from_the_code_and_stated(tmp_path):
+    script = (
+        "from ray.rllib.agents.ppo import PPOTrainer\n"
+        'PPOTrainer({"model": {"vf_share_layers": True, "post_fcnet_hiddens": []}})\n'
+    )
+    result = migrate_project(tmp_path, {"train.py": script}, ray=None)
+    assert '"vf_share_layers": True' in result.changed["train.py"]
+    assert "RNN309 the defaults written out are those of Ray 1.4.0" in result.report
