@@ -93,8 +93,7 @@ class Launches:
             path
             for path, text in texts.items()
             if path in self._launchers
-            or ((path in imported or keys.search(text))
-            and not is_ours(text))
+            or ((path in imported or keys.search(text)) and not is_ours(text))
         ]
         self.flow = Flow(view, python, self.writers)
 

@@ -43,12 +43,11 @@ def mend_trainer_calls(draft: Draft) -> None:
             is_called = isinstance(call, ast.Call) and call.func is node
             if node.attr == "default_resource_request" and is_called:
                 _drop_to_json(draft, file, call)
-            elif node.attr not in names or last_name(node.value) == "self" or not kinds.is_trainer(file, node.value):
-                continue
-            elif node.attr in heads:
-                _rename_member(draft, file, node, members)
-            elif isinstance(call, ast.Call) and is_called:
-                _mend_call(draft, file, call, node)
+            elif node.attr in names and kinds.is_trainer(file, node.value):
+                if node.attr in heads:
+                    _rename_member(draft, file, node, members)
+                elif isinstance(call, ast.Call) and is_called:
+                    _mend_call(draft, file, call, node)
     if draft.request.to_ray >= NEWEST_TARGET:
         _drop_loggers(draft, kinds)
 

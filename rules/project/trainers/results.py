@@ -87,9 +87,12 @@ def _mend_read(draft: Draft, kinds: Kinds, file: PythonFile, node: ast.AST) -> N
 
 def _metrics(draft: Draft, kinds: Kinds, file: PythonFile, call: ast.Call) -> Iterator[Definition]:
     """The strings that name what Tune ranks trials by. It no longer assumes the best return."""
-    name = last_name(call)
+    dotted = (
+        draft.name(file, call.func) if "ray.tune" in file.text or "import tune" in file.text else ""
+    )
+    name = dotted.rpartition(".")[2] or last_name(call)
     is_ranking = name in _RANKINGS and "tune" in file.text
-    is_tunes = name in (*SCHEDULERS, "run") and draft.name(file, call.func).startswith("ray.tune")
+    is_tunes = name in (*SCHEDULERS, "run") and dotted.startswith("ray.tune")
     if not (is_ranking or is_tunes) or not kinds.tunes_algorithms:
         return
     index = _RANKINGS.get(name)

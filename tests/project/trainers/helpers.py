@@ -19,6 +19,8 @@ def migrate_script(folder, script, ray="0.7.7", files=None, **options):
 def final_config(text, **names):
     """The value of `config` once the script's own statements have run, less those that use Ray."""
     uses_ray = ("tune", "ray", "Classic", "classic", "os.environ", "DQN")
-    body = [line for line in ast.parse(text).body if not any(w in ast.unparse(line) for w in uses_ray)]
+    body = [
+        line for line in ast.parse(text).body if not any(w in ast.unparse(line) for w in uses_ray)
+    ]
     exec(compile(ast.Module(body, []), "train.py", "exec"), names)
     return names["config"]

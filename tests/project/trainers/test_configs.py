@@ -73,7 +73,10 @@ def test_every_style_ends_in_the_same_config(tmp_path, style):
 def test_a_default_goes_under_what_only_some_runs_set(tmp_path):
     script = 'base = {"clip_actions": False} if wild else {}\nconfig = dict(base, lr=1.0)' + LAUNCH
     text = migrate_script(tmp_path, script).changed["train.py"]
-    assert [final_config(text, wild=wild)["clip_actions"] for wild in (True, False)] == [False, True]
+    assert [final_config(text, wild=wild)["clip_actions"] for wild in (True, False)] == [
+        False,
+        True,
+    ]
 
 
 def test_comments_and_layout_stay(tmp_path):
@@ -120,13 +123,19 @@ def test_grids_are_followed_and_not_multiplied(tmp_path):
         })
         """
     text = migrate_script(tmp_path, script).changed["train.py"]
-    for part in ('[{"custom_model_config": {}}', '"num_epochs": tune.grid', "config.num_epochs * 9"):
+    for part in (
+        '[{"custom_model_config": {}}',
+        '"num_epochs": tune.grid',
+        "config.num_epochs * 9",
+    ):
         assert part in text
 
 
 def test_ray_2_9_keeps_its_own_names(tmp_path):
     script = 'config = {"num_sgd_iter": 3, "sample_batch_size": 9}' + LAUNCH
-    config = final_config(migrate_script(tmp_path, script, to_ray=OLDEST_TARGET).changed["train.py"])
+    config = final_config(
+        migrate_script(tmp_path, script, to_ray=OLDEST_TARGET).changed["train.py"]
+    )
     assert (config["num_sgd_iter"], config["rollout_fragment_length"]) == (3, 9)
     assert config["_enable_new_api_stack"] is False
 
@@ -227,7 +236,10 @@ def test_a_declined_model_holds_its_config_and_its_script(tmp_path):
     [
         ('config = {"model": {"use_lstm": True}}', ["stock_lstm", "stock_lstm"]),
         ('config = {"model": {"use_lstm": on}}', ["stock_lstm", None]),
-        ('config = {"model": {}}\nif on:\n    config["model"]["use_lstm"] = True', ["stock_lstm", None]),
+        (
+            'config = {"model": {}}\nif on:\n    config["model"]["use_lstm"] = True',
+            ["stock_lstm", None],
+        ),
     ],
 )
 def test_rllib_s_own_lstm_keeps_its_network(tmp_path, setting, models):
@@ -240,7 +252,8 @@ def test_rllib_s_own_lstm_keeps_its_network(tmp_path, setting, models):
 
 
 @pytest.mark.parametrize(
-    "mapping", ["lambda agent: agent + 1", "pick", "{1: 2}.get", "lambda agent, step=1: agent + step"]
+    "mapping",
+    ["lambda agent: agent + 1", "pick", "{1: 2}.get", "lambda agent, step=1: agent + step"],
 )
 def test_the_policy_mapping_takes_today_s_arguments(tmp_path, mapping):
     script = f"""

@@ -18,7 +18,10 @@ TRAINER = 'agent = ppo.PPOTrainer(env="maze", config={})\n'
         ("agent.local_evaluator.policy_map", "agent.env_runner.policy_map"),
         ('agent.config["sample_batch_size"]', 'agent.config["rollout_fragment_length"]'),
         ("model.save(x)\nother.workers", "model.save(x)\nother.workers"),
-        ('agent.train().get("episode_len_mean")', '.get("env_runners", {}).get("episode_len_mean")'),
+        (
+            'agent.train().get("episode_len_mean")',
+            '.get("env_runners", {}).get("episode_len_mean")',
+        ),
         (
             'def log(row):\n    return row["custom_metrics"]["a"]\nlog(agent.train())',
             'row["env_runners"]["custom_metrics"]["a"]',
