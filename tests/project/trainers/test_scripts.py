@@ -35,8 +35,8 @@ TRAINER = 'agent = ppo.PPOTrainer(env="maze", config={})\n'
             "from ray.tune.schedulers import PopulationBasedTraining as PBT, ASHAScheduler\n"
             'tune.run("PPO", config=c, scheduler=ASHAScheduler())\n'
             'PBT(hyperparam_mutations={"num_sgd_iter": [1]})',
-            'ASHAScheduler(metric="env_runners/episode_reward_mean", mode="max"))\n'
-            'PBT(hyperparam_mutations={"num_epochs": [1]}',
+            '    mode="max",\n))\nPBT(\n    hyperparam_mutations={"num_epochs": [1]},\n'
+            '    metric="env_runners/episode_reward_mean",',
         ),
         ('tune.run("A3C", config={})', 'tune.register_trainable("A3C", ClassicA'),
     ],

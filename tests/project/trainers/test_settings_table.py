@@ -21,6 +21,7 @@ RELEASES = {"0.6.6": (0, 6, 6), "0.7.3": (0, 7, 3), "0.7.7": (0, 7, 7), "0.8.7":
 NOT_TRAINING = {"log_level", "compress_observations", "eager_tracing", "collect_metrics_timeout"}
 # Held to the old behaviour by running them, in test_real_runs.py.
 CODE = {"callbacks", "evaluation_config", *ENVIRONMENT_KEYS}
+NEVER_READ = {("SAC", "exploration_final_eps"), ("APPO", "use_critic")}  # the latter, under V-trace
 
 
 @functools.cache
@@ -73,6 +74,7 @@ def test_an_empty_config_ends_up_with_every_old_default(real, target):
         today = flattened(made)
         for key, value in real(release)[algorithm].items():
             is_compared = key not in NOT_TRAINING | CODE and not key.startswith("multiagent.")
+            is_compared &= (algorithm, key) not in NEVER_READ
             if is_compared and not is_idle(algorithm, key, value, RELEASES[release]):
                 for path, expected in translated(key, value, target).items():
                     found = today.get(path, BUFFER_DEFAULTS.get(path, "no such setting"))
