@@ -31,6 +31,13 @@ class Entry:
     key_node: ast.AST  # an expression, or the `keyword`
     value: ast.expr
 
+    @property
+    def owner(self) -> ast.expr:
+        """For an assignment, the `config` of `config[key] = value`."""
+        target = self.file.parent[self.key_node]
+        assert isinstance(target, ast.Subscript)
+        return target.value
+
 
 @dataclass(frozen=True)
 class Change:

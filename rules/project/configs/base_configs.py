@@ -45,7 +45,9 @@ tune.run_experiments(experiments)
 def expand_defaults(draft: Draft) -> None:
     for file in draft.python_files(*_WORDS):
         for node in (*file.nodes(ast.Attribute), *file.nodes(ast.Name)):
-            if isinstance(node.ctx, ast.Load) and last_name(node).endswith(_WORDS):
+            if last_name(node).endswith(_WORDS) and isinstance(
+                getattr(node, "ctx", None), ast.Load
+            ):
                 _expand(draft, launches_in(draft), file, node)
 
 

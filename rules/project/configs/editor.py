@@ -128,7 +128,7 @@ class DictEditor:
             return
         *others, key = self._renamed[entry]
         if isinstance(entry.holder, ast.Assign):
-            owner = file.code(getattr(file.parent[entry.key_node], "value"))  # noqa: B009
+            owner = file.code(entry.owner)
             keys = (_subscripts(file, entry, name) for name in (*others, key))
             return draft.replace(file, entry.key_node, f"] = {owner}[".join(keys))
         start, end = file.range(entry.key_node)

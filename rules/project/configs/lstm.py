@@ -114,7 +114,7 @@ class LstmSwitch:
             stores = [f for f in flags if literal(f.value) is not False]
             if all(literal(f.value) is True and self._follows(f, names) for f in stores):
                 for store in stores:
-                    owner = store.file.code(getattr(store.file.parent[store.key_node], "value"))  # noqa: B009
+                    owner = store.file.code(store.owner)
                     key, name = (rendered(store.file, text) for text in ("custom_model", new))
                     line = f"{owner}[{key}] = {name}"
                     self.draft.insert_after(store.file, store.file.statement(store.holder), line)

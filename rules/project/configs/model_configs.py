@@ -66,8 +66,13 @@ class ModelConfigs:
 
     def run(self) -> None:
         draft = self.draft
-        names = [name for o in draft.outcomes for name in (o.model.name, *o.model.registered_as)]
-        for path in dict.fromkeys([*draft.scope, *draft.workspace.mentioning(*names)]):
+        naming = (
+            path
+            for model in (outcome.model for outcome in draft.outcomes)
+            for path in draft.workspace.mentioning(model.name, *model.registered_as)
+            if path.is_relative_to(model.import_root)
+        )
+        for path in dict.fromkeys([*draft.scope, *naming]):
             text = draft.text(path) if draft.is_python(path) and path not in draft.frozen else ""
             if any(key in text for key in _OLD_KEYS):
                 draft.scope += [path] * (path not in draft.scope)

@@ -112,8 +112,8 @@ def _drop_loggers(draft: Draft, kinds: Kinds) -> None:
 )
 def mend_callbacks(draft: Draft) -> None:
     for file in draft.python_files("def on_"):
-        for method in callback_methods(launches_in(draft), file) if not is_ours(file.text) else ():
-            _mend_callback(draft, file, method)
+        for event in callback_methods(launches_in(draft), file) if not is_ours(file.text) else ():
+            _mend_callback(draft, file, event)
     for file in draft.python_files(*(f".{name}(" for name in EPISODE_HELPERS)):
         for call in file.nodes(ast.Call):
             method = call.func
@@ -132,7 +132,7 @@ def _mend_callback(draft: Draft, file: PythonFile, method: ast.FunctionDef) -> N
         uses = file.uses(parameter.arg, method.body[0])
         if parameter.arg == "trainer" and method.name == "on_train_result":
             start = file.range(parameter)[0]
-            for place in ((start, start + len("trainer")), *uses):
+            for place in ((start, start + len("trainer")), *map(file.range, uses)):
                 draft.replace(file, place, "algorithm")
         elif parameter.arg == "original_batches":  # today each also holds its policy's id
             for use in uses:

@@ -70,7 +70,7 @@ class Kinds:
             function = file.parent[file.parent[node]]
             if function in self._stop_functions:
                 return "result" in names and node is parameters(function)[-1]  # type: ignore[arg-type]
-            return node.arg in names and function in callback_methods(self.launches, file)
+            return node.arg in names and function in list(callback_methods(self.launches, file))
         whole, key = looked_up(node) or (None, None)
         if text_of(key) not in names:
             return False

@@ -26,6 +26,7 @@ _GRAPH_CODE = (
 )
 _MODEL_PARTS = tuple(f"{name}." for name in rllib_names.GONE)
 _OLD_CHECKPOINT = r"checkpoint[-_]\d+/checkpoint-\d+$"
+_NEEDS_GYMNASIUM = "RLlib needs `gymnasium`, whose `reset` returns two values and `step` five"
 _BY_HAND = "write it with `tf.compat.v1` or in TensorFlow 2's way"
 
 
@@ -40,8 +41,14 @@ _BY_HAND = "write it with `tf.compat.v1` or in TensorFlow 2's way"
 def list_imports(draft: Draft) -> None:
     if not (draft.changes if draft.request.models_only else draft.origin.uses_rllib):
         return
-    for file in draft.python_files("ray.", "contrib", "sonnet"):
-        for line in (*file.nodes(ast.Import), *file.nodes(ast.ImportFrom)):
+    for file in draft.python_files(
+        "ray.", "contrib", "sonnet", *["gym"] * draft.request.models_only
+    ):
+        lines: list[ast.Import | ast.ImportFrom] = [
+            *file.nodes(ast.Import),
+            *file.nodes(ast.ImportFrom),
+        ]
+        for line in lines:
             guard = file.enclosing(line, ast.Try)
             if not guard or (guard.handlers and "ray" in file.code(guard.handlers[0])):
                 any(_list_import(draft, file, line, alias) for alias in line.names)
@@ -68,8 +75,11 @@ def _list_import(draft: Draft, file: PythonFile, line: ast.stmt, alias: ast.alia
         code = codes.CUSTOM_TRAINING
     elif not advice and name.startswith("ray.rllib.models") and f"{name}.".startswith(_MODEL_PARTS):
         advice = "only a ModelV1 had a use for it: port the code that uses it to ModelV2"
-    if advice and draft.request.models_only:
+    if draft.request.models_only:
         code = model_codes.OLD_API
+        if name.partition(".")[0] == "gym":
+            draft.report(file, line, code, f"`{name}`: {_NEEDS_GYMNASIUM}")
+            return True
     if advice:
         draft.report(file, line, code, f"`{name}` is gone: {advice}")
     return bool(advice)

@@ -114,7 +114,7 @@ def _mend_experiment(draft: Draft, editor: DictEditor, arguments: list[Entry]) -
         key = ray_names.CHECKPOINT_ARGUMENTS[str(entry.key)]
         if isinstance(entry.holder, ast.Assign):
             editor.rename(entry, f"checkpoint_config.{key}")
-            spec = editor.flow.values(entry.file, entry.file.parent[entry.key_node].value)
+            spec = editor.flow.values(entry.file, entry.owner)
             editor.set_default(Settings(editor.flow, spec), "checkpoint_config", {})
         else:
             editor.remove(entry)
