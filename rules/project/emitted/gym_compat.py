@@ -212,3 +212,11 @@ def with_preprocessor(config, env=None):
     return _with_wrapped_env(
         config, env, f"-{name}", lambda made: Preprocessed(made, kind, options)
     )
+
+
+def for_each(experiments, change):
+    """Applies one of the `with_` functions to each experiment of a table."""
+    specs = {name: dict(spec) for name, spec in experiments.items()}
+    for spec in specs.values():
+        spec["config"] = change(spec.get("config", {}), spec.pop("env", None))
+    return specs

@@ -55,12 +55,14 @@ def text_of(draft: Draft, file: PythonFile, node: ast.AST | None) -> str | None:
     return value if isinstance(value, str) else None
 
 
-def report_id(draft: Draft, file: SourceText, at: Place, env_id: str) -> None:
+def report_id(draft: Draft, file: SourceText, at: Place, env_id: str) -> bool:
+    """Whether it is one of gym's that gymnasium does not have as it was."""
     if advice := gym_names.simulator_advice(env_id):
         draft.report(file, at, OLD_GYM, f"gym's {env_id} is gone: {advice}")
     elif new := gym_names.RENAMED_IDS.get(env_id):
         message = f"{env_id} is gone, so this runs {new}, which differs from it in details"
         draft.report(file, at, OTHER_ENVIRONMENT, message)
+    return bool(advice) or env_id in gym_names.RENAMED_IDS
 
 
 def _id_of(call: ast.Call) -> ast.expr | None:

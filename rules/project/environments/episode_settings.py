@@ -1,0 +1,150 @@
+"""Settings that old RLlib applied around the environment, and today's ignores or refuses."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+
+from rnn_migrate.analysis.source_text import PythonFile
+from rnn_migrate.analysis.values.dicts import Entry
+from rnn_migrate.analysis.values.syntax import argument, last_name, text_of
+from rnn_migrate.knowledge import gym_names
+from rnn_migrate.rules.codes import OLD_CONFIG
+from rnn_migrate.rules.project.configs.launches import Launch, Launches, launches_in
+from rnn_migrate.rules.project.draft import Draft
+from rnn_migrate.rules.project.environments.codes import OTHER_ENVIRONMENT
+from rnn_migrate.rules.project.environments.gym_calls import registered_ids, report_id
+from rnn_migrate.rules.project.environments.interfaces import HELPERS
+from rnn_migrate.rules.project.supplying import supplied
+from rnn_migrate.rules.registry import Stage, fixer
+
+_GYM_IDS, _PREPROCESSOR, _HORIZON = "with_gym_ids", "with_preprocessor", "with_horizon"
+_KEYS = {
+    _PREPROCESSOR: ("model.custom_preprocessor",),
+    _HORIZON: ("horizon", "soft_horizon", "no_done_at_end"),
+}
+_BY_HAND = {
+    _GYM_IDS: "gymnasium's time limit truncates, so RLlib now bootstraps where it did not: register "
+    "the environment inside a wrapper that terminates instead",
+    _PREPROCESSOR: "`custom_preprocessor` is gone: apply it in a `gymnasium.ObservationWrapper`",
+    _HORIZON: "RLlib now ignores `horizon` and `no_done_at_end`: end episodes in the environment",
+}
+
+
+@fixer(
+    "episode-settings",
+    "`horizon`, `soft_horizon`, `no_done_at_end`, a custom preprocessor and the time limit of a "
+    "gym id move into the environment where the config is handed over, and bootstrap as they did.",
+    Stage.LAUNCHES,
+    before="from ray.rllib.agents.ppo import PPOTrainer\n\n"
+    'config = {"horizon": 20}\nPPOTrainer(config, env="CartPole-v0")',
+    after='(with_horizon(with_gym_ids(config, "CartPole-v0")))',
+)
+def fix(draft: Draft) -> None:
+    launches = launches_in(draft)
+    changes: dict[ast.AST, tuple[Launch, set[str]]] = {}
+    for launch in (launch for launch in launches.all if launch.can_run):
+        call = launch.handover.node if launch.handover else launch.node
+        is_request = last_name(call) == "default_resource_request"
+        if not is_request and (needed := set(_needed(draft, launches, launch))):
+            changes.setdefault(call, (launch, set()))[1].update(needed)
+    for launch, needed in changes.values():
+        helpers = [name for name in _BY_HAND if name in needed]
+        if not _wrap(draft, launch, helpers):
+            for name in helpers:
+                draft.report(launch.file, launch.node, OLD_CONFIG, _BY_HAND[name])
+    _move_preprocessors(draft, launches)
+
+
+def _needed(draft: Draft, launches: Launches, launch: Launch) -> Iterator[str]:
+    for helper, paths in _KEYS.items():
+        # A config that is read at run time may hold any key that the project's files mention.
+        words = [path.rpartition(".")[2] for path in paths]
+        is_possible = bool(launch.config.unfollowed) and any(
+            f"{word}{end}" in draft.original.text(path)
+            for path in filter(draft.original.exists, draft.scope)
+            for word in words
+            for end in ("'", '"', ":")
+        )
+        if is_possible or any(value for path in paths for value in launch.config.options(path)):
+            yield helper
+    if _may_name_gym_id(draft, launches, launch):
+        yield _GYM_IDS
+
+
+def _may_name_gym_id(draft: Draft, launches: Launches, launch: Launch) -> bool:
+    flow = launches.flow
+    registered = [
+        (file, argument(call, 0, "name")) for file, call in flow.calls("register_env")
+    ]
+    known = {value for place in registered for value in flow.values(*place)}
+    names = {text_of(getattr(value, "node", None)) for value in known}
+    found = False
+    for entry in (*launch.given("env"), *launch.config.entries("env")):
+        for value in flow.values(entry.file, entry.value):
+            node = getattr(value, "node", None)
+            if isinstance(value, str) or isinstance(node, ast.ClassDef) or value in known:
+                continue
+            if (name := text_of(node)) is None:
+                found |= not isinstance(node, ast.Constant) and not registered
+            elif name not in names:
+                found = True
+                _report(draft, entry, name)
+    return found
+
+
+def _report(draft: Draft, entry: Entry, name: str) -> None:
+    if not report_id(draft, entry.file, entry.value, name):
+        if name not in {*gym_names.KEPT_IDS, *registered_ids(draft)}:
+            message = f"if another package registers {name} with gym, it needs Shimmy and gym"
+            draft.report(entry.file, entry.value, OTHER_ENVIRONMENT, message)
+
+
+def _wrap(draft: Draft, launch: Launch, helpers: list[str]) -> bool:
+    if not launch.handover or not isinstance(call := launch.handover.node, ast.Call):
+        return False
+    file, configs, envs = launch.handover.file, launch.given("config"), launch.given("env")
+    if any(f"{helper}(" in file.code(call) or f" {helper})" in file.code(call) for helper in helpers):
+        return True
+    if launch.kind == "experiment":
+        if not (table := argument(call, 0, "experiments")):
+            return False
+        names = [supplied(draft, file, HELPERS, helper) for helper in helpers]
+        opening = f"{supplied(draft, file, HELPERS, 'for_each')}(" * len(names)
+        draft.wrap(file, table, opening, "".join(f", {name})" for name in names))
+        return True
+    if not configs or any(env.holder is not call for env in envs):
+        return False
+    for config in configs:
+        names = [supplied(draft, config.file, HELPERS, helper) for helper in reversed(helpers)]
+        env = "".join(f", {file.code(env.value)}" for env in envs)
+        draft.wrap_once(config.file, config.value, "(".join([*names, ""]), env + ")" * len(names))
+    for env_entry in envs:
+        _remove_argument(draft, file, call, env_entry)
+    return True
+
+
+def _remove_argument(draft: Draft, file: PythonFile, call: ast.Call, entry: Entry) -> None:
+    """The config now names the environment, and the argument would overrule it."""
+    places = sorted(map(file.range, (*call.args, *call.keywords)))
+    index = places.index(file.range(entry.key_node))
+    if isinstance(entry.key_node, ast.keyword) or index == len(places) - 1:
+        gone = (places[index - 1][1], places[index][1]) if index else (places[0][0], places[1][0])
+        draft.replace(file, gone, "")
+    else:
+        draft.replace(file, entry.value, "None")
+
+
+def _move_preprocessors(draft: Draft, launches: Launches) -> None:
+    registrations = launches.flow.calls("register_custom_preprocessor")
+    for file, call in registrations:
+        if draft.name(file, call.func).startswith("ray."):
+            draft.replace(file, call.func, supplied(draft, file, HELPERS, last_name(call)))
+    for file, call in launches.flow.calls("compute_single_action") if registrations else ():
+        message = "RLlib no longer applies your preprocessor here: `transform` the observation first"
+        draft.report(file, call, OLD_CONFIG, message)
+    for launch in launches.all if registrations else ():
+        for settings in (launch.config, *launch.config.overrides) if launch.config.policies else ():
+            for entry in settings.entries(*_KEYS[_PREPROCESSOR]):
+                message = "with several policies, apply the preprocessor in the environment"
+                draft.report(entry.file, entry.value, OLD_CONFIG, message)
