@@ -11,15 +11,16 @@ import pytest
 from rnn_migrate.knowledge import gym_names
 from tests.project.helpers import migrate_project
 from tests.rewrite.helpers import GOLDEN
-from tests.tool.support import CHECKOUT
+from tests.tool.support import CHECKOUT, ON_LOCAL_CLUSTER
 
 CASE = GOLDEN / "environments"
 
 
-def printed(python, script, *path):
+def printed(*command, path=(), home=None):
     environment = {**os.environ, "PYTHONPATH": os.pathsep.join(map(str, path))}
-    environment["PYTHONDONTWRITEBYTECODE"] = "1"
-    done = subprocess.run([python, script], env=environment, capture_output=True, text=True)
+    environment |= {"PYTHONDONTWRITEBYTECODE": "1", "RLLIB_TEST_NO_TORCH_IMPORT": "1"}
+    environment |= {"HOME": str(home)} if home else {}
+    done = subprocess.run(command, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return done.stdout.splitlines()
 
@@ -28,9 +29,28 @@ def test_a_script_prints_what_it_did_on_gym(tmp_path, legacy_python, shimmy):
     files = {path.name: path.read_text() for path in (CASE / "project").glob("*.py")}
     result = migrate_project(tmp_path, files)
     assert set(result.codes) == {"RNN341"}
-    old = printed(legacy_python("0.7.7"), CASE / "project/play.py", CASE / "outside")
+    old = printed(legacy_python("0.7.7"), CASE / "project/play.py", path=[CASE / "outside"])
     assert len(old) > 30
-    assert printed(sys.executable, tmp_path / "new/play.py", CASE / "outside", shimmy) == old
+    assert printed(sys.executable, tmp_path / "new/play.py", path=[CASE / "outside", shimmy]) == old
+
+
+def test_episodes_end_and_bootstrap_as_on_old_ray(tmp_path, legacy_python):
+    result = migrate_project(tmp_path, {"sample.py": (CASE / "episodes/sample.py").read_text()})
+    assert not [found.message for found in result.plan.diagnostics if found.code.by_hand]
+    commands = [
+        (
+            legacy_python("0.7.7"),
+            CHECKOUT / "tests/project/on_old_ray.py",
+            tmp_path / "old/sample.py",
+        ),
+        (sys.executable, ON_LOCAL_CLUSTER, tmp_path / "new/sample.py"),
+    ]
+    old, new = (
+        [line for line in printed(*command, home=tmp_path) if line.startswith("CHECK")]
+        for command in commands
+    )
+    assert len(old) == 5 and "True" in old[1]
+    assert new == old
 
 
 def test_the_tables_of_ids_hold_for_gymnasium():

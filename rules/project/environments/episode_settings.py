@@ -24,8 +24,8 @@ _KEYS = {
     _HORIZON: ("horizon", "soft_horizon", "no_done_at_end"),
 }
 _BY_HAND = {
-    _GYM_IDS: "gymnasium's time limit truncates, so RLlib now bootstraps where it did not: register "
-    "the environment inside a wrapper that terminates instead",
+    _GYM_IDS: "gymnasium's time limit truncates, so RLlib now bootstraps where it did not: "
+    "register the environment inside a wrapper that terminates instead",
     _PREPROCESSOR: "`custom_preprocessor` is gone: apply it in a `gymnasium.ObservationWrapper`",
     _HORIZON: "RLlib now ignores `horizon` and `no_done_at_end`: end episodes in the environment",
 }
@@ -43,7 +43,7 @@ _BY_HAND = {
 def fix(draft: Draft) -> None:
     launches = launches_in(draft)
     changes: dict[ast.AST, tuple[Launch, set[str]]] = {}
-    for launch in (launch for launch in launches.all if launch.can_run):
+    for launch in (launch for launch in launches.all if launch.can_run and launch.is_upgraded):
         call = launch.handover.node if launch.handover else launch.node
         is_request = last_name(call) == "default_resource_request"
         if not is_request and (needed := set(_needed(draft, launches, launch))):
@@ -74,9 +74,7 @@ def _needed(draft: Draft, launches: Launches, launch: Launch) -> Iterator[str]:
 
 def _may_name_gym_id(draft: Draft, launches: Launches, launch: Launch) -> bool:
     flow = launches.flow
-    registered = [
-        (file, argument(call, 0, "name")) for file, call in flow.calls("register_env")
-    ]
+    registered = [(file, argument(call, 0, "name")) for file, call in flow.calls("register_env")]
     known = {value for place in registered for value in flow.values(*place)}
     names = {text_of(getattr(value, "node", None)) for value in known}
     found = False
@@ -104,7 +102,9 @@ def _wrap(draft: Draft, launch: Launch, helpers: list[str]) -> bool:
     if not launch.handover or not isinstance(call := launch.handover.node, ast.Call):
         return False
     file, configs, envs = launch.handover.file, launch.given("config"), launch.given("env")
-    if any(f"{helper}(" in file.code(call) or f" {helper})" in file.code(call) for helper in helpers):
+    if any(
+        f"{helper}(" in file.code(call) or f" {helper})" in file.code(call) for helper in helpers
+    ):
         return True
     if launch.kind == "experiment":
         if not (table := argument(call, 0, "experiments")):
@@ -141,7 +141,9 @@ def _move_preprocessors(draft: Draft, launches: Launches) -> None:
         if draft.name(file, call.func).startswith("ray."):
             draft.replace(file, call.func, supplied(draft, file, HELPERS, last_name(call)))
     for file, call in launches.flow.calls("compute_single_action") if registrations else ():
-        message = "RLlib no longer applies your preprocessor here: `transform` the observation first"
+        message = (
+            "RLlib no longer applies your preprocessor here: `transform` the observation first"
+        )
         draft.report(file, call, OLD_CONFIG, message)
     for launch in launches.all if registrations else ():
         for settings in (launch.config, *launch.config.overrides) if launch.config.policies else ():
