@@ -247,7 +247,8 @@ def _text(
         closing.append(f"Copy: {out}")
     if "report" in found:
         closing.append(f"Report: {found['report']}")
-    closing += [f"  - {step}" for step in next_steps(found, mode)]
+    sets_keras = any(b"TF_USE_LEGACY_KERAS" in edit.new for edit in migration.edits.values())
+    closing += [f"  - {step}" for step in next_steps(found, mode, sets_keras)]
     if not verified and found["files_changed"]:
         closing.append(f"Nothing was proven. {_how_to_prove(migration, mode, out)}")
     return "\n\n".join(filter(None, [*sections, "\n".join(closing)]))

@@ -74,12 +74,12 @@ def _outlook(found: Mapping[str, Any], mode: Mode) -> str:
     return f"\nThe project is{then} expected to run." if found["files_changed"] else ""
 
 
-def next_steps(found: Mapping[str, Any], mode: Mode) -> Iterator[str]:
+def next_steps(found: Mapping[str, Any], mode: Mode, sets_keras: bool) -> Iterator[str]:
     migrated = any(model["status"] == "migrated" for model in found["models"])
     if mode == "previewed" and found["files_changed"]:
         yield "Run without --check or --diff to write the changes."
     elif migrated:
-        if not any("verdict" in model for model in found["models"]):
+        if not sets_keras and not any("verdict" in model for model in found["models"]):
             # After a proof, its verdicts have said this.
             yield "Set TF_USE_LEGACY_KERAS=1 and install tf-keras: RLlib cannot train with Keras 3."
         yield "Keep trained weights: rnn-migrate checkpoint FILE --old OLD --new NEW --out DIR"

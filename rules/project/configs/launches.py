@@ -80,7 +80,9 @@ class Launches:
         self._launchers = [
             path
             for path, text in texts.items()
-            if "ray" in text and re.search(_LAUNCHES, text) and not is_ours(text)
+            if ("ray" in text or "Classic" in text)
+            and re.search(_LAUNCHES, text)
+            and not is_ours(text)
         ]
         imported = {
             found

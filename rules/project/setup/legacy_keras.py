@@ -14,6 +14,7 @@ from rnn_migrate.rules.project.setup.needs import frameworks, imports_of
 from rnn_migrate.rules.project.splicing import with_comments_above
 from rnn_migrate.rules.project.supplying import is_supplied
 from rnn_migrate.rules.registry import Stage, fixer
+from rnn_migrate.training.source import MODULE
 
 VARIABLE = "TF_USE_LEGACY_KERAS"
 _LINE = f'environ.setdefault("{VARIABLE}", "1")  # RLlib cannot train with Keras 3'
@@ -32,8 +33,9 @@ def fix(draft: Draft) -> None:
         return
     files = [path for path in draft.scope if draft.is_python(path)]
     imported = {path: _imported_files(draft, path) for path in files}
-    training = {file.path for file in draft.python_files("ray") if _trains(draft, file)}
+    training = {file.path for file in draft.python_files("ray", "Classic") if _trains(draft, file)}
     libraries = {other for others in imported.values() for other in others}
+    libraries |= {path for path in files if path.stem == MODULE}
     for path in files:
         is_script = path not in libraries or "__main__" in draft.text(path)
         if is_script and not training.isdisjoint(_reached(imported, path)):
@@ -57,13 +59,9 @@ def _reached(imported: dict[Path, set[Path]], start: Path) -> Iterator[Path]:
 
 
 def _trains(draft: Draft, file: PythonFile) -> bool:
-    if is_supplied(file) or not draft.original.exists(file.path):
-        return False
     called = (draft.name(file, call.func) for call in file.nodes(ast.Call))
-    was_imported = imports_of(draft.original.python(file.path))
-    return any(name.startswith("ray.rllib.agents") for name in was_imported) or any(
-        name.startswith(_TRAINERS) for name in (*imports_of(file), *called)
-    )
+    names = () if is_supplied(file) else (*imports_of(file), *called)
+    return any(name.startswith(_TRAINERS) or f"{MODULE}." in name for name in names)
 
 
 def _set_variable(draft: Draft, file: PythonFile) -> None:
