@@ -12,6 +12,7 @@ from rnn_migrate.weights.variables import Variable
 SCALAR = "a scalar of the algorithm"
 OPTIMIZER = "optimizer state"
 DEAD = "in a layer that no output uses"
+TARGET = "in the target network, which starts again as a copy"
 LOSS_ONLY = "used only by custom_loss, which is not exported"
 USUAL_CAUSES = (
     "The usual causes are a wrong Ray version, algorithm, observation or action space, "
@@ -34,6 +35,8 @@ class Account:
     saved_as: dict[str, str] = field(default_factory=dict)  # likewise
     unused: list[Unused] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    kl_coeff: float | None = None  # where it was saved among the weights
+    resumed: list[str] = field(default_factory=list)  # the optimizer's arrays that are carried over
 
 
 def was_trained(variable: Variable, trial: Trial) -> bool:

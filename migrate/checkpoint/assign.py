@@ -10,10 +10,11 @@ import numpy as np
 from rnn_migrate.checkpoint import flat, named, sharing
 from rnn_migrate.checkpoint.account import OPTIMIZER, Account, Unused
 from rnn_migrate.checkpoint.choose import releases_for
-from rnn_migrate.checkpoint.readers.old_pickle import read_checkpoint
-from rnn_migrate.checkpoint.saved import Layout, SavedPolicy
+from rnn_migrate.checkpoint.readers.read import read_checkpoint
+from rnn_migrate.checkpoint.saved import SavedPolicy
 from rnn_migrate.checkpoint.trial import Trial, params_for
 from rnn_migrate.errors import MigrateError
+from rnn_migrate.knowledge.checkpoint_formats import Layout
 from rnn_migrate.knowledge.releases import RayOrigin
 from rnn_migrate.proof.records.setup import Setup
 from rnn_migrate.runtime.arrays import save_arrays
@@ -27,10 +28,7 @@ def assign(
     trial: Trial,
     earlier: sharing.Earlier = (),
 ) -> Account:
-    if isinstance(policy.weights, np.ndarray):
-        account = flat.cut(policy.weights, layout, variables, trial, earlier)
-    else:
-        account = named.match(policy.weights, policy.id, variables, trial)
+    account = fit(policy, layout, variables, trial, earlier)
     account.unused += [Unused(name, x.size, OPTIMIZER) for name, x in policy.optimizer.items()]
     types = {variable.name: variable.dtype for variable in variables}
     for name, array in account.arrays.items():
@@ -40,10 +38,25 @@ def assign(
     return account
 
 
+def fit(
+    policy: SavedPolicy,
+    layout: Layout,
+    variables: Sequence[Variable],
+    trial: Trial,
+    earlier: sharing.Earlier = (),
+) -> Account:
+    """By names and shapes alone, which is quick enough to try many models."""
+    if isinstance(policy.weights, np.ndarray):
+        return flat.cut(policy.weights, layout, variables, trial, earlier)
+    is_listed = policy.framework == "tf2"
+    weights = named.name_list(policy.weights, variables) if is_listed else policy.weights
+    return named.match(weights, policy.id, variables, trial)
+
+
 def write_legacy_weights(
     checkpoint: Path, setup: Setup, variables: Sequence[Variable], out_npz: Path
 ) -> None:
-    """The weights of a checkpoint's only policy, for the harness to compare with."""
+    """The weights of a checkpoint's only policy, for a proof to compare with."""
     saved = read_checkpoint(checkpoint)
     if len(saved.policies) > 1:
         raise MigrateError(
@@ -51,9 +64,9 @@ def write_legacy_weights(
         )
     (policy,) = saved.policies.values()
     try:
-        releases = releases_for(saved.layout, None, RayOrigin(setup.ray, "the scenario"))
+        releases = releases_for(saved, None, RayOrigin(setup.ray, "the scenario"))
         releases = (setup.ray,) if setup.ray in releases else releases
-        trial = Trial(setup.algorithm, releases, params_for(saved, policy.id))
+        trial = Trial(setup.algorithm, releases, params_for(saved, policy.id), policy.framework)
         save_arrays(out_npz, assign(policy, saved.layout, variables, trial).arrays.items())
     except MigrateError as error:
         raise MigrateError(f"cannot use {saved.path}: {error}.") from None

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 from rnn_migrate.checkpoint import sharing
-from rnn_migrate.checkpoint.saved import Layout, SavedCheckpoint, SavedPolicy
+from rnn_migrate.checkpoint.evidence import algorithm_for, framework_for, spaces_for
+from rnn_migrate.checkpoint.saved import SavedCheckpoint, SavedPolicy
 from rnn_migrate.checkpoint.trial import (
     Trial,
     conflicts,
@@ -17,11 +18,13 @@ from rnn_migrate.checkpoint.trial import (
     params_for,
 )
 from rnn_migrate.errors import MigrateError, suggestion
+from rnn_migrate.knowledge.checkpoint_formats import format_range, has_modelv1
 from rnn_migrate.knowledge.releases import (
-    FIRST_WRAPPING_RELEASE,
     RayOrigin,
     RayVersion,
     format_version,
+    ignores_use_lstm_for_modelv2,
+    wraps_modelv1,
 )
 from rnn_migrate.proof.records.subjects import Subject
 from rnn_migrate.scenario.record import Scenario
@@ -49,24 +52,50 @@ def keep_only(saved: SavedCheckpoint, wanted: Sequence[str]) -> list[str]:
     return [policy.id for policy in dropped]
 
 
+def has_own_class(
+    saved: SavedCheckpoint, policy: str, subjects: Sequence[Subject], stock: Sequence[Scenario]
+) -> bool:
+    """If not, its network is one of RLlib's. `stock` are the scenarios that name no class."""
+    params = params_for(saved, policy)
+    if params.get("model", {}).get("custom_model"):
+        return True
+    if any(scenario.policy in (policy, None) for scenario in stock):
+        return any(s.policy == policy for subject in subjects for s in subject.scenarios)
+    likely = _classes_for(saved, policy, subjects)
+    return bool(_candidates(policy, subjects, likely) or (subjects and not params))
+
+
 def choose(
     saved: SavedCheckpoint, policy: str, subjects: Sequence[Subject], from_ray: RayVersion | None
 ) -> tuple[Subject, Trial]:
     """The subject comes back with exactly one scenario, completed from params.json."""
     params = params_for(saved, policy)
-    subject, scenario = _scenario_for(
-        policy, params, subjects, _classes_for(saved, policy, subjects)
-    )
-    releases = releases_for(saved.layout, from_ray or scenario.ray, subject.model.origin)
-    trial = Trial(scenario.algorithm, releases, params)
-    config = merged(model_config(params, scenario.algorithm), scenario.config)
-    config = {key: value for key, value in config.items() if value or key not in _RETIRED_SWITCHES}
+    subject, scenario = _scenario_for(saved, policy, subjects)
     model = subject.model
-    if model.kind != "modelv1" and "use_lstm" not in subject.hook_source():
-        config["use_lstm"] = False  # Old RLlib ignored it for a ModelV2, and today's would not.
+    releases = releases_for(saved, from_ray or scenario.ray, model.origin)
+    if model.kind == "modelv1":
+        releases = tuple(filter(has_modelv1, releases)) or releases
+    algorithm, _ = algorithm_for(saved, policy, scenario)
+    if algorithm == "DQN":
+        raise MigrateError(
+            "its algorithm is DQN, which can be converted only with RLlib's own model"
+        )
+    trial = Trial(algorithm, releases, params, framework_for(saved, policy, scenario))
+    config = merged(model_config(params, algorithm, releases[0]), scenario.config)
+    config = {key: value for key, value in config.items() if value or key not in _RETIRED_SWITCHES}
+    is_unread = model.kind != "modelv1" and "use_lstm" not in model.words
+    if is_unread and ignores_use_lstm_for_modelv2(releases[0]):
+        config["use_lstm"] = False  # today's RLlib would not ignore it
     if model.origin.version not in releases:  # these all ran a model alike, so any will do
         model = replace(model, origin=RayOrigin(releases[0], "the checkpoint's layout"))
-    scenario = replace(scenario, ray=model.origin.version, config=config, checkpoint=None)
+    scenario = replace(
+        spaces_for(saved, policy, scenario),
+        ray=model.origin.version,
+        algorithm=algorithm,
+        framework=trial.framework,
+        config=config,
+        checkpoint=None,
+    )
     return replace(subject, model=model, scenarios=(scenario,)), trial
 
 
@@ -81,34 +110,52 @@ def _classes_for(saved: SavedCheckpoint, policy: str, subjects: Sequence[Subject
     return named_by(policy) or [subject for subject in subjects if subject not in taken]
 
 
-def _scenario_for(
-    policy: str, params: Mapping[str, Any], subjects: Sequence[Subject], likely: Sequence[Subject]
-) -> tuple[Subject, Scenario]:
+def _candidates(
+    policy: str, subjects: Sequence[Subject], likely: Sequence[Subject]
+) -> list[tuple[Subject, Scenario]]:
     pairs = [(subject, scenario) for subject in subjects for scenario in subject.scenarios]
-    candidates = [pair for pair in pairs if pair[1].policy == policy]
-    if not candidates:
-        candidates = [pair for pair in pairs if pair[1].policy is None and pair[0] in likely]
-    has_custom_model = params.get("model", {}).get("custom_model")
-    if not candidates and has_custom_model and len(likely) == 1 and not likely[0].scenarios:
+    return [pair for pair in pairs if pair[1].policy == policy] or [
+        pair for pair in pairs if pair[1].policy is None and pair[0] in likely
+    ]
+
+
+def _scenario_for(
+    saved: SavedCheckpoint, policy: str, subjects: Sequence[Subject]
+) -> tuple[Subject, Scenario]:
+    name = params_for(saved, policy).get("model", {}).get("custom_model")
+    if not subjects:
+        raise MigrateError(
+            f"it has the custom model {name!r}. Give the project before and after the rewrite, "
+            "with --old and --new"
+        )
+    likely = _classes_for(saved, policy, subjects)
+    candidates = _candidates(policy, subjects, likely)
+    if not candidates and name and len(likely) == 1 and not likely[0].scenarios:
         return likely[0], Scenario(likely[0].model.name)
     if not candidates:
         raise MigrateError(
             "no scenario describes it. Pass --scenario FILE with its class, its observation and "
             "action spaces and its Ray version, or leave it out by naming the others with --policy"
         )
+    chosen = only_agreeing(saved, policy, [scenario for _, scenario in candidates])
+    return next(pair for pair in candidates if pair[1] is chosen)
+
+
+def only_agreeing(saved: SavedCheckpoint, policy: str, scenarios: Sequence[Scenario]) -> Scenario:
+    """The one whose model config agrees with the trial's."""
+    params = params_for(saved, policy)
 
     def spelled(scenario: Scenario) -> dict[str, Any]:
-        return model_config(params, scenario.algorithm)
+        algorithm, _ = algorithm_for(saved, policy, scenario)
+        return model_config(params, algorithm, scenario.ray or saved.releases[0])
 
-    agreeing = [pair for pair in candidates if not conflicts(pair[1].config, spelled(pair[1]))]
+    agreeing = [one for one in scenarios if not conflicts(one.config, spelled(one))]
     if not agreeing:
-        scenario = candidates[0][1]
-        raise MigrateError("; ".join(conflicts(scenario.config, spelled(scenario))))
+        raise MigrateError("; ".join(conflicts(scenarios[0].config, spelled(scenarios[0]))))
     if params and len(agreeing) > 1:  # what the trial did not set, it left at the default
-        exact = [pair for pair in agreeing if pair[1].config.keys() <= spelled(pair[1]).keys()]
-        agreeing = exact or agreeing
+        agreeing = [x for x in agreeing if x.config.keys() <= spelled(x).keys()] or agreeing
     if len(agreeing) > 1:
-        names = ", ".join(scenario.model for _, scenario in agreeing)
+        names = ", ".join(scenario.model or "RLlib's own" for scenario in agreeing)
         raise MigrateError(
             f'{len(agreeing)} scenarios could describe it ({names}). Add policy = "{policy}" to '
             "the right one"
@@ -116,24 +163,29 @@ def _scenario_for(
     return agreeing[0]
 
 
-def releases_for(
-    layout: Layout, stated: RayVersion | None, origin: RayOrigin
-) -> tuple[RayVersion, ...]:
-    """The releases that wrote `layout` and agree with what is known of the code."""
-    span = f"Ray {format_version(layout.first)} to {format_version(layout.last)}"
-    if stated:
-        if not layout.first <= stated <= layout.last:
-            raise MigrateError(
-                f"it holds {layout.description}, which {span} wrote, but the Ray version is given "
-                f"as {format_version(stated)}"
-            )
-        return (stated,)
-    releases = layout.releases()
-    if origin.version:
-        releases = [r for r in releases if (r >= FIRST_WRAPPING_RELEASE) == origin.wraps_models]
-    if len({release >= FIRST_WRAPPING_RELEASE for release in releases}) != 1:
+def possible_releases(saved: SavedCheckpoint, stated: RayVersion | None) -> tuple[RayVersion, ...]:
+    if stated and not saved.layout.includes(stated):
         raise MigrateError(
-            f"it holds {layout.description}, which {span} wrote. Give the Ray version, with "
-            "--from-ray or in the scenario: it decides which value branch was trained"
+            f"{_held(saved)}, but the Ray version is given as {format_version(stated)}"
         )
-    return tuple(releases)
+    return (stated,) if stated else saved.releases
+
+
+def releases_for(
+    saved: SavedCheckpoint, stated: RayVersion | None, origin: RayOrigin
+) -> tuple[RayVersion, ...]:
+    """The releases that may have written it, and agree with what is known of the code."""
+    releases = possible_releases(saved, stated)
+    if origin.version and len(releases) > 1:
+        releases = tuple(r for r in releases if wraps_modelv1(r) == origin.wraps_models)
+    if len(set(map(wraps_modelv1, releases))) != 1:
+        raise MigrateError(
+            f"{_held(saved)}. Give the Ray version, with --from-ray or in the scenario: it decides "
+            "which value branch was trained"
+        )
+    return releases
+
+
+def _held(saved: SavedCheckpoint) -> str:
+    layout = saved.layout
+    return f"it holds {layout.description}, which Ray {format_range(layout.releases())} wrote"

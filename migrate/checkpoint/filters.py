@@ -7,6 +7,9 @@ from dataclasses import replace
 import numpy as np
 
 from rnn_migrate.errors import MigrateError
+from rnn_migrate.knowledge.checkpoint_formats import has_todays_filter
+from rnn_migrate.knowledge.releases import RayVersion
+from rnn_migrate.knowledge.stock_networks import one_hots_multi_discrete
 from rnn_migrate.runtime.filter_files import FilterStatistics
 from rnn_migrate.scenario.spaces import Space
 
@@ -15,10 +18,15 @@ OLD_EPSILON = 1e-8
 NEW_EPSILON = 1e-6
 
 
-def check_filter(statistics: FilterStatistics, observation: Space, new_stack: bool) -> None:
+def check_filter(
+    statistics: FilterStatistics, observation: Space, ray: RayVersion, new_stack: bool
+) -> None:
     """Refuse a filter that today's RLlib would apply differently."""
     advice = f"make the observation {_as_floats(observation)}, in the environment and the scenario"
-    if any(leaf.kind == "MultiDiscrete" for leaf in observation.leaves()):
+    has_choices = any(leaf.kind == "MultiDiscrete" for leaf in observation.leaves())
+    if has_choices and one_hots_multi_discrete(ray) and not new_stack:
+        raise MigrateError("its MeanStdFilter ran over a MultiDiscrete. Convert it --to rlmodule")
+    if has_choices and not one_hots_multi_discrete(ray):
         raise MigrateError(
             "its MeanStdFilter ran over a MultiDiscrete observation as raw numbers, and today's "
             f"would see one-hot values. To give the model the same numbers, {advice}"
@@ -26,6 +34,11 @@ def check_filter(statistics: FilterStatistics, observation: Space, new_stack: bo
     is_whole = observation.kind == "MultiBinary" or (
         observation.kind == "Box" and not observation.dtype.startswith("float")
     )
+    if is_whole and has_todays_filter(ray):
+        raise MigrateError(
+            f"its MeanStdFilter ran over {observation}, and rounded its result back to whole "
+            "numbers, which no converted model does"
+        )
     if is_whole and not new_stack:  # which flattens to floats first
         raise MigrateError(
             f"its MeanStdFilter ran over {observation}, and the old API stack's filter now rounds "
@@ -56,23 +69,23 @@ def old_divisor(old: FilterStatistics) -> np.ndarray:
     return np.asarray(np.sqrt(variance) + OLD_EPSILON)
 
 
-def for_today(old: FilterStatistics) -> FilterStatistics:
+def for_today(old: FilterStatistics, ray: RayVersion) -> FilterStatistics:
     """Statistics under which today's filter divides by what the old one did.
 
     The larger epsilon is taken out of the deviation. Left in, it would shrink a feature that
     varies by 0.001 by a thousandth.
     """
-    if old.count == 0:
+    if old.count == 0 or has_todays_filter(ray):
         return old
     count = max(old.count, 2)
     deviation = np.maximum(old_divisor(old) - NEW_EPSILON, 0)
     return FilterStatistics(count, old.mean, np.square(deviation) * (count - 1))
 
 
-def notes_on(old: FilterStatistics) -> list[str]:
+def notes_on(old: FilterStatistics, ray: RayVersion) -> list[str]:
     """Where a feature varied by less than today's epsilon, no statistics can match."""
     still = np.flatnonzero(old_divisor(old) < NEW_EPSILON).tolist()
-    if not still:
+    if not still or has_todays_filter(ray):
         return []
     which = ", ".join(map(str, still[:10])) + (f" and {len(still) - 10} more" * (len(still) > 10))
     return [

@@ -15,10 +15,10 @@ import numpy as np
 
 from rnn_migrate.checkpoint import sharing
 from rnn_migrate.checkpoint.account import SCALAR, USUAL_CAUSES, Account, Unused, was_trained
-from rnn_migrate.checkpoint.saved import Layout
 from rnn_migrate.checkpoint.trial import Trial
 from rnn_migrate.errors import MigrateError
-from rnn_migrate.knowledge.releases import RayVersion, format_version
+from rnn_migrate.knowledge.checkpoint_formats import Layout, format_range
+from rnn_migrate.knowledge.releases import RayVersion, saves_entropy_coeff, saves_ppo_scalars_last
 from rnn_migrate.weights.variables import Variable
 
 Order = tuple[tuple[str, tuple[int, ...]], ...]  # names and shapes
@@ -29,13 +29,13 @@ _TINY = float(np.finfo(np.float32).tiny)
 
 def scalars(algorithm: str, release: RayVersion) -> tuple[list[str], list[str]]:
     """Those before the value branch, and those after it."""
-    entropy = ["entropy_coeff"] if release >= (0, 7, 3) else []
+    entropy = ["entropy_coeff"] if saves_entropy_coeff(release) else []
     if algorithm == "IMPALA":
         return entropy, []
     if algorithm != "PPO":
         return [], []
     names = ["kl_coeff", *entropy]
-    return ([], names) if (0, 7, 1) <= release <= (0, 7, 3) else (names, [])
+    return ([], names) if saves_ppo_scalars_last(release) else (names, [])
 
 
 def orders_of(
@@ -78,16 +78,18 @@ def cut(
         raise MigrateError(_size_mismatch(vector.size, orders[trial.releases[0]][0], list(fitting)))
     recognised = {order for order in possible if _is_recognised(vector, order, trial)}
     if recognised and not recognised & allowed:
-        releases = _listed([r for r, found in fitting.items() if recognised.intersection(found)])
+        releases = format_range(
+            [r for r, found in fitting.items() if recognised.intersection(found)]
+        )
         raise MigrateError(
             f"the algorithm's scalars are where Ray {releases} put them, so the Ray version "
-            f"{_listed(trial.releases)} is wrong"
+            f"{format_range(trial.releases)} is wrong"
         )
     allowed = allowed & recognised or allowed
     if len(allowed) > 1 and len(trial.releases) > 1:
         raise MigrateError(
-            f"Ray {_listed(trial.releases)} ordered its flat vector in different ways. Give the "
-            "exact Ray version in the scenario"
+            f"Ray {format_range(trial.releases)} ordered its flat vector in different ways. "
+            "Give the exact Ray version in the scenario"
         )
     if len(allowed) > 1:
         raise MigrateError(
@@ -108,6 +110,7 @@ def cut(
             raise MigrateError(f"{name} would be {array:.3g}, which it never is. {USUAL_CAUSES}")
         else:
             account.unused.append(Unused(name, 1, SCALAR))
+            account.kl_coeff = float(array) if name == "kl_coeff" else account.kl_coeff
     return account
 
 
@@ -142,18 +145,13 @@ def _is_plausible(name: str, value: float, trial: Trial) -> bool:
     return any((abs(halvings - halvings.round()) < 1e-6) & (halvings > -0.5))
 
 
-def _listed(releases: Sequence[RayVersion]) -> str:
-    first, last = format_version(releases[0]), format_version(releases[-1])
-    return first if first == last else f"{first} to {last}"
-
-
 def _size_mismatch(size: int, order: Order, fitting: Sequence[RayVersion]) -> str:
     if size > _size(order):
         where = f"{size - _size(order)} are left over after {order[-1][0] if order else 'none'}"
     else:
         ends = np.cumsum([math.prod(shape) for _, shape in order])
         where = f"it runs out in {order[int(np.searchsorted(ends, size, side='right'))][0]}"
-    cause = f"That length fits the Ray version {_listed(fitting)}. " if fitting else ""
+    cause = f"That length fits the Ray version {format_range(fitting)}. " if fitting else ""
     return (
         f"its flat vector has {size} numbers where the model needs {_size(order)}: {where}. "
         f"{cause}{USUAL_CAUSES}"

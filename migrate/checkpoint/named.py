@@ -11,6 +11,7 @@ import numpy as np
 from rnn_migrate.checkpoint.account import (
     OPTIMIZER,
     SCALAR,
+    TARGET,
     USUAL_CAUSES,
     Account,
     Unused,
@@ -18,6 +19,8 @@ from rnn_migrate.checkpoint.account import (
 )
 from rnn_migrate.checkpoint.trial import Trial
 from rnn_migrate.errors import MigrateError
+from rnn_migrate.knowledge.checkpoint_algorithms import WITH_TARGET_NETWORK
+from rnn_migrate.knowledge.checkpoint_formats import has_modelv1
 from rnn_migrate.knowledge.releases import DEFAULT_POLICY
 from rnn_migrate.weights.variables import Variable
 
@@ -44,6 +47,7 @@ def match(
             account.unused.append(Unused(name, array.size, OPTIMIZER))
         elif array.ndim == 0 and _SCALARS.fullmatch(name) and _local(name, policy) not in wanted:
             account.unused.append(Unused(name, 1, SCALAR))
+            account.kl_coeff = float(array) if name.endswith("kl_coeff") else account.kl_coeff
         else:
             saved.append(name)
     found = _saved_names(saved, policy, list(wanted), _automatic_name(variables))
@@ -54,21 +58,48 @@ def match(
             # Old Ray did not save what custom_loss made, so its own restore began those afresh.
             if was_trained(variable, trial) and variable.reached_by != ("loss",):
                 is_outside = not variable.name.startswith(f"{DEFAULT_POLICY}/")
+                is_outside &= trial.framework == "tf" and has_modelv1(trial.releases[0])
                 problems.append(f"{variable.name} is missing{_OUTSIDE * is_outside}")
         elif weights[source].shape != variable.shape:
             problems.append(f"{source} has shape {weights[source].shape}, not {variable.shape}")
         else:
             account.arrays[variable.name], account.saved_as[variable.name] = weights[source], source
-    problems += [f"{name} is left over" for name in saved if name not in found.values()]
+    taken = set(found.values())
+    left = [name for name in saved if name not in taken]
+    is_copy = sorted(weights[name].shape for name in left) == sorted(
+        weights[n].shape for n in taken
+    )
+    if is_copy and trial.algorithm in WITH_TARGET_NETWORK:
+        account.unused += [Unused(name, weights[name].size, TARGET) for name in left]
+    else:
+        problems += [f"{name} is left over" for name in left]
     if problems:
         more = f"; and {len(problems) - 8} more" if len(problems) > 8 else ""
         raise MigrateError(f"{'; '.join(problems[:8])}{more}. {USUAL_CAUSES}")
     return account
 
 
+def name_list(
+    listed: Mapping[str, np.ndarray], variables: Sequence[Variable]
+) -> dict[str, np.ndarray]:
+    """Eager mode saved `model.variables()` without their names, and a target network's after."""
+    places = {v.position: _local(v.name, DEFAULT_POLICY) for v in variables}
+    return {
+        places.get(place, f"array {place} of the list"): array
+        for place, array in enumerate(listed.values())
+    }
+
+
+def among(names: Sequence[str], policy: str, variables: Sequence[Variable]) -> dict[str, str]:
+    """For each variable that has one, its name among `names`."""
+    wanted = {_local(variable.name, DEFAULT_POLICY): variable.name for variable in variables}
+    found = _saved_names(names, policy, list(wanted), _automatic_name(variables))
+    return {wanted[local]: name for local, name in found.items()}
+
+
 def _local(name: str, policy: str) -> str:
     """A name without the scopes that RLlib put around the model, which changed between releases."""
-    return name.removeprefix(f"{policy}/").removeprefix("default_model/")
+    return re.sub(r"^(default_model|func)/", "", name.removeprefix(f"{policy}/"))
 
 
 def _automatic_name(variables: Sequence[Variable]) -> re.Pattern[str]:

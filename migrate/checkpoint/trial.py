@@ -1,4 +1,4 @@
-"""How a policy was trained: its trial's params.json, joined with its scenario."""
+"""How a policy was trained: its trial's config, joined with its scenario."""
 
 from __future__ import annotations
 
@@ -8,9 +8,12 @@ from typing import Any
 
 from rnn_migrate.checkpoint.saved import SavedCheckpoint
 from rnn_migrate.errors import MigrateError
+from rnn_migrate.knowledge.checkpoint_algorithms import CONVERTIBLE
+from rnn_migrate.knowledge.checkpoint_formats import ppo_sets_value_sharing
 from rnn_migrate.knowledge.releases import RayVersion
+from rnn_migrate.scenario.record import Framework
 
-ALGORITHMS = ("PPO", "IMPALA", "A3C", "A2C", "PG")
+_DEPRECATED = -1  # Ray's mark for a key that is not set
 # Elsewhere null is a choice: as an activation, it is the linear one.
 _UNSET_AS_NULL = ("conv_filters", "state_shape", "custom_preprocessor", "custom_action_dist")
 
@@ -20,19 +23,24 @@ class Trial:
     algorithm: str
     releases: tuple[RayVersion, ...]  # every Ray that may have written the checkpoint
     params: Mapping[str, Any]  # the trainer's config for this policy; empty if there is none
+    framework: Framework = "tf"
 
     def __post_init__(self) -> None:
-        if self.algorithm not in ALGORITHMS:
-            raise MigrateError(
-                f"its algorithm is {self.algorithm}. Only checkpoints of {', '.join(ALGORITHMS)} "
-                "can be converted"
-            )
+        if self.algorithm not in CONVERTIBLE:
+            raise unsupported(self.algorithm)
 
     @property
     def trained_values(self) -> bool:
         return self.algorithm != "PG" and (
             self.algorithm != "PPO" or bool(self.params.get("use_gae", True))
         )
+
+
+def unsupported(algorithm: str) -> MigrateError:
+    return MigrateError(
+        f"its algorithm is {algorithm}. Only checkpoints of {', '.join(CONVERTIBLE)} "
+        "can be converted"
+    )
 
 
 def listed_policies(saved: SavedCheckpoint) -> dict[str, Any]:
@@ -42,10 +50,12 @@ def listed_policies(saved: SavedCheckpoint) -> dict[str, Any]:
 
 
 def params_for(saved: SavedCheckpoint, policy: str) -> dict[str, Any]:
-    """The trainer's config, with what `multiagent` overrides for one policy."""
+    """The trainer's config, with what `multiagent` overrides and what the policy itself saved."""
     params, entry = dict(saved.params or {}), listed_policies(saved).get(policy)
     if isinstance(entry, list) and len(entry) == 4 and isinstance(entry[3], dict):
         params = merged(params, entry[3])
+    if policy in saved.policies:
+        params = merged(params, saved.policies[policy].config)
     if not isinstance(params.get("model", {}), dict):
         raise MigrateError('its "model" in params.json is not an object')
     return params
@@ -59,17 +69,19 @@ def merged(base: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, A
     return result
 
 
-def model_config(params: Mapping[str, Any], algorithm: str) -> dict[str, Any]:
+def model_config(params: Mapping[str, Any], algorithm: str, ray: RayVersion) -> dict[str, Any]:
     """The old model config that `params` spells out."""
     given = params.get("model", {}).items()
     config = {key: value for key, value in given if value is not None or key not in _UNSET_AS_NULL}
+    config = {key: value for key, value in config.items() if value != _DEPRECATED}
     config.pop("custom_model", None)
     for key in ("custom_options", "custom_model_config"):
         if not isinstance(config.get(key, {}), dict):  # Ray 0.8's mark for "not set"
             del config[key]
     if algorithm == "PPO":  # whose own key overwrote the model's
-        config.pop("vf_share_layers", None)
-        if "vf_share_layers" in params:
+        if ppo_sets_value_sharing(ray):
+            config.pop("vf_share_layers", None)
+        if params.get("vf_share_layers", _DEPRECATED) != _DEPRECATED:
             config["vf_share_layers"] = bool(params["vf_share_layers"])
     return config
 

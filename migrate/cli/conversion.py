@@ -36,12 +36,12 @@ def _creatable(context: click.Context, option: click.Parameter, folder: Path | N
     return folder
 
 
+_PLACES = (
+    ("--old", _TREE, None, "The legacy file or tree."),
+    ("--new", _TREE, None, "The same, migrated."),
+    ("--out", _FOLDER, "DIR", "Write the result here."),
+)
 _OPTIONS = (
-    click.option("--old", type=_TREE, required=True, help="The legacy file or tree."),
-    click.option("--new", type=_TREE, required=True, help="The same, migrated."),
-    click.option(
-        "--out", type=_FOLDER, required=True, metavar="DIR", help="Write the result here."
-    ),
     scenario_option,
     from_ray_option,
     click.option(
@@ -62,10 +62,19 @@ _OPTIONS = (
 )
 
 
-def conversion_options(command: Callable[..., None]) -> Callable[..., None]:
-    for option in reversed(_OPTIONS):
-        command = option(command)
-    return command
+def conversion_options(required: bool) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """`required` is whether the trees and the output must be given."""
+    places = [
+        click.option(name, type=kind, required=required, metavar=metavar, help=text)
+        for name, kind, metavar, text in _PLACES
+    ]
+
+    def add(command: Callable[..., None]) -> Callable[..., None]:
+        for option in reversed((*places, *_OPTIONS)):
+            command = option(command)
+        return command
+
+    return add
 
 
 class Sides:
@@ -115,19 +124,21 @@ class Sides:
 
 
 def write_report(
-    prover: Prover,
+    prover: Prover | None,
     proofs: Sequence[Proof],
     seeds: Sequence[int],
     folder: Path | None,
     sections: Sequence[Section] = (),
 ) -> str | None:
-    if folder is None or not proofs:
+    if folder is None or not (proofs or sections):
         return None
+    from rnn_migrate.proof.records.results import Report
     from rnn_migrate.proof.records.settings import Thoroughness
     from rnn_migrate.proof.verify import report_of
     from rnn_migrate.report.files import write_reports
 
-    report = replace(report_of(prover, proofs, Thoroughness(seeds)), sections=sections)
+    of_models = report_of(prover, proofs, Thoroughness(seeds)) if prover else Report()
+    report = replace(of_models, sections=sections)
     return display_path(write_reports(report, folder).absolute())
 
 

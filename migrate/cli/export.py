@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     default="torch",
     help="A torch ModelV2 (the default), or an RLModule for the new API stack.",
 )
-@conversion_options
+@conversion_options(required=True)
 @click.option("--model", "names", multiple=True, metavar="CLASS", help="Export only this class.")
 def command(
     target: Target,

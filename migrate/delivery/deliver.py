@@ -135,15 +135,15 @@ def _as_it_runs(parcel: Parcel) -> Subject:
     if not parcel.filter_file:
         return parcel.subject
     (scenario,) = parcel.subject.scenarios
-    seen = _as_filtered(parcel.original.setup.observation)
+    seen = as_filtered(parcel.original.setup.observation)
     return replace(parcel.subject, scenarios=(replace(scenario, observation=seen),))
 
 
-def _as_filtered(space: Space) -> Space:
+def as_filtered(space: Space) -> Space:
     """The range that the model really sees, for the proof to draw its observations from."""
     if space.kind == "Box":
         return replace(space, low=-3.0, high=3.0, dtype="float32")
-    return replace(space, children=tuple(map(_as_filtered, space.children)))
+    return replace(space, children=tuple(map(as_filtered, space.children)))
 
 
 def _write(prover: Prover, parcel: Parcel, proof: Proof, job: str, **arguments: Any) -> Any:
@@ -170,22 +170,31 @@ def _entry(parcel: Parcel, proof: Proof, model_class: str, weights: str) -> dict
     return {**entry, "verdict": proof.verdict, "largest_error": proof.largest_error}
 
 
-def _order(
-    parcel: Parcel, target: Literal["torch", "rlmodule"], name: str, folder: Path
-) -> ExportOrder:
+def _order(parcel: Parcel, target: Target, name: str, folder: Path) -> ExportOrder:
     setup = parcel.original.setup
-    words = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", name).lower()
-    policy = "" if parcel.policy_id == DEFAULT_POLICY else f"_{parcel.policy_id}"
-    module = re.sub(r"\W", "_", f"{words}{policy}_{target}")
-    while (folder / f"{module}.py").exists():  # as for the policies "a-b" and "a_b"
-        module += "_"
     lines = [
         f"Ray: {format_version(setup.ray)}",
         f"Observation: {setup.observation}",
         f"Action: {setup.action}",
         f"Options: {json.dumps(dict(setup.config), default=str)}",
     ]
-    settings, has_filter = parcel.behaviour.settings(), bool(parcel.filter_file)
-    return ExportOrder(
-        target, str(folder), module, name, parcel.policy_id, lines, settings, has_filter
-    )
+    has_filter = bool(parcel.filter_file)
+    return export_order(parcel.policy_id, name, target, folder, lines, parcel.behaviour, has_filter)
+
+
+def export_order(
+    policy_id: str,
+    name: str,
+    target: Target,
+    folder: Path,
+    lines: list[str],
+    behaviour: Behaviour,
+    has_filter: bool,
+) -> ExportOrder:
+    words = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", name).lower()
+    policy = "" if policy_id == DEFAULT_POLICY else f"_{policy_id}"
+    module = re.sub(r"\W", "_", f"{words}{policy}_{target}")
+    while (folder / f"{module}.py").exists():  # as for the policies "a-b" and "a_b"
+        module += "_"
+    settings = behaviour.settings()
+    return ExportOrder(target, str(folder), module, name, policy_id, lines, settings, has_filter)

@@ -23,7 +23,7 @@ from ray.rllib.policy.view_requirement import ViewRequirement
 
 @functools.cache
 def _library() -> Library:
-    own = ("export/emitted/layers.py", "export/emitted/recurrence.py")
+    own = (f"export/emitted/{name}.py" for name in ("layers", "recurrence", "q_learning"))
     return Library([*own, "training/emitted/rlmodule_connectors.py"], _IMPORTS)
 
 

@@ -28,8 +28,7 @@ def write(port: Any, **fields: Any) -> dict[str, Any]:
     """Write the module and its weights. Returns notes, and where each variable went."""
     order, model = ExportOrder(**fields), port.model
     printed = print_module(model, port.observation_space, order)
-    order.source.write_text(printed.source, "utf-8")
-    module, members = _run_source(order), printed.network.members
+    module, members = order.run(printed.source), printed.network.members
     twin = _build(module, model, order)
     twin.load_state_dict(
         {key: torch.tensor(array.copy()) for key, array in members.weights.items()}
@@ -52,14 +51,6 @@ def write(port: Any, **fields: Any) -> dict[str, Any]:
         for key, origin in members.origins.items()
     }
     return {"notes": printed.notes, "left_out": left_out, "places": places}
-
-
-def _run_source(order: ExportOrder) -> ModuleType:
-    # Not through `import`, whose caches cannot tell this file from the last one of its name.
-    module = sys.modules[order.module] = ModuleType(order.module)
-    module.__file__ = str(order.source)
-    exec(compile(order.source.read_text("utf-8"), order.source, "exec"), vars(module))
-    return module
 
 
 def _build(module: ModuleType, model: Any, order: ExportOrder) -> Any:

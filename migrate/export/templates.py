@@ -39,11 +39,13 @@ def module_source(
         reads_previous = not network.reads.isdisjoint(_PREVIOUS)
         set_up = set_up_source(order, interface.observation_space, options, reads_previous)
         code = [*_rl_module(network, order, interface), "", "", set_up]
-    return complete(_header(order, notes), "\n".join(code))
+    return complete(header(order, notes), "\n".join(code))
 
 
-def _header(order: ExportOrder, notes: Sequence[str]) -> str:
-    kind = "an RLModule" if order.target == "rlmodule" else "a PyTorch model"
+def header(order: ExportOrder, notes: Sequence[str]) -> str:
+    kind = {"tf": "a Keras model", "torch": "a PyTorch model", "rlmodule": "an RLModule"}[
+        order.target
+    ]
     lines = [
         f'"""{order.name} as {kind}.',
         "",
@@ -57,19 +59,19 @@ def _header(order: ExportOrder, notes: Sequence[str]) -> str:
     return "\n".join(lines)
 
 
-def _block(header: str, body: Iterable[str]) -> list[str]:
-    lines = [header]
+def block(opening: str, body: Iterable[str]) -> list[str]:
+    lines = [opening]
     for line in body:
-        if line or lines[-1] not in ("", header):
+        if line or lines[-1] not in ("", opening):
             lines.append(f"    {line}".rstrip())
     return lines
 
 
-def _class(header: str, *methods: list[str]) -> list[str]:
-    return _block(header, [line for method in methods if method for line in ("", *method)])
+def class_block(opening: str, *methods: list[str]) -> list[str]:
+    return block(opening, [line for method in methods if method for line in ("", *method)])
 
 
-def _layers(network: TorchCode) -> list[str]:
+def layer_lines(network: TorchCode) -> list[str]:
     return [line for group in network.layers for line in ("", *group)]
 
 
@@ -98,13 +100,13 @@ def _model_constructor(network: TorchCode, observation_space: Any) -> list[str]:
     ]
     body = ["nn.Module.__init__(self)", f"super().__init__({arguments})", *views]
     body += ["require_sorted_keys(obs_space)"] if _has_keys(observation_space) else []
-    body += _layers(network)
-    return _block(f"def __init__(self, {arguments}, **kwargs):", body)
+    body += layer_lines(network)
+    return block(f"def __init__(self, {arguments}, **kwargs):", body)
 
 
 def _recurrent_model(network: TorchCode, order: ExportOrder, constructor: list[str]) -> list[str]:
     kept = [f'self._{name} = input_dict["{name}"]' for name in _PREVIOUS if name in network.reads]
-    forward = _block(
+    forward = block(
         "def forward(self, input_dict, state, seq_lens):",
         [*kept, "return super().forward(input_dict, state, seq_lens)"],
     )
@@ -112,13 +114,13 @@ def _recurrent_model(network: TorchCode, order: ExportOrder, constructor: list[s
         f"self._values = {network.values}",
         f"return {network.logits}, [{', '.join(network.state)}]",
     ]
-    return _class(
+    return class_block(
         f"class {order.name}(RecurrentNetwork, nn.Module):",
         constructor,
         forward if kept else [],
-        _block("def forward_rnn(self, inputs, state, seq_lens):", network.statements + results),
-        _block("def get_initial_state(self):", [f"return [{', '.join(_initial_state(network))}]"]),
-        _block("def value_function(self):", ["return self._values.reshape(-1)"]),
+        block("def forward_rnn(self, inputs, state, seq_lens):", network.statements + results),
+        block("def get_initial_state(self):", [f"return [{', '.join(_initial_state(network))}]"]),
+        block("def value_function(self):", ["return self._values.reshape(-1)"]),
     )
 
 
@@ -131,11 +133,11 @@ def _feed_forward_model(
         f"self._values = {network.values}",
         f"return {network.logits}, state",
     ]
-    return _class(
+    return class_block(
         f"class {order.name}(TorchModelV2, nn.Module):",
         constructor,
-        _block("def forward(self, input_dict, state, seq_lens):", body),
-        _block("def value_function(self):", ["return self._values"]),
+        block("def forward(self, input_dict, state, seq_lens):", body),
+        block("def value_function(self):", ["return self._values"]),
     )
 
 
@@ -145,7 +147,7 @@ def _keyed(parts: Sequence[str]) -> str:
 
 def _rl_module(network: TorchCode, order: ExportOrder, interface: Interface) -> list[str]:
     has_state = bool(network.initial_state)
-    setup = _layers(network) or ["pass"]
+    setup = layer_lines(network) or ["pass"]
     if not isinstance(interface.action_space, spaces.Discrete | spaces.Box):
         choose = 'Catalog._get_dist_cls_from_action_space(self.action_space, framework="torch")'
         setup += ["", f"self.action_dist_cls = {choose}"]
@@ -166,15 +168,15 @@ def _rl_module(network: TorchCode, order: ExportOrder, interface: Interface) -> 
         "return outputs",
     ]
     values = "self._forward(batch)[Columns.VF_PREDS] if embeddings is None else embeddings"
-    initial = _block("def get_initial_state(self):", [f"return {_keyed(_initial_state(network))}"])
-    return _class(
+    initial = block("def get_initial_state(self):", [f"return {_keyed(_initial_state(network))}"])
+    return class_block(
         f"class {order.name}(TorchRLModule, ValueFunctionAPI):",
-        _block("def setup(self):", setup),
-        _block(
+        block("def setup(self):", setup),
+        block(
             f"def _forward(self, batch{flag}, **kwargs):",
             [*body, f"return {{{', '.join(outputs)}}}"],
         ),
-        _block("def _forward_train(self, batch, **kwargs):", train),
-        _block("def compute_values(self, batch, embeddings=None):", [f"return {values}"]),
+        block("def _forward_train(self, batch, **kwargs):", train),
+        block("def compute_values(self, batch, embeddings=None):", [f"return {values}"]),
         initial if has_state else [],
     )

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from rnn_migrate.checkpoint.convert import Destination, convert
-from rnn_migrate.checkpoint.readers.old_pickle import read_checkpoint
+from rnn_migrate.checkpoint.readers.read import read_checkpoint
 from rnn_migrate.proof.records.subjects import find_subjects
 from rnn_migrate.scenario.record import Scenario
 from rnn_migrate.scenario.spaces import parse_space

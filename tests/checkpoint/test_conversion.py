@@ -14,7 +14,7 @@ from rnn_migrate.checkpoint import filters
 from rnn_migrate.checkpoint.behaviour import behaviour_of
 from rnn_migrate.checkpoint.choose import choose, keep_only
 from rnn_migrate.checkpoint.convert import Destination, convert
-from rnn_migrate.checkpoint.readers.old_pickle import read_checkpoint
+from rnn_migrate.checkpoint.readers.read import read_checkpoint
 from rnn_migrate.errors import MigrateError
 from rnn_migrate.proof.records.subjects import find_subjects
 from rnn_migrate.runtime.arrays import is_key_of
@@ -246,7 +246,7 @@ def test_todays_filter_scales_observations_as_the_real_old_one_did(legacy_python
     path = DATA / "0.7.7-memory/checkpoint-1"
     command = [legacy_python("0.7.7"), "-c", script, path, json.dumps(observations.tolist())]
     old = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
-    carried = filters.for_today(read_checkpoint(path).policies["default_policy"].filter)
+    carried = filters.for_today(read_checkpoint(path).policies["default_policy"].filter, (0, 7, 7))
     today = MeanStdFilter(np.array([6]), clip=None)
     running = today.running_stats
     running.num_pushes, running.mean_array = carried.count, carried.mean
@@ -266,7 +266,8 @@ def test_the_command_reports_as_json_and_leaves_its_input_alone(tmp_path):
     done = run("case/checkpoint", "--out", "out", "--format", "json", "--report", "report")
     (model,) = json.loads(done.stdout)["models"]
     assert (done.returncode, model["verdict"]) == (0, "equivalent")
-    assert [item["name"] for item in model["unused"]] == ["kl_coeff", "entropy_coeff"]
+    assert [item["name"] for item in model["unused"]] == ["entropy_coeff"]
+    assert model["resumed"] == ["kl_coeff"]
     assert (tmp_path / "report/report.html").is_file()
     assert before == {path: path.read_bytes() for path in case.rglob("*") if path.is_file()}
     for arguments, named in [

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from rnn_migrate.checkpoint.readers.old_pickle import read_checkpoint
+from rnn_migrate.checkpoint.readers.read import read_checkpoint
 from rnn_migrate.errors import MigrateError
 from tests.checkpoint.cases import DATA, REAL
 
@@ -57,18 +57,18 @@ def test_a_trial_folder_a_checkpoint_folder_and_the_metadata_all_lead_to_the_fil
         read_checkpoint(tmp_path)
 
 
-@pytest.mark.parametrize("depth", ["outer", "inner"])
-def test_a_pickle_that_calls_a_function_is_refused_and_not_run(depth, tmp_path):
+def test_a_function_that_a_pickle_calls_is_not_run(tmp_path):
     marker = tmp_path / "ran"
 
     class MakesAFolder:
         def __reduce__(self):
             return os.mkdir, (str(marker),)
 
-    state = {"default_policy": MakesAFolder() if depth == "inner" else np.ones(2)}
-    path = write(tmp_path / "checkpoint-1", state, extra=depth == "outer" and MakesAFolder())
-    with pytest.raises(MigrateError, match=r"mkdir.*Nothing in the file was run"):
-        read_checkpoint(path)
+    (tmp_path / "params.pkl").write_bytes(pickle.dumps({"callbacks": MakesAFolder()}))
+    path = write(tmp_path / "checkpoint-1", {"p": np.ones(2)}, extra=MakesAFolder())
+    assert "mkdir" in read_checkpoint(path).params["callbacks"]
+    with pytest.raises(MigrateError, match="a state of its own making"):
+        read_checkpoint(write(path, {"p": MakesAFolder()}))
     assert not marker.exists()
 
 
@@ -97,7 +97,6 @@ def test_a_cut_or_damaged_file_gives_an_error_and_never_a_traceback(tmp_path):
         (b"some notes", "not a pickle"),
         (pickle.dumps([1, 2]), "not an RLlib checkpoint"),
         (pickle.dumps({"weights": [], "episodes_so_far": 1}), "ES or ARS"),
-        ((DATA / "0.7.7-dqn/checkpoint-1").read_bytes(), "DQN"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -110,9 +109,6 @@ def test_a_foreign_file_is_refused_by_name(content, named, tmp_path):
 @pytest.mark.parametrize(
     ("state", "named"),
     [
-        ({"p": {"fc.weight": np.ones(2)}}, "PyTorch"),
-        ({"p": [np.ones(2)]}, "eager mode"),
-        ({"p": {"p/q_func/kernel": np.ones(2)}}, "DQN"),
         ({"p": {"w": np.array([None])}}, "not an array of numbers"),
         ({"../p": np.ones(2)}, "file name"),
         ({"scripted": None}, "no policy in it has weights"),
@@ -123,9 +119,9 @@ def test_another_kind_of_policy_is_refused_by_name(state, named, tmp_path):
         read_checkpoint(write(tmp_path / "checkpoint-1", state))
 
 
-def test_a_checkpoint_of_current_ray_is_refused_by_name(tmp_path):
-    (tmp_path / "rllib_checkpoint.json").write_text("{}")
-    with pytest.raises(MigrateError, match="Ray 2"):
+def test_a_checkpoint_of_the_new_api_stack_is_refused_by_name(tmp_path):
+    (tmp_path / "class_and_ctor_args.pkl").write_bytes(b"")
+    with pytest.raises(MigrateError, match="new API stack"):
         read_checkpoint(tmp_path)
 
 

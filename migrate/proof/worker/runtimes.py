@@ -165,7 +165,15 @@ class _Registry:
         return self.entries[category, key]
 
 
+class BareRuntime(Runtime):
+    """For jobs that import what they need."""
+
+    def __init__(self) -> None:
+        self.versions = {}
+
+
 RUNTIMES: Dict[str, Callable[[], Runtime]] = {
+    "bare": BareRuntime,
     "real": RealRuntime,
     "embedded": EmbeddedRuntime,
     "tf": lambda: TodaysRuntime(graph=True),

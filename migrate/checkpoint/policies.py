@@ -1,0 +1,138 @@
+"""Converts a checkpoint's policies one by one, and frees the memory of each before it is proven."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from rnn_migrate.checkpoint import filters
+from rnn_migrate.checkpoint.account import Account
+from rnn_migrate.checkpoint.assign import assign
+from rnn_migrate.checkpoint.behaviour import behaviour_of
+from rnn_migrate.checkpoint.declared import with_spaces
+from rnn_migrate.checkpoint.progress import progress_of
+from rnn_migrate.checkpoint.result import PolicyResult
+from rnn_migrate.checkpoint.saved import SavedCheckpoint
+from rnn_migrate.checkpoint.stock import catalog
+from rnn_migrate.checkpoint.stock.deliver import StockDelivery, StockWorkers
+from rnn_migrate.checkpoint.stock.plan import StockPlan
+from rnn_migrate.checkpoint.trial import Trial
+from rnn_migrate.delivery.behaviour import Behaviour
+from rnn_migrate.delivery.deliver import Parcel, Target, deliver
+from rnn_migrate.errors import MigrateError
+from rnn_migrate.knowledge.checkpoint_formats import SAVER
+from rnn_migrate.proof.prover import Prover
+from rnn_migrate.proof.records.subjects import Subject
+from rnn_migrate.runtime.arrays import save_arrays
+from rnn_migrate.runtime.filter_files import save_filter
+from rnn_migrate.scenario.spaces import Space
+from rnn_migrate.weights.variables import Variable
+
+_NO_PARAMS = (
+    "There is no params.json, so every setting that the scenario leaves out is taken to be old "
+    "RLlib's default. Weights do not show an activation, action clipping or a filter."
+)
+
+
+@dataclass
+class Conversion:
+    saved: SavedCheckpoint
+    target: Target
+    folder: Path
+    earlier: list[tuple[str, np.ndarray]] = field(default_factory=list)  # what may be shared
+
+    def of_class(
+        self, policy_id: str, subject: Subject, trial: Trial, prover: Prover
+    ) -> PolicyResult:
+        subject, notes = with_spaces(
+            subject, lambda tried: self._assign(policy_id, prover.describe(tried).variables, trial)
+        )
+        (scenario,) = subject.scenarios
+        assert scenario.observation
+        filter_file = self._carry_filter(policy_id, scenario.observation, trial, notes)
+        original = prover.describe(subject)
+        setup, variables = original.setup, original.variables
+        account = self._assign(policy_id, variables, trial)
+        progress = progress_of(
+            self.saved, self.saved.policies[policy_id], trial, variables, account
+        )
+        weights = self.folder.with_name(f"{policy_id}.legacy.npz")
+        save_arrays(weights, account.arrays.items())
+        self._release(policy_id, account)
+        words = subject.model.words
+        behaviour = self._behaviour(trial, setup.observation, setup.config, words, filter_file)
+        parcel = Parcel(policy_id, subject, original, behaviour, weights, filter_file, progress)
+        result = PolicyResult(policy_id, deliver(prover, parcel, self.target, self.folder), parcel)
+        result.delivery.notes += [*notes, *account.notes, *behaviour.notes]
+        result.settle(variables, account, self.target)
+        return result
+
+    def of_stock(self, policy_id: str, plan: StockPlan, workers: StockWorkers) -> PolicyResult:
+        trial, observation, notes = plan.trial, plan.network.observation, list(plan.notes)
+        filter_file = self._carry_filter(policy_id, observation, trial, notes)
+        variables = catalog.variables_of(plan.network)
+        account = self._assign(policy_id, variables, trial)
+        steps = StockDelivery(plan, self.saved.path, policy_id, self.folder, workers)
+        steps.take(
+            self.saved.policies[policy_id],
+            account,
+            progress_of(self.saved, self.saved.policies[policy_id], trial, variables, account),
+        )
+        self._release(policy_id, account)
+        model = plan.options.model if plan.network.memory else {}
+        behaviour = self._behaviour(trial, observation, model, {"obs_flat"}, filter_file)
+        delivery, comparison = steps.write(self.target, behaviour, filter_file)
+        delivery.notes += [*notes, *account.notes, *behaviour.notes]
+        result = PolicyResult(policy_id, delivery, comparison=comparison)
+        result.settle(variables, account, self.target)
+        return result
+
+    def _assign(self, policy_id: str, variables: Sequence[Variable], trial: Trial) -> Account:
+        policy = self.saved.policies[policy_id]
+        return assign(policy, self.saved.layout, variables, trial, self.earlier)
+
+    def _release(self, policy_id: str, account: Account) -> None:
+        is_flat = isinstance(self.saved.policies.pop(policy_id).weights, np.ndarray)
+        if self.saved.policies and is_flat:
+            self.earlier += account.arrays.items()
+        account.arrays.clear()
+
+    def _behaviour(
+        self,
+        trial: Trial,
+        observation: Space,
+        model: Mapping[str, Any],
+        words: Collection[str],
+        filter_file: str | None,
+    ) -> Behaviour:
+        found = behaviour_of(trial, observation, model, words, self.target, bool(filter_file))
+        if self.saved.params is None and "model" not in trial.params:
+            found.notes.append(_NO_PARAMS)
+        return found
+
+    def _carry_filter(
+        self, policy_id: str, observation: Space, trial: Trial, notes: list[str]
+    ) -> str | None:
+        statistics, release = self.saved.policies[policy_id].filter, trial.releases[-1]
+        wanted = trial.params.get("observation_filter", "NoFilter")
+        if not statistics and wanted != "NoFilter" and self.saved.layout is SAVER:
+            raise MigrateError(
+                f"params.json names the {wanted}, whose statistics tf.train.Saver does not keep. "
+                "Convert Ray's own checkpoint instead"
+            )
+        if not statistics and wanted != "NoFilter" and self.saved.path.is_dir():
+            raise MigrateError(
+                f"its config names the {wanted}, whose statistics this folder does not hold. "
+                "Convert the whole algorithm's checkpoint instead"
+            )
+        if not statistics:
+            return None
+        filters.check_filter(statistics, observation, release, new_stack=self.target == "rlmodule")
+        name = f"{policy_id}.filter.npz"
+        save_filter(filters.for_today(statistics, release), self.folder / name)
+        notes += filters.notes_on(statistics, release)
+        return name

@@ -1,0 +1,1 @@
+"""Source that is copied into converted modules, and never imported."""

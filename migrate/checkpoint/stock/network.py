@@ -1,0 +1,153 @@
+"""One of RLlib's own networks as plain data, from which its source and its weights are made."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from rnn_migrate.scenario.spaces import Space
+
+Pair = tuple[int, int]
+Shape = tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Window:
+    kernel: Pair
+    stride: Pair
+    padding: tuple[Pair, Pair]  # above and below, left and right. A negative one crops.
+    pixels: Pair  # of its output
+
+
+@dataclass(frozen=True)
+class Layer:
+    """A dense layer, or with a `window` a convolution."""
+
+    kernel: str  # the names in the checkpoint
+    bias: str
+    inputs: int  # features, or channels
+    outputs: int
+    activation: str | None = None
+    window: Window | None = None
+    was_convolution: bool = False  # of one pixel by one, which is all that its input had
+
+    @property
+    def width(self) -> int:
+        return self.outputs * math.prod(self.window.pixels if self.window else ())
+
+
+Chain = tuple[Layer, ...]
+
+
+@dataclass(frozen=True)
+class Memory:
+    """The LSTM. TensorFlow 1's cell keeps its state as c and h, the others as h and c."""
+
+    kind: Literal["cell", "keras", "torch"]
+    saved: tuple[str, ...]
+    inputs: int
+    units: int
+    previous_action: Literal["", "raw", "one_hot"] = ""
+    previous_reward: bool = False
+    hard_gates: bool = False
+
+    @property
+    def state(self) -> tuple[str, str]:
+        return ("c", "h") if self.kind == "cell" else ("h", "c")
+
+    @property
+    def shapes(self) -> list[Shape]:
+        inputs, units, gates = self.inputs, self.units, 4 * self.units
+        if self.kind == "torch":
+            return [(gates, inputs), (gates, units), (gates,), (gates,)]
+        if self.kind == "keras":
+            return [(inputs, gates), (units, gates), (gates,)]
+        return [(inputs + units, gates), (gates,)]
+
+
+@dataclass(frozen=True)
+class Network:
+    """inputs -> encoder -> features -> memory -> core -> policy -> logits, and a value branch.
+
+    For DQN, `policy` gives the advantages, and `value`, if there is one, the state's value.
+    """
+
+    is_torch: bool  # and so has its channels first, and its kernels the other way round
+    observation: Space
+    action: Space
+    raw_multi_discrete: bool  # it read one number for each entry, where today's are one-hot
+    encoder: Chain = ()
+    policy: Chain = ()
+    value: Chain = ()
+    value_reads: Literal["inputs", "features", "core"] = "core"
+    memory: Memory | None = None
+    log_std: str | None = None
+    is_q: bool = False
+    dead: Chain = ()  # built, and maybe saved, but used by no output
+    # The names as they were created, and as `variables()` listed them.
+    created: tuple[str, ...] = field(default=(), compare=False)
+    listed: tuple[str, ...] = field(default=(), compare=False)
+    late_value_branch: bool = field(default=False, compare=False)  # built by the loss
+
+    @property
+    def name(self) -> str:
+        kind = "Vision" if self.encoder and self.encoder[0].window else "FullyConnected"
+        return kind + ("LSTM" if self.memory else "QNetwork" if self.is_q else "Network")
+
+    def as_q_network(self, advantage: Chain, value: Chain) -> Network:
+        """DQN takes a whole network's outputs for features, and never asks for its values."""
+        features, dead = self.encoder + self.policy, self.value
+        heads = replace(self, policy=advantage, value=value, value_reads="core")
+        return replace(heads, encoder=features, dead=dead, is_q=True)
+
+    def chains(self) -> Iterator[tuple[str, list[tuple[str, Layer]]]]:
+        """Each part with its layers, under the names that they have in the new model."""
+        head = "advantage" if self.is_q and self.value else "q" if self.is_q else "logits"
+        yield "encoder", _named(self.encoder, "", None)
+        yield "policy", _named(self.policy, f"{head}_", head)
+        yield "value", _named(self.value, "value_", "value")
+
+    def layers(self) -> Iterator[tuple[str, Layer]]:
+        return (pair for _, chain in self.chains() for pair in chain)
+
+    def kernel_shape(self, layer: Layer) -> Shape:
+        pixels = layer.window.kernel if layer.window else (1, 1) if layer.was_convolution else ()
+        if self.is_torch:
+            return layer.outputs, layer.inputs, *pixels
+        return *pixels, layer.inputs, layer.outputs
+
+    def spans(self) -> list[tuple[int, int, bool]]:
+        """Stretches of today's flat observation, and whether the network read each as its index."""
+        found: list[tuple[int, int, bool]] = []
+        for leaf in self.observation.leaves():
+            is_index = self.raw_multi_discrete and leaf.kind == "MultiDiscrete"
+            for size in leaf.sizes if is_index else [encoded_size(leaf)]:
+                start = end = found[-1][1] if found else 0
+                if found and not is_index and not found[-1][2]:
+                    start = found.pop()[0]
+                found.append((start, end + size, is_index))
+        return found
+
+
+def _named(chain: Chain, prefix: str, last: str | None) -> list[tuple[str, Layer]]:
+    named: list[tuple[str, Layer]] = []
+    for layer in chain:
+        number = 1 + sum(bool(other.window) == bool(layer.window) for _, other in named)
+        named.append((f"{prefix}{'conv' if layer.window else 'fc'}_{number}", layer))
+    return [*named[:-1], (last, chain[-1])] if last and chain else named
+
+
+def encoded_size(space: Space) -> int:
+    """With each choice one-hot."""
+    return sum(sum(leaf.sizes) or math.prod(leaf.shape) for leaf in space.leaves())
+
+
+def raw_size(space: Space) -> int:
+    """With each choice as one number."""
+    return sum(len(leaf.sizes) or math.prod(leaf.shape) for leaf in space.leaves())
+
+
+def names_of(*chains: Chain) -> tuple[str, ...]:
+    return tuple(name for chain in chains for layer in chain for name in (layer.kernel, layer.bias))

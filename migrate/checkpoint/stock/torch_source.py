@@ -1,0 +1,160 @@
+"""Prints one of RLlib's own networks as PyTorch statements."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from rnn_migrate.checkpoint.stock.activations import ACTIVATIONS
+from rnn_migrate.checkpoint.stock.network import Layer, Memory, Network, Pair, Window
+from rnn_migrate.export.torch_code import Feed, TorchCode, feed_for
+
+Named = list[tuple[str, Layer]]
+
+
+def torch_code(network: Network, target: str) -> TorchCode:
+    memory, chains = network.memory, dict(network.chains())
+    feed = feed_for(target, has_state=bool(memory))
+    statements = list(_observation(network))
+    features = "features" if network.encoder else "inputs"
+    statements += _run(network, chains["encoder"], "inputs", "features")
+    if memory:
+        statements += _remember(network, memory, feed, features)
+    sources = {"inputs": "inputs", "features": features, "core": "core" if memory else features}
+    logits = _ending(statements, network, chains["policy"], sources["core"], "hidden")
+    if network.log_std:
+        statements.append(f"means = {logits}")
+        logits = "torch.cat([means, self.log_std.expand_as(means)], -1)"
+    values = ""
+    if network.value:
+        values = _ending(
+            statements, network, chains["value"], sources[network.value_reads], "critic"
+        )
+    if network.is_q and values:
+        statements.append(f"advantages = {logits}")
+        statements.append("centred = advantages - advantages.mean(-1, keepdim=True)")
+        logits = f"{values} + centred"
+    if network.is_q:
+        statements.append(f"q_values = {logits}")
+        logits, values = "q_values", "q_values.amax(-1)"
+    reads = {
+        "seq_lens": memory,
+        "prev_actions": memory and memory.previous_action,
+        "prev_rewards": memory and memory.previous_reward,
+    }
+    return TorchCode(
+        list(filter(None, _constructor(network, chains))),
+        statements,
+        logits,
+        values if network.is_q else f"{values}.squeeze(-1)",
+        list(memory.state) if memory else [],
+        [np.zeros(memory.units, np.float32)] * 2 if memory else [],
+        frozenset(name for name, is_read in reads.items() if is_read),
+    )
+
+
+def _constructor(network: Network, chains: dict[str, Named]) -> Iterator[list[str]]:
+    def built(part: str) -> list[str]:
+        return [f"self.{name} = {_layer(layer)}" for name, layer in chains[part]]
+
+    yield built("encoder")
+    if (memory := network.memory) and memory.hard_gates:
+        yield [f"self.lstm = LSTMCell({memory.inputs}, {memory.units}, gate=hard_sigmoid)"]
+    elif memory:
+        yield [f"self.lstm = nn.LSTM({memory.inputs}, {memory.units}, batch_first=True)"]
+        if memory.kind != "torch":
+            yield [
+                "# TensorFlow's LSTM has one bias, so the second stays at zero.",
+                "nn.init.zeros_(self.lstm.bias_hh_l0).requires_grad_(False)",
+            ]
+    size = (network.encoder + network.policy)[-1].outputs if network.log_std else 0
+    yield built("policy") + [f"self.log_std = nn.Parameter(torch.zeros({size}))"] * bool(size)
+    yield built("value")
+
+
+def pair(numbers: Pair) -> str:
+    return str(numbers[0] if numbers[0] == numbers[1] else numbers)
+
+
+def _pads_evenly(window: Window) -> bool:
+    return all(before == after >= 0 for before, after in window.padding)
+
+
+def _layer(layer: Layer) -> str:
+    if not (window := layer.window):
+        return f"nn.Linear({layer.inputs}, {layer.outputs})"
+    arguments = [str(layer.inputs), str(layer.outputs), pair(window.kernel)]
+    arguments += [f"stride={pair(window.stride)}"] if window.stride != (1, 1) else []
+    (above, _), (left, _) = window.padding
+    if _pads_evenly(window) and (above or left):
+        arguments.append(f"padding={pair((above, left))}")
+    return f"nn.Conv2d({', '.join(arguments)})"
+
+
+def _observation(network: Network) -> Iterator[str]:
+    if network.raw_multi_discrete:
+        parts = [
+            f"inputs[..., {start}:{end}]" + ".argmax(-1, keepdim=True)" * is_index
+            for start, end, is_index in network.spans()
+        ]
+        yield "# It learned from each MultiDiscrete as numbers, which today arrive one-hot."
+        yield f"parts = [{', '.join(parts)}]"
+        yield "inputs = torch.cat(parts, -1).float()"
+    if network.encoder and network.encoder[0].window:
+        shape = ", ".join(map(str, network.observation.shape))
+        yield f"images = inputs.reshape(-1, {shape}).permute(0, 3, 1, 2)"
+
+
+def _call(name: str, layer: Layer, x: str) -> str:
+    if layer.window and not _pads_evenly(layer.window):
+        vertical, horizontal = layer.window.padding
+        x = f"F.pad({x}, {(*horizontal, *vertical)})"
+    call = f"self.{name}({x})"
+    return ACTIVATIONS[layer.activation].torch.format(call) if layer.activation else call
+
+
+def _run(network: Network, chain: Named, source: str, result: str) -> Iterator[str]:
+    for index, (name, layer) in enumerate(chain):
+        first = "images" if layer.window else source
+        yield f"{result} = {_call(name, layer, result if index else first)}"
+        if layer.window and not any(later.window for _, later in chain[index + 1 :]):
+            is_reordered = not network.is_torch and layer.window.pixels != (1, 1)
+            pixels = f"{result}.permute(0, 2, 3, 1)" if is_reordered else result
+            flatten = "reshape(*inputs.shape[:2], -1)" if network.memory else "flatten(1)"
+            yield f"{result} = {pixels}.{flatten}"
+
+
+def _ending(statements: list[str], network: Network, chain: Named, source: str, name: str) -> str:
+    """Adds the statements of all but the last layer, and returns the call of that one."""
+    if not chain:
+        return source
+    if chain[-1][1].window:
+        statements += _run(network, chain, source, name)
+        return name
+    statements += _run(network, chain[:-1], source, name)
+    return _call(*chain[-1], name if chain[:-1] else source)
+
+
+def _remember(network: Network, memory: Memory, feed: Feed, features: str) -> Iterator[str]:
+    def previous(column: str) -> str:
+        return f"{feed.previous.format(f'prev_{column}')}.reshape(*inputs.shape[:2], -1).float()"
+
+    parts = [features]
+    if memory.previous_action:
+        yield f"actions = {previous('actions')}"
+        sizes = enumerate(network.action.sizes)
+        one_hot = [f"one_hot(actions[..., {index}], {size})" for index, size in sizes]
+        parts += one_hot if memory.previous_action == "one_hot" else ["actions"]
+    if memory.previous_reward:
+        yield f"rewards = {previous('rewards')}"
+        parts.append("rewards")
+    if parts[1:]:
+        yield f"joined = torch.cat([{', '.join(parts)}], -1)"
+    steps = "joined" if parts[1:] else features
+    yield f"{', '.join(memory.state)} = {feed.state.format(0)}, {feed.state.format(1)}"
+    if memory.hard_gates:
+        yield f"mask = sequence_mask({feed.seq_lens}, inputs.shape[1])"
+        yield f"core, h, c = unroll(self.lstm, {steps}, (h, c), mask)"
+    else:
+        yield f"core, h, c = run_lstm(self.lstm, {steps}, h, c, {feed.seq_lens})"

@@ -1,0 +1,68 @@
+"""Which releases of Ray wrote which kind of checkpoint, and what else a file's marks tell."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from rnn_migrate.knowledge.releases import RayVersion, Releases, format_version
+
+# From Ray 1.0 on, each minor release stands for its patches.
+RELEASES: tuple[RayVersion, ...] = (
+    *((0, minor, patch) for minor, count in ((6, 7), (7, 8), (8, 8)) for patch in range(count)),
+    *((1, minor, 0) for minor in range(14)),
+    *((2, minor, 0) for minor in range(62)),
+)
+_ANY_PATCH = 99
+
+
+@dataclass(frozen=True)
+class Layout:
+    description: str
+    first: RayVersion  # the releases that wrote it
+    last: RayVersion
+
+    def releases(self) -> list[RayVersion]:
+        return [release for release in RELEASES if self.includes(release)]
+
+    def includes(self, release: RayVersion) -> bool:
+        return self.first <= release <= self.last
+
+
+EVALUATOR = Layout('one flat vector under "evaluator"', (0, 6, 0), (0, 7, 1))
+FLAT = Layout('one flat vector under "worker"', (0, 7, 2), (0, 7, 6))
+NAMED = Layout("named weights", (0, 7, 7), (1, 4, _ANY_PATCH))
+LISTED = Layout("a list of weights", (0, 7, 5), (1, 4, _ANY_PATCH))
+WITH_TIMESTEP = Layout("weights beside their step count", (1, 5, 0), (2, 0, _ANY_PATCH))
+FOLDER = Layout("a folder for each policy", (2, 1, 0), (2, RELEASES[-1][1], _ANY_PATCH))
+SAVER = Layout("a tf.train.Saver checkpoint", (0, 6, 0), (0, 8, 7))
+
+# The first release that wrote each key, wherever it has a place for it.
+_MARKS: dict[str, RayVersion] = {
+    "_optimizer_variables": (0, 8, 6),
+    "policy_specs": (1, 6, 0),
+    "no_preprocessor": (1, 10, 0),
+    "current_kl_coeff": (1, 12, 0),
+    "policy_config": (2, 0, 0),
+}
+
+
+def narrowed(releases: Iterable[RayVersion], marks: Iterable[tuple[str, bool]]) -> list[RayVersion]:
+    """Those that agree with whether each key is there. A nightly build may agree with none."""
+    found = list(releases)
+    for key, is_there in marks:
+        found = [release for release in found if (release >= _MARKS[key]) == is_there] or found
+    return found
+
+
+def format_range(releases: Iterable[RayVersion]) -> str:
+    ordered = sorted(releases)
+    first, last = format_version(ordered[0]), format_version(ordered[-1])
+    return first if first == last else f"{first} to {last}"
+
+
+has_modelv1 = Releases(end=(1, 0, 0))
+# PPO's own `vf_share_layers` overwrote the model's, even when it was left unset.
+ppo_sets_value_sharing = Releases(end=(1, 2, 0))
+# A filter adds 1e-6 to the deviation, not 1e-8, and casts its result to the observation's type.
+has_todays_filter = Releases(_MARKS["no_preprocessor"])
