@@ -16,7 +16,7 @@ from rnn_migrate.rules.torch.family import Family, Unconvertible
 from rnn_migrate.rules.torch.rewrite import FamilyRewrite
 from rnn_migrate.rules.torch.stand_ins import use_stand_ins
 
-_EXAMPLE = """\
+EXAMPLE = """\
 from ray.rllib.models.torch.torch_modelv2 import TorchModelV2
 from torch import nn
 
@@ -49,7 +49,7 @@ class Net(TorchRLModule, ValueFunctionAPI):
     "rlmodule-classes",
     "With `--to rlmodule`, a PyTorch ModelV2 becomes a `TorchRLModule`, in place.",
     Stage.NEW_STACK,
-    before=_EXAMPLE,
+    before=EXAMPLE,
     after=_RESULT,
     file="model.py",
     runs_on="models",

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 
 from rnn_migrate.analysis.modelv2 import ModelV2Class
-from rnn_migrate.analysis.source_text import PythonFile, Range
+from rnn_migrate.analysis.source_text import PythonFile
 from rnn_migrate.rules.project.draft import Draft
 from rnn_migrate.rules.torch import layout
 from rnn_migrate.rules.torch.family import Family, is_self, is_super, names_in, parameters
@@ -101,7 +101,7 @@ class Forwards:
         is_pair = isinstance(value, (ast.Tuple, ast.List))
         head = f"self, batch, {'' if is_pair else '*'}"
         if is_pair and _is_bracketed(file, value):
-            self._reopen(file, (start, start + 1), outputs, ["self", "batch"])
+            layout.reopen(self.draft, file, (start, start + 1), outputs, ["self", "batch"])
             self.draft.replace(file, (end - 1, end), ")")
             return
         line = file.text[file.lines(value)[0] : end]
@@ -118,14 +118,7 @@ class Forwards:
         start, end = file.range(use)
         first = [parameters(method)[0].arg] * is_super(use.value)
         in_time = layout.helper(self.draft, file, "forward_in_time")
-        self._reopen(file, (start, file.text.index("(", end) + 1), in_time, first)
-
-    def _reopen(self, file: PythonFile, opening: Range, name: str, first: list[str]) -> None:
-        """Replaces the text up to a bracket with the start of a call, laid out as what follows."""
-        rest = file.text[opening[1] :]
-        gap = rest[: len(rest) - len(rest.lstrip())]
-        arguments = "".join(f"{gap}{each},{'' if gap else ' '}" for each in first)
-        self.draft.replace(file, opening, f"{name}({arguments}")
+        layout.reopen(self.draft, file, (start, file.text.index("(", end) + 1), in_time, first)
 
     def _initial_state(self) -> None:
         for cls, method in self.family.methods("get_initial_state"):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import io
+import textwrap
 import tokenize
 from collections.abc import Sequence
 
@@ -21,14 +22,14 @@ def helper(draft: Draft, file: PythonFile, name: str) -> str:
     return supplied(draft, file, HELPERS, name)
 
 
-def call(head: str, arguments: Sequence[str], indent: int = _METHOD_BODY) -> str:
-    """`head(arguments)`, on as few lines as fit."""
-    joined = ", ".join(arguments)
-    if indent + len(f"{head}({joined})") <= WIDTH:
-        return f"{head}({joined})"
-    if indent + 4 + len(joined) <= WIDTH:
-        return f"{head}(\n    {joined}\n)"
-    return f"{head}(\n" + "".join(f"    {argument},\n" for argument in arguments) + ")"
+def call(head: str, items: Sequence[str], indent: int = _METHOD_BODY, brackets: str = "()") -> str:
+    """`head(items)`, on as few lines as fit."""
+    joined, (left, right) = ", ".join(items), brackets
+    if "\n" not in joined and indent + len(f"{head}({joined})") <= WIDTH:
+        return f"{head}{left}{joined}{right}"
+    is_short = "\n" not in joined and indent + 4 + len(joined) <= WIDTH
+    lines = joined if is_short else ",\n".join(items) + ","
+    return f"{head}{left}\n{textwrap.indent(lines, '    ')}\n{right}"
 
 
 def assignments(pairs: Sequence[tuple[str, str]]) -> list[str]:
@@ -66,6 +67,14 @@ def rename(
     else:
         start = file.text.index(node.name, start + len("def"))
         draft.replace(file, (start, start + len(node.name)), name)
+
+
+def reopen(draft: Draft, file: PythonFile, opening: Range, name: str, first: list[str]) -> None:
+    """Replaces the text up to a bracket with the start of a call, laid out as what follows."""
+    rest = file.text[opening[1] :]
+    gap = rest[: len(rest) - len(rest.lstrip())]
+    arguments = "".join(f"{gap}{each},{'' if gap else ' '}" for each in first)
+    draft.replace(file, opening, f"{name}({arguments}")
 
 
 def has_block(file: PythonFile, method: ast.FunctionDef) -> bool:

@@ -1,0 +1,126 @@
+"""After the configs have moved: registrations go, and what still needs the old stack is listed."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Iterator
+
+from rnn_migrate.analysis.project_view import Definition
+from rnn_migrate.analysis.source_text import PythonFile
+from rnn_migrate.rules.project.draft import Draft
+from rnn_migrate.rules.project.supplying import is_supplied
+from rnn_migrate.rules.registry import Stage, fixer
+from rnn_migrate.rules.torch import codes, layout
+from rnn_migrate.rules.torch.classes import EXAMPLE
+from rnn_migrate.rules.torch.configs.naming import (
+    ClassKey,
+    classes_named,
+    custom_models,
+    registrations,
+)
+
+_ACTING = ("compute_single_action", "compute_action")
+_ACTING_KEYWORDS = {"observation", "state", "prev_action", "prev_reward", "policy_id", "explore"}
+_POLICY_CALLS = (
+    *_ACTING,
+    *("compute_actions", "get_policy", "foreach_policy", "foreach_policy_to_train", "add_policy"),
+    *("export_policy_model", "export_policy_checkpoint", "get_model_v2"),
+    *("with_updates", "build_policy_class", "build_torch_policy"),
+)
+
+
+@fixer(
+    "rlmodule-project-leftovers",
+    "With `--to rlmodule`, registrations go, plain acting loops call the module, and other uses "
+    "of policies are listed.",
+    Stage.NEW_STACK,
+    before="from ray.rllib.algorithms.ppo import PPOConfig\n"
+    f"from ray.rllib.models import ModelCatalog\n{EXAMPLE}\n\n\n"
+    'ModelCatalog.register_custom_model("net", Net)\n'
+    'algorithm = PPOConfig().training(model={"custom_model": "net"}).build()\n'
+    "action = algorithm.compute_single_action([0.5])",
+    after="action = compute_action(algorithm, [0.5])",
+    runs_on="any RLlib",
+    to_rlmodule=True,
+)
+def finish(draft: Draft) -> None:
+    converted = {(o.model.path, o.model.name): o.module for o in draft.outcomes if o.module}
+    if not converted:
+        return
+    needed = set(_still_named(draft, {*converted}))
+    for file, call, _, classes in registrations(draft):
+        is_statement = isinstance(file.parent[call], ast.Expr)
+        if classes and classes <= converted.keys() - needed and is_statement:
+            draft.remove(file, file.statement(call))
+    in_place = {key for key, module in converted.items() if module.source is None}
+    files = [file for file in draft.python_files() if not is_supplied(file)]
+    # A filter's statistics live in the env runners, out of the helper's reach.
+    can_act = not needed and not any("RestoredFilter" in file.reads for file in files)
+    for file in files:
+        done = set(_rewrite_acting(draft, file)) if can_act else set()
+        for call in (call for call in file.nodes(ast.Call) if call not in done):
+            if problem := _problem(draft, file, call, in_place):
+                draft.report(file, call, codes.OLD_STACK_CALL, problem)
+
+
+def _still_named(draft: Draft, converted: set[ClassKey]) -> Iterator[ClassKey]:
+    message = "this `custom_model` needs an `RLModuleSpec` in its place"
+    for file in draft.python_files("custom_model"):
+        for value in custom_models(file):
+            is_unset = isinstance(value, ast.Constant) and value.value is None
+            named = classes_named(draft, file, value)
+            if found := set() if is_unset else named & converted if named else converted:
+                draft.report(file, value, codes.OLD_STACK_CONFIG, message)
+                yield from found
+    for source in draft.other_files(".yaml", ".yml", ".json"):
+        for match in re.finditer(r"""\bcustom_model"?\s*:\s*["']?([\w.-]+)""", source.text):
+            for _, _, name, classes in registrations(draft):
+                if name == match[1] and classes & converted and source.path.name != "params.json":
+                    draft.report(source, match.span(), codes.OLD_STACK_CONFIG, message)
+                    yield from classes
+
+
+def _problem(draft: Draft, file: PythonFile, call: ast.Call, in_place: set[ClassKey]) -> str | None:
+    meant = draft.resolve(file, call.func)
+    if isinstance(meant, Definition):
+        is_model = (meant.file.path, getattr(meant.node, "name", "")) in in_place
+        return f"`{file.code(call.func)}` is now built by an `RLModuleSpec`" if is_model else None
+    name = getattr(call.func, "attr", getattr(call.func, "id", ""))
+    is_own = file.code(call.func) == f"self.{name}"
+    if (name in _POLICY_CALLS and not is_own) or f"{meant}".endswith(".Policy.from_checkpoint"):
+        return f"`{name}` needs a policy, and the new stack has none"
+    return None
+
+
+def _rewrite_acting(draft: Draft, file: PythonFile) -> Iterator[ast.Call]:
+    for call in file.nodes(ast.Call):
+        if not isinstance(method := call.func, ast.Attribute):
+            continue
+        if method.attr in _ACTING and _is_new_algorithm(draft, file, method.value):
+            if len(call.args) <= 2 and {word.arg for word in call.keywords} <= _ACTING_KEYWORDS:
+                helper = layout.helper(draft, file, "compute_action")
+                opening = file.range(call)[0], file.text.index("(", file.range(method)[1]) + 1
+                layout.reopen(draft, file, opening, helper, [file.code(method.value)])
+                yield call
+        elif method.attr == "get_initial_state":
+            policy = method.value
+            policy = policy.value if isinstance(policy, ast.Attribute) and policy.attr == "model" else policy
+            getter = getattr(policy, "func", None)
+            if isinstance(policy, ast.Call) and isinstance(getter, ast.Attribute):
+                if getter.attr == "get_policy" and _is_new_algorithm(draft, file, getter.value):
+                    arguments = map(file.code, (getter.value, *policy.args, *policy.keywords))
+                    helper = layout.helper(draft, file, "initial_state")
+                    draft.replace(file, call, f"{helper}({', '.join(arguments)})")
+                    yield policy
+
+
+def _is_new_algorithm(draft: Draft, file: PythonFile, node: ast.expr) -> bool:
+    """Whether it is built here, in a file whose every config is on the new stack."""
+    made = draft.resolve(file, node)
+    if not isinstance(made, Definition) or not isinstance(made.node, ast.Call):
+        return False
+    is_built = getattr(made.node.func, "attr", "") in ("build", "build_algo")
+    is_built = is_built or any(word.arg == "config" for word in made.node.keywords)
+    text = made.file.text
+    return is_built and "rl_module_spec" in text and "enable_rl_module_and_learner" not in text

@@ -1,0 +1,200 @@
+"""What one config needs in order to do on the new API stack what it did on the old."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from rnn_migrate.analysis.configs import dict_items
+from rnn_migrate.analysis.inventory import NewModule, Outcome
+from rnn_migrate.analysis.source_text import PythonFile
+from rnn_migrate.knowledge import modelv2_names as known
+from rnn_migrate.rules.project.draft import Draft
+from rnn_migrate.rules.project.supplying import supplied
+from rnn_migrate.rules.torch import layout
+from rnn_migrate.rules.torch.configs.naming import classes_named, constant, spelled
+
+_SPEC = "ray.rllib.core.rl_module.RLModuleSpec"
+_CONNECTORS = "rlmodule_connectors"
+_SCHEDULED = ("lr", "entropy_coeff")
+# Settings that only the old stack reads, with the values that did nothing there.
+_OLD_STACK_ONLY = {
+    "exploration_config": ({}, {"type": "StochasticSampling"}),
+    "preprocessor_pref": ("deepmind", "rllib"),
+    "_disable_preprocessor_api": (False,),
+    "_disable_action_flattening": (False,),
+    "observation_fn": (None,),
+    "sample_collector": (),
+    "input_": ("sampler",),
+    "input": ("sampler",),
+}
+KEYS = (
+    *("model", "framework", "observation_filter", "clip_rewards", "num_gpus", "policies"),
+    *(key + suffix for key in _SCHEDULED for suffix in ("", "_schedule")),
+    *known.STACK_SWITCHES,
+    *_OLD_STACK_ONLY,
+)
+
+Stated = Mapping[str, Sequence[ast.expr]]  # every value that a config may give each key
+
+
+class StaysOld(Exception):
+    """Why a config cannot be moved."""
+
+
+@dataclass
+class Move:
+    removed: list[str]
+    added: dict[str, str] = field(default_factory=dict)  # code, by the name of its keyword
+
+
+def planned_move(draft: Draft, file: PythonFile, algorithm: str, stated: Stated) -> Move | None:
+    """None for a config whose model has not become an RLModule."""
+    displays = [_display(file, value) for value in stated.get("model", ())]
+    entries = [dict(dict_items(display)) for display in displays if display]
+    named = [classes_named(draft, file, e["custom_model"]) for e in entries if "custom_model" in e]
+    outcomes = [
+        outcome
+        for outcome in draft.outcomes
+        if outcome.module and any((outcome.model.path, outcome.model.name) in n for n in named)
+    ]
+    if not outcomes:
+        return None
+    if len(displays) > 1 or len(named[0]) > 1:
+        raise StaysOld("its model depends on the run")
+    if algorithm not in known.VALUE_ALGORITHMS:
+        raise StaysOld(f"{algorithm} needs more of an RLModule than logits and values")
+    assert displays[0]
+    return _Planner(draft, file, stated, outcomes[0], displays[0]).move()
+
+
+def _display(file: PythonFile, value: ast.expr) -> ast.expr | None:
+    """The dict that is written there, or in a variable that nothing else uses."""
+    if isinstance(value, ast.Name) and file.uses(value.id, value) == [value]:
+        bindings = file.lookup(value.id, value)
+        value = (bindings[0].value if len(bindings) == 1 else None) or value
+    return value if any(dict_items(value)) else None
+
+
+class _Planner:
+    def __init__(
+        self, draft: Draft, file: PythonFile, stated: Stated, outcome: Outcome, display: ast.expr
+    ) -> None:
+        assert outcome.module
+        self.draft, self.file, self.stated, self.outcome = draft, file, stated, outcome
+        self.module: NewModule = outcome.module
+        self.display, self.model = display, dict(dict_items(display))
+
+    def move(self) -> Move:
+        self._check()
+        filters = self._setting("observation_filter", "NoFilter") != "NoFilter"
+        name, reads_previous = self._class()
+        move = Move(["model", "framework", "observation_filter", *known.STACK_SWITCHES])
+        move.removed += _OLD_STACK_ONLY
+        for key in _SCHEDULED:
+            for schedule in self.stated.get(f"{key}_schedule", ()):
+                move.removed.append(f"{key}_schedule")
+                if constant(self.draft, self.file, schedule) is not None:
+                    move.removed.append(key)
+                    move.added[key] = self.file.code(schedule)
+        for gpus in self.stated.get("num_gpus", ()):
+            move.removed.append("num_gpus")
+            if constant(self.draft, self.file, gpus):
+                move.added["num_gpus_per_learner"] = self.file.code(gpus)
+        is_preprocessed = filters or self.module.source is not None
+        move.added["rl_module_spec"] = self._spec(name, is_preprocessed)
+        self._add_connectors(move, is_preprocessed, filters, reads_previous)
+        return move
+
+    def _setting(self, key: str, default: object) -> object:
+        return next((constant(self.draft, self.file, v) for v in self.stated.get(key, ())), default)
+
+    def _option(self, key: str) -> object:
+        return constant(self.draft, self.file, self.model[key]) if key in self.model else None
+
+    def _check(self) -> None:
+        for key, values in self.stated.items():
+            if len(values) > 1 and key not in (*known.STACK_SWITCHES, "framework"):
+                raise StaysOld(f"it sets `{key}` more than once")
+        for key, harmless in _OLD_STACK_ONLY.items():
+            if key in self.stated and self._setting(key, None) not in harmless:
+                raise StaysOld(f"the new stack has no `{key}`")
+        if self._setting("observation_filter", "NoFilter") not in ("NoFilter", "MeanStdFilter"):
+            raise StaysOld("its `observation_filter` is not one that a connector stands in for")
+        if self._setting("clip_rewards", None) is ...:
+            raise StaysOld("its `clip_rewards` depends on the run")
+        for policies in self.stated.get("policies", ()):
+            if not isinstance(constant(self.draft, self.file, policies), (set, list, tuple)):
+                raise StaysOld("each of its policies needs a spec, in a `MultiRLModuleSpec`")
+        for key in known.WRAPPING_KEYS:
+            if self._option(key):
+                raise StaysOld(f"the new stack has no `{key}`")
+        items = getattr(self.display, "keys", None) or getattr(self.display, "keywords", ())
+        calls = (node for node in ast.walk(self.display) if isinstance(node, ast.Call))
+        if len(items) != len(self.model) or getattr(self.display, "args", ()):
+            raise StaysOld("its model config takes entries from elsewhere")
+        if any(self.draft.name(self.file, call.func).startswith("ray.tune") for call in calls):
+            raise StaysOld("Tune does not search inside an `RLModuleSpec`")
+        is_early = self.file.scope(self.display) is self.file.tree
+        if self.module.path == self.file.path and is_early:
+            classes = (c for c in self.file.nodes(ast.ClassDef) if c.name == self.module.name)
+            if any(cls.lineno > self.display.lineno for cls in classes):
+                raise StaysOld("it stands above the class")
+
+    def _class(self) -> tuple[str, bool]:
+        """Its name, and whether it reads the previous action or reward."""
+        if (built_for := self.module.built_for) is not None:
+            for key in self.model.keys() - {"custom_model", "max_seq_len"}:
+                if self._option(key) != built_for.get(key, known.MODEL_DEFAULTS.get(key)):
+                    raise StaysOld(f"`{self.module.name}` was exported for another `{key}`")
+        elif uses_lstm := self._option("use_lstm"):
+            if uses_lstm is ... or not self.outcome.lstm_class:
+                raise StaysOld("no one class stands for its `use_lstm`")
+            keys = ("lstm_use_prev_action", "lstm_use_prev_reward")
+            is_read = self.module.reads_previous_step or any(map(self._option, keys))
+            return self.outcome.lstm_class, is_read
+        return self.module.name, self.module.reads_previous_step
+
+    def _spec(self, name: str, is_preprocessed: bool) -> str:
+        file, is_exported = self.file, self.module.source is not None
+        options = {
+            key: _dedented(file, value)
+            for key, value in self.model.items()
+            if key != "custom_model" and (not is_exported or key == "max_seq_len")
+        }
+        if is_exported:
+            options.setdefault("max_seq_len", str(known.MODEL_DEFAULTS["max_seq_len"]))
+        if is_preprocessed:
+            options["preprocessed_by_connector"] = "True"
+        if not isinstance(file.parent[self.display], (ast.Dict, ast.keyword)):
+            if self.display not in self.stated["model"]:
+                self.draft.remove(file, file.statement(self.display))
+        arguments = [spelled(self.draft, file, self.module.path, name)]
+        if options:
+            entries = [f'"{key}": {code}' for key, code in options.items()]
+            arguments.append(layout.call("model_config=", entries, layout.WIDTH // 5, "{}"))
+        return layout.call(self.draft.imported(file, _SPEC), arguments, layout.WIDTH // 3)
+
+    def _add_connectors(
+        self, move: Move, is_preprocessed: bool, filters: bool, reads_previous: bool
+    ) -> None:
+        def connector(name: str, arguments: str = "") -> str:
+            return f"{supplied(self.draft, self.file, _CONNECTORS, name)}({arguments})"
+
+        acting = [f"{layout.helper(self.draft, self.file, 'Preprocess')}()"] if is_preprocessed else []
+        if filters:
+            acting = [connector("RestoredFilter", f"[{acting[0]}]")]
+        learning = []
+        if reads_previous:
+            acting.append(connector("AddPreviousStep"))
+            learning.append(connector("AddPreviousStep", "for_learner=True"))
+        if limit := self._setting("clip_rewards", None):
+            learning.append(connector("ClipRewards", f"limit={limit}"))
+        for key, steps in (("env_to_module_connector", acting), ("learner_connector", learning)):
+            if steps:
+                move.added[key] = f"lambda *_: [{', '.join(steps)}]"
+
+
+def _dedented(file: PythonFile, node: ast.expr) -> str:
+    return file.code(node).replace("\r", "").replace("\n" + file.indent(node), "\n")
