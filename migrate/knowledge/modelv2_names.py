@@ -162,11 +162,11 @@ def todays_name(name: str, ray: RayVersion | None = None) -> str | None:
 
 # What Ray 2.9's `AlgorithmConfig` methods took and today's refuse, beyond an old trainer's keys.
 RENAMED_STEPS = {"rollouts": "env_runners", "exploration": "env_runners"}
-RENAMED_KEYWORDS = {"validate_workers_after_construction": "validate_env_runners_after_construction"}
+RENAMED_KEYWORDS = {
+    "validate_workers_after_construction": "validate_env_runners_after_construction"
+}
 STACK_SWITCHES = (
     *("enable_rl_module_and_learner", "enable_env_runner_and_connector_v2"),
     *("_enable_new_api_stack", "_enable_rl_module_api", "_enable_learner_api"),
 )
 IDLE_KEYWORDS = ("always_attach_evaluation_results", "auto_wrap_old_gym_envs", "enable_connectors")
-
-

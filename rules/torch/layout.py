@@ -59,22 +59,26 @@ def header(file: PythonFile, method: ast.FunctionDef) -> Range:
 
 
 def rename(
-    draft: Draft, file: PythonFile, node: ast.FunctionDef | ast.Attribute, name: str
+    draft: Draft, file: PythonFile, node: ast.FunctionDef | ast.Attribute | ast.keyword, name: str
 ) -> None:
     start, end = file.range(node)
     if isinstance(node, ast.Attribute):
-        draft.replace(file, (end - len(node.attr), end), name)
+        start = end - len(node.attr)
+    elif isinstance(node, ast.keyword):
+        end = start + len(node.arg or "")
     else:
         start = file.text.index(node.name, start + len("def"))
-        draft.replace(file, (start, start + len(node.name)), name)
+        end = start + len(node.name)
+    draft.replace(file, (start, end), name)
 
 
 def reopen(draft: Draft, file: PythonFile, opening: Range, name: str, first: list[str]) -> None:
     """Replaces the text up to a bracket with the start of a call, laid out as what follows."""
     rest = file.text[opening[1] :]
     gap = rest[: len(rest) - len(rest.lstrip())]
-    arguments = "".join(f"{gap}{each},{'' if gap else ' '}" for each in first)
-    draft.replace(file, opening, f"{name}({arguments}")
+    is_column = bool(gap) and rest[len(gap) :].partition("\n")[0].rstrip().endswith(",")
+    arguments = "".join(f"{each},{gap if is_column else ' '}" for each in first)
+    draft.replace(file, (opening[0], opening[1] + len(gap)), f"{name}({gap}{arguments}")
 
 
 def has_block(file: PythonFile, method: ast.FunctionDef) -> bool:

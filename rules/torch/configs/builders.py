@@ -38,7 +38,9 @@ def method_of(call: ast.Call) -> str:
 def builders(draft: Draft) -> Iterator[Builder]:
     for file in draft.python_files("Config", "get_default_config"):
         for call in file.nodes(ast.Call):
-            owner = re.sub(r"(Config|\.get_default_config)$", "", name := draft.name(file, call.func))
+            owner = re.sub(
+                r"(Config|\.get_default_config)$", "", name := draft.name(file, call.func)
+            )
             if owner != name and (algorithm := algorithm_of_class(owner)):
                 yield _followed(file, call, algorithm)
 
@@ -79,7 +81,11 @@ def key_of(store: ast.expr) -> str:
 def add_step(draft: Draft, builder: Builder, step: str, after: ast.Call | None = None) -> None:
     """On a line of its own where the chain has one for each step."""
     file, before = builder.file, after or builder.start
-    gap = _gap(file, after) if after else next(filter(None, (_gap(file, s) for s in builder.chain)), "")
+    gap = (
+        _gap(file, after)
+        if after
+        else next(filter(None, (_gap(file, s) for s in builder.chain)), "")
+    )
     indent = gap.rpartition("\n")[2] if gap else file.indent(before)
     end = file.range(before)[1]
     draft.replace(file, (end, end), f"{gap}." + step.replace("\n", f"\n{indent}"))
@@ -91,7 +97,8 @@ def remove_keywords(
     """The step goes too, if nothing is left of it."""
     if step.args or any(word not in gone for word in step.keywords):
         items = [file.range(item) for item in (*step.args, *step.keywords)]
-        remove_items(draft, file, items, [file.range(word) for word in gone])
+        for place in item_removals(items, [file.range(word) for word in gone]):
+            draft.replace(file, place, "")
     else:
         remove_step(draft, file, step, goes_on)
 
@@ -109,14 +116,14 @@ def remove_step(draft: Draft, file: PythonFile, step: ast.Call, goes_on: bool = 
         draft.replace(file, (start, file.range(step)[1]), "")
 
 
-def remove_items(draft: Draft, file: PythonFile, items: list[Range], gone: list[Range]) -> None:
-    """Of a list with commas, of which something stays."""
+def item_removals(items: list[Range], gone: list[Range]) -> Iterator[Range]:
+    """From a list with commas, of which something stays."""
     last = max(item for item in items if item not in gone)
     for item, following in itertools.pairwise(items):
         if item in gone and item < last:
-            draft.replace(file, (item[0], following[0]), "")
+            yield item[0], following[0]
     if last != items[-1]:
-        draft.replace(file, (last[1], items[-1][1]), "")
+        yield last[1], items[-1][1]
 
 
 def _receiver(step: ast.Call) -> ast.expr:

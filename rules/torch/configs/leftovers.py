@@ -105,7 +105,11 @@ def _rewrite_acting(draft: Draft, file: PythonFile) -> Iterator[ast.Call]:
                 yield call
         elif method.attr == "get_initial_state":
             policy = method.value
-            policy = policy.value if isinstance(policy, ast.Attribute) and policy.attr == "model" else policy
+            policy = (
+                policy.value
+                if isinstance(policy, ast.Attribute) and policy.attr == "model"
+                else policy
+            )
             getter = getattr(policy, "func", None)
             if isinstance(policy, ast.Call) and isinstance(getter, ast.Attribute):
                 if getter.attr == "get_policy" and _is_new_algorithm(draft, file, getter.value):

@@ -64,8 +64,10 @@ def _edit_builder(draft: Draft, builder: Builder, move: Move) -> None:
             remove_step(draft, builder.file, step)
         elif gone:
             remove_keywords(draft, builder.file, step, gone, goes_on=step is model)
+    for word in builder.keywords(*move.renamed):
+        layout.rename(draft, builder.file, word, move.renamed[str(word.arg)])
     steps = defaultdict(list)
     for key, code in move.added.items():
-        steps[_STEPS.get(key, "training")].append(f"{key}={code}")
+        steps[_STEPS[key]].append(f"{key}={code}")
     for method, arguments in steps.items():
         add_step(draft, builder, layout.call(method, arguments), after=model)

@@ -13,10 +13,12 @@ from rnn_migrate.knowledge import modelv2_names as known
 from rnn_migrate.rules.project.draft import Draft
 from rnn_migrate.rules.project.supplying import supplied
 from rnn_migrate.rules.torch import layout
+from rnn_migrate.rules.torch.configs.builders import item_removals
 from rnn_migrate.rules.torch.configs.naming import classes_named, constant, spelled
 
 _SPEC = "ray.rllib.core.rl_module.RLModuleSpec"
 _CONNECTORS = "rlmodule_connectors"
+_FLAG = "preprocessed_by_connector"
 _SCHEDULED = ("lr", "entropy_coeff")
 # Settings that only the old stack reads, with the values that did nothing there.
 _OLD_STACK_ONLY = {
@@ -46,6 +48,7 @@ class StaysOld(Exception):
 @dataclass
 class Move:
     removed: list[str]
+    renamed: dict[str, str] = field(default_factory=dict)
     added: dict[str, str] = field(default_factory=dict)  # code, by the name of its keyword
 
 
@@ -94,10 +97,9 @@ class _Planner:
         move.removed += _OLD_STACK_ONLY
         for key in _SCHEDULED:
             for schedule in self.stated.get(f"{key}_schedule", ()):
-                move.removed.append(f"{key}_schedule")
                 if constant(self.draft, self.file, schedule) is not None:
                     move.removed.append(key)
-                    move.added[key] = self.file.code(schedule)
+                    move.renamed[f"{key}_schedule"] = key
         for gpus in self.stated.get("num_gpus", ()):
             move.removed.append("num_gpus")
             if constant(self.draft, self.file, gpus):
@@ -157,24 +159,32 @@ class _Planner:
         return self.module.name, self.module.reads_previous_step
 
     def _spec(self, name: str, is_preprocessed: bool) -> str:
-        file, is_exported = self.file, self.module.source is not None
-        options = {
-            key: _dedented(file, value)
-            for key, value in self.model.items()
-            if key != "custom_model" and (not is_exported or key == "max_seq_len")
-        }
-        if is_exported:
-            options.setdefault("max_seq_len", str(known.MODEL_DEFAULTS["max_seq_len"]))
-        if is_preprocessed:
-            options["preprocessed_by_connector"] = "True"
-        if not isinstance(file.parent[self.display], (ast.Dict, ast.keyword)):
-            if self.display not in self.stated["model"]:
-                self.draft.remove(file, file.statement(self.display))
+        file = self.file
+        if self.display not in self.stated["model"]:
+            self.draft.remove(file, file.statement(self.display))
         arguments = [spelled(self.draft, file, self.module.path, name)]
-        if options:
-            entries = [f'"{key}": {code}' for key, code in options.items()]
-            arguments.append(layout.call("model_config=", entries, layout.WIDTH // 5, "{}"))
+        if self.module.source is not None:  # Its other options are built in.
+            given = self.model.get("max_seq_len")
+            steps = file.code(given) if given else known.MODEL_DEFAULTS["max_seq_len"]
+            arguments.append(f'model_config={{"max_seq_len": {steps}, "{_FLAG}": True}}')
+        elif is_preprocessed or len(self.model) > 1:
+            arguments.append(f"model_config={self._options(is_preprocessed)}")
         return layout.call(self.draft.imported(file, _SPEC), arguments, layout.WIDTH // 3)
+
+    def _options(self, is_preprocessed: bool) -> str:
+        """The model config as the user wrote it, comments included, without `custom_model`."""
+        file, display = self.file, self.display
+        keys = getattr(display, "keys", None) or getattr(display, "keywords", [])
+        values = self.model.values()
+        items = [(file.range(k)[0], file.range(v)[1]) for k, v in zip(keys, values, strict=True)]
+        entry = items[list(self.model).index("custom_model")]
+        flag = f'"{_FLAG}": True' if isinstance(display, ast.Dict) else f"{_FLAG}=True"
+        (start, end), text = (
+            (entry, flag) if is_preprocessed else (*item_removals(items, [entry]), "")
+        )
+        first, last = file.range(display)
+        code = file.text[first:start] + text + file.text[end:last]
+        return code.replace("\r", "").replace("\n" + file.indent(display), "\n")
 
     def _add_connectors(
         self, move: Move, is_preprocessed: bool, filters: bool, reads_previous: bool
@@ -182,7 +192,9 @@ class _Planner:
         def connector(name: str, arguments: str = "") -> str:
             return f"{supplied(self.draft, self.file, _CONNECTORS, name)}({arguments})"
 
-        acting = [f"{layout.helper(self.draft, self.file, 'Preprocess')}()"] if is_preprocessed else []
+        acting = (
+            [f"{layout.helper(self.draft, self.file, 'Preprocess')}()"] if is_preprocessed else []
+        )
         if filters:
             acting = [connector("RestoredFilter", f"[{acting[0]}]")]
         learning = []
@@ -194,7 +206,3 @@ class _Planner:
         for key, steps in (("env_to_module_connector", acting), ("learner_connector", learning)):
             if steps:
                 move.added[key] = f"lambda *_: [{', '.join(steps)}]"
-
-
-def _dedented(file: PythonFile, node: ast.expr) -> str:
-    return file.code(node).replace("\r", "").replace("\n" + file.indent(node), "\n")

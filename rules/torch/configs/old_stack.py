@@ -73,12 +73,12 @@ def _mend_step(draft: Draft, builder: Builder, step: ast.Call) -> None:
     if isinstance(step.func, ast.Attribute) and method_of(step) in known.RENAMED_STEPS:
         layout.rename(draft, file, step.func, known.RENAMED_STEPS[method_of(step)])
     for word in (word for word in step.keywords if word.arg and word not in gone):
-        old, start = str(word.arg), file.range(word)[0]
+        old = str(word.arg)
         row = fate(old, NEWEST_TARGET)
         if isinstance(row, Lost):
             draft.report(file, word, codes.OLD_CONFIG, f"`{old}`: {row.advice}")
         elif (new := _new_name(old)) and method_of(step) not in _STILL_TAKEN_BY:
-            draft.replace(file, (start, start + len(old)), new)
+            layout.rename(draft, file, word, new)
 
 
 def _new_name(key: str) -> str | None:

@@ -1,0 +1,61 @@
+"""PyTorch ModelV2 projects, as text and as golden cases: python -m tests.rlmodule.helpers"""
+
+import shutil
+import textwrap
+
+from rnn_migrate.scenario.load import load_scenarios
+from tests.rewrite.helpers import GOLDEN, migrate_folder, write_files
+
+CASES = GOLDEN / "rlmodule"
+HEADER = """\
+import torch
+from ray.rllib.models.torch.torch_modelv2 import TorchModelV2
+from torch import nn
+"""
+
+
+def model_source(init="", forward="", extra="", imports="", bases="TorchModelV2, nn.Module"):
+    def block(text, depth):
+        return textwrap.indent(textwrap.dedent(text).strip("\n"), "    " * depth)
+
+    return f"""\
+{HEADER}{imports}
+
+
+class Net({bases}):
+    def __init__(self, obs_space, action_space, num_outputs, model_config, name):
+        TorchModelV2.__init__(self, obs_space, action_space, num_outputs, model_config, name)
+        nn.Module.__init__(self)
+        self.heads = nn.Linear(obs_space.shape[0], num_outputs + 1)
+{block(init, 2)}
+
+    def forward(self, input_dict, state, seq_lens):
+{block(forward, 2)}
+        self.both = self.heads(input_dict["obs_flat"])
+        return self.both[:, 1:], state
+
+    def value_function(self):
+        return self.both[:, 0]
+
+{block(extra, 1)}
+"""
+
+
+def scenarios_of(case):
+    file = CASES / case / "scenario.toml"
+    return load_scenarios(file) if file.exists() else ()
+
+
+def migrate_case(case, side="before"):
+    options = {"models_only": False, "to_rlmodule": True, "scenarios": scenarios_of(case)}
+    return migrate_folder(CASES / case / side, **options)
+
+
+def case_names():
+    return sorted(path.parent.name for path in CASES.glob("*/after"))
+
+
+if __name__ == "__main__":
+    for name in case_names():
+        shutil.rmtree(CASES / name / "after")
+        write_files(CASES / name / "after", migrate_case(name).files)

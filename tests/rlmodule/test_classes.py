@@ -1,0 +1,125 @@
+"""The rewrite of PyTorch classes, as text. What the text computes is in test_running.py."""
+
+import ast
+
+import pytest
+
+from tests.project.helpers import migrate_project
+from tests.rewrite.helpers import migrate_files
+from tests.rlmodule.helpers import CASES, case_names, migrate_case, model_source
+
+
+def convert(tmp_path, source, **files):
+    return migrate_project(tmp_path, {"model.py": source, **files}, ray=None, to_rlmodule=True)
+
+
+def class_lengths(files):
+    classes = (n for text in files.values() for n in ast.parse(text).body if hasattr(n, "bases"))
+    return {node.name: node.end_lineno - node.lineno + 1 for node in classes}
+
+
+@pytest.mark.parametrize("case", case_names())
+def test_golden_case(case):
+    result, again = migrate_case(case), migrate_case(case, "after")
+    assert result.files == again.files
+    assert again.changed == {}
+    assert set(result.statuses.values()) == {"migrated"}
+    assert not any("models.modelv2" in text or "ModelV2" in text for text in result.files.values())
+    old = class_lengths({p: p.read_text() for p in (CASES / case / "before").glob("*.py")})
+    new = class_lengths(result.files)
+    assert all(new[name] <= 1.5 * old[name] for name in old)
+
+
+def test_a_plain_run_leaves_a_working_class_alone(tmp_path):
+    assert migrate_project(tmp_path, {"model.py": model_source()}, ray=None).changed == {}
+
+
+@pytest.mark.parametrize(
+    "as_saved",
+    [
+        lambda text: text.replace("\n", "\r\n"),
+        lambda text: text.replace("    ", "\t"),
+        lambda text: text.replace("# ", "# é "),
+    ],
+    ids=["crlf", "tabs", "accents"],
+)
+def test_the_form_of_the_file_is_kept(tmp_path, as_saved):
+    name = "memories.py"
+    old, new = ((CASES / "torch_models" / side / name).read_text() for side in ("before", "after"))
+    result = migrate_files(tmp_path, {name: as_saved(old)}, to_rlmodule=True)
+    body = "class Memory"
+    assert result.changed[name].partition(body)[2] == as_saved(new).partition(body)[2]
+
+
+VIEW = "from ray.rllib.policy.view_requirement import ViewRequirement"
+DECLINED = {
+    "custom loss": ("RNN133", {"extra": "def custom_loss(self, loss, inputs): return loss"}),
+    "other input": ("RNN131", {"forward": 'input_dict.get("is_training")'}),
+    "input in a helper": (
+        "RNN131",
+        {"forward": "self.look(input_dict.copy())", "extra": 'def look(self, b): b.get("infos")'},
+    ),
+    "kept inputs": ("RNN131", {"forward": "self.inputs = input_dict"}),
+    "probed input": ("RNN131", {"forward": '"prev_actions" in input_dict'}),
+    "frame stack": (
+        "RNN131",
+        {
+            "imports": VIEW,
+            "init": 'self.view_requirements["frames"] = ViewRequirement("obs", shift="-3:0")',
+        },
+    ),
+    "older action": (
+        "RNN131",
+        {
+            "imports": VIEW,
+            "init": 'self.view_requirements["prev_actions"] = ViewRequirement("actions", shift=-2)',
+        },
+    ),
+    "ModelV2 method": ("RNN130", {"forward": "self.last_output()"}),
+    "catalog": (
+        "RNN130",
+        {
+            "imports": "from ray.rllib.models import ModelCatalog",
+            "init": "ModelCatalog.get_model_v2()",
+        },
+    ),
+    "nested model": ("RNN130", {"extra": "def twin(self, *a): return Net(*a)"}),
+    "taken name": ("RNN132", {"extra": "def setup(self): pass"}),
+    "module first": ("RNN132", {"bases": "nn.Module, TorchModelV2"}),
+    "foreign base": (
+        "RNN132",
+        {"imports": "from elsewhere import Mixin", "bases": "TorchModelV2, Mixin, nn.Module"},
+    ),
+}
+
+
+@pytest.mark.parametrize(("code", "parts"), DECLINED.values(), ids=DECLINED)
+def test_declined(tmp_path, code, parts):
+    result = convert(tmp_path, model_source(**parts))
+    assert (result.statuses, result.codes, result.changed) == ({"Net": "declined"}, [code], {})
+
+
+def test_a_base_class_stays_with_its_declined_subclass(tmp_path):
+    heir = "from model import Net\n\n\nclass Heir(Net):\n    def custom_loss(self, a, b): ...\n"
+    result = convert(tmp_path, model_source(), **{"heir.py": heir})
+    assert (result.codes, result.changed) == (["RNN133", "RNN109"], {})
+
+
+def test_an_option_that_rllib_withheld_is_not_brought_to_life(tmp_path):
+    source = model_source().replace("name):", "name, width=4):", 1)
+    config = '{"custom_model": "Net", "custom_model_config": {"width": 8, "depth": 2}}'
+    result = convert(tmp_path, source, **{"train.py": f"config = {config}\n"})
+    assert "ignored the option `width`" in result.report
+
+
+def test_the_config_that_a_class_replaced_keeps_its_meaning(tmp_path):
+    init = 'self.model_config = model_config["custom_model_config"]'
+    source = model_source(init, 'self.model_config["scale"]')
+    text = convert(tmp_path, source).changed["model.py"]
+    assert 'self.own_model_config = model_config["custom_model_config"]' in text
+    assert 'self.own_model_config["scale"]' in text
+
+
+def test_code_that_measures_the_sequences_gets_no_extra_padding(tmp_path):
+    text = convert(tmp_path, model_source(forward="seq_lens.max()")).changed["model.py"]
+    assert "row_inputs(self, trimmed(batch))" in text

@@ -1,0 +1,114 @@
+"""What surrounds a ModelV2: its imports on a plain run, and its configs on the way to RLModule."""
+
+import pytest
+
+from rnn_migrate.knowledge.modelv2_names import todays_name
+from tests.project.helpers import migrate_project
+from tests.rlmodule.helpers import model_source
+
+SCRIPT = """\
+from ray import tune
+from ray.rllib.algorithms.dqn import DQNConfig
+from ray.rllib.algorithms.ppo import PPOConfig
+from ray.rllib.models import ModelCatalog
+
+from model import Net
+
+ModelCatalog.register_custom_model("net", Net)
+"""
+MODEL = 'training(model={"custom_model": "net"})'
+
+
+def run(tmp_path, code, **options):
+    files = {"model.py": model_source(), "train.py": f"{SCRIPT}{code}\n"}
+    return migrate_project(tmp_path, files, ray=None, **options)
+
+
+def mended(tmp_path, ray=None, **parts):
+    return migrate_project(tmp_path, {"model.py": model_source(**parts)}, ray=ray)
+
+
+def test_dead_imports_go(tmp_path):
+    result = mended(tmp_path, imports="from ray.rllib.models import Model, ModelCatalog")
+    assert "from ray.rllib.models import ModelCatalog\n" in result.changed["model.py"]
+    assert result.codes == []
+
+
+def test_a_dead_name_in_use_is_listed(tmp_path):
+    result = mended(tmp_path, imports="from ray.rllib.utils.torch_ops import Swish", init="Swish()")
+    assert "torch_ops.Swish` is gone" in result.report
+
+
+def test_a_renamed_function_keeps_its_local_name(tmp_path):
+    line = "from ray.rllib.models.torch.misc import valid_padding"
+    result = mended(tmp_path, "0.8.5", imports=line, init="valid_padding((4, 4), 2, 1)")
+    assert "import same_padding as valid_padding" in result.changed["model.py"]
+
+
+def test_names_move_in_several_steps():
+    old = "ray.rllib.utils.torch_ops.convert_to_non_torch_type"
+    assert todays_name(old) == "ray.rllib.utils.numpy.convert_to_numpy"
+
+
+def test_a_fixed_number_of_steps_is_kept(tmp_path):
+    line = "from ray.rllib.policy.rnn_sequencing import add_time_dimension"
+    call = 'add_time_dimension(state[0], max_seq_len=4, framework="torch")'
+    text = mended(tmp_path, imports=line, forward=call).changed["model.py"]
+    assert "torch.unflatten(state[0], 0, (-1, int(4)))" in text
+
+
+def test_a_config_in_steps_stays_on_the_old_stack(tmp_path):
+    steps = "config = PPOConfig()\nconfig.experimental(_enable_new_api_stack=False)\n"
+    steps += f"config = config.{MODEL}\nconfig.sgd_minibatch_size = 32"
+    text = run(tmp_path, steps).changed["train.py"]
+    assert "enable_rl_module_and_learner=False" in text
+    assert "experimental" not in text
+    assert "config.minibatch_size = 32" in text
+
+
+def test_a_config_in_steps_moves(tmp_path):
+    steps = 'model = {"custom_model": "net", "max_seq_len": 5}\nconfig = PPOConfig()\n'
+    steps += 'config.env_runners(observation_filter="MeanStdFilter")\nconfig.training(model=model)'
+    result = run(tmp_path, steps, to_rlmodule=True)
+    text = result.changed["train.py"]
+    assert '{"preprocessed_by_connector": True, "max_seq_len": 5}' in text
+    assert "RestoredFilter([Preprocess()])" in text
+    assert not any(word in text for word in ("custom_model", "MeanStdFilter", "api_stack"))
+    assert result.codes == []
+
+
+def test_use_lstm_names_the_new_class(tmp_path):
+    model = '{"custom_model": "net", "use_lstm": True, "lstm_use_prev_action": True}'
+    result = run(tmp_path, f"PPOConfig().training(model={model})", to_rlmodule=True)
+    text = result.changed["train.py"]
+    assert "from model import NetLSTM" in text
+    assert "AddPreviousStep(for_learner=True)" in text
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        f"DQNConfig().{MODEL}",
+        f'PPOConfig().{MODEL}.env_runners(exploration_config={{"type": "Curiosity"}})',
+        f'PPOConfig().{MODEL}.multi_agent(policies={{"a": make_spec()}})',
+        'PPOConfig().training(model={"custom_model": "net", "dim": tune.grid_search([1, 2])})',
+        'PPOConfig().training(model={"custom_model": "net", **others})',
+        'config = PPOConfig()\nconfig.model["custom_model"] = "net"',
+    ],
+)
+def test_a_config_that_cannot_move_is_listed_and_keeps_its_registration(tmp_path, config):
+    result = run(tmp_path, config, to_rlmodule=True)
+    assert set(result.codes) == {"RNN232"}
+    assert "register_custom_model" in result.files["train.py"]
+
+
+def test_calls_on_policies_are_listed(tmp_path):
+    code = f"policy = PPOConfig().{MODEL}.build().get_policy()\npolicy.compute_single_action([0])"
+    assert run(tmp_path, code, to_rlmodule=True).codes == ["RNN233", "RNN233"]
+
+
+def test_an_export_needs_the_spaces(tmp_path):
+    keras = "from ray.rllib.models.tf.tf_modelv2 import TFModelV2\n\n\nclass K(TFModelV2):\n"
+    keras += "    def forward(self, input_dict, state, seq_lens): ...\n"
+    result = migrate_project(tmp_path, {"model.py": keras}, ray=None, to_rlmodule=True)
+    assert (result.statuses, result.codes) == ({"K": "declined"}, ["RNN134"])
