@@ -170,3 +170,14 @@ STACK_SWITCHES = (
     *("_enable_new_api_stack", "_enable_rl_module_api", "_enable_learner_api"),
 )
 IDLE_KEYWORDS = ("always_attach_evaluation_results", "auto_wrap_old_gym_envs", "enable_connectors")
+
+# A result's keys on the new stack, and those that it lacks.
+NEW_STACK_RESULTS = {
+    **{f"episode_reward_{how}": f"episode_return_{how}" for how in ("mean", "min", "max")},
+    "timesteps_total": "num_env_steps_sampled_lifetime",
+    "episodes_this_iter": "num_episodes",
+}
+OLD_STACK_RESULTS = (
+    *("policy_reward_mean", "policy_reward_min", "policy_reward_max", "hist_stats"),
+    *("custom_metrics", "sampler_perf", "learner_stats", "episodes_total", "agent_timesteps_total"),
+)

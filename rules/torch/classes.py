@@ -48,7 +48,7 @@ class Net(TorchRLModule, ValueFunctionAPI):
 @fixer(
     "rlmodule-classes",
     "With `--to rlmodule`, a PyTorch ModelV2 becomes a `TorchRLModule`, in place.",
-    Stage.NEW_STACK,
+    Stage.MODELS,
     before=EXAMPLE,
     after=_RESULT,
     file="model.py",

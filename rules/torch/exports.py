@@ -18,7 +18,7 @@ from rnn_migrate.rules.torch import codes
 @fixer(
     "rlmodule-exports",
     "With `--to rlmodule`, a TensorFlow model gets a proven PyTorch RLModule in a file beside it.",
-    Stage.NEW_STACK,
+    Stage.MODELS,
     before="from ray.rllib.models.tf.tf_modelv2 import TFModelV2\n\n\n"
     "class Net(TFModelV2):\n    def forward(self, input_dict, state, seq_lens): ...",
     after="",

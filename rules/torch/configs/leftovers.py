@@ -8,6 +8,9 @@ from collections.abc import Iterator
 
 from rnn_migrate.analysis.project_view import Definition
 from rnn_migrate.analysis.source_text import PythonFile
+from rnn_migrate.analysis.values.syntax import last_name
+from rnn_migrate.rules.project.configs.launches import launches_in
+from rnn_migrate.rules.project.trainers.kinds import Kinds
 from rnn_migrate.rules.project.draft import Draft
 from rnn_migrate.rules.project.supplying import is_supplied
 from rnn_migrate.rules.registry import Stage, fixer
@@ -16,12 +19,17 @@ from rnn_migrate.rules.torch.classes import EXAMPLE
 from rnn_migrate.rules.torch.configs.naming import (
     ClassKey,
     classes_named,
+    converted_classes,
     custom_models,
     registrations,
 )
+from rnn_migrate.rules.torch.configs.results import rename_results
 
+_OLD_STACK = re.compile(r"enable_rl_module_and_learner\W+False|\bupgraded\(")
+_BUILDS = ("build", "build_algo")
 _ACTING = ("compute_single_action", "compute_action")
 _ACTING_KEYWORDS = {"observation", "state", "prev_action", "prev_reward", "policy_id", "explore"}
+_ACTING_KEYWORDS |= {"clip_action"}
 _POLICY_CALLS = (
     *_ACTING,
     *("compute_actions", "get_policy", "foreach_policy", "foreach_policy_to_train", "add_policy"),
@@ -45,7 +53,7 @@ _POLICY_CALLS = (
     to_rlmodule=True,
 )
 def finish(draft: Draft) -> None:
-    converted = {(o.model.path, o.model.name): o.module for o in draft.outcomes if o.module}
+    converted = converted_classes(draft)
     if not converted:
         return
     needed = set(_still_named(draft, {*converted}))
@@ -53,11 +61,14 @@ def finish(draft: Draft) -> None:
         is_statement = isinstance(file.parent[call], ast.Expr)
         if classes and classes <= converted.keys() - needed and is_statement:
             draft.remove(file, file.statement(call))
-    in_place = {key for key, module in converted.items() if module.source is None}
+    in_place = {key for key, outcome in converted.items() if outcome.model.kind == "torch_modelv2"}
     files = [file for file in draft.python_files() if not is_supplied(file)]
+    is_mixed = bool(needed) or any(_OLD_STACK.search(file.text) for file in files)
     # A filter's statistics live in the env runners, out of the helper's reach.
-    can_act = not needed and not any("RestoredFilter" in file.reads for file in files)
+    can_act = not is_mixed and not any("RestoredFilter" in file.reads for file in files)
     for file in files:
+        if not is_mixed:
+            rename_results(draft, file)
         done = set(_rewrite_acting(draft, file)) if can_act else set()
         for call in (call for call in file.nodes(ast.Call) if call not in done):
             if problem := _problem(draft, file, call, in_place):
@@ -97,7 +108,7 @@ def _rewrite_acting(draft: Draft, file: PythonFile) -> Iterator[ast.Call]:
     for call in file.nodes(ast.Call):
         if not isinstance(method := call.func, ast.Attribute):
             continue
-        if method.attr in _ACTING and _is_new_algorithm(draft, file, method.value):
+        if method.attr in _ACTING and _is_algorithm(draft, file, method.value):
             if len(call.args) <= 2 and {word.arg for word in call.keywords} <= _ACTING_KEYWORDS:
                 helper = layout.helper(draft, file, "compute_action")
                 opening = file.range(call)[0], file.text.index("(", file.range(method)[1]) + 1
@@ -112,19 +123,14 @@ def _rewrite_acting(draft: Draft, file: PythonFile) -> Iterator[ast.Call]:
             )
             getter = getattr(policy, "func", None)
             if isinstance(policy, ast.Call) and isinstance(getter, ast.Attribute):
-                if getter.attr == "get_policy" and _is_new_algorithm(draft, file, getter.value):
+                if getter.attr == "get_policy" and _is_algorithm(draft, file, getter.value):
                     arguments = map(file.code, (getter.value, *policy.args, *policy.keywords))
                     helper = layout.helper(draft, file, "initial_state")
                     draft.replace(file, call, f"{helper}({', '.join(arguments)})")
                     yield policy
 
 
-def _is_new_algorithm(draft: Draft, file: PythonFile, node: ast.expr) -> bool:
-    """Whether it is built here, in a file whose every config is on the new stack."""
-    made = draft.resolve(file, node)
-    if not isinstance(made, Definition) or not isinstance(made.node, ast.Call):
-        return False
-    is_built = getattr(made.node.func, "attr", "") in ("build", "build_algo")
-    is_built = is_built or any(word.arg == "config" for word in made.node.keywords)
-    text = made.file.text
-    return is_built and "rl_module_spec" in text and "enable_rl_module_and_learner" not in text
+def _is_algorithm(draft: Draft, file: PythonFile, node: ast.expr) -> bool:
+    kinds = Kinds(launches_in(draft))
+    values = kinds.flow.definitions(file, node)
+    return kinds.is_trainer(file, node) or any(last_name(v.node) in _BUILDS for v in values)

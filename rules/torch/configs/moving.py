@@ -4,6 +4,14 @@ from __future__ import annotations
 
 from collections import defaultdict
 
+from rnn_migrate.analysis.grouping import connected
+from rnn_migrate.analysis.project_view import Definition
+from rnn_migrate.analysis.values.data_files import DataFile
+from rnn_migrate.knowledge.modelv2_names import VALUE_ALGORITHMS
+from rnn_migrate.rules.project.configs.editor import DictEditor
+from rnn_migrate.rules.project.configs.launches import Launch, launches_in
+from rnn_migrate.rules.project.configs.layout import Source
+from rnn_migrate.rules.project.configs.settings import Settings
 from rnn_migrate.rules.project.draft import Draft
 from rnn_migrate.rules.registry import Stage, fixer
 from rnn_migrate.rules.torch import codes, layout
@@ -16,8 +24,10 @@ from rnn_migrate.rules.torch.configs.builders import (
     remove_keywords,
     remove_step,
 )
+from rnn_migrate.rules.torch.configs.naming import converted_classes
 from rnn_migrate.rules.torch.configs.new_stack import KEYS, Move, StaysOld, planned_move
 
+_PATHS = {key: f"multiagent.{key}" for key in ("policies", "observation_fn")}
 # The method that takes each setting.
 _STEPS = {
     "rl_module_spec": "rl_module",
@@ -39,20 +49,70 @@ _STEPS = {
     to_rlmodule=True,
 )
 def move_configs(draft: Draft) -> None:
+    if not converted_classes(draft):
+        return
     for builder in builders(draft):
         try:
             _move_builder(draft, builder)
         except StaysOld as reason:
             draft.report(builder.file, builder.start, codes.OLD_STACK_CONFIG, str(reason))
+    found = launches_in(draft)
+    editor = DictEditor(draft, found.flow)
+    for launches in connected(found.all, lambda launch: launch.config.dicts):
+        try:
+            _move_launches(draft, editor, launches)
+        except StaysOld as reason:
+            place = launches[0].algorithm
+            draft.report(place.file, place.node, codes.OLD_STACK_CONFIG, str(reason))
+    editor.finish()
+
+
+def _move_launches(draft: Draft, editor: DictEditor, launches: list[Launch]) -> None:
+    """They share dicts, so they move together, and only if they have one model."""
+    config = Settings(editor.flow, (root for launch in launches for root in launch.config.roots))
+    if not any(launch.is_upgraded for launch in launches) and not config.entries("model"):
+        return
+    stated = {key: config.entries(_PATHS.get(key, key)) for key in KEYS}
+    _check_launches(launches, config)
+    values = {k: [Definition(e.file, e.value) for e in v] for k, v in stated.items() if v}
+    algorithms = {name for launch in launches for name in launch.choice.algorithms}
+    move = planned_move(draft, min(algorithms - {*VALUE_ALGORITHMS} or algorithms), values)
+    if not move:
+        raise StaysOld("it stays on the old stack, since its model is not a converted class")
+    (model,) = stated["model"]
+    indent = "\n" + model.file.indent(model.key_node)
+    editor.rename(model, "rl_module_spec")
+    editor.set_value(model, Source(move.added.pop("rl_module_spec").replace("\n", indent)))
+    for entry in (entry for key in move.removed if key != "model" for entry in stated[key]):
+        editor.remove(entry)
+    for old, new in move.renamed.items():
+        editor.rename(*stated[old], new)
+    for key, code in move.added.items():
+        editor.set_default(config, f"_{key}" if "connector" in key else key, Source(code))
+
+
+def _check_launches(launches: list[Launch], config: Settings) -> None:
+    if any(launch.choice.is_open or not launch.choice.algorithms for launch in launches):
+        raise StaysOld("its algorithm depends on the run")
+    if any(launch.choice.is_custom for launch in launches):
+        raise StaysOld("its trainer is the project's own")
+    if config.unfollowed or any(isinstance(made.file, DataFile) for made in config.dicts):
+        raise StaysOld("a part of it is not Python that the project spells out")
+    if not all(launch.config.surely_has("model") for launch in launches):
+        raise StaysOld("it stays on the old stack, since it may run RLlib's own network")
+    holders = {entry.holder for entry in config.section("model").own}
+    if len(holders) > 1 or any(override.entries("model") for override in config.overrides):
+        raise StaysOld("its model config is set in several places")
 
 
 def _move_builder(draft: Draft, builder: Builder) -> None:
     stated = defaultdict(list)
     for word in builder.keywords(*KEYS):
-        stated[str(word.arg)].append(word.value)
+        stated[str(word.arg)].append(Definition(builder.file, word.value))
+    stated.update({"callbacks": [Definition(builder.file, step)] for step in builder.called("callbacks")})
     if builder.called("update_from_dict") or {*map(key_of, builder.stores)} & {*KEYS}:
         return  # Its `custom_model` is listed with the rest.
-    if move := planned_move(draft, builder.file, builder.algorithm, stated):
+    if move := planned_move(draft, builder.algorithm, stated):
         _edit_builder(draft, builder, move)
 
 

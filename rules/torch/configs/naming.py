@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from rnn_migrate.analysis.configs import dict_items
+from rnn_migrate.analysis.inventory import Outcome
 from rnn_migrate.analysis.project_view import Definition
 from rnn_migrate.analysis.source_text import PythonFile
 from rnn_migrate.analysis.workspace import module_name
@@ -21,6 +22,15 @@ def constant(draft: Draft, file: PythonFile, node: ast.AST | None, unknown: obje
         return ast.literal_eval(meant.node) if isinstance(meant, Definition) else unknown  # type: ignore[arg-type]
     except (ValueError, TypeError):
         return unknown
+
+
+def converted_classes(draft: Draft) -> dict[ClassKey, Outcome]:
+    return {
+        (outcome.model.path, name): outcome
+        for outcome in draft.outcomes
+        for name in (outcome.model.name, outcome.lstm_class)
+        if name and outcome.module
+    }
 
 
 def registrations(draft: Draft) -> Iterator[tuple[PythonFile, ast.Call, object, set[ClassKey]]]:

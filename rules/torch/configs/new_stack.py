@@ -8,13 +8,13 @@ from dataclasses import dataclass, field
 
 from rnn_migrate.analysis.configs import dict_items
 from rnn_migrate.analysis.inventory import NewModule, Outcome
-from rnn_migrate.analysis.source_text import PythonFile
+from rnn_migrate.analysis.project_view import Definition
 from rnn_migrate.knowledge import modelv2_names as known
 from rnn_migrate.rules.project.draft import Draft
 from rnn_migrate.rules.project.supplying import supplied
-from rnn_migrate.rules.torch import layout
+from rnn_migrate.rules.torch import codes, layout
 from rnn_migrate.rules.torch.configs.builders import item_removals
-from rnn_migrate.rules.torch.configs.naming import classes_named, constant, spelled
+from rnn_migrate.rules.torch.configs.naming import classes_named, constant, converted_classes, spelled
 
 _SPEC = "ray.rllib.core.rl_module.RLModuleSpec"
 _CONNECTORS = "rlmodule_connectors"
@@ -33,12 +33,13 @@ _OLD_STACK_ONLY = {
 }
 KEYS = (
     *("model", "framework", "observation_filter", "clip_rewards", "num_gpus", "policies"),
+    "callbacks",
     *(key + suffix for key in _SCHEDULED for suffix in ("", "_schedule")),
     *known.STACK_SWITCHES,
     *_OLD_STACK_ONLY,
 )
 
-Stated = Mapping[str, Sequence[ast.expr]]  # every value that a config may give each key
+Stated = Mapping[str, Sequence[Definition]]  # every value that a config may give each key
 
 
 class StaysOld(Exception):
@@ -52,42 +53,44 @@ class Move:
     added: dict[str, str] = field(default_factory=dict)  # code, by the name of its keyword
 
 
-def planned_move(draft: Draft, file: PythonFile, algorithm: str, stated: Stated) -> Move | None:
+def planned_move(draft: Draft, algorithm: str, stated: Stated) -> Move | None:
     """None for a config whose model has not become an RLModule."""
-    displays = [_display(file, value) for value in stated.get("model", ())]
-    entries = [dict(dict_items(display)) for display in displays if display]
-    named = [classes_named(draft, file, e["custom_model"]) for e in entries if "custom_model" in e]
-    outcomes = [
-        outcome
-        for outcome in draft.outcomes
-        if outcome.module and any((outcome.model.path, outcome.model.name) in n for n in named)
+    displays = list(map(_display, stated.get("model", ())))
+    named = [
+        key
+        for display in displays
+        for name, value in dict_items(display.node)
+        if name == "custom_model"
+        for key in classes_named(draft, display.file, value)
     ]
-    if not outcomes:
+    converted = converted_classes(draft)
+    if converted.keys().isdisjoint(named):
         return None
-    if len(displays) > 1 or len(named[0]) > 1:
+    if len(displays) > 1 or len(named) > 1:
         raise StaysOld("its model depends on the run")
     if algorithm not in known.VALUE_ALGORITHMS:
         raise StaysOld(f"{algorithm} needs more of an RLModule than logits and values")
-    assert displays[0]
-    return _Planner(draft, file, stated, outcomes[0], displays[0]).move()
+    return _Planner(draft, stated, displays[0], converted[named[0]], named[0][1]).move()
 
 
-def _display(file: PythonFile, value: ast.expr) -> ast.expr | None:
+def _display(value: Definition) -> Definition:
     """The dict that is written there, or in a variable that nothing else uses."""
-    if isinstance(value, ast.Name) and file.uses(value.id, value) == [value]:
-        bindings = file.lookup(value.id, value)
-        value = (bindings[0].value if len(bindings) == 1 else None) or value
-    return value if any(dict_items(value)) else None
+    file, node = value.file, value.node
+    if isinstance(node, ast.Name) and file.uses(node.id, node) == [node]:
+        bindings = file.lookup(node.id, node)
+        node = (bindings[0].value if len(bindings) == 1 else None) or node
+    return Definition(file, node)
 
 
 class _Planner:
     def __init__(
-        self, draft: Draft, file: PythonFile, stated: Stated, outcome: Outcome, display: ast.expr
+        self, draft: Draft, stated: Stated, display: Definition, outcome: Outcome, named: str
     ) -> None:
-        assert outcome.module
-        self.draft, self.file, self.stated, self.outcome = draft, file, stated, outcome
+        assert outcome.module and isinstance(display.node, ast.expr)
+        self.draft, self.stated, self.outcome, self.named = draft, stated, outcome, named
         self.module: NewModule = outcome.module
-        self.display, self.model = display, dict(dict_items(display))
+        self.file, self.display = display.file, display.node
+        self.model = dict(dict_items(display.node))
 
     def move(self) -> Move:
         self._check()
@@ -96,21 +99,23 @@ class _Planner:
         move = Move(["model", "framework", "observation_filter", *known.STACK_SWITCHES])
         move.removed += _OLD_STACK_ONLY
         for key in _SCHEDULED:
-            for schedule in self.stated.get(f"{key}_schedule", ()):
-                if constant(self.draft, self.file, schedule) is not None:
-                    move.removed.append(key)
-                    move.renamed[f"{key}_schedule"] = key
-        for gpus in self.stated.get("num_gpus", ()):
-            move.removed.append("num_gpus")
-            if constant(self.draft, self.file, gpus):
-                move.added["num_gpus_per_learner"] = self.file.code(gpus)
+            if self._setting(f"{key}_schedule", None) is not None:
+                move.removed.append(key)
+                move.renamed[f"{key}_schedule"] = key
+        move.removed.append("num_gpus")
+        if self._setting("num_gpus", 0):
+            (gpus,) = self.stated["num_gpus"]
+            move.added["num_gpus_per_learner"] = gpus.file.code(gpus.node)
+        for place in self.stated.get("callbacks", ()):
+            message = "callbacks now get an `env_runner` and another kind of episode: check these"
+            self.draft.report(place.file, place.node, codes.OLD_STACK_CALL, message)
         is_preprocessed = filters or self.module.source is not None
         move.added["rl_module_spec"] = self._spec(name, is_preprocessed)
         self._add_connectors(move, is_preprocessed, filters, reads_previous)
         return move
 
     def _setting(self, key: str, default: object) -> object:
-        return next((constant(self.draft, self.file, v) for v in self.stated.get(key, ())), default)
+        return next((constant(self.draft, v.file, v.node) for v in self.stated.get(key, ())), default)
 
     def _option(self, key: str) -> object:
         return constant(self.draft, self.file, self.model[key]) if key in self.model else None
@@ -126,9 +131,8 @@ class _Planner:
             raise StaysOld("its `observation_filter` is not one that a connector stands in for")
         if self._setting("clip_rewards", None) is ...:
             raise StaysOld("its `clip_rewards` depends on the run")
-        for policies in self.stated.get("policies", ()):
-            if not isinstance(constant(self.draft, self.file, policies), (set, list, tuple)):
-                raise StaysOld("each of its policies needs a spec, in a `MultiRLModuleSpec`")
+        if not isinstance(self._setting("policies", ()), (set, list, tuple)):
+            raise StaysOld("each of its policies needs a spec, in a `MultiRLModuleSpec`")
         for key in known.WRAPPING_KEYS:
             if self._option(key):
                 raise StaysOld(f"the new stack has no `{key}`")
@@ -146,21 +150,23 @@ class _Planner:
 
     def _class(self) -> tuple[str, bool]:
         """Its name, and whether it reads the previous action or reward."""
+        lstm_class = self.outcome.lstm_class
         if (built_for := self.module.built_for) is not None:
+            if self.named != self.module.name:
+                raise StaysOld(f"it is `{self.module.name}` that was exported")
             for key in self.model.keys() - {"custom_model", "max_seq_len"}:
                 if self._option(key) != built_for.get(key, known.MODEL_DEFAULTS.get(key)):
                     raise StaysOld(f"`{self.module.name}` was exported for another `{key}`")
-        elif uses_lstm := self._option("use_lstm"):
-            if uses_lstm is ... or not self.outcome.lstm_class:
+        elif self._option("use_lstm") or self.named == lstm_class:
+            if self._option("use_lstm") is ... or not lstm_class:
                 raise StaysOld("no one class stands for its `use_lstm`")
             keys = ("lstm_use_prev_action", "lstm_use_prev_reward")
-            is_read = self.module.reads_previous_step or any(map(self._option, keys))
-            return self.outcome.lstm_class, is_read
+            return lstm_class, self.module.reads_previous_step or any(map(self._option, keys))
         return self.module.name, self.module.reads_previous_step
 
     def _spec(self, name: str, is_preprocessed: bool) -> str:
         file = self.file
-        if self.display not in self.stated["model"]:
+        if self.display is not self.stated["model"][0].node:
             self.draft.remove(file, file.statement(self.display))
         arguments = [spelled(self.draft, file, self.module.path, name)]
         if self.module.source is not None:  # Its other options are built in.

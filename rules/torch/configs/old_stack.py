@@ -21,6 +21,7 @@ from rnn_migrate.rules.torch.configs.builders import (
     remove_keywords,
 )
 from rnn_migrate.rules.torch.configs.naming import classes_named, custom_models
+from rnn_migrate.rules.torch.configs.results import nest_results
 
 # Today's methods still take these, and pass them on to the method that has the new name.
 _STILL_TAKEN_BY = ("resources",)
@@ -40,11 +41,13 @@ _STILL_TAKEN_BY = ("resources",)
 def mend_builders(draft: Draft) -> None:
     if draft.request.to_ray != NEWEST_TARGET:
         return
+    mended = set()
     for builder in builders(draft):
         models = list(custom_models(builder.file))
         sets_model = builder.keywords("model") or "model" in map(key_of, builder.stores)
         is_merged = builder.called("update_from_dict")
         if models and (sets_model or is_merged) and not builder.called("api_stack"):
+            mended.add(builder.file)
             switches = [f"{name}=False" for name in known.STACK_SWITCHES[:2]]
             add_step(draft, builder, layout.call("api_stack", switches, layout.WIDTH // 5))
             if not builder.called("framework") and _is_tensorflow(draft, builder, models):
@@ -54,6 +57,8 @@ def mend_builders(draft: Draft) -> None:
             for store in builder.stores:
                 if isinstance(store, ast.Attribute) and (new := _new_name(store.attr)):
                     layout.rename(draft, builder.file, store, new)
+    for file in mended:
+        nest_results(draft, file)
 
 
 def _is_tensorflow(draft: Draft, builder: Builder, models: list[ast.expr]) -> bool:
