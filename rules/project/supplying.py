@@ -65,7 +65,9 @@ def import_name(draft: Draft, user: PythonFile, path: Path) -> str:
 
 
 def _source(module: str) -> resources.abc.Traversable:
-    return resources.files("rnn_migrate.rules.project.emitted") / f"{module}.py"
+    # Converted folders use the connectors too, so they stand below the rules.
+    home = "training" if module == "rlmodule_connectors" else "rules.project"
+    return resources.files(f"rnn_migrate.{home}.emitted") / f"{module}.py"
 
 
 @functools.cache

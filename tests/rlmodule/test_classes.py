@@ -21,7 +21,9 @@ def class_lengths(files):
 @pytest.mark.parametrize("case", case_names())
 def test_golden_case(case):
     result, again = migrate_case(case), migrate_case(case, "after")
-    assert result.files == again.files
+    assert result.files == {
+        name: (CASES / case / "after" / name).read_text() for name in result.files
+    }
     assert again.changed == {}
     assert set(result.statuses.values()) == {"migrated"}
     assert not any("models.modelv2" in text or "ModelV2" in text for text in result.files.values())

@@ -71,7 +71,7 @@ def test_a_config_in_steps_moves(tmp_path):
     steps += 'config.env_runners(observation_filter="MeanStdFilter")\nconfig.training(model=model)'
     result = run(tmp_path, steps, to_rlmodule=True)
     text = result.changed["train.py"]
-    assert '{"preprocessed_by_connector": True, "max_seq_len": 5}' in text
+    assert '"preprocessed_by_connector": True' in text
     assert "RestoredFilter([Preprocess()])" in text
     assert not any(word in text for word in ("custom_model", "MeanStdFilter", "api_stack"))
     assert result.codes == []

@@ -114,7 +114,8 @@ class Classes:
         chosen = {k: chosen[k] for k in _CHOSEN_BY_CONFIG if chosen.get(k, VARIES) is not VARIES}
         used = sorted({name for config in own for name in frameworks(config)} or {"tf"})
         for framework in {name[:2]: name for name in reversed(used)}.values():
-            target = "rlmodule" if self.draft.request.to_rlmodule else framework.rstrip("2")
+            has_modules = any(outcome.module for outcome in self.draft.outcomes)
+            target = "rlmodule" if has_modules else framework.rstrip("2")
             ray = self.draft.origin.ray or USUAL_RELEASE
             yield Recipe(algorithm, ray, target, framework).for_config(chosen)
 

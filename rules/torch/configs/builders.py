@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import ast
-import itertools
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from rnn_migrate.analysis.source_text import PythonFile, Range
+from rnn_migrate.analysis.source_text import PythonFile
 from rnn_migrate.knowledge.algorithms import algorithm_of_class
+from rnn_migrate.rules.project.configs.layout import relaid
 from rnn_migrate.rules.project.draft import Draft
 
 _ENDS = ("build", "build_algo", "to_dict", "get", "items", "keys", "validate")
@@ -96,9 +96,8 @@ def remove_keywords(
 ) -> None:
     """The step goes too, if nothing is left of it."""
     if step.args or any(word not in gone for word in step.keywords):
-        items = [file.range(item) for item in (*step.args, *step.keywords)]
-        for place in item_removals(items, [file.range(word) for word in gone]):
-            draft.replace(file, place, "")
+        for place, text in relaid(file, step, gone, {}, {}):
+            draft.replace(file, place, text)
     else:
         remove_step(draft, file, step, goes_on)
 
@@ -114,16 +113,6 @@ def remove_step(draft: Draft, file: PythonFile, step: ast.Call, goes_on: bool = 
         dot = file.text.rindex(".", *file.range(step.func))
         start = dot - len(_gap(file, step).replace("\n", file.newline))
         draft.replace(file, (start, file.range(step)[1]), "")
-
-
-def item_removals(items: list[Range], gone: list[Range]) -> Iterator[Range]:
-    """From a list with commas, of which something stays."""
-    last = max(item for item in items if item not in gone)
-    for item, following in itertools.pairwise(items):
-        if item in gone and item < last:
-            yield item[0], following[0]
-    if last != items[-1]:
-        yield last[1], items[-1][1]
 
 
 def _receiver(step: ast.Call) -> ast.expr:

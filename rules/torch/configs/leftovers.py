@@ -10,9 +10,9 @@ from rnn_migrate.analysis.project_view import Definition
 from rnn_migrate.analysis.source_text import PythonFile
 from rnn_migrate.analysis.values.syntax import last_name
 from rnn_migrate.rules.project.configs.launches import launches_in
-from rnn_migrate.rules.project.trainers.kinds import Kinds
 from rnn_migrate.rules.project.draft import Draft
 from rnn_migrate.rules.project.supplying import is_supplied
+from rnn_migrate.rules.project.trainers.kinds import Kinds
 from rnn_migrate.rules.registry import Stage, fixer
 from rnn_migrate.rules.torch import codes, layout
 from rnn_migrate.rules.torch.classes import EXAMPLE
@@ -57,10 +57,7 @@ def finish(draft: Draft) -> None:
     if not converted:
         return
     needed = set(_still_named(draft, {*converted}))
-    for file, call, _, classes in registrations(draft):
-        is_statement = isinstance(file.parent[call], ast.Expr)
-        if classes and classes <= converted.keys() - needed and is_statement:
-            draft.remove(file, file.statement(call))
+    _unregister(draft, converted.keys() - needed)
     in_place = {key for key, outcome in converted.items() if outcome.model.kind == "torch_modelv2"}
     files = [file for file in draft.python_files() if not is_supplied(file)]
     is_mixed = bool(needed) or any(_OLD_STACK.search(file.text) for file in files)
@@ -73,6 +70,24 @@ def finish(draft: Draft) -> None:
         for call in (call for call in file.nodes(ast.Call) if call not in done):
             if problem := _problem(draft, file, call, in_place):
                 draft.report(file, call, codes.OLD_STACK_CALL, problem)
+
+
+def _unregister(draft: Draft, unneeded: set[ClassKey]) -> None:
+    lines = {
+        file.statement(call): file
+        for file, call, _, classes in registrations(draft)
+        if classes and classes <= unneeded and isinstance(file.parent[call], ast.Expr)
+    }
+    starts = {(file, file.lines(line)[1]): file.lines(line)[0] for line, file in lines.items()}
+    for line, file in lines.items():
+        draft.remove(file, line)
+        start, end = file.lines(line)
+        while (file, start) in starts:
+            start = starts[file, start]
+        # A paragraph of registrations takes the gap after it along.
+        gap = re.match(r"(\r?\n)*", file.text[end:])
+        if gap and file.text.endswith(file.newline * 2, 0, start):
+            draft.replace(file, (end, end + gap.end()), "")
 
 
 def _still_named(draft: Draft, converted: set[ClassKey]) -> Iterator[ClassKey]:

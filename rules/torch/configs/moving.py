@@ -8,6 +8,7 @@ from rnn_migrate.analysis.grouping import connected
 from rnn_migrate.analysis.project_view import Definition
 from rnn_migrate.analysis.values.data_files import DataFile
 from rnn_migrate.knowledge.modelv2_names import VALUE_ALGORITHMS
+from rnn_migrate.knowledge.todays_settings import STACK_KEYS
 from rnn_migrate.rules.project.configs.editor import DictEditor
 from rnn_migrate.rules.project.configs.launches import Launch, launches_in
 from rnn_migrate.rules.project.configs.layout import Source
@@ -96,7 +97,14 @@ def _check_launches(launches: list[Launch], config: Settings) -> None:
         raise StaysOld("its algorithm depends on the run")
     if any(launch.choice.is_custom for launch in launches):
         raise StaysOld("its trainer is the project's own")
-    if config.unfollowed or any(isinstance(made.file, DataFile) for made in config.dicts):
+    is_wrapped = any(
+        launch.is_upgraded and not launch.config.entries(*STACK_KEYS) for launch in launches
+    )
+    if (
+        is_wrapped
+        or config.unfollowed
+        or any(isinstance(made.file, DataFile) for made in config.dicts)
+    ):
         raise StaysOld("a part of it is not Python that the project spells out")
     if not all(launch.config.surely_has("model") for launch in launches):
         raise StaysOld("it stays on the old stack, since it may run RLlib's own network")
@@ -109,7 +117,8 @@ def _move_builder(draft: Draft, builder: Builder) -> None:
     stated = defaultdict(list)
     for word in builder.keywords(*KEYS):
         stated[str(word.arg)].append(Definition(builder.file, word.value))
-    stated.update({"callbacks": [Definition(builder.file, step)] for step in builder.called("callbacks")})
+    for step in builder.called("callbacks"):
+        stated["callbacks"].append(Definition(builder.file, step))
     if builder.called("update_from_dict") or {*map(key_of, builder.stores)} & {*KEYS}:
         return  # Its `custom_model` is listed with the rest.
     if move := planned_move(draft, builder.algorithm, stated):

@@ -10,11 +10,16 @@ from rnn_migrate.analysis.configs import dict_items
 from rnn_migrate.analysis.inventory import NewModule, Outcome
 from rnn_migrate.analysis.project_view import Definition
 from rnn_migrate.knowledge import modelv2_names as known
+from rnn_migrate.rules.project.configs.layout import relaid
 from rnn_migrate.rules.project.draft import Draft
 from rnn_migrate.rules.project.supplying import supplied
 from rnn_migrate.rules.torch import codes, layout
-from rnn_migrate.rules.torch.configs.builders import item_removals
-from rnn_migrate.rules.torch.configs.naming import classes_named, constant, converted_classes, spelled
+from rnn_migrate.rules.torch.configs.naming import (
+    classes_named,
+    constant,
+    converted_classes,
+    spelled,
+)
 
 _SPEC = "ray.rllib.core.rl_module.RLModuleSpec"
 _CONNECTORS = "rlmodule_connectors"
@@ -115,7 +120,9 @@ class _Planner:
         return move
 
     def _setting(self, key: str, default: object) -> object:
-        return next((constant(self.draft, v.file, v.node) for v in self.stated.get(key, ())), default)
+        return next(
+            (constant(self.draft, v.file, v.node) for v in self.stated.get(key, ())), default
+        )
 
     def _option(self, key: str) -> object:
         return constant(self.draft, self.file, self.model[key]) if key in self.model else None
@@ -181,15 +188,12 @@ class _Planner:
         """The model config as the user wrote it, comments included, without `custom_model`."""
         file, display = self.file, self.display
         keys = getattr(display, "keys", None) or getattr(display, "keywords", [])
-        values = self.model.values()
-        items = [(file.range(k)[0], file.range(v)[1]) for k, v in zip(keys, values, strict=True)]
-        entry = items[list(self.model).index("custom_model")]
-        flag = f'"{_FLAG}": True' if isinstance(display, ast.Dict) else f"{_FLAG}=True"
-        (start, end), text = (
-            (entry, flag) if is_preprocessed else (*item_removals(items, [entry]), "")
-        )
-        first, last = file.range(display)
-        code = file.text[first:start] + text + file.text[end:last]
+        gone = [keys[list(self.model).index("custom_model")]]
+        edits = relaid(file, display, gone, {}, {_FLAG: True} if is_preprocessed else {})
+        (start, end), code = file.range(display), ""
+        for (cut, resume), text in sorted(edits):
+            code, start = code + file.text[start:cut] + text, resume
+        code += file.text[start:end]
         return code.replace("\r", "").replace("\n" + file.indent(display), "\n")
 
     def _add_connectors(

@@ -1,4 +1,4 @@
-"""What it takes to feed an exported model as old RLlib fed the original."""
+"""Connectors that feed an RLModule as the old API stack fed its model."""
 
 import numpy as np
 from gymnasium import spaces

@@ -169,6 +169,7 @@ def compute_action(
     prev_reward=None,
     policy_id=DEFAULT_MODULE_ID,
     explore=None,
+    clip_action=None,
 ):
     """The action for the environment. With a state, `action, state, {}`, as it used to be."""
     module, config = algorithm.get_module(policy_id), algorithm.config
@@ -190,7 +191,7 @@ def compute_action(
     space = space_utils.get_base_struct_from_space(module.action_space)
     if config.normalize_actions:
         action = space_utils.unsquash_action(action, space)
-    elif config.clip_actions:
+    elif config.clip_actions if clip_action is None else clip_action:
         action = space_utils.clip_action(action, space)
     if not state:
         return action

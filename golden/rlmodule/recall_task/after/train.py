@@ -7,7 +7,6 @@ from model import Keeper
 from rlmodule_connectors import AddPreviousStep, ClipRewards
 from rlmodule_helpers import compute_action, initial_state
 
-
 config = (
     PPOConfig()
     .environment(Recollect, clip_rewards=1.0)

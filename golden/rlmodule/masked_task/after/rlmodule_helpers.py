@@ -1,0 +1,159 @@
+"""Gives an RLModule's network its spaces and inputs in the form that it was written for."""
+
+import math
+from collections import OrderedDict
+
+import numpy as np
+import torch
+import tree
+from gymnasium import spaces
+from ray.rllib.connectors.connector_v2 import ConnectorV2
+from ray.rllib.core.columns import Columns
+from ray.rllib.core.models.catalog import Catalog
+from ray.rllib.utils.spaces import space_utils
+from ray.rllib.utils.torch_utils import convert_to_torch_tensor
+
+
+def _preprocessed_shape(space):
+    is_array = isinstance(space, (spaces.Box, spaces.MultiBinary))
+    return space.shape if is_array else (int(spaces.flatdim(space)),)
+
+
+def _preprocesses(module):
+    return not module.model_config.get("_disable_preprocessor_api")
+
+
+ATARI_MEMORY = (128,)
+
+
+ATARI_SCREEN = (210, 160, 3)
+
+
+def prepare_module(module, **defaults):
+    """Completes its config and picks its action distribution. Returns `obs_space, num_outputs`."""
+    defaults = {"max_seq_len": 20, "custom_model_config": {}, **defaults}
+    module.model_config = {**defaults, **(module.model_config or {})}
+    actions, space = module.action_space, module.observation_space
+    module.action_dist_cls = Catalog._get_dist_cls_from_action_space(actions, framework="torch")
+    shape = _preprocessed_shape(space)
+    if _preprocesses(module) and (shape != space.shape or shape == ATARI_MEMORY):
+        space = spaces.Box(-1.0, 1.0, shape)
+        space.original_space = module.observation_space
+    elif _preprocesses(module) and shape == ATARI_SCREEN:
+        raise ValueError("RLlib no longer resizes Atari screens: wrap the environment.")
+    return space, int(module.action_dist_cls.required_input_dim(actions))
+
+
+def acting_values(module, batch):
+    """The values as the agent sees them: no dropout, and no update of batch norm."""
+    was_training = module.training
+    try:
+        return module.eval()._forward(batch)[Columns.EMBEDDINGS]
+    finally:
+        module.train(was_training)
+
+
+def _batch_shape(batch):
+    return tree.flatten(batch[Columns.OBS])[0].shape[:2]
+
+
+def _state_and_lengths(batch):
+    state = batch.get(Columns.STATE_IN)
+    if not state:
+        return [], None
+    sequences, steps = _batch_shape(batch)
+    seq_lens = batch.get(Columns.SEQ_LENS, [steps] * sequences)
+    parts = [state[str(index)] for index in range(len(state))]
+    return parts, torch.as_tensor(seq_lens, device=parts[0].device)
+
+
+def _children(space):
+    return space.items() if isinstance(space, spaces.Dict) else enumerate(space)
+
+
+def restore_original_dimensions(obs, obs_space, tensorlib=None):
+    """Splits a flattened Dict or Tuple observation into its parts."""
+    space = getattr(obs_space, "original_space", obs_space)
+    if not isinstance(space, (spaces.Dict, spaces.Tuple)) or isinstance(obs, (dict, list, tuple)):
+        return obs
+    parts, start = OrderedDict(), 0
+    for key, child in _children(space):
+        shape = _preprocessed_shape(child)
+        part = obs[..., start : (start := start + math.prod(shape))]
+        parts[key] = restore_original_dimensions(part.reshape((*obs.shape[:-1], *shape)), child)
+    return parts if isinstance(space, spaces.Dict) else list(parts.values())
+
+
+def _preprocess(obs, space):
+    """Rows of one-hot or flattened observations. Those that are so already pass through."""
+    if isinstance(space, (spaces.Dict, spaces.Tuple)):
+        if isinstance(obs, torch.Tensor):
+            return obs
+        parts = [_preprocess(obs[key], child) for key, child in _children(space)]
+        return torch.cat([part.reshape(len(part), -1).float() for part in parts], 1)
+    shape = _preprocessed_shape(space)
+    if isinstance(space, (spaces.Discrete, spaces.MultiDiscrete)) and obs.shape[1:] != shape:
+        sizes = np.ravel(space.n if isinstance(space, spaces.Discrete) else space.nvec).tolist()
+        columns = obs.reshape(len(obs), -1).long().unbind(1)
+        return torch.cat(list(map(torch.nn.functional.one_hot, columns, sizes)), 1).float()
+    # RLlib took any array of 128 numbers for an Atari's memory, and scaled it.
+    return (obs.float() - 128) / 128 if space.shape == ATARI_MEMORY else obs.reshape(-1, *shape)
+
+
+def row_inputs(module, batch):
+    """`input_dict, state, seq_lens`, with a row for each step of each sequence."""
+    state, seq_lens = _state_and_lengths(batch)
+    keys = Columns.OBS, "prev_actions", "prev_rewards"
+    inputs = {key: batch[key] for key in keys if key in batch}
+    if state:
+        inputs = tree.map_structure(lambda part: part.flatten(0, 1), inputs)
+    if not _preprocesses(module):
+        return {**inputs, "obs_flat": inputs[Columns.OBS]}, state, seq_lens
+    obs = inputs[Columns.OBS]
+    if not module.model_config.get("preprocessed_by_connector"):
+        obs = _preprocess(obs, module.observation_space)
+    inputs["obs"] = restore_original_dimensions(obs, module.observation_space)
+    inputs["obs_flat"] = obs.flatten(1) if obs.dim() > 2 else obs
+    return inputs, state, seq_lens
+
+
+def state_dict_of(parts):
+    return {str(index): part for index, part in enumerate(parts)}
+
+
+def row_outputs(module, batch, logits, state):
+    """What RLlib wants of `_forward`. The values travel as the embeddings."""
+    values = module.value_function().reshape(-1)
+    if not batch.get(Columns.STATE_IN):
+        return {Columns.ACTION_DIST_INPUTS: logits, Columns.EMBEDDINGS: values}
+    sequences, steps = _batch_shape(batch)
+    values = values.reshape(sequences, -1)
+    logits = logits.reshape(*values.shape, -1)
+    if missing := steps - values.shape[1]:
+        values = torch.nn.functional.pad(values, (0, missing))
+        logits = torch.nn.functional.pad(logits, (0, 0, 0, missing))
+    state = state_dict_of(state) or batch[Columns.STATE_IN]
+    return {
+        Columns.ACTION_DIST_INPUTS: logits,
+        Columns.EMBEDDINGS: values,
+        Columns.STATE_OUT: state,
+    }
+
+
+def _one_row(value, space=None):
+    if isinstance(space, (spaces.Dict, spaces.Tuple)):
+        return {key: _one_row(value[key], child) for key, child in _children(space)}
+    is_nested = space is None and isinstance(value, (dict, list, tuple))
+    array = space_utils.flatten_to_single_ndarray(value) if is_nested else np.asarray(value)
+    return convert_to_torch_tensor(array[None])
+
+
+class Preprocess(ConnectorV2):
+    """One-hots and flattens each observation, and lets the module keep the environment's space."""
+
+    def __call__(self, *, batch, episodes, **kwargs):
+        for episode in self.single_agent_episode_iterator(episodes):
+            space = episode.observation_space
+            row = _preprocess(_one_row(episode.get_observations(-1), space), space)
+            episode.set_observations(at_indices=-1, new_data=row[0].numpy())
+        return batch

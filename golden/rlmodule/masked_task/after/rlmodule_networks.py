@@ -1,0 +1,64 @@
+"""Networks that RLlib's old API stack supplied, as plain PyTorch with the same state dict keys."""
+
+
+import math
+
+from ray.rllib.models.torch.misc import AppendBiasLayer, SlimFC, normc_initializer
+from torch import nn
+
+NETWORK_DEFAULTS = {
+    "fcnet_hiddens": [256, 256],
+    "fcnet_activation": "tanh",
+    "conv_filters": None,
+    "conv_activation": "relu",
+    "post_fcnet_hiddens": [],
+    "post_fcnet_activation": "relu",
+    "free_log_std": False,
+    "no_final_linear": False,
+    "vf_share_layers": False,
+}
+
+
+class FullyConnectedNetwork(nn.Module):
+    """With no `num_outputs`, it gives its last hidden layer."""
+
+    def __init__(self, obs_space, action_space, num_outputs, model_config, name):
+        super().__init__()
+        option, width = model_config.get, math.prod(obs_space.shape)
+        hiddens = [*option("fcnet_hiddens", []), *option("post_fcnet_hiddens", [])]
+        kind = option("fcnet_activation" if option("fcnet_hiddens") else "post_fcnet_activation")
+        self.num_outputs = num_outputs or [width, *hiddens][-1]
+        self.free_log_std = option("free_log_std")
+        if self.free_log_std:
+            num_outputs //= 2
+
+        def stack(sizes):
+            pairs = zip([width, *sizes], sizes, strict=False)
+            return nn.Sequential(*(SlimFC(*pair, normc_initializer(1.0), kind) for pair in pairs))
+
+        self._logits = None
+        if num_outputs and option("no_final_linear"):
+            sizes = [*hiddens[:-1], num_outputs]
+        else:
+            sizes = hiddens
+            if num_outputs:
+                self._logits = SlimFC([width, *sizes][-1], num_outputs, normc_initializer(0.01))
+                if self.free_log_std:
+                    self._append_free_log_std = AppendBiasLayer(num_outputs)
+        self._hidden_layers = stack(sizes)
+        self._value_branch_separate = None if option("vf_share_layers") else stack(hiddens)
+        self._value_branch = SlimFC([width, *sizes][-1], 1, normc_initializer(0.01))
+
+    def get_initial_state(self):
+        return []
+
+    def forward(self, input_dict, state=None, seq_lens=None):
+        self._last_flat_in = input_dict["obs"].float().reshape(len(input_dict["obs"]), -1)
+        self._features = self._hidden_layers(self._last_flat_in)
+        logits = self._logits(self._features) if self._logits else self._features
+        return self._append_free_log_std(logits) if self.free_log_std else logits, state or []
+
+    def value_function(self):
+        separate = self._value_branch_separate
+        features = separate(self._last_flat_in) if separate else self._features
+        return self._value_branch(features).squeeze(1)
