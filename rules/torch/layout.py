@@ -22,14 +22,14 @@ def helper(draft: Draft, file: PythonFile, name: str) -> str:
     return supplied(draft, file, HELPERS, name)
 
 
-def call(head: str, items: Sequence[str], indent: int = _METHOD_BODY, brackets: str = "()") -> str:
+def call(head: str, items: Sequence[str], indent: int = _METHOD_BODY) -> str:
     """`head(items)`, on as few lines as fit."""
-    joined, (left, right) = ", ".join(items), brackets
+    joined = ", ".join(items)
     if "\n" not in joined and indent + len(f"{head}({joined})") <= WIDTH:
-        return f"{head}{left}{joined}{right}"
+        return f"{head}({joined})"
     is_short = "\n" not in joined and indent + 4 + len(joined) <= WIDTH
     lines = joined if is_short else ",\n".join(items) + ","
-    return f"{head}{left}\n{textwrap.indent(lines, '    ')}\n{right}"
+    return f"{head}(\n{textwrap.indent(lines, '    ')}\n)"
 
 
 def assignments(pairs: Sequence[tuple[str, str]]) -> list[str]:

@@ -13,8 +13,8 @@ def convert(tmp_path, source, **files):
     return migrate_project(tmp_path, {"model.py": source, **files}, ray=None, to_rlmodule=True)
 
 
-def class_lengths(files):
-    classes = (n for text in files.values() for n in ast.parse(text).body if hasattr(n, "bases"))
+def class_lengths(paths):
+    classes = (n for p in paths for n in ast.parse(p.read_text()).body if hasattr(n, "bases"))
     return {node.name: node.end_lineno - node.lineno + 1 for node in classes}
 
 
@@ -27,8 +27,8 @@ def test_golden_case(case):
     assert again.changed == {}
     assert set(result.statuses.values()) == {"migrated"}
     assert not any("models.modelv2" in text or "ModelV2" in text for text in result.files.values())
-    old = class_lengths({p: p.read_text() for p in (CASES / case / "before").glob("*.py")})
-    new = class_lengths(result.files)
+    old = class_lengths((CASES / case / "before").glob("*.py"))
+    new = class_lengths((CASES / case / "after").glob("*.py"))
     assert all(new[name] <= 1.5 * old[name] for name in old)
 
 

@@ -47,7 +47,7 @@ def builders(draft: Draft) -> Iterator[Builder]:
 
 def _followed(file: PythonFile, start: ast.Call, algorithm: str) -> Builder:
     chain = _chain(file, start)
-    steps, stores = list(chain), []
+    steps, stores = list(chain), list[ast.expr]()
     holder = file.parent[(chain or [start])[-1]]
     targets = getattr(holder, "targets", [getattr(holder, "target", None)])
     for target in (target for target in targets if isinstance(target, ast.Name)):

@@ -87,7 +87,7 @@ def _move_launches(draft: Draft, editor: DictEditor, launches: list[Launch]) -> 
     for entry in (entry for key in move.removed if key != "model" for entry in stated[key]):
         editor.remove(entry)
     for old, new in move.renamed.items():
-        editor.rename(*stated[old], new)
+        editor.rename(stated[old][0], new)
     for key, code in move.added.items():
         editor.set_default(config, f"_{key}" if "connector" in key else key, Source(code))
 

@@ -19,7 +19,7 @@ ClassKey = tuple[Path, str]
 def constant(draft: Draft, file: PythonFile, node: ast.AST | None, unknown: object = ...) -> object:
     meant = draft.resolve(file, node)
     try:
-        return ast.literal_eval(meant.node) if isinstance(meant, Definition) else unknown  # type: ignore[arg-type]
+        return ast.literal_eval(meant.node) if isinstance(meant, Definition) else unknown
     except (ValueError, TypeError):
         return unknown
 

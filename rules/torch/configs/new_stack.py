@@ -96,6 +96,7 @@ class _Planner:
         self.module: NewModule = outcome.module
         self.file, self.display = display.file, display.node
         self.model = dict(dict_items(display.node))
+        self.keys = [*getattr(display.node, "keys", ()), *getattr(display.node, "keywords", ())]
 
     def move(self) -> Move:
         self._check()
@@ -143,9 +144,8 @@ class _Planner:
         for key in known.WRAPPING_KEYS:
             if self._option(key):
                 raise StaysOld(f"the new stack has no `{key}`")
-        items = getattr(self.display, "keys", None) or getattr(self.display, "keywords", ())
         calls = (node for node in ast.walk(self.display) if isinstance(node, ast.Call))
-        if len(items) != len(self.model) or getattr(self.display, "args", ()):
+        if len(self.keys) != len(self.model) or getattr(self.display, "args", ()):
             raise StaysOld("its model config takes entries from elsewhere")
         if any(self.draft.name(self.file, call.func).startswith("ray.tune") for call in calls):
             raise StaysOld("Tune does not search inside an `RLModuleSpec`")
@@ -187,8 +187,7 @@ class _Planner:
     def _options(self, is_preprocessed: bool) -> str:
         """The model config as the user wrote it, comments included, without `custom_model`."""
         file, display = self.file, self.display
-        keys = getattr(display, "keys", None) or getattr(display, "keywords", [])
-        gone = [keys[list(self.model).index("custom_model")]]
+        gone = [self.keys[list(self.model).index("custom_model")]]
         edits = relaid(file, display, gone, {}, {_FLAG: True} if is_preprocessed else {})
         (start, end), code = file.range(display), ""
         for (cut, resume), text in sorted(edits):

@@ -54,12 +54,12 @@ def _paths(file: PythonFile) -> Iterator[tuple[ast.Constant, list[str]]]:
 
 def _is_section(node: ast.AST) -> bool:
     lookup = looked_up(node)
-    return bool(lookup) and text_of(lookup[1]) in (_SECTION, _OLD_SECTION)  # type: ignore[index]
+    return lookup is not None and (text_of(lookup[1]) or "") in (_SECTION, _OLD_SECTION)
 
 
 def _is_result(file: PythonFile, node: ast.AST) -> bool:
     bindings = file.lookup(node.id, node) if isinstance(node, ast.Name) else []
-    values = [binding.value for binding in bindings] or [node]
+    values: list[ast.AST | None] = [binding.value for binding in bindings] or [node]
     return any(last_name(value) in ("train", "metrics", "last_result") for value in values)
 
 
