@@ -145,7 +145,7 @@ class _Planner:
             if self._option(key):
                 raise StaysOld(f"the new stack has no `{key}`")
         calls = (node for node in ast.walk(self.display) if isinstance(node, ast.Call))
-        if len(self.keys) != len(self.model) or getattr(self.display, "args", ()):
+        if len(self.keys) != len(self.model) or getattr(self.display, "args", None):
             raise StaysOld("its model config takes entries from elsewhere")
         if any(self.draft.name(self.file, call.func).startswith("ray.tune") for call in calls):
             raise StaysOld("Tune does not search inside an `RLModuleSpec`")
