@@ -21,6 +21,9 @@ _MOVED = {
     "rllib.agents.callbacks": "rllib.algorithms.callbacks",
     "rllib.agents.Trainer": "rllib.algorithms.Algorithm",
     "rllib.agents.trainer.Trainer": "rllib.algorithms.Algorithm",
+    "rllib.agents.dqn.distributional_q_model.DistributionalQModel": (
+        "rllib.algorithms.dqn.distributional_q_tf_model.DistributionalQTFModel"
+    ),
     "rllib.agents.qmix.qmix_policy.ENV_STATE": "rllib.env.multi_agent_env.ENV_STATE",
     **{
         f"rllib.env.{module}": f"rllib.env.wrappers.{module}"

@@ -7,9 +7,7 @@ import ast
 from rnn_migrate.analysis.project_view import Definition
 from rnn_migrate.analysis.values.dicts import Entry
 from rnn_migrate.analysis.values.syntax import Function, last_name, parameters
-from rnn_migrate.knowledge.algorithms import algorithm_of_policy
-from rnn_migrate.rules.project.configs.launches import Launch
-from rnn_migrate.rules.project.configs.settings import Settings, policy_part
+from rnn_migrate.rules.project.configs.settings import Settings
 from rnn_migrate.rules.project.draft import Draft
 from rnn_migrate.rules.project.supplying import supplied
 
@@ -56,17 +54,6 @@ def _widen(draft: Draft, function: Definition) -> None:
         last = [listed[-1], *signature.defaults][-1]
         end = function.file.range(last)[1]
         draft.wrap_once(function.file, (end, end), added, "")
-
-
-def drop_stock_policies(draft: Draft, launch: Launch) -> None:
-    """None stands for the algorithm's own policy, which is the one that trains as the old did."""
-    for spec in launch.config.policies:
-        node = policy_part(spec, 0, "policy_class")
-        names = launch.config.flow.values(spec.file, node)
-        meant = {algorithm_of_policy(name) if isinstance(name, str) else None for name in names}
-        own = {"A3C" if name == "A2C" else name for name in launch.choice.algorithms}
-        if node and meant and meant <= own and len(own) == 1:
-            draft.replace(spec.file, node, "None")
 
 
 def adapt_callbacks(draft: Draft, settings: Settings) -> None:

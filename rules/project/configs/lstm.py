@@ -34,7 +34,7 @@ def named_models(draft: Draft, settings: Settings) -> Iterator[tuple[Any, Outcom
     for entry in settings.entries("model.custom_model"):
         for value in settings.flow.values(entry.file, entry.value):
             node = getattr(value, "node", None)
-            name = node.name if isinstance(node, ast.ClassDef) else literal(node)
+            name = value if isinstance(value, str) else getattr(node, "name", literal(node))
             meant = [o for o in draft.outcomes if name in (o.model.name, *o.model.registered_as)]
             nearest = max(meant, key=lambda o: _nearness(o, entry.file), default=None)
             if name is not None:

@@ -102,7 +102,6 @@ class Upgrade:
         for settings in (config, *config.overrides):
             self.lstm.switch(launch, settings)
         functions.widen_mapping(self.draft, config)
-        functions.drop_stock_policies(self.draft, launch)
         functions.adapt_callbacks(self.draft, config)
         for name in filter(RUNS_ON.get, choice.algorithms[:1]):
             self._keep_training(launch, name, is_certain)

@@ -121,6 +121,20 @@ def _nested(by_path):
     return config
 
 
+def policy_of(algorithm, framework):
+    """An algorithm's policy for use in any algorithm: it fills in the settings that are its own."""
+    defaults = algorithm.get_default_config().framework(framework)
+
+    class Policy(algorithm.get_default_policy_class(defaults)):
+        def __init__(self, observation_space, action_space, config, **kwargs):
+            own = {key: value for key, value in defaults.to_dict().items() if key not in config}
+            if "kl_coeff" in own:  # PPO's default, which another algorithm's model config lacks
+                own["model"] = {**config["model"], "vf_share_layers": False}
+            super().__init__(observation_space, action_space, {**config, **own}, **kwargs)
+
+    return Policy
+
+
 def save_checkpoint(algorithm, checkpoint_dir=None):
     """Saves into a folder for this iteration, and returns the path that `restore` takes."""
     folder = os.path.join(checkpoint_dir or algorithm.logdir, f"checkpoint_{algorithm.iteration}")

@@ -13,6 +13,7 @@ from rnn_migrate.knowledge.algorithms import (
     CLASS_LOOKUPS,
     RUNS_ON,
     algorithm_of_class,
+    algorithm_of_policy,
     todays_class,
 )
 from rnn_migrate.knowledge.old_defaults import USUAL_RELEASE
@@ -20,6 +21,7 @@ from rnn_migrate.knowledge.todays_settings import VARIES
 from rnn_migrate.rules.project.configs import at_run_time
 from rnn_migrate.rules.project.configs.launches import OUR_MARK, Launch, launches_in
 from rnn_migrate.rules.project.configs.layout import Source, rendered
+from rnn_migrate.rules.project.configs.settings import policy_part
 from rnn_migrate.rules.project.configs.trainer_configs import frameworks
 from rnn_migrate.rules.project.draft import Draft
 from rnn_migrate.rules.project.supplying import import_name, supplied, supplied_path
@@ -51,6 +53,10 @@ def replace_trainers(draft: Draft) -> None:
                 draft.replace(
                     file, node, draft.imported(file, "ray.tune.registry.get_trainable_cls")
                 )
+    for spec in dict.fromkeys(
+        spec for launch in classes.launches for spec in launch.config.policies
+    ):
+        _replace_policy(draft, classes, spec)
     places: dict[Definition, list[Launch]] = {}
     for launch in classes.launches:
         for place in _lookups(launch):
@@ -59,6 +65,29 @@ def replace_trainers(draft: Draft) -> None:
     for place, launches in places.items():
         if place.file.path in draft.scope:
             classes.register(place, launches)
+
+
+def _replace_policy(draft: Draft, classes: Classes, spec: Definition) -> None:
+    """None stands for the algorithm's own policy. Another's has to bring its defaults."""
+    file, cls = spec.file, policy_part(spec, 0, "policy_class")
+    choices = [launch.choice for launch in classes.launches if spec in launch.config.policies]
+    for node in ast.walk(cls) if cls and file.path in draft.scope else ():
+        is_whole = not isinstance(file.parent.get(node), ast.Attribute)
+        name = draft.name(file, node) if is_whole else ""
+        if (algorithm := algorithm_of_policy(name)) not in RUNS_ON:
+            continue
+        own = [[algorithm], ["A2C"] * (algorithm == "A3C")]
+        if all(
+            choice.algorithms and choice.algorithms in own and not choice.is_open
+            for choice in choices
+        ):
+            draft.replace(file, node, "None")
+        else:
+            function = supplied(draft, file, at_run_time.MODULE, "policy_of")
+            framework = rendered(file, "torch" if "Torch" in name else "tf")
+            draft.replace(
+                file, node, f"{function}({classes.spelled(file, str(algorithm))}, {framework})"
+            )
 
 
 def _is_built_on(file: PythonFile, node: ast.AST) -> bool:

@@ -13,7 +13,7 @@ from rnn_migrate.knowledge.config_keys import Derived, Lost, fate
 from rnn_migrate.rules import codes as model_codes
 from rnn_migrate.rules.project.configs import codes
 from rnn_migrate.rules.project.configs.launches import Launch, is_ours, launches_in
-from rnn_migrate.rules.project.configs.settings import constants, literal, policy_part
+from rnn_migrate.rules.project.configs.settings import constants, policy_part
 from rnn_migrate.rules.project.draft import Draft
 from rnn_migrate.rules.project.trainers.kinds import Kinds
 from rnn_migrate.rules.project.trainers.references import references
@@ -133,7 +133,7 @@ def _list_launch(draft: Draft, launch: Launch) -> None:
                     draft.report(entry.file, entry.key_node, model_codes.OLD_CONFIG, message)
     for spec in config.policies:
         cls = policy_part(spec, 0, "policy_class")
-        if cls and literal(cls) is not None and draft.origin.is_old:
+        if cls and draft.origin.is_old and not re.match(r"None|policy_of\(", spec.file.code(cls)):
             message = (
                 f"`{spec.file.code(cls)}` is not the algorithm's own policy: check it against "
                 "today's `Policy`, whose `compute_actions` gets more arguments and whose config "
