@@ -23,13 +23,14 @@ from rnn_migrate.proof.records.results import Report
 from rnn_migrate.proof.records.settings import DEFAULT_SEEDS, DEFAULT_TIMEOUT, Thoroughness
 from rnn_migrate.proof.records.subjects import Subject, find_subjects, subject_for
 from rnn_migrate.proof.records.versions import ProjectVersion, as_it_stands
+from rnn_migrate.proof.trainer_settings import compare_settings
 from rnn_migrate.proof.verify import verify_recording, verify_subjects
 from rnn_migrate.rewrite.plan import Plan
 from rnn_migrate.scenario.load import load_scenarios
 from rnn_migrate.scenario.record import Scenario
 
 Progress = Callable[[str], None] | None
-PROJECT_CHECKS = (compare_environments,)
+PROJECT_CHECKS = (compare_environments, compare_settings)
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,7 @@ def compare(job: Job, progress: Progress = None) -> Report:
             unreadable: list[Diagnostic] = []
             old = _old_path(job, prover)
             report = verify_subjects(prover, _subjects(job, old, unreadable), settings)
-            versions = (as_it_stands(path) for path in (old, job.new))
+            versions = (as_it_stands(path, job.from_ray) for path in (old, job.new))
             report = _with_sections(replace(report, unreadable=unreadable), prover, *versions)
             if not report.verdicts and not unreadable:
                 raise _nothing_to_compare(job)
@@ -92,8 +93,10 @@ def verify_plan(
         report = verify_subjects(prover, subjects_of_plan(sources, request, plan), _settings())
         changes = {path: text for group in plan.changes for path, text in group.items()}
         files = list(dict.fromkeys([*request.files, *request.other_files, *changes]))
+        stated = (request.from_ray, *(scenario.ray for scenario in request.scenarios))
+        ray = next(filter(None, stated), None)
         old, new = (
-            ProjectVersion(ProjectView(Workspace(sources), texts), sources.root, files)
+            ProjectVersion(ProjectView(Workspace(sources), texts), sources.root, files, ray)
             for texts in ({}, changes)
         )
         return _with_sections(report, prover, old, new) if plan.covers_project else report

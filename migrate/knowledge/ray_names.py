@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from rnn_migrate.knowledge import modelv2_names
+from rnn_migrate.knowledge import modelv2_names, rllib_names
 from rnn_migrate.knowledge.releases import RayVersion, Releases
 from rnn_migrate.knowledge.targets import NEWEST_TARGET
 
@@ -21,9 +21,6 @@ _MOVED = {
     "rllib.agents.callbacks": "rllib.algorithms.callbacks",
     "rllib.agents.Trainer": "rllib.algorithms.Algorithm",
     "rllib.agents.trainer.Trainer": "rllib.algorithms.Algorithm",
-    "rllib.agents.dqn.distributional_q_model.DistributionalQModel": (
-        "rllib.algorithms.dqn.distributional_q_tf_model.DistributionalQTFModel"
-    ),
     "rllib.agents.qmix.qmix_policy.ENV_STATE": "rllib.env.multi_agent_env.ENV_STATE",
     **{
         f"rllib.env.{module}": f"rllib.env.wrappers.{module}"
@@ -110,7 +107,7 @@ def moved_to(name: str, target: RayVersion) -> str | None:
     old, table = name.removeprefix("ray."), _MOVED | _MOVED_SINCE_2_9
     if start := _longest(old, table if target >= NEWEST_TARGET else _MOVED):
         return f"ray.{table[start]}{old[len(start) :]}"
-    new = modelv2_names.todays_name(name)
+    new = rllib_names.MOVED.get(old) or modelv2_names.todays_name(name)
     return new if new != name else None
 
 

@@ -18,6 +18,9 @@ MOVED = {
         f"rllib.models.tf.{module}.VisionNetwork": f"{_MODELS}.tf.visionnet.VisionNetwork"
         for module in ("visionnet_v2", "visionnet")
     },
+    "rllib.agents.dqn.distributional_q_model.DistributionalQModel": (
+        "ray.rllib.algorithms.dqn.distributional_q_tf_model.DistributionalQTFModel"
+    ),
     "rllib.models.action_dist.Categorical": f"{_MODELS}.tf.tf_action_dist.Categorical",
     "rllib.evaluation.sample_batch.SampleBatch": "ray.rllib.policy.sample_batch.SampleBatch",
     "rllib.evaluation.SampleBatch": "ray.rllib.policy.sample_batch.SampleBatch",

@@ -33,7 +33,10 @@ _CHANGED_DEFAULTS: dict[str, dict[str, Any]] = {
 }
 _CHANGED_FOR_ALL = {"framework": "torch"}
 # Their defaults change what is logged or how batches travel, but not what is learned.
-_LEFT_TO_TODAY = ("log_level", "compress_observations", "eager_tracing", *ENVIRONMENT_KEYS)
+_LEFT_TO_TODAY = (
+    *("log_level", "compress_observations", "eager_tracing", "collect_metrics_timeout"),
+    *ENVIRONMENT_KEYS,
+)
 
 
 @dataclass(frozen=True)
@@ -79,6 +82,18 @@ def is_idle(algorithm: str, key: str, value: Any, ray: RayVersion) -> bool:
     return is_deprecated or (value is None and key.startswith("multiagent."))
 
 
+def to_compare(
+    algorithm: str, old: Mapping[str, Any], ray: RayVersion, target: RayVersion
+) -> dict[str, tuple[str, Any]]:
+    """The settings of a whole old config that bear on training, by today's key."""
+    return {
+        path: (key, new)
+        for key, value in old.items()
+        if key not in _LEFT_TO_TODAY and not is_idle(algorithm, key, value, ray)
+        for path, new in translated(key, value, target).items()
+    }
+
+
 def old_stack(target: RayVersion) -> dict[str, Any]:
     if target < NEWEST_TARGET:
         return {"_enable_new_api_stack": False}
@@ -95,10 +110,9 @@ def to_write_out(
     if "prioritized_replay" in old:
         today["replay_buffer_config.type"] = None
     settings = old_stack(target)
-    for key, value in old.items():
-        if key not in _LEFT_TO_TODAY and not is_idle(algorithm, key, value, ray):
-            new = translated(key, value, target)
-            settings |= {p: v for p, v in new.items() if today.get(p, v) != v}
+    for path, (_, value) in to_compare(algorithm, old, ray, target).items():
+        if today.get(path, value) != value:
+            settings[path] = value
     if "replay_buffer_config.type" in settings:  # a new type drops the buffer's other defaults
         settings["replay_buffer_config.capacity"] = old["buffer_size"]
     if target >= NEWEST_TARGET:  # today a slow environment's samples are thrown away after 60 s

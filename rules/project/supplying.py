@@ -88,8 +88,12 @@ def _extended(path: Path, text: str, library: PythonFile, name: str) -> str:
     line = library.statement(node)
     if isinstance(node, ast.alias):
         source = getattr(line, "module", "")
+        if not present.nodes(ast.alias):  # not between a definition and its comment
+            end = present.lines(present.tree.body[0])[1]
+            first = ast.ImportFrom(source, [node], 0) if source else ast.Import([node])
+            return f"{text[:end]}\n{ast.unparse(first)}\n{text[end:]}"
         (start, end), new = import_block.addition(present, source, node, lambda _: False)
-        return text[:start] + "\n" * (len(present.tree.body) == 1) + new + text[end:]
+        return text[:start] + new + text[end:]
     reads = (read for read in ast.walk(line) if isinstance(read, ast.Name) and read.id != name)
     for read in reads:
         if library.lookup(read.id, read) == library.bindings.get((library.tree, read.id)):

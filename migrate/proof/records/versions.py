@@ -9,6 +9,7 @@ from pathlib import Path
 from rnn_migrate.analysis.project_view import Definition, ProjectView
 from rnn_migrate.analysis.source_text import PythonFile
 from rnn_migrate.analysis.workspace import Workspace, module_name
+from rnn_migrate.knowledge.releases import RayVersion
 from rnn_migrate.project.tree import open_tree
 from rnn_migrate.proof.records.subjects import ClassRef
 
@@ -18,6 +19,7 @@ class ProjectVersion:
     view: ProjectView  # its `changes` stand in for files that are not written yet
     base: Path  # the same file has the same path below it in both versions
     files: Sequence[Path]
+    ray: RayVersion | None = None  # that the user said it ran on
 
     def python_files(self, *words: str) -> Iterator[PythonFile]:
         for path in self.files:
@@ -40,7 +42,7 @@ class ProjectVersion:
         )
 
 
-def as_it_stands(path: Path) -> ProjectVersion:
+def as_it_stands(path: Path, ray: RayVersion | None = None) -> ProjectVersion:
     tree = open_tree([path])
     files = [*tree.requested, *tree.requested_others]
-    return ProjectVersion(ProjectView(Workspace(tree)), tree.base, files)
+    return ProjectVersion(ProjectView(Workspace(tree)), tree.base, files, ray)

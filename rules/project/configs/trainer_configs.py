@@ -141,6 +141,8 @@ class Upgrade:
     def _write_out(self, launch: Launch, algorithm: str) -> None:
         config = launch.config
         settings = to_write_out(algorithm, config.stated, self.ray, self.target)
+        if "tf2" not in frameworks(config) and VARIES not in config.options("framework"):
+            settings.pop("eager_tracing", None)
         if self._shares_weights(launch):
             settings |= {"framework": "tf2", "eager_tracing": False}
         for path, value in settings.items():

@@ -53,6 +53,8 @@ def replace_trainers(draft: Draft) -> None:
                 draft.replace(
                     file, node, draft.imported(file, "ray.tune.registry.get_trainable_cls")
                 )
+        for attempt in filter(_only_imports_a_lookup, file.nodes(ast.Try)):
+            draft.remove(file, attempt)
     for spec in dict.fromkeys(
         spec for launch in classes.launches for spec in launch.config.policies
     ):
@@ -88,6 +90,13 @@ def _replace_policy(draft: Draft, classes: Classes, spec: Definition) -> None:
             draft.replace(
                 file, node, f"{function}({classes.spelled(file, str(algorithm))}, {framework})"
             )
+
+
+def _only_imports_a_lookup(attempt: ast.Try) -> bool:
+    """Scripts tried both of the modules that `get_agent_class` has been in."""
+    lines = [*attempt.body, *attempt.orelse, *(line for h in attempt.handlers for line in h.body)]
+    imports = [getattr(line, "names", [ast.alias("")]) for line in lines]
+    return all(getattr(alias, "name", "") in CLASS_LOOKUPS for names in imports for alias in names)
 
 
 def _is_built_on(file: PythonFile, node: ast.AST) -> bool:

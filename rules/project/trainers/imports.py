@@ -7,7 +7,6 @@ import re
 
 from rnn_migrate.analysis.source_text import PythonFile
 from rnn_migrate.analysis.values.syntax import last_name
-from rnn_migrate.knowledge.algorithms import CLASS_LOOKUPS
 from rnn_migrate.knowledge.ray_names import SAME_UNDER_COMPAT, moved_to, why_gone
 from rnn_migrate.rules.project.draft import Draft
 from rnn_migrate.rules.project.supplying import supplied
@@ -70,11 +69,6 @@ def _mend(draft: Draft, file: PythonFile) -> None:
             draft.drop_import(file, alias)
             if not local.isidentifier() and "ray" in file.reads:
                 draft.imported(file, "ray")
-    for attempt in file.nodes(ast.Try):
-        lines = [*attempt.body, *(line for handler in attempt.handlers for line in handler.body)]
-        names = [alias.name for line in lines for alias in getattr(line, "names", [ast.alias("")])]
-        if all(name in CLASS_LOOKUPS for name in names) and not attempt.orelse:
-            draft.remove(file, attempt)
 
 
 def _is_taken(draft: Draft, file: PythonFile, name: str) -> bool:
