@@ -38,6 +38,7 @@ class Workspace:
         self.mentioning = functools.cache(self._mentioning)
         self.importers = functools.cache(lambda path: list(self._importers(path)))
         self.locate = functools.cache(self._locate)
+        self._is_run_in_place = functools.cache(self._run_in_place)
         self.import_root = functools.cache(self._import_root)
         self.imports_of = functools.cache(self._imports_of)
 
@@ -76,9 +77,20 @@ class Workspace:
         named = [(name, path) for _, name in self.importers(path)] + [*self.imports_of(path)]
         roots = [_root_under(name, file) for name, file in named if not name.startswith(".")]
         root = path.parent
-        while self.sources.is_file(root / "__init__.py"):
+        while self.sources.is_file(root / "__init__.py") and not self._is_run_in_place(root):
             root = root.parent
         return next((found for found in roots if path.is_relative_to(found)), root)
+
+    def _run_in_place(self, folder: Path) -> bool:
+        """Whether it holds scripts, and only looks like a package: nothing imports it as one."""
+        own = [self.text(path) for path in self.sources.python_files() if path.parent == folder]
+        if folder != self.sources.root or not any("__main__" in text for text in own):
+            return False
+        by_name = re.compile(rf"^\s*(from|import)\s+{re.escape(folder.name)}\b", re.M)
+        is_relative = any(re.search(r"^\s*from\s+\.", text, re.M) for text in own)
+        return not is_relative and not any(
+            by_name.search(self.text(path)) for path in self.mentioning(folder.name)
+        )
 
     def _text(self, path: Path) -> str:
         try:

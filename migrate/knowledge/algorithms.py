@@ -31,7 +31,9 @@ _CLASS_STEMS = {
     "ApexQMix": "APEX_QMIX",
 }
 _BY_MODULE = {name.lower(): name for name in _CLASS_STEMS.values()} | {"simple_q": "SimpleQ"}
-_CLASSIC = r".*classic_algorithms_*\.Classic(\w+)"  # as a migrated project has them
+_CLASSIC = (
+    r".*(?:classic_algorithms|trainer_compat)_*\.Classic(\w+)"  # as a migrated project has them
+)
 _PACKAGES = r"ray\.rllib\.(?:agents\.|algorithms\.|contrib\.)?"
 
 
@@ -57,6 +59,11 @@ def algorithm_of_defaults(dotted: str) -> str | None:
     """So "ray.rllib.agents.ppo.DEFAULT_CONFIG" gives "PPO"."""
     match = re.fullmatch(rf"{_PACKAGES}(?:\w+\.)?(\w+)\.(?:(\w+)_)?DEFAULT_CONFIG", dotted)
     return _BY_MODULE.get((match[2] or match[1]).lower()) if match else None
+
+
+def needs_buffer_mended(algorithm: str, target: RayVersion) -> bool:
+    """On the old API stack, today's class fails to build its own replay buffer."""
+    return algorithm in ("DQN", "SAC") and target >= NEWEST_TARGET
 
 
 def todays_class(algorithm: str, target: RayVersion) -> str:

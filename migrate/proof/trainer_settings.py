@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import ast
 import json
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -37,6 +38,7 @@ from rnn_migrate.training import source
 from rnn_migrate.training.recipe import ALGORITHMS, Recipe
 
 Place = tuple[tuple[str, ...], int]  # a file below the project's base, and which launch in it
+_NEEDS_SIBLING = rf"from \S*{source.MODULE}|ALGORITHMS ="
 # Code, which the models' and the environments' own proofs cover.
 _NOT_VALUES = ("callbacks", "multiagent", "evaluation_config", "env", "custom_eval_function")
 
@@ -146,8 +148,8 @@ class _Comparer:
         paths = [p for p in self.version.files if p.stem.rstrip("_") == module]
         path = max(paths, key=lambda p: len(near.intersection(p.parents)), default=None)
         lines = self.version.view.python(path).tree.body if path else []
-        kept = (line for line in lines if source.MODULE not in str(getattr(line, "module", "")))
-        return "\n".join(map(ast.unparse, kept))
+        codes = map(ast.unparse, lines)
+        return "\n".join(code for code in codes if not re.match(_NEEDS_SIBLING, code))
 
     def _rows(self, today: Mapping[str, Any]) -> Iterator[tuple[str, str, Any, Any]]:
         defaults = flat_defaults(self.algorithm, self.ray)

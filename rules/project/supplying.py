@@ -19,14 +19,19 @@ def supplied(
     draft: Draft, user: PythonFile, module: str, name: str, alias: str | None = None
 ) -> str:
     """How `user` spells `name` of emitted/<module>.py, which its project now has."""
-    library = _library(module)
     if user.path in draft.frozen:
         return name
+    return draft.imported(user, supply(draft, user, module, name), alias)
+
+
+def supply(draft: Draft, user: PythonFile, module: str, name: str) -> str:
+    """Writes it, and gives the dotted name by which `user` can import it."""
+    library = _library(module)
     path, head = supplied_path(draft, user, module), library.code(library.tree.body[0])
     text = draft.text(path) if draft.exists(path) else head + "\n"
     if (extended := _extended(path, text, library, name)) != text:
         draft.write(path, extended.replace("\r\n", "\n").replace("\n", user.newline))
-    return draft.imported(user, f"{import_name(draft, user, path)}.{name}", alias)
+    return f"{import_name(draft, user, path)}.{name}"
 
 
 def supplied_path(draft: Draft, user: PythonFile, module: str, mark: str = "") -> Path:

@@ -90,6 +90,6 @@ def add_imports(draft: Draft, path: Path, names: Iterable[str]) -> None:
     for name in names:
         file = draft.python(path)
         source, _, last = name.rpartition(".")
-        source = f".{source.lstrip('.')}" if source.startswith(".") else source
+        source = f".{source.lstrip('.')}" if source.startswith(".") else source  # a sibling
         place, text = import_block.addition(file, source, ast.alias(last), lambda m: "classic" in m)
         draft.write(path, file.text[: place[0]] + text + file.text[place[1] :])

@@ -4,7 +4,11 @@ import os
 
 from ray import cloudpickle
 from ray.rllib.algorithms.callbacks import DefaultCallbacks
+from ray.rllib.algorithms.dqn import DQN
+from ray.rllib.algorithms.sac import SAC
 from ray.rllib.env.multi_agent_env import make_multi_agent
+from ray.rllib.utils.from_config import from_config
+from ray.rllib.utils.replay_buffers import ReplayBuffer
 from ray.tune.registry import register_trainable
 
 # The defaults that have changed. Under each algorithm are those that it does not share.
@@ -18,6 +22,26 @@ REPLACED_FLAGS = {}
 
 # Algorithms whose own `vf_share_layers` overwrote that of the model config.
 OVERWRITE_SHARING = {}
+
+
+class BuildsReplayBuffer:
+    """On the old API stack, today's own method takes the buffer's class for its name, and fails."""
+
+    def _create_local_replay_buffer_if_necessary(self, config):
+        return from_config(ReplayBuffer, config["replay_buffer_config"])
+
+    def step(self):
+        result = super().step()
+        return {**result, **result["env_runners"]}  # under the old keys too
+
+
+class ClassicDQN(BuildsReplayBuffer, DQN):
+    pass
+
+
+class ClassicSAC(BuildsReplayBuffer, SAC):
+    pass
+
 
 ALGORITHMS = {}
 

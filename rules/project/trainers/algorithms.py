@@ -14,6 +14,7 @@ from rnn_migrate.knowledge.algorithms import (
     RUNS_ON,
     algorithm_of_class,
     algorithm_of_policy,
+    needs_buffer_mended,
     todays_class,
 )
 from rnn_migrate.knowledge.old_defaults import USUAL_RELEASE
@@ -24,7 +25,7 @@ from rnn_migrate.rules.project.configs.layout import Source, rendered
 from rnn_migrate.rules.project.configs.settings import policy_part
 from rnn_migrate.rules.project.configs.trainer_configs import frameworks
 from rnn_migrate.rules.project.draft import Draft
-from rnn_migrate.rules.project.supplying import import_name, supplied, supplied_path
+from rnn_migrate.rules.project.supplying import import_name, supplied, supplied_path, supply
 from rnn_migrate.rules.project.trainers.references import references
 from rnn_migrate.rules.registry import Stage, fixer
 from rnn_migrate.training.recipe import ALGORITHMS, Recipe
@@ -130,6 +131,8 @@ class Classes:
     def _dotted(self, file: PythonFile, algorithm: str) -> str:
         draft = self.draft
         name = next(filter(None, (recipe.class_name for recipe in self._recipes(algorithm))), None)
+        if needs_buffer_mended(algorithm, draft.request.to_ray) and not draft.request.to_rlmodule:
+            return supply(draft, file, at_run_time.MODULE, f"Classic{algorithm}")
         if not name:
             return todays_class(algorithm, draft.request.to_ray)
         path = supplied_path(draft, file, MODULE, OUR_MARK)
@@ -177,11 +180,12 @@ class Classes:
 
     def _registry(self, user: PythonFile) -> str:
         draft = self.draft
+        names = {name: self._dotted(user, name) for name in RUNS_ON}
         function = supplied(draft, user, at_run_time.MODULE, "register_algorithms")
         module = draft.python(supplied_path(draft, user, at_run_time.MODULE))
         if "ALGORITHMS = {}" in module.text:
-            names = {name: self._dotted(user, name) for name in RUNS_ON}
-            at_run_time.add_imports(draft, module.path, names.values())
+            outside = (name for name in names.values() if at_run_time.MODULE not in name)
+            at_run_time.add_imports(draft, module.path, outside)
             table = {name: Source(dotted.rpartition(".")[2]) for name, dotted in names.items()}
             at_run_time.fill_in(draft, user, {"ALGORITHMS": table})
         return function

@@ -10,7 +10,7 @@ from rnn_migrate.analysis.project_view import Definition
 from rnn_migrate.analysis.source_text import PythonFile
 from rnn_migrate.analysis.values.syntax import Function, looked_up, parameters, text_of
 from rnn_migrate.knowledge.algorithms import RUNS_ON
-from rnn_migrate.rules.project.configs.launches import Launches
+from rnn_migrate.rules.project.configs.launches import Launches, is_ours
 
 _RESULT_ATTRIBUTES = ("last_result", "best_result")
 
@@ -34,10 +34,7 @@ class Kinds:
         if self._is_passed_as(value, "trainer", "agent", "algorithm"):
             return True
         if isinstance(value.node, ast.ClassDef):
-            return (
-                value.node.name.removeprefix("Classic") in RUNS_ON
-                and "classic" in value.file.path.stem
-            )
+            return value.node.name.removeprefix("Classic") in RUNS_ON and is_ours(value.file.text)
         if not isinstance(value.node, ast.Call):
             return False
         choice = self.launches.choice(value.file, value.node.func)
