@@ -11,7 +11,7 @@ from tests.project.helpers import migrate_project
 from tests.project.trainers.helpers import WRITTEN_OUT, final_config, migrate_script
 from tests.rewrite.helpers import HEADER, model_source
 
-LAUNCH = '\nppo.PPOTrainer(config, "maze")\n'
+LAUNCH = "\nppo.PPOTrainer(config, Maze)\n"
 EXPECTED = WRITTEN_OUT | {"num_epochs": 3, "model": {"dim": 42, "vf_share_layers": True}}
 STYLES = {
     "literal": 'config = {"num_sgd_iter": 3, "vf_share_layers": True, "model": {"dim": 42}}',

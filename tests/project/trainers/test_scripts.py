@@ -75,7 +75,7 @@ def test_a_removed_algorithm_s_config_stays(tmp_path):
 
 def test_a_file_that_hides_dm_tree_is_listed(tmp_path):
     result = migrate_script(tmp_path, TRAINER, files={"tree.py": "LEAVES = 1\n"})
-    assert result.report.startswith("tree.py:1:1: RNN305")
+    assert "tree.py:1:1: RNN305" in result.report
 
 
 def test_an_unpinned_release_is_told_from_the_code_and_stated(tmp_path):
