@@ -13,6 +13,7 @@ from rnn_migrate.analysis.flow import Flow, copied, key_of, mutated
 from rnn_migrate.analysis.libraries import BUILT_IN_NETWORKS
 from rnn_migrate.analysis.model import Model
 from rnn_migrate.analysis.module import Module
+from rnn_migrate.analysis.options import PREVIOUS_STEP
 from rnn_migrate.analysis.syntax import elements, parameters, string_value
 
 PREVIOUS = ("prev_actions", "prev_rewards")
@@ -59,7 +60,10 @@ def facts_of(model: Model, group: Sequence[Model], flow: Flow, needs: Needs) -> 
     strings = frozenset().union(*(part.build.strings for part in nested))
     if any(any(config_reads(flow).whole_reads(u)) for part in nested for u in part.build.units):
         strings |= {"use_lstm", "free_log_std"}
-    keys = {*strings, *(PREVIOUS if "rllib.LSTM" in networks else ())}
+    may_be_on = True in model.options.lstm_use_prev_action_reward or any(
+        PREVIOUS_STEP in unit.words for part in nested for unit in part.units
+    )
+    keys = {*strings, *(PREVIOUS if "rllib.LSTM" in networks and may_be_on else ())}
     reads_any = any(_reads_any_key(part, flow) for part in nested)
     written = [at for at in model.attributes(model.build) if at[0].module.is_target(at[1])]
     available = {*(name for _, _, name in written), *_SET_BY_RLLIB}

@@ -73,6 +73,8 @@ class LegacyModel:
     reached: tuple[Span, ...]  # every function that the hooks can run
     # The strings, variables and attributes in that code. Comments and docstrings do not count.
     words: frozenset[str] = frozenset()
+    # The switches of the old model config that always had one value, which a port may insist on.
+    settled: Mapping[str, bool] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

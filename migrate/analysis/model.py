@@ -12,6 +12,7 @@ import libcst as cst
 from rnn_migrate.analysis.classes import HOOKS, ProjectClass, own_attribute
 from rnn_migrate.analysis.libraries import BUILT_IN_NETWORKS
 from rnn_migrate.analysis.module import Module
+from rnn_migrate.analysis.options import GENERAL, LSTM, SHARED_VALUE, Options
 from rnn_migrate.analysis.reach import Reach, Unit, UnitGraph
 from rnn_migrate.analysis.syntax import block_statements, is_docstring, sole_statement
 from rnn_migrate.knowledge.releases import RayOrigin
@@ -32,6 +33,9 @@ class Model:
     port_value_function: bool
     registered_as: tuple[str, ...]
     has_subclasses: bool = False
+    has_peers: bool = False  # other classes of the run, which it may share its wiring with
+    options: Options = GENERAL
+    ran_under_lstm: bool = False
 
     @property
     def built_in_base(self) -> str | None:
@@ -150,7 +154,18 @@ class Model:
     @property
     def built_twice(self) -> bool:
         """Whether the hook may run a second time, as the value network."""
-        return not self.recurrent
+        return not self.recurrent and False in self.options.vf_share_layers
+
+    @property
+    def settled(self) -> dict[str, bool]:
+        """The switches of the old config that had one value. Own state rules out two of them."""
+        idle = (LSTM, SHARED_VALUE) if self.recurrent else ()
+        return {key: value for key, value in self.options.settled.items() if key not in idle}
+
+    @property
+    def has_lstm_built_in(self) -> bool:
+        """Whether it ran only under `use_lstm`, so that it and RLlib's LSTM become one class."""
+        return self.options.use_lstm == {True}
 
     @property
     def configs(self) -> list[Mapping[str, Any]]:

@@ -23,6 +23,7 @@ from rnn_migrate.analysis.model import Model
 from rnn_migrate.analysis.names import Names
 from rnn_migrate.analysis.origin import Origins
 from rnn_migrate.analysis.reach import UnitGraph
+from rnn_migrate.analysis.settling import ProjectOptions
 from rnn_migrate.analysis.workspace import Workspace, module_name
 from rnn_migrate.diagnostics import Diagnostic
 
@@ -70,12 +71,14 @@ class Survey:
     @functools.cached_property
     def models(self) -> list[Model]:
         """Those in the requested files, and those elsewhere that must change with them."""
-        return [
+        models = [
             model
             for group in connected(self.all_models, self.files_of)
             if any(not self.requested.isdisjoint(self.files_of(model)) for model in group)
             for model in group
         ]
+        ProjectOptions(self.workspace, self.request, self.all_models).settle(models)
+        return models
 
     def describe(self, model: Model) -> LegacyModel:
         module, node = model.cls.module, model.cls.node
@@ -102,6 +105,7 @@ class Survey:
             project_config=model.project_config,
             reached=tuple(Span(path, at.line, at.last_line) for path, at in ranges),
             words=frozenset().union(*(unit.words for unit in model.units), model.build.strings),
+            settled=model.settled,
         )
 
     def files_of(self, model: Model) -> set[Path]:

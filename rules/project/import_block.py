@@ -18,16 +18,18 @@ def addition(
     file: PythonFile, source: str, alias: ast.alias, is_local: IsLocal
 ) -> tuple[Range, str]:
     """`from source import alias`, or with no source `import alias`, above the name's first use."""
-    header = _header(file, alias.asname or alias.name)
+    header = header_of(file, alias.asname or alias.name)
     for line in header:
         if source and _source(line) == source and "#" not in file.code(line):
             if line.names[0].name != "*":
                 names = sorted([*line.names, alias], key=_member_order)
-                return file.range(line), _text(source, names)
-    text = _text(source, [alias]) + "\n"
+                return file.range(line), text_of(source, names)
+    text = text_of(source, [alias]) + "\n"
     key = _order(source, alias.name, is_local)
     keyed = [(_order(_source(line), line.names[0].name, is_local), line) for line in header]
     section = [item for item in keyed if item[0][0] == key[0]]
+    # Where the lines are in no order, a library's own still belong together.
+    section = [item for item in section if _library(item[0]) == _library(key)] or section
     if later := [line for other, line in section if other > key]:
         return _at(file.lines(later[0])[0]), text
     if earlier := section or [item for item in keyed if item[0] < key]:
@@ -46,7 +48,7 @@ def removals(file: PythonFile, dead: Collection[ast.alias]) -> Iterator[tuple[Ra
     kept = {line: [a for a in getattr(line, "names", ()) if a not in dead] for line in lines}
     for line, names in kept.items():
         if names:
-            yield file.range(line), _text(_source(line), names, file.indent(line))
+            yield file.range(line), text_of(_source(line), names, file.indent(line))
             continue
         block = file.block(line)
         is_emptied = line is block[0] and all(kept.get(other) == [] for other in block)
@@ -57,7 +59,7 @@ def removals(file: PythonFile, dead: Collection[ast.alias]) -> Iterator[tuple[Ra
         yield (start, end), text
 
 
-def _header(file: PythonFile, name: str) -> list[ImportLine]:
+def header_of(file: PythonFile, name: str) -> list[ImportLine]:
     first_use = min((use.lineno for use in file.reads.get(name, ())), default=sys.maxsize)
     found = []
     for line in file.tree.body:
@@ -80,13 +82,17 @@ def _order(source: str, name: str, is_local: IsLocal) -> tuple[int, bool, str]:
     return sections.index(True), bool(source), module.lower()
 
 
+def _library(order: tuple[int, bool, str]) -> tuple[bool, str]:
+    return order[1], order[2].partition(".")[0]
+
+
 def _member_order(alias: ast.alias) -> tuple[bool, bool, str]:
     """Constants, then classes, then the rest."""
     name = alias.name
     return not (name.isupper() and len(name) > 1), not name[0].isupper(), name.lower()
 
 
-def _text(source: str, aliases: list[ast.alias], indent: str = "") -> str:
+def text_of(source: str, aliases: list[ast.alias], indent: str = "") -> str:
     names = [ast.unparse(alias) for alias in aliases]
     head = f"from {source} import " if source else "import "
     if not source or len(indent + head + ", ".join(names)) <= WIDTH:

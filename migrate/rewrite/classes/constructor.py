@@ -6,6 +6,7 @@ import libcst as cst
 
 from rnn_migrate.analysis.classes import ProjectClass, own_attribute
 from rnn_migrate.analysis.syntax import block_statements, parameters, sole_statement, walk
+from rnn_migrate.rewrite.classes.methods import Role
 from rnn_migrate.rewrite.classes.wiring import possible_options
 from rnn_migrate.rewrite.engine.converter import Converter
 from rnn_migrate.rewrite.text import editing
@@ -113,7 +114,7 @@ class OwnConstructor:
         """Whether the statements before the base call must run again for a second network."""
         nodes = [node for line in self.before for node in walk(line)]
         is_per_network = self._makes_layers(self.before) or (
-            not all(model.recurrent for model in self.site.models)
+            any(model.built_twice for model in self.site.models)
             and any(self._differs_per_network(node) for node in nodes)
         )
         if not is_per_network:
@@ -148,7 +149,7 @@ class OwnConstructor:
                 if arg.keyword
             ]
             return [f"super().__init__({', '.join(arguments)})"]
-        connect = self.site.words.members["connect_step"]
+        connect = self.site.words.members[Role.CONNECT]
         return [f"super().__init__({', '.join(arguments)})", f"{self.this}.{connect}()"]
 
     def finish(self, converted: cst.FunctionDef) -> list[cst.CSTNode]:
@@ -168,7 +169,7 @@ class OwnConstructor:
         step = converted.with_changes(
             body=converted.body.with_changes(body=body[:at]), leading_lines=editing.blank_lines(1)
         )
-        name = self.site.words.members["prepare_step"]
+        name = self.site.words.members[Role.PREPARE]
         return [
             constructor.with_changes(body=converted.body.with_changes(body=body[at:])),
             self._with_signature(step, name, [self.this, *list(self.names.values())[:-1]]),

@@ -10,16 +10,15 @@ from rnn_migrate.analysis.flow import key_of
 from rnn_migrate.analysis.model import Model
 from rnn_migrate.analysis.module import Module
 from rnn_migrate.analysis.syntax import parameters, string_value
+from rnn_migrate.knowledge.releases import ignores_use_lstm_for_modelv2
 from rnn_migrate.knowledge.rllib_names import MOVED
-from rnn_migrate.rewrite.classes.methods import training_flag_method, variables_method
+from rnn_migrate.rewrite.classes.methods import Role, training_flag_method, variables_method
 from rnn_migrate.rewrite.engine.converter import Vocabulary
 from rnn_migrate.rewrite.text import editing
 from rnn_migrate.rewrite.text.imports import Imports
 from rnn_migrate.rewrite.text.legacy_bindings import works_today
 from rnn_migrate.rules import codes
 from rnn_migrate.rules.site import Declined, Group
-
-_FIRST_TO_WRAP = (1, 0, 0)
 
 
 def assemble(
@@ -37,9 +36,9 @@ def assemble(
         if name in MOVED and isinstance(base := imports.respell(arg.value, MOVED[name]), str):
             inside[arg.value] = cst.Name(base)
     node = cst.ensure_type(editing.replace_nodes(module, cls.node, inside), cst.ClassDef)
-    added = []
+    added: list[str] = []
     if "forward" in cls.members and _reads_training_flag(model):
-        added += training_flag_method(imports, f"self.{words.members['training_flag']}")
+        added += training_flag_method(imports, f"self.{words.members[Role.IS_TRAINING]}")
     if _lists_variables_wrongly(model, group) and not cls.bases and "variables" not in cls.members:
         added += variables_method(imports)
     if added:
@@ -85,7 +84,7 @@ def _check(model: Model) -> None:
             "its MultiDiscrete observation is one-hot today, and the class reads the space itself"
         )
         raise Declined(cls.module, cls.node, codes.UNSUPPORTED_CLASS, message)
-    is_unwrapped = (model.origin.version or _FIRST_TO_WRAP) < _FIRST_TO_WRAP
+    is_unwrapped = ignores_use_lstm_for_modelv2(model.origin.version)
     if is_unwrapped and any(scenario.config.get("use_lstm") for scenario in model.scenarios):
         message = "its Ray ignored `use_lstm` for a ModelV2, and today's would add an LSTM"
         raise Declined(cls.module, cls.node, codes.UNSUPPORTED_STATE, message)

@@ -22,6 +22,7 @@ from rnn_migrate.analysis.syntax import (
     walk,
 )
 from rnn_migrate.knowledge.rllib_names import MODELV2_MEMBERS
+from rnn_migrate.rewrite.classes.methods import Role
 from rnn_migrate.rewrite.classes.renaming import uses_from_outside
 from rnn_migrate.rewrite.text.editing import fresh_name
 from rnn_migrate.rules import codes
@@ -60,17 +61,9 @@ def member_names(models: Sequence[Model]) -> dict[str, str]:
     if HOOKS[0] in hooks:
         names[HOOKS[0]] = fresh("_build_network")
     names[HOOKS[1]] = fresh("_build_flat_network" if HOOKS[0] in hooks else "_build_network")
-    generated = {
-        "value_function": "_build_value_branch",
-        "custom_loss": "_add_custom_loss",
-        "keras_model": "rnn_model" if all(model.recurrent for model in models) else "base_model",
-        "value_out": "_value_out",
-        "other_inputs": "_extra_inputs",
-        "training_flag": "_is_training",
-        "connect_step": "_connect_network",
-        "prepare_step": "_prepare",
-    }
-    return names | {role: fresh(name) for role, name in generated.items()}
+    names["value_function"] = fresh("_build_value_branch")
+    names["custom_loss"] = fresh("_add_custom_loss")
+    return names | {role: fresh(role.usual_name) for role in Role}
 
 
 def unreached_methods(cls: ProjectClass, models: Sequence[Model]) -> list[cst.FunctionDef]:

@@ -2,108 +2,168 @@
 
 from __future__ import annotations
 
-from rnn_migrate.rewrite.classes.methods import indented, method
-from rnn_migrate.rewrite.classes.wiring import CATALOG, Wiring
+import functools
+
+import libcst as cst
+
+from rnn_migrate.analysis.classes import HOOKS
+from rnn_migrate.analysis.options import LOG_STD, LSTM, SHARED_VALUE
+from rnn_migrate.rewrite.classes.methods import Method, Role, by_switch, indented, method
+from rnn_migrate.rewrite.classes.wiring import CATALOG, NESTED_SPACES, TF_MODEL, Wiring
+
+_PER_NETWORK = {"num_outputs", "_num_outputs"}
 
 
-class FeedForward(Wiring):
-    def connect(self) -> list[str]:
-        lines = [self.keras_input("obs", "obs_space.shape"), *self.other_input_lines()]
-        lines.append(f"input_dict = {self.input_dict(self.observation('obs'))}")
-        lines += [*self.critic_copy(), ""]
-        lines += self.building("obs", [*self.start("obs"), *self._policy(), "", *self._value()])
-        return lines + self.finish(
-            ["obs", *self.other_inputs], ["outputs", "values", *self.exposed]
-        )
-
-    def methods(self) -> list[str]:
-        obs = 'input_dict["obs"]'
-        if self.observation_kinds is None or self.observation_kinds & {"Dict", "Tuple"}:
-            obs = f'{self.tf("reshape")}(input_dict["obs_flat"], [-1, *self.obs_space.shape])'
-        given = f"[{', '.join([obs, *self.fed()])}]" if self.other_inputs else obs
-        targets = ", ".join(["outputs", self.member("value_out"), *self.exposed])
-        body = [f"{targets} = {self.member('keras_model')}({given})", "return outputs, state"]
-        return method("forward(self, input_dict, state, seq_lens)", body) + self.common_methods()
-
-    def _policy(self) -> list[str]:
-        catalog = self.imports.spell(CATALOG)
-        return [
-            "if num_outputs is None:  # RLlib's use_lstm wrapper asks for the features.",
-            f"    _, self.num_outputs = {catalog}.get_action_dist(action_space, model_config)",
-            f"    _, features = {self.hook_call('self.num_outputs')}",
-            "    outputs, self.num_outputs = features, int(features.shape[-1])",
-            'elif model_config["free_log_std"]:',
-            f"    mean, features = {self.hook_call('num_outputs // 2')}",
-            f"    outputs = {self.with_log_std('mean')}",
-            "else:",
-            f"    outputs, features = {self.hook_call('num_outputs')}",
-            *self.publish("outputs", "features"),
-        ]
-
-    def _value(self) -> list[str]:
-        return [
-            "if num_outputs is None:",
-            "    values = features  # Never read: the wrapper has a value head of its own.",
-            'elif model_config["vf_share_layers"]:',
-            f"    values = {self.shared_value('features')}",
-            "else:",
-            *indented(self.second_network("input_dict")),
-        ]
+class WithValueNetwork(Wiring):
+    """Builds the hook again with one output, where `vf_share_layers` is off."""
 
     @property
-    def _critic(self) -> str:
-        """The second network was another instance, which matters once the hook uses `self`."""
-        model = self.model
-        hooks = {
-            u
-            for u in model.build.units
-            if getattr(getattr(u.node, "name", None), "value", "") != "__init__"
-        }
-        for unit, node, name in model.attributes(model.build):
-            if unit in hooks and (
-                unit.module.is_target(node) or name in ("num_outputs", "_num_outputs")
-            ):
-                return "critic"
-        is_read = "input_dict" in self.facts.attributes_read or (
-            "options" in self.facts.attributes_read and self._reads_switches
-        )
-        return "critic" if self.prepares or is_read else "self"
+    def is_built_twice(self) -> bool:
+        return False in self.options.vf_share_layers
 
-    @property
-    def _reads_switches(self) -> bool:
-        return bool({"free_log_std", "use_lstm"} & self.facts.strings) or self.facts.nests_networks
+    def named_input(self, runs: int) -> tuple[list[str], str]:
+        """The hook's first argument, and the line that names it if it is worth a variable."""
+        observation = self.observation("obs")
+        given = self.hook_input(observation)
+        if runs == 1 or (observation == "obs" and not self.facts.inputs):
+            return [], given
+        name = "inputs_" if self.model.hook_name == HOOKS[1] else "input_dict"
+        # Old RLlib gave each network an input dict of its own.
+        is_changed = any(wiring.facts.changes_inputs for wiring in (self, *self.peers))
+        copy = f"{self.tf('nest.map_structure')}(lambda part: part, {name})"
+        return [f"{name} = {given}"], copy if is_changed else name
 
     def critic_copy(self) -> list[str]:
-        if self._critic == "self":
+        if not self.is_built_twice or not self._needs_own_instance:
             return []
-        return [
-            (
-                f"critic = {self.imports.spell('copy')}.copy(self) "
-                " # The value network keeps its own attributes."
-            )
-        ]
+        copy = self.imports.spell("copy")
+        return [f"critic = {copy}.copy(self)  # The value network keeps its own attributes."]
 
     def second_network(self, inputs: str) -> list[str]:
-        critic, options, lines = self._critic, "model_config", []
-        if self._reads_switches:
+        if not self.is_built_twice:
+            return []
+        critic = "critic" if self._needs_own_instance else "self"
+        options, lines = "model_config", []
+        if self.reads_switches and True in self.options.free_log_std | self.options.use_lstm:
             options = "options"
             lines.append('options = {**model_config, "free_log_std": False, "use_lstm": False}')
-        if critic != "self":
-            lines.append(f"critic.num_outputs, critic.model_config = 1, {options}")
-            if "input_dict" in self.facts.attributes_read:
-                lines.append("critic.input_dict = self.input_dict")
-        call = self.hook_call("1", options, critic, inputs)
+        own = {
+            "num_outputs": "1" * bool(_PER_NETWORK & self._members_read),
+            "model_config": "options" * (options == "options" and "options" in self._members_read),
+            "input_dict": "self.input_dict" * ("input_dict" in self.facts.attributes_read),
+        }
+        lines += [f"critic.{k} = {value}" for k, value in own.items() if value and critic != "self"]
+        call = self.hook_call(inputs, "1", options, critic)
         hooks = self.model.inherited(self.model.hook_name or "")
         if scope := hooks and self.words.scope_parameters.get(hooks[0].node):
             call = f'{call[:-1]}, {scope}="value_function/")'
         built = [f"values, _ = {call}"]
         if self.prepares:
-            built.insert(
-                0, f"{self.member('prepare_step', critic)}(obs_space, action_space, 1, {options})"
-            )
+            prepare = self.member(Role.PREPARE, critic)
+            built.insert(0, f"{prepare}(obs_space, action_space, 1, {options})")
         if self.group.needs.scoped:
-            built = [
-                f'with {self.imports.helper("layer_scope")}("value_function"):',
-                *indented(built),
-            ]
+            block = f'with {self.imports.helper("layer_scope")}("value_function"):'
+            built = [block, *indented(built)]
         return lines + built
+
+    @property
+    def reads_switches(self) -> bool:
+        facts = [wiring.facts for wiring in (self, *self.peers)]
+        return any(f.nests_networks or not f.strings.isdisjoint((LOG_STD, LSTM)) for f in facts)
+
+    @functools.cached_property
+    def _members_read(self) -> set[str]:
+        """On any object, since the hook may hand `self` to a helper."""
+        units = (unit for wiring in (self, *self.peers) for unit in wiring.model.build.units)
+        nodes = (node for unit in units for node in unit.references)
+        return {node.attr.value for node in nodes if isinstance(node, cst.Attribute)}
+
+    @functools.cached_property
+    def _needs_own_instance(self) -> bool:
+        """The second network was another instance, which matters once the hook uses `self`."""
+        for wiring in (self, *self.peers):
+            model, read = wiring.model, wiring.facts.attributes_read
+            if (
+                wiring.prepares
+                or "input_dict" in read
+                or ("options" in read and self.reads_switches)
+            ):
+                return True
+            for unit, node, name in model.attributes(model.build):
+                is_hook = getattr(getattr(unit.node, "name", None), "value", "") != "__init__"
+                if is_hook and (unit.module.is_target(node) or name in _PER_NETWORK):
+                    return True
+        return False
+
+
+class FeedForward(WithValueNetwork):
+    library_base, keras_model, outputs = TF_MODEL, Role.BASE_MODEL, "outputs"
+
+    def needed(self) -> dict[str, bool]:
+        settled = self.options.settled | ({} if self.options.is_general else {LSTM: False})
+        return {key: settled[key] for key in (LOG_STD, LSTM, SHARED_VALUE) if key in settled}
+
+    def input_lines(self) -> list[str]:
+        others = self.other_input_lines(self.other_inputs)
+        return [self.keras_input("obs", "obs_space.shape"), *others]
+
+    @property
+    def flat_observation(self) -> str:
+        return self.local("obs")
+
+    def connect(self) -> list[str]:
+        naming, inputs = self.named_input(1 + self.is_built_twice + self.options.is_general)
+        lines = [*self.refusals(), *self.input_lines(), *naming, *self.critic_copy(), ""]
+        body = self._general(inputs) if self.options.is_general else self._specific(inputs)
+        lines += self.building("obs", [*self.start(), *body])
+        return lines + self.model_lines("outputs")
+
+    def _specific(self, inputs: str) -> list[str]:
+        is_read = True in self.options.vf_share_layers or "last_layer" in self.facts.attributes_read
+        is_halved = self.log_std == {True}
+        call = self.hook_call(inputs, "num_outputs // 2" if is_halved else "num_outputs")
+        return [
+            *([] if is_halved else self.before_hook()),
+            f"outputs, {'features' if is_read else '_'} = {call}",
+            *self.policy_head("outputs", "features"),
+            *self._value(inputs),
+        ]
+
+    def _general(self, inputs: str) -> list[str]:
+        catalog, log_std = self.imports.spell(CATALOG), self.imports.helper("AppendLogStd")
+        first, *rest = self._value(inputs)
+        return [
+            "if num_outputs is None:  # RLlib's use_lstm wrapper asks for the features.",
+            f"    _, self.num_outputs = {catalog}.get_action_dist(action_space, model_config)",
+            f"    _, features = {self.hook_call(inputs, 'self.num_outputs')}",
+            "    outputs, self.num_outputs = features, int(features.shape[-1])",
+            'elif model_config["free_log_std"]:',
+            f"    mean, features = {self.hook_call(inputs, 'num_outputs // 2')}",
+            f"    outputs = {log_std}({self.layer_name('log_std')})(mean)",
+            "else:",
+            f"    outputs, features = {self.hook_call(inputs, 'num_outputs')}",
+            *self.publish("outputs", "features"),
+            "",
+            "if num_outputs is None:",
+            "    values = features  # Never read: the wrapper has a value head of its own.",
+            f"el{first}",
+            *rest,
+        ]
+
+    def _value(self, inputs: str) -> list[str]:
+        values = self.options.vf_share_layers
+        shared = self.shared_value("features") if True in values else []
+        return by_switch(SHARED_VALUE, values, shared, self.second_network(inputs))
+
+    def model_lines(self, outputs: str) -> list[str]:
+        inputs = [self.local(name) for name in ("obs", *self.other_inputs)]
+        return self.finish(inputs, [outputs, self.local("values"), *self.exposed])
+
+    def forward_methods(self) -> list[Method]:
+        obs = 'input_dict["obs_flat"]' if self.may_be_nested else 'input_dict["obs"]'
+        if self.may_be_nested and not (self.options.observations or {""}) <= NESTED_SPACES:
+            obs = f"{self.tf('reshape')}({obs}, [-1, *self.obs_space.shape])"
+        given = f"[{', '.join([obs, *self.fed()])}]" if self.other_inputs else obs
+        targets = ", ".join(["outputs", self.member(Role.VALUE_OUT), *self.exposed])
+        body = [f"{targets} = {self.member(self.keras_model)}({given})", "return outputs, state"]
+        return [method("forward(self, input_dict, state, seq_lens)", body)]

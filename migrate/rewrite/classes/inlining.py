@@ -1,4 +1,4 @@
-"""Moves a simple recurrent hook's body into `__init__`, where a person would have written it."""
+"""Moves a simple hook's body into `__init__`, where a person would have written it."""
 
 from __future__ import annotations
 
@@ -18,22 +18,29 @@ from rnn_migrate.analysis.syntax import (
     sole_statement,
     string_value,
 )
-from rnn_migrate.rewrite.classes.recurrent import Recurrent
-from rnn_migrate.rewrite.classes.wiring import SIGNATURE
+from rnn_migrate.rewrite.classes.recurrent import STATE_MEMBERS
+from rnn_migrate.rewrite.classes.wiring import SIGNATURE, Wiring
 from rnn_migrate.rewrite.engine.converter import Converter
 from rnn_migrate.rewrite.text import editing, layout
 from rnn_migrate.rules.site import Group
 from rnn_migrate.rules.tf1.control_flow import FORMS
 
-_STATE = ("seq_lens", "state_in", "state_out")
 _INPUTS = ("obs", "prev_actions", "prev_rewards", "is_training")
+_IF_TAKEN = {
+    "state_in": "state_inputs", "state_out": "state_outputs", "inputs": "flat_steps",
+    "logits": "action_logits", "outputs": "action_outputs", "features": "last_features",
+    "values": "value_out", "needed": "needed_config",
+}  # fmt: skip
 _PARAMETERS = {*SIGNATURE.split(", "), "kwargs"}
 
 
 def inlinable_hook(model: Model, group: Group) -> Unit | None:
     """The hook, if it runs once, ends in its only return, and nothing overrides or calls it."""
     is_alone = len(model.cls.lineage) == 1 and not model.has_subclasses and not model.built_in_base
-    if not (is_alone and model.recurrent and model.hook_name == "_build_layers_v2"):
+    if not is_alone or model.has_peers or model.hook_name != "_build_layers_v2":
+        return None
+    has_variants = model.built_twice or model.ran_under_lstm or model.options.is_general
+    if (has_variants and not model.recurrent) or any(model.cls in m.parts for m in group.models):
         return None
     if group.needs.scoped or "__init__" in model.cls.members:
         return None
@@ -93,13 +100,14 @@ def _input_key(hook: Unit, use: cst.Name) -> str | None:
 class InlinedHook:
     """Plans the hook's conversion before it runs, and builds `__init__` from the result."""
 
-    def __init__(self, converter: Converter, wiring: Recurrent) -> None:
+    def __init__(self, converter: Converter, wiring: Wiring) -> None:
         self.converter, self.wiring, self.hook = converter, wiring, converter.unit
         self.module = self.hook.module
         self.name = functools.cache(self._fresh)
         wiring.inlined_name = self.name
-        converter.locals = {member: self.name(member) for member in _STATE}
-        self.obs_in_place = self._obs_is_assigned_once()
+        if wiring.model.recurrent:
+            converter.locals = {member: self.name(member) for member in STATE_MEMBERS}
+        self.obs_in_place = self._obs_is_assigned_once() or self._observation().isidentifier()
         for use in _uses(self.hook, 1):
             converter.replace(self.module.parent[use], functools.partial(self._input, use))
         for position, name in ((2, "num_outputs"), (3, "model_config")):
@@ -109,15 +117,16 @@ class InlinedHook:
     def _fresh(self, name: str) -> str:
         model = self.wiring.model
         found = (item for reach in (model.build, model.loss) for item in model.attributes(reach))
-        if name in _STATE and any(n == name and unit is not self.hook for unit, _, n in found):
+        if name in STATE_MEMBERS and any(
+            n == name and unit is not self.hook for unit, _, n in found
+        ):
             return f"self.{name}"
         variables = self.module.bindings[self.hook.node]
         is_taken = (
             name in variables
             and name != parameters(cst.ensure_type(self.hook.node, cst.FunctionDef))[1].name.value
         )
-        better = {"state_in": "state_inputs", "state_out": "state_outputs", "inputs": "flat_steps"}
-        return self.converter.fresh(better.get(name, f"{name}_in") if is_taken else name)
+        return self.converter.fresh(_IF_TAKEN.get(name, f"{name}_in") if is_taken else name)
 
     def _obs_is_assigned_once(self) -> bool:
         lookups = [
@@ -131,8 +140,12 @@ class InlinedHook:
     def _input(self, use: cst.Name) -> str:
         key = _input_key(self.hook, use) or ""
         if key == "obs":
-            return self._observation() if self.obs_in_place else self.name("obs")
-        return self.wiring.input_values("")[key]
+            return self._observation() if self.obs_in_place else self._named_observation()
+        return self.wiring.input_value(key)
+
+    def _named_observation(self) -> str:
+        """Without state, the Keras input itself is called `obs`."""
+        return self.name("obs" if self.wiring.model.recurrent else "unpacked_obs")
 
     def _observation(self) -> str:
         return self.wiring.observation(self.wiring.flat_observation)
@@ -142,27 +155,14 @@ class InlinedHook:
         docstring = [body.pop(0)] if is_docstring(body[0]) else []
         last = body.pop()
         result = cst.ensure_type(sole_statement(last), cst.Return)
-        wiring, closing, names = self.wiring, [], {}
-        for role, value in zip(("logits", "features"), elements(result.value) or (), strict=True):
-            names[role] = (
-                value.value
-                if isinstance(value, cst.Name) and value.value != "None"
-                else self.name(role)
-            )
-            if names[role] != self.module.code(value):
-                closing.append(layout.wrap(f"{names[role]} = {self.module.code(value)}", 8))
-        if names["logits"] == names["features"]:
-            names["logits"] = self.name("logits")
-            closing.append(f"{names['logits']} = {names['features']}")
-        opening = [f"super().__init__({SIGNATURE})", *wiring.input_lines()]
+        wiring = self.wiring
+        outputs, features, closing = self._named_results(result)
+        opening = [f"super().__init__({SIGNATURE})", *wiring.refusals(), *wiring.input_lines()]
         if not self.obs_in_place:
-            opening.append(f"{self.name('obs')} = {self._observation()}")
+            opening.append(f"{self._named_observation()} = {self._observation()}")
         opening += wiring.before_hook()
-        closing += [
-            *wiring.heads(names["logits"], names["features"]),
-            "",
-            *wiring.model_lines(names["logits"]),
-        ]
+        closing += [*wiring.policy_head(outputs, features), *wiring.shared_value(features)]
+        closing += ["", *wiring.model_lines(outputs)]
         gap = (
             []
             if editing.leading_lines(body[0]) and not editing.leading_lines(body[0])[0].comment
@@ -177,6 +177,18 @@ class InlinedHook:
         )
         block = converted.body.with_changes(body=statements)
         return shell.with_changes(body=block, leading_lines=converted.leading_lines)
+
+    def _named_results(self, result: cst.Return) -> tuple[str, str, list[str]]:
+        """The variables that hold the outputs and the last layer, and the lines that set them."""
+        names, lines = [], []
+        roles = (self.wiring.outputs, "features")
+        for role, value in zip(roles, elements(result.value) or (), strict=True):
+            code = self.module.code(value)
+            is_named = isinstance(value, cst.Name) and code not in ("None", *names)
+            names.append(code if is_named else self.name(role))
+            if not is_named:
+                lines.append(layout.wrap(f"{names[-1]} = {code}", 8))
+        return names[0], names[1], lines
 
     def _parse(self, lines: list[str], depth: int = 2) -> list[cst.CSTNode]:
         return editing.parse_lines(self.module, lines, depth)

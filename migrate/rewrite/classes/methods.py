@@ -1,49 +1,113 @@
-"""Generated methods as lines of text, and two that any kind of migrated class may need."""
+"""Generated methods as lines of text, and those that any kind of migrated class may need."""
 
 from __future__ import annotations
 
 import textwrap
+from collections.abc import Iterable, Mapping
+from enum import StrEnum
+from typing import Protocol
 
 from rnn_migrate.knowledge.rllib_names import MOVED
-from rnn_migrate.rewrite.text.imports import Imports
+
+Method = tuple[str, ...]  # its lines, one statement to each, after a blank one
 
 
-def indented(lines: list[str]) -> list[str]:
+class Role(StrEnum):
+    """The members that are generated. No value is a name that a user's member could have."""
+
+    BASE_MODEL = "<base_model>"
+    RNN_MODEL = "<rnn_model>"
+    VALUE_OUT = "<_value_out>"
+    EXTRA_INPUTS = "<_extra_inputs>"
+    IS_TRAINING = "<_is_training>"
+    CONNECT = "<_connect_network>"
+    PREPARE = "<_prepare>"
+
+    @property
+    def usual_name(self) -> str:
+        return self.strip("<>")
+
+
+class Spelling(Protocol):
+    """How the file that gets the code names a library's things, and those of rules/emitted."""
+
+    def spell(self, name: str) -> str: ...
+
+    def helper(self, name: str) -> str: ...
+
+
+def indented(lines: Iterable[str]) -> list[str]:
     return textwrap.indent("\n".join(lines), "    ").splitlines()
 
 
-def method(signature: str, body: list[str]) -> list[str]:
-    return ["", f"def {signature}:", *indented(body)]
+def method(signature: str, body: Iterable[str]) -> Method:
+    return ("", f"def {signature}:", *indented(body))
 
 
-def training_flag_method(imports: Imports, flag: str) -> list[str]:
+def name_of(each: Method) -> str:
+    return each[1].removeprefix("def ").partition("(")[0]
+
+
+def lines_of(methods: Iterable[Method]) -> list[str]:
+    return [line for each in methods for line in each]
+
+
+def by_switch(key: str, values: frozenset[bool], on: list[str], off: list[str]) -> list[str]:
+    """The lines for each value that a switch of the model config may have."""
+    if len(values) == 1:
+        return on if True in values else off
+    otherwise = ["else:", *indented(off)] if off else []
+    return [f'if model_config["{key}"]:', *indented(on), *otherwise]
+
+
+def refusal(needed: Mapping[str, bool], variable: str, subject: str = "This model") -> list[str]:
+    """Raises for a model config with another value, whose branch was left out."""
+    if len(needed) > 1:
+        items = ", ".join(f'"{key}": {value}' for key, value in needed.items())
+        return [
+            f"{variable} = {{{items}}}",
+            f"if any(model_config[key] != value for key, value in {variable}.items()):",
+            f'    raise ValueError(f"{subject} needs {{{variable}}}.")',
+        ]
+    return [
+        line
+        for key, value in needed.items()
+        for line in (
+            f'if {"not " * value}model_config["{key}"]:',
+            f'    raise ValueError("{subject} needs {key}={value}.")',
+        )
+    ]
+
+
+def training_flag_method(imports: Spelling, flag: str) -> Method:
     batch = imports.spell("ray.rllib.policy.sample_batch.SampleBatch")
     body = [
         "# `forward` is handed a copy of the batch, which has lost this flag.",
         f"if isinstance(input_dict, {batch}):",
         f"    {flag} = input_dict.is_training",
-        "else:",
-        "    # Tracing leaves a plain dict, which holds actions only in training.",
+        "else:  # Tracing leaves a plain dict, which holds actions only in training.",
         f'    {flag} = input_dict.get("is_training", "actions" in input_dict)',
         "return super().__call__(input_dict, state, seq_lens)",
     ]
     return method("__call__(self, input_dict, state=None, seq_lens=None)", body)
 
 
-def variables_method(imports: Imports) -> list[str]:
-    module, variable = (imports.spell(f"tensorflow.{name}") for name in ("Module", "Variable"))
-    held = f"{imports.spell('tensorflow.nest.flatten')}(list(vars(self).values()))"
-    body = [
-        "# RLlib's own search goes by name: it repeats a variable that two attributes hold,",
-        "# and misses one whose name is used twice.",
-        "found = {}",
-        f"for part in {held}:",
-        f"    if isinstance(part, {imports.spell(MOVED['rllib.TFModelV2'])}):",
-        "        found.update((v.ref(), v) for v in part.variables())",
-        f"    elif isinstance(part, ({module}, {variable})):",
-        '        found.update((v.ref(), v) for v in getattr(part, "variables", [part]))',
-        "if as_dict:",
-        '    return {f"{index}.{v.name}": v for index, v in enumerate(found.values())}',
-        "return list(found.values())",
-    ]
+def variables_method(imports: Spelling, keras_model: str | None = None) -> Method:
+    """Those of `keras_model` if it has them all, and else those of every attribute."""
+    body = ["# RLlib's own search goes by name, and so can repeat or miss a variable."]
+    found = f"{keras_model}.variables"
+    if not keras_model:
+        module, variable = (imports.spell(f"tensorflow.{name}") for name in ("Module", "Variable"))
+        held = f"{imports.spell('tensorflow.nest.flatten')}(list(vars(self).values()))"
+        found = "list(by_ref.values())"
+        body += [
+            "by_ref = {}",
+            f"for part in {held}:",
+            f"    if isinstance(part, {imports.spell(MOVED['rllib.TFModelV2'])}):",
+            "        by_ref.update((v.ref(), v) for v in part.variables())",
+            f"    elif isinstance(part, ({module}, {variable})):",
+            '        by_ref.update((v.ref(), v) for v in getattr(part, "variables", [part]))',
+        ]
+    named = '{f"{i}.{v.name}": v for i, v in enumerate(found)}'
+    body += [f"found = {found}", f"return {named} if as_dict else found"]
     return method("variables(self, as_dict=False)", body)

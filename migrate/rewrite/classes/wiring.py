@@ -2,28 +2,36 @@
 
 from __future__ import annotations
 
+import abc
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import ClassVar
 
 from rnn_migrate.analysis.classes import HOOKS
 from rnn_migrate.analysis.facts import PREVIOUS, ModelFacts
 from rnn_migrate.analysis.model import Model
+from rnn_migrate.analysis.options import LOG_STD, Options
 from rnn_migrate.knowledge.rllib_names import MOVED
 from rnn_migrate.rewrite.classes.methods import (
+    Method,
+    Role,
+    Spelling,
+    by_switch,
     indented,
     method,
+    refusal,
     training_flag_method,
     variables_method,
 )
 from rnn_migrate.rewrite.engine.converter import Vocabulary
 from rnn_migrate.rewrite.text.editing import fresh_name
-from rnn_migrate.rewrite.text.imports import Imports
 from rnn_migrate.rules.site import Group
 
 SIGNATURE = "obs_space, action_space, num_outputs, model_config, name"
 TF_MODEL, RECURRENT_NETWORK = MOVED["rllib.TFModelV2"], MOVED["rllib.RecurrentNetwork"]
 CATALOG = "ray.rllib.models.ModelCatalog"
+NESTED_SPACES = frozenset({"Dict", "Tuple"})
 
 
 def possible_options(models: Sequence[Model]) -> set[str]:
@@ -33,14 +41,42 @@ def possible_options(models: Sequence[Model]) -> set[str]:
     return configured.union(*(model.build.strings for model in models))
 
 
-@dataclass
-class Wiring:
+@dataclass(eq=False)
+class Wiring(abc.ABC):
     """The parts that feed-forward and recurrent classes have in common."""
 
     model: Model
     group: Group
-    imports: Imports
+    imports: Spelling
     words: Vocabulary
+    peers: Sequence[Wiring] = ()  # the others that the same text has to serve
+    # When the hook is inlined: how it names the variables that the wiring makes.
+    inlined_name: Callable[[str], str] | None = None
+
+    library_base: ClassVar[str]
+    keras_model: ClassVar[Role]
+    outputs: ClassVar[str]  # what the first result of the hook is called
+
+    @abc.abstractmethod
+    def input_lines(self) -> list[str]: ...
+
+    @property
+    @abc.abstractmethod
+    def flat_observation(self) -> str: ...
+
+    @abc.abstractmethod
+    def connect(self) -> list[str]:
+        """The body of the constructor."""
+
+    @abc.abstractmethod
+    def model_lines(self, outputs: str) -> list[str]: ...
+
+    @abc.abstractmethod
+    def forward_methods(self) -> list[Method]: ...
+
+    @abc.abstractmethod
+    def needed(self) -> dict[str, bool]:
+        """The switches of today's model config for which only one form is written."""
 
     def member(self, role: str, owner: str = "self") -> str:
         return f"{owner}.{self.words.members.get(role, role)}"
@@ -49,140 +85,133 @@ class Wiring:
         return self.imports.spell(f"tensorflow.{name}")
 
     def local(self, name: str) -> str:
-        return name
+        return self.inlined_name(name) if self.inlined_name else name
 
     @property
     def facts(self) -> ModelFacts:
         return self.group.facts[self.model]
 
-    @property
-    def previous(self) -> list[str]:
-        return [key for key in self.facts.inputs if key in PREVIOUS]
+    @functools.cached_property
+    def options(self) -> Options:
+        others = (peer.model.options for peer in self.peers)
+        return functools.reduce(Options.__or__, others, self.model.options)
 
     @property
     def other_inputs(self) -> list[str]:
-        return [*self.previous, *(key for key in self.facts.inputs if key not in PREVIOUS)]
+        return [*self.facts.inputs]
 
     @property
     def exposed(self) -> list[str]:
         """Tensors that the loss hooks read. They are rebound by every forward pass."""
         return [self.member(name) for name in self.facts.loss_tensors]
 
+    def refusals(self, subject: str = "This model") -> list[str]:
+        needed = self.needed()
+        lines = refusal(needed, self.local("needed") if len(needed) > 1 else "", subject)
+        if not self.options.observations and not self.options.has_multi_discrete:
+            lines += [
+                'if "MultiDiscrete" in str(getattr(obs_space, "original_space", "")):',
+                '    raise ValueError("MultiDiscrete observations are one-hot today.")',
+            ]
+        return lines
+
     def layer_name(self, name: str) -> str:
         taken = {text.strip("'\"") for text in self.group.layer_names}
         return f'name="{fresh_name(name, taken.__contains__)}"'
 
     def keras_input(self, name: str, shape: str, dtype: str | None = None) -> str:
-        typed = f"dtype={dtype}, " if dtype else ""
-        return (
-            f"{self.local(name)} = {self.tf('keras.Input')}({shape}, "
-            f"{typed}{self.layer_name(name)})"
-        )
+        arguments = [shape, *([f"dtype={dtype}"] if dtype else []), self.layer_name(name)]
+        return f"{self.local(name)} = {self.tf('keras.Input')}({', '.join(arguments)})"
 
-    def other_input_lines(self) -> list[str]:
-        lines = self._action_lines() if "prev_actions" in self.previous else []
-        if "prev_rewards" in self.previous:
+    def other_input_lines(self, keys: Sequence[str]) -> list[str]:
+        lines = self._action_lines() if "prev_actions" in keys else []
+        if "prev_rewards" in keys:
             lines.append(self.keras_input("prev_rewards", "()"))
-        if "is_training" in self.other_inputs:
+        if "is_training" in keys:
             lines.append(self.keras_input("is_training", "()", self.tf("bool")))
         return lines
 
     def _action_lines(self) -> list[str]:
-        kinds = {scenario.action and scenario.action.kind for scenario in self.model.scenarios}
-        if kinds == {"Box"}:
+        if self.options.actions == {"Box"}:
             return [self.keras_input("prev_actions", "action_space.shape")]
-        if kinds and kinds <= {"Discrete", "MultiDiscrete"}:
+        if self.options.is_discrete:
             return [self.keras_input("prev_actions", "action_space.shape", self.tf("int64"))]
         dtype, shape = self.local("action_dtype"), self.local("action_shape")
         lookup = f"{dtype}, {shape} = {self.imports.spell(CATALOG)}.get_action_shape(action_space)"
         return [lookup, self.keras_input("prev_actions", f"{shape}[1:]", dtype)]
 
-    def input_values(self, obs: str) -> dict[str, str]:
-        values = {"obs": obs} | {key: self.local(key) for key in self.other_inputs}
-        if "is_training" in values:
-            values["is_training"] += "[0]"
-        return values
+    def input_value(self, key: str) -> str:
+        return self.local(key) + "[0]" * (key == "is_training")
 
     def input_dict(self, obs: str) -> str:
-        return (
-            "{"
-            + ", ".join(f'"{key}": {code}' for key, code in self.input_values(obs).items())
-            + "}"
-        )
+        others = "".join(f', "{key}": {self.input_value(key)}' for key in self.facts.inputs)
+        return f'{{"obs": {obs}{others}}}'
 
-    @functools.cached_property
-    def observation_kinds(self) -> set[str] | None:
-        spaces = [scenario.observation for scenario in self.model.scenarios]
-        if not spaces or None in spaces:
-            return None
-        return {part.kind for space in spaces if space for part in (space, *space.leaves())}
+    @property
+    def may_be_nested(self) -> bool:
+        return not self.options.observations or bool(self.options.observations & NESTED_SPACES)
 
     def observation(self, flat: str) -> str:
         """The observation as the hook was given it."""
-        kinds, takes_flat = self.observation_kinds, self.model.hook_name == HOOKS[1]
-        if kinds is None or "MultiDiscrete" in kinds:
+        takes_flat = self.model.hook_name == HOOKS[1]
+        if self.options.has_multi_discrete:
             helper = self.imports.helper("flat_observation" if takes_flat else "unpack_observation")
             return f"{helper}({flat}, obs_space)"
-        if takes_flat or kinds.isdisjoint(("Dict", "Tuple")):
+        if takes_flat or not self.may_be_nested:
             return flat
-        return (
-            f"{self.imports.spell(MOVED['rllib.restore_original_dimensions'])}({flat}, obs_space)"
-        )
+        restore = self.imports.spell(MOVED["rllib.restore_original_dimensions"])
+        return f"{restore}({flat}, obs_space)"
+
+    def hook_input(self, obs: str) -> str:
+        """The hook's first argument."""
+        return obs if self.model.hook_name == HOOKS[1] else self.input_dict(obs)
 
     def hook_call(
-        self,
-        width: str,
-        options: str = "model_config",
-        owner: str = "self",
-        inputs: str = "input_dict",
+        self, inputs: str, width: str, options: str = "model_config", owner: str = "self"
     ) -> str:
-        if self.model.hook_name == HOOKS[1]:
-            inputs = f'{inputs}["obs"]' if inputs == "input_dict" else "features"
-        elif self.facts.changes_inputs and not self.model.recurrent:
-            # Old RLlib gave each network an input dict of its own.
-            inputs = f"{self.tf('nest.map_structure')}(lambda part: part, {inputs})"
         return f"{self.member(self.model.hook_name or '', owner)}({inputs}, {width}, {options})"
 
-    def publish(self, outputs: str, features: str) -> list[str]:
-        values = {"outputs": outputs, "last_layer": features}
-        return [
-            f"self.{name} = {code}"
-            for name, code in values.items()
-            if name in self.facts.attributes_read
-        ]
-
-    def start(self, flat: str) -> list[str]:
+    def start(self) -> list[str]:
         """What old RLlib had set on the model before it called the hook."""
-        lines = (
-            [f'self.input_dict = {{**input_dict, "obs": {flat}}}']
-            if "input_dict" in self.facts.attributes_read
-            else []
-        )
+        lines = []
+        if "input_dict" in self.facts.attributes_read:
+            lines.append(f"self.input_dict = {self.input_dict('obs')}")
         if self.prepares:
-            lines.append(
-                f"{self.member('prepare_step')}(obs_space, action_space, num_outputs, model_config)"
-            )
+            lines.append(f"{self.member(Role.PREPARE)}({SIGNATURE.removesuffix(', name')})")
         return lines
 
     @property
     def prepares(self) -> bool:
         return self.model.cls.owner_of("__init__") in self.words.prepared
 
+    @property
+    def log_std(self) -> frozenset[bool]:
+        return self.options.free_log_std
+
+    def before_hook(self) -> list[str]:
+        return by_switch(LOG_STD, self.log_std, ["num_outputs //= 2"], [])
+
+    def policy_head(self, outputs: str, features: str) -> list[str]:
+        lines = []
+        if True in self.log_std:
+            layer = f"{self.imports.helper('AppendLogStd')}({self.layer_name('log_std')})"
+            lines = by_switch(LOG_STD, self.log_std, [f"{outputs} = {layer}({outputs})"], [])
+        return lines + self.publish(outputs, features)
+
+    def publish(self, outputs: str, features: str) -> list[str]:
+        values = {"outputs": outputs, "last_layer": features}
+        read = (name for name in values if name in self.facts.attributes_read)
+        return [f"self.{name} = {values[name]}" for name in read]
+
     def head(self, units: str, spread: str, name: str, features: str) -> str:
         initializer = f"{self.imports.spell(MOVED['rllib.normc_initializer'])}({spread})"
-        dense = self.tf("keras.layers.Dense")
-        return (
-            f"{dense}({units}, kernel_initializer={initializer}, "
-            f"{self.layer_name(name)})({features})"
-        )
+        arguments = f"{units}, kernel_initializer={initializer}, {self.layer_name(name)}"
+        return f"{self.tf('keras.layers.Dense')}({arguments})({features})"
 
-    def shared_value(self, features: str) -> str:
+    def shared_value(self, features: str) -> list[str]:
         if self.model.ports_value_function:
-            return f"{self.member('value_function')}()"
-        return self.head("1", "1.0", "value_function", features)
-
-    def with_log_std(self, mean: str) -> str:
-        return f"{self.imports.helper('AppendLogStd')}({self.layer_name('log_std')})({mean})"
+            return [f"{self.local('values')} = {self.member('value_function')}()"]
+        return [f"{self.local('values')} = {self.head('1', '1.0', 'value_function', features)}"]
 
     def building(self, anchor: str, lines: list[str]) -> list[str]:
         if not self.group.needs.scoped:
@@ -191,44 +220,45 @@ class Wiring:
 
     def finish(self, inputs: list[str], outputs: list[str]) -> list[str]:
         given = inputs[0] if len(inputs) == 1 else f"[{', '.join(inputs)}]"
-        lines = [
-            (
-                f"{self.member('keras_model')} = {self.tf('keras.Model')}({given}, "
-                f"[{', '.join(outputs)}])"
-            )
+        model = f"{self.tf('keras.Model')}({given}, [{', '.join(outputs)}])"
+        return [f"{self.member(self.keras_model)} = {model}", *self.views(self.other_inputs)]
+
+    def views(self, keys: Sequence[str]) -> list[str]:
+        sources = dict(zip(PREVIOUS, ('"actions", action_space', '"rewards"'), strict=True))
+        return [
+            f'self.view_requirements["{key}"] = {self._view}({sources[key]}, shift=-1)'
+            for key in keys
+            if key in sources
         ]
-        sources = {"prev_actions": '"actions", action_space', "prev_rewards": '"rewards"'}
-        for key in self.previous:
-            requirement = self.imports.spell("ray.rllib.policy.view_requirement.ViewRequirement")
-            lines.append(
-                f'self.view_requirements["{key}"] = {requirement}({sources[key]}, shift=-1)'
-            )
-        return lines
+
+    @property
+    def _view(self) -> str:
+        return self.imports.spell("ray.rllib.policy.view_requirement.ViewRequirement")
 
     def fed(self) -> list[str]:
         """What `forward` gives for each of the other inputs."""
-        flag = f"{self.tf('reshape')}({self.member('training_flag')}, [1])"
-        return [
-            flag if key == "is_training" else f'input_dict["{key}"]' for key in self.other_inputs
-        ]
+        flag = f"{self.tf('reshape')}({self.member(Role.IS_TRAINING)}, [1])"
+        keys = self.other_inputs
+        return [flag if key == "is_training" else f'input_dict["{key}"]' for key in keys]
 
-    def common_methods(self) -> list[str]:
-        flat = f"return {self.tf('reshape')}({self.member('value_out')}, [-1])"
-        lines = method("value_function(self)", [flat])
+    def methods(self) -> list[Method]:
+        flat = f"return {self.tf('reshape')}({self.member(Role.VALUE_OUT)}, [-1])"
+        found = [*self.forward_methods(), method("value_function(self)", [flat])]
         if "is_training" in self.other_inputs:
-            lines += training_flag_method(self.imports, self.member("training_flag"))
-        owner = self.model.cls.owner_of
-        if owner("custom_loss") or owner("loss"):
-            added = (
-                f"{self.member('custom_loss')}(loss, loss_inputs)"
-                if owner("custom_loss")
-                else "loss + self.loss()"
-            )
-            each = f"return {self.tf('nest.map_structure')}(lambda loss: {added}, policy_loss)"
-            lines += method(
-                "custom_loss(self, policy_loss, loss_inputs)",
-                ["# RLlib passes a list of losses.", each],
-            )
+            found.append(training_flag_method(self.imports, self.member(Role.IS_TRAINING)))
+        found += self.loss_methods()
         if self.facts.holds_layers:
-            lines += variables_method(self.imports)
-        return lines
+            whole = None if self.model.loss.units else self.member(self.keras_model)
+            found.append(variables_method(self.imports, whole))
+        return found
+
+    def loss_methods(self) -> list[Method]:
+        if self.model.cls.owner_of("custom_loss"):
+            added = f"{self.member('custom_loss')}(loss, loss_inputs)"
+        elif self.model.cls.owner_of("loss"):
+            added = "loss + self.loss()"
+        else:
+            return []
+        each = f"return {self.tf('nest.map_structure')}(lambda loss: {added}, policy_loss)"
+        body = ["# RLlib passes a list of losses.", each]
+        return [method("custom_loss(self, policy_loss, loss_inputs)", body)]

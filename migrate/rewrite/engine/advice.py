@@ -85,8 +85,10 @@ def _lstm(model: Model, lstm_class: str | None) -> Advice:
             f"to run as under the old `use_lstm`, call ModelCatalog.register_custom_model("
             f'"{name}_lstm", {lstm_class}) and set custom_model="{name}_lstm" and use_lstm=False'
         )
+        if model.has_lstm_built_in:
+            message = "the LSTM of the old `use_lstm` is now part of the class: set use_lstm=False"
         yield model.cls.node, codes.LSTM_CLASS, message
-        if model.origin.version is None:
+        if model.origin.version is None and model.built_twice:
             message = (
                 f"the separate value network of {lstm_class} "
                 "reads the observation, as up to Ray 0.7.2"

@@ -15,6 +15,7 @@ from rnn_migrate.analysis.model import Model
 from rnn_migrate.analysis.module import Module
 from rnn_migrate.analysis.survey import Survey
 from rnn_migrate.rewrite.classes import family
+from rnn_migrate.rewrite.classes.drafts import ClassDraft
 from rnn_migrate.rewrite.engine.converter import Note
 from rnn_migrate.rewrite.engine.group import GroupConversion
 from rnn_migrate.rewrite.text.files import FileEdit
@@ -30,6 +31,7 @@ class Cluster:
     declined: dict[Model, Declined]
     failures: dict[Model, Declined] = field(default_factory=dict)  # If any, the rest is void.
     files: dict[Module, FileEdit] = field(default_factory=dict)
+    classes: list[ClassDraft] = field(default_factory=list)
     notes: list[Note] = field(default_factory=list)
     lstm_classes: dict[Model, str] = field(default_factory=dict)
     dormant: list[tuple[Module, cst.CSTNode]] = field(default_factory=list)
@@ -88,9 +90,10 @@ def _convert(survey: Survey, cluster: Cluster) -> None:
         imports.cache_clear()
     for group in groups:
         if not group.failures:
-            group.convert(imports, survey.request.use_lstm)
+            group.convert(imports)
         cluster.failures |= group.failures
         result = group.result
+        cluster.classes += result.classes
         cluster.notes += result.notes
         cluster.lstm_classes |= result.lstm_classes
         for module, edits in result.edits.items():

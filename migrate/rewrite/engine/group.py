@@ -15,6 +15,7 @@ from rnn_migrate.analysis.reach import Unit
 from rnn_migrate.diagnostics import OUR_FAULT
 from rnn_migrate.rewrite.classes import family
 from rnn_migrate.rewrite.classes.assembly import Assembly
+from rnn_migrate.rewrite.classes.drafts import ClassDraft
 from rnn_migrate.rewrite.engine.converter import Converter, Note, Vocabulary
 from rnn_migrate.rewrite.engine.shared_helpers import SharedHelpers
 from rnn_migrate.rewrite.text.editing import Edit
@@ -26,6 +27,7 @@ from rnn_migrate.rules.site import Declined, Group
 @dataclass
 class ConvertedGroup:
     edits: dict[Module, dict[cst.CSTNode, Edit]] = field(default_factory=dict)
+    classes: list[ClassDraft] = field(default_factory=list)
     notes: list[Note] = field(default_factory=list)
     lstm_classes: dict[Model, str] = field(default_factory=dict)
 
@@ -56,12 +58,12 @@ class GroupConversion:
             )
             self.group.layer_names = names
 
-    def convert(self, imports: Callable[[Module], Imports], use_lstm: bool) -> None:
+    def convert(self, imports: Callable[[Module], Imports]) -> None:
         result, edits = self.result, {}
         with self._collecting():
             words = Vocabulary(family.member_names(self.models), self.helpers.names)
             converters = self._converters(words, imports)
-            assembly = Assembly(self.group, words, imports, converters, use_lstm)
+            assembly = Assembly(self.group, words, imports, converters)
             for unit, converter in converters.items():
                 with self._collecting():
                     edits[unit] = converter.run()
@@ -72,7 +74,7 @@ class GroupConversion:
                 if edit is not unit.node:
                     whole = self.helpers.beside_original(unit, edit, result.notes)
                     result.edits.setdefault(unit.module, {})[unit.node] = whole
-            assembly.finish(result.edits, result.notes)
+            result.classes = assembly.finish(result.edits, result.notes)
             result.lstm_classes = assembly.lstm_classes
 
     def _needs_a_copy(self, helper: Converter) -> bool:

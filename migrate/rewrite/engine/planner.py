@@ -25,8 +25,8 @@ from rnn_migrate.rewrite.engine.cluster import Cluster, convert_cluster
 from rnn_migrate.rewrite.engine.fixing import fix_project
 from rnn_migrate.rewrite.engine.group import fault_in
 from rnn_migrate.rewrite.engine.suppression import is_ignored
+from rnn_migrate.rewrite.engine.texts import new_texts
 from rnn_migrate.rewrite.plan import Plan
-from rnn_migrate.rewrite.text import support
 from rnn_migrate.rewrite.text.files import FileEdit
 from rnn_migrate.rules import codes, registry
 from rnn_migrate.rules.site import Declined
@@ -131,16 +131,12 @@ class Attempt:
                 self.together.append([path, *named])
 
     def _texts(self) -> dict[Path, str]:
-        needs = {path: helpers for path, edit in self.files.items() if (helpers := edit.helpers)}
+        classes = (draft for cluster in self.clusters for draft in cluster.classes)
+        reached = (path for model in self.migrated for path in self.survey.files_of(model))
         texts: dict[Path, str] = {}
-        supplier: dict[Path, str] = {}
-        for shared in support.support_modules(self.workspace, needs):
-            texts[shared.path] = shared.text(
-                self.workspace, (n for user in shared.users for n in needs[user])
-            )
-            supplier |= {user: shared.import_name(self.workspace, user) for user in shared.users}
-            self.together.append([shared.path, *shared.users])
-        texts |= {path: edit.text(supplier.get(path)) for path, edit in self.files.items()}
+        for batch in new_texts(self.workspace, self.files, classes, reached):
+            self.together.append([*batch])
+            texts |= batch
         is_file = self.workspace.sources.is_file
         return {
             p: text for p, text in texts.items() if not is_file(p) or text != self.workspace.text(p)

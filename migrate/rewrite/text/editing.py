@@ -67,6 +67,10 @@ def blank_lines(count: int) -> list[cst.EmptyLine]:
     return [cst.EmptyLine(indent=False)] * count
 
 
+def is_blank(item: cst.CSTNode) -> bool:
+    return isinstance(item, cst.EmptyLine) and not item.comment
+
+
 def replace_nodes(
     module: Module, root: cst.CSTNode, edits: Mapping[cst.CSTNode, Edit]
 ) -> cst.CSTNode:
@@ -94,9 +98,7 @@ def parse_statements(module: Module, text: str) -> list[cst.CSTNode]:
     # Blank lines at the margin would take on the indentation of the block that they join.
     items = [*tree.header, *tree.body, *tree.footer]
     flat = [part for item in items for part in (*leading_lines(item), without_leading_lines(item))]
-    return [
-        blank_lines(1)[0] if isinstance(i, cst.EmptyLine) and not i.comment else i for i in flat
-    ]
+    return [blank_lines(1)[0] if is_blank(item) else item for item in flat]
 
 
 def parse_lines(module: Module, lines: Sequence[str], depth: int) -> list[cst.CSTNode]:

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import ast
 import functools
-from collections.abc import Mapping
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import libcst as cst
 
 from rnn_migrate.analysis.module import Module
 from rnn_migrate.parsing import parse_module
-from rnn_migrate.rewrite.text import editing, support
-from rnn_migrate.rewrite.text.import_lines import import_edits
+from rnn_migrate.rewrite.text import editing
+from rnn_migrate.rewrite.text.helper_library import Supply
+from rnn_migrate.rewrite.text.import_lines import ImportLines, with_either_import, with_imports
 from rnn_migrate.rewrite.text.imports import Imports
 
 
@@ -23,39 +25,46 @@ class FileEdit:
     edits: dict[cst.CSTNode, editing.Edit] = field(default_factory=dict)
 
     @functools.cached_property
+    def edited(self) -> str:
+        """The new text, still without its imports and helpers."""
+        return self._with(self.edits)
+
+    @functools.cached_property
     def _names_read(self) -> set[str]:
-        return _names_in(self._with(self.edits))
+        return _names_in(self.edited)
 
     @property
     def helpers(self) -> list[str]:
         spelled = self.imports.helpers if self.imports else {}
         return [name for name, local in spelled.items() if local in self._names_read]
 
-    def text(self, support_module: str | None) -> str:
-        """With the helpers imported from `support_module`, or else written into the file."""
-        if not self.imports:
-            return self._with(self.edits)
+    def text(self, supply: Supply, suppliers: Sequence[str] = ()) -> str:
+        """With the helpers imported from a module, or else written into the file."""
+        if not self.imports or not self._names_read:
+            return self.edited
         imports, edits, used = self.imports, dict(self.edits), set(self._names_read)
-        if support_module:
-            for name in self.helpers:
-                imports.wanted[f"{support_module}.{name}"] = imports.helpers[name]
-        elif sources := self._helper_sources():
+        supplied = {name: imports.helpers[name] for name in self.helpers}
+        if not suppliers and (sources := list(self._helper_sources(imports, supply))):
             text = "\n\n".join(sources)
             used |= _names_in(text)
             self._insert(editing.parse_statements(self.module, f"\n\n{text}"), edits)
-        for line, edit in import_edits(imports, used).items():
-            edits.setdefault(line, edit)
-        return self._with(edits)
+        lines, path = ImportLines(imports, used), self.module.path
+        if len(suppliers) == 1:
+            lines.wanted |= {f"{suppliers[0]}.{name}": local for name, local in supplied.items()}
 
-    def _helper_sources(self) -> list[str]:
-        imports = self.imports
-        assert imports
-        names = support.with_dependencies(self.helpers)
-        return [
-            support.source_of(name, imports.helper, imports.spell)
-            for name in names
-            if not imports.has_helper(name)
-        ]
+        def is_local(module: str) -> bool:
+            return module in suppliers or bool(imports.names.workspace.locate(module, path))
+
+        text = with_imports(path, self._with(lines.edits | edits), lines.wanted, is_local)
+        return with_either_import(path, text, [*suppliers], supplied) if suppliers[1:] else text
+
+    def _helper_sources(self, imports: Imports, supply: Supply) -> Iterator[str]:
+        needed = supply.needed_for(self.helpers)
+        for name, helper in needed.items():
+            if not imports.has_helper(name):
+                renamed = {other: imports.helper(other) for other in needed}
+                renamed |= {local: imports.spell(it) for local, it in helper.imports.items()}
+                yield helper.spelled(renamed)
 
     def _insert(self, helpers: list[cst.CSTNode], edits: dict[cst.CSTNode, editing.Edit]) -> None:
         """Above the first statement that changes, which is above every use."""
@@ -69,11 +78,10 @@ class FileEdit:
             node: edits.pop(node) for node in list(edits) if self.module.contains(first, node)
         }
         edit = inside.get(first) or editing.replace_nodes(self.module, first, inside)
-        edits[first] = [
-            *helpers,
-            *editing.blank_lines(2),
-            *editing.as_list(edit),
-        ]
+        head, *rest = editing.as_list(edit) or editing.blank_lines(1)
+        above = [*editing.leading_lines(head), editing.without_leading_lines(head), *rest]
+        own = itertools.dropwhile(editing.is_blank, above)
+        edits[first] = [*helpers, *editing.blank_lines(2), *own]
 
     def _with(self, edits: Mapping[cst.CSTNode, editing.Edit]) -> str:
         tree = editing.replace_nodes(self.module, self.module.tree, edits)

@@ -2,37 +2,65 @@
 
 from __future__ import annotations
 
-import sys
-from collections import defaultdict
+import ast
 from collections.abc import Collection, Iterator, Mapping
+from pathlib import Path
 
 import libcst as cst
 
 from rnn_migrate.analysis.module import Binding, imported_from
-from rnn_migrate.analysis.syntax import is_docstring, sole_statement
-from rnn_migrate.rewrite.text import editing, layout
+from rnn_migrate.analysis.source_text import PythonFile
+from rnn_migrate.analysis.syntax import sole_statement
+from rnn_migrate.parsing import parse_module
+from rnn_migrate.rewrite.text import editing
 from rnn_migrate.rewrite.text.imports import Imports, without_aliases
 from rnn_migrate.rewrite.text.legacy_bindings import works_today
+from rnn_migrate.rules.project import import_block
+from rnn_migrate.rules.project.splicing import Splice, indented, spliced
 
 
-def import_edits(imports: Imports, used: Collection[str]) -> dict[cst.CSTNode, editing.Edit]:
-    """Given the names that the file's new text reads."""
-    lines = ImportLines(imports, used)
-    lines.rebind_tensorflow()
-    lines.remove_dead()
-    lines.add_wanted()
-    return lines.edits
+def with_imports(
+    path: Path, text: str, wanted: Mapping[str, str], is_local: import_block.IsLocal
+) -> str:
+    """`wanted` has each dotted name with its spelling."""
+    for name, local in sorted(wanted.items()):
+        file = PythonFile(path, text, parse_module(text))
+        at, new = import_block.addition(file, *_source_and_alias(name, local), is_local)
+        text, _ = spliced(file, [Splice(*at, 0, new)])
+    return text
+
+
+def with_either_import(path: Path, text: str, modules: list[str], names: Mapping[str, str]) -> str:
+    """Imports from the first module inside a package, and from the second anywhere else."""
+    file = PythonFile(path, text, parse_module(text))
+    aliases = [_source_and_alias(name, local)[1] for name, local in names.items()]
+    inside, outside = (import_block.text_of(module, aliases, "    ") for module in modules)
+    code = indented(file, f"\nif __package__:\n    {inside}\nelse:\n    {outside}", "")
+    headers = (import_block.header_of(file, local) for local in names.values())
+    end = min(file.lines(header[-1])[1] for header in headers)
+    return spliced(file, [Splice(end, end, 0, code)])[0]
+
+
+def _source_and_alias(name: str, local: str) -> tuple[str, ast.alias]:
+    source, _, last = name.rpartition(".")
+    source = source if source.strip(".") else name.removesuffix(last)
+    return source, ast.alias(last, None if last == local else local)
 
 
 class ImportLines:
+    """Given the names that the file's new text reads. What stays `wanted` is yet to be added."""
+
     def __init__(self, imports: Imports, used: Collection[str]) -> None:
         self.imports, self.module, self.legacy = imports, imports.module, imports.legacy
         self.used = used
         self.wanted = {name: local for name, local in imports.wanted.items() if local in used}
         self.edits: dict[cst.CSTNode, editing.Edit] = {}
         self.header = dict(self._header())
+        self._rebind_tensorflow()
+        self._remove_dead()
+        self._keep_a_header()
 
-    def rebind_tensorflow(self) -> None:
+    def _rebind_tensorflow(self) -> None:
         for binding, spelled in self.legacy.broken.items():
             line = self._top_line(binding.node)
             if line and self.legacy.is_try_import(binding):
@@ -42,7 +70,7 @@ class ImportLines:
                 alias = binding.node.with_changes(name=cst.Name("tensorflow"))
                 self._replace(line, binding.node, alias)
 
-    def remove_dead(self) -> None:
+    def _remove_dead(self) -> None:
         top = self.module.bindings[self.module.tree].values()
         unused = (
             b for found in top for b in found if b.kind == "import" and b.name not in self.used
@@ -54,27 +82,14 @@ class ImportLines:
                 self.edits[line] = without_aliases(line, nodes) or self._nothing(line)
         self.edits |= {line: self._nothing(line) for line in self._dead_stars()}
 
-    def add_wanted(self) -> None:
-        before: dict[cst.CSTNode, list[cst.CSTNode]] = defaultdict(list)
-        after: dict[cst.CSTNode, list[cst.CSTNode]] = defaultdict(list)
-        by_source = _by_source(self.wanted)
-        standard = sorted(key for key in by_source if _is_standard(key[1]))
-        others = sorted(by_source.keys() - standard, key=lambda key: (_is_local(key[1]), key))
-        for key in (*standard, *others):
-            is_plain, source, aliases = not key[0], key[1], ", ".join(by_source[key])
-            if not is_plain and self._merge(source, aliases):
-                continue
-            text = f"import {aliases}" if is_plain else f"from {source} import {aliases}"
-            if len(text) > layout.WIDTH:
-                text = layout.wrap(f"from {source} import ({aliases})", 0)
-            anchor, goes_before = self._place(source, is_plain)
-            if [key] == standard[-1:] and not _is_standard(self.header.get(anchor, "")):
-                text += "\n\n"
-            (before if goes_before else after)[anchor] += editing.parse_statements(
-                self.module, text
-            )
-        for anchor in {*before, *after}:
-            self._surround(anchor, before[anchor], after[anchor])
+    def _keep_a_header(self) -> None:
+        """If all the imports go, a new one takes their place, for the others to gather around."""
+        is_gone = (isinstance(self.edits.get(line), list) for line in self.header)
+        if self.header and self.wanted and all(is_gone):
+            line, name = next(iter(self.header)), max(self.wanted)
+            source, alias = _source_and_alias(name, self.wanted.pop(name))
+            new = editing.parse_statements(self.module, import_block.text_of(source, [alias]))
+            self.edits[line] = editing.keep_comments(self.module, line, new)
 
     def _top_line(self, node: cst.CSTNode) -> cst.SimpleStatementLine | None:
         line = self.module.enclosing(node, cst.SimpleStatementLine)
@@ -128,70 +143,3 @@ class ImportLines:
             elif has_begun and isinstance(line, cst.ClassDef):
                 return
             has_begun |= isinstance(statement, (cst.Import, cst.ImportFrom))
-
-    def _merge(self, source: str, aliases: str) -> bool:
-        """Adds to a line that imports from `source` already, if there is one with room."""
-        for line in (line for line, name in self.header.items() if name == source):
-            current = self.edits.get(line, line)
-            if isinstance(current, list):
-                continue
-            statement = sole_statement(current)
-            if not isinstance(statement, cst.ImportFrom) or statement.lpar:
-                continue
-            text = f"{self.module.code(statement).rstrip('; ')}, {aliases}"
-            if "*" not in text and len(text) <= layout.WIDTH:
-                merged = sole_statement(editing.parse_statements(self.module, text)[0])
-                self.edits[line] = current.with_changes(body=[merged])
-                return True
-        return False
-
-    def _place(self, source: str, is_plain: bool) -> tuple[cst.CSTNode, bool]:
-        """The line to put a new import next to, and whether it goes before that line."""
-
-        def lines_of(*libraries: str) -> list[cst.CSTNode]:
-            return [line for line, name in self.header.items() if _library(name) in libraries]
-
-        library = _library(source)
-        ordinary = [line for line, name in self.header.items() if name != "__future__"]
-        if library and (kin := lines_of(library)):
-            later = [line for line in kin if is_plain or self.header[line] > source]
-            return (later[0], True) if later else (kin[-1], False)
-        if is_plain and ordinary:
-            frameworks = [] if _is_standard(source) else lines_of("tensorflow", "ray")
-            return (frameworks or ordinary)[0], True
-        if self.header:
-            basics = lines_of("tensorflow", "numpy") if library in ("ray", "gym") else []
-            return (basics or list(self.header))[-1], False
-        return next(line for line in self.module.tree.body if not is_docstring(line)), True
-
-    def _surround(
-        self, line: cst.CSTNode, before: list[cst.CSTNode], after: list[cst.CSTNode]
-    ) -> None:
-        """Comments above the line stay above what goes before it: they may head the file."""
-        edit = self.edits.get(line, line)
-        if not isinstance(edit, list):
-            edit = [*editing.leading_lines(edit), editing.without_leading_lines(edit)]
-        above = [item for item in edit if isinstance(item, cst.EmptyLine)]
-        self.edits[line] = [*above, *before, *edit[len(above) :], *after]
-
-
-def _by_source(wanted: Mapping[str, str]) -> dict[tuple[bool, str], list[str]]:
-    """What to import, by whether it takes a `from`, and by module."""
-    found = defaultdict(list)
-    for name, local in sorted(wanted.items()):
-        source, _, last = name.rpartition(".")
-        source = source if source.strip(".") else name.removesuffix(last)
-        found[bool(source), source or name].append(last if last == local else f"{last} as {local}")
-    return found
-
-
-def _library(name: str) -> str:
-    return name.partition(".")[0].replace("gymnasium", "gym")
-
-
-def _is_standard(name: str) -> bool:
-    return _library(name) in sys.stdlib_module_names
-
-
-def _is_local(name: str) -> bool:
-    return _library(name) not in ("gym", "numpy", "ray", "tensorflow")

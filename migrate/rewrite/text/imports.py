@@ -10,7 +10,7 @@ import libcst as cst
 from rnn_migrate.analysis.module import Module, imported_from
 from rnn_migrate.analysis.names import Defined, External, Names
 from rnn_migrate.analysis.syntax import assignment, is_name, sole_statement
-from rnn_migrate.rewrite.text import editing, support
+from rnn_migrate.rewrite.text import editing, helper_library
 from rnn_migrate.rewrite.text.legacy_bindings import (
     LegacyBindings,
     Rewritten,
@@ -18,7 +18,7 @@ from rnn_migrate.rewrite.text.legacy_bindings import (
     without_compat,
 )
 
-_USUAL_ALIASES = {"tensorflow": "tf", "numpy": "np"}
+USUAL_ALIASES = {"tensorflow": "tf", "numpy": "np"}
 
 
 class Imports:
@@ -39,7 +39,7 @@ class Imports:
                     self.wanted.setdefault(today, binding.name)
 
     def module_alias(self, library: str) -> str:
-        return self._working(library) or self._want(library, _USUAL_ALIASES.get(library, library))
+        return self._working(library) or self._want(library, USUAL_ALIASES.get(library, library))
 
     def spell(self, name: str) -> str:
         library, _, rest = name.partition(".")
@@ -57,14 +57,17 @@ class Imports:
 
     def helper(self, name: str) -> str:
         if name not in self.helpers:
-            is_there = self.has_helper(name)
-            self.helpers[name] = name if is_there else self.free_name(name)
+            self.helpers[name] = name if self.has_helper(name) else self.free_name(name)
         return self.helpers[name]
 
     def has_helper(self, name: str) -> bool:
         """Whether an earlier run wrote the helper into this file, and it is still as it was."""
-        text = editing.in_file_style(self.module, support.library()[name].source)
-        return name in self._top and text in self.module.text
+        if name not in self._top or name not in helper_library.library():
+            return False
+        return (
+            editing.in_file_style(self.module, helper_library.library()[name].source)
+            in self.module.text
+        )
 
     def respell(self, node: cst.CSTNode, name: str) -> cst.CSTNode | str:
         """`node` itself, if it will mean `name` in the new text."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 from dataclasses import dataclass, field
 
@@ -15,6 +16,9 @@ _TOKEN = re.compile(
 )
 # Commas in `lambda a, b:` and `for a, b in` separate nothing.
 _UNFINISHED = re.compile(r"\blambda\b[^:]*$|\bfor\b(?!.*\bin\b).*$", re.S)
+_BLOCK = re.compile(r"\s*(def|class|if|elif|while|for|with)\b")
+_WITH_VALUE = re.compile(r"(?P<head>[\w., *]+ = |(return|if|elif) )(?P<value>[^;]*?)(?P<end>:?)")
+_OPERATORS = (("for",), ("if", "else"), ("or",), ("and",), ("+", "-"), ("*", "/"))  # loosest first
 
 
 @dataclass
@@ -31,9 +35,9 @@ class Brackets:
 Line = list[str | Brackets]
 
 
-def wrap(statement: str, column: int) -> str:
+def wrap(statement: str, column: int, width: int = WIDTH) -> str:
     """`statement` without its comments and line breaks, wrapped to fit from `column` on."""
-    return "\n".join(_render(_parse(statement), "", WIDTH - column))
+    return "\n".join(_statement(statement, "", width - column))
 
 
 def wrap_block(text: str, column: int) -> str:
@@ -42,8 +46,44 @@ def wrap_block(text: str, column: int) -> str:
     for line in text.splitlines():
         indent = line[: len(line) - len(line.lstrip())]
         fits = column + len(line) <= WIDTH or "#" in line or '"""' in line
-        lines += [line] if fits else _render(_parse(line), indent, WIDTH - column)
+        lines += [line] if fits else _statement(line, indent, WIDTH - column)
     return "\n".join(lines) + "\n"
+
+
+def _statement(text: str, indent: str, width: int) -> list[str]:
+    line = _parse(text)
+    if _BLOCK.match(text) and _flat(line).endswith(":"):
+        width -= len(INDENT)  # The head of a block goes on deeper than its body.
+        if len(indent + _flat(line)) <= width + len(INDENT):
+            return [indent + _flat(line)]
+        first, *rest = _bracketed(line, indent, width)
+        return [first, *(INDENT + row for row in rest)]
+    return _bracketed(line, indent, width)
+
+
+def _bracketed(line: Line, indent: str, width: int) -> list[str]:
+    """With parentheses around the value, where its own brackets are not enough to break at."""
+    rows = _render(line, indent, width)
+    parts = _WITH_VALUE.fullmatch(_flat(line))
+    if _widest(rows) <= width or not parts or " = " in parts["value"]:
+        return rows
+    enclosed = _render(_parse(parts.expand(r"\g<head>(\g<value>)\g<end>")), indent, width)
+    return enclosed if _widest(enclosed) <= width else rows
+
+
+def _item(item: Line, indent: str, width: int) -> list[str]:
+    """Inside brackets, a line can also break before an operator."""
+    rows = _render(item, indent, width)
+    for operators in _OPERATORS if _widest(rows) > width else ():
+        spaced = (at for at in range(2, len(item) - 1) if item[at - 1] == item[at + 1] == " ")
+        if cuts := [at for at in spaced if item[at] in operators]:
+            parts = (item[start:end] for start, end in itertools.pairwise([0, *cuts, None]))
+            return [row for part in parts for row in _item(part, indent, width)]
+    return rows
+
+
+def _widest(rows: list[str]) -> int:
+    return max(map(len, rows))
 
 
 def _parse(text: str) -> Line:
@@ -90,7 +130,7 @@ def _render(line: Line, indent: str, width: int) -> list[str]:
     items, end = [item for item in group.items if _flat(item)], [group.closing, *tail]
     inner = indent + INDENT
     if group.one_per_line:
-        body = (text for item in items for text in _render([*item, ","], inner, width))
+        body = (text for item in items for text in _item([*item, ","], inner, width))
         return [indent + opening, *body, *_render(end, indent, width)]
     if len(items) < len(group.items):
         end.insert(0, ",")
@@ -103,7 +143,7 @@ def _render(line: Line, indent: str, width: int) -> list[str]:
     if len(items) == 1 and "for" in items[0]:
         loop = items[0].index("for")
         rows = [rows[0][:loop], rows[0][loop:]]
-    return [indent + opening, *(text for row in rows for text in _render(row, inner, width))]
+    return [indent + opening, *(text for row in rows for text in _item(row, inner, width))]
 
 
 def _hugs(item: Line) -> bool:

@@ -1,0 +1,166 @@
+"""Works out the options that each class ran with, from its scenarios and the project's configs."""
+
+from __future__ import annotations
+
+import functools
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from rnn_migrate.analysis.grouping import connected
+from rnn_migrate.analysis.inventory import Request
+from rnn_migrate.analysis.model import Model
+from rnn_migrate.analysis.options import EITHER, LSTM, SHARED_VALUE, SWITCHES, Options, Values
+from rnn_migrate.analysis.switch_settings import ModelConfig, SwitchSettings
+from rnn_migrate.analysis.workspace import Workspace
+from rnn_migrate.scenario.record import Scenario
+from rnn_migrate.scenario.spaces import Space
+
+Run = Mapping[str, Values]  # for each switch; none where the run does not tell
+
+_ON, _OFF = frozenset({True}), frozenset({False})
+_ALGORITHMS = re.compile(
+    r"(?<![a-z])(a?ppo|a[23]c|impala|pg|dqn|apex|ddpg|td3|sac|marwil)(?![a-z])"
+    r"|(--run|--alg|algorithm['\"]|\.run\b(?!\w*\())"
+)
+
+
+class ProjectOptions:
+    def __init__(self, workspace: Workspace, request: Request, models: Sequence[Model]) -> None:
+        self.workspace, self.request = workspace, request
+        self.registered = {name for m in models for name in (m.cls.name, *m.registered_as)}
+
+    def settle(self, models: Sequence[Model]) -> None:
+        models = [model for model in models if model.kind == "modelv1"]
+        for family in connected(models, lambda model: model.partners):
+            self._settle_family(family)
+        kinds = {m: self._kind(m) for m in models if not any(map(m.graph.is_model, m.cls.bases))}
+        counts = Counter(kinds.values())
+        for model, kind in kinds.items():
+            model.has_peers = counts[kind] > 1
+
+    def _kind(self, model: Model) -> tuple[object, ...]:
+        root = self.workspace.import_root(model.cls.module.path)
+        return root, model.recurrent, model.has_lstm_built_in
+
+    def _settle_family(self, family: Sequence[Model]) -> None:
+        """Classes that inherit from or nest one another share their wiring, and so its form."""
+        own = {model: self._of_model(model) for model in family if not model.abstract}
+        parts = {cls for model in family for cls in model.parts}
+        # A class that nothing names ran only as a base or a part of the others.
+        used = [
+            options
+            for model, options in own.items()
+            if model.scenarios
+            or model.registered_as
+            or not options.is_general
+            or not (model.has_subclasses or model.cls in parts)
+        ]
+        options = functools.reduce(Options.__or__, used or [Options()])
+        if self.request.all_options:
+            options = replace(options, **dict.fromkeys(SWITCHES, EITHER), is_general=True)
+        # The LSTM is built into the class itself only if nothing else can be meant by its name.
+        if len(used) < len(own) or any(model.recurrent or model.loss.units for model in family):
+            options = replace(options, use_lstm=options.use_lstm | _OFF)
+        for model in family:
+            model.options = options
+            model.ran_under_lstm = model in own and self._ran_under_lstm(model, own[model])
+
+    def _ran_under_lstm(self, model: Model, own: Options) -> bool:
+        is_named = self.request.use_lstm or any(config.get(LSTM) for config in model.configs)
+        return not model.recurrent and (is_named if own.is_general else True in own.use_lstm)
+
+    def _of_model(self, model: Model) -> Options:
+        configs = list(self._configs_of(model))
+        spaces = self._spaces(model, bool(configs))
+        described = (s for s in model.scenarios if s.config or (s.observation and s.action))
+        runs = [self._of_scenario(scenario, model) for scenario in described]
+        runs += ({key: self._values(config, key) for key in SWITCHES} for config in configs)
+        if not runs or any(config.is_open for config in configs):
+            return replace(spaces, use_lstm=_ON if self.request.use_lstm and not runs else EITHER)
+        values = {key: _union(run[key] for run in runs) or EITHER for key in SWITCHES}
+        return replace(spaces, **values, is_general=False)
+
+    def _spaces(self, model: Model, is_configured: bool) -> Options:
+        """A project that runs the model is taken to name MultiDiscrete if it has such a space."""
+        observations = [scenario.observation for scenario in model.scenarios]
+        actions = _kinds([scenario.action for scenario in model.scenarios])
+        leaves = {leaf.kind for space in observations if space for leaf in space.leaves()}
+        may_hide_one = not _kinds(observations) and (
+            self.request.all_options or not is_configured or self._names_multi_discrete
+        )
+        return Options(
+            observations=_kinds(observations),
+            actions=actions,
+            has_multi_discrete=may_hide_one or "MultiDiscrete" in leaves,
+        )
+
+    @functools.cached_property
+    def _names_multi_discrete(self) -> bool:
+        return bool(self.workspace.mentioning("MultiDiscrete"))
+
+    def _of_scenario(self, scenario: Scenario, model: Model) -> Run:
+        config = {LSTM: self.request.use_lstm, **scenario.config}
+        run = {key: frozenset({bool(config.get(key))}) for key in SWITCHES}
+        if scenario.algorithm != "PPO":
+            is_shared = config.get(SHARED_VALUE, True) or not model.origin.wraps_models
+            return run | {SHARED_VALUE: frozenset({bool(is_shared)})}
+        # The proof and the checkpoint work this one out where the scenario leaves it open.
+        return run if SHARED_VALUE in config else run | {SHARED_VALUE: frozenset()}
+
+    @functools.cached_property
+    def _found(self) -> SwitchSettings:
+        return SwitchSettings.of_project(self.workspace)
+
+    @functools.cached_property
+    def _by_name(self) -> Mapping[str | None, list[ModelConfig]]:
+        found = defaultdict(list)
+        for config in self._found.configs:
+            found[config.name].append(config)
+        return dict(found)
+
+    def _configs_of(self, model: Model) -> Iterator[ModelConfig]:
+        """A name that is computed, or that no registration spells out, may be anybody's."""
+        unregistered = () if model.registered_as else self._by_name.keys() - {"", *self.registered}
+        for name in {None, model.cls.name, *model.registered_as, *unregistered}:
+            yield from self._by_name.get(name, ())
+
+    @functools.cached_property
+    def _by_place(self) -> Mapping[tuple[str, object], Values]:
+        """The place None has what stands beside no `custom_model`, and so may reach any config."""
+        owned = {place for c in self._found.configs for place in (c.place, c.place[:-1])}
+        found: dict[tuple[str, object], Values] = {}
+        for setting in self._found.settings:
+            values = setting.values
+            if setting.key == SHARED_VALUE and setting.place[-1] == "model":
+                values |= _OFF  # PPO overwrote the model's key with its own.
+            for place in (setting.place if setting.place in owned else None, "anywhere"):
+                found[setting.key, place] = found.get((setting.key, place), frozenset()) | values
+        return found
+
+    def _values(self, config: ModelConfig, key: str) -> Values:
+        def at(place: object) -> Values:
+            return self._by_place.get((key, place), frozenset())
+
+        if key == SHARED_VALUE:
+            own = at(config.place[:-1]) or at(config.place) | self._default_sharing(config)
+            is_set = bool(at(config.place[:-1]))
+        else:
+            own = at(config.place) or frozenset({key == LSTM and self.request.use_lstm})
+            is_set = bool(at(config.place))
+        return own | at(None if is_set or config.is_whole else "anywhere")
+
+    def _default_sharing(self, config: ModelConfig) -> Values:
+        """Only PPO had a separate value network by default."""
+        text = re.sub(r"(?<=[A-Z])(?=[A-Z][a-z])", " ", self.workspace.text(config.path)).lower()
+        found = [name or None for name, _ in _ALGORITHMS.findall(text)]
+        return frozenset(name != "ppo" for name in found) if found and all(found) else EITHER
+
+
+def _kinds(spaces: Sequence[Space | None]) -> frozenset[str]:
+    return frozenset(() if None in spaces else (space.kind for space in spaces if space))
+
+
+def _union(values: Iterable[Values]) -> Values:
+    return frozenset().union(*values)

@@ -1,0 +1,49 @@
+"""Turns the edits of a run into text, with what several files share written once."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from rnn_migrate.analysis.workspace import Workspace
+from rnn_migrate.rewrite.classes.drafts import ClassDraft
+from rnn_migrate.rewrite.classes.shared_bases import SharedBases
+from rnn_migrate.rewrite.text.files import FileEdit
+from rnn_migrate.rewrite.text.helper_library import Supply, members_in
+from rnn_migrate.rewrite.text.support import sharing_root, support_module
+
+
+def new_texts(
+    workspace: Workspace,
+    files: Mapping[Path, FileEdit],
+    classes: Iterable[ClassDraft],
+    reached: Iterable[Path],
+) -> Iterator[dict[Path, str]]:
+    """In sets that must be written together. `reached` are the files that the models run."""
+    drafts, by_root = defaultdict(list), defaultdict(list)
+    for draft in classes:
+        drafts[draft.cls.module.path].append(draft)
+    for path, edit in files.items():
+        by_root[sharing_root(workspace, path) if edit.imports else path].append(path)
+    members = set().union(*(members_in(workspace.text(p)) for p in set(reached) - files.keys()))
+    for root, paths in by_root.items():
+        bases = SharedBases(part for p in paths for draft in drafts[p] for part in draft.shareable)
+        edits = {path: _with_classes(files[path], drafts[path], bases) for path in paths}
+        supply = Supply(bases.definitions, members.union(*map(_members, edits.values())))
+        needs = {path: edit.helpers for path, edit in edits.items() if edit.helpers}
+        if shared := support_module(workspace, root, supply, needs):
+            names = {path: shared.import_names(workspace, path) for path in needs}
+            texts = {path: edits.pop(path).text(supply, names[path]) for path in needs}
+            yield {shared.path: shared.text(workspace), **texts}
+        yield from ({path: edit.text(supply)} for path, edit in edits.items())
+
+
+def _with_classes(edit: FileEdit, drafts: Sequence[ClassDraft], bases: SharedBases) -> FileEdit:
+    classes = {draft.cls.node: draft.render(bases.of_class) for draft in drafts}
+    return replace(edit, edits=edit.edits | classes)
+
+
+def _members(edit: FileEdit) -> set[str]:
+    return members_in(edit.edited)

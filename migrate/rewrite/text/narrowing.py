@@ -1,0 +1,61 @@
+"""Wraps generated code again, for a project whose lines are shorter than ours."""
+
+from __future__ import annotations
+
+import io
+import textwrap
+import tokenize
+from collections.abc import Iterator
+
+from rnn_migrate.rewrite.text import layout
+
+_LAYOUT = (tokenize.NL, tokenize.INDENT, tokenize.DEDENT, tokenize.ENDMARKER)
+
+
+def narrowed(text: str, width: int) -> str:
+    """Only statements and comments with a longer line change."""
+    lines = io.StringIO(text, newline="").readlines()
+    newline = "\r\n" if "\r\n" in text else "\n"
+    for tokens in reversed(list(_statements(text))):
+        first, last = tokens[0].start[0] - 1, tokens[-1].end[0]
+        if any(_is_too_long(line, width) for line in lines[first:last]):
+            indent = lines[first][: tokens[0].start[1]]
+            step = "\t" if "\t" in indent else layout.INDENT
+            rows = _rewrapped(tokens, "".join(lines[first:last]), width - len(indent.expandtabs(4)))
+            styled = (indent + step * _depth(row) + row.lstrip() + newline for row in rows)
+            lines[first:last] = list(styled) or lines[first:last]
+    return "".join(lines)
+
+
+def _statements(text: str) -> Iterator[list[tokenize.TokenInfo]]:
+    """A comment on a line of its own counts as one."""
+    tokens: list[tokenize.TokenInfo] = []
+    for token in tokenize.generate_tokens(io.StringIO(text, newline="").readline):
+        if token.type == tokenize.COMMENT and not tokens:
+            yield [token]
+        elif token.type == tokenize.NEWLINE and tokens:
+            yield tokens
+            tokens = []
+        elif token.type not in (*_LAYOUT, tokenize.NEWLINE):
+            tokens.append(token)
+
+
+def _rewrapped(tokens: list[tokenize.TokenInfo], source: str, width: int) -> list[str]:
+    """No rows for what cannot be wrapped without changing it."""
+    code = [token for token in tokens if token.type != tokenize.COMMENT]
+    comments = (token.string.lstrip("# ") for token in tokens if token not in code)
+    rows = [f"# {row}" for comment in comments for row in textwrap.wrap(comment, width - 2)]
+    if any("\n" in token.string for token in code) or "noqa" in source:
+        return []
+    if len(code) == 1 and code[0].string.startswith('"""'):
+        return [*rows, *textwrap.wrap(code[0].string[:-3], width), '"""']
+    return rows + (layout.wrap(source, 0, width).splitlines() if code else [])
+
+
+def _is_too_long(line: str, width: int) -> bool:
+    """As for ruff, a line that ends in an address does not count."""
+    return len(line.rstrip("\r\n").expandtabs(4)) > width and "://" not in line
+
+
+def _depth(row: str) -> int:
+    return (len(row) - len(row.lstrip())) // len(layout.INDENT)

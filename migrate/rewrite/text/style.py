@@ -1,0 +1,93 @@
+"""Keeps each changed file passing the ruff checks that it passed, under the project's settings."""
+
+from __future__ import annotations
+
+import json
+import re
+import subprocess
+import tempfile
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+from rnn_migrate.analysis.workspace import Workspace
+from rnn_migrate.rewrite.text.narrowing import narrowed
+
+_CHECK = ("check", "--no-fix-only", "--output-format=json", "--exit-zero")
+_FIX_IMPORTS = ("check", "--select=I001", "--fix-only", "--exit-zero")
+_TOO_LONG = re.compile(r"Line too long \(\d+ > (\d+)\)")
+
+
+@dataclass(frozen=True)
+class Style:
+    is_formatted: bool
+    is_sorted: bool
+    is_clean: bool  # of pycodestyle's errors, Pyflakes' and isort's
+
+
+def in_project_style(workspace: Workspace, changes: Mapping[Path, str]) -> dict[Path, str]:
+    """Of files that change together. A new one keeps to whatever all the others kept to."""
+    paths = [path for path in changes if path.suffix == ".py"]
+    new = [path for path in paths if not workspace.sources.is_file(path)]
+    old = {path: workspace.text(path) for path in paths if path not in new}
+    ruff = Ruff(workspace.sources.root, new)
+    with ThreadPoolExecutor() as threads:
+        styles = dict(zip(old, threads.map(ruff.style_of, old, old.values()), strict=True))
+        formatted = all(style.is_formatted for style in styles.values())
+        common = Style(formatted, True, all(style.is_clean for style in styles.values()))
+        texts = threads.map(lambda p: ruff.restyled(p, changes[p], styles.get(p, common)), paths)
+        return {**changes, **dict(zip(paths, texts, strict=True))}
+
+
+@dataclass(frozen=True)
+class Ruff:
+    """Text goes through pipes, so that no setting of the project can make it touch a file."""
+
+    root: Path
+    unwritten: list[Path]
+
+    def style_of(self, path: Path, text: str) -> Style:
+        findings = self._findings(path, text, "E,F,I")
+        is_sorted = findings is not None and "I001" not in findings
+        return Style(self._run(path, text, "format") == text, is_sorted, findings == {})
+
+    def restyled(self, path: Path, text: str, style: Style) -> str:
+        if style.is_sorted:
+            text = self._sorted(path, text)
+        if style.is_formatted:
+            text = self._run(path, text, "format") or text
+        findings = style.is_clean and self._findings(path, text, "E501")
+        if findings and (limit := _TOO_LONG.match(findings.get("E501", ""))):
+            text = narrowed(text, int(limit[1]))
+            text = (style.is_formatted and self._run(path, text, "format")) or text
+        return text
+
+    def _findings(self, path: Path, text: str, rules: str) -> dict[str, str] | None:
+        output = self._run(path, text, *_CHECK, "--no-fix", f"--select={rules}")
+        return {item["code"]: item["message"] for item in json.loads(output)} if output else None
+
+    def _sorted(self, path: Path, text: str) -> str:
+        """Ruff takes a module for the project's own only if it finds it, so new ones stand in."""
+        named = [new for new in self.unwritten if new.stem in text]
+        if not named:
+            return self._run(path, text, *_FIX_IMPORTS) or text
+        settings = self._run(path, "", "check", "--show-settings", on_disk=True) or ""
+        listed = settings.partition("linter.src = [")[2].partition("\n]")[0]
+        folders = re.findall(r'"(.*)"', listed)
+        with tempfile.TemporaryDirectory() as spare:
+            for new, folder in ((n, f) for n in named for f in folders if n.is_relative_to(f)):
+                stand_in = spare / new.relative_to(folder)
+                stand_in.parent.mkdir(parents=True, exist_ok=True)
+                stand_in.touch()
+            sources = f"--config=src={json.dumps([*folders, spare])}"
+            return self._run(path, text, *_FIX_IMPORTS, sources) or text
+
+    def _run(self, path: Path, text: str, *arguments: str, on_disk: bool = False) -> str | None:
+        """None where ruff rejects the file or the project's settings, which then bind nobody."""
+        from ruff.__main__ import find_ruff_bin
+
+        file = str(path) if on_disk else f"--stdin-filename={path}"
+        command = [find_ruff_bin(), *arguments, "--no-cache", "--no-force-exclude", file]
+        done = subprocess.run(command, input=text.encode(), capture_output=True, cwd=self.root)
+        return None if done.returncode else done.stdout.decode()
