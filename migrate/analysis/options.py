@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 SWITCHES = ("free_log_std", "lstm_use_prev_action_reward", "use_lstm", "vf_share_layers")
@@ -29,6 +30,9 @@ class Options:
             if not getattr(self, kinds) or not getattr(other, kinds):
                 both[kinds] = frozenset()
         return Options(**both)
+
+    def with_switches(self, values: Mapping[str, Values], is_general: bool) -> Options:
+        return Options(**{**vars(self), **values, "is_general": is_general})
 
     @property
     def is_discrete(self) -> bool:

@@ -59,7 +59,7 @@ class ProjectOptions:
         ]
         options = functools.reduce(Options.__or__, used or [Options()])
         if self.request.all_options:
-            options = replace(options, **dict.fromkeys(SWITCHES, EITHER), is_general=True)
+            options = options.with_switches(dict.fromkeys(SWITCHES, EITHER), is_general=True)
         # The LSTM is built into the class itself only if nothing else can be meant by its name.
         if len(used) < len(own) or any(model.recurrent or model.loss.units for model in family):
             options = replace(options, use_lstm=options.use_lstm | _OFF)
@@ -80,7 +80,7 @@ class ProjectOptions:
         if not runs or any(config.is_open for config in configs):
             return replace(spaces, use_lstm=_ON if self.request.use_lstm and not runs else EITHER)
         values = {key: _union(run[key] for run in runs) or EITHER for key in SWITCHES}
-        return replace(spaces, **values, is_general=False)
+        return spaces.with_switches(values, is_general=False)
 
     def _spaces(self, model: Model, is_configured: bool) -> Options:
         """A project that runs the model is taken to name MultiDiscrete if it has such a space."""

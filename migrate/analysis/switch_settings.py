@@ -98,10 +98,10 @@ class _PythonReader:
             keywords = [(k.arg, k.value) for k in getattr(node, "keywords", ()) if k.arg]
             for key, value in keywords or dict_items(node):
                 self._add(node, key, value)
-        for node in (*file.nodes(ast.Subscript), *file.nodes(ast.Attribute)):
-            if isinstance(node.ctx, ast.Store):
-                line = file.parent[node]
-                self._add(node.value, _key(node), line.value if type(line) is ast.Assign else line)
+        for item in (*file.nodes(ast.Subscript), *file.nodes(ast.Attribute)):
+            if isinstance(item, (ast.Subscript, ast.Attribute)) and type(item.ctx) is ast.Store:
+                line = file.parent[item]
+                self._add(item.value, _key(item), line.value if type(line) is ast.Assign else line)
         for constant in file.nodes(ast.Constant):
             if isinstance(constant.value, str) and not self._is_accounted_for(constant):
                 self.found.add_unknown(file.path, constant.value)

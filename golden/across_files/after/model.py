@@ -1,8 +1,8 @@
 """The hook is inherited; the encoder uses a raw variable and batch normalisation."""
 import tensorflow as tf
 
-from parts import RecurrentBase, block
 from migrated_layers import Build, Weight, scoped
+from parts import RecurrentBase, block
 
 
 class GatedAgent(RecurrentBase):

@@ -1,11 +1,11 @@
 """Pieces that several agents share."""
 import numpy as np
 import tensorflow as tf
+from migrated_layers import UpdatingBatchNormalization, layer_scope, new_model, scoped
 from ray.rllib.models.tf.misc import normc_initializer
 from ray.rllib.models.tf.recurrent_net import RecurrentNetwork
 from ray.rllib.policy.rnn_sequencing import add_time_dimension
 from ray.rllib.policy.sample_batch import SampleBatch
-from migrated_layers import UpdatingBatchNormalization, layer_scope, new_model, scoped
 
 
 def block(x, size, training, name):
@@ -24,10 +24,10 @@ class RecurrentBase(RecurrentNetwork):
         is_training = tf.keras.Input((), dtype=tf.bool, name="is_training")
         self.seq_lens = tf.keras.Input((), dtype=tf.int32, name="seq_lens")
         obs = tf.reshape(inputs, [-1, *obs_space.shape])
-        input_dict = {"obs": obs, "is_training": is_training[0]}
 
         with new_model(inputs):
-            logits, features = self._build_network(input_dict, num_outputs, model_config)
+            logits, features = self._build_network(
+                {"obs": obs, "is_training": is_training[0]}, num_outputs, model_config)
             values = tf.keras.layers.Dense(
                 1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
 
@@ -78,7 +78,6 @@ class RecurrentBase(RecurrentNetwork):
         # `forward` is handed a copy of the batch, which has lost this flag.
         if isinstance(input_dict, SampleBatch):
             self._is_training = input_dict.is_training
-        else:
-            # Tracing leaves a plain dict, which holds actions only in training.
+        else:  # Tracing leaves a plain dict, which holds actions only in training.
             self._is_training = input_dict.get("is_training", "actions" in input_dict)
         return super().__call__(input_dict, state, seq_lens)

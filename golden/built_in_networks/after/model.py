@@ -1,14 +1,12 @@
 """Old RLlib's own networks, nested and subclassed."""
 import collections
 import contextlib
-import copy
 import re
 import types
 
 import numpy as np
 import tensorflow as tf
 from gymnasium import spaces
-from ray.rllib.models import ModelCatalog
 from ray.rllib.models.modelv2 import restore_original_dimensions
 from ray.rllib.models.tf.misc import normc_initializer
 from ray.rllib.models.tf.recurrent_net import RecurrentNetwork
@@ -231,41 +229,22 @@ def shared(layer):
     return layer
 
 
-class Masked(TFModelV2):
+class FeedForwardModel(TFModelV2):
+    """What old RLlib did around a network without state."""
+
     def __init__(self, obs_space, action_space, num_outputs, model_config, name, **kwargs):
         super().__init__(obs_space, action_space, num_outputs, model_config, name)
+        needed = {"free_log_std": False, "use_lstm": False, "vf_share_layers": True}
+        if any(model_config[key] != value for key, value in needed.items()):
+            raise ValueError(f"This model needs {needed}.")
         obs = tf.keras.Input(obs_space.shape, name="obs")
-        input_dict = {"obs": restore_original_dimensions(obs, obs_space)}
-        critic = copy.copy(self)  # The value network keeps its own attributes.
 
         with new_model(obs):
-            if num_outputs is None:  # RLlib's use_lstm wrapper asks for the features.
-                _, self.num_outputs = ModelCatalog.get_action_dist(action_space, model_config)
-                _, features = self._build_network(input_dict, self.num_outputs, model_config)
-                outputs, self.num_outputs = features, int(features.shape[-1])
-            elif model_config["free_log_std"]:
-                mean, features = self._build_network(input_dict, num_outputs // 2, model_config)
-                outputs = AppendLogStd(name="log_std")(mean)
-            else:
-                outputs, features = self._build_network(input_dict, num_outputs, model_config)
-
-            if num_outputs is None:
-                values = features  # Never read: the wrapper has a value head of its own.
-            elif model_config["vf_share_layers"]:
-                values = tf.keras.layers.Dense(
-                    1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
-            else:
-                options = {**model_config, "free_log_std": False, "use_lstm": False}
-                critic.num_outputs, critic.model_config = 1, options
-                with layer_scope("value_function"):
-                    values, _ = critic._build_network(input_dict, 1, options)
+            outputs, features = self._build_network(
+                {"obs": restore_original_dimensions(obs, obs_space)}, num_outputs, model_config)
+            values = tf.keras.layers.Dense(
+                1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
         self.base_model = tf.keras.Model(obs, [outputs, values])
-
-    def _build_network(self, input_dict, num_outputs, options):
-        obs = input_dict["obs"]
-        self.inner = nested_network(
-            fully_connected_layers, {"obs": obs["seen"]}, num_outputs, options)
-        return self.inner.outputs + tf.math.log(obs["legal"]), self.inner.last_layer
 
     def forward(self, input_dict, state, seq_lens):
         outputs, self._value_out = self.base_model(
@@ -276,86 +255,71 @@ class Masked(TFModelV2):
         return tf.reshape(self._value_out, [-1])
 
 
-class Scaled(TFModelV2):
+class FeedForwardModel2(TFModelV2):
+    """What old RLlib did around a network without state."""
+
+    def forward(self, input_dict, state, seq_lens):
+        outputs, self._value_out = self.base_model(input_dict["obs"])
+        return outputs, state
+
+    def value_function(self):
+        return tf.reshape(self._value_out, [-1])
+
+
+class Masked(FeedForwardModel):
+    def _build_network(self, input_dict, num_outputs, options):
+        obs = input_dict["obs"]
+        self.inner = nested_network(
+            fully_connected_layers, {"obs": obs["seen"]}, num_outputs, options)
+        return self.inner.outputs + tf.math.log(obs["legal"]), self.inner.last_layer
+
+
+class Scaled(FeedForwardModel2):
     def __init__(self, obs_space, action_space, num_outputs, model_config, name, **kwargs):
         super().__init__(obs_space, action_space, num_outputs, model_config, name)
+        needed = {"free_log_std": True, "use_lstm": False}
+        if any(model_config[key] != value for key, value in needed.items()):
+            raise ValueError(f"This model needs {needed}.")
         obs = tf.keras.Input(obs_space.shape, name="obs")
-        input_dict = {"obs": obs}
 
         with new_model(obs):
-            if num_outputs is None:  # RLlib's use_lstm wrapper asks for the features.
-                _, self.num_outputs = ModelCatalog.get_action_dist(action_space, model_config)
-                _, features = self._build_network(input_dict["obs"], self.num_outputs, model_config)
-                outputs, self.num_outputs = features, int(features.shape[-1])
-            elif model_config["free_log_std"]:
-                mean, features = self._build_network(
-                    input_dict["obs"], num_outputs // 2, model_config)
-                outputs = AppendLogStd(name="log_std")(mean)
-            else:
-                outputs, features = self._build_network(
-                    input_dict["obs"], num_outputs, model_config)
-
-            if num_outputs is None:
-                values = features  # Never read: the wrapper has a value head of its own.
-            elif model_config["vf_share_layers"]:
+            outputs, features = self._build_network(obs, num_outputs // 2, model_config)
+            outputs = AppendLogStd(name="log_std")(outputs)
+            if model_config["vf_share_layers"]:
                 values = tf.keras.layers.Dense(
                     1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
             else:
                 options = {**model_config, "free_log_std": False, "use_lstm": False}
                 with layer_scope("value_function"):
-                    values, _ = self._build_network(input_dict["obs"], 1, options)
+                    values, _ = self._build_network(obs, 1, options)
         self.base_model = tf.keras.Model(obs, [outputs, values])
 
     def _build_network(self, inputs, num_outputs, options):
         return fully_connected_layers(inputs / 2, num_outputs, options)
 
-    def forward(self, input_dict, state, seq_lens):
-        outputs, self._value_out = self.base_model(input_dict["obs"])
-        return outputs, state
 
-    def value_function(self):
-        return tf.reshape(self._value_out, [-1])
-
-
-class Eyes(TFModelV2):
+class Eyes(FeedForwardModel2):
     """The stock network under a name of its own."""
 
     def __init__(self, obs_space, action_space, num_outputs, model_config, name, **kwargs):
         super().__init__(obs_space, action_space, num_outputs, model_config, name)
+        needed = {"free_log_std": False, "use_lstm": False}
+        if any(model_config[key] != value for key, value in needed.items()):
+            raise ValueError(f"This model needs {needed}.")
         obs = tf.keras.Input(obs_space.shape, name="obs")
-        input_dict = {"obs": obs}
 
         with new_model(obs):
-            if num_outputs is None:  # RLlib's use_lstm wrapper asks for the features.
-                _, self.num_outputs = ModelCatalog.get_action_dist(action_space, model_config)
-                _, features = self._build_network(input_dict, self.num_outputs, model_config)
-                outputs, self.num_outputs = features, int(features.shape[-1])
-            elif model_config["free_log_std"]:
-                mean, features = self._build_network(input_dict, num_outputs // 2, model_config)
-                outputs = AppendLogStd(name="log_std")(mean)
-            else:
-                outputs, features = self._build_network(input_dict, num_outputs, model_config)
-
-            if num_outputs is None:
-                values = features  # Never read: the wrapper has a value head of its own.
-            elif model_config["vf_share_layers"]:
+            outputs, features = self._build_network({"obs": obs}, num_outputs, model_config)
+            if model_config["vf_share_layers"]:
                 values = tf.keras.layers.Dense(
                     1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
             else:
-                options = {**model_config, "free_log_std": False, "use_lstm": False}
                 with layer_scope("value_function"):
-                    values, _ = self._build_network(input_dict, 1, options)
+                    values, _ = self._build_network({"obs": obs}, 1, model_config)
         self.base_model = tf.keras.Model(obs, [outputs, values])
 
     def _build_network(self, input_dict, num_outputs, options):
         return vision_layers(input_dict["obs"], num_outputs, options)
-
-    def forward(self, input_dict, state, seq_lens):
-        outputs, self._value_out = self.base_model(input_dict["obs"])
-        return outputs, state
-
-    def value_function(self):
-        return tf.reshape(self._value_out, [-1])
 
 
 class Memory(RecurrentNetwork):
@@ -366,10 +330,12 @@ class Memory(RecurrentNetwork):
         prev_rewards = tf.keras.Input((), name="prev_rewards")
         self.seq_lens = tf.keras.Input((), dtype=tf.int32, name="seq_lens")
         obs = tf.reshape(inputs, [-1, *obs_space.shape])
-        input_dict = {"obs": obs, "prev_actions": prev_actions, "prev_rewards": prev_rewards}
 
         with new_model(inputs):
-            logits, features = self._build_network(input_dict, num_outputs, model_config)
+            logits, features = self._build_network(
+                {"obs": obs, "prev_actions": prev_actions, "prev_rewards": prev_rewards},
+                num_outputs,
+                model_config)
             values = tf.keras.layers.Dense(
                 1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
 
@@ -400,35 +366,8 @@ class Memory(RecurrentNetwork):
         return tf.reshape(self._value_out, [-1])
 
 
-class Halves(TFModelV2):
+class Halves(FeedForwardModel):
     """Builds one of the user's own models on each half of the observation."""
-
-    def __init__(self, obs_space, action_space, num_outputs, model_config, name, **kwargs):
-        super().__init__(obs_space, action_space, num_outputs, model_config, name)
-        obs = tf.keras.Input(obs_space.shape, name="obs")
-        input_dict = {"obs": obs}
-
-        with new_model(obs):
-            if num_outputs is None:  # RLlib's use_lstm wrapper asks for the features.
-                _, self.num_outputs = ModelCatalog.get_action_dist(action_space, model_config)
-                _, features = self._build_network(input_dict, self.num_outputs, model_config)
-                outputs, self.num_outputs = features, int(features.shape[-1])
-            elif model_config["free_log_std"]:
-                mean, features = self._build_network(input_dict, num_outputs // 2, model_config)
-                outputs = AppendLogStd(name="log_std")(mean)
-            else:
-                outputs, features = self._build_network(input_dict, num_outputs, model_config)
-
-            if num_outputs is None:
-                values = features  # Never read: the wrapper has a value head of its own.
-            elif model_config["vf_share_layers"]:
-                values = tf.keras.layers.Dense(
-                    1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
-            else:
-                options = {**model_config, "free_log_std": False, "use_lstm": False}
-                with layer_scope("value_function"):
-                    values, _ = self._build_network(input_dict, 1, options)
-        self.base_model = tf.keras.Model(obs, [outputs, values])
 
     def _build_network(self, input_dict, num_outputs, options):
         parts = []
@@ -438,10 +377,3 @@ class Halves(TFModelV2):
                 parts.append(nested_model(
                     Masked, {"obs": obs}, None, self.action_space, num_outputs, options))
         return parts[0].outputs - parts[1].outputs, parts[1].last_layer
-
-    def forward(self, input_dict, state, seq_lens):
-        outputs, self._value_out = self.base_model(input_dict["obs"])
-        return outputs, state
-
-    def value_function(self):
-        return tf.reshape(self._value_out, [-1])

@@ -209,9 +209,6 @@ class Recurrence:
         # The identity drops the mask, which Keras would hand on to later layers.
         return tf.identity(outputs), self.pack(final)
 
-    def get_initial_state(self, inputs=None, batch_size=None, dtype=tf.float32):
-        return self.zero_state(tf.shape(inputs)[0] if batch_size is None else batch_size, dtype)
-
     def __call__(self, inputs, state, scope=None):
         outputs, state = self.run(inputs[:, None], None, state)
         return outputs[:, 0], state
@@ -488,20 +485,76 @@ def where_rows(condition, x, y):
     return tf.where(condition, x, y)
 
 
+class RecurrentModel(RecurrentNetwork):
+    """What old RLlib did around a network that sets `state_in` and `state_out`."""
+
+    def __init__(self, obs_space, action_space, num_outputs, model_config, name, **kwargs):
+        super().__init__(obs_space, action_space, num_outputs, model_config, name)
+        inputs = tf.keras.Input((None, int(np.prod(obs_space.shape))), name="inputs")
+        is_training = tf.keras.Input((), dtype=tf.bool, name="is_training")
+        self.seq_lens = tf.keras.Input((), dtype=tf.int32, name="seq_lens")
+        obs = tf.reshape(inputs, [-1, *obs_space.shape])
+
+        with new_model(inputs):
+            logits, features = self._build_network(
+                {"obs": obs, "is_training": is_training[0]}, num_outputs, model_config)
+            values = tf.keras.layers.Dense(
+                1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
+
+        self.rnn_model = tf.keras.Model(
+            [inputs, is_training, self.seq_lens, *self.state_in], [logits, values, *self.state_out])
+
+    def forward(self, input_dict, state, seq_lens):
+        self._extra_inputs = [tf.reshape(self._is_training, [1])]
+        return super().forward(input_dict, state, seq_lens)
+
+    def forward_rnn(self, inputs, state, seq_lens):
+        logits, self._value_out, *state = self.rnn_model(
+            [inputs, *self._extra_inputs, seq_lens, *state])
+        return add_time_dimension(logits, seq_lens=seq_lens), state
+
+    def get_initial_state(self):
+        return self.state_init
+
+    def value_function(self):
+        return tf.reshape(self._value_out, [-1])
+
+    def __call__(self, input_dict, state=None, seq_lens=None):
+        # `forward` is handed a copy of the batch, which has lost this flag.
+        if isinstance(input_dict, SampleBatch):
+            self._is_training = input_dict.is_training
+        else:  # Tracing leaves a plain dict, which holds actions only in training.
+            self._is_training = input_dict.get("is_training", "actions" in input_dict)
+        return super().__call__(input_dict, state, seq_lens)
+
+
+class RecurrentModel2(RecurrentNetwork):
+    """What old RLlib did around a network that sets `state_in` and `state_out`."""
+
+    def forward_rnn(self, inputs, state, seq_lens):
+        logits, self._value_out, *state = self.rnn_model([inputs, seq_lens, *state])
+        return add_time_dimension(logits, seq_lens=seq_lens), state
+
+    def get_initial_state(self):
+        return self.state_init
+
+    def value_function(self):
+        return tf.reshape(self._value_out, [-1])
+
+
 def placeholders(sizes):
     return [tf.keras.Input((size,)) for size in sizes]
 
 
-class Peepholes(RecurrentNetwork):
+class Peepholes(RecurrentModel2):
     def __init__(self, obs_space, action_space, num_outputs, model_config, name, **kwargs):
         super().__init__(obs_space, action_space, num_outputs, model_config, name)
         inputs = tf.keras.Input((None, int(np.prod(obs_space.shape))), name="inputs")
         self.seq_lens = tf.keras.Input((), dtype=tf.int32, name="seq_lens")
         obs = tf.reshape(inputs, [-1, *obs_space.shape])
-        input_dict = {"obs": obs}
 
         with new_model(inputs):
-            logits, features = self._build_network(input_dict, num_outputs, model_config)
+            logits, features = self._build_network({"obs": obs}, num_outputs, model_config)
             values = tf.keras.layers.Dense(
                 1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
 
@@ -537,34 +590,8 @@ class Peepholes(RecurrentNetwork):
         return shared(
             tf.keras.layers.Dense(num_outputs, name=scoped(default="dense")))(features), features
 
-    def forward_rnn(self, inputs, state, seq_lens):
-        logits, self._value_out, *state = self.rnn_model([inputs, seq_lens, *state])
-        return add_time_dimension(logits, seq_lens=seq_lens), state
 
-    def get_initial_state(self):
-        return self.state_init
-
-    def value_function(self):
-        return tf.reshape(self._value_out, [-1])
-
-
-class Wrapped(RecurrentNetwork):
-    def __init__(self, obs_space, action_space, num_outputs, model_config, name, **kwargs):
-        super().__init__(obs_space, action_space, num_outputs, model_config, name)
-        inputs = tf.keras.Input((None, int(np.prod(obs_space.shape))), name="inputs")
-        is_training = tf.keras.Input((), dtype=tf.bool, name="is_training")
-        self.seq_lens = tf.keras.Input((), dtype=tf.int32, name="seq_lens")
-        obs = tf.reshape(inputs, [-1, *obs_space.shape])
-        input_dict = {"obs": obs, "is_training": is_training[0]}
-
-        with new_model(inputs):
-            logits, features = self._build_network(input_dict, num_outputs, model_config)
-            values = tf.keras.layers.Dense(
-                1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
-
-        self.rnn_model = tf.keras.Model(
-            [inputs, is_training, self.seq_lens, *self.state_in], [logits, values, *self.state_out])
-
+class Wrapped(RecurrentModel):
     def _build_network(self, input_dict, num_outputs, options):
         keep = tf.where(input_dict["is_training"], 0.75, 1.0)
         cell = StackedRecurrence([
@@ -606,41 +633,16 @@ class Wrapped(RecurrentNetwork):
         return shared(
             tf.keras.layers.Dense(num_outputs, name=scoped(default="dense")))(features), features
 
-    def forward(self, input_dict, state, seq_lens):
-        self._extra_inputs = [tf.reshape(self._is_training, [1])]
-        return super().forward(input_dict, state, seq_lens)
 
-    def forward_rnn(self, inputs, state, seq_lens):
-        logits, self._value_out, *state = self.rnn_model(
-            [inputs, *self._extra_inputs, seq_lens, *state])
-        return add_time_dimension(logits, seq_lens=seq_lens), state
-
-    def get_initial_state(self):
-        return self.state_init
-
-    def value_function(self):
-        return tf.reshape(self._value_out, [-1])
-
-    def __call__(self, input_dict, state=None, seq_lens=None):
-        # `forward` is handed a copy of the batch, which has lost this flag.
-        if isinstance(input_dict, SampleBatch):
-            self._is_training = input_dict.is_training
-        else:
-            # Tracing leaves a plain dict, which holds actions only in training.
-            self._is_training = input_dict.get("is_training", "actions" in input_dict)
-        return super().__call__(input_dict, state, seq_lens)
-
-
-class Packed(RecurrentNetwork):
+class Packed(RecurrentModel2):
     def __init__(self, obs_space, action_space, num_outputs, model_config, name, **kwargs):
         super().__init__(obs_space, action_space, num_outputs, model_config, name)
         inputs = tf.keras.Input((None, int(np.prod(obs_space.shape))), name="inputs")
         self.seq_lens = tf.keras.Input((), dtype=tf.int32, name="seq_lens")
         obs = tf.reshape(inputs, [-1, *obs_space.shape])
-        input_dict = {"obs": obs}
 
         with new_model(inputs):
-            logits, features = self._build_network(input_dict, num_outputs, model_config)
+            logits, features = self._build_network({"obs": obs}, num_outputs, model_config)
             values = tf.keras.layers.Dense(
                 1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
 
@@ -680,16 +682,6 @@ class Packed(RecurrentNetwork):
         return shared(
             tf.keras.layers.Dense(num_outputs, name=scoped(default="dense")))(features), features
 
-    def forward_rnn(self, inputs, state, seq_lens):
-        logits, self._value_out, *state = self.rnn_model([inputs, seq_lens, *state])
-        return add_time_dimension(logits, seq_lens=seq_lens), state
-
-    def get_initial_state(self):
-        return self.state_init
-
-    def value_function(self):
-        return tf.reshape(self._value_out, [-1])
-
 
 class Leaky(CustomCell):
     """A cell of the user's own, which holds a tensor and makes variables in both usual ways."""
@@ -716,23 +708,7 @@ class Leaky(CustomCell):
         return 2 * new, new
 
 
-class Homemade(RecurrentNetwork):
-    def __init__(self, obs_space, action_space, num_outputs, model_config, name, **kwargs):
-        super().__init__(obs_space, action_space, num_outputs, model_config, name)
-        inputs = tf.keras.Input((None, int(np.prod(obs_space.shape))), name="inputs")
-        is_training = tf.keras.Input((), dtype=tf.bool, name="is_training")
-        self.seq_lens = tf.keras.Input((), dtype=tf.int32, name="seq_lens")
-        obs = tf.reshape(inputs, [-1, *obs_space.shape])
-        input_dict = {"obs": obs, "is_training": is_training[0]}
-
-        with new_model(inputs):
-            logits, features = self._build_network(input_dict, num_outputs, model_config)
-            values = tf.keras.layers.Dense(
-                1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
-
-        self.rnn_model = tf.keras.Model(
-            [inputs, is_training, self.seq_lens, *self.state_in], [logits, values, *self.state_out])
-
+class Homemade(RecurrentModel):
     def _build_network(self, input_dict, num_outputs, options):
         keep = where_rows(input_dict["is_training"], 0.75, 1.0)
         cell = StackedRecurrence([
@@ -758,27 +734,3 @@ class Homemade(RecurrentNetwork):
         features = tf.reshape(outputs, [-1, 3])
         return shared(
             tf.keras.layers.Dense(num_outputs, name=scoped(default="dense")))(features), features
-
-    def forward(self, input_dict, state, seq_lens):
-        self._extra_inputs = [tf.reshape(self._is_training, [1])]
-        return super().forward(input_dict, state, seq_lens)
-
-    def forward_rnn(self, inputs, state, seq_lens):
-        logits, self._value_out, *state = self.rnn_model(
-            [inputs, *self._extra_inputs, seq_lens, *state])
-        return add_time_dimension(logits, seq_lens=seq_lens), state
-
-    def get_initial_state(self):
-        return self.state_init
-
-    def value_function(self):
-        return tf.reshape(self._value_out, [-1])
-
-    def __call__(self, input_dict, state=None, seq_lens=None):
-        # `forward` is handed a copy of the batch, which has lost this flag.
-        if isinstance(input_dict, SampleBatch):
-            self._is_training = input_dict.is_training
-        else:
-            # Tracing leaves a plain dict, which holds actions only in training.
-            self._is_training = input_dict.get("is_training", "actions" in input_dict)
-        return super().__call__(input_dict, state, seq_lens)

@@ -5,7 +5,6 @@ import re
 
 import numpy as np
 import tensorflow as tf
-from ray.rllib.models import ModelCatalog
 from ray.rllib.models.tf.misc import normc_initializer
 from ray.rllib.models.tf.recurrent_net import RecurrentNetwork
 from ray.rllib.models.tf.tf_modelv2 import TFModelV2
@@ -114,9 +113,6 @@ class TensorArray:
     def __init__(self, dtype, size=0, dynamic_size=False):
         self.dtype, self.size, self.dynamic_size = dtype, tf.identity(size), dynamic_size
 
-    def unstack(self, values):
-        return Rows(values)
-
     def write(self, index, value):
         self.shape = value.shape
         return index, value
@@ -155,16 +151,6 @@ def while_loop(condition, body, loop_vars, **captured):
     return [Rows(part) if i in arrays else part for i, part in enumerate(final)]
 
 
-class AppendLogStd(tf.keras.layers.Layer):
-    """Appends a learned log-std that does not depend on the observation."""
-
-    def build(self, shape):
-        self.log_std = self.add_weight("log_std", shape[-1:], initializer="zeros")
-
-    def call(self, mean):
-        return tf.concat([mean, tf.zeros_like(mean) + self.log_std], 1)
-
-
 class Recurrence:
     """A Keras RNN layer that runs over sequences or, when called, takes one step."""
 
@@ -179,12 +165,6 @@ class Recurrence:
     def unpack(self, state):
         return [state]
 
-    def zero_state(self, batch_size, dtype=tf.float32):
-        return tf.nest.map_structure(
-            lambda size: tf.zeros([batch_size, *tf.TensorShape(size).as_list()], dtype),
-            self.state_size,
-        )
-
     def run(self, inputs, mask, state):
         start = [tf.identity(part) for part in self.unpack(state)]
         # In graph mode, Keras no longer follows ops on a tensor once it has been a mask.
@@ -192,9 +172,6 @@ class Recurrence:
         outputs, *final = self.layer(inputs, mask=mask, initial_state=start)
         # The identity drops the mask, which Keras would hand on to later layers.
         return tf.identity(outputs), self.pack(final)
-
-    def get_initial_state(self, inputs=None, batch_size=None, dtype=tf.float32):
-        return self.zero_state(tf.shape(inputs)[0] if batch_size is None else batch_size, dtype)
 
     def __call__(self, inputs, state, scope=None):
         outputs, state = self.run(inputs[:, None], None, state)
@@ -285,16 +262,29 @@ def where_rows(condition, x, y):
     return tf.where(condition, x, y)
 
 
-class Scanned(RecurrentNetwork):
+class RecurrentModel(RecurrentNetwork):
+    """What old RLlib did around a network that sets `state_in` and `state_out`."""
+
+    def forward_rnn(self, inputs, state, seq_lens):
+        logits, self._value_out, *state = self.rnn_model([inputs, seq_lens, *state])
+        return add_time_dimension(logits, seq_lens=seq_lens), state
+
+    def get_initial_state(self):
+        return self.state_init
+
+    def value_function(self):
+        return tf.reshape(self._value_out, [-1])
+
+
+class Scanned(RecurrentModel):
     def __init__(self, obs_space, action_space, num_outputs, model_config, name, **kwargs):
         super().__init__(obs_space, action_space, num_outputs, model_config, name)
         inputs = tf.keras.Input((None, int(np.prod(obs_space.shape))), name="inputs")
         self.seq_lens = tf.keras.Input((), dtype=tf.int32, name="seq_lens")
         obs = tf.reshape(inputs, [-1, *obs_space.shape])
-        input_dict = {"obs": obs}
 
         with new_model(inputs):
-            logits, features = self._build_network(input_dict, num_outputs, model_config)
+            logits, features = self._build_network({"obs": obs}, num_outputs, model_config)
             values = tf.keras.layers.Dense(
                 1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
 
@@ -320,24 +310,22 @@ class Scanned(RecurrentNetwork):
         features = tf.reshape(tf.transpose(states, [1, 0, 2]), [-1, 4])
         return tf.keras.layers.Dense(num_outputs, name=scoped(default="dense"))(features), features
 
-    def forward_rnn(self, inputs, state, seq_lens):
-        logits, self._value_out, *state = self.rnn_model([inputs, seq_lens, *state])
-        return add_time_dimension(logits, seq_lens=seq_lens), state
 
-    def get_initial_state(self):
-        return self.state_init
-
-    def value_function(self):
-        return tf.reshape(self._value_out, [-1])
-
-
-class Looped(RecurrentNetwork):
+class Looped(RecurrentModel):
     def __init__(self, obs_space, action_space, num_outputs, model_config, name, **kwargs):
         super().__init__(obs_space, action_space, num_outputs, model_config, name)
         inputs = tf.keras.Input((None, int(np.prod(obs_space.shape))), name="inputs")
-        seq_lens = tf.keras.Input((), dtype=tf.int32, name="seq_lens")
+        self.seq_lens = tf.keras.Input((), dtype=tf.int32, name="seq_lens")
         obs = tf.reshape(inputs, [-1, *obs_space.shape])
 
+        logits, features = self._build_network({"obs": obs}, num_outputs, model_config)
+        values = tf.keras.layers.Dense(
+            1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
+
+        self.rnn_model = tf.keras.Model(
+            [inputs, self.seq_lens, *self.state_in], [logits, values, *self.state_out])
+
+    def _build_network(self, input_dict, num_outputs, options):
         cell = Recurrence(tf.keras.layers.GRU(
             4,
             recurrent_initializer="glorot_uniform",
@@ -347,9 +335,9 @@ class Looped(RecurrentNetwork):
             return_state=True,
             zero_output_for_mask=True))
         self.state_init = [np.zeros(4, np.float32)]
-        state_in = [tf.keras.Input((4,))]
-        steps = add_time_dimension(obs, seq_lens=seq_lens)
-        count, lengths = tf.shape(steps)[1], seq_lens
+        self.state_in = [tf.keras.Input((4,))]
+        steps = add_time_dimension(input_dict["obs"], seq_lens=self.seq_lens)
+        count, lengths = tf.shape(steps)[1], self.seq_lens
 
         def step(t, state, outputs, count, steps, lengths):
             output, new = cell(steps[:, t], state)
@@ -358,50 +346,28 @@ class Looped(RecurrentNetwork):
         _, final, outputs = while_loop(
             lambda t, state, outputs, count, steps, lengths: t < count,
             step,
-            [0, state_in[0], TensorArray(tf.float32, size=count)],
+            [0, self.state_in[0], TensorArray(tf.float32, size=count)],
             count=count,
             steps=steps,
             lengths=lengths)
-        state_out = [final]
+        self.state_out = [final]
         features = tf.reshape(tf.transpose(outputs.stack(), [1, 0, 2]), [-1, 4])
-        logits = tf.keras.layers.Dense(num_outputs)(features)
-        values = tf.keras.layers.Dense(
-            1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
-
-        self.rnn_model = tf.keras.Model([inputs, seq_lens, *state_in], [logits, values, *state_out])
-
-    def forward_rnn(self, inputs, state, seq_lens):
-        logits, self._value_out, *state = self.rnn_model([inputs, seq_lens, *state])
-        return add_time_dimension(logits, seq_lens=seq_lens), state
-
-    def get_initial_state(self):
-        return self.state_init
-
-    def value_function(self):
-        return tf.reshape(self._value_out, [-1])
+        return tf.keras.layers.Dense(num_outputs)(features), features
 
 
 class Branches(TFModelV2):
     def __init__(self, obs_space, action_space, num_outputs, model_config, name, **kwargs):
         super().__init__(obs_space, action_space, num_outputs, model_config, name)
+        needed = {"free_log_std": False, "use_lstm": False}
+        if any(model_config[key] != value for key, value in needed.items()):
+            raise ValueError(f"This model needs {needed}.")
         obs = tf.keras.Input(obs_space.shape, name="obs")
         is_training = tf.keras.Input((), dtype=tf.bool, name="is_training")
         input_dict = {"obs": obs, "is_training": is_training[0]}
 
         with new_model(obs):
-            if num_outputs is None:  # RLlib's use_lstm wrapper asks for the features.
-                _, self.num_outputs = ModelCatalog.get_action_dist(action_space, model_config)
-                _, features = self._build_network(input_dict, self.num_outputs, model_config)
-                outputs, self.num_outputs = features, int(features.shape[-1])
-            elif model_config["free_log_std"]:
-                mean, features = self._build_network(input_dict, num_outputs // 2, model_config)
-                outputs = AppendLogStd(name="log_std")(mean)
-            else:
-                outputs, features = self._build_network(input_dict, num_outputs, model_config)
-
-            if num_outputs is None:
-                values = features  # Never read: the wrapper has a value head of its own.
-            elif model_config["vf_share_layers"]:
+            outputs, features = self._build_network(input_dict, num_outputs, model_config)
+            if model_config["vf_share_layers"]:
                 values = tf.keras.layers.Dense(
                     1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
             else:
@@ -437,7 +403,6 @@ class Branches(TFModelV2):
         # `forward` is handed a copy of the batch, which has lost this flag.
         if isinstance(input_dict, SampleBatch):
             self._is_training = input_dict.is_training
-        else:
-            # Tracing leaves a plain dict, which holds actions only in training.
+        else:  # Tracing leaves a plain dict, which holds actions only in training.
             self._is_training = input_dict.get("is_training", "actions" in input_dict)
         return super().__call__(input_dict, state, seq_lens)

@@ -45,14 +45,12 @@ class Outer(RecurrentNetwork):
         return tf.reshape(self.values, [-1])
 
     def variables(self, as_dict=False):
-        # RLlib's own search goes by name: it repeats a variable that two attributes hold,
-        # and misses one whose name is used twice.
-        found = {}
+        # RLlib's own search goes by name, and so can repeat or miss a variable.
+        by_ref = {}
         for part in tf.nest.flatten(list(vars(self).values())):
             if isinstance(part, TFModelV2):
-                found.update((v.ref(), v) for v in part.variables())
+                by_ref.update((v.ref(), v) for v in part.variables())
             elif isinstance(part, (tf.Module, tf.Variable)):
-                found.update((v.ref(), v) for v in getattr(part, "variables", [part]))
-        if as_dict:
-            return {f"{index}.{v.name}": v for index, v in enumerate(found.values())}
-        return list(found.values())
+                by_ref.update((v.ref(), v) for v in getattr(part, "variables", [part]))
+        found = list(by_ref.values())
+        return {f"{i}.{v.name}": v for i, v in enumerate(found)} if as_dict else found

@@ -1,51 +1,26 @@
 """A hook that changes its input dict, fixes arguments with partial, and has a Keras batch norm."""
 
 import tensorflow as tf
-from ray.rllib.models import ModelCatalog
 from ray.rllib.models.modelv2 import restore_original_dimensions
 from ray.rllib.models.tf.misc import normc_initializer
 from ray.rllib.models.tf.tf_modelv2 import TFModelV2
 from ray.rllib.policy.sample_batch import SampleBatch
 
 
-class AppendLogStd(tf.keras.layers.Layer):
-    """Appends a learned log-std that does not depend on the observation."""
-
-    def build(self, shape):
-        self.log_std = self.add_weight("log_std", shape[-1:], initializer="zeros")
-
-    def call(self, mean):
-        return tf.concat([mean, tf.zeros_like(mean) + self.log_std], 1)
-
-
 class Habits(TFModelV2):
     def __init__(self, obs_space, action_space, num_outputs, model_config, name, **kwargs):
         super().__init__(obs_space, action_space, num_outputs, model_config, name)
+        needed = {"free_log_std": False, "use_lstm": False}
+        if any(model_config[key] != value for key, value in needed.items()):
+            raise ValueError(f"This model needs {needed}.")
         obs = tf.keras.Input(obs_space.shape, name="obs")
         is_training = tf.keras.Input((), dtype=tf.bool, name="is_training")
         input_dict = {
             "obs": restore_original_dimensions(obs, obs_space), "is_training": is_training[0]}
 
-        if num_outputs is None:  # RLlib's use_lstm wrapper asks for the features.
-            _, self.num_outputs = ModelCatalog.get_action_dist(action_space, model_config)
-            _, features = self._build_network(
-                tf.nest.map_structure(lambda part: part, input_dict),
-                self.num_outputs,
-                model_config)
-            outputs, self.num_outputs = features, int(features.shape[-1])
-        elif model_config["free_log_std"]:
-            mean, features = self._build_network(
-                tf.nest.map_structure(lambda part: part, input_dict),
-                num_outputs // 2,
-                model_config)
-            outputs = AppendLogStd(name="log_std")(mean)
-        else:
-            outputs, features = self._build_network(
-                tf.nest.map_structure(lambda part: part, input_dict), num_outputs, model_config)
-
-        if num_outputs is None:
-            values = features  # Never read: the wrapper has a value head of its own.
-        elif model_config["vf_share_layers"]:
+        outputs, features = self._build_network(
+            tf.nest.map_structure(lambda part: part, input_dict), num_outputs, model_config)
+        if model_config["vf_share_layers"]:
             values = tf.keras.layers.Dense(
                 1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
         else:
@@ -72,9 +47,8 @@ class Habits(TFModelV2):
         return tf.keras.layers.Dense(num_outputs)(x) * tf.reduce_sum(legal, 1, True), x
 
     def forward(self, input_dict, state, seq_lens):
-        outputs, self._value_out = self.base_model([
-            tf.reshape(input_dict["obs_flat"], [-1, *self.obs_space.shape]),
-            tf.reshape(self._is_training, [1])])
+        outputs, self._value_out = self.base_model(
+            [input_dict["obs_flat"], tf.reshape(self._is_training, [1])])
         return outputs, state
 
     def value_function(self):
@@ -84,7 +58,6 @@ class Habits(TFModelV2):
         # `forward` is handed a copy of the batch, which has lost this flag.
         if isinstance(input_dict, SampleBatch):
             self._is_training = input_dict.is_training
-        else:
-            # Tracing leaves a plain dict, which holds actions only in training.
+        else:  # Tracing leaves a plain dict, which holds actions only in training.
             self._is_training = input_dict.get("is_training", "actions" in input_dict)
         return super().__call__(input_dict, state, seq_lens)

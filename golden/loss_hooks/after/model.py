@@ -3,7 +3,6 @@ import copy
 
 import numpy as np
 import tensorflow as tf
-from ray.rllib.models import ModelCatalog
 from ray.rllib.models.tf.misc import normc_initializer
 from ray.rllib.models.tf.recurrent_net import RecurrentNetwork
 from ray.rllib.models.tf.tf_modelv2 import TFModelV2
@@ -46,42 +45,22 @@ def after(effects, value):
     )
 
 
-class AppendLogStd(tf.keras.layers.Layer):
-    """Appends a learned log-std that does not depend on the observation."""
-
-    def build(self, shape):
-        self.log_std = self.add_weight("log_std", shape[-1:], initializer="zeros")
-
-    def call(self, mean):
-        return tf.concat([mean, tf.zeros_like(mean) + self.log_std], 1)
-
-
 class Reconstructing(TFModelV2):
     def __init__(self, obs_space, action_space, num_outputs, model_config, name, **kwargs):
         super().__init__(obs_space, action_space, num_outputs, model_config, name)
+        needed = {"free_log_std": False, "use_lstm": False}
+        if any(model_config[key] != value for key, value in needed.items()):
+            raise ValueError(f"This model needs {needed}.")
         obs = tf.keras.Input(obs_space.shape, name="obs")
-        input_dict = {"obs": obs}
         critic = copy.copy(self)  # The value network keeps its own attributes.
 
-        if num_outputs is None:  # RLlib's use_lstm wrapper asks for the features.
-            _, self.num_outputs = ModelCatalog.get_action_dist(action_space, model_config)
-            _, features = self._build_network(input_dict, self.num_outputs, model_config)
-            outputs, self.num_outputs = features, int(features.shape[-1])
-        elif model_config["free_log_std"]:
-            mean, features = self._build_network(input_dict, num_outputs // 2, model_config)
-            outputs = AppendLogStd(name="log_std")(mean)
-        else:
-            outputs, features = self._build_network(input_dict, num_outputs, model_config)
+        outputs, features = self._build_network({"obs": obs}, num_outputs, model_config)
         self.last_layer = features
-
-        if num_outputs is None:
-            values = features  # Never read: the wrapper has a value head of its own.
-        elif model_config["vf_share_layers"]:
+        if model_config["vf_share_layers"]:
             values = tf.keras.layers.Dense(
                 1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
         else:
-            critic.num_outputs, critic.model_config = 1, model_config
-            values, _ = critic._build_network(input_dict, 1, model_config)
+            values, _ = critic._build_network({"obs": obs}, 1, model_config)
         self.base_model = tf.keras.Model(
             obs, [outputs, values, self.rebuilt, self.seen, self.last_layer])
 

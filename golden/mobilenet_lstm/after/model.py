@@ -3,7 +3,6 @@ import numpy as np
 import tensorflow as tf
 from ray.rllib.models.tf.misc import normc_initializer
 from ray.rllib.models.tf.recurrent_net import RecurrentNetwork
-from ray.rllib.models.tf.tf_modelv2 import TFModelV2
 from ray.rllib.policy.rnn_sequencing import add_time_dimension
 
 
@@ -48,14 +47,6 @@ class SeeAndRemember(RecurrentNetwork):
         return tf.reshape(self._value_out, [-1])
 
     def variables(self, as_dict=False):
-        # RLlib's own search goes by name: it repeats a variable that two attributes hold,
-        # and misses one whose name is used twice.
-        found = {}
-        for part in tf.nest.flatten(list(vars(self).values())):
-            if isinstance(part, TFModelV2):
-                found.update((v.ref(), v) for v in part.variables())
-            elif isinstance(part, (tf.Module, tf.Variable)):
-                found.update((v.ref(), v) for v in getattr(part, "variables", [part]))
-        if as_dict:
-            return {f"{index}.{v.name}": v for index, v in enumerate(found.values())}
-        return list(found.values())
+        # RLlib's own search goes by name, and so can repeat or miss a variable.
+        found = self.rnn_model.variables
+        return {f"{i}.{v.name}": v for i, v in enumerate(found)} if as_dict else found

@@ -1,19 +1,8 @@
 """Outputs that are drawn from a distribution inside the model."""
 import numpy as np
 import tensorflow as tf
-from ray.rllib.models import ModelCatalog
 from ray.rllib.models.tf.misc import normc_initializer
 from ray.rllib.models.tf.tf_modelv2 import TFModelV2
-
-
-class AppendLogStd(tf.keras.layers.Layer):
-    """Appends a learned log-std that does not depend on the observation."""
-
-    def build(self, shape):
-        self.log_std = self.add_weight("log_std", shape[-1:], initializer="zeros")
-
-    def call(self, mean):
-        return tf.concat([mean, tf.zeros_like(mean) + self.log_std], 1)
 
 
 class Normal:
@@ -42,34 +31,20 @@ class MultivariateNormalDiag(Normal):
 class Noisy(TFModelV2):
     def __init__(self, obs_space, action_space, num_outputs, model_config, name, **kwargs):
         super().__init__(obs_space, action_space, num_outputs, model_config, name)
+        needed = {"free_log_std": False, "use_lstm": False, "vf_share_layers": True}
+        if any(model_config[key] != value for key, value in needed.items()):
+            raise ValueError(f"This model needs {needed}.")
         obs = tf.keras.Input(obs_space.shape, name="obs")
-        input_dict = {"obs": obs}
 
-        if num_outputs is None:  # RLlib's use_lstm wrapper asks for the features.
-            _, self.num_outputs = ModelCatalog.get_action_dist(action_space, model_config)
-            _, features = self._build_network(input_dict, self.num_outputs, model_config)
-            outputs, self.num_outputs = features, int(features.shape[-1])
-        elif model_config["free_log_std"]:
-            mean, features = self._build_network(input_dict, num_outputs // 2, model_config)
-            outputs = AppendLogStd(name="log_std")(mean)
-        else:
-            outputs, features = self._build_network(input_dict, num_outputs, model_config)
-
-        if num_outputs is None:
-            values = features  # Never read: the wrapper has a value head of its own.
-        elif model_config["vf_share_layers"]:
-            values = tf.keras.layers.Dense(
-                1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
-        else:
-            values, _ = self._build_network(input_dict, 1, model_config)
-        self.base_model = tf.keras.Model(obs, [outputs, values])
-
-    def _build_network(self, input_dict, num_outputs, options):
-        hidden = tf.keras.layers.Dense(4, activation=tf.nn.tanh)(input_dict["obs"])
+        hidden = tf.keras.layers.Dense(4, activation=tf.nn.tanh)(obs)
         mean = tf.keras.layers.Dense(num_outputs)(hidden)
         spread = tf.keras.layers.Dense(num_outputs, activation=tf.nn.softplus)(hidden)
         drawn = tf.squeeze(Normal(mean, spread).sample(1), axis=0)
-        return MultivariateNormalDiag(drawn, spread).sample(), hidden
+        outputs = MultivariateNormalDiag(drawn, spread).sample()
+        values = tf.keras.layers.Dense(
+            1, kernel_initializer=normc_initializer(1.0), name="value_function")(hidden)
+
+        self.base_model = tf.keras.Model(obs, [outputs, values])
 
     def forward(self, input_dict, state, seq_lens):
         outputs, self._value_out = self.base_model(input_dict["obs"])

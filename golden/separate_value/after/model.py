@@ -1,6 +1,5 @@
 """A feed-forward model: RLlib adds the memory or the second network around it."""
 import tensorflow as tf
-from ray.rllib.models import ModelCatalog
 from ray.rllib.models.tf.misc import normc_initializer
 from ray.rllib.models.tf.tf_modelv2 import TFModelV2
 from ray.rllib.models.utils import get_activation_fn
@@ -19,26 +18,14 @@ class AppendLogStd(tf.keras.layers.Layer):
 class Trunk(TFModelV2):
     def __init__(self, obs_space, action_space, num_outputs, model_config, name, **kwargs):
         super().__init__(obs_space, action_space, num_outputs, model_config, name)
+        needed = {"free_log_std": True, "use_lstm": False, "vf_share_layers": False}
+        if any(model_config[key] != value for key, value in needed.items()):
+            raise ValueError(f"This model needs {needed}.")
         obs = tf.keras.Input(obs_space.shape, name="obs")
-        input_dict = {"obs": obs}
 
-        if num_outputs is None:  # RLlib's use_lstm wrapper asks for the features.
-            _, self.num_outputs = ModelCatalog.get_action_dist(action_space, model_config)
-            _, features = self._build_network(input_dict, self.num_outputs, model_config)
-            outputs, self.num_outputs = features, int(features.shape[-1])
-        elif model_config["free_log_std"]:
-            mean, features = self._build_network(input_dict, num_outputs // 2, model_config)
-            outputs = AppendLogStd(name="log_std")(mean)
-        else:
-            outputs, features = self._build_network(input_dict, num_outputs, model_config)
-
-        if num_outputs is None:
-            values = features  # Never read: the wrapper has a value head of its own.
-        elif model_config["vf_share_layers"]:
-            values = tf.keras.layers.Dense(
-                1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
-        else:
-            values, _ = self._build_network(input_dict, 1, model_config, scope="value_function/")
+        outputs, _ = self._build_network({"obs": obs}, num_outputs // 2, model_config)
+        outputs = AppendLogStd(name="log_std")(outputs)
+        values, _ = self._build_network({"obs": obs}, 1, model_config, scope="value_function/")
         self.base_model = tf.keras.Model(obs, [outputs, values])
 
     def _build_network(self, input_dict, num_outputs, options, scope=""):

@@ -46,12 +46,12 @@ class BoardPolicy(RecurrentNetwork):
 
         features = tf.reshape(outputs, [-1, 8])
         logits = tf.keras.layers.Dense(num_outputs)(features)
-        logits_in = logits + tf.maximum(tf.math.log(obs["legal"]), -30.0)
+        action_logits = logits + tf.maximum(tf.math.log(obs["legal"]), -30.0)
         values = tf.keras.layers.Dense(
             1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
 
         self.rnn_model = tf.keras.Model(
-            [inputs, seq_lens, *state_in], [logits_in, values, *state_out])
+            [inputs, seq_lens, *state_in], [action_logits, values, *state_out])
 
     def forward_rnn(self, inputs, state, seq_lens):
         logits, self._value_out, *state = self.rnn_model([inputs, seq_lens, *state])

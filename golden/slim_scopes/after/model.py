@@ -4,11 +4,9 @@ import functools
 import re
 
 import tensorflow as tf
-from ray.rllib.models import ModelCatalog
 from ray.rllib.models.tf.misc import normc_initializer
 from ray.rllib.models.tf.tf_modelv2 import TFModelV2
 from ray.rllib.policy.sample_batch import SampleBatch
-
 
 
 class UpdatingBatchNormalization(tf.keras.layers.BatchNormalization):
@@ -221,16 +219,6 @@ def slim_repeat(inputs, repetitions, layer, *args, **kwargs):
     return slim_stack(inputs, layer, [args] * repetitions, **kwargs)
 
 
-class AppendLogStd(tf.keras.layers.Layer):
-    """Appends a learned log-std that does not depend on the observation."""
-
-    def build(self, shape):
-        self.log_std = self.add_weight("log_std", shape[-1:], initializer="zeros")
-
-    def call(self, mean):
-        return tf.concat([mean, tf.zeros_like(mean) + self.log_std], 1)
-
-
 class ScopeName(str):
     """A scope's full name, which `layer_scope` returns to instead of nesting."""
 
@@ -319,27 +307,39 @@ def honouring_trainable(layer):
     return layer
 
 
-class SlimTower(TFModelV2):
+class FeedForwardModel(TFModelV2):
+    """What old RLlib did around a network without state."""
+
+    def forward(self, input_dict, state, seq_lens):
+        outputs, self._value_out = self.base_model(
+            [input_dict["obs"], tf.reshape(self._is_training, [1])])
+        return outputs, state
+
+    def value_function(self):
+        return tf.reshape(self._value_out, [-1])
+
+    def __call__(self, input_dict, state=None, seq_lens=None):
+        # `forward` is handed a copy of the batch, which has lost this flag.
+        if isinstance(input_dict, SampleBatch):
+            self._is_training = input_dict.is_training
+        else:  # Tracing leaves a plain dict, which holds actions only in training.
+            self._is_training = input_dict.get("is_training", "actions" in input_dict)
+        return super().__call__(input_dict, state, seq_lens)
+
+
+class SlimTower(FeedForwardModel):
     def __init__(self, obs_space, action_space, num_outputs, model_config, name, **kwargs):
         super().__init__(obs_space, action_space, num_outputs, model_config, name)
+        needed = {"free_log_std": False, "use_lstm": False}
+        if any(model_config[key] != value for key, value in needed.items()):
+            raise ValueError(f"This model needs {needed}.")
         obs = tf.keras.Input(obs_space.shape, name="obs")
         is_training = tf.keras.Input((), dtype=tf.bool, name="is_training")
         input_dict = {"obs": obs, "is_training": is_training[0]}
 
         with new_model(obs):
-            if num_outputs is None:  # RLlib's use_lstm wrapper asks for the features.
-                _, self.num_outputs = ModelCatalog.get_action_dist(action_space, model_config)
-                _, features = self._build_network(input_dict, self.num_outputs, model_config)
-                outputs, self.num_outputs = features, int(features.shape[-1])
-            elif model_config["free_log_std"]:
-                mean, features = self._build_network(input_dict, num_outputs // 2, model_config)
-                outputs = AppendLogStd(name="log_std")(mean)
-            else:
-                outputs, features = self._build_network(input_dict, num_outputs, model_config)
-
-            if num_outputs is None:
-                values = features  # Never read: the wrapper has a value head of its own.
-            elif model_config["vf_share_layers"]:
+            outputs, features = self._build_network(input_dict, num_outputs, model_config)
+            if model_config["vf_share_layers"]:
                 values = tf.keras.layers.Dense(
                     1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
             else:
@@ -350,9 +350,9 @@ class SlimTower(TFModelV2):
     def _build_network(self, input_dict, num_outputs, options):
         norm = {"is_training": input_dict["is_training"], "decay": 0.9}
         with arg_scope(
-                [slim_conv2d, slim_fully_connected],
-                activation_fn=tf.nn.elu,
-                weights_regularizer=tf.keras.regularizers.L2(0.005)):
+                    [slim_conv2d, slim_fully_connected],
+                    activation_fn=tf.nn.elu,
+                    weights_regularizer=tf.keras.regularizers.L2(0.005)):
             # Two blocks, each normalised.
             net = slim_repeat(input_dict["obs"], 2, slim_conv2d, 3, [3, 3], scope="block",
                               normalizer_fn=slim_batch_norm, normalizer_params=norm)
@@ -373,32 +373,15 @@ class SlimTower(TFModelV2):
             weights_initializer=tf.compat.v1.initializers.variance_scaling(2.0, "fan_in"))
         return slim_fully_connected(net, num_outputs, activation_fn=None), net
 
-    def forward(self, input_dict, state, seq_lens):
-        outputs, self._value_out = self.base_model(
-            [input_dict["obs"], tf.reshape(self._is_training, [1])])
-        return outputs, state
-
-    def value_function(self):
-        return tf.reshape(self._value_out, [-1])
-
-    def __call__(self, input_dict, state=None, seq_lens=None):
-        # `forward` is handed a copy of the batch, which has lost this flag.
-        if isinstance(input_dict, SampleBatch):
-            self._is_training = input_dict.is_training
-        else:
-            # Tracing leaves a plain dict, which holds actions only in training.
-            self._is_training = input_dict.get("is_training", "actions" in input_dict)
-        return super().__call__(input_dict, state, seq_lens)
-
 
 def house_style(is_training, normalize):
     norm = {"decay": 0.5, "epsilon": 1e-5, "updates_collections": None}
     norm["is_training"] = is_training
     with arg_scope(
-            [slim_separable_conv2d, slim_fully_connected],
-            activation_fn=tf.tanh,
-            normalizer_fn=slim_batch_norm if normalize else None,
-            normalizer_params=norm) as scope:
+                [slim_separable_conv2d, slim_fully_connected],
+                activation_fn=tf.tanh,
+                normalizer_fn=slim_batch_norm if normalize else None,
+                normalizer_params=norm) as scope:
         return scope
 
 
@@ -409,42 +392,22 @@ def unit(net, depth, scope=None, **kwargs):
         return slim_conv2d(net, depth, 1, **kwargs)
 
 
-class HouseStyle(TFModelV2):
+class HouseStyle(FeedForwardModel):
     """Its arguments are settled at run time: by a kept scope, a condition and `**kwargs`."""
 
     def __init__(self, obs_space, action_space, num_outputs, model_config, name, **kwargs):
         super().__init__(obs_space, action_space, num_outputs, model_config, name)
+        needed = {"free_log_std": False, "use_lstm": False, "vf_share_layers": True}
+        if any(model_config[key] != value for key, value in needed.items()):
+            raise ValueError(f"This model needs {needed}.")
         obs = tf.keras.Input(obs_space.shape, name="obs")
         is_training = tf.keras.Input((), dtype=tf.bool, name="is_training")
-        input_dict = {"obs": obs, "is_training": is_training[0]}
 
         with new_model(obs):
-            if num_outputs is None:  # RLlib's use_lstm wrapper asks for the features.
-                _, self.num_outputs = ModelCatalog.get_action_dist(action_space, model_config)
-                _, features = self._build_network(
-                    tf.nest.map_structure(lambda part: part, input_dict),
-                    self.num_outputs,
-                    model_config)
-                outputs, self.num_outputs = features, int(features.shape[-1])
-            elif model_config["free_log_std"]:
-                mean, features = self._build_network(
-                    tf.nest.map_structure(lambda part: part, input_dict),
-                    num_outputs // 2,
-                    model_config)
-                outputs = AppendLogStd(name="log_std")(mean)
-            else:
-                outputs, features = self._build_network(
-                    tf.nest.map_structure(lambda part: part, input_dict), num_outputs, model_config)
-
-            if num_outputs is None:
-                values = features  # Never read: the wrapper has a value head of its own.
-            elif model_config["vf_share_layers"]:
-                values = tf.keras.layers.Dense(
-                    1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
-            else:
-                with layer_scope("value_function"):
-                    values, _ = self._build_network(
-                        tf.nest.map_structure(lambda part: part, input_dict), 1, model_config)
+            outputs, features = self._build_network(
+                {"obs": obs, "is_training": is_training[0]}, num_outputs, model_config)
+            values = tf.keras.layers.Dense(
+                1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
         self.base_model = tf.keras.Model([obs, is_training], [outputs, values])
 
     def _build_network(self, input_dict, num_outputs, options):
@@ -453,20 +416,3 @@ class HouseStyle(TFModelV2):
                 net = slim_flatten(slim_repeat(input_dict["obs"], 2, unit, 2))
             net = slim_fully_connected(net, 4)
         return slim_linear(net, num_outputs), net
-
-    def forward(self, input_dict, state, seq_lens):
-        outputs, self._value_out = self.base_model(
-            [input_dict["obs"], tf.reshape(self._is_training, [1])])
-        return outputs, state
-
-    def value_function(self):
-        return tf.reshape(self._value_out, [-1])
-
-    def __call__(self, input_dict, state=None, seq_lens=None):
-        # `forward` is handed a copy of the batch, which has lost this flag.
-        if isinstance(input_dict, SampleBatch):
-            self._is_training = input_dict.is_training
-        else:
-            # Tracing leaves a plain dict, which holds actions only in training.
-            self._is_training = input_dict.get("is_training", "actions" in input_dict)
-        return super().__call__(input_dict, state, seq_lens)

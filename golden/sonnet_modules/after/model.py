@@ -6,7 +6,6 @@ import re
 
 import numpy as np
 import tensorflow as tf
-from ray.rllib.models import ModelCatalog
 from ray.rllib.models.modelv2 import restore_original_dimensions
 from ray.rllib.models.tf.misc import normc_initializer
 from ray.rllib.models.tf.recurrent_net import RecurrentNetwork
@@ -108,16 +107,6 @@ class SonnetBatchNorm(UpdatingBatchNormalization):
         return tf.where(test_local_stats, local, outputs)
 
 
-class AppendLogStd(tf.keras.layers.Layer):
-    """Appends a learned log-std that does not depend on the observation."""
-
-    def build(self, shape):
-        self.log_std = self.add_weight("log_std", shape[-1:], initializer="zeros")
-
-    def call(self, mean):
-        return tf.concat([mean, tf.zeros_like(mean) + self.log_std], 1)
-
-
 def mlp(
     output_sizes, activation=tf.nn.relu, activate_final=False, use_bias=True, name="mlp", **kwargs
 ):
@@ -166,9 +155,6 @@ class Recurrence:
         outputs, *final = self.layer(inputs, mask=mask, initial_state=start)
         # The identity drops the mask, which Keras would hand on to later layers.
         return tf.identity(outputs), self.pack(final)
-
-    def get_initial_state(self, inputs=None, batch_size=None, dtype=tf.float32):
-        return self.zero_state(tf.shape(inputs)[0] if batch_size is None else batch_size, dtype)
 
     def __call__(self, inputs, state, scope=None):
         outputs, state = self.run(inputs[:, None], None, state)
@@ -277,9 +263,6 @@ class Module:
         with layer_scope(None, name or type(self).__name__) as self._scope:
             pass
 
-    def _enter_variable_scope(self):
-        return layer_scope(self._scope)
-
     def __call__(self, *args, **kwargs):
         with layer_scope(self._scope):
             return self._build(*args, **kwargs)
@@ -330,23 +313,15 @@ class Film(Module):
 class Grounded(TFModelV2):
     def __init__(self, obs_space, action_space, num_outputs, model_config, name, **kwargs):
         super().__init__(obs_space, action_space, num_outputs, model_config, name)
+        needed = {"free_log_std": False, "use_lstm": False}
+        if any(model_config[key] != value for key, value in needed.items()):
+            raise ValueError(f"This model needs {needed}.")
         obs = tf.keras.Input(obs_space.shape, name="obs")
         input_dict = {"obs": restore_original_dimensions(obs, obs_space)}
 
         with new_model(obs):
-            if num_outputs is None:  # RLlib's use_lstm wrapper asks for the features.
-                _, self.num_outputs = ModelCatalog.get_action_dist(action_space, model_config)
-                _, features = self._build_network(input_dict, self.num_outputs, model_config)
-                outputs, self.num_outputs = features, int(features.shape[-1])
-            elif model_config["free_log_std"]:
-                mean, features = self._build_network(input_dict, num_outputs // 2, model_config)
-                outputs = AppendLogStd(name="log_std")(mean)
-            else:
-                outputs, features = self._build_network(input_dict, num_outputs, model_config)
-
-            if num_outputs is None:
-                values = features  # Never read: the wrapper has a value head of its own.
-            elif model_config["vf_share_layers"]:
+            outputs, features = self._build_network(input_dict, num_outputs, model_config)
+            if model_config["vf_share_layers"]:
                 values = tf.keras.layers.Dense(
                     1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
             else:
@@ -394,8 +369,7 @@ class Grounded(TFModelV2):
             num_outputs, **sonnet_weights(), name=scoped(default="out")))(features), features
 
     def forward(self, input_dict, state, seq_lens):
-        outputs, self._value_out = self.base_model(
-            tf.reshape(input_dict["obs_flat"], [-1, *self.obs_space.shape]))
+        outputs, self._value_out = self.base_model(input_dict["obs_flat"])
         return outputs, state
 
     def value_function(self):
@@ -408,10 +382,9 @@ class SonnetMemory(RecurrentNetwork):
         inputs = tf.keras.Input((None, int(np.prod(obs_space.shape))), name="inputs")
         self.seq_lens = tf.keras.Input((), dtype=tf.int32, name="seq_lens")
         obs = tf.reshape(inputs, [-1, *obs_space.shape])
-        input_dict = {"obs": obs}
 
         with new_model(inputs):
-            logits, features = self._build_network(input_dict, num_outputs, model_config)
+            logits, features = self._build_network({"obs": obs}, num_outputs, model_config)
             values = tf.keras.layers.Dense(
                 1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
 
@@ -453,27 +426,16 @@ class SonnetMemory(RecurrentNetwork):
 class Whitened(TFModelV2):
     def __init__(self, obs_space, action_space, num_outputs, model_config, name, **kwargs):
         super().__init__(obs_space, action_space, num_outputs, model_config, name)
+        needed = {"free_log_std": False, "use_lstm": False, "vf_share_layers": True}
+        if any(model_config[key] != value for key, value in needed.items()):
+            raise ValueError(f"This model needs {needed}.")
         obs = tf.keras.Input(obs_space.shape, name="obs")
         is_training = tf.keras.Input((), dtype=tf.bool, name="is_training")
-        input_dict = {"obs": obs, "is_training": is_training[0]}
 
-        if num_outputs is None:  # RLlib's use_lstm wrapper asks for the features.
-            _, self.num_outputs = ModelCatalog.get_action_dist(action_space, model_config)
-            _, features = self._build_network(input_dict, self.num_outputs, model_config)
-            outputs, self.num_outputs = features, int(features.shape[-1])
-        elif model_config["free_log_std"]:
-            mean, features = self._build_network(input_dict, num_outputs // 2, model_config)
-            outputs = AppendLogStd(name="log_std")(mean)
-        else:
-            outputs, features = self._build_network(input_dict, num_outputs, model_config)
-
-        if num_outputs is None:
-            values = features  # Never read: the wrapper has a value head of its own.
-        elif model_config["vf_share_layers"]:
-            values = tf.keras.layers.Dense(
-                1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
-        else:
-            values, _ = self._build_network(input_dict, 1, model_config)
+        outputs, features = self._build_network(
+            {"obs": obs, "is_training": is_training[0]}, num_outputs, model_config)
+        values = tf.keras.layers.Dense(
+            1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
         self.base_model = tf.keras.Model([obs, is_training], [outputs, values])
 
     def _build_network(self, input_dict, num_outputs, options):
@@ -493,7 +455,6 @@ class Whitened(TFModelV2):
         # `forward` is handed a copy of the batch, which has lost this flag.
         if isinstance(input_dict, SampleBatch):
             self._is_training = input_dict.is_training
-        else:
-            # Tracing leaves a plain dict, which holds actions only in training.
+        else:  # Tracing leaves a plain dict, which holds actions only in training.
             self._is_training = input_dict.get("is_training", "actions" in input_dict)
         return super().__call__(input_dict, state, seq_lens)

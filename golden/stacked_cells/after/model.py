@@ -49,9 +49,6 @@ class Recurrence:
         # The identity drops the mask, which Keras would hand on to later layers.
         return tf.identity(outputs), self.pack(final)
 
-    def get_initial_state(self, inputs=None, batch_size=None, dtype=tf.float32):
-        return self.zero_state(tf.shape(inputs)[0] if batch_size is None else batch_size, dtype)
-
     def __call__(self, inputs, state, scope=None):
         outputs, state = self.run(inputs[:, None], None, state)
         return outputs[:, 0], state
@@ -99,11 +96,12 @@ def run_rnn(cell, inputs, sequence_length=None, initial_state=None, time_major=F
 class DeepMemory(RecurrentNetwork):
     def __init__(self, obs_space, action_space, num_outputs, model_config, name, **kwargs):
         super().__init__(obs_space, action_space, num_outputs, model_config, name)
+        if not model_config["free_log_std"]:
+            raise ValueError("This model needs free_log_std=True.")
         inputs = tf.keras.Input((None, int(np.prod(obs_space.shape))), name="inputs")
         seq_lens = tf.keras.Input((), dtype=tf.int32, name="seq_lens")
         obs = tf.reshape(inputs, [-1, *obs_space.shape])
-        if model_config["free_log_std"]:
-            num_outputs //= 2
+        num_outputs //= 2
 
         sizes = model_config["custom_model_config"]["sizes"]
         cells = [
@@ -129,8 +127,7 @@ class DeepMemory(RecurrentNetwork):
         state_out = [part for layer in final for part in layer]
         features = tf.reshape(outputs, [-1, sizes[-1]])
         logits = tf.keras.layers.Dense(num_outputs, name="mean")(features)
-        if model_config["free_log_std"]:
-            logits = AppendLogStd(name="log_std")(logits)
+        logits = AppendLogStd(name="log_std")(logits)
         values = tf.keras.layers.Dense(
             1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
 

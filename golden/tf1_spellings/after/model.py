@@ -5,7 +5,6 @@ import re
 import gymnasium as gym
 import numpy as np
 import tensorflow as tf
-from ray.rllib.models import ModelCatalog
 from ray.rllib.models.modelv2 import restore_original_dimensions
 from ray.rllib.models.tf.misc import normc_initializer
 from ray.rllib.models.tf.tf_modelv2 import TFModelV2
@@ -136,26 +135,30 @@ def where_rows(condition, x, y):
     return tf.where(condition, x, y)
 
 
-class Spellings(TFModelV2):
+class FeedForwardModel(TFModelV2):
+    """What old RLlib did around a network without state."""
+
+    def forward(self, input_dict, state, seq_lens):
+        outputs, self._value_out = self.base_model(input_dict["obs_flat"])
+        return outputs, state
+
+    def value_function(self):
+        return tf.reshape(self._value_out, [-1])
+
+
+class Spellings(FeedForwardModel):
     def __init__(self, obs_space, action_space, num_outputs, model_config, name, **kwargs):
         super().__init__(obs_space, action_space, num_outputs, model_config, name)
+        needed = {"free_log_std": True, "use_lstm": False}
+        if any(model_config[key] != value for key, value in needed.items()):
+            raise ValueError(f"This model needs {needed}.")
         obs = tf.keras.Input(obs_space.shape, name="obs")
         input_dict = {"obs": unpack_observation(obs, obs_space)}
 
         with new_model(obs):
-            if num_outputs is None:  # RLlib's use_lstm wrapper asks for the features.
-                _, self.num_outputs = ModelCatalog.get_action_dist(action_space, model_config)
-                _, features = self._build_network(input_dict, self.num_outputs, model_config)
-                outputs, self.num_outputs = features, int(features.shape[-1])
-            elif model_config["free_log_std"]:
-                mean, features = self._build_network(input_dict, num_outputs // 2, model_config)
-                outputs = AppendLogStd(name="log_std")(mean)
-            else:
-                outputs, features = self._build_network(input_dict, num_outputs, model_config)
-
-            if num_outputs is None:
-                values = features  # Never read: the wrapper has a value head of its own.
-            elif model_config["vf_share_layers"]:
+            outputs, features = self._build_network(input_dict, num_outputs // 2, model_config)
+            outputs = AppendLogStd(name="log_std")(outputs)
+            if model_config["vf_share_layers"]:
                 values = tf.keras.layers.Dense(
                     1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
             else:
@@ -179,38 +182,22 @@ class Spellings(TFModelV2):
         features = tf.nn.leaky_relu(tf.matmul(x, weights))
         return tf.keras.layers.Dense(num_outputs, name=scoped(default="dense"))(features), features
 
-    def forward(self, input_dict, state, seq_lens):
-        outputs, self._value_out = self.base_model(
-            tf.reshape(input_dict["obs_flat"], [-1, *self.obs_space.shape]))
-        return outputs, state
 
-    def value_function(self):
-        return tf.reshape(self._value_out, [-1])
-
-
-class Flat(TFModelV2):
+class Flat(FeedForwardModel):
     def __init__(self, obs_space, action_space, num_outputs, model_config, name, **kwargs):
         super().__init__(obs_space, action_space, num_outputs, model_config, name)
+        needed = {"free_log_std": False, "use_lstm": False}
+        if any(model_config[key] != value for key, value in needed.items()):
+            raise ValueError(f"This model needs {needed}.")
         obs = tf.keras.Input(obs_space.shape, name="obs")
-        input_dict = {"obs": flat_observation(obs, obs_space)}
+        inputs_ = flat_observation(obs, obs_space)
 
-        if num_outputs is None:  # RLlib's use_lstm wrapper asks for the features.
-            _, self.num_outputs = ModelCatalog.get_action_dist(action_space, model_config)
-            _, features = self._build_network(input_dict["obs"], self.num_outputs, model_config)
-            outputs, self.num_outputs = features, int(features.shape[-1])
-        elif model_config["free_log_std"]:
-            mean, features = self._build_network(input_dict["obs"], num_outputs // 2, model_config)
-            outputs = AppendLogStd(name="log_std")(mean)
-        else:
-            outputs, features = self._build_network(input_dict["obs"], num_outputs, model_config)
-
-        if num_outputs is None:
-            values = features  # Never read: the wrapper has a value head of its own.
-        elif model_config["vf_share_layers"]:
+        outputs, features = self._build_network(inputs_, num_outputs, model_config)
+        if model_config["vf_share_layers"]:
             values = tf.keras.layers.Dense(
                 1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
         else:
-            values, _ = self._build_network(input_dict["obs"], 1, model_config)
+            values, _ = self._build_network(inputs_, 1, model_config)
         self.base_model = tf.keras.Model(obs, [outputs, values])
 
     def _build_network(self, inputs, num_outputs, options):
@@ -219,11 +206,3 @@ class Flat(TFModelV2):
         hidden = tf.keras.layers.Dense(
             4, activation=getattr(tf.nn, options["fcnet_activation"]))(inputs)
         return tf.keras.layers.Dense(num_outputs)(hidden), hidden
-
-    def forward(self, input_dict, state, seq_lens):
-        outputs, self._value_out = self.base_model(
-            tf.reshape(input_dict["obs_flat"], [-1, *self.obs_space.shape]))
-        return outputs, state
-
-    def value_function(self):
-        return tf.reshape(self._value_out, [-1])

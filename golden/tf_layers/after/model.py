@@ -4,7 +4,6 @@ import re
 
 import numpy as np
 import tensorflow as tf
-from ray.rllib.models import ModelCatalog
 from ray.rllib.models.modelv2 import restore_original_dimensions
 from ray.rllib.models.tf.misc import normc_initializer
 from ray.rllib.models.tf.tf_modelv2 import TFModelV2
@@ -41,16 +40,6 @@ def layer_function(layer_class, default_name):
     return apply
 
 
-class AppendLogStd(tf.keras.layers.Layer):
-    """Appends a learned log-std that does not depend on the observation."""
-
-    def build(self, shape):
-        self.log_std = self.add_weight("log_std", shape[-1:], initializer="zeros")
-
-    def call(self, mean):
-        return tf.concat([mean, tf.zeros_like(mean) + self.log_std], 1)
-
-
 class ScopeName(str):
     """A scope's full name, which `layer_scope` returns to instead of nesting."""
 
@@ -81,21 +70,6 @@ def open_scope(name, default):
         key = f"{Build.scope}{default}_{count}"
     Build.opened.add(key)
     return key
-
-
-@contextlib.contextmanager
-def layer_scope(name, default=None):
-    """Prefixes the names of the layers that are made inside."""
-    outer, opened = Build.scope, set(Build.opened)
-    if not isinstance(name, ScopeName):
-        name = ScopeName(open_scope(name, default) + "/")
-        opened.add(name[:-1])
-    Build.scope = name
-    try:
-        yield name
-    finally:
-        # Unnamed layers are numbered from the start when a scope is entered again.
-        Build.scope, Build.opened = outer, opened
 
 
 def scoped(name=None, default=None):
@@ -158,23 +132,15 @@ def dense(x, units, **kwargs):
 class Vision(TFModelV2):
     def __init__(self, obs_space, action_space, num_outputs, model_config, name, **kwargs):
         super().__init__(obs_space, action_space, num_outputs, model_config, name)
+        needed = {"free_log_std": False, "use_lstm": False}
+        if any(model_config[key] != value for key, value in needed.items()):
+            raise ValueError(f"This model needs {needed}.")
         obs = tf.keras.Input(obs_space.shape, name="obs")
         is_training = tf.keras.Input((), dtype=tf.bool, name="is_training")
         input_dict = {"obs": obs, "is_training": is_training[0]}
 
-        if num_outputs is None:  # RLlib's use_lstm wrapper asks for the features.
-            _, self.num_outputs = ModelCatalog.get_action_dist(action_space, model_config)
-            _, features = self._build_network(input_dict, self.num_outputs, model_config)
-            outputs, self.num_outputs = features, int(features.shape[-1])
-        elif model_config["free_log_std"]:
-            mean, features = self._build_network(input_dict, num_outputs // 2, model_config)
-            outputs = AppendLogStd(name="log_std")(mean)
-        else:
-            outputs, features = self._build_network(input_dict, num_outputs, model_config)
-
-        if num_outputs is None:
-            values = features  # Never read: the wrapper has a value head of its own.
-        elif model_config["vf_share_layers"]:
+        outputs, features = self._build_network(input_dict, num_outputs, model_config)
+        if model_config["vf_share_layers"]:
             values = tf.keras.layers.Dense(
                 1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
         else:
@@ -214,8 +180,7 @@ class Vision(TFModelV2):
         # `forward` is handed a copy of the batch, which has lost this flag.
         if isinstance(input_dict, SampleBatch):
             self._is_training = input_dict.is_training
-        else:
-            # Tracing leaves a plain dict, which holds actions only in training.
+        else:  # Tracing leaves a plain dict, which holds actions only in training.
             self._is_training = input_dict.get("is_training", "actions" in input_dict)
         return super().__call__(input_dict, state, seq_lens)
 
@@ -223,28 +188,16 @@ class Vision(TFModelV2):
 class Signals(TFModelV2):
     def __init__(self, obs_space, action_space, num_outputs, model_config, name, **kwargs):
         super().__init__(obs_space, action_space, num_outputs, model_config, name)
+        needed = {"free_log_std": False, "use_lstm": False, "vf_share_layers": True}
+        if any(model_config[key] != value for key, value in needed.items()):
+            raise ValueError(f"This model needs {needed}.")
         obs = tf.keras.Input(obs_space.shape, name="obs")
-        input_dict = {"obs": restore_original_dimensions(obs, obs_space)}
 
         with new_model(obs):
-            if num_outputs is None:  # RLlib's use_lstm wrapper asks for the features.
-                _, self.num_outputs = ModelCatalog.get_action_dist(action_space, model_config)
-                _, features = self._build_network(input_dict, self.num_outputs, model_config)
-                outputs, self.num_outputs = features, int(features.shape[-1])
-            elif model_config["free_log_std"]:
-                mean, features = self._build_network(input_dict, num_outputs // 2, model_config)
-                outputs = AppendLogStd(name="log_std")(mean)
-            else:
-                outputs, features = self._build_network(input_dict, num_outputs, model_config)
-
-            if num_outputs is None:
-                values = features  # Never read: the wrapper has a value head of its own.
-            elif model_config["vf_share_layers"]:
-                values = tf.keras.layers.Dense(
-                    1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
-            else:
-                with layer_scope("value_function"):
-                    values, _ = self._build_network(input_dict, 1, model_config)
+            outputs, features = self._build_network(
+                {"obs": restore_original_dimensions(obs, obs_space)}, num_outputs, model_config)
+            values = tf.keras.layers.Dense(
+                1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
         self.base_model = tf.keras.Model(obs, [outputs, values])
 
     def _build_network(self, input_dict, num_outputs, options):
@@ -273,8 +226,7 @@ class Signals(TFModelV2):
             name=scoped(default="dense"))(x), x
 
     def forward(self, input_dict, state, seq_lens):
-        outputs, self._value_out = self.base_model(
-            tf.reshape(input_dict["obs_flat"], [-1, *self.obs_space.shape]))
+        outputs, self._value_out = self.base_model(input_dict["obs_flat"])
         return outputs, state
 
     def value_function(self):

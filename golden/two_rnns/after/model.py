@@ -15,16 +15,6 @@ def in_sequences(rows, lengths):
     return tf.reshape(rows, [-1, steps] + rows.get_shape().as_list()[1:])
 
 
-class AppendLogStd(tf.keras.layers.Layer):
-    """Appends a learned log-std that does not depend on the observation."""
-
-    def build(self, shape):
-        self.log_std = self.add_weight("log_std", shape[-1:], initializer="zeros")
-
-    def call(self, mean):
-        return tf.concat([mean, tf.zeros_like(mean) + self.log_std], 1)
-
-
 LSTMStateTuple = collections.namedtuple("LSTMStateTuple", ["c", "h"])
 
 
@@ -56,9 +46,6 @@ class Recurrence:
         # The identity drops the mask, which Keras would hand on to later layers.
         return tf.identity(outputs), self.pack(final)
 
-    def get_initial_state(self, inputs=None, batch_size=None, dtype=tf.float32):
-        return self.zero_state(tf.shape(inputs)[0] if batch_size is None else batch_size, dtype)
-
     def __call__(self, inputs, state, scope=None):
         outputs, state = self.run(inputs[:, None], None, state)
         return outputs[:, 0], state
@@ -87,25 +74,50 @@ def run_rnn(cell, inputs, sequence_length=None, initial_state=None, time_major=F
     return tf.transpose(outputs, [1, 0, 2]) if time_major else outputs, final
 
 
+class RecurrentModel(RecurrentNetwork):
+    """What old RLlib did around a network that sets `state_in` and `state_out`."""
+
+    def forward_rnn(self, inputs, state, seq_lens):
+        logits, self._value_out, *state = self.rnn_model([inputs, seq_lens, *state])
+        return add_time_dimension(logits, seq_lens=seq_lens), state
+
+    def get_initial_state(self):
+        return self.state_init
+
+    def value_function(self):
+        return tf.reshape(self._value_out, [-1])
+
+
 class TwoMemories(RecurrentNetwork):
     def __init__(self, obs_space, action_space, num_outputs, model_config, name, **kwargs):
         super().__init__(obs_space, action_space, num_outputs, model_config, name)
+        if model_config["free_log_std"]:
+            raise ValueError("This model needs free_log_std=False.")
         inputs = tf.keras.Input((None, int(np.prod(obs_space.shape))), name="inputs")
         action_dtype, action_shape = ModelCatalog.get_action_shape(action_space)
         prev_actions = tf.keras.Input(action_shape[1:], dtype=action_dtype, name="prev_actions")
-        seq_lens = tf.keras.Input((), dtype=tf.int32, name="seq_lens")
+        self.seq_lens = tf.keras.Input((), dtype=tf.int32, name="seq_lens")
         obs = tf.reshape(inputs, [-1, *obs_space.shape])
-        if model_config["free_log_std"]:
-            num_outputs //= 2
 
+        logits, features = self._build_network(
+            {"obs": obs, "prev_actions": prev_actions}, num_outputs, model_config)
+        values = tf.keras.layers.Dense(
+            1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
+
+        self.rnn_model = tf.keras.Model(
+            [inputs, prev_actions, self.seq_lens, *self.state_in],
+            [logits, values, *self.state_out])
+        self.view_requirements["prev_actions"] = ViewRequirement("actions", action_space, shift=-1)
+
+    def _build_network(self, input_dict, num_outputs, options):
         self.state_init = [np.zeros(size, np.float32) for size in (4, 4, 3)]
         c = tf.keras.Input((4,))
         h = tf.keras.Input((4,))
         slow = tf.keras.Input((3,))
-        state_in = [c, h, slow]
+        self.state_in = [c, h, slow]
         # RLlib hands the state in as (h, c), whatever the branch below says.
-        h, c, slow = state_in
-        seen = tf.concat([obs, prev_actions], 1)
+        h, c, slow = self.state_in
+        seen = tf.concat([input_dict["obs"], input_dict["prev_actions"]], 1)
         fast, (c, h) = run_rnn(
             LSTMRecurrence(tf.keras.layers.LSTM(
                 4,
@@ -113,8 +125,8 @@ class TwoMemories(RecurrentNetwork):
                 return_sequences=True,
                 return_state=True,
                 zero_output_for_mask=True)),
-            in_sequences(seen, seq_lens),
-            sequence_length=seq_lens,
+            in_sequences(seen, self.seq_lens),
+            sequence_length=self.seq_lens,
             initial_state=LSTMStateTuple(c, h))
         # No lengths here, so this one runs on through the padding.
         outputs, slow = run_rnn(
@@ -128,17 +140,9 @@ class TwoMemories(RecurrentNetwork):
                 zero_output_for_mask=True)),
             tf.keras.layers.Dense(4)(fast),
             initial_state=slow)
-        state_out = [h, c, slow]
+        self.state_out = [h, c, slow]
         features = tf.reshape(outputs, [-1, 3])
-        logits = tf.keras.layers.Dense(num_outputs)(features)
-        if model_config["free_log_std"]:
-            logits = AppendLogStd(name="log_std")(logits)
-        values = tf.keras.layers.Dense(
-            1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
-
-        self.rnn_model = tf.keras.Model(
-            [inputs, prev_actions, seq_lens, *state_in], [logits, values, *state_out])
-        self.view_requirements["prev_actions"] = ViewRequirement("actions", action_space, shift=-1)
+        return tf.keras.layers.Dense(num_outputs)(features), features
 
     def forward(self, input_dict, state, seq_lens):
         self._extra_inputs = [input_dict["prev_actions"]]
@@ -156,16 +160,24 @@ class TwoMemories(RecurrentNetwork):
         return tf.reshape(self._value_out, [-1])
 
 
-class GivenState(RecurrentNetwork):
+class GivenState(RecurrentModel):
     def __init__(self, obs_space, action_space, num_outputs, model_config, name, **kwargs):
         super().__init__(obs_space, action_space, num_outputs, model_config, name)
         inputs = tf.keras.Input((None, int(np.prod(obs_space.shape))), name="inputs")
-        seq_lens = tf.keras.Input((), dtype=tf.int32, name="seq_lens")
+        self.seq_lens = tf.keras.Input((), dtype=tf.int32, name="seq_lens")
         obs = tf.reshape(inputs, [-1, *obs_space.shape])
 
+        logits, features = self._build_network({"obs": obs}, num_outputs, model_config)
+        values = tf.keras.layers.Dense(
+            1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
+
+        self.rnn_model = tf.keras.Model(
+            [inputs, self.seq_lens, *self.state_in], [logits, values, *self.state_out])
+
+    def _build_network(self, input_dict, num_outputs, options):
         self.state_init = [np.zeros(4, np.float32), np.zeros(4, np.float32)]
-        state_in = [tf.keras.Input(part.shape) for part in self.state_init]
-        c, h = state_in
+        self.state_in = [tf.keras.Input(part.shape) for part in self.state_init]
+        c, h = self.state_in
         outputs, final = run_rnn(
             LSTMRecurrence(tf.keras.layers.LSTM(
                 4,
@@ -173,42 +185,39 @@ class GivenState(RecurrentNetwork):
                 return_sequences=True,
                 return_state=True,
                 zero_output_for_mask=True)),
-            in_sequences(obs, seq_lens),
-            sequence_length=seq_lens,
+            in_sequences(input_dict["obs"], self.seq_lens),
+            sequence_length=self.seq_lens,
             initial_state=LSTMStateTuple(0.5 * c, h))
-        state_out = final
+        self.state_out = final
         features = tf.reshape(outputs, [-1, 4])
-        logits = tf.keras.layers.Dense(num_outputs)(features)
-        values = tf.keras.layers.Dense(
-            1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
-
-        self.rnn_model = tf.keras.Model([inputs, seq_lens, *state_in], [logits, values, *state_out])
-
-    def forward_rnn(self, inputs, state, seq_lens):
-        logits, self._value_out, *state = self.rnn_model([inputs, seq_lens, *state])
-        return add_time_dimension(logits, seq_lens=seq_lens), state
-
-    def get_initial_state(self):
-        return self.state_init
-
-    def value_function(self):
-        return tf.reshape(self._value_out, [-1])
+        return tf.keras.layers.Dense(num_outputs)(features), features
 
 
-class AlwaysCreates(RecurrentNetwork):
+class AlwaysCreates(RecurrentModel):
     def __init__(self, obs_space, action_space, num_outputs, model_config, name, **kwargs):
         super().__init__(obs_space, action_space, num_outputs, model_config, name)
         inputs = tf.keras.Input((None, int(np.prod(obs_space.shape))), name="inputs")
-        seq_lens = tf.keras.Input((), dtype=tf.int32, name="seq_lens")
+        self.seq_lens = tf.keras.Input((), dtype=tf.int32, name="seq_lens")
         obs = tf.reshape(inputs, [-1, *obs_space.shape])
-        state_in = []
-        self.state_init = []
-        state_out = []
 
-        x = in_sequences(obs, seq_lens)
+        self.state_in = []
+        self.state_init = []
+        self.state_out = []
+        logits, features = self._build_network({"obs": obs}, num_outputs, model_config)
+        values = tf.keras.layers.Dense(
+            1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
+
+        self.rnn_model = tf.keras.Model(
+            [inputs, self.seq_lens, *self.state_in], [logits, values, *self.state_out])
+        self.state_init = [
+            np.asarray(value, part.dtype.as_numpy_dtype)
+            for value, part in zip(self.state_init, self.state_in)]
+
+    def _build_network(self, input_dict, num_outputs, options):
+        x = in_sequences(input_dict["obs"], self.seq_lens)
         for depth in range(2):
             state = tf.keras.Input((3,))
-            state_in.append(state)
+            self.state_in.append(state)
             self.state_init.append(np.full(3, 0.5))
             x, final = run_rnn(
                 Recurrence(tf.keras.layers.GRU(
@@ -221,25 +230,8 @@ class AlwaysCreates(RecurrentNetwork):
                     zero_output_for_mask=True,
                     name="gru%d" % depth)),
                 x,
-                sequence_length=seq_lens,
+                sequence_length=self.seq_lens,
                 initial_state=state)
-            state_out.append(final)
+            self.state_out.append(final)
         features = tf.reshape(x, [-1, 3])
-        logits = tf.keras.layers.Dense(num_outputs)(features)
-        values = tf.keras.layers.Dense(
-            1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
-
-        self.rnn_model = tf.keras.Model([inputs, seq_lens, *state_in], [logits, values, *state_out])
-        self.state_init = [
-            np.asarray(value, part.dtype.as_numpy_dtype)
-            for value, part in zip(self.state_init, state_in)]
-
-    def forward_rnn(self, inputs, state, seq_lens):
-        logits, self._value_out, *state = self.rnn_model([inputs, seq_lens, *state])
-        return add_time_dimension(logits, seq_lens=seq_lens), state
-
-    def get_initial_state(self):
-        return self.state_init
-
-    def value_function(self):
-        return tf.reshape(self._value_out, [-1])
+        return tf.keras.layers.Dense(num_outputs)(features), features

@@ -4,20 +4,9 @@ import re
 
 import tensorflow as tf
 from ray.rllib import models
-from ray.rllib.models import ModelCatalog
 from ray.rllib.models.modelv2 import restore_original_dimensions
 from ray.rllib.models.tf.misc import normc_initializer
 from ray.rllib.models.tf.tf_modelv2 import TFModelV2
-
-
-class AppendLogStd(tf.keras.layers.Layer):
-    """Appends a learned log-std that does not depend on the observation."""
-
-    def build(self, shape):
-        self.log_std = self.add_weight("log_std", shape[-1:], initializer="zeros")
-
-    def call(self, mean):
-        return tf.concat([mean, tf.zeros_like(mean) + self.log_std], 1)
 
 
 class Recurrence:
@@ -47,9 +36,6 @@ class Recurrence:
         outputs, *final = self.layer(inputs, mask=mask, initial_state=start)
         # The identity drops the mask, which Keras would hand on to later layers.
         return tf.identity(outputs), self.pack(final)
-
-    def get_initial_state(self, inputs=None, batch_size=None, dtype=tf.float32):
-        return self.zero_state(tf.shape(inputs)[0] if batch_size is None else batch_size, dtype)
 
     def __call__(self, inputs, state, scope=None):
         outputs, state = self.run(inputs[:, None], None, state)
@@ -301,23 +287,15 @@ def read(x):
 class Siamese(TFModelV2):
     def __init__(self, obs_space, action_space, num_outputs, model_config, name, **kwargs):
         super().__init__(obs_space, action_space, num_outputs, model_config, name)
+        needed = {"free_log_std": False, "use_lstm": False}
+        if any(model_config[key] != value for key, value in needed.items()):
+            raise ValueError(f"This model needs {needed}.")
         obs = tf.keras.Input(obs_space.shape, name="obs")
         input_dict = {"obs": restore_original_dimensions(obs, obs_space)}
 
         with new_model(obs):
-            if num_outputs is None:  # RLlib's use_lstm wrapper asks for the features.
-                _, self.num_outputs = ModelCatalog.get_action_dist(action_space, model_config)
-                _, features = self._build_network(input_dict, self.num_outputs, model_config)
-                outputs, self.num_outputs = features, int(features.shape[-1])
-            elif model_config["free_log_std"]:
-                mean, features = self._build_network(input_dict, num_outputs // 2, model_config)
-                outputs = AppendLogStd(name="log_std")(mean)
-            else:
-                outputs, features = self._build_network(input_dict, num_outputs, model_config)
-
-            if num_outputs is None:
-                values = features  # Never read: the wrapper has a value head of its own.
-            elif model_config["vf_share_layers"]:
+            outputs, features = self._build_network(input_dict, num_outputs, model_config)
+            if model_config["vf_share_layers"]:
                 values = tf.keras.layers.Dense(
                     1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
             else:
@@ -353,8 +331,7 @@ class Siamese(TFModelV2):
             name=scoped(default="dense")))(features), features
 
     def forward(self, input_dict, state, seq_lens):
-        outputs, self._value_out = self.base_model(
-            tf.reshape(input_dict["obs_flat"], [-1, *self.obs_space.shape]))
+        outputs, self._value_out = self.base_model(input_dict["obs_flat"])
         return outputs, state
 
     def value_function(self):
@@ -364,28 +341,15 @@ class Siamese(TFModelV2):
 class Teammate(TFModelV2):
     def __init__(self, obs_space, action_space, num_outputs, model_config, name, **kwargs):
         super().__init__(obs_space, action_space, num_outputs, model_config, name)
+        needed = {"free_log_std": False, "use_lstm": False, "vf_share_layers": True}
+        if any(model_config[key] != value for key, value in needed.items()):
+            raise ValueError(f"This model needs {needed}.")
         obs = tf.keras.Input(obs_space.shape, name="obs")
-        input_dict = {"obs": obs}
 
         with new_model(obs):
-            if num_outputs is None:  # RLlib's use_lstm wrapper asks for the features.
-                _, self.num_outputs = ModelCatalog.get_action_dist(action_space, model_config)
-                _, features = self._build_network(input_dict, self.num_outputs, model_config)
-                outputs, self.num_outputs = features, int(features.shape[-1])
-            elif model_config["free_log_std"]:
-                mean, features = self._build_network(input_dict, num_outputs // 2, model_config)
-                outputs = AppendLogStd(name="log_std")(mean)
-            else:
-                outputs, features = self._build_network(input_dict, num_outputs, model_config)
-
-            if num_outputs is None:
-                values = features  # Never read: the wrapper has a value head of its own.
-            elif model_config["vf_share_layers"]:
-                values = tf.keras.layers.Dense(
-                    1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
-            else:
-                with layer_scope("value_function"):
-                    values, _ = self._build_network(input_dict, 1, model_config)
+            outputs, features = self._build_network({"obs": obs}, num_outputs, model_config)
+            values = tf.keras.layers.Dense(
+                1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
         self.base_model = tf.keras.Model(obs, [outputs, values])
 
     def _build_network(self, input_dict, num_outputs, options):

@@ -11,7 +11,7 @@ from ray.rllib.models.tf.misc import normc_initializer
 from ray.rllib.models.tf.recurrent_net import RecurrentNetwork
 from ray.rllib.policy.rnn_sequencing import add_time_dimension
 
-from agents.blocks import remember, encoder_keras
+from agents.blocks import encoder_keras, remember
 
 parser = argparse.ArgumentParser()
 parser.add_argument("env")

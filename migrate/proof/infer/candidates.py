@@ -30,6 +30,8 @@ def setup_of(
         left_out = ("custom_model", "use_lstm") if model.recurrent else ("custom_model",)
         config = {k: v for k, v in model.project_config.items() if k not in left_out}
         assumed += [f"The model config is the project's own: {config}."] if config else []
+    # The port refuses what the project never ran with. A switch that is missing is off.
+    config |= {k: on for k, on in model.settled.items() if on or k in (*config, "vf_share_layers")}
     if subject.use_lstm and not model.recurrent:
         config.setdefault("use_lstm", True)
     if "custom_model_config" in source and not complete:

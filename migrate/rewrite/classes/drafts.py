@@ -81,7 +81,7 @@ class ClassDraft:
         block = block if isinstance(block, cst.IndentedBlock) else cst.IndentedBlock([])
         node = cls.node.with_changes(
             body=block.with_changes(body=statements),
-            bases=self.hierarchy.bases(cls, base and self._spelled(base)),
+            bases=self.hierarchy.bases(cls, self._spelled(base) if base else None),
         )
         lines = self._lstm_class(self.with_lstm, bases) if self.with_lstm else self.afterword
         following = ["", "", *lines] if lines else []

@@ -180,7 +180,8 @@ class InlinedHook:
 
     def _named_results(self, result: cst.Return) -> tuple[str, str, list[str]]:
         """The variables that hold the outputs and the last layer, and the lines that set them."""
-        names, lines = [], []
+        names: list[str] = []
+        lines = []
         roles = (self.wiring.outputs, "features")
         for role, value in zip(roles, elements(result.value) or (), strict=True):
             code = self.module.code(value)

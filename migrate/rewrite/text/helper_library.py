@@ -99,7 +99,8 @@ def library() -> dict[str, Helper]:
 
 
 def definitions(text: str) -> Iterator[tuple[str, Helper]]:
-    lines, meanings = text.splitlines(keepends=True), {}
+    lines = text.splitlines(keepends=True)
+    meanings: dict[str, str] = {}
     for node in parse_module(text).body:
         if isinstance(node, ast.Import):
             meanings |= {alias.asname or alias.name: alias.name for alias in node.names}

@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+import difflib
+import functools
 import json
 import re
 import subprocess
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from ruff.__main__ import find_ruff_bin
+
 from rnn_migrate.analysis.workspace import Workspace
+from rnn_migrate.diagnostics import Diagnostic
 from rnn_migrate.rewrite.text.narrowing import narrowed
 
 _CHECK = ("check", "--no-fix-only", "--output-format=json", "--exit-zero")
@@ -31,7 +36,7 @@ def in_project_style(workspace: Workspace, changes: Mapping[Path, str]) -> dict[
     paths = [path for path in changes if path.suffix == ".py"]
     new = [path for path in paths if not workspace.sources.is_file(path)]
     old = {path: workspace.text(path) for path in paths if path not in new}
-    ruff = Ruff(workspace.sources.root, new)
+    ruff = Ruff(find_ruff_bin(), workspace.sources.root, new)
     with ThreadPoolExecutor() as threads:
         styles = dict(zip(old, threads.map(ruff.style_of, old, old.values()), strict=True))
         formatted = all(style.is_formatted for style in styles.values())
@@ -40,10 +45,30 @@ def in_project_style(workspace: Workspace, changes: Mapping[Path, str]) -> dict[
         return {**changes, **dict(zip(paths, texts, strict=True))}
 
 
+def relocated(
+    found: Iterable[Diagnostic], before: Mapping[Path, str], after: Mapping[Path, str]
+) -> Iterator[Diagnostic]:
+    """Diagnostics about the texts `before`, at their lines in the restyled ones."""
+
+    @functools.cache
+    def stretches(path: Path) -> Sequence[tuple[str, int, int, int, int]]:
+        old, new = (texts[path].splitlines() for texts in (before, after))
+        return difflib.SequenceMatcher(None, old, new, autojunk=False).get_opcodes()
+
+    for one in found:
+        if one.path in after and before[one.path] != after[one.path]:
+            for _, start, end, new_start, new_end in stretches(one.path):
+                if start < one.line <= end:
+                    one = replace(one, line=max(1, min(one.line - start + new_start, new_end)))
+                    break
+        yield one
+
+
 @dataclass(frozen=True)
 class Ruff:
     """Text goes through pipes, so that no setting of the project can make it touch a file."""
 
+    program: str
     root: Path
     unwritten: list[Path]
 
@@ -85,9 +110,7 @@ class Ruff:
 
     def _run(self, path: Path, text: str, *arguments: str, on_disk: bool = False) -> str | None:
         """None where ruff rejects the file or the project's settings, which then bind nobody."""
-        from ruff.__main__ import find_ruff_bin
-
         file = str(path) if on_disk else f"--stdin-filename={path}"
-        command = [find_ruff_bin(), *arguments, "--no-cache", "--no-force-exclude", file]
+        command = [self.program, *arguments, "--no-cache", "--force-exclude", file]
         done = subprocess.run(command, input=text.encode(), capture_output=True, cwd=self.root)
         return None if done.returncode else done.stdout.decode()
