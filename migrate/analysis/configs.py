@@ -27,6 +27,10 @@ class Configs:
     def registered_as(self, class_name: str) -> tuple[str, ...]:
         return tuple(dict.fromkeys(self._registrations[class_name]))
 
+    @functools.cached_property
+    def registered_names(self) -> set[str]:
+        return {name for registered in self._registrations.values() for name in registered}
+
     def of_model(self, class_name: str) -> dict[str, Any]:
         """The values of the configs that name the class, else `use_lstm` from any that may."""
         names = {class_name, *self.registered_as(class_name)}
@@ -34,7 +38,7 @@ class Configs:
         own.sort(key=lambda config: not config.get("use_lstm"))
         values = dict(own[0]) if own else {}
         # A name that no registration spells out may be anybody's.
-        known = {name for registered in self._registrations.values() for name in registered}
+        known = self.registered_names
         unattributed = (c for c in self._configs if c.get("custom_model") not in known)
         for config in unattributed:
             if config.get("use_lstm") and "use_lstm" not in values:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from rnn_migrate.analysis.grouping import connected
@@ -27,9 +27,9 @@ _ALGORITHMS = re.compile(
 
 
 class ProjectOptions:
-    def __init__(self, workspace: Workspace, request: Request, models: Sequence[Model]) -> None:
-        self.workspace, self.request = workspace, request
-        self.registered = {name for m in models for name in (m.cls.name, *m.registered_as)}
+    def __init__(self, workspace: Workspace, request: Request, names: Collection[str]) -> None:
+        """`names` are those under which the project registers a model."""
+        self.workspace, self.request, self.registered = workspace, request, names
 
     def settle(self, models: Sequence[Model]) -> None:
         models = [model for model in models if model.kind == "modelv1"]

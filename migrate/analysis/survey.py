@@ -77,7 +77,7 @@ class Survey:
             if any(not self.requested.isdisjoint(self.files_of(model)) for model in group)
             for model in group
         ]
-        ProjectOptions(self.workspace, self.request, self.all_models).settle(models)
+        ProjectOptions(self.workspace, self.request, self.configs.registered_names).settle(models)
         return models
 
     def describe(self, model: Model) -> LegacyModel:

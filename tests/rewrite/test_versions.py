@@ -95,7 +95,7 @@ OTHER = 'ModelCatalog.register_custom_model("other", Other)\n'
 )
 def test_the_lstm_class_needs_evidence(tmp_path, files, options, is_generated):
     result = migrate_files(tmp_path, {"net.py": HEADER + model_source(""), **files}, **options)
-    assert ("class NetLSTM(" in result.files["net.py"]) == is_generated
+    assert ('name="stacked_lstm"' in result.files["net.py"]) == is_generated
     assert ("RNN204" in result.codes) == is_generated
 
 
