@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-import ast
-import os
 import sys
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import libcst as cst
@@ -19,7 +16,6 @@ from rnn_migrate.analysis.survey import Survey
 from rnn_migrate.analysis.syntax import walk
 from rnn_migrate.collector import without_collecting
 from rnn_migrate.diagnostics import OUR_FAULT, Code, Diagnostic
-from rnn_migrate.rewrite import model_configs, removed_apis
 from rnn_migrate.rewrite.engine import self_check
 from rnn_migrate.rewrite.engine.cluster import Cluster, convert_cluster
 from rnn_migrate.rewrite.engine.fixing import fix_project
@@ -27,7 +23,6 @@ from rnn_migrate.rewrite.engine.group import fault_in
 from rnn_migrate.rewrite.engine.suppression import is_ignored
 from rnn_migrate.rewrite.engine.texts import new_texts
 from rnn_migrate.rewrite.plan import Plan
-from rnn_migrate.rewrite.text.files import FileEdit
 from rnn_migrate.rules import codes, registry
 from rnn_migrate.rules.site import Declined
 
@@ -90,45 +85,7 @@ class Attempt:
             self._located(u.module, n, c, text) for k in self.clusters for u, n, c, text in k.notes
         ]
         self.together = [[module.path for module in cluster.files] for cluster in self.clusters]
-        self._update_configs()
         self.changes = self._texts()
-
-    def _update_configs(self) -> None:
-        survey = self.survey
-        known = [
-            (m.cls.module.path, {m.cls.name, *m.registered_as}, m in self.migrated)
-            for m in survey.all_models
-        ]
-        skipped = {unit.node for model in survey.all_models for unit in model.units}
-        skipped |= {cls.node for cls in survey.model_classes}
-        keeps_state_shape = any("state_shape" in model.build.strings for model in self.migrated)
-        names = [
-            f"{q}{name}{q}"
-            for _, called, migrated in known
-            if migrated
-            for name in called
-            for q in "'\""
-        ]
-        for path in self.workspace.mentioning(*model_configs.OLD_KEYS):
-            text = self.workspace.text(path)
-            is_concerned = (
-                path in survey.requested or path in self.files or any(n in text for n in names)
-            )
-            if not is_concerned or not _has_old_key(self.workspace.outline(path)):
-                continue
-            if not (module := self.workspace.module(path)):
-                continue
-            if not module.is_reproduced:
-                message = "its configs were left: LibCST does not reproduce this file byte for byte"
-                self.notes.append(Diagnostic(path, 1, 1, codes.OLD_CONFIG, message))
-                continue
-            editor = model_configs.ConfigEditor(module, skipped, known, keeps_state_shape)
-            self.notes += [self._located(module, *note) for note in editor.notes]
-            if editor.edits:
-                edit = self.files.get(path) or FileEdit(module, None)
-                self.files[path] = replace(edit, edits=edit.edits | editor.edits)
-                named = (file for file, called, _ in known if any(name in text for name in called))
-                self.together.append([path, *named])
 
     def _texts(self) -> dict[Path, str]:
         classes = (draft for cluster in self.clusters for draft in cluster.classes)
@@ -169,8 +126,6 @@ class Attempt:
             for model, diagnostic in self._reported(cluster):
                 outcomes.append(Outcome(self.survey.describe(model), "declined"))
                 diagnostics.append(diagnostic)
-        if self.changes:
-            diagnostics += self._surroundings()
         shown = (
             d
             for d in dict.fromkeys(diagnostics)
@@ -208,34 +163,4 @@ class Attempt:
 
     def _is_silenced(self, diagnostic: Diagnostic) -> bool:
         text = self.workspace.text(diagnostic.path)
-        if diagnostic.code is codes.OLD_API:
-            text = self.changes.get(diagnostic.path, text)
         return is_ignored(text, diagnostic.line, diagnostic.code.id)
-
-    def _surroundings(self) -> Iterator[Diagnostic]:
-        """In changed files, the lines are those of the new text."""
-        requested = self.survey.request.files
-        skipped = {m.cls.module.path for cluster in self.clusters for m in cluster.declined}
-        skipped |= self.workspace.errors.keys()
-        for path in dict.fromkeys([*requested, *self.changes]):
-            text = self.changes.get(path) or self.workspace.text(path)
-            if (path in self.changes or path not in skipped) and any(
-                w in text for w in removed_apis.WORDS
-            ):
-                yield from removed_apis.in_python(path, text)
-        folder = _common_folder(requested)
-        for path in self.workspace.sources.other_files():
-            if path.suffix in (".yaml", ".yml") and path.is_relative_to(folder):
-                yield from removed_apis.in_yaml(path, self.workspace.text(path))
-
-
-def _has_old_key(tree: ast.Module) -> bool:
-    for node in ast.walk(tree):
-        key = node.value if isinstance(node, ast.Constant) else getattr(node, "arg", None)
-        if isinstance(key, str) and key in model_configs.OLD_KEYS:
-            return True
-    return False
-
-
-def _common_folder(files: Sequence[Path]) -> Path:
-    return Path(os.path.commonpath([path.parent for path in files]))
