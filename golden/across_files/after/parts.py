@@ -1,11 +1,12 @@
 """Pieces that several agents share."""
 import numpy as np
 import tensorflow as tf
-from migrated_layers import UpdatingBatchNormalization, layer_scope, new_model, scoped
 from ray.rllib.models.tf.misc import normc_initializer
 from ray.rllib.models.tf.recurrent_net import RecurrentNetwork
 from ray.rllib.policy.rnn_sequencing import add_time_dimension
 from ray.rllib.policy.sample_batch import SampleBatch
+
+from migrated_layers import UpdatingBatchNormalization, layer_scope, new_model, scoped
 
 
 def block(x, size, training, name):

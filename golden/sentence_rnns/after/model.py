@@ -7,6 +7,8 @@ from ray.rllib.models.modelv2 import restore_original_dimensions
 from ray.rllib.models.tf.misc import normc_initializer
 from ray.rllib.models.tf.tf_modelv2 import TFModelV2
 
+
+
 LSTMStateTuple = collections.namedtuple("LSTMStateTuple", ["c", "h"])
 
 
