@@ -4,26 +4,27 @@ from __future__ import annotations
 
 import functools
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Container
 
 import libcst as cst
 
 from rnn_migrate.analysis.classes import own_attribute, receiver
 from rnn_migrate.analysis.flow import Flow, Located
 from rnn_migrate.analysis.module import Module
+from rnn_migrate.analysis.objects import Objects
 from rnn_migrate.analysis.order import can_follow, function_of
 from rnn_migrate.analysis.syntax import index_of, is_name, walk
 from rnn_migrate.knowledge import python_names
 
 _SETTING_UP = ("__init__", "build", "call")
-_CONTAINERS = (cst.List, cst.Dict, cst.Set, cst.ListComp, cst.DictComp, cst.SetComp)
 
 
 class Changes:
     """Every change in the code that some models reach, by the expression that made the object."""
 
     def __init__(self, flow: Flow) -> None:
-        self.flow = flow
+        self.flow, self.objects = flow, Objects(flow)
+        self._hands_over = functools.cache(self._runs_other_code)
         self.stored_attributes: set[str] = set()  # on an object that was made before
         self.rebound_from_afar: set[str] = set()  # under `global` or `nonlocal`
         self._changed: list[tuple[Module, cst.CSTNode]] = []
@@ -35,7 +36,11 @@ class Changes:
     @functools.cached_property
     def arrays(self) -> set[Located]:
         """The NumPy arrays among what changes."""
-        return {made for made in self._by_object if self.is_array(*made) or self._is_indexed(made)}
+        return {
+            made
+            for made in self._by_object
+            if self.objects.is_array(*made) or self._is_indexed(made)
+        }
 
     @functools.cached_property
     def has_effects(self) -> bool:
@@ -46,13 +51,16 @@ class Changes:
         )
         return is_changed or bool(self.rebound_from_afar) or any(self.draws(*at) for at in calls)
 
-    def may_change_after(self, module: Module, use: cst.CSTNode) -> list[Located]:
-        """The objects that `use` can be, or hold, and that can change once it has been read."""
-        return [
-            made
-            for made in (self.objects(module, use) if self._by_object else ())
-            if any(self._is_late(at, made[1], module, use) for at in self._by_object.get(made, ()))
-        ]
+    def may_change_after(
+        self, module: Module, use: cst.CSTNode, among: Container[Located] | None = None
+    ) -> bool:
+        """Whether what `use` is, or holds, can change once it has been read."""
+        return bool(self._by_object) and any(
+            self._is_late(change, made[1], module, use)
+            for made in self.objects.behind(module, use)
+            if among is None or made in among
+            for change in reversed(self._by_object.get(made, ()))
+        )
 
     def is_steady(self, module: Module, value: cst.CSTNode) -> bool:
         """Whether `value` has no effect, and reads nothing that changes."""
@@ -65,37 +73,6 @@ class Changes:
             if (member or isinstance(node, cst.Name)) and self.may_change_after(module, node):
                 return False
         return True
-
-    def objects(self, module: Module, node: cst.CSTNode) -> Iterator[Located]:
-        """The expressions that made what `node` is, holds, or is a view of."""
-        pending, seen = [(module, node)], set()
-        while pending:
-            module, node = pending.pop()
-            if node in seen:
-                continue
-            seen.add(node)
-            parts = [(module, part) for part in self._same_data(module, node)]
-            parts += [at for at in self._sources(module, node) if not _is_operand(*at)]
-            pending += parts
-            is_made = isinstance(node, cst.Call | cst.BinaryOperation) and not parts
-            is_converted = self.flow.names.callee(module, node) == "numpy.asarray"
-            if is_made or is_converted or isinstance(node, _CONTAINERS):
-                yield module, node
-
-    def is_array(self, module: Module, maker: cst.CSTNode) -> bool:
-        names = self.flow.names
-        name = names.callee(module, maker) or ""
-        if isinstance(maker, _CONTAINERS) or name in python_names.NUMBERS:
-            return False
-        if name:
-            return name.startswith("numpy.")
-        called = (names.callee(*at) or "" for at in self.flow.origins(module, maker))
-        bounds = (getattr(node, "attr", None) for node in walk(maker))  # of a space
-        if self.flow.is_symbolic(module, maker):
-            return False
-        return any(name.startswith("numpy.") for name in called) or any(
-            is_name(name, "high", "low") for name in bounds
-        )
 
     def changed_by(self, module: Module, node: cst.CSTNode) -> cst.CSTNode | None:
         """The expression whose object `node` changes in place."""
@@ -120,8 +97,7 @@ class Changes:
             return False
         name = self.flow.names.callee(module, node)
         if name is None and isinstance(node.func, cst.Attribute):  # a generator's method
-            owners = self.flow.candidates(module, node.func.value)
-            return any(self.flow.names.callee(*at) in python_names.GENERATORS for at in owners)
+            return self.flow.may_be(_is_generator, module, node.func.value)
         return bool(name and name.startswith(python_names.DRAWS))
 
     def _note(self, module: Module, node: cst.CSTNode) -> None:
@@ -149,13 +125,10 @@ class Changes:
 
     @functools.cached_property
     def _by_object(self) -> dict[Located, list[Located]]:
-        found, objects = defaultdict(list), {}
-        for module, changed in self._changed:
-            key = (module.scope_of(changed), module.code(changed))  # `x += ...` may be frequent.
-            if key not in objects:
-                objects[key] = list(self.objects(module, changed))
-            for made in objects[key]:
-                found[made].append((module, changed))
+        found = defaultdict(list)
+        for change in self._changed:
+            for made in self.objects.behind(*change):
+                found[made].append(change)
         return found
 
     def _is_late(
@@ -168,43 +141,15 @@ class Changes:
         if at is module and function_of(module, use) is function:
             return can_follow(module, use, changed)
         # A function that fills what it made is done with it, unless it runs the use itself.
-        calls = (node for node in walk(function) if isinstance(node, cst.Call))
         is_inside = at is module and module.contains(function, use)
-        is_inside = is_inside or any(isinstance(node, cst.Yield) for node in walk(function))
-        return is_inside or any(self.flow.functions(at, call.func) for call in calls)
+        return is_inside or self._hands_over(at, function)
 
-    def _sources(self, module: Module, node: cst.CSTNode) -> Iterator[Located]:
-        """Also through a generator, and through the attribute of another object than `self`."""
-        flow = self.flow
-        yield from flow.sources(module, node)
-        if isinstance(node, cst.Attribute) and not own_attribute(module, node):
-            yield from flow.assigned_to(node.attr.value, flow.models)
-        for at, function in flow.functions(module, node.func) if isinstance(node, cst.Call) else ():
-            yield from (
-                (at, n.value) for n in walk(function) if isinstance(n, cst.Yield) and n.value
-            )
-
-    def _same_data(self, module: Module, node: cst.CSTNode) -> list[cst.CSTNode]:
-        if isinstance(node, cst.List | cst.Tuple | cst.Dict):
-            return [item.value for item in node.elements]
-        if isinstance(node, cst.ListComp | cst.GeneratorExp):
-            return [node.elt]
-        if isinstance(node, cst.IfExp):
-            return [node.body, node.orelse]
-        if isinstance(node, cst.BooleanOperation):
-            return [node.left, node.right]
-        if isinstance(node, cst.Subscript | cst.DictComp):
-            return [node.value]
-        if isinstance(node, cst.Attribute):
-            return [node.value] if node.attr.value in python_names.VIEWS else []
-        if isinstance(node, cst.Call):
-            name = self.flow.names.callee(module, node)
-            if name is None and isinstance(node.func, cst.Attribute):
-                return self._same_data(module, node.func)
-            library, _, last = (name or "").rpartition(".")
-            if library in ("numpy", "builtins") and last in python_names.VIEWS:
-                return [arg.value for arg in node.args]
-        return []
+    def _runs_other_code(self, module: Module, function: cst.CSTNode) -> bool:
+        return any(
+            isinstance(node, cst.Yield)
+            or (isinstance(node, cst.Call) and self.flow.functions(module, node.func))
+            for node in walk(function)
+        )
 
 
 _MAY_CHANGE = {cst.AugAssign, cst.Subscript, cst.Call, cst.Attribute, cst.Global, cst.Nonlocal}
@@ -215,6 +160,5 @@ def changes_in(flow: Flow) -> Changes:
     return Changes(flow)
 
 
-def _is_operand(module: Module, value: cst.CSTNode) -> bool:
-    """After `a += b`, `a` is still the object that it was."""
-    return isinstance(module.parent.get(value), cst.AugAssign)
+def _is_generator(flow: Flow, module: Module, node: cst.CSTNode) -> bool:
+    return flow.names.callee(module, node) in python_names.GENERATORS

@@ -58,7 +58,7 @@ class ConfigReads:
                 pending += [(module, value) for binding in held for value in _values(binding)]
             elif sources := self._sources(module, node):
                 pending += sources
-            elif module.code(node) not in ("None", "{}"):
+            elif not is_name(node, "None") and getattr(node, "elements", True):
                 found.add("other")
         return found
 

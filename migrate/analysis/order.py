@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+
 import libcst as cst
 
 from rnn_migrate.analysis.module import FUNCTIONS, Binding, Module
@@ -56,4 +58,9 @@ def _comes_later(parent: cst.CSTNode, first: cst.CSTNode, later: cst.CSTNode) ->
         return first is parent.value
     if isinstance(parent, cst.If | cst.IfExp):
         return first is parent.test
-    return next(child for child in children(parent) if child in (first, later)) is first
+    return _places(parent)[first] < _places(parent)[later]
+
+
+@functools.lru_cache(maxsize=64)
+def _places(parent: cst.CSTNode) -> dict[cst.CSTNode, int]:
+    return {child: place for place, child in enumerate(children(parent))}

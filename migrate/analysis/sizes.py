@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import libcst as cst
 
-from rnn_migrate.analysis.flow import Flow, Located
+from rnn_migrate.analysis.flow import Flow
 from rnn_migrate.analysis.module import Module
-from rnn_migrate.analysis.syntax import elements, index_of, literal
+from rnn_migrate.analysis.search import Located, Stop, Values, spread
+from rnn_migrate.analysis.syntax import children, elements, index_of, literal
 
 _SHAPES = ("tf.shape", "tf.keras.backend.shape")
 PRODUCTS = ("numpy.prod", "numpy.product", "functools.reduce")
@@ -18,7 +19,7 @@ _COUNTS = ("tf.size", "tf.rank")
 _OF_SIZES = {
     "range", "arange", "stack", "concat", "maximum", "minimum", "reduce_prod", "reduce_sum",
     "floordiv", "floormod", "mod", "add", "multiply", "subtract", "negative", "identity",
-    "reshape", "expand_dims", "tile", "abs", "fill", "reverse", "convert_to_tensor",
+    "expand_dims", "abs", "reverse", "convert_to_tensor",
 }  # fmt: skip
 
 
@@ -30,7 +31,7 @@ def sizes_turning_negative(flow: Flow) -> set[cst.CSTNode]:
         return set()
     nodes = [(unit.module, node) for unit in flow.units for node in unit.nodes]
     signed = [at for at in nodes if _may_turn_negative(flow, *at)]
-    if not any(_sizes_behind(flow, signed[:])):
+    if not any(_sizes_behind(flow, signed)):
         return set()
     # One size that is left would hand the result back to Keras.
     arithmetic = [at for at in nodes if isinstance(at[1], cst.BinaryOperation | cst.AugAssign)]
@@ -45,9 +46,8 @@ def _may_turn_negative(flow: Flow, module: Module, node: cst.CSTNode) -> bool:
     if isinstance(node, cst.BinaryOperation):
         if not isinstance(node.operator, cst.Subtract):
             return _is_negative(node.left) or _is_negative(node.right)
-        values = (flow.names.callee(*at) or "" for at in flow.candidates(module, node.left))
         is_last_index = isinstance(node.right, cst.Integer) and node.right.value == "1"
-        return not is_last_index or any(name.endswith("range") for name in values)
+        return not is_last_index or flow.may_be(_is_range, module, node.left)
     if not isinstance(node, cst.Call):
         return False
     name = (flow.names.callee(module, node) or "").rpartition(".")[2]
@@ -60,42 +60,44 @@ def _is_negative(node: cst.CSTNode) -> bool:
     return isinstance(node, cst.UnaryOperation) and isinstance(node.expression, cst.Integer)
 
 
-def _sizes_behind(flow: Flow, pending: list[Located]) -> Iterator[cst.CSTNode]:
-    def is_shape(module: Module, node: cst.CSTNode) -> bool:
-        return any(flow.names.callee(*at) in _SHAPES for at in flow.candidates(module, node))
+def _is_range(flow: Flow, module: Module, node: cst.CSTNode) -> bool:
+    return (flow.names.callee(module, node) or "").endswith("range")
 
-    seen = set()
-    while pending:
-        module, node = pending.pop()
-        if node in seen:
-            continue
-        seen.add(node)
-        name, parts = flow.names.callee(module, node) or "", list[cst.CSTNode]()
-        if isinstance(node, cst.Subscript) and is_shape(module, node.value):
-            if not _is_first(module, node):
+
+def _is_shape(flow: Flow, module: Module, node: cst.CSTNode) -> bool:
+    return flow.names.callee(module, node) in _SHAPES
+
+
+def _sizes_behind(flow: Flow, results: list[Located]) -> Iterator[cst.CSTNode]:
+    def steps(module: Module, node: cst.CSTNode) -> list[Stop]:
+        parts = _integer_parts(flow, module, node)
+        return [*((module, part) for part in parts), flow.values(module, node)]
+
+    for module, node in spread(Values(results), steps):
+        name = flow.names.callee(module, node)
+        if isinstance(node, cst.Subscript):
+            if flow.may_be(_is_shape, module, node.value) and not _is_first(module, node):
                 yield node
-        elif isinstance(node, cst.Call) and name.startswith("tf."):
-            parts = [arg.value for arg in node.args]
-            if name in _COUNTS or (name == "tf.unstack" and is_shape(module, parts[0])):
+        elif isinstance(node, cst.Call) and node.args:
+            is_split = name == "tf.unstack" and flow.may_be(_is_shape, module, node.args[0].value)
+            if is_split or name in _COUNTS:
                 yield node
-            is_integer = any(flow.names.external(module, part) == "tf.int32" for part in parts)
-            last = name.rpartition(".")[2]
-            if last in ("reshape", "tile"):
-                parts = parts[:1]
-            elif last == "fill":
-                parts = [] if isinstance(literal(module.code(parts[-1])), float) else parts
-            elif last not in _OF_SIZES and not is_integer:
-                parts = []
-        elif isinstance(node, cst.BinaryOperation):
-            parts = [node.left, node.right]
-        elif isinstance(node, cst.AugAssign):
-            parts = [node.target, node.value]
-        elif isinstance(node, cst.UnaryOperation):
-            parts = [node.expression]
-        else:
-            parts = [node.value] if isinstance(node, cst.Subscript) else [*(elements(node) or ())]
-            pending += flow.sources(module, node)
-        pending += [(module, part) for part in parts]
+
+
+def _integer_parts(flow: Flow, module: Module, node: cst.CSTNode) -> Sequence[cst.CSTNode]:
+    """The operands that make `node` an integer if they are."""
+    if isinstance(node, cst.BinaryOperation | cst.AugAssign | cst.UnaryOperation):
+        return list(children(node))
+    name = flow.names.callee(module, node) or ""
+    if not isinstance(node, cst.Call) or not name.startswith("tf."):
+        return [node.value] if isinstance(node, cst.Subscript) else elements(node) or []
+    parts, last = [arg.value for arg in node.args], name.rpartition(".")[2]
+    if last in ("reshape", "tile"):
+        return parts[:1]
+    if last == "fill":
+        return parts if isinstance(literal(module.code(parts[-1])), int) else []
+    is_integer = any(flow.names.external(module, part) == "tf.int32" for part in parts)
+    return parts if is_integer or last in _OF_SIZES else []
 
 
 def _is_first(module: Module, size: cst.Subscript) -> bool:
@@ -125,36 +127,37 @@ def shapes_behind(
     flow: Flow, module: Module, size: cst.CSTNode
 ) -> Iterator[tuple[cst.CSTNode, int]]:
     """The static shapes that `size` is computed from, each with the first axis that takes part."""
-    pending: list[Located] = [(module, size)]
-    seen = set()
-    while pending:
-        module, node = pending.pop()
-        if node in seen:
-            continue
-        seen.add(node)
-        if isinstance(node, cst.BinaryOperation):
-            pending += [(module, node.left), (module, node.right)]
-        elif isinstance(node, cst.Subscript) and (index := index_of(node)):
-            listed = module.only_value(node.value) or node.value
-            is_listed = flow.names.callee(module, listed) in ("builtins.list", "builtins.tuple")
-            shape = (
-                listed.args[0].value
-                if is_listed and isinstance(listed, cst.Call) and listed.args
-                else node.value
-            )
-            if is_static_shape(flow, module, shape):
-                axis = literal(module.code(index))
-                yield shape, _start(module, shape) + (axis if isinstance(axis, int) else 0)
-        elif isinstance(node, cst.Call) and flow.names.callee(module, node) in PRODUCTS:
-            for arg in node.args:
-                if is_static_shape(flow, module, arg.value):
-                    yield arg.value, _start(module, arg.value)
-        else:
-            for binding in module.lookup(node.value, node) if isinstance(node, cst.Name) else ():
-                whole = binding.value if binding.kind == "part" else None
-                if whole and is_static_shape(flow, module, whole):
-                    yield whole, _start(module, whole) + (binding.position or 0)
-            pending += flow.sources(module, node)
+
+    def steps(module: Module, node: cst.CSTNode) -> list[Stop]:
+        if flow.is_symbolic(module, node):
+            return []
+        sides = children(node) if isinstance(node, cst.BinaryOperation) else ()
+        return [*((module, side) for side in sides), flow.values(module, node)]
+
+    if flow.may_come_from(is_static_shape, module, size):
+        for at in spread((module, size), steps):
+            yield from _read_from(flow, *at)
+
+
+def _read_from(flow: Flow, module: Module, size: cst.CSTNode) -> Iterator[tuple[cst.CSTNode, int]]:
+    found: list[tuple[cst.CSTNode, object]] = []
+    if isinstance(size, cst.Subscript) and (index := index_of(size)):
+        listed = module.only_value(size.value) or size.value
+        is_listed = flow.names.callee(module, listed) in ("builtins.list", "builtins.tuple")
+        shapes = (
+            [arg.value for arg in listed.args]
+            if is_listed and isinstance(listed, cst.Call)
+            else [size.value]
+        )
+        found = [(shape, literal(module.code(index))) for shape in shapes]
+    elif isinstance(size, cst.Call) and flow.names.callee(module, size) in PRODUCTS:
+        found = [(arg.value, 0) for arg in size.args]
+    elif isinstance(size, cst.Name) and not flow.is_symbolic(module, size):
+        unpacked = (b for b in module.lookup(size.value, size) if b.kind == "part")
+        found = [(binding.value, binding.position) for binding in unpacked if binding.value]
+    for shape, axis in found:
+        if is_static_shape(flow, module, shape):
+            yield shape, _start(module, shape) + (axis if isinstance(axis, int) else 0)
 
 
 def _start(module: Module, shape: cst.CSTNode) -> int:

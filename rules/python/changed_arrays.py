@@ -33,7 +33,7 @@ def plan(site: Site, unit: Unit) -> None:
         return
     for node in unit.nodes:
         for operand in _handed_to_keras(site, node):
-            if not changes.arrays.isdisjoint(changes.may_change_after(site.module, operand)):
+            if changes.may_change_after(site.module, operand, among=changes.arrays):
                 site.replace(operand, functools.partial(_copied, site, operand))
 
 
@@ -55,8 +55,8 @@ def _handed_to_keras(site: Site, node: cst.CSTNode) -> Iterator[cst.CSTNode]:
 
 
 def _copied(site: Site, node: cst.CSTNode) -> str:
-    changes = changes_in(site.flow)
-    if all(changes.is_array(*made) for made in changes.objects(site.module, node)):
+    objects = changes_in(site.flow).objects
+    if all(objects.is_array(*made) for made in objects.behind(site.module, node)):
         if not site.flow.is_symbolic(site.module, node):
             return f"{site.operand(node)}.copy()"
     return f"{site.helper('copy_arrays')}({site.code(node)})"

@@ -6,7 +6,10 @@ import re
 
 import libcst as cst
 
+from rnn_migrate.analysis.flow import Flow
 from rnn_migrate.analysis.libraries import TENSOR_LIBRARIES, library_of
+from rnn_migrate.analysis.module import Binding, Module
+from rnn_migrate.analysis.search import FAILS, HOLDS, Condition
 from rnn_migrate.analysis.syntax import (
     assignment,
     dotted,
@@ -35,6 +38,7 @@ _TELLING = {
     "op", "graph", "eval", "consumers", "device", "value_index", "numpy", "ndim", "node", "ref",
     "_shape", "_rank", "_keras_history", "_keras_shape",
 }  # fmt: skip
+_NO_TENSOR = re.compile(r"dimension|nest\.|is_|int_shape|ndim|scope|\.[A-Z]\w*$|izer")
 _SEARCHES = ("index", "remove", "count")
 
 
@@ -170,29 +174,30 @@ def _keys(site: Site, node: cst.CSTNode) -> list[cst.BaseExpression]:
 
 def _is_tensor(site: Site, node: cst.CSTNode) -> bool:
     """Certainly one, and not a counter, a key or a size that came with one."""
-    pending, seen = [(site.module, node)], set()
-    while pending:
-        module, node = pending.pop()
-        if node in seen:
-            continue
-        seen.add(node)
-        name = site.names.callee(module, node) or ""
-        if library_of(name) in TENSOR_LIBRARIES:
-            if not re.search(r"dimension|nest\.|is_|int_shape|ndim|scope|\.[A-Z]\w*$|izer", name):
-                return True
-        elif isinstance(node, cst.Name):
-            for binding in module.lookup(node.value, node):
-                if binding.kind == "assign" and binding.value:
-                    pending.append((module, binding.value))
-                elif binding.kind == "param":
-                    pending += site.flow.sources(module, binding.node)
-        elif isinstance(node, cst.BinaryOperation):
-            pending += [(module, node.left), (module, node.right)]
-        elif isinstance(node, cst.Subscript):
-            if string_value(index_of(node)) in ("obs", "prev_actions", "prev_rewards"):
-                return True
-            pending.append((module, node.value))
-        elif isinstance(node, cst.Call) and isinstance(node.func, cst.Call):
-            if (site.names.callee(module, node.func) or "").startswith("tf.keras.layers."):
-                return True
-    return False
+    return site.flow.holds(_gives_tensor)(site.module, node)
+
+
+def _gives_tensor(flow: Flow, module: Module, node: cst.CSTNode) -> Condition:
+    name = flow.names.callee(module, node) or ""
+    if library_of(name) in TENSOR_LIBRARIES:
+        return FAILS if _NO_TENSOR.search(name) else HOLDS
+    if isinstance(node, cst.Name):
+        bindings = module.lookup(node.value, node)
+        is_whole = bool(bindings) and bindings[0].kind in ("assign", "param")
+        return (
+            (1, [flow.values(module, node)]) if is_whole and not _is_filled(bindings[0]) else FAILS
+        )
+    if isinstance(node, cst.Param):
+        return 1, [flow.values(module, node)]
+    if isinstance(node, cst.BinaryOperation):
+        return 1, [(module, node.left), (module, node.right)]
+    if isinstance(node, cst.Subscript):
+        is_input = string_value(index_of(node)) in ("obs", "prev_actions", "prev_rewards")
+        return HOLDS if is_input else (1, [(module, node.value)])
+    made = flow.names.callee(module, node.func) if isinstance(node, cst.Call) else None
+    return HOLDS if (made or "").startswith("tf.keras.layers.") else FAILS
+
+
+def _is_filled(binding: Binding) -> bool:
+    """`Flow` gives a container's items among its values."""
+    return isinstance(binding.value, cst.List | cst.Dict | cst.Tuple)

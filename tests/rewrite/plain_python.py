@@ -49,6 +49,11 @@ CLOSURES = [
         "def inner_U(t):\n    return t * gain_U\nfor gain_U in (2.0, 0.5):\n    KEEP",
         "lambda t: TF.tanh(inner_U(t))",
     ),
+    (
+        "class Gain_U:\n    by = 2.0\n    def run(own, t):\n        return TF.tanh(t) * own.by\n"
+        "    def halve(own):\n        own.by /= 2\ngain_U = Gain_U()\nKEEP\ngain_U.halve()",
+        "gain_U.run",
+    ),
 ]
 ARRAY_USES = [
     "X = X * ARRAY",
@@ -59,6 +64,8 @@ ARRAY_USES = [
     "X = X * TF.constant(ARRAY)",
     "X = TF.add_n([X, X * ARRAY[::-1]]) / 2",
     "def scale_U(t, by):\n    return t * by\nX = scale_U(X, ARRAY)",
+    "X = sum([X, ARRAY]) / 2",
+    "def each_U():\n    yield ARRAY\nX = TF.add_n([X * m for m in each_U()])",
     "parts_U = {'a': ARRAY}\nX = X - parts_U['a']",
 ]
 ARRAY_CHANGES = [
@@ -79,6 +86,11 @@ EFFECTS = [
     "shape_U = [-1, 1]\ny_U = TF.reshape(X[:, 0], shape_U)\nshape_U[1] = 2\nX = X - y_U / 2",
     "fs_U = [lambda t: t * k for k in (2.0, 0.5)]\nfor f_U in fs_U:\n    X = f_U(X)",
     "ls_U = [TF.keras.layers.Lambda(lambda t: t * k) for k in (2.0, 0.5)]\nX = ls_U[0](X)",
+    "n_U = [5, 3]\nkw_U = dict(units=n_U.pop())\n"
+    "X = TF.layers.dense(TF.layers.dense(X, **kw_U), **kw_U)",
+    "acts_U = [TF.tanh]\nwith SLIM.arg_scope([SLIM.fully_connected], activation_fn=acts_U[-1]):\n"
+    "    acts_U.append(TF.nn.relu)\n    X = SLIM.fully_connected(X, 3)",
+    "f_U = TF.log1p\nX = f_U(X * X)\nf_U = TF.tanh\nX = f_U(X)",
     "X = sum(X * k for k in (0.25, 0.5))",
     "try:\n    X = X['inner']\nexcept (TypeError, KeyError):\n    X = X * 0.5",
     "try:\n    n_U = int(X.shape[0])\nexcept TypeError:\n    n_U = 2\nX = X / n_U",
@@ -107,6 +119,8 @@ SIZES = [
     "X = TF.reshape(X, [(X.shape[0] * 1).value or -1, X.shape[1]])",
     "b_U, n_U = X.shape\nX = X * ((b_U * n_U).value or 0.5)",
     "shape_U = X.get_shape()\nrows_U = shape_U[0] // 2\nX = X * (rows_U.value or 0.5)",
+    "dims_U = list(X.shape)\nX = X * ((dims_U[0] + 1).value or 0.5)",
+    "n_U = TF.reshape(X[:, 0], [1, -1]).shape[1] * 2\nX = X * (n_U.value or 0.5)",
     "X = X * (np.prod(X.shape).value or 0.5)",
     "X = X + TF.reduce_sum(X[:, -TF.shape(X)[1] :], 1, keepdims=True) / 4",
     "n_U = TF.shape(X)[1]\nX = X + TF.to_float(TF.range(n_U) - 1) / 4",
@@ -139,6 +153,8 @@ OPTIONS = [
     "X = X * o_U.get('custom_options', {}).get('gain', 1)",
     "o_U = dict({'attention_num_heads': 2}, **OPTIONS)\nX = X / o_U['attention_num_heads']",
     "X = X * types.SimpleNamespace(**OPTIONS).custom_options['gain']",
+    "class Settings_U:\n    def __init__(own, given):\n        own.given = given\n"
+    "X = X / Settings_U(OPTIONS).given.get('attention_dim', 2)",
     "X = getattr(TF.nn, OPTIONS.get('post_fcnet_activation', 'tanh'))(X)",
     "X = X / (OPTIONS['attention_dim'] if 'attention_dim' in OPTIONS else 2)",
     "X = X * (0.5 if 'state_shape' in OPTIONS else 2)",

@@ -72,6 +72,9 @@ LOOPED = "for k in (2, 3):\n    x = {}"
         ("k = 1\nfc = tf.layers.Dense(2, lambda t: t * k)\nx = fc(x)\nk = 2", 115),
         (LAYER.format("return t * np.random.rand()") + "x = Own()(x)", 115),
         (LAYER.format("return t * self.k") + "own = Own()\nown.k = 2\nx = own(x)", 115),
+        ("d = tf.keras.layers.LeakyReLU()\nx = d(x)\nd.alpha = 0.5\nx = d(x)", 115),
+        ("from tensorflow import log\nlog = tf.tanh\nx = log(x)", 116),
+        ("try:\n    x = x * float(tf.constant(2.0))\nexcept TypeError:\n    pass", 116),
         (LAYER.format("return t") + "x = Own(x * 2)(x)", 115),
         ("try:\n    x = tf.layers.dense(x, 2, name='a')\nexcept Exception:\n    pass", 116),
         (
