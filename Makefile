@@ -10,10 +10,11 @@ PYTEST := $(BIN)/python -m pytest -n 2 --dist loadfile
 
 .PHONY: demo test test-all lint install envs benchmark
 
-# Migrate a copy of the example project, prove it, and say where the report is.
+# Migrate a copy of the example project, prove it, and run its own training script.
 demo: $(LINKED)
 	rm -rf build/demo
 	$(BIN)/rnn-migrate examples/maze/project --out build/demo/project --verify --report build/demo/report
+	$(BIN)/python tests/tool/on_local_cluster.py build/demo/project/train.py
 
 # Tests that need a real old Ray are skipped until `make envs` has run.
 test: install

@@ -3,6 +3,7 @@
 on_local_cluster.py SCRIPT [ARGUMENT...]
 """
 
+import functools
 import os
 import runpy
 import sys
@@ -26,6 +27,7 @@ if __name__ == "__main__":
     del sys.argv[0]
     sys.path[0] = os.path.dirname(os.path.abspath(sys.argv[0]))
     start_local_cluster()
+    ray.init = functools.wraps(ray.init)(lambda *args, **kwargs: None)  # the script's own
     try:
         runpy.run_path(sys.argv[0], run_name="__main__")
     finally:

@@ -22,9 +22,10 @@ def clone(tmp_path):
 
 def test_the_demo_migrates_a_copy_proves_it_and_names_the_report(clone):
     recipe = (CHECKOUT / "Makefile").read_text().split("\ndemo:")[1].split("\n\n")[0]
-    arguments = shlex.split(recipe.split("$(BIN)/rnn-migrate")[1])
+    arguments = shlex.split(recipe.split("$(BIN)/rnn-migrate")[1].splitlines()[0])
     output = run(*TOOL, *arguments, cwd=clone)
-    assert "equivalent" in output and "TF_USE_LEGACY_KERAS" in output
+    assert re.search(r"equivalent .*: MazePolicy\n", output) and "expected to run." in output
+    assert re.search(r"equivalent .*: Maze\n", output)
     assert "MazePolicy" in (clone / re.search(r"Report: (.*)", output)[1]).read_text()
     assert snapshot(clone / "examples/maze") == snapshot(EXAMPLE)
 
@@ -66,3 +67,5 @@ def test_the_walkthrough_ends_in_a_policy_that_still_remembers(clone):
     output = run("bash", "-ec", script, cwd=clone, env=environment)
     returns = [float(number) for number in re.findall(r"(?m)^return ([\d.]+)$", output)]
     assert len(returns) == 3 and returns[0] > 0.9
+    from_scratch = [float(number) for number in re.findall(r"(?m)^[01]\.\d+$", output)]
+    assert len(from_scratch) == 25 and from_scratch[-1] > 0.9

@@ -1,6 +1,9 @@
 """Goes on training the converted policy. Guessing earns 0.5, and remembering the sign earns 1."""
 
+import os
 import sys
+
+os.environ.setdefault("TF_USE_LEGACY_KERAS", "1")
 
 from maze import Maze
 from ray.rllib.algorithms.ppo import PPOConfig
