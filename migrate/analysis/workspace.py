@@ -84,7 +84,11 @@ class Workspace:
     def _run_in_place(self, folder: Path) -> bool:
         """Whether it holds scripts, and only looks like a package: nothing imports it as one."""
         own = [self.text(path) for path in self.sources.python_files() if path.parent == folder]
-        if folder != self.sources.root or not any("__main__" in text for text in own):
+        if not folder.name.isidentifier():
+            return True
+        if self.sources.root not in (folder, folder.parent) or not any(
+            "__main__" in text for text in own
+        ):
             return False
         by_name = re.compile(rf"^\s*(from|import)\s+{re.escape(folder.name)}\b", re.M)
         is_relative = any(re.search(r"^\s*from\s+\.", text, re.M) for text in own)

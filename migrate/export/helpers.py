@@ -4,6 +4,7 @@ import functools
 
 from rnn_migrate.emitting import Library
 
+_CONNECTORS = "training/emitted/rlmodule_connectors.py"
 # What the printed classes may name, beyond what the helpers import for themselves.
 _IMPORTS = """
 import sys
@@ -24,7 +25,12 @@ from ray.rllib.policy.view_requirement import ViewRequirement
 @functools.cache
 def _library() -> Library:
     own = (f"export/emitted/{name}.py" for name in ("layers", "recurrence", "q_learning"))
-    return Library([*own, "training/emitted/rlmodule_connectors.py"], _IMPORTS)
+    return Library([*own, _CONNECTORS], _IMPORTS)
+
+
+def library_with(file: str, imports: str) -> Library:
+    """For a file that only sets up a class which is defined elsewhere."""
+    return Library([_CONNECTORS, file], _IMPORTS + imports)
 
 
 def helper_names() -> list[str]:

@@ -13,12 +13,20 @@ from rnn_migrate.knowledge.releases import DEFAULT_POLICY
 
 
 def set_up_source(
-    order: ExportOrder, observation_space: Any, model_config: dict[str, Any], reads_previous: bool
+    order: ExportOrder,
+    observation_space: Any,
+    model_config: dict[str, Any],
+    reads_previous: bool,
+    steps: list[str] | None = None,
 ) -> str:
-    """The module's class, `order.name`, is defined or imported by the code before this."""
+    """The module's class, `order.name`, is defined or imported by the code before this.
+
+    `steps` are the connectors that prepare an observation, where it is not to be flattened.
+    """
+    steps = _flattening(observation_space) if steps is None else steps
     functions = {
         "module_spec()": _module_spec(order, model_config),
-        **_connectors(order, observation_space, reads_previous),
+        **_connectors(order, steps, reads_previous),
         "configure(config)": _configure(order, reads_previous),
     }
     return "\n\n\n".join(
@@ -35,10 +43,14 @@ def _module_spec(order: ExportOrder, model_config: dict[str, Any]) -> list[str]:
     ]
 
 
-def _connectors(order: ExportOrder, space: Any, reads_previous: bool) -> dict[str, list[str]]:
+def _flattening(space: Any) -> list[str]:
     steps = ["FlattenObservations(multi_agent=multi_agent)"]
     if any(leaf.shape == ATARI_RAM_OBS_SHAPE for leaf in flatten_space(space)):
         steps.insert(0, "ScaleAtariMemory()")
+    return steps
+
+
+def _connectors(order: ExportOrder, steps: list[str], reads_previous: bool) -> dict[str, list[str]]:
     later = ["AddPreviousStep()"] if reads_previous else []
     if not order.has_filter:
         return {"connectors(multi_agent=False)": [f"return [{', '.join([*steps, *later])}]"]}

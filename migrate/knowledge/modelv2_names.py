@@ -138,7 +138,7 @@ _MOVED = {
                 "models.torch.noop",
             ),
             *("models.torch.modules.convtranspose2d_stack", "models.tf.tf_distributions"),
-            *("models.torch.attention_net.relative_position_embedding", "utils.deprecation"),
+            *("models.torch.attention_net.relative_position_embedding",),
             *("models.tf.attention_net.relative_position_embedding", "utils.try_import_tree"),
             *("utils.torch_utils.Swish", "utils.torch_utils.atanh", "utils.framework_iterator"),
             *("utils.torch_utils.minimize_and_clip", "examples.models"),
@@ -153,6 +153,8 @@ def todays_name(name: str, ray: RayVersion | None = None) -> str | None:
     old = name.removeprefix("ray.rllib.")
     if old == "models.torch.misc.valid_padding" and ray and ray < (0, 8, 7):
         return name.replace("valid", "same")  # today's function of that name pads nothing
+    if f"{old}.".startswith("utils.deprecation.") and "renamed" not in old:
+        return name.replace("rllib.utils", "_common")
     matches = [start for start in _MOVED if f"{old}.".startswith(f"{start}.")]
     if old == name or not matches:
         return name

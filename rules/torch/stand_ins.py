@@ -51,3 +51,22 @@ def use_stand_ins(draft: Draft, families: Sequence[Family]) -> None:
                 draft.drop_import(file, binding.node)
                 supplied(draft, file, _STAND_INS[name], name, alias=local)
         draft.replace(file, callee, supplied(draft, file, _STAND_INS[name], name))
+    for family in families:
+        _drop_mentions(draft, family)
+
+
+def _drop_mentions(draft: Draft, family: Family) -> None:
+    """Imports of ModelV2's classes that nothing uses, and `@override`s of them on plain layers."""
+    models = [cls.node for cls in family.classes.all]
+    for file, method in family.reached(ast.FunctionDef):
+        marks = [] if file.parent[method] in models else layout.overrides(draft, file, method)
+        for mark in marks:
+            if any(is_modelv2(draft.name(file, owner)) for owner in mark.args):
+                draft.replace(file, file.lines(mark), "")
+    for file in {cls.file for cls in family.members}:
+        for alias in file.nodes(ast.alias):
+            local = alias.asname or alias.name
+            is_used = local in file.reads or draft.is_taken(file.path, local)
+            name = file.imported_by(alias)
+            if (is_modelv2(name) or ".models.modelv2." in name) and not is_used:
+                draft.drop_import(file, alias)

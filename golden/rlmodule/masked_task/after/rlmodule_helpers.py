@@ -23,10 +23,9 @@ def _preprocesses(module):
     return not module.model_config.get("_disable_preprocessor_api")
 
 
-ATARI_MEMORY = (128,)
-
-
-ATARI_SCREEN = (210, 160, 3)
+def _is_scaled(space):
+    """RLlib took any array of 128 numbers for an Atari's memory."""
+    return space.shape == (128,)
 
 
 def prepare_module(module, **defaults):
@@ -36,10 +35,10 @@ def prepare_module(module, **defaults):
     actions, space = module.action_space, module.observation_space
     module.action_dist_cls = Catalog._get_dist_cls_from_action_space(actions, framework="torch")
     shape = _preprocessed_shape(space)
-    if _preprocesses(module) and (shape != space.shape or shape == ATARI_MEMORY):
+    if _preprocesses(module) and (shape != space.shape or _is_scaled(space)):
         space = spaces.Box(-1.0, 1.0, shape)
         space.original_space = module.observation_space
-    elif _preprocesses(module) and shape == ATARI_SCREEN:
+    elif _preprocesses(module) and shape == (210, 160, 3):
         raise ValueError("RLlib no longer resizes Atari screens: wrap the environment.")
     return space, int(module.action_dist_cls.required_input_dim(actions))
 
@@ -96,8 +95,7 @@ def _preprocess(obs, space):
         sizes = np.ravel(space.n if isinstance(space, spaces.Discrete) else space.nvec).tolist()
         columns = obs.reshape(len(obs), -1).long().unbind(1)
         return torch.cat(list(map(torch.nn.functional.one_hot, columns, sizes)), 1).float()
-    # RLlib took any array of 128 numbers for an Atari's memory, and scaled it.
-    return (obs.float() - 128) / 128 if space.shape == ATARI_MEMORY else obs.reshape(-1, *shape)
+    return (obs.float() - 128) / 128 if _is_scaled(space) else obs.reshape(-1, *shape)
 
 
 def row_inputs(module, batch):
