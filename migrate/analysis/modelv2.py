@@ -108,9 +108,10 @@ class ModelV2Classes:
         root = self.workspace.import_root(path)
         factory = cls.file.enclosing(cls.node, ast.FunctionDef)
         scenarios = [s for s in self.request.scenarios if s.matches(path, name)]
+        units = self.reach(self.own_lineage(cls))
         spans = (
             Span(unit.file.path, node.lineno, node.end_lineno or node.lineno)
-            for unit in self.reach(self.own_lineage(cls))
+            for unit in units
             for node in ast.walk(unit.node)
             if isinstance(node, ast.FunctionDef)
         )
@@ -130,6 +131,7 @@ class ModelV2Classes:
             registered_as=self.configs.registered_as(name),
             project_config=self.configs.of_model(name),
             reached=tuple(spans),
+            words=frozenset(word for unit in units for word in _words(unit.node)),
         )
 
     def _origin(self, cls: ModelV2Class) -> RayOrigin:
@@ -138,6 +140,15 @@ class ModelV2Classes:
         stated += [(s.ray, "the scenario") for s in self.request.scenarios if s.matches(path, name)]
         stated += [(pin, f"the pin in {file.name}") for pin, file in self._pins.of("ray", path)]
         return next((RayOrigin(*each) for each in stated if each[0]), UNKNOWN_ORIGIN)
+
+
+def _words(code: ast.AST) -> Iterator[str]:
+    for node in ast.walk(code):
+        match node:
+            case ast.Name(word) | ast.Constant(str(word)):
+                yield word
+            case ast.Attribute(attr=word):
+                yield from (word, word.lower())  # as for SampleBatch.PREV_REWARDS
 
 
 def _is_stub(method: ast.FunctionDef) -> bool:

@@ -24,6 +24,7 @@ wraps_modelv1 = Releases((0, 7, 3))
 runs_legacy_models = Releases(end=(1, 3, 0))
 # `use_lstm` stacked nothing on a custom ModelV2, where today's Ray adds an LSTM.
 ignores_use_lstm_for_modelv2 = Releases(end=(1, 0, 0))
+has_only_modelv2 = Releases((1, 0, 0))
 has_custom_model_config = Releases((0, 8, 6))
 # Before, any true value of `clip_rewards` took the reward's sign.
 clips_rewards_to_a_limit = Releases((0, 8, 7))
@@ -38,6 +39,7 @@ saves_ppo_scalars_last = Releases((0, 7, 1), (0, 7, 4))
 # The releases that stand for an era, where only that is known.
 USUAL_EARLY_RELEASE: RayVersion = (0, 6, 6)
 USUAL_WRAPPING_RELEASE: RayVersion = (0, 7, 7)
+USUAL_MODELV2_RELEASE: RayVersion = (1, 13, 0)
 TELLING_IMPORTS = {
     "ray.rllib.models.misc": USUAL_EARLY_RELEASE,
     "ray.rllib.models.lstm": USUAL_EARLY_RELEASE,

@@ -22,9 +22,9 @@ Arrays = Mapping[str, Any]
 Results = dict[str, dict[str, Any]]  # by trial or other group, then by output
 
 PER_STEP = [key for key, quantity in MEASURED.items() if quantity.per_step]
-# What RLlib does not call, or an exported model does not do, under each framework.
+# What RLlib does not call, or cannot be seen, under each framework.
 LEFT_OUT = {"tf": (), "tf2": OF_LOSSES}
-LEFT_OUT_OF_EXPORTS = (*OF_LOSSES, "py_func", "updated")
+LEFT_OUT_OF_PYTORCH = (*OF_LOSSES, "py_func")
 
 
 def load_results(path: Path) -> Results:
@@ -46,7 +46,7 @@ class Comparison:
     framework: str
     trials: Sequence[Trial] = ()  # that both were put through
     failures: Mapping[str, Failure] = field(default_factory=dict)  # of the new side
-    real_steps_only: bool = False
+    is_export: bool = False  # The new side keeps statistics that the proof does not see.
 
     def of_all_trials(self) -> Iterator[Check]:
         for trial in self.trials:
@@ -73,9 +73,6 @@ class Comparison:
             check = replace(check, case=case)
             if key in mismatches:
                 yield check
-            elif self.real_steps_only and quantity.per_step and self.take.original.state_shapes:
-                real = real_rows(self.old[group]["seq_lens"], len(old[key]))
-                yield self._measured(check, key, old[key][real], new[key][real])
             else:
                 yield self._measured(check, key, old[key], new[key])
 
@@ -115,7 +112,8 @@ class Comparison:
         )
 
     def _comparable(self, results: Arrays) -> dict[str, Any]:
-        skipped = ("seq_lens", *LEFT_OUT.get(self.framework, LEFT_OUT_OF_EXPORTS))
+        skipped = ("seq_lens", *LEFT_OUT.get(self.framework, LEFT_OUT_OF_PYTORCH))
+        skipped += ("updated",) if self.is_export else ()
         skipped += OF_LOSSES if LOSSES in self.take.original.failures else ()
         return {name: array for name, array in results.items() if not name.startswith(skipped)}
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -43,15 +44,16 @@ class Diagnosis:
             found.cause = (
                 "Only large values differ: look for a clip, a cap such as relu6, or a bound."
             )
-        is_keras = check.framework == self.built.framework
-        if check.error is not None and is_keras and not self.comparison.outputs_agree():
+        is_port = check.framework == self.built.framework
+        if check.error is not None and is_port and not self.comparison.outputs_agree():
             found.cause = (
                 self._from_pattern(old, new) or self._from_settings() or self._from_experiments()
             )
             self._find_layer(found)
         found.new_line = found.new_line or self._method(check.quantity.method)
         observation = self.built.take.setup.observation
-        if "int" in observation.dtype and check.error and found.cause in (None, INPUT_DIFFERS):
+        had_floats = "int" in observation.dtype and not self.built.take.setup.is_modelv2
+        if had_floats and check.error and found.cause in (None, INPUT_DIFFERS):
             found.cause = (
                 f"Observations now arrive as {observation.dtype}, where old RLlib gave floats: "
                 "check that they are cast before any arithmetic."
@@ -89,7 +91,7 @@ class Diagnosis:
                 self.built.variables[link.index].settings,
             )
             for key in (key for key in old if key in new and old[key] != new[key]):
-                layer = link.new.rpartition("/")[0]
+                layer = re.sub(r"[/.]\w+$", "", link.new)
                 return f"The {key} of {layer} is {new[key]}, and was {old[key]}."
         return None
 
@@ -139,7 +141,7 @@ class Diagnosis:
     def _find_layer(self, found: Divergence) -> None:
         """The first layer whose output is none of the tensors that the original computed."""
         known = self.comparison.old.get("trace", {}).get("tensors")
-        if known is None or self.built.framework != "tf2":
+        if known is None or self.built.framework == "tf":
             return
         try:
             steps = self.built.trace(self.layout)
@@ -163,7 +165,7 @@ class Diagnosis:
         link = next((link for link in self.layout.links if old.index in link.sources), None)
         new = self.built.variables[link.index] if link else None
         name = (new or old).name.removeprefix("default_policy/")
-        found.layer = name.rpartition("/")[0] or old.role
+        found.layer = re.sub(r"[/.]\w+$", "", name)
         found.old_line, found.new_line = old.site, new.site if new else None
 
 

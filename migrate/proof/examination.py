@@ -29,7 +29,7 @@ class Examination:
     def live_pairs(self) -> Iterator[tuple[Variable, Variable]]:
         """Each variable that the original reads, with its partner in the port."""
         for link in self.links:
-            if (old := self.take.variables[link.pieces[0].index]).live:
+            if (old := self.take.variables[link.pieces[0].index]).reached_by:
                 yield old, self.port.variables[link.index]
 
 

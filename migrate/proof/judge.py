@@ -14,8 +14,8 @@ from rnn_migrate.proof.records.settings import LARGE, Plugin, Thoroughness
 from rnn_migrate.proof.records.subjects import ClassRef
 from rnn_migrate.proof.runners.port import BuiltPort, PortLayout
 from rnn_migrate.proof.runners.process import JobFailure
-from rnn_migrate.proof.runners.worker_pool import WorkerPool
-from rnn_migrate.proof.worker.records import LOSSES
+from rnn_migrate.proof.runners.worker_pool import IN_PYTORCH, WorkerPool
+from rnn_migrate.proof.worker.records import LOSSES, Description
 from rnn_migrate.weights.pairing import LayoutError, Pairing, pair_variables
 from rnn_migrate.weights.variables import Variable
 
@@ -39,9 +39,14 @@ class Judge:
         self.run = Run(take.label, take.setup, new_class=port.for_setup(take.setup).name)
         self.old = load_results(take.arrays)
         self.trials = [trial for trial in take.trials if trial.key in self.old]
+        self.skips_training = take.original.pinned and settings.frameworks[0] in IN_PYTORCH
+        if (
+            self.skips_training
+        ):  # The pattern that stood in for TensorFlow's draws is not PyTorch's.
+            self.trials = [trial for trial in self.trials if trial.case != "training"]
         self.files: set[str] = set()
         self.failing_imports: list[str] = []
-        self.unasked: Sequence[str] = ()
+        self.described = Description((), ())  # the port, as built last
         self.refusal = ""  # what the port's constructor raised, if a ValueError
         self._layout: PortLayout
         self._shapes: list[tuple[int, ...]] = []
@@ -61,6 +66,8 @@ class Judge:
     def not_checked(self) -> Iterator[str]:
         for caveat in CAVEATS:
             yield from caveat(self.take, self.settings)
+        if self.skips_training:
+            yield "Training: the two libraries cannot be made to draw the same random numbers."
         unclear = [check for check in self.run.checks if check.status == "inconclusive"]
         for trial in dict.fromkeys(check.trial for check in unclear):
             first, *others = {c.output: c for c in unclear if c.trial == trial}.values()
@@ -75,7 +82,11 @@ class Judge:
                 f"The port keeps its state in another order: {list(order)} are its places "
                 "for the original's tensors. Saved states must be reordered."
             )
-        for column in self.unasked:
+        if self.described.flattened:
+            yield "The module takes flat observations, so its config needs FlattenObservations."
+        if "torch" in self.settings.frameworks:
+            yield "The port is still a ModelV2, which only the old API stack runs."
+        for column in self.described.unasked:
             yield (
                 f"The port reads `{column}` without a view requirement for it. RLlib's samplers "
                 "supply it all the same, but a call with observations alone fails."
@@ -91,7 +102,7 @@ class Judge:
                 "unproven", f"the port does not build under {framework}: {failure}"
             ) from None
         self.files.update(built.described.files)
-        self.unasked = built.described.unasked
+        self.described = built.described
         try:
             is_first = framework == self.settings.frameworks[0]
             self._compare(built, self._pair(built) if is_first else None)
@@ -129,7 +140,7 @@ class Judge:
         pairing = pair_variables(self.take.variables, built.variables, self.take.setup.weights)
         self._shapes = [variable.shape for variable in built.variables]
         self._adopt(PortLayout(pairing.links(), order, order))
-        self.run.unused_variables = [v.name for v in self.take.variables if not v.live]
+        self.run.unused_variables = [v.name for v in self.take.variables if not v.reached_by]
         if "values" not in self.take.original.outputs:  # The port's critic is all its own.
             last = max((link.index for link in self.run.links), default=-1)
             pairing.unpaired_new = [v for v in pairing.unpaired_new if v.index < last]

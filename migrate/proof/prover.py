@@ -6,7 +6,7 @@ import difflib
 import hashlib
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -38,8 +38,6 @@ class Prover:
         progress: Callable[[str], None] | None = None,
         torch: bool = True,  # whether a plugin or a job may need PyTorch
     ) -> None:
-        if legacy_python is None:
-            require_verify_extra()
         self.pool = WorkerPool(legacy_python, timeout)
         if not torch:
             self.pool.skip_torch("tf2")
@@ -54,7 +52,8 @@ class Prover:
 
     def warm_up(self, frameworks: Sequence[str] = ("tf2",), legacy: bool = True) -> None:
         """Start workers side by side, so that their imports overlap."""
-        require_verify_extra()
+        for framework in frameworks:
+            require_verify_extra(framework)
         for worker in [self.pool.legacy] * legacy + [self.pool.ports[f] for f in frameworks]:
             if worker.lock.acquire(blocking=False):  # Otherwise it is at work already.
                 try:
@@ -73,7 +72,7 @@ class Prover:
             ) from None
 
     def record(self, subject: Subject, settings: Thoroughness = THOROUGH) -> Recording:
-        with self.pool.legacy.lock:
+        with self.pool.for_original(subject.framework).lock:
             self._progress(f"Running the original {subject.model.name}")
             return Recorder(self.pool, subject).record(settings)
 
@@ -81,7 +80,9 @@ class Prover:
         model, path = subject.model, subject.shown_as or subject.model.path
         if problem := _missing_port(subject.new, model.name):
             return Proof(path, model.name, "unproven", problem, has_port=False)
-        self.warm_up(settings.frameworks)
+        assert subject.new
+        frameworks = _frameworks(subject.new, subject.framework, settings.frameworks)
+        self.warm_up(frameworks, legacy=not subject.framework)
         proof = self.replay(self.record(subject, settings), subject.new, settings)
         proof.path = path
         return proof
@@ -95,6 +96,8 @@ class Prover:
         missing = _missing_port(port, recording.name)
         proof.reason, proof.has_port = recording.problem or missing or "", not missing
         if port and not proof.reason:
+            ran_on = recording.takes[0].setup.framework
+            settings = replace(settings, frameworks=_frameworks(port, ran_on, settings.frameworks))
             self.warm_up(settings.frameworks, legacy=False)
             self._judge(proof, recording, port, settings)
         self._progress(f"{proof.name}: {proof.verdict}")
@@ -102,7 +105,7 @@ class Prover:
 
     def in_parallel(self, work: Callable[[Item], Proof], items: Sequence[Item]) -> list[Proof]:
         """Each worker takes one model at a time, so three models keep all three busy."""
-        threads = ThreadPoolExecutor(1 + len(self.pool.ports))
+        threads = ThreadPoolExecutor(3)
         try:
             return list(threads.map(work, items))
         finally:
@@ -111,11 +114,11 @@ class Prover:
     def run_on_port(
         self, subject: Subject, run: Run, job: str, weights: Path | None = None, **arguments: Any
     ) -> Any:
-        """Call `job(port, **arguments)` in the tf2 worker, on the port with these weights."""
+        """Call `job(port, **arguments)` in its worker, on the port with these weights."""
         from rnn_migrate.proof.runners.port import port_arguments
 
-        worker, timeout = self.pool.ports["tf2"], self.pool.timeout
-        subject.port_for(run.setup)
+        (framework,) = _frameworks(subject.port_for(run.setup), run.setup.framework, ("tf2",))
+        worker, timeout = self.pool.ports[framework], self.pool.timeout
         assert subject.new
         links = [asdict(link) for link in run.links]
         try:
@@ -155,6 +158,13 @@ class Prover:
         proof.warnings = list(dict.fromkeys(proof.warnings))
         sources = {name: port.read(port.root / name) for name in sorted(files)}
         _add_sources(proof, recording.sources, sources, {recording.path: port.relative(port.path)})
+
+
+def _frameworks(port: ClassRef, ran_on: str | None, of_keras: Sequence[str]) -> Sequence[str]:
+    """Those that the port runs under. An eager original says nothing of graph mode."""
+    if port.is_rlmodule():
+        return ("rlmodule",)
+    return (ran_on,) if ran_on in ("torch", "tf2") else of_keras
 
 
 def _missing_port(port: ClassRef | None, name: str) -> str | None:

@@ -44,7 +44,4 @@ def verify_recording(
 
 
 def report_of(prover: Prover, proofs: Sequence[Proof], settings: Thoroughness = THOROUGH) -> Report:
-    pool = prover.pool
-    port_versions = next((worker.versions for worker in pool.ports.values() if worker.versions), {})
-    versions = {"original": pool.legacy.versions, "port": port_versions}
-    return Report(tuple(proofs), pool.runtime, versions, tuple(settings.seeds))
+    return Report(tuple(proofs), prover.pool.runtime, prover.pool.versions, tuple(settings.seeds))

@@ -24,9 +24,14 @@ def format_verdicts(report: Report) -> str:
     if report.verdicts:
         runtime = f" (legacy runtime: {printable(report.runtime)})" if report.runtime else ""
         lines.append(f"{tally(report)}{runtime}.")
-    if any(proof.verdict == "equivalent" for proof in report.proofs):
+    if needs_keras(report):
         lines.append(KERAS_ADVICE)
     return "\n".join(lines)
+
+
+def needs_keras(report: Report) -> bool:
+    runs = [run for proof in report.proofs if proof.verdict == "equivalent" for run in proof.runs]
+    return any(check.framework in ("tf", "tf2") for run in runs for check in run.checks)
 
 
 def all_findings(report: Report) -> list[Finding]:

@@ -92,8 +92,8 @@ def pair_variables(
         [(variable,) for layer in side for variable in layer] for side in rest
     ]
     left_old, left_new = _pair_alike(singles[0], singles[1], pairing)
-    pairing.unpaired_old = [variable for (variable,) in left_old if variable.live]
-    pairing.unpaired_new = [variable for (variable,) in left_new if variable.live]
+    pairing.unpaired_old = [variable for (variable,) in left_old if variable.reached_by]
+    pairing.unpaired_new = [variable for (variable,) in left_new if variable.position is not None]
     return pairing
 
 
@@ -108,12 +108,9 @@ def _pair_alike(
     done: set[int] = set()
     for olds, news in alike.values():
         # A port may have left out layers that nothing reads, or kept them.
-        options = [
-            (olds, news),
-            (_live(olds), _live(news)),
-            (olds, _live(news)),
-            (_live(olds), news),
-        ]
+        read = [layer for layer in olds if any(variable.reached_by for variable in layer)]
+        listed = [layer for layer in news if any(v.position is not None for v in layer)]
+        options = [(olds, news), (read, listed), (olds, listed), (read, news)]
         chosen = next(((a, b) for a, b in options if len(a) == len(b)), None)
         if chosen:
             pairing.groups += _settle_by_name(*chosen)
@@ -143,14 +140,10 @@ def _renumbered(name: str, old_names: list[str], new_names: list[str]) -> bool:
 
 def _label(layer: Layer) -> str:
     """The parts of the layer's name that the user chose."""
-    parts = layer[0].name.split("/")
+    parts = re.split("[/.]", layer[0].name)
     if len(layer) > 1 or layer[0].layer_classes:
         parts.pop()
     return "/".join(dict.fromkeys(part for part in parts if not _GENERATED.fullmatch(part)))
-
-
-def _live(layers: list[Layer]) -> list[Layer]:
-    return [layer for layer in layers if any(variable.live for variable in layer)]
 
 
 def _signature(layer: Layer) -> Hashable:
@@ -160,9 +153,10 @@ def _signature(layer: Layer) -> Hashable:
 
 
 def _named(variables: Sequence[Variable], name: str, side: str) -> Layer:
-    matches = [variable for variable in variables if f"/{name}/" in f"/{variable.name}/"]
+    whole_parts = rf"(^|[/.]){re.escape(name)}([/.]|$)"
+    matches = [variable for variable in variables if re.search(whole_parts, variable.name)]
     if len(group_by_layer(matches)) > 1:  # "fc" is also in "value_function/fc".
-        prefix = re.compile(rf"(default_policy/)?(default_model/)?{re.escape(name)}(/|$)")
+        prefix = re.compile(rf"(default_policy/)?(default_model/)?{re.escape(name)}([/.]|$)")
         matches = [variable for variable in matches if prefix.match(variable.name)]
     layers = group_by_layer(matches)
     if len(layers) != 1:

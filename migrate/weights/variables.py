@@ -32,15 +32,12 @@ class Variable:
     forget_bias: float = 0.0  # what the cell adds at run time
     settings: Mapping[str, str] = field(default_factory=dict)
     site: SourceLine | None = None
+    outputs_first: bool = False  # as in PyTorch's kernels, where TensorFlow has them last
     # Legacy side only.
     reached_by: tuple[str, ...] = ()  # of "logits", "values", "state" and "loss"
     value_branch: bool = False
-    # New side only: its place in `model.variables()`, if it has one.
+    # Of a ModelV2 or an RLModule: its place in `model.variables()` or the state dict, if any.
     position: int | None = None
-
-    @property
-    def live(self) -> bool:
-        return bool(self.reached_by) or self.position is not None
 
 
 def variables_from_json(described: Sequence[Mapping[str, Any]]) -> tuple[Variable, ...]:

@@ -7,7 +7,7 @@ import pytest
 from tests.proof.cases import ROOT
 
 WORKER = ROOT / "migrate/proof/worker"
-CURRENT_ONLY = ("replay.py",)
+CURRENT_ONLY = ("replay.py", "rlmodule.py")
 # The oracle is imported only when there is no real old Ray.
 OWN_PACKAGES = ("rnn_migrate.proof.worker", "rnn_migrate.proof.oracle")
 NEWER_MODULES = ("dataclasses", "__future__", "deepdiff", "click", "libcst")

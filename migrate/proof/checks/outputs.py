@@ -6,6 +6,7 @@ from rnn_migrate.proof.examination import Examination, caveat, checker
 from rnn_migrate.proof.records.recording import Take
 from rnn_migrate.proof.records.results import Check
 from rnn_migrate.proof.records.settings import Thoroughness
+from rnn_migrate.proof.runners.worker_pool import IN_PYTORCH
 from rnn_migrate.proof.worker.records import GRADIENTS
 
 
@@ -26,7 +27,9 @@ def left_open(take: Take, settings: Thoroughness) -> Iterator[str]:
             f"The updated values of {', '.join(racing)}: the original updates each more than once "
             "in a pass, in no fixed order, so only whether they move was compared."
         )
-    if original.custom_loss and "tf" not in settings.frameworks:
+    if original.custom_loss and not set(IN_PYTORCH).isdisjoint(settings.frameworks):
+        yield "custom_loss, and any Learner that takes its place."
+    elif original.custom_loss and "tf" not in settings.frameworks:
         yield 'custom_loss and metrics: RLlib calls them only under framework="tf".'
     if "values" not in original.outputs:
         yield "Values: the original builds no critic."

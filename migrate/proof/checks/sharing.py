@@ -1,4 +1,4 @@
-"""Two policies share the same variables as before. Today only tf2 lets them share any."""
+"""Two policies share the same variables as before. Under "tf" they can no longer share any."""
 
 from collections.abc import Iterator
 
@@ -34,5 +34,5 @@ def only_one_policy(take: Take, settings: Thoroughness) -> Iterator[str]:
     is_outside = any(not v.name.startswith("default_policy/") for v in take.variables)
     if failure := take.original.failures.get(SECOND_POLICY):
         yield f"Sharing between policies: the original itself raises {failure}."
-    elif is_outside and take.original.shared is None:
+    elif is_outside and not take.setup.is_modelv2 and take.original.shared is None:
         yield "Sharing between policies: only one policy was built."

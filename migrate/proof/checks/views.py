@@ -2,22 +2,26 @@
 
 from collections.abc import Iterator
 
-from rnn_migrate.proof.examination import Examination, checker
+from rnn_migrate.proof.examination import Examination, caveat, checker
 from rnn_migrate.proof.records.quantities import Quantity
+from rnn_migrate.proof.records.recording import Take
 from rnn_migrate.proof.records.results import Check
+from rnn_migrate.proof.records.settings import Thoroughness
+from rnn_migrate.proof.worker.runner import usual_view
 
 VIEW = Quantity("view requirements")
-# What old RLlib fed under each name, which is also what today's feeds unless asked otherwise.
-OLD_VIEWS = {
-    "obs": "obs at shift 0",
-    "prev_actions": "actions at shift -1",
-    "prev_rewards": "rewards at shift -1",
-}
 
 
 @checker
 def same_steps(exam: Examination) -> Iterator[Check]:
     for key, view in exam.port.described.views.items():
-        before = OLD_VIEWS.get(key, f"{key.replace('_in_', '_out_')} at shift -1")
+        before = usual_view(key)
         problem = "" if view == before else f"it asks for {view}, not {before}"
         yield exam.comparison.finding("view_requirements", f"input: {key}", VIEW, problem)
+
+
+@caveat
+def connectors(take: Take, settings: Thoroughness) -> Iterator[str]:
+    read = sorted({*take.original.views, *take.original.unasked} & {"prev_actions", "prev_rewards"})
+    if read and "rlmodule" in settings.frameworks:
+        yield f"The connectors, which must give the module {' and '.join(read)}."

@@ -20,6 +20,7 @@ class Clues:
     def __init__(self, message: str, numbers_in_line: Sequence[int]) -> None:
         message = re.sub(r"Dimension\((\w+)\)", r"\1", message)
         message = re.sub(r"\{\{.*?\}\}|\[[^\]]*=[^\]]*\]", "", message)  # an op's own settings
+        message = re.sub(r"\(\d+x(\d+) and (\d+)x\d+\)", r"but are \1 and \2", message)  # PyTorch's
         self._not_numbers = "not numbers" in message
         self._ranks = _numbers(r"(?:ndim=|rank )(\d)", message)
         batched = re.findall(r"[\[(](?:\?|None|-1), ?(\d+(?:, ?\d+)*)[\])]", message)

@@ -44,10 +44,11 @@ class Guesser:
     ) -> None:
         """`base` holds what is known, and `sharing` the values that `vf_share_layers` may have."""
         self._subject, self._scenario, self._base = subject, scenario, base
-        self._source = subject.hook_source()
-        self._of_bytes = bool(re.search(r"\b255\b", self._source))
         self._project = project = Declarations(subject.project, subject.model.path)
-        self._reads = reads = Reads(list(_reached_functions(subject, project)))
+        functions = list(_reached_functions(subject, project))
+        self._reads = reads = Reads(functions)
+        nodes = (node for function in functions for node in ast.walk(function.node))
+        self._of_bytes = any(isinstance(n, ast.Constant) and n.value == 255 for n in nodes)
         self._choices: dict[KeyPath, Sequence[Any]] = {(CONFIG, "vf_share_layers"): sharing}
         self._declared: dict[str, list[Declaration]] = {"observation": [], "action": []}
         if not scenario.observation:
@@ -60,8 +61,8 @@ class Guesser:
             self._declared["action"] = project.spaces("action")[:MOST_DECLARED]
             self._choices[ACTION] = [*spaces.ACTIONS, *(d.value for d in self._declared["action"])]
         # RLlib's own default is chosen by the image's size, and only code that asks for it gets it.
-        if "conv_filters" in self._source and not base.config.get("conv_filters"):
-            own_default = [None] if "_get_filter_config" in self._source else []
+        if "conv_filters" in subject.model.words and not base.config.get("conv_filters"):
+            own_default = [None] if "_get_filter_config" in subject.model.words else []
             self._choices[CONFIG, "conv_filters"] = [*own_default, CONV_FILTERS, 4]
         if base.own_state and base.wraps and not base.config.get("state_shape"):
             # None has the worker ask the class, which fails if it cannot make its own state.
@@ -85,6 +86,9 @@ class Guesser:
         """The guess with one thing changed. Each unknown takes its turn."""
         if failure.kind == "KeyError" and (key := re.fullmatch(r"'(.+)'", failure.message)):
             yield from self._with_key(guess, key[1])
+        if missing := re.search(r"missing \d+ required .*arguments?: (.*)", failure.message):
+            paths = [(OPTIONS, name) for name in re.findall(r"'(\w+)'", missing[1])]
+            yield {**guess, **{path: self._values(path)[0] for path in paths}}
         clues = Clues(failure.message, self._numbers_at(failure.site))
         options_first = failure.kind in _FROM_OPTIONS
         paths = sorted(guess, key=lambda path: (path[0] == OPTIONS) != options_first)

@@ -3,15 +3,10 @@
 Only their own `__import__` is replaced, so today's libraries keep seeing each other as they are.
 """
 
-import builtins
 import collections.abc
-import importlib
-import math
-import types
-from typing import Any, Dict, Iterator, Sequence
+from typing import Any, Dict, Iterator
 
 import gymnasium
-import numpy as np
 import tensorflow.compat.v1 as tf
 import tf_slim
 
@@ -27,33 +22,8 @@ from rnn_migrate.proof.oracle import (
     release,
     sonnet,
 )
+from rnn_migrate.proof.oracle.stand_ins import COMMON_ROOTS, StandInPackage, importer_for, walk
 from rnn_migrate.proof.worker import probes
-
-
-class StandInPackage(types.ModuleType):
-    """A module of the given names, which looks for any other in `sources`."""
-
-    def __init__(self, name: str, *sources: Any, **names: Any) -> None:
-        super().__init__(name)
-        vars(self).update(names)
-        self._sources = sources
-
-    def __getattr__(self, name: str) -> Any:
-        for source in self._sources:
-            if not name.startswith("__") and hasattr(source, name):
-                return getattr(source, name)
-        if name.startswith("__"):
-            raise AttributeError(name)
-        raise NotEmbedded(self.__name__ + "." + name)
-
-
-class NotEmbedded(AttributeError):
-    def __init__(self, name: str) -> None:
-        super().__init__(
-            "the embedded runtime has no {}; if the old libraries did, use --legacy-python".format(
-                name
-            )
-        )
 
 
 def _unchanged(value: Any = None, *_: Any, **__: Any) -> Any:
@@ -72,7 +42,9 @@ def _try_import_tf(error: bool = False) -> Any:
 
 
 def _root(name: str) -> Any:
-    return TENSORFLOW_2 if name == "tensorflow" and release.tensorflow_major == 2 else ROOTS[name]
+    return (
+        TENSORFLOW_2 if name == "tensorflow" and release.tensorflow_major == 2 else ROOTS.get(name)
+    )
 
 
 def _tensorflow() -> StandInPackage:
@@ -145,7 +117,13 @@ def _ray() -> StandInPackage:
         "utils.types utils.typing": ([], dict.fromkeys(("TensorType", "ModelConfigDict"), Any)),
     }
     # A real module also gave out whatever it had imported.
-    libraries = {"tf": TENSORFLOW_1, "np": _NUMPY, "gym": gymnasium, **frameworks, **markers}
+    libraries = {
+        "tf": TENSORFLOW_1,
+        "np": COMMON_ROOTS["numpy"],
+        "gym": gymnasium,
+        **frameworks,
+        **markers,
+    }
     libraries.update(slim=TENSORFLOW_1.contrib.slim, rnn=TENSORFLOW_1.contrib.rnn)
     imported = StandInPackage(
         "imported", misc, preprocessors, modelv1, modelv2, collections, **libraries
@@ -157,7 +135,7 @@ def _ray() -> StandInPackage:
             module = StandInPackage("ray.rllib." + path, *sources, **names)
             if parents[:1] == ["models"] and last != "tf":
                 module._sources += (imported,)
-            setattr(_walk(rllib, parents), last, module)
+            setattr(walk(rllib, parents), last, module)
     store = StandInPackage(
         "internal_kv", _internal_kv_put=probes.store, _internal_kv_get=probes.stored.get
     )
@@ -166,43 +144,14 @@ def _ray() -> StandInPackage:
     )
 
 
-def _walk(module: Any, names: Sequence[str]) -> Any:
-    for name in names:
-        module = getattr(module, name)
-    return module
-
-
 TENSORFLOW_1 = _tensorflow()
 # A pin of TensorFlow 2 beside code that uses TF1's names is common, so those stay.
 TENSORFLOW_2 = StandInPackage("tensorflow", tf.compat.v2, TENSORFLOW_1, compat=TENSORFLOW_1.compat)
-# Aliases that NumPy has since removed.
-_NUMPY_NAMES = {"product": np.prod, "float": float, "int": int, "object": object, "Inf": np.inf}
-_NUMPY_NAMES.update(asscalar=np.ndarray.item, math=math, NaN=np.nan, round_=np.round)
-_NUMPY = StandInPackage("numpy", np, NINF=-np.inf, infty=np.inf, float_=np.float64, **_NUMPY_NAMES)
 ROOTS: Dict[str, Any] = {
     "tensorflow": TENSORFLOW_1,
     "keras": tf.keras,
     "ray": _ray(),
-    "gym": gymnasium,
-    "numpy": _NUMPY,
-    "collections": StandInPackage("collections", collections, collections.abc),
+    **COMMON_ROOTS,
     "sonnet": StandInPackage("sonnet", sonnet, nets=StandInPackage("sonnet.nets", sonnet)),
 }
-
-
-def legacy_import(
-    name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0
-) -> Any:
-    top, *rest = name.split(".")
-    if level or top not in ROOTS:
-        return builtins.__import__(name, globals, locals, fromlist, level)
-    try:
-        module = _walk(_root(top), rest)
-        for wanted in fromlist or ():
-            getattr(module, wanted)
-    except AttributeError as error:
-        if name.startswith(("tensorflow.python", "numpy.")):
-            importlib.import_module(name)
-            return builtins.__import__(name, globals, locals, fromlist)
-        raise ImportError(str(error)) from None
-    return module if fromlist else _root(top)
+legacy_import = importer_for(_root)

@@ -49,9 +49,11 @@ def flatten(x: Any, framework: str = "tf") -> Any:
     return tf.reshape(x, [-1, x.shape[1:].num_elements()])
 
 
-def add_time_dimension(padded_inputs: Any, seq_lens: Any, framework: str = "tf") -> Any:
+def add_time_dimension(
+    padded_inputs: Any, seq_lens: Any = None, framework: str = "tf", max_seq_len: Any = None
+) -> Any:
     rows = tf.shape(padded_inputs)[0]
-    steps = rows // tf.shape(seq_lens)[0]
+    steps = max_seq_len if seq_lens is None else rows // tf.shape(seq_lens)[0]
     return tf.reshape(padded_inputs, [rows // steps, steps, *padded_inputs.shape.as_list()[1:]])
 
 

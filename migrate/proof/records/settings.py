@@ -29,7 +29,6 @@ class Plugin:
     name: str
     factory: str  # "module:function"
     arguments: Mapping[str, Any] = field(default_factory=dict)
-    real_steps_only: bool = False
 
 
 @dataclass(frozen=True)

@@ -36,6 +36,8 @@ class Setup:
     weights: Mapping[str, str] = field(default_factory=dict)  # legacy names to the port's
     new_model: str | None = None
     loses_masks: bool = False  # as Keras did before TensorFlow 1.15
+    framework: str = "tf"  # what the original ran on
+    is_modelv2: bool = False  # The original is one that today's old stack can run.
 
     def with_config(self, **changes: Any) -> Setup:
         return replace(self, config={**self.config, **changes})
@@ -66,7 +68,13 @@ class Setup:
         return config | {"custom_model_config": options, **previous, "use_lstm": wrapped}
 
     def for_worker(self) -> dict[str, Any]:
-        return asdict(self) | {"wraps": self.wraps}
+        return asdict(self) | {"wraps": self.wraps, "is_original": False}
+
+    def for_original(self) -> dict[str, Any]:
+        if not self.is_modelv2:
+            return self.for_worker()
+        config = self.todays_config() | dict(self.config)
+        return self.for_worker() | {"config": config, "is_original": True}
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self) | {"observation": str(self.observation), "action": str(self.action)}

@@ -14,7 +14,7 @@ from typing import Any
 from rnn_migrate.analysis.inventory import LegacyModel, Request, Sources
 from rnn_migrate.diagnostics import Diagnostic
 from rnn_migrate.errors import MigrateError
-from rnn_migrate.knowledge.releases import RayVersion
+from rnn_migrate.knowledge.releases import RayVersion, has_only_modelv2, runs_legacy_models
 from rnn_migrate.parsing import parse_module
 from rnn_migrate.project.model_names import check_model_names
 from rnn_migrate.project.tree import open_tree
@@ -92,6 +92,10 @@ class ClassRef:
         above = [f for f in self.path.parents if self.project and f.is_relative_to(self.project)]
         return list(dict.fromkeys([self.root, self.path.parent, *above]))
 
+    def is_rlmodule(self) -> bool:
+        bases = (ast.unparse(base) for _, node in self.lineage() for base in node.bases)
+        return any(base.endswith(("RLModule", "ValueFunctionAPI")) for base in bases)
+
     def carries_state(self) -> bool:
         initial = self.methods().get("get_initial_state")
         return initial is not None and ast.unparse(initial[1].body[-1]) != "return []"
@@ -130,6 +134,15 @@ class Subject:
     port_value_function: bool = False
     use_lstm: bool = False
     shown_as: Path | None = None  # the path for reports, if the original is a temporary copy
+
+    @property
+    def framework(self) -> str | None:
+        """What the original ran on, if it is a ModelV2 that today's old stack can run."""
+        kind, ray = self.model.kind, self.model.origin.version
+        if kind == "modelv1" or (kind == "early_modelv2" and (not ray or runs_legacy_models(ray))):
+            return None
+        is_eager = any(scenario.framework == "tf2" for scenario in self.scenarios)
+        return "torch" if kind == "torch_modelv2" else "tf2" if is_eager else "tf"
 
     def port_for(self, setup: Setup) -> ClassRef:
         if self.new is None:
@@ -171,11 +184,14 @@ def find_subjects(
     port_value_function: bool = False,
     use_lstm: bool = False,
     unreadable: list[Diagnostic] | None = None,
+    every_modelv2: bool = False,
 ) -> list[Subject]:
     """Every legacy class in OLD that can be built, each with its port in NEW.
 
+    A ModelV2 that runs today counts only if something shows that it is meant as an original.
     A file that cannot be read is an error, unless there is an `unreadable` list to note it in.
     """
+    from rnn_migrate.analysis.modelv2 import find_modelv2
     from rnn_migrate.analysis.survey import find_models
 
     tree = open_tree([old])
@@ -185,6 +201,8 @@ def find_subjects(
         if unreadable is None:
             raise MigrateError(f"{problem.path}:{problem.line}: {problem.message}")
         unreadable.append(problem)
+    legacy = {(model.path, model.name) for model in models}
+    models += [m for m in find_modelv2(tree, request) if (m.path, m.name) not in legacy]
     check_model_names(tree, scenarios, models)
     requested = set(tree.requested)
     subjects = []
@@ -194,8 +212,18 @@ def find_subjects(
             continue
         renamed = next((s.new_model for s in subject.scenarios if s.new_model), model.name)
         paths = Path(subject.old.relative(model.path)), model.path.relative_to(tree.base)
-        subjects.append(replace(subject, new=find_port(new, renamed, *paths) if new else None))
+        subject = replace(subject, new=find_port(new, renamed, *paths) if new else None)
+        if (model.path, model.name) in legacy or every_modelv2 or _is_original(subject):
+            subjects.append(subject)
     return subjects
+
+
+def _is_original(subject: Subject) -> bool:
+    """A Keras class that a rewrite has made still has the scenario of the class that it was."""
+    if subject.new and subject.new.is_rlmodule():
+        return True
+    is_later = subject.framework == "torch" or has_only_modelv2(subject.model.origin.version)
+    return any(is_later or scenario.framework == "tf2" for scenario in subject.scenarios)
 
 
 def find_port(

@@ -23,6 +23,8 @@ from rnn_migrate.proof.worker.records import LOSSES, Description
 from rnn_migrate.scenario.record import Scenario
 from rnn_migrate.weights.variables import Variable, variables_from_json
 
+TODAYS_LAYERS = "RLlib's own layers and preprocessors were as in the installed Ray's old API stack."
+
 
 @dataclass(frozen=True)
 class Original:
@@ -37,6 +39,7 @@ class Original:
 class Recorder:
     def __init__(self, pool: WorkerPool, subject: Subject) -> None:
         self.pool, self.subject = pool, subject
+        self.worker = pool.for_original(subject.framework)
         self.scenarios = subject.scenarios or [Scenario(subject.model.name)]
 
     def describe(self, scenario: Scenario) -> Original:
@@ -50,8 +53,8 @@ class Recorder:
     def record(self, settings: Thoroughness) -> Recording:
         old = self.subject.old
         recording = Recording(old.relative(old.path), old.name)
-        self.pool.legacy.wait_until_ready()
-        recording.runtime, recording.versions = self.pool.runtime, self.pool.legacy.versions
+        self.worker.wait_until_ready()
+        recording.runtime, recording.versions = self.pool.runtime, self.worker.versions
         for number, scenario in enumerate(self.scenarios, 1):
             label = f"scenario {number}" if self.subject.scenarios else "inferred scenario"
             try:
@@ -141,9 +144,13 @@ class Recorder:
         trials = settings.trials(recurrent, variation, bool(trained), rollouts)
         if not trials:
             raise MigrateError("a proof needs at least one seed, or trained weights.")
-        out = self.pool.new_path()
+        out, port = self.pool.new_path(), self.subject.new
+        # An RLModule's learner never looks at what comes of padding.
+        masks = setup.framework == "torch" or bool(port and port.is_rlmodule())
         original = Description.from_json(
-            self._call("record", setup, plan=trials, trained=trained, out=out)
+            self._call(
+                "record", setup, plan=trials, trained=trained, out=out, real_steps_only=masks
+            )
         )
         for trial in trials:  # The user asked for these, so they may not be skipped.
             if trial.rollout and trial.key in original.failures:
@@ -151,16 +158,18 @@ class Recorder:
         return Take(label, setup, trials, original, out, trained, variation)
 
     def _call(self, job: str, setup: Setup, **arguments: Any) -> dict[str, Any]:
-        arguments |= {"target": self.subject.old.for_worker(setup), "setup": setup.for_worker()}
-        found = self.pool.legacy.call(f"recorder:{job}", self.pool.timeout, **arguments)
+        arguments |= {"target": self.subject.old.for_worker(setup), "setup": setup.for_original()}
+        found = self.worker.call(f"recorder:{job}", self.pool.timeout, **arguments)
         return dict(self.subject.old.without_root(found))
 
     def _assumed_tensorflow(self, setup: Setup) -> list[str]:
         """Keras's defaults follow from it, so a wrong guess is a likely cause of `different`."""
         major = setup.tensorflow_major
+        if setup.is_modelv2:
+            return [TODAYS_LAYERS] if self.pool.embedded else []
         if self.pool.embedded:
             return ["A plain `import tensorflow` is TensorFlow 2."] if major == 2 else []
-        installed = self.pool.legacy.versions["tensorflow"]
+        installed = self.worker.versions["tensorflow"]
         if installed.startswith(f"{major}."):
             return []
         return [
@@ -170,8 +179,8 @@ class Recorder:
     def _real_ray(self) -> RayVersion | None:
         if self.pool.embedded:
             return None
-        self.pool.legacy.wait_until_ready()
-        major, minor, patch = map(int, re.findall(r"\d+", self.pool.legacy.versions["ray"])[:3])
+        self.worker.wait_until_ready()
+        major, minor, patch = map(int, re.findall(r"\d+", self.worker.versions["ray"])[:3])
         return major, minor, patch
 
 

@@ -67,10 +67,8 @@ class BuiltPort:
         )
         new = load_results(out)
         out.unlink()
-        name, real_only = (
-            (plugin.name, plugin.real_steps_only) if plugin else (self.framework, False)
-        )
-        return Comparison(self.take, self.old, new, name, trials, failures, real_only)
+        name = plugin.name if plugin else self.framework
+        return Comparison(self.take, self.old, new, name, trials, failures, bool(plugin))
 
     def agrees(self, layout: PortLayout) -> bool:
         return self.replay(layout, self.take.trials[:1]).outputs_agree()

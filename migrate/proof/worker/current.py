@@ -1,17 +1,18 @@
-"""The port, built through today's catalog under "tf2" or "tf"."""
+"""A ModelV2 of TensorFlow's, under "tf2" or "tf"."""
 
 import collections
 import contextlib
 import gc
-from typing import Any, Callable, Dict, List, Sequence, Set
+from typing import Any, Callable, Dict, List, Sequence
 
 import numpy as np
 
-from rnn_migrate.proof.worker import graph, kept_layers, measure, spaces
+from rnn_migrate.proof.worker import graph, kept_layers, measure
+from rnn_migrate.proof.worker.catalog_model import CatalogModel
 from rnn_migrate.proof.worker.project import Project
-from rnn_migrate.proof.worker.records import Description, Json, Trial
-from rnn_migrate.proof.worker.runner import COLUMNS, Arrays, Runner, numbered, state_in
-from rnn_migrate.proof.worker.trials import Examiner
+from rnn_migrate.proof.worker.records import Description, Json
+from rnn_migrate.proof.worker.runner import Arrays, numbered, state_in
+from rnn_migrate.proof.worker.trials import sample_inputs
 from rnn_migrate.proof.worker.variables import VariableLog
 
 # The columns that today's policies feed to `custom_loss` unless a view requirement asks for more.
@@ -25,54 +26,14 @@ LOSS_COLUMNS = {
 TRACED_STEPS = 100  # From this length on, tracing is faster than stepping in Python.
 
 
-class Port(Runner):
-    """What the two frameworks share. Jobs outside the proof use the public attributes."""
+class Port(CatalogModel):
+    """What the two frameworks share."""
 
-    framework: str
     log: VariableLog
 
     def configure(self, project: Project, setup: Json) -> None:
-        import gymnasium
-        from ray.rllib.models import MODEL_DEFAULTS, ModelCatalog
-        from ray.rllib.models.modelv2 import ModelV2
-
-        self.project, self.model_class = project, project.load_class()
-        if not issubclass(self.model_class, ModelV2):
-            raise TypeError(f"{project.target['name']} is not a ModelV2 class")
-        self.catalog, self.algorithm = ModelCatalog, setup["algorithm"]
-        self.columns_read: Set[str] = set()
-        self.config = {**MODEL_DEFAULTS, **setup["config"], "custom_model": self.model_class}
-        if self.config.get("custom_action_dist"):
-            self.project.run_registrations()
-        self.observation_space = spaces.to_gym(setup["observation"], gymnasium.spaces)
-        self.action_space = spaces.to_gym(setup["action"], gymnasium.spaces)
-        preprocessor = ModelCatalog.get_preprocessor_for_space(self.observation_space)
-        self.preprocess = preprocessor.transform
-        self.flat_space = preprocessor.observation_space
-        # Old RLlib fed floats. Today a Box of bytes arrives as bytes, whose sums wrap around.
-        dtype = self.flat_space.dtype
-        self.observation_dtype = np.float32 if dtype == np.float64 else dtype
-        self.action_dtype, self.action_shape = ModelCatalog.get_action_shape(self.action_space)
-
-    def construct(self) -> Any:
-        np.random.seed(0)
-        _, width = self.catalog.get_action_dist(self.action_space, self.config, framework="tf")
-        return self.catalog.get_model_v2(
-            self.flat_space, self.action_space, int(width), self.config, framework=self.framework
-        )
-
-    def call(self, inputs: Arrays, training: Any) -> Arrays:
-        """Call the model as PPO does, where the training flag is no column of the batch."""
-        from ray.rllib.policy.sample_batch import SampleBatch
-
-        batch = SampleBatch({key: inputs[key] for key in COLUMNS}, _is_training=training)
-        logits, state = self.model(batch, state_in(inputs), inputs["seq_lens"])
-        self.columns_read |= batch.accessed_keys & set(COLUMNS)
-        outputs = {"logits": logits, **numbered("state_out", state)}
-        try:
-            return {**outputs, "values": self.model.value_function()}
-        except NotImplementedError:
-            return outputs
+        super().configure(project, setup)
+        self.action_dtype, self.action_shape = self.catalog.get_action_shape(self.action_space)
 
     def describe(self) -> Description:
         listed = self.model.variables()
@@ -84,11 +45,7 @@ class Port(Runner):
         for described, variable in zip(variables, self.log.variables):
             described["position"] = positions.get(id(variable))
             described["trainable"] = id(variable) in trained
-        views = {
-            key: f"{view.data_col or key} at shift {np.squeeze(view.shift).tolist()}"
-            for key, view in self.model.view_requirements.items()
-            if key in COLUMNS or key.startswith("state_in_")
-        }
+        views = self.views()
         twice = [index for index, own in enumerate(self.log.variables) if trained[id(own)] > 1]
         unasked = sorted(self.columns_read - set(views))
         return Description(variables, self.state_shapes(), (), views, unasked, twice)
@@ -123,10 +80,14 @@ class GraphPort(Port, graph.GraphModel):
         with self.session.graph.as_default(), self.session.as_default():
             loss = graph.stand_in_loss(tf, self.outputs["logits"])
             batch = graph.loss_inputs(tf, self.inputs, self.outputs)
-            fed = {*LOSS_COLUMNS.get(self.algorithm, LOSS_COLUMNS["PPO"]), *self.columns_read}
+            fed = {
+                *LOSS_COLUMNS.get(self.setup["algorithm"], LOSS_COLUMNS["PPO"]),
+                *self.columns_read,
+            }
             fed |= {*self.model.view_requirements, *numbered("state_in", state_in(batch))}
             fed |= {"seq_lens"} if state_in(batch) else set()
-            batch = {key: column for key, column in batch.items() if key in fed}
+            if not self.setup["is_original"]:
+                batch = {key: column for key, column in batch.items() if key in fed}
             losses = tf.nest.flatten(self.model.custom_loss([loss], batch))
             # RLlib gives each optimizer one entry of the list, and PPO has one optimizer.
             self.keep_losses(losses[0], self.model.metrics())
@@ -143,7 +104,7 @@ class EagerPort(Port):
         with tf.variable_creator_scope(self.log):
             self.model = self.construct()
         # Layers of a subclassed model make their variables in the first call.
-        inputs = Examiner(self, setup, Description([], self.state_shapes())).inputs(Trial("ragged"))
+        inputs = sample_inputs(self, setup)
         with tf.variable_creator_scope(self.log), contextlib.suppress(Exception):
             self.forward(inputs)  # A failure is reported by the trial that meets it.
 

@@ -121,6 +121,8 @@ def _draw_weight(variable: Dict[str, Any], rng: Any, gain: float, scale: float) 
     if len(shape) < 2 or role.startswith("embedding"):
         return 0.3 * scale * noise
     fan_in = np.prod(shape[:-2] if "depthwise" in role else shape[:-1])
+    if variable.get("outputs_first"):
+        fan_in = np.prod(shape[1:])
     return gain * scale * noise / np.sqrt(max(fan_in, 2))
 
 

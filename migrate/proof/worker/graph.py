@@ -139,6 +139,12 @@ class GraphModel(Runner):
     def close(self) -> None:
         self.session.close()
 
+    def check_slices(self) -> None:
+        ops = ancestors(self.outputs.values())
+        needed = [_needed_size(self.tf, op) for op in ops if op.type == "StridedSlice"]
+        if any(needed):
+            raise ValueError("a slice needs a size of {}".format(max(needed)))
+
     def depends_on_inputs(self, output: str) -> bool:
         sources = ancestors([self.outputs[output]], not_through=("Shape", "ZerosLike"))
         return any(op.type == "Placeholder" for op in sources)
@@ -183,3 +189,14 @@ class GraphModel(Runner):
         found = tf.gradients(total, [variables[index] for index in indices]) if indices else []
         pairs = zip(indices, found)
         return holders, {i: tf.convert_to_tensor(g) for i, g in pairs if g is not None}
+
+
+def _needed_size(tf: Any, op: Any) -> int:
+    whole, part = op.inputs[0], op.outputs[0]
+    if not whole.dtype.is_floating or not part.shape.ndims or 0 not in part.shape.as_list():
+        return 0
+    begin, end = (op.inputs[n].op for n in (1, 2))
+    if begin.type != "Const" or end.type != "Const":
+        return 0
+    first, last = (np.abs(tf.make_ndarray(x.get_attr("value"))).max() for x in (begin, end))
+    return int(last if last > first else first + 2)

@@ -40,8 +40,10 @@ def _check(statement: Any, module: Any) -> List[Any]:
         relative = "." * node.level + (node.module or "")
         name = importlib.util.resolve_name(relative, module.__package__)
     top = name.split(".")[0]
-    if top == "ray" and "torch" in name and "RLLIB_TEST_NO_TORCH_IMPORT" in os.environ:
-        return []  # This worker keeps PyTorch from RLlib, so a failure would be our own doing.
+    for framework in ("torch", "tf"):
+        is_hidden = "RLLIB_TEST_NO_{}_IMPORT".format(framework.upper()) in os.environ
+        if top == "ray" and framework in name and is_hidden:
+            return []  # This worker keeps it from RLlib, so a failure would be our own doing.
     if top in SAFE_TO_IMPORT:
         exec(statement.code, {"__name__": module.__name__})
         return []

@@ -7,6 +7,7 @@ import numpy as np
 
 from rnn_migrate.proof.worker import graph, kept_layers, op_order, probes, project, spaces, tracing
 from rnn_migrate.proof.worker.records import Description, Json
+from rnn_migrate.proof.worker.runner import overrides
 
 REGISTERED_NAME = "model_under_proof"
 WITHOUT_VALUE_BRANCH = ("PG", "DQN", "APEX", "ES", "ARS")
@@ -66,10 +67,10 @@ class OldPolicy(graph.GraphModel):
             loss = graph.stand_in_loss(tf, self.outputs["logits"])
             instance = getattr(model, "cur_instance", model)
             with tf.variable_scope("default_policy"):
-                if _overrides(instance, "custom_loss"):
+                if overrides(instance, "custom_loss"):
                     self.has_custom_loss = True
                     loss = model.custom_loss(loss, graph.loss_inputs(tf, self.inputs, self.outputs))
-                elif _overrides(instance, "loss"):  # Until 0.6.3 RLlib added this to its own.
+                elif overrides(instance, "loss"):  # Until 0.6.3 RLlib added this to its own.
                     self.has_custom_loss = True
                     loss = loss + instance.loss()
                 metrics = getattr(model, "metrics", None) or getattr(model, "custom_stats", dict)
@@ -152,7 +153,7 @@ class OldPolicy(graph.GraphModel):
         logits, state_out = model(input_dict, state_in, self.inputs["seq_lens"])
         instance = getattr(model, "cur_instance", model)
         ported = self.setup["port_value_function"] and self.config["vf_share_layers"]
-        critic = instance if ported and _overrides(instance, "value_function") else model
+        critic = instance if ported and overrides(instance, "value_function") else model
         self.keep_results(logits, self._values(critic.value_function), state_in, state_out)
 
     def _build_bare(self) -> None:
@@ -174,14 +175,9 @@ class OldPolicy(graph.GraphModel):
             return build()
         except Exception:
             is_modelv2 = hasattr(self.model_class, "forward")
-            has_none = is_modelv2 and not _overrides(self.model, "value_function")
+            has_none = is_modelv2 and not overrides(self.model, "value_function")
             if has_none or self.setup["algorithm"] in WITHOUT_VALUE_BRANCH:
                 return None
             raise
         finally:
             self.value_branch = range(first, len(self.log.variables))
-
-
-def _overrides(instance: Any, method: str) -> bool:
-    definers = [cls for cls in type(instance).__mro__ if method in vars(cls)]
-    return len(definers) > 1

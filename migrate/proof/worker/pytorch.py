@@ -1,41 +1,183 @@
-"""PyTorch models as runners: a ModelV2, and an RLModule."""
+"""What PyTorch runners share, and the one for a ModelV2."""
 
-from typing import Any, List
+from typing import Any, Callable, Dict, List, Sequence
+from unittest import mock
 
+import numpy as np
 import torch
+import tree
 
-from rnn_migrate.proof.worker.runner import COLUMNS, Arrays, Runner, numbered, state_in
+from rnn_migrate.proof.worker import measure, spaces
+from rnn_migrate.proof.worker.catalog_model import CatalogModel
+from rnn_migrate.proof.worker.keras_layout import KerasLayout
+from rnn_migrate.proof.worker.project import Project
+from rnn_migrate.proof.worker.records import Description, Json
+from rnn_migrate.proof.worker.runner import Arrays, Runner, state_in
+from rnn_migrate.proof.worker.torch_variables import StateDict
+from rnn_migrate.proof.worker.trials import sample_inputs
 
 
-class TorchModel(Runner):
-    def __init__(self, model: Any) -> None:
-        self.model = model
+class TorchRunner(Runner):
+    setup: Json
+    weights: StateDict
+    # An original of PyTorch's saw several steps at once only as it learned, in training mode.
+    learns_on_sequences = False
+
+    def call(self, inputs: Arrays, training: Any) -> Arrays:
+        """As `forward`, from tensors to tensors."""
+        raise NotImplementedError
+
+    def construct(self) -> Any:
+        raise NotImplementedError
+
+    def observe(self, rows: Any) -> Any:
+        """The model's "obs", from rows that `preprocess` gave."""
+        return rows
+
+    def build(self) -> None:
+        torch.manual_seed(0)
+        self.model = self.construct()
+        self.learns_on_sequences = self.setup["framework"] == "torch"
+        self.act(sample_inputs(self, self.setup, "single step"))  # Lazy layers now get weights.
+        self.weights = (StateDict if self.learns_on_sequences else KerasLayout)(self.model)
+
+    def describe(self) -> Description:
+        return Description(self.weights.describe(), self.state_shapes())
+
+    def initial_state(self) -> List[Any]:
+        return [as_array(part) for part in tree.flatten(self.model.get_initial_state())]
 
     @torch.no_grad()
     def forward(self, inputs: Arrays, training: bool = False) -> Arrays:
-        tensors = {key: torch.tensor(array) for key, array in inputs.items()}
-        logits, values, state = self.call(tensors)
-        outputs = dict(numbered("state_out", state), logits=logits, values=values)
-        return {key: tensor.detach().numpy() for key, tensor in outputs.items()}
+        has_steps = state_in(inputs) and len(inputs["obs"]) > len(inputs["seq_lens"])
+        if training or not (has_steps and self.learns_on_sequences):
+            outputs = self.run(inputs, training)
+        else:
+            # Values for the advantages come from a pass of their own, which does not train.
+            outputs = self.run(inputs, True)
+            outputs.update({"values": self.values_alone(inputs)} if "values" in outputs else {})
+        return {key: as_array(tensor) for key, tensor in outputs.items()}
 
-    def call(self, inputs: Arrays) -> Any:
-        batch = {key: inputs[key] for key in COLUMNS}
-        logits, state = self.model(batch, state_in(inputs), inputs["seq_lens"])
-        return logits, self.model.value_function(), state
+    def values_alone(self, inputs: Arrays) -> Any:
+        return self.run(inputs, False)["values"]
+
+    def run(self, inputs: Arrays, training: bool) -> Arrays:
+        return self.call(self.prepare(inputs, training), training)
+
+    def prepare(self, inputs: Arrays, training: bool) -> Arrays:
+        torch.manual_seed(0)  # Both sides then drop the same units.
+        self.model.train(training)
+        return tree.map_structure(_as_tensor, dict(inputs, obs=self.observe(inputs["obs"])))
+
+    def gradients(self, inputs: Arrays, weights: Arrays) -> Dict[int, Any]:
+        outputs = self.run(inputs, True)
+        terms = [(outputs[name] * torch.tensor(weights[name])).sum() for name in weights]
+        return self.weights.gradients(sum(terms))
+
+    def read(self, indices: Sequence[int]) -> List[Any]:
+        return self.weights.read(indices)
+
+    def write(self, indices: Sequence[int], value_of: Callable[[int], Any]) -> None:
+        self.weights.write(indices, value_of)
+
+    def keeps_layers(self) -> bool:
+        return True  # It may, and building a second policy is the quickest way to tell.
+
+    def shared_with_another_policy(self) -> List[int]:
+        theirs = {id(tensor) for tensor in self.construct().state_dict(keep_vars=True).values()}
+        return [index for index, own in enumerate(self.weights.tensors) if id(own) in theirs]
+
+    def fingerprints(self, inputs: Arrays) -> Arrays:
+        seen = [step[end] for step in self.trace_layers(inputs) for end in ("input", "output")]
+        return {"tensors": np.array(seen, np.float32)} if seen else {}
+
+    def trace_layers(self, inputs: Arrays) -> List[Json]:
+        """Each layer that has weights, in the order in which they run, with what it saw."""
+        indices = {id(tensor): index for index, tensor in enumerate(self.weights.tensors)}
+        names = {module: name for name, module in self.model.named_modules() if name}
+        steps = []
+
+        def note(layer: Any, given: Any, result: Any) -> None:
+            own = [indices[id(w)] for w in layer.parameters(recurse=False) if id(w) in indices]
+            ends = [tree.flatten(end)[0] for end in (given, result) if own and tree.flatten(end)]
+            if len(ends) == 2 and all(map(torch.is_tensor, ends)):
+                first, last = (measure.fingerprint(as_array(end)) for end in ends)
+                steps.append(
+                    {"input": first, "output": last, "name": names[layer], "variable": own[0]}
+                )
+
+        hooks = [module.register_forward_hook(note) for module in names]
+        try:
+            self.forward(inputs)
+        finally:
+            for hook in hooks:
+                hook.remove()
+        return steps
 
 
-class Module(TorchModel):
-    def initial_state(self) -> List[Any]:
-        return list(self.model.get_initial_state().values())
+class TorchModel(CatalogModel, TorchRunner):
+    framework = "torch"
+    observation_dtype: Any = np.float32
+    takes_raw_observations = False
 
-    def call(self, inputs: Arrays) -> Any:
-        batch, state = {key: inputs[key] for key in COLUMNS}, state_in(inputs)
-        if state:
-            batch = {key: rows.unflatten(0, (len(state[0]), -1)) for key, rows in batch.items()}
-            batch["seq_lens"] = inputs["seq_lens"]
-            batch["state_in"] = {str(index): part for index, part in enumerate(state)}
-        outputs = self.model.forward_inference(batch)
-        logits, values = outputs["action_dist_inputs"], self.model.compute_values(batch)
-        if not state:
-            return logits, values, []
-        return logits.flatten(0, 1), values.flatten(), list(outputs["state_out"].values())
+    def __init__(self, model: Any = None) -> None:
+        self.model, self.columns_read = model, set()
+
+    @classmethod
+    def from_project(cls, project: Project, setup: Json) -> "TorchModel":
+        self = cls()
+        self.configure(project, setup)
+        if self.config.get("_disable_preprocessor_api"):
+            self.takes_raw_observations, self.flat_space = True, self.observation_space
+            self.preprocess = lambda value: spaces.flatten(setup["observation"], value)
+        self.build()
+        return self
+
+    def describe(self) -> Description:
+        unasked = sorted(self.columns_read - set(self.views()))
+        return TorchRunner.describe(self)._replace(views=self.views(), unasked=unasked)
+
+    def construct(self) -> Any:
+        if not self.setup["is_original"]:
+            return super().construct()
+        # Old gym's sizes were Python's integers, and old PyTorch took NumPy's too.
+        strict = torch.nn.RNNBase.__init__
+
+        def lenient(*args: Any, **kwargs: Any) -> None:
+            args, kwargs = tree.map_structure(_plain_integer, (args, kwargs))
+            strict(*args, **kwargs)
+
+        with mock.patch.object(torch.nn.RNNBase, "__init__", lenient):
+            return super().construct()
+
+    def observe(self, rows: Any) -> Any:
+        if self.takes_raw_observations:
+            return raw_batch(self.setup["observation"], rows)
+        return rows.astype(self.observation_dtype)
+
+    def call(self, inputs: Arrays, training: Any) -> Arrays:
+        if not state_in(inputs):
+            return super().call(dict(inputs, seq_lens=None), training)
+        outputs, count = super().call(inputs, training), len(inputs["seq_lens"])
+        for key in {"logits", "values"} & set(outputs) if self.model.is_time_major() else ():
+            by_step = outputs[key].reshape(-1, count, *outputs[key].shape[1:])
+            outputs[key] = by_step.transpose(0, 1).flatten(0, 1)
+        return outputs
+
+
+def raw_batch(space: Json, rows: Any) -> Any:
+    """The observations behind rows that `spaces.flatten` gave, stacked leaf by leaf."""
+    stacked = tree.map_structure(lambda *parts: np.stack(parts), *spaces.unflatten(space, rows))
+    return dict(stacked) if isinstance(stacked, dict) else stacked
+
+
+def as_array(value: Any) -> Any:
+    return value.detach().numpy().copy() if torch.is_tensor(value) else np.asarray(value)
+
+
+def _as_tensor(array: Any) -> Any:
+    return torch.tensor(array, dtype=torch.float32 if array.dtype == np.float64 else None)
+
+
+def _plain_integer(value: Any) -> Any:
+    return int(value) if isinstance(value, np.integer) else value

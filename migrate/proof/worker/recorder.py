@@ -52,11 +52,18 @@ def try_out(target: Json, setup: Json) -> Json:
 
 
 def record(
-    target: Json, setup: Json, plan: List[Json], trained: Optional[str], out: str
+    target: Json,
+    setup: Json,
+    plan: List[Json],
+    trained: Optional[str],
+    out: str,
+    real_steps_only: bool,
 ) -> Description:
     trials = [Trial(**trial) for trial in plan]
     training = any(trial.case == "training" for trial in trials)
-    original = describe(target, setup, training)._replace(with_constraints=True)
+    original = describe(target, setup, training)._replace(
+        with_constraints=True, real_steps_only=real_steps_only
+    )
     failures = dict(original.failures)
     examiner = Examiner(runtimes.active.runner, setup, original, trained)
     groups = {"start": examiner.initial_state()}
@@ -137,7 +144,7 @@ def _weaknesses(examiner: Examiner, trial: Trial) -> Any:
     exact, names = examiner.run(trial), examiner.original.outputs
     inputs = examiner.inputs(trial)
     inputs["obs"] = examiner.inputs(trial._replace(seed=trial.seed + 1))["obs"]
-    by_observation = _distances(exact, examiner.side.forward(inputs))
+    by_observation = _distances(exact, examiner.forward(inputs))
     nudged = examiner.run(trial, NUDGE)
     by_rounding = _distances(exact, examiner.run(trial, ROUNDING))
     weak = {}

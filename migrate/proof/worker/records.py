@@ -40,10 +40,11 @@ class Description(NamedTuple):
     variables: Sequence[Json]  # in creation order, with the fields of `weights.variables.Variable`
     state_shapes: Sequence[Sequence[int]]
     files: Sequence[str] = ()  # the user's, that were loaded
-    # Of a port.
+    # Of a ModelV2 or an RLModule.
     views: Mapping[str, str] = {}  # from where in an episode it takes each input
     unasked: Sequence[str] = ()  # inputs that it reads, though they are not among those
     listed_twice: Sequence[int] = ()  # among the trainable variables
+    flattened: bool = False  # An RLModule takes observations only as one flat vector.
     # Of an original.
     outputs: Sequence[str] = ()
     state_shape: Any = None  # the config's, or what the class's own state called for
@@ -55,6 +56,7 @@ class Description(NamedTuple):
     # Of an original that was recorded.
     gain: float = 1.0  # of random weights
     at_bounds: bool = False  # whether every batch is drawn on the bounds of the space
+    real_steps_only: bool = False  # whether what comes of padding was left out
     differentiable: bool = True
     with_constraints: bool = False  # whether weight constraints were tried
     failures: Mapping[str, Failure] = {}  # by trial, or by one of the keys above

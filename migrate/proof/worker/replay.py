@@ -1,6 +1,6 @@
 """The jobs that run a port: build it, and repeat the original's trials.
 
-Unlike its neighbours, this module runs only on today's Python.
+Unlike most of its neighbours, this module runs only on today's Python.
 """
 
 import contextlib
@@ -135,7 +135,12 @@ class Translated(Runner):
         return {**inputs, **states}
 
     def forward(self, inputs: Json, training: bool = False) -> Json:
-        outputs = self.acting.forward(self.port_inputs(inputs), training)
+        return self._renumbered(self.acting.forward(self.port_inputs(inputs), training))
+
+    def act(self, inputs: Json, explore: bool = False) -> Json:
+        return self._renumbered(self.acting.act(self.port_inputs(inputs), explore))
+
+    def _renumbered(self, outputs: Json) -> Json:
         names = {f"state_out_{new}": f"state_out_{old}" for old, new in enumerate(self.state_out)}
         return {names.get(name, name): value for name, value in outputs.items()}
 

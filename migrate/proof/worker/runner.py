@@ -15,6 +15,7 @@ class Runner:
 
     model: Any
     preprocess: Callable[[Any], Any]  # from an environment's observation to a row of "obs"
+    width: int  # of a row of logits
 
     def describe(self) -> Description:
         raise NotImplementedError
@@ -25,6 +26,10 @@ class Runner:
     def forward(self, inputs: Arrays, training: bool = False) -> Arrays:
         """From COLUMNS, "seq_lens" and "state_in_N" to "logits", "values" and "state_out_N"."""
         raise NotImplementedError
+
+    def act(self, inputs: Arrays, explore: bool = False) -> Arrays:
+        """As `forward`, for one step of a rollout."""
+        return self.forward(inputs)
 
     def gradients(self, inputs: Arrays, weights: Arrays) -> Dict[int, Any]:
         """By variable, of the sum of the named outputs or losses, each times its weights."""
@@ -46,6 +51,9 @@ class Runner:
         """What an optimizer would make of each variable that has a constraint."""
         return {}
 
+    def check_slices(self) -> None:
+        """Raise if a slice lies past the end of its tensor, and so is empty without an error."""
+
     def depends_on_inputs(self, output: str) -> bool:
         return True
 
@@ -59,7 +67,7 @@ class Runner:
 
     def shared_with_another_policy(self) -> List[int]:
         """The variables that a second policy reads too. This one may be of no use afterwards."""
-        return []
+        raise NotImplementedError("only one policy can be built")
 
     def close(self) -> None:
         """Free the weights."""
@@ -76,3 +84,14 @@ def state_in(arrays: Arrays, prefix: str = "state_in") -> List[Any]:
     """The inverse of `numbered`."""
     count = sum(key.startswith(prefix) for key in arrays)
     return [arrays["{}_{}".format(prefix, index)] for index in range(count)]
+
+
+def usual_view(key: str) -> str:
+    """From where in an episode RLlib takes this input, unless a model asks otherwise."""
+    sources = {"prev_actions": "actions", "prev_rewards": "rewards"}
+    source = sources.get(key, key.replace("state_in", "state_out"))
+    return "{} at shift {}".format(source, 0 if key == "obs" else -1)
+
+
+def overrides(instance: Any, method: str) -> bool:
+    return sum(method in vars(cls) for cls in type(instance).__mro__) > 1

@@ -3,18 +3,19 @@
 import contextlib
 import copy
 import importlib
+import os
 import platform
 import re
 from typing import Any, Callable, Dict, Optional
 
-from rnn_migrate.proof.worker import current, probes, project, tracing
+from rnn_migrate.proof.worker import current, modelv2_original, probes, project, tracing
 from rnn_migrate.proof.worker.old_policy import OldPolicy
 from rnn_migrate.proof.worker.records import Description, Json
 from rnn_migrate.proof.worker.runner import Runner
 
 
 class Runtime:
-    tf: Any
+    tf: Any = None
     versions: Dict[str, str]
     importer: Any = None  # replaces __import__ in the user's modules
     # Of the last build.
@@ -28,19 +29,33 @@ class Runtime:
         if self.runner:
             self.runner.close()
         self.runner, self.target, self.setup, self.pinned = None, target, setup, bool(pinned_as)
-        probes.pin_noise(self.tf, self.pinned, bool(pinned_as and pinned_as.flat_noise))
-        probes.reset_keras(self.tf)
+        if self.tf:
+            probes.pin_noise(self.tf, self.pinned, bool(pinned_as and pinned_as.flat_noise))
+            probes.reset_keras(self.tf)
         tracing.lines.clear()
-        loaded = project.Project(target, self.importer)
+        loaded = project.Project(target, self.importer_for(setup))
         loaded.install()
-        self.runner = runner = self.construct(loaded, setup)
+        with tracing.tracing_lines() if setup["is_original"] else contextlib.ExitStack():
+            self.runner = runner = self.construct(loaded, setup)
         return runner
 
     def construct(self, loaded: project.Project, setup: Json) -> Runner:
         raise NotImplementedError
 
+    def importer_for(self, setup: Json) -> Any:
+        """Where the user has no old environment, today's old stack stands in under old names."""
+        if not self.setup["is_original"] or os.environ.get("RNN_MIGRATE_FOREIGN_PYTHON"):
+            return self.importer
+        from rnn_migrate.proof.oracle import modelv2_imports
+
+        modelv2_imports.select_release(setup)
+        return modelv2_imports.modelv2_import
+
     def describe(self) -> Description:
-        described: Description = self.runner.describe()
+        if self.setup["is_original"]:
+            described = modelv2_original.describe(self.runner, self.setup)
+        else:
+            described = self.runner.describe()
         return described._replace(files=sorted(project.files), lines=sorted(tracing.lines))
 
     def use_tensorflow(self, tf: Any) -> None:
@@ -60,7 +75,7 @@ class Runtime:
         probes.replace_cluster(ray)
 
 
-class TodaysRuntime(Runtime):
+class KerasRuntime(Runtime):
     def __init__(self, graph: bool) -> None:
         import tensorflow as tf
 
@@ -69,17 +84,39 @@ class TodaysRuntime(Runtime):
             tf.compat.v1.enable_resource_variables()
         tf.config.threading.set_inter_op_parallelism_threads(1)
         tf.config.threading.set_intra_op_parallelism_threads(1)
-        tf.debugging.disable_traceback_filtering()  # It slows every op.
+        getattr(tf.debugging, "disable_traceback_filtering", bool)()  # It slows every op.
         # Keras also traces each LSTM and GRU for cuDNN, which takes longer than all the rest.
         with contextlib.suppress(ImportError):
             recurrent: Any = importlib.import_module("tf_keras.src.layers.rnn.gru_lstm_utils")
             recurrent.function_register = lambda *_, **__: None
         self.use_tensorflow(tf)
         self.use_ray()
+        tracing.follow_autograph()
         self.port_class = current.GraphPort if graph else current.EagerPort
 
     def construct(self, loaded: project.Project, setup: Json) -> Runner:
         return self.port_class(self.tf, loaded, setup)
+
+
+class TorchRuntime(Runtime):
+    def __init__(self) -> None:
+        import torch
+
+        from rnn_migrate.proof.worker import torch_variables
+
+        torch.set_num_threads(1)
+        self.versions = {"torch": torch.__version__}
+        self.use_ray()
+        torch_variables.note_sites()
+
+    def construct(self, loaded: project.Project, setup: Json) -> Runner:
+        from rnn_migrate.proof.worker.pytorch import TorchModel
+
+        if not any(base.__name__ == "RLModule" for base in loaded.load_class().__mro__):
+            return TorchModel.from_project(loaded, setup)
+        from rnn_migrate.proof.worker.rlmodule import Module
+
+        return Module.from_project(loaded, setup)
 
 
 class LegacyRuntime(Runtime):
@@ -176,8 +213,9 @@ RUNTIMES: Dict[str, Callable[[], Runtime]] = {
     "bare": BareRuntime,
     "real": RealRuntime,
     "embedded": EmbeddedRuntime,
-    "tf": lambda: TodaysRuntime(graph=True),
-    "tf2": lambda: TodaysRuntime(graph=False),
+    "tf": lambda: KerasRuntime(graph=True),
+    "torch": TorchRuntime,
+    "tf2": lambda: KerasRuntime(graph=False),
 }
 active: Runtime
 

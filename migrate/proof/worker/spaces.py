@@ -87,6 +87,14 @@ def draw_actions(space: Space, rng: Any, count: int) -> Any:
     return np.concatenate([column.reshape(count, -1) for column in columns], 1)
 
 
+def flatten(space: Space, value: Any) -> Any:
+    """A raw observation as a row from which `unflatten` gets it back."""
+    if space["children"]:
+        parts = value if space["kind"] == "Tuple" else value.values()
+        return np.concatenate([flatten(*pair) for pair in zip(space["children"], parts)])
+    return np.arange(space["sizes"][0]) == value if space["kind"] == "Discrete" else np.ravel(value)
+
+
 def unflatten(space: Space, rows: Any) -> List[Any]:
     """The raw observations behind rows that old RLlib preprocessed."""
     rows = rows.reshape(len(rows), -1)
@@ -98,7 +106,8 @@ def unflatten(space: Space, rows: Any) -> List[Any]:
         return [int(value) for value in rows.argmax(1)]
     if space["kind"] == "MultiDiscrete":
         return list(rows.round().astype(np.int64))
-    return [row.reshape(space["shape"]).astype(space["dtype"]) for row in rows]
+    dtype = np.int8 if space["kind"] == "MultiBinary" else space["dtype"]
+    return [row.reshape(space["shape"]).astype(dtype) for row in rows]
 
 
 def _nest(space: Space, columns: List[List[Any]]) -> List[Any]:

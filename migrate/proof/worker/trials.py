@@ -59,7 +59,7 @@ class Examiner:
         if trial.case == "step by step":
             return dict(self._step_by_step(inputs), seq_lens=inputs["seq_lens"])
         training = trial.case == "training"
-        results = dict(self.side.forward(inputs, training), seq_lens=inputs["seq_lens"])
+        results = dict(self.forward(inputs, training), seq_lens=inputs["seq_lens"])
         if trial.case == "ragged":
             results.update(probes.take_callbacks())
         if trial.case in ("ragged", "training"):
@@ -72,6 +72,27 @@ class Examiner:
         if training and self.original.differentiable:
             results.update(self._gradients(trial, inputs, results))
         return results
+
+    def forward(self, inputs: Arrays, training: bool = False) -> Arrays:
+        outputs = self.side.forward(inputs, training)
+        for name, real in self._real_rows(inputs, outputs).items():
+            # Zeros in place of logits would hide that those are constant.
+            filler = outputs[name][0] * (not name.startswith("state_out"))
+            outputs[name] = np.where(real, outputs[name], filler)
+        return outputs
+
+    def _real_rows(self, inputs: Arrays, outputs: Arrays) -> Arrays:
+        """Masks for the steps before the padding, and the states of sequences that have none."""
+        if not (self.original.real_steps_only and self.original.state_shapes):
+            return {}
+        lengths = inputs["seq_lens"]
+        by_step = np.arange(len(inputs["obs"]) // len(lengths)) < lengths[:, None]
+        masks = {}
+        for name in set(self.original.outputs) & set(outputs):
+            real = by_step[:, -1] if name.startswith("state_out") else by_step.ravel()
+            if np.shape(outputs[name])[:1] == real.shape:
+                masks[name] = real.reshape((-1,) + (1,) * (np.ndim(outputs[name]) - 1))
+        return masks
 
     def _updates(self) -> Arrays:
         """The statistics after a pass. Where the original's updates race, only whether they ran."""
@@ -88,6 +109,8 @@ class Examiner:
             if name in outputs:
                 rng, shape = draws.rng_for(name, trial.seed), np.shape(outputs[name])
                 weights[name] = rng.standard_normal(shape).astype(np.float32)
+        for name, real in self._real_rows(inputs, outputs).items():
+            weights[name] *= real
         targets = {"gradient": weights}
         if self.original.custom_loss and "custom_loss" in outputs:
             targets["loss gradient"] = {"custom_loss": np.float32(1)}
@@ -110,7 +133,7 @@ class Examiner:
         for step in range(steps):
             now = {key: inputs[key][step::steps] for key in COLUMNS}
             now.update(numbered("state_in", state), seq_lens=np.ones(count, np.int32))
-            history.append(self.side.forward(now))
+            history.append(self.side.act(now, explore=step % 2 == 1))
             state = state_in(history[-1], "state_out")
         results = dict(history[-1])
         for name in {"logits", "values"} & set(results):
@@ -123,6 +146,10 @@ class Examiner:
             "{}: {}".format(label, index): draws.sample(value, self.limit)
             for index, value in values.items()
         }
+
+
+def sample_inputs(runner: Runner, setup: Json, case: str = "ragged") -> Arrays:
+    return Examiner(runner, setup, Description([], runner.state_shapes())).inputs(Trial(case))
 
 
 def save(path: str, groups: Dict[str, Arrays]) -> None:

@@ -24,7 +24,7 @@ class VariableLog:
         variable = create(**arguments)
         owner, site = look_up_stack()
         # In eager mode a Keras model counts the batches of its own `fit`.
-        if not ("Model" in _class_names(owner) and variable.dtype.is_integer):
+        if not ("Model" in class_names(owner) and variable.dtype.is_integer):
             self.add(variable, owner, site)
         return variable
 
@@ -54,7 +54,7 @@ class VariableLog:
                     "dtype": variable.dtype.base_dtype.name,
                     "trainable": bool(getattr(variable, "trainable", True)),
                     "layer": layers.setdefault(key, len(layers)),
-                    "layer_classes": _class_names(owner),
+                    "layer_classes": class_names(owner),
                     "forget_bias": _forget_bias(owner),
                     "settings": _settings(owner),
                     "site": site,
@@ -72,7 +72,7 @@ def look_up_stack() -> Tuple[Any, Optional[Dict[str, Any]]]:
         instance = frame.f_locals.get("self") if code.co_varnames[:1] == ("self",) else None
         # A stack or wrapper of cells sees its inner cells' variables go through this getter.
         is_getter = code.co_name == "_rnn_get_variable"
-        if owner is None and not is_getter and LAYER_BASES.intersection(_class_names(instance)):
+        if owner is None and not is_getter and LAYER_BASES.intersection(class_names(instance)):
             owner = instance
         if code.co_filename in project.files:
             here = {"path": code.co_filename, "line": frame.f_lineno}
@@ -84,7 +84,7 @@ def look_up_stack() -> Tuple[Any, Optional[Dict[str, Any]]]:
     return owner, site or fallback
 
 
-def _class_names(instance: Any) -> List[str]:
+def class_names(instance: Any) -> List[str]:
     return [] if instance is None else [cls.__name__ for cls in type(instance).__mro__]
 
 
