@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import difflib
-import hashlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -18,7 +16,7 @@ from rnn_migrate.proof.records.subjects import ClassRef, Subject
 from rnn_migrate.proof.runners.original import Original, Recorder
 from rnn_migrate.proof.runners.process import JobFailure
 from rnn_migrate.proof.runners.worker_pool import WorkerPool, require_verify_extra
-from rnn_migrate.weights.variables import SourceLine
+from rnn_migrate.proof.sources import add_sources
 
 THOROUGH = Thoroughness()
 BRANCH_ADVICE = (
@@ -156,8 +154,7 @@ class Prover:
         proof.verdict = worst(run.verdict for run in proof.runs)
         proof.not_checked = list(dict.fromkeys(proof.not_checked))
         proof.warnings = list(dict.fromkeys(proof.warnings))
-        sources = {name: port.read(port.root / name) for name in sorted(files)}
-        _add_sources(proof, recording.sources, sources, {recording.path: port.relative(port.path)})
+        add_sources(proof, recording, port, files)
 
 
 def _frameworks(port: ClassRef, ran_on: str | None, of_keras: Sequence[str]) -> Sequence[str]:
@@ -186,29 +183,3 @@ def _is_refused(branch: Take, recording: Recording, port: ClassRef, refusal: str
             if port.for_setup(branch.setup).carries_state():
                 return True  # The LSTM that `use_lstm` stacked has become part of the class.
     return any(key in refusal for key in flipped)
-
-
-def _add_sources(
-    proof: Proof, old: Mapping[str, str], new: Mapping[str, str], renamed: Mapping[str, str]
-) -> None:
-    """The diff, the hashes, and the text of the lines that were blamed."""
-    old_names = {after: before for before, after in renamed.items()}
-    for name, text in new.items():
-        before = old_names.get(name, name)
-        lines = old.get(before, "").splitlines(), text.splitlines()
-        proof.diff += "".join(
-            f"{line}\n" for line in difflib.unified_diff(*lines, before, name, lineterm="")
-        )
-    proof.hashes = {
-        side: {name: hashlib.sha256(text.encode()).hexdigest() for name, text in files.items()}
-        for side, files in (("old", old), ("new", new))
-    }
-    for found in (run.divergence for run in proof.runs if run.divergence):
-        found.old_line, found.new_line = _quoted(found.old_line, old), _quoted(found.new_line, new)
-
-
-def _quoted(line: SourceLine | None, sources: Mapping[str, str]) -> SourceLine | None:
-    if line is None:
-        return None
-    text = sources.get(line.path, "").splitlines()[line.line - 1 : line.line]
-    return SourceLine(line.path, line.line, "".join(text).strip())

@@ -16,6 +16,7 @@ from rnn_migrate.proof.worker.measure import TOLERANCE
 from rnn_migrate.report import verdicts
 from rnn_migrate.report.findings import display_path
 from rnn_migrate.report.proof_data import gravity
+from rnn_migrate.report.side_by_side import code_rows
 
 SMALLEST_DECADE, LARGEST_DECADE = -9, 1  # the range of every error scale
 
@@ -45,6 +46,7 @@ def report_html(report: Report) -> str:
         tool=__version__,
         verdicts=verdicts,
         tolerance=TOLERANCE,
+        code_rows=code_rows,
         output_rows=output_rows,
         timeline_points=timeline_points,
     )

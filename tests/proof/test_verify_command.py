@@ -69,7 +69,13 @@ def test_against_a_git_revision_with_all_reports(verify, tmp_path):
     page = (tmp_path / "out/report.html").read_text()
     assert "&lt;script&gt;" in page
     assert not re.search(r"<script|src=|https?://", page)
-    for part in ("Error over time", "by sequence and step", "Weight mapping", "Source diff"):
+    for part in (
+        "Error over time",
+        "by sequence and step",
+        "Weight mapping",
+        "Old and new code",
+        "Source diff",
+    ):
         assert part in page
     assert "**equivalent**" in (tmp_path / "out/report.md").read_text()
     assert "no revision 'v9'" in verify("--against", "v9", "old").output

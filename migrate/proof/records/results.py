@@ -92,6 +92,13 @@ class Run:
         return list(dict.fromkeys(check.case for check in self.checks if check.case))
 
 
+@dataclass(frozen=True)
+class Excerpt:
+    path: str
+    text: str  # of the whole file
+    lines: range
+
+
 @dataclass
 class Proof:
     path: Path
@@ -105,6 +112,7 @@ class Proof:
     warnings: list[str] = field(default_factory=list)
     unrun_lines: Sequence[SourceLine] = ()
     diff: str = ""
+    classes: Sequence[tuple[Excerpt, Excerpt]] = ()  # old beside new
     hashes: Mapping[str, Mapping[str, str]] = field(default_factory=dict)  # "old" and "new"
 
     @property

@@ -1,0 +1,43 @@
+"""The report's formats, from results that are given here."""
+
+import json
+from pathlib import Path
+from xml.etree import ElementTree
+
+import click
+
+from rnn_migrate.proof.records.results import Excerpt, Finding, Proof, Report, Section
+from rnn_migrate.report.files import write_reports
+from rnn_migrate.report.side_by_side import code_rows
+from rnn_migrate.report.verdicts import format_verdicts
+
+
+def test_a_section_counts_and_shows_in_every_format(tmp_path):
+    table = [("Step", "Reward"), ("3", "<b>1</b>")]
+    found = Finding("Maze", Path("env.py"), "different", "the reward differs", ["at step 3"], table)
+    model = Proof(Path("model.py"), "Net", "equivalent")
+    report = Report(
+        [model], "embedded", sections=[Section("environments", "Environments", [found])]
+    )
+    assert not report.equivalent
+    assert "different  env.py: Maze\n    the reward differs\n    at step 3" in click.unstyle(
+        format_verdicts(report)
+    )
+    page = write_reports(report, tmp_path).read_text()
+    assert "1 equivalent, 1 different" in page
+    assert "<td>&lt;b&gt;1&lt;/b&gt;</td>" in page
+    assert "| Maze | env.py | **different** |" in (tmp_path / "report.md").read_text()
+    assert ElementTree.parse(tmp_path / "junit.xml").getroot().get("failures") == "1"
+    (entry,) = json.loads((tmp_path / "report.json").read_text())["sections"]["environments"]
+    assert (entry["path"], entry["verdict"], entry["table"][0]) == (
+        "env.py",
+        "different",
+        [*table[0]],
+    )
+
+
+def test_the_users_lines_stand_side_by_side_however_they_are_indented():
+    old = Excerpt("a.py", "import x\r\nclass A:\r\n  # mine\r\n  gone = 1\r\n", range(2, 5))
+    new = Excerpt("a.py", "class A:\n    added = 2\n    # mine\n", range(1, 4))
+    rows = [(r.old and r.old.line, r.new and r.new.line, r.is_same) for r in code_rows(old, new)]
+    assert rows == [(2, 1, True), (None, 2, False), (3, 3, True), (4, None, False)]
