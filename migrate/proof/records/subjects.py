@@ -109,7 +109,8 @@ def find_subjects(
         renamed = next((s.new_model for s in subject.scenarios if s.new_model), model.name)
         paths = Path(subject.old.relative(model.path)), model.path.relative_to(tree.base)
         subject = replace(subject, new=find_port(new, renamed, *paths) if new else None)
-        if (model.path, model.name) in legacy or every_modelv2 or _is_original(subject):
+        is_wanted = every_modelv2 or (new is None and subject.framework == "torch")
+        if is_wanted or (model.path, model.name) in legacy or _is_original(subject):
             subjects.append(subject)
     return subjects
 
