@@ -18,7 +18,8 @@ from ray.rllib.env.single_agent_episode import SingleAgentEpisode
 from rnn_migrate.export.modules import print_module
 from rnn_migrate.export.order import ExportOrder
 from rnn_migrate.export.values import Untranslatable
-from rnn_migrate.proof.worker.pytorch import Module, TorchModel
+from rnn_migrate.proof.worker.pytorch import TorchModel
+from rnn_migrate.proof.worker.rlmodule import Module
 from rnn_migrate.proof.worker.runner import Runner
 
 SAMPLED_OBSERVATIONS = 8

@@ -22,6 +22,6 @@ def same_steps(exam: Examination) -> Iterator[Check]:
 
 @caveat
 def connectors(take: Take, settings: Thoroughness) -> Iterator[str]:
-    read = sorted({*take.original.views, *take.original.unasked} & {"prev_actions", "prev_rewards"})
+    read = {*take.original.views, *take.original.unasked} & {"prev_actions", "prev_rewards"}
     if read and "rlmodule" in settings.frameworks:
-        yield f"The connectors, which must give the module {' and '.join(read)}."
+        yield "The connectors, which must give the module the previous action or reward."

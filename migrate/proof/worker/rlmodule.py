@@ -7,6 +7,7 @@ import numpy as np
 import torch
 import tree
 from ray.rllib.core.rl_module import RLModuleSpec
+from ray.rllib.models import MODEL_DEFAULTS
 
 from rnn_migrate.proof.worker import spaces
 from rnn_migrate.proof.worker.project import Project
@@ -47,7 +48,8 @@ class Module(TorchRunner):
         if not self.takes_raw_observations:
             space = gymnasium.spaces.Box(-np.inf, np.inf, (gymnasium.spaces.flatdim(space),))
         # A port by hand usually reads its own options beside RLlib's.
-        config = {"max_seq_len": 20, **config["custom_model_config"], **config}
+        own = {k: v for k, v in config["custom_model_config"].items() if k not in MODEL_DEFAULTS}
+        config = {"max_seq_len": 20, **own, **config}
         return RLModuleSpec(self.model_class, space, self.action_space, model_config=config).build()
 
     def describe(self) -> Description:
