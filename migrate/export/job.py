@@ -19,7 +19,7 @@ from rnn_migrate.export.modules import print_module
 from rnn_migrate.export.order import ExportOrder
 from rnn_migrate.export.values import Untranslatable
 from rnn_migrate.proof.worker.pytorch import TorchModel
-from rnn_migrate.proof.worker.rlmodule import Module
+from rnn_migrate.proof.worker.rlmodule import ModuleRunner
 from rnn_migrate.proof.worker.runner import Runner
 
 SAMPLED_OBSERVATIONS = 8
@@ -88,7 +88,7 @@ def make_side(port: Any, **fields: Any) -> Runner:
     write(port, **fields)
     order = ExportOrder(**fields)
     if order.target == "rlmodule":
-        return Module(RLModule.from_checkpoint(order.weights))
+        return ModuleRunner(RLModule.from_checkpoint(order.weights))
     twin = _build(sys.modules[order.module], port.model, order)
     twin.load_state_dict(torch.load(order.weights, weights_only=True))
     return TorchModel(twin.eval())

@@ -23,8 +23,8 @@ def code_rows(old: Excerpt, new: Excerpt) -> Iterator[CodeRow]:
     reasons: dict[int, str] = {}
     said = ""
     before, after = _lines(old), _lines(new)
-    texts = ([line.text.strip() for line in side] for side in (before, after))
-    for tag, *ends in difflib.SequenceMatcher(None, *texts, autojunk=False).get_opcodes():
+    a, b = ([line.text.strip() for line in side] for side in (before, after))
+    for tag, *ends in difflib.SequenceMatcher(None, a, b, autojunk=False).get_opcodes():
         blocks = before[ends[0] : ends[1]], after[ends[2] : ends[3]]
         for left, right in itertools.zip_longest(*blocks):
             reason = reasons.get(right.line, "") if right else said

@@ -95,7 +95,8 @@ def _torch(
 
     from rnn_migrate.checkpoint.stock.q_module import q_module_source
     from rnn_migrate.export.templates import Interface, module_source
-    from rnn_migrate.proof.worker.pytorch import Module, TorchModel
+    from rnn_migrate.proof.worker.pytorch import TorchModel
+    from rnn_migrate.proof.worker.rlmodule import ModuleRunner
 
     order, network = job.order, job.network
     observation, flat, action = _spaces(network)
@@ -120,7 +121,7 @@ def _torch(
         torch.save(held, order.weights)
     else:
         model.save_to_path(order.weights)
-    return keys, (TorchModel if order.target == "torch" else Module)(model.eval()).forward(
+    return keys, (TorchModel if order.target == "torch" else ModuleRunner)(model.eval()).forward(
         dict(rows)
     )
 

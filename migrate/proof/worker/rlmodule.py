@@ -16,14 +16,17 @@ from rnn_migrate.proof.worker.records import Description, Json
 from rnn_migrate.proof.worker.runner import COLUMNS, Arrays, numbered, state_in
 
 
-class Module(TorchRunner):
+class ModuleRunner(TorchRunner):
+    model_class: Any
+    observation_space: Any
+    action_space: Any
     takes_raw_observations = False
 
     def __init__(self, model: Any = None) -> None:
         self.model = model
 
     @classmethod
-    def from_project(cls, project: Project, setup: Json) -> "Module":
+    def from_project(cls, project: Project, setup: Json) -> "ModuleRunner":
         """On the environment's own observations, or else on what FlattenObservations gives."""
         failures = []
         for is_raw in (True, False):
@@ -55,7 +58,7 @@ class Module(TorchRunner):
     def describe(self) -> Description:
         return super().describe()._replace(flattened=not self.takes_raw_observations)
 
-    def preprocess(self, observation: Any) -> Any:  # type: ignore[override]
+    def preprocess(self, observation: Any) -> Any:
         if self.takes_raw_observations:
             return spaces.flatten(self.setup["observation"], observation)
         return gymnasium.spaces.flatten(self.observation_space, observation)

@@ -114,9 +114,9 @@ class TorchRuntime(Runtime):
 
         if not any(base.__name__ == "RLModule" for base in loaded.load_class().__mro__):
             return TorchModel.from_project(loaded, setup)
-        from rnn_migrate.proof.worker.rlmodule import Module
+        from rnn_migrate.proof.worker.rlmodule import ModuleRunner
 
-        return Module.from_project(loaded, setup)
+        return ModuleRunner.from_project(loaded, setup)
 
 
 class LegacyRuntime(Runtime):
