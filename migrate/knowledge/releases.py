@@ -48,7 +48,6 @@ TELLING_IMPORTS = {
     "ray.rllib.models.tf": USUAL_WRAPPING_RELEASE,
     "ray.rllib.policy.rnn_sequencing": USUAL_WRAPPING_RELEASE,
 }
-FIRST_WRAPPING_RELEASE = wraps_modelv1.first
 
 # Keys of the old model config, and the keys that take their value today.
 RENAMED_MODEL_KEYS = {

@@ -2,11 +2,21 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from rnn_migrate.knowledge.releases import FIRST_WRAPPING_RELEASE, RayVersion, format_version
+from rnn_migrate.knowledge.releases import (
+    RENAMED_MODEL_KEYS,
+    USUAL_EARLY_RELEASE,
+    USUAL_MODELV2_RELEASE,
+    USUAL_WRAPPING_RELEASE,
+    RayVersion,
+    format_version,
+    has_only_modelv2,
+    wraps_modelv1,
+)
 from rnn_migrate.proof.infer.guesser import Guesser
 from rnn_migrate.proof.infer.spaces import ACTIONS, CONTINUOUS_ACTIONS, VECTOR
 from rnn_migrate.proof.records.setup import Setup
@@ -14,14 +24,16 @@ from rnn_migrate.proof.records.subjects import Subject
 from rnn_migrate.scenario.record import Scenario
 
 MOST_FLIPPED_OPTIONS = 3
-UNKNOWN_RELEASE: RayVersion = (0, 6, 6)
+USUAL_RELEASES = {"modelv1": USUAL_EARLY_RELEASE, "early_modelv2": USUAL_WRAPPING_RELEASE}
+_PREVIOUS_STEP = "lstm_use_prev_action_reward"
+_STOCK_NETWORK = re.compile(r"(?<!Slim)FC|(?<!Recurrent)Network$|get_model_v2")
 
 
 def setup_of(
     subject: Subject, scenario: Scenario, real_ray: RayVersion | None
 ) -> tuple[Setup, Guesser | None, list[str]]:
     """The setup, a guesser that completes it if the scenario lacks a space, and what is assumed."""
-    model, source = subject.model, subject.hook_source()
+    model, words = subject.model, subject.model.words
     ray, assumed = _release(subject, scenario, real_ray)
     complete = scenario.observation and scenario.action
     config = dict(scenario.config)
@@ -34,7 +46,7 @@ def setup_of(
     config |= {k: on for k, on in model.settled.items() if on or k in (*config, "vf_share_layers")}
     if subject.use_lstm and not model.recurrent:
         config.setdefault("use_lstm", True)
-    if "custom_model_config" in source and not complete:
+    if "custom_model_config" in words and not complete:
         config.setdefault("custom_model_config", {})
     own_state = model.recurrent and model.kind == "modelv1"
     sharing = _value_sharing(scenario.algorithm, config, own_state, ray, model.kind)
@@ -46,12 +58,14 @@ def setup_of(
         scenario.algorithm,
         model.tensorflow_major,
         own_state,
-        "state_shape" in source,
+        "state_shape" in words,
         subject.port_value_function,
         scenario.arguments,
         scenario.weights,
         scenario.new_model,
         scenario.loses_masks,
+        subject.framework or "tf",
+        bool(subject.framework),
     )
     setup = setup.with_options(setup.options)
     return setup, None if complete else Guesser(subject, scenario, setup, sharing), assumed
@@ -61,7 +75,7 @@ def _value_sharing(
     algorithm: str, config: dict[str, Any], own_state: bool, ray: RayVersion, kind: str
 ) -> list[bool]:
     """The effective `vf_share_layers`, and then what to try if the original fails with it."""
-    if algorithm != "PPO" and kind == "modelv1" and ray < FIRST_WRAPPING_RELEASE:
+    if algorithm != "PPO" and kind == "modelv1" and not wraps_modelv1(ray):
         return [True]  # Only PPO had the choice.
     if "vf_share_layers" in config:
         return [config["vf_share_layers"]]
@@ -71,18 +85,24 @@ def _value_sharing(
 
 def variations(subject: Subject, setup: Setup, guessed_action: bool) -> Iterator[tuple[str, Setup]]:
     """The setup with one switch flipped, for each switch that can change this model."""
-    source, config = subject.hook_source(), setup.config
+    words, config = subject.model.words, setup.config
     is_v1, stacked = subject.model.kind == "modelv1", bool(config.get("use_lstm"))
+    unrolls = any("rnn" in word for word in words)
+    is_split = setup.is_modelv2 and has_only_modelv2(setup.ray)
+    previous = RENAMED_MODEL_KEYS[_PREVIOUS_STEP] if is_split else (_PREVIOUS_STEP,)
+    # The networks of RLlib's that a ModelV2 holds read this without its saying so.
+    passes_config = setup.is_modelv2 and any(map(_STOCK_NETWORK.search, words))
     switches = {
-        "vf_share_layers": is_v1 and not setup.own_state and setup.algorithm == "PPO",
+        "vf_share_layers": passes_config
+        or (is_v1 and not setup.own_state and setup.algorithm == "PPO"),
         # RLlib's own LSTM class reads it, so a subclass need not mention it.
-        "lstm_use_prev_action_reward": stacked or (setup.own_state and "rnn" not in source),
+        **dict.fromkeys(previous, stacked or (setup.own_state and not unrolls)),
         "free_log_std": is_v1 and setup.action.kind == "Box",
         "no_final_linear": False,
         "use_lstm": stacked,
     }
     for key, applies in switches.items():
-        if applies or (key in source and key != "use_lstm"):
+        if applies or (key in words and key != "use_lstm"):
             flipped = not config.get(key)
             yield _label(key, flipped), setup.with_config(**{key: flipped})
     if is_v1 and guessed_action and setup.action.kind != "Box":
@@ -115,5 +135,5 @@ def _release(
         return stated, []
     if known:
         return known, [f"Ray {format_version(known)}, going by {origin.evidence}."]
-    release = UNKNOWN_RELEASE if subject.model.kind == "modelv1" else (0, 7, 7)
+    release = USUAL_RELEASES.get(subject.model.kind, USUAL_MODELV2_RELEASE)
     return release, [f"Ray {format_version(release)}: {origin.evidence}."]

@@ -45,14 +45,6 @@ class Subject:
             raise MigrateError(f"the new code has no class {self.model.name}.")
         return self.new.for_setup(setup)
 
-    def hook_source(self) -> str:
-        """The text of every function that the hooks can reach."""
-        parts = []
-        for span in self.model.reached:
-            lines = self.old.read(span.path).splitlines()
-            parts += lines[span.first_line - 1 : span.last_line]
-        return "\n".join(parts)
-
 
 def subject_for(model: LegacyModel, sources: Sources, request: Request) -> Subject:
     """With no port yet. The class's own file is read as the analysis read it, notebook or not."""
