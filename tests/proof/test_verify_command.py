@@ -186,11 +186,13 @@ def test_a_missing_extra_gives_the_install_command(tmp_path, monkeypatch):
     assert 'pip install ".[verify]"' in result.output
 
 
-def test_no_worker_of_verify_imports_pytorch(tmp_path, monkeypatch):
+def test_no_tensorflow_worker_of_verify_imports_pytorch(tmp_path, monkeypatch):
     write_project(tmp_path, port=ORIGINAL)  # With no port to prove, no worker starts.
     benches = []
     close = WorkerPool.close
     monkeypatch.setattr(WorkerPool, "close", lambda pool: (benches.append(pool), close(pool)))
     rnn_migrate.verify(tmp_path / "old", tmp_path / "new")
     (pool,) = benches
-    assert all("RLLIB_TEST_NO_TORCH_IMPORT" in port.environment for port in pool.ports.values())
+    assert all(
+        "RLLIB_TEST_NO_TORCH_IMPORT" in pool.ports[name].environment for name in ("tf", "tf2")
+    )

@@ -65,6 +65,9 @@ class Setup:
             options["state_shape"] = old["state_shape"]
         both = bool(old.get(_PREVIOUS_STEP))
         previous = {key: bool(old.get(key, both)) for key in RENAMED_MODEL_KEYS[_PREVIOUS_STEP]}
+        if previous["lstm_use_prev_action"] and self.action.children and not self.is_modelv2:
+            # The catalog insists on it. In the model's config alone, it leaves the actions flat.
+            config["_disable_action_flattening"] = True
         return config | {"custom_model_config": options, **previous, "use_lstm": wrapped}
 
     def for_worker(self) -> dict[str, Any]:
