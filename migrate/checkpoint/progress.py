@@ -9,9 +9,12 @@ import numpy as np
 
 from rnn_migrate.checkpoint import named
 from rnn_migrate.checkpoint.account import Account
+from rnn_migrate.checkpoint.readers.results import logged_stats
+from rnn_migrate.checkpoint.readers.values import number
 from rnn_migrate.checkpoint.saved import SavedCheckpoint, SavedPolicy
 from rnn_migrate.checkpoint.trial import Trial
 from rnn_migrate.knowledge.losses import schedules_count_agent_steps
+from rnn_migrate.knowledge.old_defaults import flat_defaults
 from rnn_migrate.runtime.progress_files import Adam, Progress
 from rnn_migrate.weights.variables import Variable
 
@@ -29,19 +32,40 @@ def progress_of(
     counters, adam = saved.counters, _adam(policy, variables, account)
     by_agent = counters.agent_steps if schedules_count_agent_steps(trial.releases[-1]) else None
     kl_coeff = account.kl_coeff if policy.kl_coeff is None else policy.kl_coeff
-    moments = {
-        id(x) for found in ((adam.first, adam.second) if adam else ()) for x in found.values()
-    }
-    arrays = {**(policy.weights if isinstance(policy.weights, dict) else {}), **policy.optimizer}
-    for item in list(account.unused):
-        is_adams = id(arrays.get(item.name)) in moments or (
-            adam and _STEP_COUNTS.fullmatch(item.name)
-        )
-        if is_adams or item.name.endswith("kl_coeff"):
-            account.unused.remove(item)
-            account.resumed.append(item.name)
+    if kl_coeff is None and trial.algorithm == "PPO":
+        kl_coeff = _logged_kl_coeff(saved, policy.id, trial, account)
+    _mark_resumed(policy, adam, account)
     timesteps = by_agent or counters.env_steps or policy.timestep
     return Progress(timesteps, kl_coeff, adam, counters.iteration)
+
+
+def _mark_resumed(policy: SavedPolicy, adam: Adam | None, account: Account) -> None:
+    arrays = {**(policy.weights if isinstance(policy.weights, dict) else {}), **policy.optimizer}
+    moments = set(map(id, [*adam.first.values(), *adam.second.values()])) if adam else set()
+
+    def is_resumed(name: str) -> bool:
+        is_count = bool(adam and _STEP_COUNTS.fullmatch(name))
+        return is_count or id(arrays.get(name)) in moments or name.endswith("kl_coeff")
+
+    account.resumed = [item.name for item in account.unused if is_resumed(item.name)]
+    account.unused = [item for item in account.unused if not is_resumed(item.name)]
+
+
+def _logged_kl_coeff(
+    saved: SavedCheckpoint, policy_id: str, trial: Trial, account: Account
+) -> float | None:
+    """The log has the one that the last iteration used, which PPO then adapted."""
+    stats = logged_stats(saved.path, saved.counters.iteration, policy_id)
+    target = {**flat_defaults("PPO", trial.releases[-1]), **trial.params}["kl_target"]
+    used, kl, target = map(number, (stats.get("cur_kl_coeff"), stats.get("kl"), target))
+    if used is not None and kl is not None and target is not None:
+        return float(used * (1.5 if kl > 2 * target else 0.5 if kl < target / 2 else 1))
+    if saved.counters.iteration:
+        account.notes.append(
+            "This release did not save kl_coeff, and no result.json gives it, so it starts again "
+            "from the trial's setting."
+        )
+    return None
 
 
 def _adam(policy: SavedPolicy, variables: Sequence[Variable], account: Account) -> Adam | None:

@@ -40,6 +40,7 @@ class SavedPolicy:
     adam: Adam | None = None  # by the name of each weight, which eager mode did keep here
     kl_coeff: float | None = None
     timestep: int | None = None  # where its schedules stood
+    own_class: str | None = None  # its policy's, where that is known and is not RLlib's
 
 
 @dataclass(frozen=True)

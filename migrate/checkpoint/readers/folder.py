@@ -28,8 +28,9 @@ _NEW_STACK = (
 def read_folder(folder: Path) -> Contents:
     if any((folder / name).exists() for name in ("learner_group", "class_and_ctor_args.pkl")):
         raise MigrateError(_NEW_STACK)
-    about = folder / "rllib_checkpoint.json"
-    version = table(read_json(about)).get("ray_version") if about.exists() else None
+    file = folder / "rllib_checkpoint.json"
+    about = table(read_json(file)) if file.exists() else {}
+    version = about.get("ray_version")
     if not state_file(folder, "algorithm"):
         state = _policy_state(folder)
         name = table(spec_fields(state.get("policy_spec")), "config").get("__policy_id")
@@ -40,7 +41,7 @@ def read_folder(folder: Path) -> Contents:
     names = [name for name in items_of(worker.get("policy_ids")) if isinstance(name, str)]
     children = {path.name: path for path in (folder / "policies").glob("*") if path.is_dir()}
     # RLlib can be told to save only the policies that it trains.
-    listed = items_of(table(read_json(about)).get("policy_ids")) if about.exists() else []
+    listed = items_of(about.get("policy_ids"))
     if missing := [name for name in names if name in listed and name not in children]:
         raise MigrateError(f"it lacks the folder policies/{missing[0]}")
     filters = table(worker, "filters")
@@ -54,7 +55,7 @@ def read_folder(folder: Path) -> Contents:
         dict.fromkeys(names, PolicyState(None)) | policies,
         algorithm=algorithm_of_class(kind),
         ray_version=version,
-        counters={**counters, "iteration": state.get("training_iteration")},
+        counters={**counters, "training_iteration": state.get("training_iteration")},
         ignored=("its replay buffer",) if "local_replay_buffer" in state else (),
     )
 
@@ -64,7 +65,7 @@ def _policy_state(folder: Path) -> dict[str, Any]:
     config = table(spec_fields(state.get("policy_spec")), "config")
     if any(config.get(key) is True for key in _NEW_STACK_SWITCHES):
         raise MigrateError(_NEW_STACK)
-    if "weights" not in state:
+    if not {"weights", "global_timestep"} <= state.keys():
         raise MigrateError(f"the policy's state in {folder.name} holds no weights")
     return state
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from rnn_migrate import unpickle
 from rnn_migrate.checkpoint.readers.contents import Contents, load_file
-from rnn_migrate.checkpoint.readers.policy_state import PolicyState
+from rnn_migrate.checkpoint.readers.policy_state import PolicyState, without_exploration
 from rnn_migrate.checkpoint.readers.values import items_of, table
 from rnn_migrate.checkpoint.trial import unsupported
 from rnn_migrate.errors import MigrateError
@@ -44,10 +44,7 @@ def _layout(key: str, states: list[Any]) -> formats.Layout:
         return formats.WITH_TIMESTEP
     if key == "evaluator":
         return formats.EVALUATOR
-    # Early DQN kept its weights in a list with its epsilon.
-    states = [
-        state[0] if isinstance(state, list) and len(state) == 2 else state for state in states
-    ]
+    states = [without_exploration(state)[0] for state in states]
     if any(map(unpickle.is_array, states)):
         return formats.FLAT
     is_list = any(isinstance(state, list) or "_state" in table(state) for state in states if state)

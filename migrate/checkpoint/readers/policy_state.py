@@ -49,11 +49,9 @@ def read_policy(policy_id: str, saved: PolicyState) -> SavedPolicy | None:
 
 
 def _read(policy_id: str, saved: PolicyState) -> SavedPolicy | None:
-    state, explores = saved.state, False
-    if isinstance(state, list) and len(state) == 2 and isinstance(state[1], float):
-        state, explores = state[0], True  # early DQN and its kin, with their epsilon
+    state, explorer = without_exploration(saved.state)
     extras, held = table(state), state
-    if "weights" in extras or "_state" in extras:
+    if "global_timestep" in extras or "_state" in extras:
         held = extras.get("weights", extras.get("_state"))
     elif extras:
         held = {name: x for name, x in extras.items() if name != "_optimizer_variables"}
@@ -68,7 +66,8 @@ def _read(policy_id: str, saved: PolicyState) -> SavedPolicy | None:
         read = optimizers.read_torch if framework == "torch" else optimizers.read_graph
         optimizer, adam = read(slots, by_name)
     spec = spec_fields(extras.get("policy_spec") or saved.spec)
-    algorithm = algorithm_of_policy(name_of(spec.get("policy_class")))
+    kind = name_of(spec.get("policy_class"))
+    algorithm = algorithm_of_policy(kind)
     fields = filter_fields(saved.filter, state)
     return SavedPolicy(
         policy_id,
@@ -76,13 +75,21 @@ def _read(policy_id: str, saved: PolicyState) -> SavedPolicy | None:
         optimizer,
         None if fields is None else read_filter(fields),
         framework,
-        algorithm or algorithm_of_weights(by_name) or ("DQN" if explores else None),
+        algorithm or algorithm_of_weights(by_name) or explorer,
         plain(table(spec.get("config"))),
         read_spaces(spec.get("observation_space"), spec.get("action_space")),
         adam,
         number(extras.get("current_kl_coeff")),
         number(extras.get("global_timestep")),
+        None if algorithm else kind or None,
     )
+
+
+def without_exploration(state: Any) -> tuple[Any, str | None]:
+    """Early DQN kept its weights in a list with one number, and DDPG with two. Names which."""
+    if isinstance(state, list) and len(state) in (2, 3) and isinstance(state[-1], float | bool):
+        return state[0], "DQN" if len(state) == 2 else "DDPG or TD3"
+    return state, None
 
 
 def _weights(held: Any) -> tuple[Arrays | np.ndarray, Framework]:

@@ -11,7 +11,7 @@ from rnn_migrate.checkpoint.readers.contents import Contents, load_file
 from rnn_migrate.checkpoint.readers.folder import read_folder
 from rnn_migrate.checkpoint.readers.locate import find_checkpoint
 from rnn_migrate.checkpoint.readers.one_file import read_file
-from rnn_migrate.checkpoint.readers.params import read_trial
+from rnn_migrate.checkpoint.readers.params import TrialFiles, read_trial
 from rnn_migrate.checkpoint.readers.policy_state import read_policy
 from rnn_migrate.checkpoint.readers.saver import read_saver
 from rnn_migrate.checkpoint.readers.values import number, plain, table
@@ -35,7 +35,10 @@ def read_checkpoint(path: Path, params_file: Path | None = None) -> SavedCheckpo
         raise MigrateError(f"cannot read {error.filename or file}: {error.strerror}.") from None
     except MigrateError as error:
         raise MigrateError(f"cannot convert {file}: {str(error).removesuffix('.')}.") from None
-    metadata, trial = _tune_metadata(file), read_trial(file, params_file)
+    metadata = _tune_metadata(file)
+    # Such a policy holds all of its config, and Ray 2's params.json may be only an object's name.
+    is_whole = all("model" in policy.config for policy in policies.values()) and file.is_dir()
+    trial = TrialFiles() if is_whole and not params_file else read_trial(file, params_file)
     return SavedCheckpoint(
         file,
         contents.layout,
@@ -64,9 +67,15 @@ def _policies(contents: Contents) -> dict[str, SavedPolicy | None]:
         policies[policy_id] = policy and replace(
             policy,
             algorithm=contents.algorithm or policy.algorithm,
-            config=merged(shared, policy.config),
+            config=_with_multiagent(merged(shared, policy.config)),
         )
     return policies
+
+
+def _with_multiagent(config: dict[str, Any]) -> dict[str, Any]:
+    """Ray 2 took this key out of the table where all earlier releases had it."""
+    trained = config.pop("policies_to_train", None)
+    return merged(config, {"multiagent": {"policies_to_train": trained}}) if trained else config
 
 
 def _tune_metadata(checkpoint: Path) -> dict[str, Any]:
@@ -104,5 +113,5 @@ def _counters(saved: dict[str, Any], metadata: dict[str, Any]) -> Counters:
     return Counters(
         first("num_env_steps_sampled", "num_steps_sampled", "timesteps_total"),
         first("num_agent_steps_sampled"),
-        first("iteration") or number(metadata.get("iteration")) or None,
+        first("training_iteration", "iteration"),
     )

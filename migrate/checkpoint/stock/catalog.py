@@ -75,6 +75,11 @@ def _check_spaces(options: Options) -> None:
             "RLlib resized Atari screens before the network saw them. Give what it saw as the "
             "observation, usually Box(0, 255, (84, 84, 4), dtype=uint8), and wrap the environment"
         )
+    _check_action(options.action, is_q=options.q_hiddens is not None)
+
+
+def check_observation_is_kept(options: Options) -> None:
+    leaves, ray = options.observation.leaves(), options.ray
     has_bytes = any((leaf.shape, leaf.dtype) == (_ATARI_MEMORY, "uint8") for leaf in leaves)
     if has_bytes and known.wraps_atari_memory_around(ray):
         raise MigrateError(
@@ -82,7 +87,6 @@ def _check_spaces(options: Options) -> None:
             "Give the environment and the scenario Box(128, 383, (128,)), and return "
             "(obs ^ 128) + 128.0"
         )
-    _check_action(options.action, is_q=options.q_hiddens is not None)
 
 
 def _check_action(action: Space, is_q: bool) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from rnn_migrate.checkpoint.assign import fit
 from rnn_migrate.checkpoint.choose import only_agreeing, possible_releases
@@ -47,50 +47,86 @@ def plan(
     """`scenarios` are those that name no class."""
     own = [s for s in scenarios if s.policy == policy_id] or [s for s in scenarios if not s.policy]
     scenario = only_agreeing(saved, policy_id, own) if own else Scenario()
-    params, policy, notes = params_for(saved, policy_id), saved.policies[policy_id], []
+    scenario = replace(scenario, ray=from_ray or scenario.ray)
+    params, policy = params_for(saved, policy_id), saved.policies[policy_id]
     algorithm, is_known = algorithm_for(saved, policy_id, scenario)
-    if not is_known and not own:
+    framework = framework_for(saved, policy_id, scenario)
+    trial = Trial(algorithm, _releases(saved, scenario.ray), params, framework)
+    if policy.own_class and not own:
+        raise MigrateError(
+            f"its policy is a {policy.own_class!r}, which is not RLlib's and may act in a way "
+            "of its own. To convert its network all the same, name an algorithm in a scenario"
+        )
+    notes = []
+    if policy.own_class:
+        notes.append(f"Whatever {policy.own_class!r} did beyond {algorithm} is left behind.")
+    elif not is_known and not own:
         notes.append(f"Nothing names its algorithm, so it is taken to be {algorithm}.")
-    releases = possible_releases(saved, from_ray or scenario.ray)
+    if algorithm == "DQN":
+        catalog.check_q_settings(params)
+    scenario = _with_spaces(spaces_for(saved, policy_id, scenario), params, notes)
+    fits = _fitting(saved, policy, trial, scenario)
+    trial, last = replace(trial, releases=tuple(one.options.ray for one in fits)), fits[-1]
+    if any((one.network, one.places) != (last.network, last.places) for one in fits):
+        raise MigrateError(
+            f"its weights fit Ray {format_range(trial.releases)}, which computed different things "
+            "with them. Give the Ray version, with --from-ray or in the scenario"
+        )
+    for one in fits:
+        catalog.check_observation_is_kept(one.options)
+    if last.network.memory and last.network.memory.hard_gates and not scenario.tensorflow:
+        notes += _on_tensorflow_1(trial, scenario)
+    stated = _stated(trial, scenario, last.options.ray)
+    return StockPlan(last.network, last.options, trial, stated, notes)
+
+
+def _releases(saved: SavedCheckpoint, stated: RayVersion | None) -> tuple[RayVersion, ...]:
+    releases = possible_releases(saved, stated)
     if len(saved.releases) == 1 and releases[0][:2] != saved.releases[0][:2]:
         raise MigrateError(
             f"Ray {format_version(saved.releases[0])} wrote it, but the version is given as "
             f"{format_version(releases[0])}"
         )
-    trial = Trial(algorithm, releases, params, framework_for(saved, policy_id, scenario))
-    scenario = _with_spaces(spaces_for(saved, policy_id, scenario), params, notes)
-    if algorithm == "DQN":
-        catalog.check_q_settings(params)
-    fitting, failures = [], []
-    for release in releases:
+    return saved.releases if len(saved.releases) == 1 else releases
+
+
+class _Fit(NamedTuple):
+    options: Options
+    network: Network
+    places: list[str]  # where in the checkpoint each variable is
+
+
+def _fitting(
+    saved: SavedCheckpoint, policy: SavedPolicy, trial: Trial, scenario: Scenario
+) -> list[_Fit]:
+    """What each possible release would have built, if the weights fit that."""
+    fits, failures = [], []
+    for release in trial.releases:
         try:
             options = _options(trial, scenario, policy, release)
             network = catalog.build(options, _lstm_scope(policy))
-            alone = replace(trial, releases=(release,))
-            account = fit(policy, saved.layout, catalog.variables_of(network), alone)
-            fitting.append((options, network, list(account.saved_as.values())))
+            variables, alone = catalog.variables_of(network), replace(trial, releases=(release,))
+            places = fit(policy, saved.layout, variables, alone).saved_as.values()
+            fits.append(_Fit(options, network, list(places)))
         except MigrateError as error:
             failures.append(str(error))
-    if not fitting:
-        unsaid = "" if params else ". There is no params.json, so the scenario must give its config"
-        raise MigrateError(Counter(failures).most_common(1)[0][0] + unsaid)
-    options, network, places = fitting[-1]
-    trial = replace(trial, releases=tuple(found[0].ray for found in fitting))
-    if any((other, its) != (network, places) for _, other, its in fitting):
-        raise MigrateError(
-            f"its weights fit Ray {format_range(trial.releases)}, which computed different things "
-            "with them. Give the Ray version, with --from-ray or in the scenario"
-        )
-    if network.memory and network.memory.hard_gates and not scenario.tensorflow:
-        if not known.lstm_is_always_version_1(options.ray):
-            notes.append(f"It is taken to have run on TensorFlow 1. {_GATES}")
-    return StockPlan(network, options, trial, _stated(trial, scenario, options.ray), notes)
+    if not fits:
+        unsaid = ". There is no params.json, so the scenario must give its config"
+        raise MigrateError(Counter(failures).most_common(1)[0][0] + unsaid * (not trial.params))
+    return fits
 
 
-_GATES = (
-    "Its LSTM computed differently on 2.0 and 2.1, which saved the same names: say which it was "
-    'in the scenario, as in tensorflow = "1.15".'
-)
+def _on_tensorflow_1(trial: Trial, scenario: Scenario) -> list[str]:
+    """No file shows it. Only a scenario's early Ray version stands for TensorFlow 1."""
+    if all(map(known.lstm_is_always_version_1, trial.releases)):
+        return []
+    advice = (
+        "Its LSTM computed differently on 2.0 and 2.1, which saved the same names: say which it "
+        'was in the scenario, as in tensorflow = "1.15".'
+    )
+    if not scenario.ray or came_with_tensorflow_2(scenario.ray):
+        raise MigrateError(f"it may have run on TensorFlow 1. {advice}")
+    return [f"It is taken to have run on TensorFlow 1. {advice}"]
 
 
 def _with_spaces(scenario: Scenario, params: dict[str, Any], notes: list[str]) -> Scenario:
@@ -143,8 +179,4 @@ def _ran_tensorflow_1(
         return True
     if _lstm_scope(policy) != "lstm" or trial.params.get("framework") == "tf2":
         return False
-    if scenario.tensorflow:
-        return scenario.tensorflow[0] == 1
-    if came_with_tensorflow_2(ray) or not scenario.ray:
-        raise MigrateError(f"it may have run on TensorFlow 1. {_GATES}")
-    return True
+    return not scenario.tensorflow or scenario.tensorflow[0] == 1

@@ -13,9 +13,8 @@ class QModule(TorchRLModule, QNetAPI, TargetNetworkAPI):
     def setup(self):
         self.network = self.network_class()
         self.target = self.network_class().requires_grad_(False)
-        self.epsilon = Scheduler(
-            self.model_config.get("epsilon", 0.0), framework="torch"
-        )
+        schedule = (self.model_config or {}).get("epsilon", 0.0)
+        self.epsilon = Scheduler(schedule, framework="torch")
 
     def _forward(self, batch, **kwargs):
         q_values = self.network(batch[Columns.OBS])
