@@ -1,10 +1,10 @@
 """How much memory converting a 200 MB checkpoint takes, above converting a tiny one.
 
-    python benchmarks/checkpoint.py
+    python benchmarks/checkpoint.py [stock] [custom]
 
-The tiny conversion is the bare runtime: the same three processes with the same imports. Memory
-is resident memory, summed over those processes every 10 ms. The checkpoint has the layout of
-Ray 0.7.7, with random weights for a golden model whose layers are made wide.
+The tiny conversion is the bare runtime: the same processes with the same imports. Memory is
+resident memory, summed over those processes every 10 ms. The checkpoint has the layout of Ray
+0.7.7 and random weights, for RLlib's own network as an RLModule or for a golden model in Keras.
 """
 
 import os
@@ -20,12 +20,16 @@ import numpy as np
 
 CASE = Path(__file__).resolve().parents[1] / "golden" / "separate_value"
 SCENARIO = """[[scenario]]
-model = "Trunk"
+{model}
 ray = "0.7.7"
 observation = "Box(-1, 1, (5,))"
 action = "Discrete(3)"
 config = {{ fcnet_hiddens = {hiddens}, vf_share_layers = true }}
 """
+OPTIONS = {
+    "stock": ["--to", "rlmodule"],
+    "custom": ["--old", f"{CASE}/before", "--new", f"{CASE}/after"],
+}
 SHAPES = {
     "tiny": [8, 8],
     "twelve layers of 17 MB": [2048] * 13,
@@ -33,16 +37,20 @@ SHAPES = {
 }
 
 
-def write_checkpoint(path: Path, hiddens: list[int]) -> None:
+def write_checkpoint(path: Path, hiddens: list[int], kind: str) -> None:
     rng, weights = np.random.default_rng(0), {}
     names = [(f"fc{index}/kernel", f"fc{index}/bias") for index in range(len(hiddens))]
     value = "value_function/value_function"
     names += [("out/kernel", "out/bias"), (f"{value}/w", f"{value}/b")]
+    scope = "default_policy/default_model"
+    if kind == "stock":
+        layers = [*(f"fc_{index + 1}" for index in range(len(hiddens))), "fc_out", "value_out"]
+        scope, names = "default_policy", [(f"{name}/kernel", f"{name}/bias") for name in layers]
     shapes = [*zip([5, *hiddens], [*hiddens, 3], strict=True), (hiddens[-1], 1)]
     for (kernel, bias), shape in zip(names, shapes, strict=True):
         weights[kernel] = rng.standard_normal(shape, np.float32) / np.float32(shape[0] ** 0.5)
         weights[bias] = rng.standard_normal(shape[1], np.float32) / 10
-    state = {f"default_policy/default_model/{name}": array for name, array in weights.items()}
+    state = {f"{scope}/{name}": array for name, array in weights.items()}
     worker = pickle.dumps({"filters": {}, "state": {"default_policy": state}}, 3)
     path.write_bytes(pickle.dumps({"worker": worker}, 3))
 
@@ -55,10 +63,10 @@ def resident_bytes(pid: int | str) -> int:
     return pages * os.sysconf("SC_PAGE_SIZE") + sum(map(resident_bytes, children))
 
 
-def measure(folder: Path) -> tuple[float, float]:
+def measure(folder: Path, kind: str) -> tuple[float, float]:
     """Peak megabytes and seconds."""
     command = [sys.executable, "-m", "rnn_migrate", "checkpoint", "checkpoint-1", "--out", "out"]
-    command += ["--old", f"{CASE}/before", "--new", f"{CASE}/after", "--scenario", "scenario.toml"]
+    command += ["--scenario", "scenario.toml", *OPTIONS[kind]]
     start, peak = time.perf_counter(), 0
     process = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL)
     while process.poll() is None:
@@ -70,21 +78,25 @@ def measure(folder: Path) -> tuple[float, float]:
     return peak / 1e6, time.perf_counter() - start
 
 
-def main() -> None:
+def main(kind: str) -> None:
     bare = None
     for name, hiddens in SHAPES.items():
         with tempfile.TemporaryDirectory() as scratch:
             folder = Path(scratch)
-            write_checkpoint(folder / "checkpoint-1", hiddens)
-            (folder / "scenario.toml").write_text(SCENARIO.format(hiddens=hiddens))
+            write_checkpoint(folder / "checkpoint-1", hiddens, kind)
+            model = 'model = "Trunk"' if kind == "custom" else ""
+            (folder / "scenario.toml").write_text(SCENARIO.format(model=model, hiddens=hiddens))
             size = (folder / "checkpoint-1").stat().st_size / 1e6
-            peak, seconds = measure(folder)
-        line = f"{name:24} {size:5.0f} MB on disk {seconds:5.1f} s {peak:6.0f} MB at the peak"
+            peak, seconds = measure(folder, kind)
+        line = (
+            f"{kind:7} {name:24} {size:5.0f} MB on disk {seconds:5.1f} s {peak:6.0f} MB at the peak"
+        )
         if bare:
-            line += f", {(peak - bare) / size:.1f} times its size above bare; target 4 or less"
+            line += f", {(peak - bare) / size:.1f} times its size above bare; target 3 or less"
         bare = bare or peak
         print(line, flush=True)
 
 
 if __name__ == "__main__":
-    main()
+    for kind in sys.argv[1:] or OPTIONS:
+        main(kind)

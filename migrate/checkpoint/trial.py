@@ -9,11 +9,10 @@ from typing import Any
 from rnn_migrate.checkpoint.saved import SavedCheckpoint
 from rnn_migrate.errors import MigrateError
 from rnn_migrate.knowledge.checkpoint_algorithms import CONVERTIBLE
-from rnn_migrate.knowledge.checkpoint_formats import ppo_sets_value_sharing
+from rnn_migrate.knowledge.checkpoint_formats import DEPRECATED, ppo_sets_value_sharing
 from rnn_migrate.knowledge.releases import RayVersion
 from rnn_migrate.scenario.record import Framework
 
-_DEPRECATED = -1  # Ray's mark for a key that is not set
 # Elsewhere null is a choice: as an activation, it is the linear one.
 _UNSET_AS_NULL = ("conv_filters", "state_shape", "custom_preprocessor", "custom_action_dist")
 
@@ -73,7 +72,7 @@ def model_config(params: Mapping[str, Any], algorithm: str, ray: RayVersion) -> 
     """The old model config that `params` spells out."""
     given = params.get("model", {}).items()
     config = {key: value for key, value in given if value is not None or key not in _UNSET_AS_NULL}
-    config = {key: value for key, value in config.items() if value != _DEPRECATED}
+    config = {key: value for key, value in config.items() if value != DEPRECATED}
     config.pop("custom_model", None)
     for key in ("custom_options", "custom_model_config"):
         if not isinstance(config.get(key, {}), dict):  # Ray 0.8's mark for "not set"
@@ -81,7 +80,7 @@ def model_config(params: Mapping[str, Any], algorithm: str, ray: RayVersion) -> 
     if algorithm == "PPO":  # whose own key overwrote the model's
         if ppo_sets_value_sharing(ray):
             config.pop("vf_share_layers", None)
-        if params.get("vf_share_layers", _DEPRECATED) != _DEPRECATED:
+        if params.get("vf_share_layers", DEPRECATED) != DEPRECATED:
             config["vf_share_layers"] = bool(params["vf_share_layers"])
     return config
 

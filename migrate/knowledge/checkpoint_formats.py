@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -66,3 +67,26 @@ has_modelv1 = Releases(end=(1, 0, 0))
 ppo_sets_value_sharing = Releases(end=(1, 2, 0))
 # A filter adds 1e-6 to the deviation, not 1e-8, and casts its result to the observation's type.
 has_todays_filter = Releases(_MARKS["no_preprocessor"])
+
+# Ray 2 saves a policy's whole config. Most of it says how the trial ran, and not what it learned.
+_HOUSEKEEPING = re.compile(
+    r"_.*|(evaluation|metrics|torch_compile|eager|ope|policy_map)_?.*|policies|placement_strategy"
+    r"|.*(worker|env_runner|timeout|session_args|_learner|gpu|cpu).*"
+    r"|sample_collector|enable_connectors|auto_wrap_old_gym_envs|action_mask_key"
+)
+_EXCEPTIONS = ("num_workers", "num_envs_per_worker", "_disable_preprocessor_api")
+_FILLED_IN = {
+    **{"count_steps_by": "env_steps", "grad_clip_by": "global_norm"},
+    **{"update_worker_filter_stats": True, "use_worker_filter_stats": True},
+    "exploration_config": {"type": "StochasticSampling"},
+}
+DEPRECATED = -1  # Ray's mark for a key that is not set
+
+
+def is_a_choice(key: str, value: object) -> bool:
+    """Whether the user may have chosen it, and it may bear on learning."""
+    is_unset = value in (DEPRECATED, _FILLED_IN.get(key, DEPRECATED)) or "DefaultCallbacks" in str(
+        value
+    )
+    is_exception = key in _EXCEPTIONS or key.endswith("filter_stats")
+    return not is_unset and (is_exception or not _HOUSEKEEPING.fullmatch(key))

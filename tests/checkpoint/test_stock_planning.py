@@ -156,7 +156,9 @@ def progress(trial):
 
 
 # Ray 1.13 saved only the policy's own count, to which the recorded play had added.
-@pytest.mark.parametrize(("case", "played"), [("1.13.0/torch-recall", 1000), ("2.9.3/tf-recall", 0)])
+@pytest.mark.parametrize(
+    ("case", "played"), [("1.13.0/torch-recall", 1000), ("2.9.3/tf-recall", 0)]
+)
 def test_the_counters_are_those_of_the_iterations_that_ran(case, played, tmp_path):
     found, _ = progress(unpack(case, tmp_path))
     assert found.timesteps == 600 * found.iterations + played

@@ -18,7 +18,7 @@ from rnn_migrate.checkpoint.readers.values import number, plain, table
 from rnn_migrate.checkpoint.saved import Counters, SavedCheckpoint, SavedPolicy
 from rnn_migrate.checkpoint.trial import merged
 from rnn_migrate.errors import MigrateError
-from rnn_migrate.knowledge.checkpoint_formats import narrowed
+from rnn_migrate.knowledge.checkpoint_formats import is_a_choice, narrowed
 from rnn_migrate.knowledge.releases import DEFAULT_POLICY, RayVersion
 
 
@@ -67,13 +67,14 @@ def _policies(contents: Contents) -> dict[str, SavedPolicy | None]:
         policies[policy_id] = policy and replace(
             policy,
             algorithm=contents.algorithm or policy.algorithm,
-            config=_with_multiagent(merged(shared, policy.config)),
+            config=_choices(merged(shared, policy.config)),
         )
     return policies
 
 
-def _with_multiagent(config: dict[str, Any]) -> dict[str, Any]:
-    """Ray 2 took this key out of the table where all earlier releases had it."""
+def _choices(whole: dict[str, Any]) -> dict[str, Any]:
+    """With `policies_to_train` back in the table where releases before Ray 2.1 had it."""
+    config = {key: value for key, value in whole.items() if is_a_choice(key, value)}
     trained = config.pop("policies_to_train", None)
     return merged(config, {"multiagent": {"policies_to_train": trained}}) if trained else config
 

@@ -153,6 +153,8 @@ def _options(trial: Trial, scenario: Scenario, policy: SavedPolicy, ray: RayVers
     assert scenario.observation and scenario.action
     is_ppo = trial.algorithm == "PPO"
     model = {**known.DEFAULTS, "vf_share_layers": not is_ppo, **_stated(trial, scenario, ray)}
+    if trial.params.get("_disable_preprocessor_api"):  # the trainer's own key
+        model["_disable_preprocessor_api"] = True
     if not is_ppo and not wraps_modelv1(ray):  # when only PPO could build a second network
         model["vf_share_layers"] = True
     is_torch = trial.framework == "torch"
