@@ -79,7 +79,11 @@ def _replace_filter_of_format_1(config: Any, module: ModuleType) -> None:
 def resume(algorithm: Any, progress: Mapping[str, Progress], timesteps: int) -> None:
     algorithm.learner_group.foreach_learner(resume_learner, progress=progress, timesteps=timesteps)
     if timesteps:
-        algorithm.metrics.log_value(("env_runners", _STEPS), timesteps, reduce="lifetime_sum")
+        from ray.rllib.utils.metrics.metrics_logger import MetricsLogger
+
+        earlier = MetricsLogger()  # as if from a runner: the algorithm's own count only aggregates
+        earlier.log_value(_STEPS, timesteps, reduce="lifetime_sum", with_throughput=True)
+        algorithm.metrics.aggregate([earlier.reduce()], key="env_runners")
         algorithm.env_runner_group.foreach_env_runner(lambda r: r.set_state({_STEPS: timesteps}))
 
 
