@@ -96,7 +96,7 @@ class Arguments:
         if self.literal(name) is not None:
             return
         if site.needs.scope_initializers:
-            self.values[name] = f"{site.helper('ScopeInitializer')}.current"
+            self.values[name] = f"{site.helper('scope_initializer')}()"
             return
         blocks = (
             block for block in site.module.ancestors(self.call) if isinstance(block, cst.With)

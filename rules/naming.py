@@ -2,86 +2,78 @@
 
 from __future__ import annotations
 
+import json
+import keyword
 import re
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import libcst as cst
 
-from rnn_migrate.analysis.syntax import elements, literal, string_value, walk
+from rnn_migrate.analysis.syntax import elements, literal, walk
 from rnn_migrate.rules.arguments import Arguments, call_text
+from rnn_migrate.rules.scopes.resolution import Prefix
 from rnn_migrate.rules.site import Site, as_operand
-
-if TYPE_CHECKING:
-    from rnn_migrate.rules.layers_made import Layer
 
 _LOOPS = (cst.For, cst.While, cst.ListComp, cst.GeneratorExp, cst.Lambda)
 # The names that Keras gives to unnamed layers, in an order that depends on the process.
-_KINDS = (
-    r"dense|(?:separable_)?conv\dd(?:_transpose)?|(?:batch|layer)_normalization"
-    r"|lstm|gru|(?:simple_)?rnn|embedding|input"
+AUTOMATIC = re.compile(
+    r"(dense|(?:separable_)?conv\dd(?:_transpose)?|(?:batch|layer)_normalization"
+    r"|lstm|gru|(?:simple_)?rnn|embedding|input|weight)(_\d+)?"
 )
-_AUTOMATIC = re.compile(rf"[\"']({_KINDS})(_[\d{{%].*|_?[\"'].*)")
-
-
-def may_clash(layers: Sequence[Layer], has_calls_in_scopes: bool) -> bool:
-    """Whether two layers may get one name, if each is named as it is written."""
-    named = [(layer, layer.name) for layer in layers if layer.name]
-    automatic = {match[1] for _, name in named if (match := _AUTOMATIC.match(name))}
-    return (
-        any(_kind(layer.keras_class) in automatic for layer in layers if not layer.name)
-        or len({name for _, name in named}) < len(named)
-        or any(has_calls_in_scopes or not _is_unique(layer.given, name) for layer, name in named)
-    )
-
-
-def _is_unique(given: Arguments, name: str) -> bool:
-    site, at, node = given.site, given.call, given.node("name")
-    items = (i for b in site.module.ancestors(at) if isinstance(b, cst.With) for i in b.items)
-    if any(site.callee(i.item) == "tf.variable_scope" for i in items) or _repeats(site, at, name):
-        return False
-    # TensorFlow 1 let Keras layers repeat a name.
-    if node and site.callee(at).startswith("tf.keras.") and not string_value(node):
-        if not any(_counts(site, part) for part in walk(node)):
-            return False
-    return not site.is_built_twice or (site.may_take_scope and _is_text(site, at, name))
-
-
-def _counts(site: Site, node: cst.CSTNode) -> bool:
-    """Whether `node` is a loop's counter, which makes a name unique."""
-    module = site.module
-    for binding in module.lookup(node.value, node) if isinstance(node, cst.Name) else ():
-        above, source = module.parent[binding.node], site.callee(binding.value)
-        is_first = (elements(module.parent[above]) or [])[:1] == [binding.node]
-        if isinstance(above, cst.AugAssign) or source == "builtins.range":
-            return True
-        if source == "builtins.enumerate" and is_first:
-            return True
-    return False
+_CONCATENATION = re.compile(r"[\"'][^\"']*[\"'] *[+%] *([\w.()]+|\([\w +]+\))")
 
 
 def layer_name(site: Site, at: cst.CSTNode, name: str | None, default: str) -> str | None:
     """The `name=` for a layer with weights."""
     if site.needs.scoped:
-        site.group.layer_names.append(name or default)
+        site.group.layer_names.add(name or default)
         fallback = None if name and _is_text(site, at, name) else f'"{default}"'
         return call_text(site.helper("scoped"), *filter(None, [name]), default=fallback)
-    if name is None or not site.is_built_twice:
+    resolution = site.group.resolution
+    if name is None and at in resolution.numbers and resolution.is_shared(at):
+        name = f'"{default}_{resolution.numbers[at]}"' if resolution.numbers[at] else f'"{default}"'
+    if name is None:
+        return None
+    if at not in resolution.prefixes:
+        return call_text(site.helper("numbered"), name)
+    full = prefixed(site, resolution.prefixes[at], name)
+    return f"{as_operand(name)} and {full}" if full != name and at in resolution.optional else full
+
+
+def prefixed(site: Site, prefix: Prefix, name: str) -> str:
+    """Code for `name` with the prefix, as one string literal as far as that goes."""
+    if prefix == Prefix():
         return name
-    is_concatenation = re.fullmatch(r"[\"'][^\"']*[\"'] *[+%] *([\w.()]+|\([\w +]+\))", name)
-    prefix = site.scope_parameter()
-    assert prefix, f"the name {name} was taken to be unique"
-    return f"{prefix} + {name if is_concatenation else as_operand(name)}"
+    terms, text = [site.group.resolution.scope.name] if prefix.from_parameter else [], ""
+    for scope in prefix.scopes:
+        if not isinstance(scope, str):
+            terms += [*_quoted(text), _term(site.code(scope))]
+        text = f"{text}{scope}/" if isinstance(scope, str) else "/"
+    if not text and name != '""':
+        return " + ".join([*terms, _term(name)])
+    if isinstance(own := literal(name), str):
+        return " + ".join([*terms, *_quoted(text + own)])
+    if name[0] in "\"'" and name[1] != name[0] and re.fullmatch(r"[\w/.-]+", text):
+        if _term(name) == name:
+            return " + ".join([*terms, name[0] + text + name[1:]])
+    return " + ".join([*terms, *_quoted(text), _term(name)])
 
 
-def _kind(keras_class: str) -> str:
+def _quoted(text: str) -> list[str]:
+    return [json.dumps(text, ensure_ascii=False)] if text else []
+
+
+def _term(code: str) -> str:
+    return code if _CONCATENATION.fullmatch(code) else as_operand(code)
+
+
+def keras_kind(keras_class: str) -> str:
     return re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=\dD)(?=[A-Z])", "_", keras_class).lower()
 
 
 def name_for_unnamed(site: Site, at: cst.CSTNode, layer_class: str) -> str | None:
     """The `name=` for a Keras layer that had none, where another may take its automatic one."""
-    kind = _kind(layer_class)
-    if kind == "input" or not re.fullmatch(_KINDS, kind):
+    kind = keras_kind(layer_class)
+    if kind == "input" or not AUTOMATIC.fullmatch(kind) or not site.needs.scoped:
         return None
     # A default of its own leaves the numbering of TensorFlow 1's unnamed layers as it was.
     return layer_name(site, at, None, f"keras_{kind}")
@@ -91,43 +83,46 @@ def label(site: Site, at: cst.CSTNode, name: str | None) -> str | None:
     """The `name=` for a layer without weights, where TensorFlow 1 allowed duplicates."""
     if name is None or site.needs.scoped:
         return name and layer_name(site, at, name, "layer")
-    is_simple = isinstance(literal(name), str) and not _AUTOMATIC.match(name)
-    if not is_simple or name in site.group.layer_names or _repeats(site, at, name):
+    text, taken = literal(name), site.group.layer_names
+    if not isinstance(text, str) or AUTOMATIC.fullmatch(text) or text in taken:
         return None
-    if site.is_built_twice and site.scope_parameter() is None:
+    is_hook = not site.flow.references[site.unit.node] and site.may_take_scope
+    is_nested = any(model.parts for model in site.group.models)
+    if may_run_twice(site, at) or is_nested or not is_hook:
         return None
-    site.group.layer_names.append(name)
-    prefix = site.scope_parameter() if site.is_built_twice else None
-    return f"{prefix} + {name}" if prefix else name
+    taken.add(text)
+    return f"{site.scope_parameter()} + {name}" if site.is_built_twice else name
 
 
 def legacy_name(arguments: Arguments, key: str, default: str) -> str | None:
     """Takes the name and `reuse` of a layer whose variables came from `get_variable`."""
     site, name, reuse = arguments.site, arguments.optional(key), arguments.certain("reuse")
     site.require_construction(arguments.call)
-    if reuse not in (None, False):
-        assert site.needs.shared
-        if name is None:  # Under `reuse`, an unnamed layer is the first of its kind.
-            flag = arguments.node("reuse")
-            always = arguments.literal("reuse") is True or flag is None or site.external(flag)
-            name = (
-                f'"{default}"'
-                if always or not flag
-                else f'"{default}" if {site.code(flag)} else None'
-            )
+    if reuse not in (None, False) and name is None:
+        assert site.needs.shared  # Under `reuse`, an unnamed layer is the first of its kind.
+        flag, name = arguments.node("reuse"), f'"{default}"'
+        if flag and arguments.literal("reuse") is not True and not site.external(flag):
+            name += f" if {site.code(flag)} else None"
     arguments.drop("reuse")
     return layer_name(site, arguments.call, name, default)
 
 
 def sharing(site: Site, at: cst.CSTNode, layer: str) -> str:
-    """Wraps a layer whose variables TensorFlow 1 would have shared by name."""
+    """The layer to call, for one whose variables TensorFlow 1 would have shared by name."""
+    resolution = site.group.resolution
+    if at in resolution.hoisted:
+        statement, name = resolution.hoisted[at]
+        wish = re.sub(r"\W+", "_", name.rpartition("/")[2]).removesuffix("_0")
+        is_usable = wish.isidentifier() and not keyword.iskeyword(wish)
+        key = name, layer.partition("(")[0]  # A layer and its normalizer come from one call.
+        return site.variable_before(statement, key, wish if is_usable else "shared_layer", layer)
+    if at in resolution.looked_up:
+        return call_text(site.helper("reused"), resolution.store.name, layer)
     in_policies_scope = any(
         isinstance(above, cst.With) and opens_policies_scope(site, above)
         for above in site.module.ancestors(at)
     )
-    if site.needs.shared or in_policies_scope:
-        return f"{site.helper('shared')}({layer})"
-    return layer
+    return f"{site.helper('shared')}({layer})" if site.needs.shared or in_policies_scope else layer
 
 
 def freezing(site: Site, layer: str, trainable: str | None) -> str:
@@ -144,11 +139,6 @@ def opens_policies_scope(site: Site, block: cst.With) -> bool:
     )
 
 
-def _repeats(site: Site, at: cst.CSTNode, name: str) -> bool:
-    """Whether one spelled-out name may be given to several layers."""
-    return isinstance(literal(name), str) and may_run_twice(site, at)
-
-
 def may_run_twice(site: Site, at: cst.CSTNode) -> bool:
     function = site.module.enclosing(at, cst.FunctionDef)
     if function is not site.unit.node or any(
@@ -158,6 +148,22 @@ def may_run_twice(site: Site, at: cst.CSTNode) -> bool:
     callers = site.flow.references[site.unit.node]
     in_loop = any(isinstance(n, _LOOPS) for at, node in callers for n in at.ancestors(node))
     return len(callers) > 1 or in_loop
+
+
+def counts_up(site: Site, name: cst.CSTNode) -> cst.For | None:
+    """The loop directly around `name`, if its counter is a part of it."""
+    module, loop = site.module, site.module.enclosing(name, cst.For)
+    if not loop or next(n for n in module.ancestors(name) if isinstance(n, _LOOPS)) is not loop:
+        return None
+    counters: dict[str, list[cst.BaseExpression]]
+    counters = {"builtins.range": [loop.target], "builtins.enumerate": elements(loop.target) or []}
+    counter = counters.get(site.callee(loop.iter), [])[:1]
+    for part in walk(name):
+        is_whole = isinstance(module.parent[part], cst.Arg | cst.FormattedStringExpression)
+        is_whole |= isinstance(getattr(module.parent[part], "left", None), cst.SimpleString)
+        if counter and is_whole and part.deep_equals(counter[0]):
+            return loop
+    return None
 
 
 def _is_text(site: Site, at: cst.CSTNode, name: str) -> bool:

@@ -2,35 +2,28 @@
 
 from __future__ import annotations
 
-import contextlib
 import dataclasses
 from collections.abc import Sequence
 
 import libcst as cst
 
-from rnn_migrate.analysis.definite_values import is_always_symbolic
-from rnn_migrate.analysis.libraries import BUILT_IN_NETWORKS
 from rnn_migrate.analysis.syntax import is_name, string_value
 from rnn_migrate.rules import codes, naming
 from rnn_migrate.rules.arguments import is_spelled_out
-from rnn_migrate.rules.keras.layer_inputs import constants_given
 from rnn_migrate.rules.keras.layers import MASK_CONSUMERS
-from rnn_migrate.rules.layers_made import Layer, layers_made
 from rnn_migrate.rules.recurrent import cells, dynamic_rnn
 from rnn_migrate.rules.recurrent.contrib_cells import UNSHARED
 from rnn_migrate.rules.recurrent.own_cells import BASES, is_own_cell
 from rnn_migrate.rules.recurrent.rnn_runners import RUNNERS
-from rnn_migrate.rules.site import Declined, Group, Site
+from rnn_migrate.rules.scopes.layers import Layer, layers_made
+from rnn_migrate.rules.scopes.resolving import resolve
+from rnn_migrate.rules.site import Group, Site
 from rnn_migrate.rules.slim.run_time import needs_functions
-from rnn_migrate.rules.tf1 import raw_variables, sampling, tf_layers, variable_scopes
+from rnn_migrate.rules.tf1 import tf_layers, variable_scopes
 
 Placed = tuple[Site, cst.Call]
 
 _REUSING = ("tf.make_template", "snt.AbstractModule", "snt.AbstractModule.__init__")
-_NAMING_THEIR_OWN = ("snt.nets.MLP", "snt.nets.ConvNet2D", "tf.VariableScope", *BUILT_IN_NETWORKS)
-_NAMED_MODULES = (
-    "Linear", "Conv1D", "Conv2D", "Embed", "LayerNorm", "BatchNorm", "LSTM", "GRU", "VanillaRNN",
-)  # fmt: skip
 _NORMS = ("batch_normalization", "BatchNormalization", "_norm", "Norm")
 
 
@@ -52,8 +45,8 @@ def survey(group: Group, sites: Sequence[Site]) -> None:
     reused = [layer for layer in layers if layer.reuses and not cells.reuses_in_vain(layer.given)]
     reuses = bool(reusing or reused) or not group.library_names.isdisjoint(_REUSING)
     reuses = reuses or (has_functions and any(map(_passes_reuse, sites)))
-    has_own_cells = any(is_own_cell(site.helper_class) for site in sites)
-    settle(shared=reuses or has_own_cells or group.late.kept or any(map(_inherits_cell, sites)))
+    has_own_cells = any(map(_inherits_cell, sites))
+    group.reuses = reuses
     if has_own_cells and reuses:
         _reject_shared_own_cells(group, calls)
 
@@ -61,22 +54,20 @@ def survey(group: Group, sites: Sequence[Site]) -> None:
     is_masked = any(run.mask_escapes for run in runs) and (
         not all(run.is_masked for run in runs) or any(map(_obeys_masks, group.library_names))
     )
-    is_apart = group.needs.shared and not all(run.is_made_where_it_runs for run in runs)
+    is_apart = (reuses or has_own_cells) and not all(run.is_made_where_it_runs for run in runs)
     fused = set() if is_masked or is_apart else {call for run in runs for call in run.calls}
     shared_cells = _shares_cells(group, calls, fused, reusing, reused)
     settle(cell_objects=is_masked or is_apart or shared_cells, shared_cells=shared_cells)
 
+    is_dynamic = shared_cells or has_functions or group.needs.scope_initializers or group.late.kept
+    plain = [] if group.needs.cell_objects else runs
+    resolution = None if is_dynamic else resolve(sites, layers, scopes, reusing, plain)
     settle(
-        scoped=group.needs.shared
-        or group.needs.scope_initializers
-        or has_functions
-        or any(model.built_in_base or model.parts for model in group.models if model.hook_name)
-        or any(scope.is_needed_at_run_time for scope in scopes)
-        or any(_needs_the_model(*placed) for placed in calls)
-        or any(_is_given_a_constant(layer) for layer in layers)
-        or naming.may_clash(layers, any(scope.holds_calls for scope in scopes))
+        scoped=not resolution,
+        shared=not resolution and (reuses or has_own_cells or group.late.kept),
     )
-    group.layer_names += [layer.name for layer in layers if layer.name]
+    group.resolution = resolution or group.resolution
+    group.layer_names |= {name for layer in layers for name in layer.names}
 
 
 def _has_layer_functions(site: Site) -> bool:
@@ -148,28 +139,3 @@ def _first_of_several(group: Group, calls: Sequence[Placed]) -> Placed | None:
     """A lone cell shared its variables only with itself, whatever the scopes said."""
     are_several = len(calls) > 1 or "tf.VariableScope" in group.library_names
     return next((call for call in calls if are_several or naming.may_run_twice(*call)), None)
-
-
-def _needs_the_model(site: Site, call: cst.Call) -> bool:
-    """Whether the call becomes a helper that asks for the model under construction."""
-    callee = site.callee(call)
-    keywords = {arg.keyword.value: arg.value for arg in call.args if arg.keyword}
-    if callee in sampling.DRAWS:
-        return sampling.may_freeze(site, call)
-    if callee == "tf.get_variable":
-        return not raw_variables.is_modelv2_attribute(site, call)
-    if callee == "tf.Variable":
-        return site.runs_at_construction
-    if callee == "tf.get_variable_scope":
-        return getattr(getattr(site.module.parent[call], "attr", None), "value", "") != "reuse"
-    if callee == cells.CELL + "DropoutWrapper":
-        with contextlib.suppress(Declined):
-            return cells.bind_dropout(site, call).certain("variational_recurrent") is True
-    if callee.startswith("snt.") and callee.removeprefix("snt.") in _NAMED_MODULES:
-        return "name" in keywords and not is_name(keywords["name"], "None")
-    return callee in _NAMING_THEIR_OWN or any(constants_given(site, call))
-
-
-def _is_given_a_constant(layer: Layer) -> bool:
-    site, source = layer.given.site, layer.given.node("inputs")
-    return bool(source and not is_always_symbolic(site.flow, site.module, source))

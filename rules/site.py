@@ -21,6 +21,7 @@ from rnn_migrate.analysis.reach import Unit
 from rnn_migrate.analysis.syntax import assignment, parameters
 from rnn_migrate.diagnostics import Code
 from rnn_migrate.rules import codes
+from rnn_migrate.rules.scopes.resolution import Resolution
 
 # Text, a node, or for a statement the statements that take its place.
 Replacement = str | cst.CSTNode | Sequence[str | cst.CSTNode]
@@ -42,7 +43,9 @@ class Group:
     models: Sequence[Model]
     flow: Flow
     needs: Needs = field(default_factory=Needs)  # See rules/needs.py.
-    layer_names: list[str] = field(default_factory=list)
+    reuses: bool = False  # whether some variables may have been found again by name
+    resolution: Resolution = field(default_factory=Resolution)
+    layer_names: set[str] = field(default_factory=set)
 
     @functools.cached_property
     def facts(self) -> dict[Model, ModelFacts]:
@@ -152,13 +155,13 @@ class Site(abc.ABC):
 
     @functools.cached_property
     def may_take_scope(self) -> bool:
-        """Whether the unit is a hook that only RLlib calls, and so can gain a parameter."""
+        """Whether the unit is a hook that can gain a parameter."""
         hook = self.unit.node
         if not isinstance(hook, cst.FunctionDef) or len(parameters(hook)) != 4:
             return False
         has_stars = hook.params.star_kwarg or hook.params.star_arg is not cst.MaybeSentinel.DEFAULT
         is_hook = any(self.unit in m.inherited(m.hook_name or "") for m in self.models)
-        return is_hook and not has_stars and not self.flow.references[hook]
+        return is_hook and not has_stars
 
     @functools.cached_property
     def runs_at_construction(self) -> bool:
@@ -202,6 +205,21 @@ class Site(abc.ABC):
     @abc.abstractmethod
     def replace(self, node: cst.CSTNode, build: Callable[[], Replacement]) -> None:
         """Plans a replacement, which is built when the conversion gets there."""
+
+    @abc.abstractmethod
+    def insert_before(self, statement: cst.CSTNode, code: str) -> None:
+        """Adds a statement before one that is not yet done."""
+
+    def variable_before(self, statement: cst.CSTNode, key: object, wish: str, value: str) -> str:
+        """A variable that is set before the statement, the first time that `key` is asked for."""
+        if (statement, key) not in self._set_before:
+            self._set_before[statement, key] = name = self.fresh(wish)
+            self.insert_before(statement, f"{name} = {value}")
+        return self._set_before[statement, key]
+
+    @functools.cached_property
+    def _set_before(self) -> dict[object, str]:
+        return {}
 
     @abc.abstractmethod
     def tf(self, name: str) -> str:

@@ -47,6 +47,7 @@ class Flow:
                 for node, units in reach.targets.items():
                     self._targets[node] |= dict.fromkeys(units)
         self.units = list(self.reaching)
+        self.modules = list({unit.module: None for unit in self.units})
         self._unit_at = {unit.node: unit for unit in self.units}
         self._model_classes = {model.cls: model for model in models}
         self.values = functools.cache(self._values)

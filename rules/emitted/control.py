@@ -4,7 +4,7 @@ import collections
 
 import tensorflow as tf
 
-from .scopes import Build
+from .scopes import in_force
 
 
 class ControlFlow(tf.keras.layers.Layer):
@@ -38,9 +38,8 @@ def build_body(function, arguments, captured):
         return inputs[-1][0]
 
     arguments, captured = tf.nest.map_structure(stand_in, (arguments, captured))
-    outer_anchor, Build.anchor = Build.anchor, inputs[0]
-    result = function(*arguments, **captured)
-    Build.anchor = outer_anchor
+    with in_force("input", inputs[0]):
+        result = function(*arguments, **captured)
     outputs = [tf.identity_n([x, inputs[0]])[0] for x in tf.nest.flatten(result)]
     model = tf.keras.Model(inputs, outputs)
 

@@ -1,12 +1,12 @@
 """Layers as functions, for code that passes them, or their arguments, around."""
 
-import contextlib
 import functools
 
 import tensorflow as tf
 
 from .effects import SlimBatchNormalization
-from .scopes import layer_scope, scoped, shared, tied
+from .names import tied
+from .scopes import current, in_force, layer_scope, scoped, shared
 from .tensors import honouring_trainable
 
 
@@ -16,34 +16,24 @@ def layer_function(layer_class, default_name):
     def apply(inputs, *args, name=None, reuse=None, training=None, **kwargs):
         name = scoped(name or (default_name if reuse else None), default_name)
         layer = shared(honouring_trainable(layer_class(*args, name=name, **kwargs)))
-        return layer(tied(inputs)) if training is None else layer(tied(inputs), training=training)
+        inputs = tied(inputs, current("input"))
+        return layer(inputs) if training is None else layer(inputs, training=training)
 
     return apply
 
 
-class ArgScope:
-    """The default arguments that are in force, by function."""
-
-    defaults = None
-
-
-@contextlib.contextmanager
 def arg_scope(functions, **kwargs):
     """Gives `functions` default arguments. What it yields can be entered again in their place."""
-    outer = ArgScope.defaults or {}
+    outer = current("arg_scope", {})
     if not isinstance(functions, dict):
         functions = {**outer, **{one: {**outer.get(one, {}), **kwargs} for one in functions}}
-    ArgScope.defaults = functions
-    try:
-        yield functions
-    finally:
-        ArgScope.defaults = outer
+    return in_force("arg_scope", functions)
 
 
 def add_arg_scope(function):
     @functools.wraps(function)
     def with_defaults(*args, **kwargs):
-        return function(*args, **{**(ArgScope.defaults or {}).get(with_defaults, {}), **kwargs})
+        return function(*args, **{**current("arg_scope", {}).get(with_defaults, {}), **kwargs})
 
     return with_defaults
 

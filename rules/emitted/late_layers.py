@@ -6,7 +6,7 @@ import functools
 import tensorflow as tf
 from ray.rllib.models import ModelCatalog
 
-from .scopes import Build, new_model
+from .scopes import current, new_model
 
 
 def keeping_weights(method):
@@ -15,10 +15,9 @@ def keeping_weights(method):
     @functools.wraps(method)
     def run(model, *args, **kwargs):
         weights = vars(model).setdefault("kept_weights", {})
-        if Build.weights is weights:
+        if getattr(current("names"), "weights", None) is weights:
             return method(model, *args, **kwargs)
-        with new_model(tf.zeros([])):
-            Build.weights = weights
+        with new_model(tf.zeros([]), weights):
             return method(model, *args, **kwargs)
 
     return run

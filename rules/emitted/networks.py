@@ -11,21 +11,20 @@ from ray.rllib.models.utils import get_activation_fn
 from ray.rllib.policy.rnn_sequencing import add_time_dimension
 
 from .heads import AppendLogStd, unpack_observation
+from .names import new_layer, numbered
 from .scopes import layer_scope, scoped, shared
 from .tensors import in_turn, sonnet_weights
 
 Network = collections.namedtuple("Network", ["outputs", "last_layer"])
 
 
-def fully_connected_layers(inputs, num_outputs, options):
+def fully_connected_layers(inputs, num_outputs, options, make=new_layer):
     """Returns the outputs and last hidden layer of old RLlib's FullyConnectedNetwork."""
 
     def dense(x, size, activation, spread, name):
         initializer = normc_initializer(spread)
-        layer = tf.keras.layers.Dense(
-            size, activation, kernel_initializer=initializer, name=scoped(name)
-        )
-        return shared(layer)(x)
+        layer_class = tf.keras.layers.Dense
+        return make(layer_class, size, activation, kernel_initializer=initializer, name=name)(x)
 
     activation = get_activation_fn(options["fcnet_activation"])
     sizes = options["fcnet_hiddens"]
@@ -47,11 +46,11 @@ def default_conv_filters(shape):
     return [first, [32, [4, 4], 2], [256, [11, 11], 1]]
 
 
-def vision_layers(inputs, num_outputs, options):
+def vision_layers(inputs, num_outputs, options, make=new_layer):
     """Returns the outputs and last hidden layer of old RLlib's VisionNetwork."""
 
     def conv(x, name, *args, **kwargs):
-        return shared(tf.keras.layers.Conv2D(*args, name=scoped(name), **kwargs))(x)
+        return make(tf.keras.layers.Conv2D, *args, name=name, **kwargs)(x)
 
     activation = get_activation_fn(options["conv_activation"])
     filters = options.get("conv_filters") or default_conv_filters(inputs.shape.as_list()[1:])
@@ -83,7 +82,7 @@ def lstm_layers(model, input_dict, num_outputs, options):
         return_sequences=True,
         return_state=True,
         zero_output_for_mask=True,
-        name=scoped("lstm"),
+        name=numbered("lstm"),
     )(
         steps,
         mask=tf.sequence_mask(model.seq_lens, tf.shape(steps)[1]),
@@ -92,7 +91,7 @@ def lstm_layers(model, input_dict, num_outputs, options):
     model.state_out = [c, h]
     features = tf.reshape(outputs, [-1, units])
     head = tf.keras.layers.Dense(
-        num_outputs, kernel_initializer=normc_initializer(0.01), name=scoped("action")
+        num_outputs, kernel_initializer=normc_initializer(0.01), name=numbered("action")
     )
     return head(features), features
 
@@ -103,20 +102,28 @@ def nested_lstm(input_dict, num_outputs, options, seq_lens):
     width = num_outputs // 2 if free_log_std else num_outputs
     lstm.outputs, lstm.last_layer = lstm_layers(lstm, input_dict, width, options)
     if free_log_std:
-        lstm.outputs = AppendLogStd(name=scoped("log_std"))(lstm.outputs)
+        lstm.outputs = AppendLogStd(name=numbered("log_std"))(lstm.outputs)
     return lstm
 
 
-def nested_network(layers, input_dict, num_outputs, options):
+def nested_network(layers, input_dict, num_outputs, options, make=new_layer):
     """Builds one of the networks above as a model of its own, so with its own log-std."""
     if not options.get("free_log_std"):
-        return Network(*layers(input_dict["obs"], num_outputs, options))
-    mean, last_layer = layers(input_dict["obs"], num_outputs // 2, options)
-    return Network(shared(AppendLogStd(name=scoped("log_std")))(mean), last_layer)
+        return Network(*layers(input_dict["obs"], num_outputs, options, make))
+    mean, last_layer = layers(input_dict["obs"], num_outputs // 2, options, make)
+    return Network(make(AppendLogStd, name="log_std")(mean), last_layer)
 
 
 def nested_model(
-    cls, input_dict, obs_space, action_space, num_outputs, options, flat=None, seq_lens=None
+    cls,
+    input_dict,
+    obs_space,
+    action_space,
+    num_outputs,
+    options,
+    flat=None,
+    seq_lens=None,
+    **kwargs,
 ):
     """Builds a migrated class's layers, and no Keras model. `flat` takes the bare tensor."""
     model = cls.__new__(cls)
@@ -124,14 +131,14 @@ def nested_model(
     model.obs_space, model.action_space = obs_space, action_space
     model.seq_lens, model.state_init, model.state_in, model.state_out = seq_lens, [], [], []
 
-    def layers(obs, width, options):
+    def layers(obs, width, options, make):
         if flat:
             return flat(model, obs, width, options)
         if isinstance(getattr(obs_space, "original_space", None), (spaces.Dict, spaces.Tuple)):
             obs = unpack_observation(obs, obs_space)
         return model._build_network({**input_dict, "obs": obs}, width, options)
 
-    built = nested_network(layers, input_dict, num_outputs, options)
+    built = nested_network(layers, input_dict, num_outputs, options, **kwargs)
     state = {key: getattr(model, key) for key in ("state_init", "state_in", "state_out")}
     return types.SimpleNamespace(**built._asdict(), **state)
 

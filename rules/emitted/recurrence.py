@@ -4,7 +4,7 @@ import collections
 
 import tensorflow as tf
 
-from .scopes import Build, layer_scope, open_scope, shared
+from .scopes import current, layer_scope, open_scope, shared
 
 LSTMStateTuple = collections.namedtuple("LSTMStateTuple", ["c", "h"])
 
@@ -167,7 +167,7 @@ class SharedRecurrence(Recurrence):
     def run(self, inputs, mask, state):
         layer = self.cell.layer
         if not layer.built:
-            Build.keys[layer.name] = open_scope(self.name, self.default)
+            current("names").keys[layer.name] = open_scope(self.name, self.default)
             shared(layer)
         return self.cell.run(inputs, mask, state)
 

@@ -3,8 +3,9 @@
 import tensorflow as tf
 
 from .control import scan, tensors_in
+from .names import drawn, weight_from
 from .recurrence import LSTMStateTuple, Recurrence
-from .scopes import Build, ScopeName, Weight, drawn, layer_scope, scoped, shared
+from .scopes import ScopeName, current, layer_scope, scoped, shared
 from .tensors import where_rows
 
 
@@ -77,7 +78,7 @@ class VariationalRecurrence(SteppedRecurrence):
         def gain(size, keep_prob):
             if not tf.is_tensor(keep_prob) and keep_prob >= 1:
                 return 1.0
-            noise = drawn(tf.random.uniform, [1, *tf.TensorShape(size).as_list()])
+            noise = drawn(current("input"), tf.random.uniform, [1, *tf.TensorShape(size).as_list()])
             return tf.floor(keep_prob + noise) / keep_prob
 
         self.cell, self.output_size, self.state_size = cell, cell.output_size, cell.state_size
@@ -99,7 +100,8 @@ class CustomCell(SteppedRecurrence):
         pass
 
     def add_weight(self, name, shape=None, dtype=None, initializer=None):
-        return shared(Weight(shape, initializer, dtype=dtype, name=scoped(name)))(Build.anchor)
+        weight = weight_from(shape, initializer, dtype=dtype, name=scoped(name))
+        return shared(weight)(current("input"))
 
     add_variable = add_weight
 

@@ -12,8 +12,9 @@ from rnn_migrate.analysis.flow import Flow
 from rnn_migrate.analysis.module import Module
 from rnn_migrate.analysis.syntax import dotted, elements, is_name
 from rnn_migrate.rules import codes
-from rnn_migrate.rules.arguments import Arguments
+from rnn_migrate.rules.arguments import Arguments, call_text
 from rnn_migrate.rules.registry import Rule
+from rnn_migrate.rules.scopes.anchors import anchor
 from rnn_migrate.rules.site import Site
 
 RULE = Rule(
@@ -23,7 +24,7 @@ RULE = Rule(
         "or Keras would lose the layer."
     ),
     before="x = x + tf.layers.Dense(6)(tf.ones([1, 2]))",
-    after='x = x + tf.keras.layers.Dense(6, name=scoped(default="dense"))(tied(tf.ones([1, 2])))',
+    after="x = x + tf.keras.layers.Dense(6)(tied(tf.ones([1, 2]), x))",
 )
 
 _LAYER_CLASSES = ("tf.keras.layers.", "tf.layers.", "snt.", "tf.keras.Sequential", "tf.keras.Model")
@@ -45,7 +46,7 @@ def take_inputs(given: Arguments, name: str = "inputs") -> str:
         and site.runs_at_construction
         and not is_always_symbolic(site.flow, site.module, source)
     ):
-        return f"{site.helper('tied')}({code})"
+        return call_text(site.helper("tied"), code, anchor(site, given.call))
     return code
 
 
@@ -85,7 +86,7 @@ def without_mask(site: Site, source: cst.CSTNode | None, code: str) -> str:
 
 
 def tie(site: Site, source: cst.CSTNode) -> str:
-    return f"{site.helper('tied')}({site.code(source)})"
+    return call_text(site.helper("tied"), site.code(source), anchor(site, source))
 
 
 def _made_by(site: Site, node: cst.CSTNode) -> list[str]:

@@ -268,7 +268,7 @@ def check_lookup(site: Site, call: cst.Call) -> None:
     is_lookup = isinstance(call.func, cst.Attribute) and call.func.attr.value == "get_layer"
     if not is_lookup or not site.runs_at_construction:
         return
-    keeps_names = not site.is_built_twice and not site.needs.scoped
+    keeps_names = site.group.resolution.keeps_names
     is_stock = any(name.startswith("tf.keras.applications.") for name in site.group.library_names)
     if not (keeps_names or is_stock or _has_chain(site)):
         site.decline(

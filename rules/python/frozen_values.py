@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Iterator
 
 import libcst as cst
 
@@ -26,9 +27,9 @@ def check_hook(site: Site, unit: Unit) -> None:
     if not site.runs_at_construction:
         return
     for call in unit.calls:
-        if site.callee(call) in _DROPOUTS and runs_once(site, call):
-            _tie_dropped(site, call)
-        elif _draws_from_initializer(site, call):
+        for constant in constants_among(site, call):
+            site.replace(constant, functools.partial(tie, site, constant))
+        if _draws_from_initializer(site, call):
             site.decline(call, codes.UNTRACKED, "an initializer is called to draw values")
     for node in unit.references:
         above = site.module.parent[node]
@@ -51,12 +52,13 @@ def _is_alias(site: Site, node: cst.CSTNode) -> bool:
     return isinstance(node, cst.Assign) and site.external(node.targets[0].target) in DRAWS
 
 
-def _tie_dropped(site: Site, call: cst.Call) -> None:
+def constants_among(site: Site, call: cst.Call) -> Iterator[cst.CSTNode]:
     """Dropout of a constant is the usual way to draw a mask."""
-    named = (arg for arg in call.args if is_name(arg.keyword, "x", "inputs"))
-    for arg in [*named, *call.args][:1]:
-        if not arg.star and not is_always_symbolic(site.flow, site.module, arg.value):
-            site.replace(arg.value, functools.partial(tie, site, arg.value))
+    if site.callee(call) in _DROPOUTS and site.runs_at_construction and runs_once(site, call):
+        named = (arg for arg in call.args if is_name(arg.keyword, "x", "inputs"))
+        for arg in [*named, *call.args][:1]:
+            if not arg.star and not is_always_symbolic(site.flow, site.module, arg.value):
+                yield arg.value
 
 
 @RULE.on_unit

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from dataclasses import dataclass
 
 import libcst as cst
@@ -11,7 +12,7 @@ from rnn_migrate.rules.arguments import Arguments, bind, call_text
 from rnn_migrate.rules.naming import layer_name, name_for_unnamed
 from rnn_migrate.rules.recurrent.rnn_runners import RUNNERS
 from rnn_migrate.rules.registry import Rule
-from rnn_migrate.rules.site import Site
+from rnn_migrate.rules.site import Declined, Site
 
 RULE = Rule(
     "rnn-cells",
@@ -237,6 +238,12 @@ def bind_dropout(site: Site, call: cst.Call) -> Arguments:
         "variational_recurrent input_size dtype seed"
     )
     return bind(site, call, signature)
+
+
+def is_variational(site: Site, call: cst.Call) -> bool:
+    with contextlib.suppress(Declined):
+        return bind_dropout(site, call).certain("variational_recurrent") is True
+    return False
 
 
 @RULE.on_call(CELL + "DropoutWrapper")

@@ -206,19 +206,23 @@ class PlainRun:
     def _layer(self) -> str:
         site, cell = self.site, self.cell
         default = _DEFAULT_NAMES[cell.layer_class]
-        scope = self.given.optional("scope")
-        if site.needs.shared:
+        if site.needs.shared or site.group.resolution.is_shared(cell.arguments.call):
+            text, scope = self.scoped_name, self.given.optional("scope") or '"rnn"'
             own = cell.arguments.optional("name") or f'"{cell.kind.lower()}"'
-            scope = scope or '"rnn"'
-            parts = [literal(scope), literal(own)]
-            is_text = all(isinstance(part, str) for part in parts)
             cell.arguments.values["name"] = (
-                json.dumps("/".join(parts)) if is_text else f'"{{}}/{{}}".format({scope}, {own})'
+                json.dumps(text) if text else f'"{{}}/{{}}".format({scope}, {own})'
             )
             name = legacy_name(cell.arguments, "name", default)
         else:
             name = layer_name(site, cell.arguments.call, cell.arguments.optional("name"), default)
-        return sharing(site, self.line, cell.layer(name))
+        return sharing(site, cell.arguments.call, cell.layer(name))
+
+    @property
+    def scoped_name(self) -> str | None:
+        """Where the cell's variables were in the scope around the run, if that is known."""
+        scope = self.given.literal("scope") or "rnn"
+        own = self.cell.arguments.literal("name") or self.cell.kind.lower()
+        return f"{scope}/{own}" if isinstance(scope, str) and isinstance(own, str) else None
 
     @property
     def calls(self) -> tuple[cst.BaseExpression, cst.BaseExpression]:

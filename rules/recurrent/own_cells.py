@@ -37,7 +37,11 @@ def convert_base(site: Site, node: cst.BaseExpression) -> str:
         return site.helper("Recurrence")
     site.require_construction(node)
     is_constructor = (site.external(node) or "").endswith("__init__")
-    return site.helper("CustomCell") + (".__init__" if is_constructor else "")
+    cls = site.flow.classes.holding(site.module, node)
+    base = "OwnCell" if cls and cls.owner_of("__call__") else "LayerCell"
+    return site.helper("CustomCell" if site.needs.scoped else base) + (
+        ".__init__" if is_constructor else ""
+    )
 
 
 @RULE.on_node(cst.ClassDef)

@@ -45,9 +45,16 @@ def convert_nested(site: Site, call: cst.Call) -> str:
             site.helper("nested_network"),
             site.helper(LAYER_FUNCTIONS[site.callee(call)]),
             *arguments,
+            make=maker(site),
         )
     given.finish()
     return code
+
+
+def maker(site: Site) -> str | None:
+    """What a built-in network makes its layers with, if not with new weights."""
+    may_share = site.needs.shared or "tf.VariableScope" in site.group.library_names
+    return site.helper("shared_layer") if may_share else None
 
 
 def bind_constructor(site: Site, call: cst.Call) -> Arguments:
@@ -91,7 +98,10 @@ def _built_in_layers(site: Site, base: str, model: str, inputs: str, *rest: str)
     if base == "rllib.LSTM":
         return call_text(function, model, inputs, *rest)
     return call_text(
-        function, f'{inputs}["obs"]' if base == "rllib.VisionNetwork" else inputs, *rest
+        function,
+        f'{inputs}["obs"]' if base == "rllib.VisionNetwork" else inputs,
+        *rest,
+        make=maker(site),
     )
 
 

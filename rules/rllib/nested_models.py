@@ -13,6 +13,7 @@ from rnn_migrate.rules.rllib.model_members import (
     NESTED_MEMBERS,
     RESULTS,
     bind_constructor,
+    maker,
     take_state,
 )
 from rnn_migrate.rules.site import Site
@@ -45,7 +46,12 @@ def convert_nested_model(site: Site, call: cst.Call) -> str | None:
     given.finish()
     flat = site.member(call.func, HOOKS[1]) if inner and inner.hook_name == HOOKS[1] else None
     return call_text(
-        site.helper("nested_model"), site.code(call.func), *arguments, flat=flat, seq_lens=lengths
+        site.helper("nested_model"),
+        site.code(call.func),
+        *arguments,
+        flat=flat,
+        seq_lens=lengths,
+        make=maker(site),
     )
 
 
@@ -54,7 +60,9 @@ def _obstacle(site: Site, call: cst.Call, inner: Model | None) -> str | None:
         return "is not a ModelV1"
     if inner.cls.owner_of("__init__"):
         return "has its own `__init__`"
-    if inner.hook_name != HOOKS[0] and inner.built_in_base:
+    if inner.built_in_base and (
+        inner.hook_name != HOOKS[0] or (maker(site) and not inner.inherited(HOOKS[0]))
+    ):
         return f"has no `{HOOKS[0]}`"
     if any(model.cls.owner_of("_build_network") for model in site.group.models):
         return "needs the name `_build_network`, which is taken"

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import json
+
 import libcst as cst
 
 from rnn_migrate.analysis.definite_values import settled
@@ -136,10 +138,13 @@ def _weighted(given: Arguments, counterpart: str, default_scope: str) -> str:
     if counterpart == "separable_conv2d":
         counterpart = _separate_kernels(given)
     scope = given.values.get("name")
-    if normalizer and scope and site.needs.shared:
+    if normalizer and scope and (site.needs.shared or site.group.resolution.is_shared(given.call)):
         # The normalizer's variables lived inside the layer's scope.
         text = site.code(scope) if isinstance(scope, cst.CSTNode) else scope
-        normalizer[1].values["scope"] = f'{as_operand(text)} + "/norm"' if text != "None" else text
+        inner = f'{as_operand(text)} + "/norm"'
+        if isinstance(literal(text), str):
+            inner = json.dumps(f"{literal(text)}/norm")
+        normalizer[1].values["scope"] = inner if text != "None" else text
     output = tf_layers.applied(given, counterpart, default_scope)
     if normalizer:
         normalizer[1].values["inputs"] = output

@@ -6,7 +6,7 @@ import libcst as cst
 
 from rnn_migrate.rules import codes
 from rnn_migrate.rules.arguments import Arguments, bind, call_text
-from rnn_migrate.rules.naming import freezing, sharing
+from rnn_migrate.rules.naming import freezing, layer_name, sharing
 from rnn_migrate.rules.recurrent.cells import SEQUENCE_FLAGS
 from rnn_migrate.rules.registry import Rule
 from rnn_migrate.rules.site import Replacement, Site
@@ -47,7 +47,7 @@ def _named(
     """A module's name was only a wish: Sonnet numbered the ones that clashed."""
     site, wish = given.site, given.optional("name")
     site.require_construction(given.call)
-    name = None
+    name = None if site.needs.scoped else layer_name(site, given.call, wish, default)
     if site.needs.scoped:
         quoted = f'"{default}"'
         name = f"{site.helper('scoped')}(default={wish or quoted})"

@@ -10,17 +10,19 @@ from rnn_migrate.rules import codes
 from rnn_migrate.rules.arguments import Arguments, bind, call_text
 from rnn_migrate.rules.naming import layer_name, legacy_name, sharing
 from rnn_migrate.rules.registry import Rule
+from rnn_migrate.rules.scopes.anchors import anchor
 from rnn_migrate.rules.site import Replacement, Site, as_operand
 
 RULE = Rule(
     "raw-variables",
     "A variable becomes a layer that returns it.",
     before='x = x * tf.get_variable("gain", [6])',
-    after='x = x * Weight([6], name=scoped("gain"))(Build.anchor)',
+    after='x = x * Weight([6], name=scope + "gain")(x)',
 )
 
+SIGNATURE = "name shape dtype initializer regularizer trainable"
 # What layers called their variables, and which layers did.
-_LAYER_ROLES = {
+LAYER_ROLES = {
     **dict.fromkeys(
         ("kernel", "bias", "gamma", "beta"), ("tf.layers.", "tf.nn.rnn_cell.", "slim.")
     ),
@@ -31,7 +33,7 @@ _LAYER_ROLES = {
 
 @RULE.on_call("tf.get_variable")
 def convert_get_variable(site: Site, call: cst.Call) -> str:
-    given = bind(site, call, "name shape dtype initializer regularizer trainable")
+    given = bind(site, call, SIGNATURE)
     if is_modelv2_attribute(site, call):
         return _plain_variable(given)
     shape = given.optional("shape")
@@ -98,12 +100,12 @@ def convert_variable(site: Site, call: cst.Call) -> Replacement | None:
 
 def _may_fetch_from_a_layer(site: Site, given: Arguments) -> bool:
     role = str(given.literal("name")).rpartition("/")[2]
-    if not site.needs.shared or role not in _LAYER_ROLES:
+    if not site.needs.shared or role not in LAYER_ROLES:
         return False
     # A cell or a module has a scope of its own, which other code's layers are not in.
     units = [site.unit] if isinstance(site.unit.node, cst.ClassDef) else site.reached
     used = (site.names.callee(unit.module, call) or "" for unit in units for call in unit.calls)
-    return any(name.startswith(_LAYER_ROLES[role]) and "Tuple" not in name for name in used)
+    return any(name.startswith(LAYER_ROLES[role]) and "Tuple" not in name for name in used)
 
 
 def _weight(
@@ -114,14 +116,22 @@ def _weight(
     may_share: bool,
 ) -> str:
     site = given.site
+    # With a shape, TensorFlow 1 took only a function for an initializer.
+    has_initializer = shape and (shape[0].startswith(("[", "(")) or not keywords["initializer"])
     given.drop("use_resource", "validate_shape", "caching_device")
     if given.certain("dtype") == "float32":
         given.drop("dtype")
     extra = {key: given.optional(key) for key in ("dtype", "trainable")}
     given.finish()
-    layer = call_text(site.helper("Weight"), *shape, **keywords, **extra, name=name)
+    layer = call_text(
+        site.helper("Weight" if has_initializer else "weight_from"),
+        *shape,
+        **keywords,
+        **extra,
+        name=name,
+    )
     layer = sharing(site, given.call, layer) if may_share else layer
-    return f"{layer}({site.helper('Build')}.anchor)"
+    return f"{layer}({anchor(site, given.call)})"
 
 
 _NEEDS_A_SESSION = {

@@ -9,6 +9,7 @@ from rnn_migrate.knowledge.tensorflow_names import RANDOM, RESIGNED
 from rnn_migrate.rules import codes
 from rnn_migrate.rules.arguments import arguments_of, bind, call_text
 from rnn_migrate.rules.registry import Rule
+from rnn_migrate.rules.scopes.anchors import anchor
 from rnn_migrate.rules.site import Replacement, Site
 from rnn_migrate.rules.tf1.operations import convert_parameters
 from rnn_migrate.rules.tf1.side_effects import runs_once
@@ -37,7 +38,8 @@ def convert_draw(site: Site, call: cst.Call) -> Replacement | None:
     takes_shape = site.callee(call).endswith(("normal", "uniform", "binomial"))
     if not takes_shape or not site.module.enclosing(call, cst.FunctionDef):
         site.decline(call, codes.UNTRACKED, "this random draw may not depend on any input")
-    return call_text(site.helper("drawn"), site.code(call.func), *arguments_of(site, call))
+    arguments = anchor(site, call), site.code(call.func), *arguments_of(site, call)
+    return call_text(site.helper("drawn"), *arguments)
 
 
 def may_freeze(site: Site, call: cst.Call) -> bool:

@@ -151,7 +151,7 @@ def applied(arguments: Arguments, function: str, default_name: str | None = None
         return _dropout_by_tensor(arguments, inputs)
     training, is_unnamed = arguments.optional("training"), "name" not in arguments
     built = layer(arguments, function, training not in (None, "False"), default_name)
-    if source and is_unnamed and site.needs.shared and "scoped(" in built:
+    if source and is_unnamed and site.needs.shared and FORMS[function].has_weights:
         # Unnamed layers share by their number, and TensorFlow 1 numbered the inner one first.
         if any(
             name.startswith(("tf.layers.", "slim."))

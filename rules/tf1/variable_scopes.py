@@ -8,23 +8,25 @@ from dataclasses import dataclass
 
 import libcst as cst
 
-from rnn_migrate.analysis.syntax import NOT_LITERAL, is_name, sole_statement, walk
+from rnn_migrate.analysis.syntax import is_name, sole_statement, walk
 from rnn_migrate.knowledge.tensorflow_names import TODAY
 from rnn_migrate.rules import codes
 from rnn_migrate.rules.arguments import VARIABLE_SCOPE, Arguments, bind, call_text, is_stable
 from rnn_migrate.rules.naming import opens_policies_scope
 from rnn_migrate.rules.registry import Rule
-from rnn_migrate.rules.site import Declined, Replacement, Site
+from rnn_migrate.rules.site import Declined, Replacement, Site, as_operand
 
 RULE = Rule(
     "variable-scopes",
-    "Scopes prefix layer names, and reuse shares weights by name.",
+    "A scope's name goes into the names of its layers, where they need it to be unique.",
     before="""\
-with tf.variable_scope("gate", reuse=tf.AUTO_REUSE):
-    x = x * tf.get_variable("gain", [6])""",
+for part in ("left", "right"):
+    with tf.variable_scope(part):
+        x = tf.layers.dense(x, 6, name="fc")""",
     after="""\
-with layer_scope("gate"):
-    x = x * shared(Weight([6], name=scoped("gain")))(Build.anchor)""",
+for part in ("left", "right"):
+    with tf.name_scope(part):
+        x = tf.keras.layers.Dense(6, name=scope + part + "/fc")(x)""",
 )
 
 
@@ -69,18 +71,6 @@ class VariableScope:
         )
 
     @property
-    def holds_calls(self) -> bool:
-        """Whether it may name layers that are made elsewhere."""
-        site = self.given.site
-        return any(_may_be_ours(site, call) for call in self._calls if not site.callee(call))
-
-    @property
-    def is_needed_at_run_time(self) -> bool:
-        is_kept = not isinstance(self.item, cst.WithItem) or bool(self.item.asname)
-        is_computed = self.given.literal("name_or_scope") in (NOT_LITERAL, "")
-        return is_kept or is_computed or "default_name" in self.given
-
-    @property
     def hands_on_initializer(self) -> bool:
         """Whether its initializer is for layers into whose calls it cannot be written."""
         site, initializer = self.given.site, self.given.node("initializer")
@@ -108,13 +98,13 @@ def reusing_blocks(site: Site) -> Iterator[cst.CSTNode]:
     """The code that may have run with `reuse` on."""
     yield from (scope.block for scope in scopes_of(site) if scope.reuses)
     for node in site.unit.nodes:
-        if type(node) in (cst.Expr, cst.Assert) and _is_reuse_switch(site, node):
+        if type(node) in (cst.Expr, cst.Assert) and is_reuse_switch(site, node):
             yield site.module.enclosing(node, cst.With) or site.unit.node
 
 
 @RULE.on_unit
 def reject_reused_layer_objects(site: Site, unit: object) -> None:
-    for block in reusing_blocks(site) if site.needs.shared else ():
+    for block in reusing_blocks(site) if site.group.reuses else ():
         for module, call, name in site.flow.callees_within(site.module, block):
             if _is_layer_object(name):
                 message = (
@@ -146,10 +136,24 @@ def convert_scope(site: Site, call: cst.Call) -> str:
     name, default = given.need("name_or_scope"), given.optional("default_name")
     given.finish()
     if not site.needs.scoped:
-        return f"{site.tf('name_scope')}({name})"
+        names = [text for text in (name, default) if text and text != "None"]
+        either = " or ".join(map(as_operand, names)) if len(names) > 1 else names[0]
+        return f"{site.tf('name_scope')}({either})"
     if initializer:
         return call_text(site.helper("initializing_scope"), name, initializer, default=default)
     return call_text(site.helper("layer_scope"), name, default=default)
+
+
+@RULE.on_node(cst.WithItem)
+def drop_unused_scope_variable(site: Site, item: cst.WithItem) -> Replacement | None:
+    """Once the statements that switched `reuse` on are gone."""
+    module, name = site.module, item.asname and item.asname.name
+    if site.callee(item.item) != "tf.variable_scope" or not isinstance(name, cst.Name):
+        return None
+    uses = module.uses(module.lookup(name.value, name)[0])
+    if not uses or not all(is_reuse_switch(site, module.enclosing(u, cst.Expr)) for u in uses):
+        return None
+    return site.convert_children(item).with_changes(asname=None)
 
 
 def _name_around_keras(site: Site, call: cst.Call) -> str | None:
@@ -243,13 +247,6 @@ def convert_template(site: Site, call: cst.Call) -> str:
     return code
 
 
-def _may_be_ours(site: Site, call: cst.Call) -> bool:
-    found = site.flow.candidates(site.module, call.func)
-    return any(site.flow.functions(*at) for at in found) or site.flow.holds_layers(
-        site.module, call.func
-    )
-
-
 def _policies_scope(site: Site, scope: cst.Call) -> str:
     given = bind(site, scope, "reuse name")
     given.drop("reuse")
@@ -265,13 +262,13 @@ def convert_current_scope(site: Site, call: cst.Call) -> str:
     above = site.module.parent[call]
     if isinstance(above, cst.Attribute) and above.attr.value != "name":
         site.decline(call, codes.UNKNOWN_API, "the current variable scope is inspected")
-    return f"{site.helper('Build')}.scope"
+    return f'{site.helper("current")}("names").scope'
 
 
 @RULE.on_node(cst.SimpleStatementLine)
 def drop_reuse_switch(site: Site, line: cst.SimpleStatementLine) -> Replacement | None:
     """In code that built, a name met twice was a reuse, so the switch itself says nothing more."""
-    return [] if _is_reuse_switch(site, sole_statement(line)) else None
+    return [] if is_reuse_switch(site, sole_statement(line)) else None
 
 
 @RULE.on_node(cst.If)
@@ -280,11 +277,11 @@ def drop_guarded_reuse_switch(site: Site, node: cst.If) -> Replacement | None:
         return None
     blocks = [node.body, *([node.orelse.body] if node.orelse else [])]
     lines = (line for block in blocks for line in block.body)
-    is_all = all(_is_reuse_switch(site, sole_statement(line) or line) for line in lines)
+    is_all = all(is_reuse_switch(site, sole_statement(line) or line) for line in lines)
     return [] if is_all else None
 
 
-def _is_reuse_switch(site: Site, statement: cst.CSTNode | None) -> bool:
+def is_reuse_switch(site: Site, statement: cst.CSTNode | None) -> bool:
     """Or an assertion on the switch."""
     if isinstance(statement, cst.Assert):
         read = (node for node in walk(statement.test) if isinstance(node, cst.Attribute))

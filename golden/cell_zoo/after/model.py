@@ -147,9 +147,8 @@ def build_body(function, arguments, captured):
         return inputs[-1][0]
 
     arguments, captured = tf.nest.map_structure(stand_in, (arguments, captured))
-    outer_anchor, Build.anchor = Build.anchor, inputs[0]
-    result = function(*arguments, **captured)
-    Build.anchor = outer_anchor
+    with in_force("input", inputs[0]):
+        result = function(*arguments, **captured)
     outputs = [tf.identity_n([x, inputs[0]])[0] for x in tf.nest.flatten(result)]
     model = tf.keras.Model(inputs, outputs)
 
@@ -170,6 +169,29 @@ def scan(function, elements, initializer, **captured):
         return tf.scan(lambda carry, element: call(carry, element, outer), elements, initializer)
 
     return ControlFlow(run, [body])([elements, initializer, *tensors_in(captured)])
+
+
+class Weight(tf.keras.layers.Layer):
+    """One variable as a tensor, which Keras tracks once it is called on any of the model's."""
+
+    def __init__(self, shape, initializer=None, regularizer=None, **kwargs):
+        super().__init__(**kwargs)
+        self.arguments = tf.TensorShape(shape).as_list(), self.dtype, initializer, regularizer
+
+    def build(self, _):
+        self.value = self.add_weight("value", *self.arguments, trainable=self.trainable)
+
+    def call(self, anchor):
+        return tf.identity(self.value)
+
+
+def weight_from(shape=None, initializer=None, regularizer=None, **kwargs):
+    """A `Weight` whose initializer may also be its first value."""
+    if not callable(initializer) and not isinstance(initializer, (str, type(None))):
+        initial = tf.convert_to_tensor(initializer)
+        shape, initializer = initial.shape, lambda shape, dtype: initial
+        kwargs["dtype"] = initial.dtype.base_dtype
+    return Weight(shape, initializer, regularizer, **kwargs)
 
 
 LSTMStateTuple = collections.namedtuple("LSTMStateTuple", ["c", "h"])
@@ -290,68 +312,82 @@ def run_rnn(cell, inputs, sequence_length=None, initial_state=None, time_major=F
     return tf.transpose(outputs, [1, 0, 2]) if time_major else outputs, final
 
 
+@contextlib.contextmanager
+def in_force(kind, value):
+    """Makes `value` the `current` one of its kind, on the graph that is being built."""
+    stack = tf.compat.v1.get_collection_ref(f"current {kind}")
+    stack.append(value)
+    try:
+        yield value
+    finally:
+        stack.pop()
+
+
+def current(kind, default=None):
+    return [default, *tf.compat.v1.get_collection(f"current {kind}")][-1]
+
+
 class ScopeName(str):
     """A scope's full name, which `layer_scope` returns to instead of nesting."""
 
 
-class Build:
-    """The model under construction."""
+class Names:
+    """The names that one model has given out, and the weights that go with them."""
 
-    anchor = None
-    scope = ScopeName("")
-    opened = keys = weights = policy_weights = None
+    def __init__(self, weights):
+        self.scope, self.opened, self.keys = ScopeName(""), set(), {}
+        self.weights, self.policy_weights = weights, None
 
 
 @contextlib.contextmanager
-def new_model(anchor):
+def new_model(anchor, weights=None):
     """Starts afresh on layer names and shared weights. `anchor` is any input of the model."""
-    Build.anchor, Build.opened, Build.keys, Build.weights = anchor, set(), {}, {}
-    try:
+    with in_force("names", Names({} if weights is None else weights)), in_force("input", anchor):
         yield
-    finally:
-        Build.anchor = Build.opened = Build.keys = Build.weights = Build.policy_weights = None
 
 
 def open_scope(name, default):
     """The full name for `name`, or else for the first free one of default, default_1, ..."""
-    key, count = Build.scope + (name or default), 0
-    while not name and key in Build.opened:
+    names = current("names")
+    key, count = names.scope + (name or default), 0
+    while not name and key in names.opened:
         count += 1
-        key = f"{Build.scope}{default}_{count}"
-    Build.opened.add(key)
+        key = f"{names.scope}{default}_{count}"
+    names.opened.add(key)
     return key
 
 
 @contextlib.contextmanager
 def layer_scope(name, default=None):
     """Prefixes the names of the layers that are made inside."""
-    outer, opened = Build.scope, set(Build.opened)
+    names = current("names")
+    outer, opened = names.scope, set(names.opened)
     if not isinstance(name, ScopeName):
         name = ScopeName(open_scope(name, default) + "/")
         opened.add(name[:-1])
-    Build.scope = name
+    names.scope = name
     try:
         yield name
     finally:
         # Unnamed layers are numbered from the start when a scope is entered again.
-        Build.scope, Build.opened = outer, opened
+        names.scope, names.opened = outer, opened
 
 
 def scoped(name=None, default=None):
     """A layer name in the current scope that no other layer of this model has."""
-    key = open_scope(name, default)
+    key, keys = open_scope(name, default), current("names").keys
     unique = re.sub(r"[^A-Za-z0-9_./-]", "_", key).lstrip("/_-")
-    while unique in Build.keys:
+    while unique in keys:
         unique += "_"
-    Build.keys[unique] = key
+    keys[unique] = key
     return unique
 
 
 def shared(layer):
     """Makes `layer` use the weights of the first layer that was given the same scoped name."""
-    key, owner = Build.keys[layer.name], getattr(layer, "cell", layer)
-    weights = Build.policy_weights if key.startswith("/") else Build.weights
-    add_weight = owner.add_weight
+    names, owner = current("names"), getattr(layer, "cell", layer)
+    key, add_weight = names.keys[layer.name], owner.add_weight
+    weights = names.policy_weights if key.startswith("/") else names.weights
 
     def reuse_or_add(name, *args, **kwargs):
         if (key, name) not in weights:
@@ -360,26 +396,6 @@ def shared(layer):
 
     owner.add_weight = reuse_or_add
     return layer
-
-
-class Weight(tf.keras.layers.Layer):
-    """One variable as a tensor. Keras tracks a variable only inside a layer."""
-
-    def __init__(self, shape=None, initializer=None, regularizer=None, **kwargs):
-        if not callable(initializer) and not isinstance(initializer, (str, type(None))):
-            initial = tf.convert_to_tensor(initializer)
-            shape, initializer = initial.shape, lambda shape, dtype: initial
-            kwargs["dtype"] = initial.dtype.base_dtype
-        super().__init__(**kwargs)
-        self.weight_shape = tf.TensorShape(shape)
-        self.initializer, self.regularizer = initializer, regularizer
-
-    def build(self, _):
-        arguments = self.weight_shape.as_list(), self.dtype, self.initializer, self.regularizer
-        self.value = self.add_weight("value", *arguments, trainable=self.trainable)
-
-    def call(self, anchor):
-        return tf.identity(self.value)
 
 
 def cells_in(cell):
@@ -451,7 +467,8 @@ class CustomCell(SteppedRecurrence):
         pass
 
     def add_weight(self, name, shape=None, dtype=None, initializer=None):
-        return shared(Weight(shape, initializer, dtype=dtype, name=scoped(name)))(Build.anchor)
+        weight = weight_from(shape, initializer, dtype=dtype, name=scoped(name))
+        return shared(weight)(current("input"))
 
     add_variable = add_weight
 
@@ -703,7 +720,7 @@ class Leaky(CustomCell):
         self.built = True
 
     def call(self, inputs, state):
-        bias = shared(Weight([self.units], name=scoped("bias")))(Build.anchor)
+        bias = shared(Weight([self.units], name=scoped("bias")))(current("input"))
         new = tf.tanh(tf.matmul(inputs, self.drive) + tf.matmul(state, self.leak) + bias)
         return 2 * new, new
 
@@ -720,7 +737,7 @@ class Homemade(RecurrentModel):
                 zero_output_for_mask=True,
                 name=scoped(default="keras_lstm"))),
             DropoutRecurrence(StateDropoutRecurrence(
-                Leaky(3, shared(Weight([3, 3], name=scoped("leak")))(Build.anchor)), keep)),
+                Leaky(3, shared(Weight([3, 3], name=scoped("leak")))(current("input"))), keep)),
         ])
         self.state_init = [np.zeros(size, np.float32) for size in (4, 4, 3)]
         self.state_in = placeholders([4, 4, 3])

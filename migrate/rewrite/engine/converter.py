@@ -50,6 +50,7 @@ class Converter(Site):
         self.is_portable = True
         self.notes: list[Note] = []
         self._planned: dict[cst.CSTNode, list[Callable[[], Replacement]]] = {}
+        self._inserted: dict[cst.CSTNode, list[str]] = {}
         self._done: dict[cst.CSTNode, editing.Edit] = {}
         self._fresh: set[str] = set()
         self._loop_variables: dict[str, str] = {}
@@ -78,6 +79,9 @@ class Converter(Site):
     def replace(self, node: cst.CSTNode, build: Callable[[], Replacement]) -> None:
         self._planned.setdefault(node, []).append(build)
 
+    def insert_before(self, statement: cst.CSTNode, code: str) -> None:
+        self._inserted.setdefault(statement, []).append(code)
+
     def tf(self, name: str) -> str:
         return f"{self.imports.module_alias('tensorflow')}.{name}"
 
@@ -105,7 +109,7 @@ class Converter(Site):
 
     def scope_parameter(self) -> str | None:
         if self.may_take_scope and not self.scope_name:
-            self.scope_name = self.fresh("scope")
+            self.scope_name = self.group.resolution.scope.name
         return self.scope_name
 
     def member(self, owner: cst.BaseExpression, name: str) -> str:
@@ -124,7 +128,8 @@ class Converter(Site):
             before = self._calls_rewritten
             result = self._replacement(node)
             if isinstance(node, cst.BaseStatement):
-                self._done[node] = self._statements(node, result, self._calls_rewritten > before)
+                edit = self._statements(node, result, self._calls_rewritten > before)
+                self._done[node] = self._with_inserted(node, edit)
             elif isinstance(result, str):
                 self._calls_rewritten += isinstance(node, cst.Call)
                 self._done[node] = self._expression(node, result)
@@ -132,6 +137,16 @@ class Converter(Site):
                 assert isinstance(result, cst.CSTNode)
                 self._done[node] = result
         return self._done[node]
+
+    def _with_inserted(self, old: cst.CSTNode, edit: editing.Edit) -> editing.Edit:
+        texts = self._inserted.pop(old, ())
+        if not texts:
+            return edit
+        self.is_portable = False
+        (first, *rest), comments = editing.attach_comments(editing.as_list(edit))
+        new = (line for text in texts for line in self._parse(text, self._column(old)))
+        above = editing.leading_lines(first)
+        return [*above, *new, editing.without_leading_lines(first), *rest, *comments]
 
     def _replacement(self, node: cst.CSTNode) -> Replacement:
         if planned := self._planned.get(node):

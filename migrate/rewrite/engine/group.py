@@ -52,7 +52,7 @@ class GroupConversion:
             self.helpers = SharedHelpers(self.models, self.rewritten)
             sites = self._converters(Vocabulary(), imports)
             needs.survey(self.group, list(sites.values()))
-            names = list(self.group.layer_names)
+            names = set(self.group.layer_names)
             self.copied = self.helpers.plan_copies(
                 unit for unit, site in sites.items() if self._needs_a_copy(site)
             )

@@ -1,0 +1,174 @@
+"""A cell with `build` and `call`, a state of two parts, and a second use of its weights."""
+import collections
+
+import numpy as np
+import tensorflow as tf
+from ray.rllib.models.tf.misc import normc_initializer
+from ray.rllib.models.tf.recurrent_net import RecurrentNetwork
+from ray.rllib.policy.rnn_sequencing import add_time_dimension
+
+
+def numbered(name):
+    """Keras needs each layer's name to be unique, where TensorFlow 1 had scopes."""
+    return name and f"{name}__{tf.keras.backend.get_uid(name)}"
+
+
+class Weight(tf.keras.layers.Layer):
+    """One variable as a tensor, which Keras tracks once it is called on any of the model's."""
+
+    def __init__(self, shape, initializer=None, regularizer=None, **kwargs):
+        super().__init__(**kwargs)
+        self.arguments = tf.TensorShape(shape).as_list(), self.dtype, initializer, regularizer
+
+    def build(self, _):
+        self.value = self.add_weight("value", *self.arguments, trainable=self.trainable)
+
+    def call(self, anchor):
+        return tf.identity(self.value)
+
+
+def as_model(step, *arguments):
+    """A function of tensors as a Keras model, so that its layers are made once."""
+    inputs = tf.nest.map_structure(lambda x: tf.keras.Input(x.shape[1:], dtype=x.dtype), arguments)
+    return tf.keras.Model(tf.nest.flatten(inputs), tf.nest.flatten(step(*inputs)))
+
+
+class StepCell(tf.keras.layers.Layer):
+    """A model from inputs and state to outputs and state, in the form that `RNN` takes."""
+
+    def __init__(self, step):
+        super().__init__(autocast=False)
+        self.step = step
+        self.output_size, *self.state_size = [part.shape[1:] for part in step.outputs]
+
+    def call(self, inputs, states):
+        outputs, *states = self.step([inputs, *states])
+        return outputs, states
+
+
+class OwnCell:
+    """A cell whose `__call__` takes one step."""
+
+    dtype = tf.float32
+
+    def __init__(self, name=None, dtype=None, _reuse=None):
+        pass
+
+    def zero_state(self, batch_size, dtype=tf.float32):
+        return tf.nest.map_structure(
+            lambda size: tf.zeros([batch_size, *tf.TensorShape(size).as_list()], dtype),
+            self.state_size,
+        )
+
+    def get_initial_state(self, inputs=None, batch_size=None, dtype=tf.float32):
+        return self.zero_state(tf.shape(inputs)[0] if batch_size is None else batch_size, dtype)
+
+    def run(self, inputs, mask, state):
+        flags = {"return_sequences": True, "return_state": True, "zero_output_for_mask": True}
+        layer = tf.keras.layers.RNN(StepCell(as_model(self, inputs[:, 0], state)), **flags)
+        # Keras would hand the mask on, and in graph mode lose track of a tensor that was one.
+        mask = None if mask is None else tf.identity(mask)
+        start = [tf.identity(part) for part in tf.nest.flatten(state)]
+        outputs, *final = layer(inputs, mask=mask, initial_state=start)
+        return tf.identity(outputs), tf.nest.pack_sequence_as(state, final)
+
+
+class LayerCell(OwnCell):
+    """A cell that defines `call` and perhaps `build`, and has the same weights in each step."""
+
+    built, _step = False, None
+
+    def __call__(self, inputs, state, scope=None):
+        def step(inputs, state):
+            self.step_inputs = inputs
+            self.build(inputs.shape)
+            return self.call(inputs, state)
+
+        self._step = self._step or as_model(step, inputs, state)
+        outputs, *new = self._step(tf.nest.flatten([inputs, state]))
+        return outputs, tf.nest.pack_sequence_as(state, new)
+
+    def build(self, input_shape):
+        pass
+
+    def add_weight(self, name, shape=(), dtype=None, initializer=None):
+        return Weight(shape, initializer, dtype=dtype, name=numbered(name))(self.step_inputs)
+
+    def add_variable(self, *args, **kwargs):
+        return self.add_weight(*args, **kwargs)
+
+
+LSTMStateTuple = collections.namedtuple("LSTMStateTuple", ["c", "h"])
+
+
+def run_rnn(cell, inputs, sequence_length=None, initial_state=None, time_major=False):
+    """Returns the outputs, zero past each sequence's length, and the state at that length."""
+    if time_major:
+        inputs = tf.transpose(inputs, [1, 0, 2])
+    mask = None
+    if sequence_length is not None:
+        mask = tf.sequence_mask(tf.cast(sequence_length, tf.int32), tf.shape(inputs)[1])
+    if initial_state is None:
+        initial_state = cell.zero_state(tf.shape(inputs)[0])
+    outputs, final = cell.run(inputs, mask, initial_state)
+    return tf.transpose(outputs, [1, 0, 2]) if time_major else outputs, final
+
+
+class CoupledCell(LayerCell):
+    def __init__(self, units):
+        super(CoupledCell, self).__init__()
+        self.units = units
+
+    @property
+    def state_size(self):
+        return LSTMStateTuple(self.units, self.units)
+
+    @property
+    def output_size(self):
+        return self.units
+
+    def build(self, shape):
+        self.kernel = self.add_variable(
+            "kernel", [getattr(shape[1], "value", shape[1]) + self.units, 2 * self.units])
+        self.built = True
+
+    def call(self, inputs, state):
+        gate, new = tf.split(tf.matmul(tf.concat([inputs, state.h], 1), self.kernel), 2, axis=1)
+        c = tf.sigmoid(gate) * state.c + tf.sigmoid(-gate) * tf.tanh(new)
+        h = tf.keras.layers.Dense(self.units, activation=tf.tanh, name="read")(c)
+        return h, LSTMStateTuple(c, h)
+
+
+class Coupled(RecurrentNetwork):
+    def __init__(self, obs_space, action_space, num_outputs, model_config, name, **kwargs):
+        super().__init__(obs_space, action_space, num_outputs, model_config, name)
+        inputs = tf.keras.Input((None, int(np.prod(obs_space.shape))), name="inputs")
+        seq_lens = tf.keras.Input((), dtype=tf.int32, name="seq_lens")
+        obs_in = tf.reshape(inputs, [-1, *obs_space.shape])
+
+        cell, obs = CoupledCell(3), obs_in
+        self.state_init = [np.zeros(3, np.float32) for _ in range(2)]
+        state_in = [tf.keras.Input((3,)) for _ in range(2)]
+        outputs, final = run_rnn(
+            cell,
+            add_time_dimension(obs, seq_lens=seq_lens),
+            sequence_length=seq_lens,
+            initial_state=LSTMStateTuple(*state_in))
+        state_out = list(final)
+        glance, _ = cell(obs, cell.zero_state(tf.shape(obs)[0], tf.float32))
+        features = tf.reshape(outputs, [-1, 3]) + glance
+        logits = tf.keras.layers.Dense(num_outputs)(features)
+        values = tf.keras.layers.Dense(
+            1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
+
+        self.rnn_model = tf.keras.Model([inputs, seq_lens, *state_in], [logits, values, *state_out])
+
+    def forward_rnn(self, inputs, state, seq_lens):
+        logits, self._value_out, *state = self.rnn_model([inputs, seq_lens, *state])
+        return add_time_dimension(logits, seq_lens=seq_lens), state
+
+    def get_initial_state(self):
+        return self.state_init
+
+    def value_function(self):
+        return tf.reshape(self._value_out, [-1])

@@ -1,0 +1,200 @@
+"""Scopes and reuse that the source settles, so that nothing of them is left at run time."""
+import tensorflow as tf
+from ray.rllib.models import ModelCatalog
+from ray.rllib.models.tf.misc import normc_initializer
+from ray.rllib.models.tf.tf_modelv2 import TFModelV2
+
+
+class AppendLogStd(tf.keras.layers.Layer):
+    """Appends a learned log-std that does not depend on the observation."""
+
+    def build(self, shape):
+        self.log_std = self.add_weight("log_std", shape[-1:], initializer="zeros")
+
+    def call(self, mean):
+        return tf.concat([mean, tf.zeros_like(mean) + self.log_std], 1)
+
+
+def reused(layers, layer):
+    """The first layer that was made under this one's name."""
+    return layers.setdefault(layer.name, layer)
+
+
+class Weight(tf.keras.layers.Layer):
+    """One variable as a tensor, which Keras tracks once it is called on any of the model's."""
+
+    def __init__(self, shape, initializer=None, regularizer=None, **kwargs):
+        super().__init__(**kwargs)
+        self.arguments = tf.TensorShape(shape).as_list(), self.dtype, initializer, regularizer
+
+    def build(self, _):
+        self.value = self.add_weight("value", *self.arguments, trainable=self.trainable)
+
+    def call(self, anchor):
+        return tf.identity(self.value)
+
+
+def encode(x, reuse, layers, scope=""):
+    with tf.name_scope("encoder"):
+        x = reused(
+            layers,
+            tf.keras.layers.Dense(6, activation=tf.nn.relu, name=scope + "encoder/dense"))(x)
+        x = tf.nn.tanh(reused(
+            layers,
+            tf.keras.layers.GroupNormalization(
+                groups=1,
+                epsilon=1e-12,
+                name=scope + "encoder/mix/norm"))(reused(
+                    layers,
+                    tf.keras.layers.Dense(6, use_bias=False, name=scope + "encoder/mix"))(x)))
+        return reused(layers, tf.keras.layers.Dense(4, name=scope + "encoder/dense_1"))(x)
+
+
+class Twins(TFModelV2):
+    def __init__(self, obs_space, action_space, num_outputs, model_config, name, **kwargs):
+        super().__init__(obs_space, action_space, num_outputs, model_config, name)
+        obs = tf.keras.Input(obs_space.shape, name="obs")
+        input_dict = {"obs": obs}
+
+        if num_outputs is None:  # RLlib's use_lstm wrapper asks for the features.
+            _, self.num_outputs = ModelCatalog.get_action_dist(action_space, model_config)
+            _, features = self._build_network(input_dict, self.num_outputs, model_config)
+            outputs, self.num_outputs = features, int(features.shape[-1])
+        elif model_config["free_log_std"]:
+            mean, features = self._build_network(input_dict, num_outputs // 2, model_config)
+            outputs = AppendLogStd(name="log_std")(mean)
+        else:
+            outputs, features = self._build_network(input_dict, num_outputs, model_config)
+
+        if num_outputs is None:
+            values = features  # Never read: the wrapper has a value head of its own.
+        elif model_config["vf_share_layers"]:
+            values = tf.keras.layers.Dense(
+                1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
+        else:
+            values, _ = self._build_network(input_dict, 1, model_config, scope="value_function/")
+        self.base_model = tf.keras.Model(obs, [outputs, values])
+
+    def _build_network(self, input_dict, num_outputs, options, scope=""):
+        layers = {}
+        left, right = tf.split(input_dict["obs"], 2, axis=1)
+        features = tf.concat(
+            [
+                encode(left, False, layers=layers, scope=scope),
+                encode(right, True, layers=layers, scope=scope)],
+            1)
+        return tf.keras.layers.Dense(num_outputs, name=scope + "out")(features), features
+
+    def forward(self, input_dict, state, seq_lens):
+        outputs, self._value_out = self.base_model(input_dict["obs"])
+        return outputs, state
+
+    def value_function(self):
+        return tf.reshape(self._value_out, [-1])
+
+
+class Rounds(TFModelV2):
+    def __init__(self, obs_space, action_space, num_outputs, model_config, name, **kwargs):
+        super().__init__(obs_space, action_space, num_outputs, model_config, name)
+        obs = tf.keras.Input(obs_space.shape, name="obs")
+        input_dict = {"obs": obs}
+
+        if num_outputs is None:  # RLlib's use_lstm wrapper asks for the features.
+            _, self.num_outputs = ModelCatalog.get_action_dist(action_space, model_config)
+            _, features = self._build_network(input_dict, self.num_outputs, model_config)
+            outputs, self.num_outputs = features, int(features.shape[-1])
+        elif model_config["free_log_std"]:
+            mean, features = self._build_network(input_dict, num_outputs // 2, model_config)
+            outputs = AppendLogStd(name="log_std")(mean)
+        else:
+            outputs, features = self._build_network(input_dict, num_outputs, model_config)
+
+        if num_outputs is None:
+            values = features  # Never read: the wrapper has a value head of its own.
+        elif model_config["vf_share_layers"]:
+            values = tf.keras.layers.Dense(
+                1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
+        else:
+            values, _ = self._build_network(input_dict, 1, model_config, prefix="value_function/")
+        self.base_model = tf.keras.Model(obs, [outputs, values])
+
+    def _build_network(self, input_dict, num_outputs, options, prefix=""):
+        x = input_dict["obs"]
+        update = tf.keras.layers.Dense(6, activation=tf.nn.tanh, name=prefix + "round/update")
+        for _ in range(3):
+            with tf.name_scope("round"):
+                x = x + update(x)
+        with tf.name_scope("score"):
+            pair = tf.keras.layers.Dense(2, name=prefix + "score/pair")
+            first = pair(x[:, :3])
+            second = pair(x[:, 3:])
+        features = tf.concat([first, second], 1)
+        return tf.keras.layers.Dense(num_outputs)(features), features
+
+    def forward(self, input_dict, state, seq_lens):
+        outputs, self._value_out = self.base_model(input_dict["obs"])
+        return outputs, state
+
+    def value_function(self):
+        return tf.reshape(self._value_out, [-1])
+
+
+def gain(x, name, layers, scope=""):
+    with tf.name_scope("gains"):
+        return x * reused(
+            layers,
+            Weight([5], initializer=tf.ones_initializer(), name=scope + "gains/" + name))(x)
+
+
+def block(x, name, scope=""):
+    with tf.name_scope(name):
+        return tf.keras.layers.Dense(5, activation=tf.nn.tanh, name=scope + name + "/fc")(x)
+
+
+class Blocks(TFModelV2):
+    def __init__(self, obs_space, action_space, num_outputs, model_config, name, **kwargs):
+        super().__init__(obs_space, action_space, num_outputs, model_config, name)
+        obs = tf.keras.Input(obs_space.shape, name="obs")
+        input_dict = {"obs": obs}
+
+        if num_outputs is None:  # RLlib's use_lstm wrapper asks for the features.
+            _, self.num_outputs = ModelCatalog.get_action_dist(action_space, model_config)
+            _, features = self._build_network(input_dict, self.num_outputs, model_config)
+            outputs, self.num_outputs = features, int(features.shape[-1])
+        elif model_config["free_log_std"]:
+            mean, features = self._build_network(input_dict, num_outputs // 2, model_config)
+            outputs = AppendLogStd(name="log_std")(mean)
+        else:
+            outputs, features = self._build_network(input_dict, num_outputs, model_config)
+
+        if num_outputs is None:
+            values = features  # Never read: the wrapper has a value head of its own.
+        elif model_config["vf_share_layers"]:
+            values = tf.keras.layers.Dense(
+                1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
+        else:
+            values, _ = self._build_network(input_dict, 1, model_config, scope="value_function/")
+        self.base_model = tf.keras.Model(obs, [outputs, values])
+
+    def _build_network(self, input_dict, num_outputs, options, scope=""):
+        layers = {}
+        x = input_dict["obs"]
+        for depth in range(2):
+            with tf.name_scope("stage%d" % depth):
+                x = block(
+                    block(x, "first", scope=scope + "stage%d" % depth + "/"),
+                    "second",
+                    scope=scope + "stage%d" % depth + "/")
+        x = gain(
+            tf.tanh(gain(x, "both", layers=layers, scope=scope)),
+            "both",
+            layers=layers,
+            scope=scope)
+        return tf.keras.layers.Dense(num_outputs, name=scope + "out")(x), x
+
+    def forward(self, input_dict, state, seq_lens):
+        outputs, self._value_out = self.base_model(input_dict["obs"])
+        return outputs, state
+
+    def value_function(self):
+        return tf.reshape(self._value_out, [-1])

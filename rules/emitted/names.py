@@ -1,0 +1,53 @@
+"""Layer names, shared layers and plain variables, for code whose scopes are known."""
+
+import tensorflow as tf
+
+
+def numbered(name):
+    """Keras needs each layer's name to be unique, where TensorFlow 1 had scopes."""
+    return name and f"{name}__{tf.keras.backend.get_uid(name)}"
+
+
+def reused(layers, layer):
+    """The first layer that was made under this one's name."""
+    return layers.setdefault(layer.name, layer)
+
+
+def new_layer(layer_class, *args, name, **kwargs):
+    return layer_class(*args, name=numbered(name), **kwargs)
+
+
+def tied(value, anchor):
+    """`value` as a tensor that Keras records, as it does only what hangs on a model's input."""
+    return tf.identity_n([value, tf.nest.flatten(anchor)[0]])[0]
+
+
+def drawn(anchor, function, shape, *args, **kwargs):
+    """A random draw on each forward pass, though its shape may be a constant."""
+    if tf.is_tensor(shape):
+        return function(tied(shape, anchor), *args, **kwargs)
+    sizes = [None if tf.is_tensor(size) else size for size in shape]
+    return tf.ensure_shape(function(tied(tf.stack(list(shape)), anchor), *args, **kwargs), sizes)
+
+
+class Weight(tf.keras.layers.Layer):
+    """One variable as a tensor, which Keras tracks once it is called on any of the model's."""
+
+    def __init__(self, shape, initializer=None, regularizer=None, **kwargs):
+        super().__init__(**kwargs)
+        self.arguments = tf.TensorShape(shape).as_list(), self.dtype, initializer, regularizer
+
+    def build(self, _):
+        self.value = self.add_weight("value", *self.arguments, trainable=self.trainable)
+
+    def call(self, anchor):
+        return tf.identity(self.value)
+
+
+def weight_from(shape=None, initializer=None, regularizer=None, **kwargs):
+    """A `Weight` whose initializer may also be its first value."""
+    if not callable(initializer) and not isinstance(initializer, (str, type(None))):
+        initial = tf.convert_to_tensor(initializer)
+        shape, initializer = initial.shape, lambda shape, dtype: initial
+        kwargs["dtype"] = initial.dtype.base_dtype
+    return Weight(shape, initializer, regularizer, **kwargs)

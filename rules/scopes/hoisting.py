@@ -1,0 +1,51 @@
+"""Where a layer that one function uses several times can be made once, as a variable."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import libcst as cst
+
+from rnn_migrate.analysis.classes import own_attribute
+from rnn_migrate.analysis.order import function_of
+from rnn_migrate.analysis.syntax import walk
+from rnn_migrate.rules.scopes.layers import Layer
+from rnn_migrate.rules.scopes.paths import Paths
+
+_OF_THE_CALL = ("inputs", "x", "ids", "reuse", "training", "is_training", "normalizer_params")
+
+
+def place_for(paths: Paths, layers: Sequence[Layer]) -> cst.CSTNode | None:
+    """The statement that runs once, before all uses, and where the layer's arguments are known."""
+    first, module = layers[0], layers[0].site.module
+    function = function_of(module, first.call)
+    if any(function_of(layer.site.module, layer.call) is not function for layer in layers):
+        return None
+    if any("initializer" in scope.given for scope in paths.open_at(first.site, first.call)):
+        return None
+    prefix = paths.prefix(first.site, first.call)
+    if not prefix or not all(isinstance(scope, str) for scope in prefix.scopes):
+        return None
+    for statement in module.ancestors(first.call):
+        if statement is function:
+            break
+        block = module.parent[statement]
+        if isinstance(block, cst.IndentedBlock) and paths.runs_once(first.site, statement):
+            if all(module.contains(block, layer.call) for layer in layers):
+                return statement if _are_known(first, statement) else None
+    return None
+
+
+def _are_known(layer: Layer, statement: cst.CSTNode) -> bool:
+    """Whether the layer's arguments have their values before the statement that holds it."""
+    site, module = layer.site, layer.site.module
+    for given in (layer.given, *layer.parts):
+        values = (v for key, v in given.values.items() if key not in _OF_THE_CALL)
+        for node in (node for v in values if not isinstance(v, str) for node in walk(v)):
+            member = own_attribute(module, node)
+            set_by = [value for _, value in site.flow.assigned_to(member or "", site.models)]
+            if isinstance(node, cst.Name) and module.is_read(node):
+                set_by = [binding.node for binding in module.lookup(node.value, node)]
+            if set_by and (member or any(module.contains(statement, at) for at in set_by)):
+                return False
+    return True

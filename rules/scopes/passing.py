@@ -1,0 +1,77 @@
+"""Hands a name prefix, and the dict of shared layers, down to the helpers that need them."""
+
+from __future__ import annotations
+
+import functools
+
+import libcst as cst
+
+from rnn_migrate.analysis.classes import HOOKS
+from rnn_migrate.analysis.reach import Unit
+from rnn_migrate.analysis.syntax import is_docstring
+from rnn_migrate.rules.naming import prefixed
+from rnn_migrate.rules.registry import Rule
+from rnn_migrate.rules.site import Site
+
+RULE = Rule(
+    "shared-layers",
+    "A layer that `reuse` shared is one object, and a helper is told the scope of its layers.",
+    before="""\
+with tf.variable_scope("twin", reuse=tf.AUTO_REUSE):
+    x = tf.layers.dense(x, 6, name="fc") + tf.layers.dense(-x, 6, name="fc")""",
+    after="""\
+with tf.name_scope("twin"):
+    fc = tf.keras.layers.Dense(6, name=scope + "twin/fc")
+    x = fc(x) + fc(-x)""",
+)
+
+_EQUAL = cst.AssignEqual(cst.SimpleWhitespace(""), cst.SimpleWhitespace(""))
+
+
+@RULE.on_unit
+def plan(site: Site, unit: Unit) -> None:
+    scope, store = site.group.resolution.scope, site.group.resolution.store
+    for node in unit.nodes if scope.takers or store.takers else ():
+        if isinstance(node, cst.Call) and (node in scope.given or node in store.given):
+            site.replace(node, functools.partial(_call, site, node))
+        elif isinstance(node, cst.FunctionDef) and (node in scope.takers or node in store.takers):
+            if node.name.value not in HOOKS or not site.may_take_scope:
+                site.replace(node.params, functools.partial(_parameters, site, node))
+                continue
+            if node in scope.takers:
+                site.scope_parameter()
+            if node in store.takers:
+                first = next(line for line in node.body.body if not is_docstring(line))
+                site.insert_before(first, f"{store.name} = {{}}  # The shared ones, by name.")
+
+
+def _call(site: Site, call: cst.Call) -> str:
+    scope, store = site.group.resolution.scope, site.group.resolution.store
+    added = [(store.name, store.name)] if call in store.given else []
+    if call in scope.given and (prefix := prefixed(site, scope.given[call], '""')) != '""':
+        added.append((scope.name, prefix))
+    new = cst.ensure_type(site.convert(call), cst.Call)
+    arguments = [
+        arg.with_changes(value=_bracketed(arg.value)) if len(new.args) == 1 else arg
+        for arg in new.args
+    ]
+    arguments += [cst.Arg(cst.parse_expression(v), cst.Name(k), _EQUAL) for k, v in added]
+    return site.module.code(new.with_changes(args=arguments))
+
+
+def _bracketed(value: cst.BaseExpression) -> cst.BaseExpression:
+    """A generator goes without brackets only as the sole argument."""
+    is_bare = isinstance(value, cst.GeneratorExp) and not value.lpar
+    return value.with_changes(lpar=[cst.LeftParen()], rpar=[cst.RightParen()]) if is_bare else value
+
+
+def _parameters(site: Site, function: cst.FunctionDef) -> cst.Parameters:
+    scope, store = site.group.resolution.scope, site.group.resolution.store
+    old = cst.ensure_type(site.convert(function.params), cst.Parameters)
+    added = [cst.Param(cst.Name(store.name))] if function in store.takers else []
+    if function in scope.takers:
+        added.append(cst.Param(cst.Name(scope.name), None, _EQUAL, cst.SimpleString('""')))
+    follows_default = function in store.takers and any(p.default for p in old.params)
+    if follows_default or old.star_arg is not cst.MaybeSentinel.DEFAULT:
+        return old.with_changes(kwonly_params=[*old.kwonly_params, *added])
+    return old.with_changes(params=[*old.params, *added])

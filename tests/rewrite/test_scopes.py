@@ -1,0 +1,152 @@
+"""Which scopes are resolved while rewriting, and that each way of writing them stays the same."""
+
+import re
+import textwrap
+
+import pytest
+
+from rnn_migrate.proof.records.settings import Thoroughness
+from rnn_migrate.proof.records.subjects import find_subjects
+from rnn_migrate.proof.verify import verify_subjects
+from rnn_migrate.report.verdicts import format_verdicts
+from rnn_migrate.scenario.load import load_scenarios
+from tests.rewrite.helpers import HEADER, migrate_files, model_source, write_files
+
+HELPERS = """
+def tower(x, activation=tf.tanh):
+    return tf.layers.dense(tf.layers.dense(x, 4, activation), 4)
+
+
+def part(x, name=None):
+    return tf.layers.dense(x, 4, name=name)
+
+
+def memory(x):
+    return tf.nn.dynamic_rnn(tf.nn.rnn_cell.GRUCell(4), x[:, :, None], dtype=tf.float32)[1]
+
+
+"""
+SCENARIO = """\
+[[scenario]]
+model = "Net"
+ray = "0.7.7"
+observation = "Box(-1, 1, (4,))"
+action = "Discrete(3)"
+"""
+# The hook, and what is left of its scopes: nothing, numbers, a dict of layers, or the mechanism.
+CASES = {
+    "reuse of nothing": ("", """
+        with tf.variable_scope("a", reuse=tf.AUTO_REUSE):
+            x = tower(tf.layers.dense(x, 4, name="fc"))"""),
+    "scope entered again": ("", """
+        with tf.variable_scope("a") as first:
+            x = tf.layers.dense(x, 4, tf.tanh)
+        with tf.variable_scope(first, reuse=True):
+            x = tf.layers.dense(x, 4, tf.tanh)"""),
+    "flag on the layer": ("", """
+        for step in range(2):
+            x = tf.layers.batch_normalization(x, name="norm", reuse=step > 0)"""),
+    "create, or else reuse": ("", """
+        for _ in range(2):
+            with tf.variable_scope("a") as scope:
+                try:
+                    gain = tf.get_variable("gain", [4], initializer=tf.ones_initializer())
+                except ValueError:
+                    scope.reuse_variables()
+                    gain = tf.get_variable("gain")
+            x = tf.tanh(x * gain)"""),
+    "one name for two kinds": ("numbered", """
+        x = tf.layers.dense(x, 4, name="a")
+        x = tf.layers.batch_normalization(x, name="a")"""),
+    "a name that Keras gives": ("numbered", """
+        x = tf.layers.dense(tf.keras.layers.Dense(4)(x), 4, name="dense_1")"""),
+    "name that may be None": ("", """
+        x = part(part(part(x), "a"))
+        with tf.variable_scope("b"):
+            x = part(x, "a")"""),
+    "default name": ("numbered", """
+        for _ in range(2):
+            with tf.variable_scope(None, "a"):
+                x = tf.layers.dense(x, 4, name="fc")"""),
+    "scope's name rebound": ("numbered", """
+        for name in "ab":
+            with tf.variable_scope(name):
+                name = "fc"
+                x = tf.layers.dense(x, 4, name=name)"""),
+    "built-in network": ("numbered", """
+        for name in ("a", "b"):
+            with tf.variable_scope(name):
+                x = FullyConnectedNetwork({"obs": x}, None, None, 4, options).outputs"""),
+    "two of three shared": ("reused", """
+        for name in ("a", "b", "a"):
+            with tf.variable_scope(name, reuse=tf.AUTO_REUSE):
+                x = tower(x)"""),
+    "computed names": ("reused", """
+        for step in range(4):
+            with tf.variable_scope("a", reuse=tf.AUTO_REUSE):
+                x = tf.layers.dense(x, 4, tf.tanh, name="fc{}".format(step % 2))"""),
+    "width known late": ("reused", """
+        for _ in range(2):
+            width = 4
+            x = tf.layers.dense(x, width, tf.tanh, name="fc", reuse=tf.AUTO_REUSE)"""),
+    "shared cell": ("", """
+        for _ in range(2):
+            with tf.variable_scope("a", reuse=tf.AUTO_REUSE):
+                _, x = tf.nn.dynamic_rnn(tf.nn.rnn_cell.GRUCell(4), x[:, :, None], dtype="float32")
+        """),
+    "cell objects": ("new_model", """
+        with tf.variable_scope("a", reuse=tf.AUTO_REUSE):
+            x = memory(memory(x))"""),
+    "activations differ": ("new_model", """
+        for activation in (tf.tanh, tf.sigmoid):
+            with tf.variable_scope("a", reuse=tf.AUTO_REUSE):
+                x = tower(x, activation)"""),
+    "numbered by a loop": ("new_model", """
+        for _ in range(2):
+            with tf.variable_scope("a", reuse=tf.AUTO_REUSE):
+                for _ in range(2):
+                    x = tf.layers.dense(x, 4, tf.tanh)"""),
+    "also outside the scope": ("new_model", """
+        for _ in range(2):
+            with tf.variable_scope("a", reuse=tf.AUTO_REUSE):
+                x = tower(x)
+            x = tower(x)"""),
+    "built-in network reused": ("new_model", """
+        for _ in range(2):
+            with tf.variable_scope("a", reuse=tf.AUTO_REUSE):
+                x = FullyConnectedNetwork({"obs": x}, None, None, 4, options).outputs"""),
+}  # fmt: skip
+
+
+def migrated(case, folder):
+    write_files(folder, {"scenario.toml": SCENARIO})
+    scenarios = load_scenarios(folder / "scenario.toml")
+    source = HEADER + HELPERS + model_source(textwrap.dedent(CASES[case][1]))
+    result = migrate_files(folder / "old", {"net.py": source}, scenarios=scenarios)
+    assert result.statuses == {"Net": "migrated"}, result.report
+    return result.files["net.py"], scenarios
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_no_more_is_left_than_it_needs(case, tmp_path):
+    text, _ = migrated(case, tmp_path)
+    left = [name for name in ("new_model", "reused", "numbered") if f"def {name}(" in text]
+    assert "".join(left[:1]) == CASES[case][0], text
+
+
+def test_a_layer_that_is_used_twice_is_one_variable(tmp_path):
+    text, _ = migrated("scope entered again", tmp_path)
+    assert len(re.findall(r"dense = tf\.keras\.layers\.Dense\(4", text)) == 1
+    assert text.count("x = dense(x)") == 2
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("case", CASES)
+def test_each_is_proven(case, tmp_path, prover):
+    text, scenarios = migrated(case, tmp_path)
+    write_files(tmp_path / "new", {"net.py": text})
+    subjects = find_subjects(tmp_path / "old", tmp_path / "new", scenarios)
+    report = verify_subjects(
+        prover, subjects, Thoroughness(seeds=[0], variations=False, long=False)
+    )
+    assert report.equivalent, format_verdicts(report) + text
