@@ -46,7 +46,7 @@ def survey(group: Group, sites: Sequence[Site]) -> None:
     reuses = bool(reusing or reused) or not group.library_names.isdisjoint(_REUSING)
     reuses = reuses or (has_functions and any(map(_passes_reuse, sites)))
     has_own_cells = any(map(_inherits_cell, sites))
-    group.reuses = reuses
+    settle(reuses=reuses)
     if has_own_cells and reuses:
         _reject_shared_own_cells(group, calls)
 

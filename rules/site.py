@@ -43,7 +43,6 @@ class Group:
     models: Sequence[Model]
     flow: Flow
     needs: Needs = field(default_factory=Needs)  # See rules/needs.py.
-    reuses: bool = False  # whether some variables may have been found again by name
     resolution: Resolution = field(default_factory=Resolution)
     layer_names: set[str] = field(default_factory=set)
 

@@ -10,6 +10,7 @@ import libcst as cst
 
 from rnn_migrate.analysis.module import Binding, Module
 from rnn_migrate.analysis.names import Defined, External, Names
+from rnn_migrate.analysis.syntax import walk
 
 HOOKS = ("_build_layers_v2", "_build_layers")
 
@@ -25,7 +26,7 @@ class ProjectClass:
     def name(self) -> str:
         return self.node.name.value
 
-    @property
+    @functools.cached_property
     def members(self) -> dict[str, list[Binding]]:
         return self.module.bindings[self.node]
 
@@ -33,19 +34,31 @@ class ProjectClass:
     def lineage(self) -> list[ProjectClass]:
         """The project classes of the method resolution order, this one first."""
         order = [self, *(above for base in self.bases for above in base.lineage)]
-        return [cls for index, cls in enumerate(order) if cls not in order[index + 1 :]]
+        return list(dict.fromkeys(reversed(order)))[::-1]
 
     @functools.cached_property
     def library_bases(self) -> list[str]:
         return [name for cls in self.lineage for _, name in cls.external_bases]
+
+    @functools.cached_property
+    def own_names(self) -> set[str]:
+        """What its own body defines, or assigns to `self`."""
+        targets = filter(self.module.is_target, walk(self.node))
+        return {*self.members, *filter(None, (own_attribute(self.module, t) for t in targets))}
 
     def method(self, name: str) -> cst.FunctionDef | None:
         found = self.members.get(name)
         return found[-1].node if found and isinstance(found[-1].node, cst.FunctionDef) else None
 
     def owner_of(self, name: str, after: ProjectClass | None = None) -> ProjectClass | None:
-        start = self.lineage.index(after) + 1 if after in self.lineage and after else 0
-        return next((cls for cls in self.lineage[start:] if name in cls.members), None)
+        if not after or after not in self.lineage:
+            return self._owners.get(name)
+        later = self.lineage[self.lineage.index(after) + 1 :]
+        return next((cls for cls in later if name in cls.members), None)
+
+    @functools.cached_property
+    def _owners(self) -> dict[str, ProjectClass]:
+        return {name: cls for cls in reversed(self.lineage) for name in cls.members}
 
     def methods(self) -> Iterator[cst.FunctionDef]:
         return (method for name in list(self.members) if (method := self.method(name)))

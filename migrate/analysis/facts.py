@@ -27,7 +27,8 @@ class Needs:
 
     slim_functions: bool = False  # slim's layers stay functions, with arguments settled at run time
     scope_initializers: bool = False  # layers ask for their scope's initializer at run time
-    shared: bool = False  # layers of one name share their weights
+    reuses: bool = False  # some variables may have been found again by name
+    shared: bool = False  # which ones is told at run time
     cell_objects: bool = False  # no RNN is written out as a bare Keras layer
     shared_cells: bool = False  # cells share weights by the scope of their first run
     scoped: bool = False  # layers are named at run time

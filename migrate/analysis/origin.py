@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
@@ -35,6 +36,8 @@ class Origins:
     def __init__(self, names: Names, from_ray: RayVersion | None) -> None:
         self.names, self.workspace, self.from_ray = names, names.workspace, from_ray
         self.pins = Pins(names.workspace)
+        self._is_of_tensorflow_1 = functools.cache(self._spells_tensorflow_1)
+        self._telling = functools.cache(self._telling_imports)
 
     def ray(self, files: Sequence[Path], scenarios: Iterable[Scenario]) -> RayOrigin:
         if self.from_ray:
@@ -59,8 +62,7 @@ class Origins:
             if scenario.tensorflow:
                 return scenario.tensorflow[0]
         # The code comes before the pins, which bots raise without running anything.
-        spellings = (name for module in modules for name in self._spellings(module))
-        if any(map(_ONLY_IN_TENSORFLOW_1.match, spellings)):
+        if any(map(self._is_of_tensorflow_1, modules)):
             return 1
         if pin := self._pin(
             "tensorflow(?:-[cg]pu)?",
@@ -72,6 +74,9 @@ class Origins:
         if ray.version and ray.evidence.startswith(("--", "the scenario", "the pin")):
             return 2 if came_with_tensorflow_2(ray.version) else 1
         return 2 if triple_import else 1
+
+    def _spells_tensorflow_1(self, module: Module) -> bool:
+        return any(map(_ONLY_IN_TENSORFLOW_1.match, self._spellings(module)))
 
     def _spellings(self, module: Module) -> Iterator[str]:
         """The library names that a file reaches through its plain imports of TensorFlow."""
@@ -85,14 +90,16 @@ class Origins:
                         spelled, above = f"{spelled}.{above.attr.value}", module.parent[above]
                     yield spelled
 
-    def _from_imports(self, files: Sequence[Path]) -> RayOrigin:
-        found = {
+    def _telling_imports(self, file: Path) -> dict[RayVersion, str]:
+        return {
             version: prefix
-            for file in files
             for name in imported_names(self.workspace.outline(file))
             for prefix, version in TELLING_IMPORTS.items()
             if f"{name}.".startswith(f"{prefix}.")
         }
+
+    def _from_imports(self, files: Sequence[Path]) -> RayOrigin:
+        found = {version: name for file in files for version, name in self._telling(file).items()}
         if len(found) != 1:
             return UNKNOWN_ORIGIN
         version, prefix = found.popitem()

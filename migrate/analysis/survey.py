@@ -57,13 +57,10 @@ class Survey:
 
     def _with_heirs_scenarios(self, model: Model, models: list[Model]) -> Model:
         """An abstract class ran only as its subclasses did."""
+        if not model.abstract or model.scenarios:
+            return model
         heirs = [m for m in models if model.cls in m.cls.lineage[1:] and not m.abstract]
-        if (
-            not model.abstract
-            or model.scenarios
-            or not heirs
-            or not all(m.scenarios for m in heirs)
-        ):
+        if not heirs or not all(m.scenarios for m in heirs):
             return model
         scenarios = [scenario for heir in heirs for scenario in heir.scenarios]
         return dataclasses.replace(model, scenarios=scenarios, origin=heirs[0].origin)

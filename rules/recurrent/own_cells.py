@@ -53,7 +53,7 @@ def check_class(site: Site, node: cst.ClassDef) -> None:
         site.decline(node, codes.UNSUPPORTED_CLASS, "a cell class is defined inside a function")
     if step := cls.method("call"):
         reject_layer_objects(site, step)
-    known = _INHERITED | {name for above in cls.lineage for name in _members(above)}
+    known = _INHERITED | {name for above in cls.lineage for name in above.own_names}
     for inner in walk(node):
         if (name := own_attribute(module, inner)) and name not in known:
             site.decline(inner, codes.UNKNOWN_API, f"a Keras recurrence has no `{name}`")
@@ -61,11 +61,6 @@ def check_class(site: Site, node: cst.ClassDef) -> None:
             _check_inherited_call(site, inner, inner.func.attr.value)
     for name in {"run", "_enter"} & known:
         site.decline(node, codes.UNSUPPORTED_CLASS, f"the cell's `{name}` would be overridden")
-
-
-def _members(cls: ProjectClass) -> set[str | None]:
-    targets = (node for node in walk(cls.node) if cls.module.is_target(node))
-    return {*cls.members, *(own_attribute(cls.module, node) for node in targets)}
 
 
 def _check_inherited_call(site: Site, call: cst.Call, method: str) -> None:

@@ -6,6 +6,7 @@ import libcst as cst
 
 from rnn_migrate.analysis.classes import own_attribute
 from rnn_migrate.analysis.flow import key_of
+from rnn_migrate.analysis.reach import Unit
 from rnn_migrate.analysis.syntax import block_statements, elements, sole_statement, string_value
 from rnn_migrate.knowledge.releases import has_todays_gaussian_entropy
 from rnn_migrate.knowledge.rllib_names import KEPT, MOVED
@@ -165,7 +166,9 @@ def _is_held(site: Site, owner: cst.BaseExpression) -> bool:
 def drop_emptied_loop(site: Site, loop: cst.For) -> Replacement | None:
     lines = block_statements(loop.body)
     is_emptied = (
-        len(lines) == 1 and not loop.orelse and "register_variables" in site.module.code(lines[0])
+        len(lines) == 1
+        and not loop.orelse
+        and "register_variables" in Unit(site.module, lines[0]).words
     )
     return (
         []

@@ -90,7 +90,7 @@ def _joins_lists(node: cst.CSTNode) -> bool:
 
 def _cast(site: Site, node: cst.CSTNode) -> str:
     code = site.module.code(site.convert_children(node))
-    is_tensor = isinstance(node, cst.Name) or "obs_flat" in code
+    is_tensor = isinstance(node, cst.Name) or "obs_flat" in Unit(site.module, node).strings
     if is_tensor or isinstance(site.module.parent[node], cst.BinaryOperation):
         return call_text(site.tf("cast"), code, site.tf("float32"))
     return call_text(site.helper("as_floats"), code)

@@ -62,7 +62,7 @@ def resolve(
     resolution = Resolution()
     resolution.scope.name = paths.free_name("scope", "prefix")
     resolution.store.name = paths.free_name("layers", "shared_layers")
-    if sites[0].group.reuses:
+    if sites[0].needs.reuses:
         reusing = [*reusing, *((site, statement) for site, statement, _, _ in tried)]
         by_cell = {run.cell.arguments.call: run for run in runs}
         sharers = [

@@ -104,7 +104,7 @@ def reusing_blocks(site: Site) -> Iterator[cst.CSTNode]:
 
 @RULE.on_unit
 def reject_reused_layer_objects(site: Site, unit: object) -> None:
-    for block in reusing_blocks(site) if site.group.reuses else ():
+    for block in reusing_blocks(site) if site.needs.reuses else ():
         for module, call, name in site.flow.callees_within(site.module, block):
             if _is_layer_object(name):
                 message = (

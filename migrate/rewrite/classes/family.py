@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import itertools
 import re
 from collections.abc import Iterator, Sequence
 
@@ -33,11 +35,8 @@ _MIXINS = ("abc.ABC", "typing.Generic")
 
 def own_members(models: Sequence[Model]) -> set[str]:
     """What the classes define or assign themselves."""
-    names = {name for model in models for cls in model.cls.lineage for name in cls.members}
-    for cls in {cls for model in models for cls in model.cls.lineage}:
-        targets = (node for node in walk(cls.node) if cls.module.is_target(node))
-        names.update(filter(None, (own_attribute(cls.module, node) for node in targets)))
-    return names
+    classes = {cls for model in models for cls in model.cls.lineage}
+    return set[str]().union(*(cls.own_names for cls in classes))
 
 
 def clashing_members(models: Sequence[Model]) -> set[str]:
@@ -76,46 +75,38 @@ def uses_tensorflow(model: Model, unit: Unit) -> bool:
     return any(library_of(name) in TENSOR_LIBRARIES or name == "rllib.linear" for name in names)
 
 
-def check(model: Model, flow: Flow, relatives: Sequence[Model]) -> None:
-    """Raises Declined for the first thing about the class's shape that rules cannot mend."""
-    for node, place, code, message in (
-        _faults(model, flow, relatives) if model.kind == "modelv1" else ()
-    ):
-        raise Declined(place.module, node, code, message)
-
-
 Fault = tuple[cst.CSTNode, ProjectClass | Unit, codes.Code, str]
 
 
+def check(models: Sequence[Model], flow: Flow) -> Iterator[tuple[Model, Declined]]:
+    """For each class, the first thing about its shape that rules cannot mend."""
+    of_class = functools.cache(lambda cls: list(_class_faults(cls, models)))
+    for model in (model for model in models if model.kind == "modelv1"):
+        inherited = (fault for cls in model.cls.lineage for fault in of_class(cls))
+        for node, place, code, message in itertools.chain(inherited, _faults(model, flow, models)):
+            yield model, Declined(place.module, node, code, message)
+            break
+
+
+def _class_faults(cls: ProjectClass, relatives: Sequence[Model]) -> Iterator[Fault]:
+    code = codes.UNSUPPORTED_CLASS
+    for arg, base in cls.external_bases:
+        if base not in (*MODELV1_BASES, *_MIXINS):
+            yield arg, cls, code, f"the base `{cls.module.code(arg.value)}` is not in the project"
+    for name in {"__call__", "__new__", "__getattr__"} & cls.members.keys():
+        yield cls.members[name][0].node, cls, code, f"`{name}` is overridden"
+    for name in (*HOOKS, "value_function", "__init__", *LOSS_HOOKS):
+        if name in cls.members and not cls.method(name):
+            yield cls.members[name][-1].node, cls, code, f"`{name}` is not a plain method"
+    if "__init__" in cls.members and not relatives[0].graph.is_model(cls):
+        yield cls.node, cls, code, f"the mixin `{cls.name}` has its own `__init__`"
+    yield from _called_from_outside(relatives[0], cls, relatives)
+
+
 def _faults(model: Model, flow: Flow, relatives: Sequence[Model]) -> Iterator[Fault]:
-    for cls in model.cls.lineage:
-        for arg, base in cls.external_bases:
-            if base not in (*MODELV1_BASES, *_MIXINS):
-                yield (
-                    arg,
-                    cls,
-                    codes.UNSUPPORTED_CLASS,
-                    f"the base `{cls.module.code(arg.value)}` is not in the project",
-                )
-        for name in {"__call__", "__new__", "__getattr__"} & cls.members.keys():
-            yield cls.members[name][0].node, cls, codes.UNSUPPORTED_CLASS, f"`{name}` is overridden"
-        for name in (*HOOKS, "value_function", "__init__", *LOSS_HOOKS):
-            if name in cls.members and not cls.method(name):
-                yield (
-                    cls.members[name][-1].node,
-                    cls,
-                    codes.UNSUPPORTED_CLASS,
-                    f"`{name}` is not a plain method",
-                )
-        if "__init__" in cls.members and not model.graph.is_model(cls):
-            yield (
-                cls.node,
-                cls,
-                codes.UNSUPPORTED_CLASS,
-                f"the mixin `{cls.name}` has its own `__init__`",
-            )
-        yield from _called_from_outside(model, cls, relatives)
-        for module, use in uses_from_outside(flow.classes, cls, clashing_members([model])):
+    clashing = clashing_members([model])
+    for cls in model.cls.lineage if clashing else ():
+        for module, use in uses_from_outside(flow.classes, cls, clashing):
             message = f"`{module.code(use)}` must be renamed, and is used outside the class"
             yield use, model.graph.unit(module, use), codes.UNSUPPORTED_CLASS, message
     if not model.hook_name and not model.has_subclasses:
@@ -211,9 +202,8 @@ def _state_faults(model: Model, flow: Flow, relatives: Sequence[Model]) -> Itera
                 )
         elif name == "state_out" and is_written and _is_optional(unit, node):
             yield node, unit, codes.UNSUPPORTED_STATE, "the class has state under some options only"
-    if not model.recurrent and any(
-        other.recurrent and other.cls in model.cls.lineage for other in relatives
-    ):
+    lineage = set(model.cls.lineage)
+    if not model.recurrent and any(other.recurrent and other.cls in lineage for other in relatives):
         yield (
             model.cls.node,
             model.cls,
@@ -243,7 +233,7 @@ def _is_optional(unit: Unit, target: cst.CSTNode) -> bool:
     if (
         not branch
         or not module.contains(unit.node, branch)
-        or "state_in" in module.code(branch.test)
+        or "state_in" in Unit(module, branch.test).words
     ):
         return False
     while isinstance(module.parent[branch], cst.If):

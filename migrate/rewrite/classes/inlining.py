@@ -62,7 +62,7 @@ def inlinable_hook(model: Model, group: Group) -> Unit | None:
         return None
     if any(hook in units for units in model.build.targets.values()) or len(method.decorators) > 1:
         return None
-    if method.decorators and "override" not in module.code(method.decorators[0]):
+    if method.decorators and "override" not in Unit(module, method.decorators[0]).words:
         return None
     scopes = (
         found for scope, found in list(module.bindings.items()) if module.contains(method, scope)

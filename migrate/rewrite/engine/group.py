@@ -44,9 +44,7 @@ class GroupConversion:
     def analyse(self, imports: Callable[[Module], Imports]) -> None:
         with self._collecting():
             self.group = Group(self.models, Flow(self.models))
-            for model in self.models:
-                with self._collecting([model]):
-                    family.check(model, self.group.flow, self.models)
+            self.failures |= family.check(self.models, self.group.flow)
             if self.failures:
                 return
             self.helpers = SharedHelpers(self.models, self.rewritten)
@@ -94,14 +92,14 @@ class GroupConversion:
         }
 
     @contextlib.contextmanager
-    def _collecting(self, models: Sequence[Model] = ()) -> Iterator[None]:
+    def _collecting(self) -> Iterator[None]:
         try:
             yield
         except Declined as reason:
-            for model in models or _concerned(self.models, reason):
+            for model in _concerned(self.models, reason):
                 self.failures.setdefault(model, reason)
         except Exception as error:  # One class's surprise must not end the run.
-            for model in models or self.models:
+            for model in self.models:
                 self.failures.setdefault(model, fault_in(model, f"it ran into {error!r}"))
 
 
