@@ -1,15 +1,25 @@
 """The hook is inherited; the encoder uses a raw variable and batch normalisation."""
 import tensorflow as tf
 
-from migrated_layers import Build, Weight, scoped
 from parts import RecurrentBase, block
+
+
+class Weight(tf.keras.layers.Layer):
+    """One variable as a tensor, which Keras tracks once it is called on any of the model's."""
+
+    def __init__(self, shape, initializer=None, regularizer=None, **kwargs):
+        super().__init__(**kwargs)
+        self.arguments = tf.TensorShape(shape).as_list(), self.dtype, initializer, regularizer
+
+    def build(self, _):
+        self.value = self.add_weight("value", *self.arguments, trainable=self.trainable)
+
+    def call(self, anchor):
+        return tf.identity(self.value)
 
 
 class GatedAgent(RecurrentBase):
     def encode(self, obs, training):
-        gate = Weight(
-            [obs.shape.as_list()[1]],
-            initializer=tf.ones_initializer(),
-            name=scoped("gate"))(Build.anchor)
+        gate = Weight([obs.shape.as_list()[1]], initializer=tf.ones_initializer(), name="gate")(obs)
         hidden = block(obs * tf.sigmoid(gate), 7, training, "first")
         return hidden + block(hidden, 7, training, "second")

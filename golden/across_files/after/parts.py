@@ -6,14 +6,30 @@ from ray.rllib.models.tf.recurrent_net import RecurrentNetwork
 from ray.rllib.policy.rnn_sequencing import add_time_dimension
 from ray.rllib.policy.sample_batch import SampleBatch
 
-from migrated_layers import UpdatingBatchNormalization, layer_scope, new_model, scoped
+
+class UpdatingBatchNormalization(tf.keras.layers.BatchNormalization):
+    """Moves its statistics within a training pass, in graph mode as in eager mode."""
+
+    def build(self, shape):
+        super().build(shape)
+        if self.fused:  # TensorFlow 1's kernel took nothing smaller.
+            self.epsilon = max(self.epsilon, 1.001e-5)
+
+    def add_update(self, update):
+        self.collect(update())
+
+    def call(self, inputs, training=False):
+        updates = []
+        self.collect = updates.append
+        outputs = super().call(inputs, training=training)
+        with tf.control_dependencies(updates):
+            return tf.identity(outputs)
 
 
 def block(x, size, training, name):
-    with layer_scope(name):
-        x = tf.keras.layers.Dense(size, use_bias=False, name=scoped(default="dense"))(x)
-        return tf.nn.elu(UpdatingBatchNormalization(
-            name=scoped(default="batch_normalization"))(x, training=training))
+    with tf.name_scope(name):
+        x = tf.keras.layers.Dense(size, use_bias=False)(x)
+        return tf.nn.elu(UpdatingBatchNormalization()(x, training=training))
 
 
 class RecurrentBase(RecurrentNetwork):
@@ -26,11 +42,10 @@ class RecurrentBase(RecurrentNetwork):
         self.seq_lens = tf.keras.Input((), dtype=tf.int32, name="seq_lens")
         obs = tf.reshape(inputs, [-1, *obs_space.shape])
 
-        with new_model(inputs):
-            logits, features = self._build_network(
-                {"obs": obs, "is_training": is_training[0]}, num_outputs, model_config)
-            values = tf.keras.layers.Dense(
-                1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
+        logits, features = self._build_network(
+            {"obs": obs, "is_training": is_training[0]}, num_outputs, model_config)
+        values = tf.keras.layers.Dense(
+            1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
 
         self.rnn_model = tf.keras.Model(
             [inputs, is_training, self.seq_lens, *self.state_in], [logits, values, *self.state_out])
@@ -40,7 +55,7 @@ class RecurrentBase(RecurrentNetwork):
 
     def _build_network(self, inputs, n, opts):
         features = self._remember(self.encode(inputs["obs"], inputs["is_training"]))
-        return tf.keras.layers.Dense(n, name=scoped("pi"))(features), features
+        return tf.keras.layers.Dense(n, name="pi")(features), features
 
     def _remember(self, x):
         self.state_init = [np.zeros(self.units, np.float32) for _ in range(2)]
@@ -50,8 +65,7 @@ class RecurrentBase(RecurrentNetwork):
             recurrent_initializer="glorot_uniform",
             return_sequences=True,
             return_state=True,
-            zero_output_for_mask=True,
-            name=scoped(default="lstm"))
+            zero_output_for_mask=True)
         steps = add_time_dimension(x, seq_lens=self.seq_lens)
         outputs, h, c = lstm(
             steps,

@@ -1,7 +1,5 @@
 """Old RLlib's own networks, nested and subclassed."""
 import collections
-import contextlib
-import re
 import types
 
 import numpy as np
@@ -45,18 +43,25 @@ def unpack_observation(flat, obs_space):
     return decode(restore_original_dimensions(flat, obs_space), original)
 
 
+def numbered(name):
+    """Keras needs each layer's name to be unique, where TensorFlow 1 had scopes."""
+    return name and f"{name}__{tf.keras.backend.get_uid(name)}"
+
+
+def new_layer(layer_class, *args, name, **kwargs):
+    return layer_class(*args, name=numbered(name), **kwargs)
+
+
 Network = collections.namedtuple("Network", ["outputs", "last_layer"])
 
 
-def fully_connected_layers(inputs, num_outputs, options):
+def fully_connected_layers(inputs, num_outputs, options, make=new_layer):
     """Returns the outputs and last hidden layer of old RLlib's FullyConnectedNetwork."""
 
     def dense(x, size, activation, spread, name):
         initializer = normc_initializer(spread)
-        layer = tf.keras.layers.Dense(
-            size, activation, kernel_initializer=initializer, name=scoped(name)
-        )
-        return shared(layer)(x)
+        layer_class = tf.keras.layers.Dense
+        return make(layer_class, size, activation, kernel_initializer=initializer, name=name)(x)
 
     activation = get_activation_fn(options["fcnet_activation"])
     sizes = options["fcnet_hiddens"]
@@ -78,11 +83,11 @@ def default_conv_filters(shape):
     return [first, [32, [4, 4], 2], [256, [11, 11], 1]]
 
 
-def vision_layers(inputs, num_outputs, options):
+def vision_layers(inputs, num_outputs, options, make=new_layer):
     """Returns the outputs and last hidden layer of old RLlib's VisionNetwork."""
 
     def conv(x, name, *args, **kwargs):
-        return shared(tf.keras.layers.Conv2D(*args, name=scoped(name), **kwargs))(x)
+        return make(tf.keras.layers.Conv2D, *args, name=name, **kwargs)(x)
 
     activation = get_activation_fn(options["conv_activation"])
     filters = options.get("conv_filters") or default_conv_filters(inputs.shape.as_list()[1:])
@@ -114,7 +119,7 @@ def lstm_layers(model, input_dict, num_outputs, options):
         return_sequences=True,
         return_state=True,
         zero_output_for_mask=True,
-        name=scoped("lstm"),
+        name=numbered("lstm"),
     )(
         steps,
         mask=tf.sequence_mask(model.seq_lens, tf.shape(steps)[1]),
@@ -123,21 +128,29 @@ def lstm_layers(model, input_dict, num_outputs, options):
     model.state_out = [c, h]
     features = tf.reshape(outputs, [-1, units])
     head = tf.keras.layers.Dense(
-        num_outputs, kernel_initializer=normc_initializer(0.01), name=scoped("action")
+        num_outputs, kernel_initializer=normc_initializer(0.01), name=numbered("action")
     )
     return head(features), features
 
 
-def nested_network(layers, input_dict, num_outputs, options):
+def nested_network(layers, input_dict, num_outputs, options, make=new_layer):
     """Builds one of the networks above as a model of its own, so with its own log-std."""
     if not options.get("free_log_std"):
-        return Network(*layers(input_dict["obs"], num_outputs, options))
-    mean, last_layer = layers(input_dict["obs"], num_outputs // 2, options)
-    return Network(shared(AppendLogStd(name=scoped("log_std")))(mean), last_layer)
+        return Network(*layers(input_dict["obs"], num_outputs, options, make))
+    mean, last_layer = layers(input_dict["obs"], num_outputs // 2, options, make)
+    return Network(make(AppendLogStd, name="log_std")(mean), last_layer)
 
 
 def nested_model(
-    cls, input_dict, obs_space, action_space, num_outputs, options, flat=None, seq_lens=None
+    cls,
+    input_dict,
+    obs_space,
+    action_space,
+    num_outputs,
+    options,
+    flat=None,
+    seq_lens=None,
+    **kwargs,
 ):
     """Builds a migrated class's layers, and no Keras model. `flat` takes the bare tensor."""
     model = cls.__new__(cls)
@@ -145,88 +158,16 @@ def nested_model(
     model.obs_space, model.action_space = obs_space, action_space
     model.seq_lens, model.state_init, model.state_in, model.state_out = seq_lens, [], [], []
 
-    def layers(obs, width, options):
+    def layers(obs, width, options, make):
         if flat:
             return flat(model, obs, width, options)
         if isinstance(getattr(obs_space, "original_space", None), (spaces.Dict, spaces.Tuple)):
             obs = unpack_observation(obs, obs_space)
         return model._build_network({**input_dict, "obs": obs}, width, options)
 
-    built = nested_network(layers, input_dict, num_outputs, options)
+    built = nested_network(layers, input_dict, num_outputs, options, **kwargs)
     state = {key: getattr(model, key) for key in ("state_init", "state_in", "state_out")}
     return types.SimpleNamespace(**built._asdict(), **state)
-
-
-class ScopeName(str):
-    """A scope's full name, which `layer_scope` returns to instead of nesting."""
-
-
-class Build:
-    """The model under construction."""
-
-    anchor = None
-    scope = ScopeName("")
-    opened = keys = weights = policy_weights = None
-
-
-@contextlib.contextmanager
-def new_model(anchor):
-    """Starts afresh on layer names and shared weights. `anchor` is any input of the model."""
-    Build.anchor, Build.opened, Build.keys, Build.weights = anchor, set(), {}, {}
-    try:
-        yield
-    finally:
-        Build.anchor = Build.opened = Build.keys = Build.weights = Build.policy_weights = None
-
-
-def open_scope(name, default):
-    """The full name for `name`, or else for the first free one of default, default_1, ..."""
-    key, count = Build.scope + (name or default), 0
-    while not name and key in Build.opened:
-        count += 1
-        key = f"{Build.scope}{default}_{count}"
-    Build.opened.add(key)
-    return key
-
-
-@contextlib.contextmanager
-def layer_scope(name, default=None):
-    """Prefixes the names of the layers that are made inside."""
-    outer, opened = Build.scope, set(Build.opened)
-    if not isinstance(name, ScopeName):
-        name = ScopeName(open_scope(name, default) + "/")
-        opened.add(name[:-1])
-    Build.scope = name
-    try:
-        yield name
-    finally:
-        # Unnamed layers are numbered from the start when a scope is entered again.
-        Build.scope, Build.opened = outer, opened
-
-
-def scoped(name=None, default=None):
-    """A layer name in the current scope that no other layer of this model has."""
-    key = open_scope(name, default)
-    unique = re.sub(r"[^A-Za-z0-9_./-]", "_", key).lstrip("/_-")
-    while unique in Build.keys:
-        unique += "_"
-    Build.keys[unique] = key
-    return unique
-
-
-def shared(layer):
-    """Makes `layer` use the weights of the first layer that was given the same scoped name."""
-    key, owner = Build.keys[layer.name], getattr(layer, "cell", layer)
-    weights = Build.policy_weights if key.startswith("/") else Build.weights
-    add_weight = owner.add_weight
-
-    def reuse_or_add(name, *args, **kwargs):
-        if (key, name) not in weights:
-            weights[key, name] = add_weight(name, *args, **kwargs)
-        return weights[key, name]
-
-    owner.add_weight = reuse_or_add
-    return layer
 
 
 class FeedForwardModel(TFModelV2):
@@ -239,11 +180,10 @@ class FeedForwardModel(TFModelV2):
             raise ValueError(f"This model needs {needed}.")
         obs = tf.keras.Input(obs_space.shape, name="obs")
 
-        with new_model(obs):
-            outputs, features = self._build_network(
-                {"obs": restore_original_dimensions(obs, obs_space)}, num_outputs, model_config)
-            values = tf.keras.layers.Dense(
-                1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
+        outputs, features = self._build_network(
+            {"obs": restore_original_dimensions(obs, obs_space)}, num_outputs, model_config)
+        values = tf.keras.layers.Dense(
+            1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
         self.base_model = tf.keras.Model(obs, [outputs, values])
 
     def forward(self, input_dict, state, seq_lens):
@@ -282,16 +222,14 @@ class Scaled(FeedForwardModel2):
             raise ValueError(f"This model needs {needed}.")
         obs = tf.keras.Input(obs_space.shape, name="obs")
 
-        with new_model(obs):
-            outputs, features = self._build_network(obs, num_outputs // 2, model_config)
-            outputs = AppendLogStd(name="log_std")(outputs)
-            if model_config["vf_share_layers"]:
-                values = tf.keras.layers.Dense(
-                    1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
-            else:
-                options = {**model_config, "free_log_std": False, "use_lstm": False}
-                with layer_scope("value_function"):
-                    values, _ = self._build_network(obs, 1, options)
+        outputs, features = self._build_network(obs, num_outputs // 2, model_config)
+        outputs = AppendLogStd(name="log_std")(outputs)
+        if model_config["vf_share_layers"]:
+            values = tf.keras.layers.Dense(
+                1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
+        else:
+            options = {**model_config, "free_log_std": False, "use_lstm": False}
+            values, _ = self._build_network(obs, 1, options)
         self.base_model = tf.keras.Model(obs, [outputs, values])
 
     def _build_network(self, inputs, num_outputs, options):
@@ -308,14 +246,12 @@ class Eyes(FeedForwardModel2):
             raise ValueError(f"This model needs {needed}.")
         obs = tf.keras.Input(obs_space.shape, name="obs")
 
-        with new_model(obs):
-            outputs, features = self._build_network({"obs": obs}, num_outputs, model_config)
-            if model_config["vf_share_layers"]:
-                values = tf.keras.layers.Dense(
-                    1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
-            else:
-                with layer_scope("value_function"):
-                    values, _ = self._build_network({"obs": obs}, 1, model_config)
+        outputs, features = self._build_network({"obs": obs}, num_outputs, model_config)
+        if model_config["vf_share_layers"]:
+            values = tf.keras.layers.Dense(
+                1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
+        else:
+            values, _ = self._build_network({"obs": obs}, 1, model_config)
         self.base_model = tf.keras.Model(obs, [outputs, values])
 
     def _build_network(self, input_dict, num_outputs, options):
@@ -331,13 +267,12 @@ class Memory(RecurrentNetwork):
         self.seq_lens = tf.keras.Input((), dtype=tf.int32, name="seq_lens")
         obs = tf.reshape(inputs, [-1, *obs_space.shape])
 
-        with new_model(inputs):
-            logits, features = self._build_network(
-                {"obs": obs, "prev_actions": prev_actions, "prev_rewards": prev_rewards},
-                num_outputs,
-                model_config)
-            values = tf.keras.layers.Dense(
-                1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
+        logits, features = self._build_network(
+            {"obs": obs, "prev_actions": prev_actions, "prev_rewards": prev_rewards},
+            num_outputs,
+            model_config)
+        values = tf.keras.layers.Dense(
+            1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
 
         self.rnn_model = tf.keras.Model(
             [inputs, prev_actions, prev_rewards, self.seq_lens, *self.state_in],
@@ -346,8 +281,7 @@ class Memory(RecurrentNetwork):
         self.view_requirements["prev_rewards"] = ViewRequirement("rewards", shift=-1)
 
     def _build_network(self, input_dict, num_outputs, options):
-        encoded = tf.keras.layers.Dense(
-            3, activation=tf.nn.tanh, name=scoped(default="dense"))(input_dict["obs"])
+        encoded = tf.keras.layers.Dense(3, activation=tf.nn.tanh)(input_dict["obs"])
         return lstm_layers(self, dict(input_dict, obs=encoded), num_outputs, options)
 
     def forward(self, input_dict, state, seq_lens):
@@ -372,7 +306,7 @@ class Halves(FeedForwardModel):
     def _build_network(self, input_dict, num_outputs, options):
         parts = []
         for index, half in enumerate(tf.split(input_dict["obs"], 2, 1)):
-            with layer_scope("half{}".format(index)):
+            with tf.name_scope("half{}".format(index)):
                 obs = {"seen": half, "legal": tf.exp(half)}
                 parts.append(nested_model(
                     Masked, {"obs": obs}, None, self.action_space, num_outputs, options))

@@ -43,9 +43,8 @@ def build_body(function, arguments, captured):
         return inputs[-1][0]
 
     arguments, captured = tf.nest.map_structure(stand_in, (arguments, captured))
-    outer_anchor, Build.anchor = Build.anchor, inputs[0]
-    result = function(*arguments, **captured)
-    Build.anchor = outer_anchor
+    with in_force("input", inputs[0]):
+        result = function(*arguments, **captured)
     outputs = [tf.identity_n([x, inputs[0]])[0] for x in tf.nest.flatten(result)]
     model = tf.keras.Model(inputs, outputs)
 
@@ -151,6 +150,34 @@ def while_loop(condition, body, loop_vars, **captured):
     return [Rows(part) if i in arrays else part for i, part in enumerate(final)]
 
 
+def numbered(name):
+    """Keras needs each layer's name to be unique, where TensorFlow 1 had scopes."""
+    return name and f"{name}__{tf.keras.backend.get_uid(name)}"
+
+
+class Weight(tf.keras.layers.Layer):
+    """One variable as a tensor, which Keras tracks once it is called on any of the model's."""
+
+    def __init__(self, shape, initializer=None, regularizer=None, **kwargs):
+        super().__init__(**kwargs)
+        self.arguments = tf.TensorShape(shape).as_list(), self.dtype, initializer, regularizer
+
+    def build(self, _):
+        self.value = self.add_weight("value", *self.arguments, trainable=self.trainable)
+
+    def call(self, anchor):
+        return tf.identity(self.value)
+
+
+def weight_from(shape=None, initializer=None, regularizer=None, **kwargs):
+    """A `Weight` whose initializer may also be its first value."""
+    if not callable(initializer) and not isinstance(initializer, (str, type(None))):
+        initial = tf.convert_to_tensor(initializer)
+        shape, initializer = initial.shape, lambda shape, dtype: initial
+        kwargs["dtype"] = initial.dtype.base_dtype
+    return Weight(shape, initializer, regularizer, **kwargs)
+
+
 class Recurrence:
     """A Keras RNN layer that runs over sequences or, when called, takes one step."""
 
@@ -178,81 +205,75 @@ class Recurrence:
         return outputs[:, 0], state
 
 
+@contextlib.contextmanager
+def in_force(kind, value):
+    """Makes `value` the `current` one of its kind, on the graph that is being built."""
+    stack = tf.compat.v1.get_collection_ref(f"current {kind}")
+    stack.append(value)
+    try:
+        yield value
+    finally:
+        stack.pop()
+
+
+def current(kind, default=None):
+    return [default, *tf.compat.v1.get_collection(f"current {kind}")][-1]
+
+
 class ScopeName(str):
     """A scope's full name, which `layer_scope` returns to instead of nesting."""
 
 
-class Build:
-    """The model under construction."""
+class Names:
+    """The names that one model has given out, and the weights that go with them."""
 
-    anchor = None
-    scope = ScopeName("")
-    opened = keys = weights = policy_weights = None
+    def __init__(self, weights):
+        self.scope, self.opened, self.keys = ScopeName(""), set(), {}
+        self.weights, self.policy_weights = weights, None
 
 
 @contextlib.contextmanager
-def new_model(anchor):
+def new_model(anchor, weights=None):
     """Starts afresh on layer names and shared weights. `anchor` is any input of the model."""
-    Build.anchor, Build.opened, Build.keys, Build.weights = anchor, set(), {}, {}
-    try:
+    with in_force("names", Names({} if weights is None else weights)), in_force("input", anchor):
         yield
-    finally:
-        Build.anchor = Build.opened = Build.keys = Build.weights = Build.policy_weights = None
 
 
 def open_scope(name, default):
     """The full name for `name`, or else for the first free one of default, default_1, ..."""
-    key, count = Build.scope + (name or default), 0
-    while not name and key in Build.opened:
+    names = current("names")
+    key, count = names.scope + (name or default), 0
+    while not name and key in names.opened:
         count += 1
-        key = f"{Build.scope}{default}_{count}"
-    Build.opened.add(key)
+        key = f"{names.scope}{default}_{count}"
+    names.opened.add(key)
     return key
 
 
 @contextlib.contextmanager
 def layer_scope(name, default=None):
     """Prefixes the names of the layers that are made inside."""
-    outer, opened = Build.scope, set(Build.opened)
+    names = current("names")
+    outer, opened = names.scope, set(names.opened)
     if not isinstance(name, ScopeName):
         name = ScopeName(open_scope(name, default) + "/")
         opened.add(name[:-1])
-    Build.scope = name
+    names.scope = name
     try:
         yield name
     finally:
         # Unnamed layers are numbered from the start when a scope is entered again.
-        Build.scope, Build.opened = outer, opened
+        names.scope, names.opened = outer, opened
 
 
 def scoped(name=None, default=None):
     """A layer name in the current scope that no other layer of this model has."""
-    key = open_scope(name, default)
+    key, keys = open_scope(name, default), current("names").keys
     unique = re.sub(r"[^A-Za-z0-9_./-]", "_", key).lstrip("/_-")
-    while unique in Build.keys:
+    while unique in keys:
         unique += "_"
-    Build.keys[unique] = key
+    keys[unique] = key
     return unique
-
-
-class Weight(tf.keras.layers.Layer):
-    """One variable as a tensor. Keras tracks a variable only inside a layer."""
-
-    def __init__(self, shape=None, initializer=None, regularizer=None, **kwargs):
-        if not callable(initializer) and not isinstance(initializer, (str, type(None))):
-            initial = tf.convert_to_tensor(initializer)
-            shape, initializer = initial.shape, lambda shape, dtype: initial
-            kwargs["dtype"] = initial.dtype.base_dtype
-        super().__init__(**kwargs)
-        self.weight_shape = tf.TensorShape(shape)
-        self.initializer, self.regularizer = initializer, regularizer
-
-    def build(self, _):
-        arguments = self.weight_shape.as_list(), self.dtype, self.initializer, self.regularizer
-        self.value = self.add_weight("value", *arguments, trainable=self.trainable)
-
-    def call(self, anchor):
-        return tf.identity(self.value)
 
 
 def where_rows(condition, x, y):
@@ -265,53 +286,6 @@ def where_rows(condition, x, y):
 class RecurrentModel(RecurrentNetwork):
     """What old RLlib did around a network that sets `state_in` and `state_out`."""
 
-    def forward_rnn(self, inputs, state, seq_lens):
-        logits, self._value_out, *state = self.rnn_model([inputs, seq_lens, *state])
-        return add_time_dimension(logits, seq_lens=seq_lens), state
-
-    def get_initial_state(self):
-        return self.state_init
-
-    def value_function(self):
-        return tf.reshape(self._value_out, [-1])
-
-
-class Scanned(RecurrentModel):
-    def __init__(self, obs_space, action_space, num_outputs, model_config, name, **kwargs):
-        super().__init__(obs_space, action_space, num_outputs, model_config, name)
-        inputs = tf.keras.Input((None, int(np.prod(obs_space.shape))), name="inputs")
-        self.seq_lens = tf.keras.Input((), dtype=tf.int32, name="seq_lens")
-        obs = tf.reshape(inputs, [-1, *obs_space.shape])
-
-        with new_model(inputs):
-            logits, features = self._build_network({"obs": obs}, num_outputs, model_config)
-            values = tf.keras.layers.Dense(
-                1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
-
-        self.rnn_model = tf.keras.Model(
-            [inputs, self.seq_lens, *self.state_in], [logits, values, *self.state_out])
-
-    def _build_network(self, input_dict, num_outputs, options):
-        self.state_init = [np.zeros(4, np.float32)]
-        self.state_in = [tf.keras.Input((4,))]
-        steps = tf.transpose(
-            add_time_dimension(input_dict["obs"], seq_lens=self.seq_lens), [1, 0, 2])
-        alive = tf.transpose(tf.sequence_mask(self.seq_lens, tf.shape(steps)[0]))
-        feedback = Weight([4, 4], name=scoped("feedback"))(Build.anchor)
-
-        def step(state, inputs, feedback):
-            x, is_alive = inputs
-            new = tf.tanh(
-                tf.keras.layers.Dense(4, name=scoped("drive"))(x) + tf.matmul(state, feedback))
-            return where_rows(is_alive, new, state)
-
-        states = scan(step, (steps, alive), self.state_in[0], feedback=feedback)
-        self.state_out = [states[-1]]
-        features = tf.reshape(tf.transpose(states, [1, 0, 2]), [-1, 4])
-        return tf.keras.layers.Dense(num_outputs, name=scoped(default="dense"))(features), features
-
-
-class Looped(RecurrentModel):
     def __init__(self, obs_space, action_space, num_outputs, model_config, name, **kwargs):
         super().__init__(obs_space, action_space, num_outputs, model_config, name)
         inputs = tf.keras.Input((None, int(np.prod(obs_space.shape))), name="inputs")
@@ -325,6 +299,39 @@ class Looped(RecurrentModel):
         self.rnn_model = tf.keras.Model(
             [inputs, self.seq_lens, *self.state_in], [logits, values, *self.state_out])
 
+    def forward_rnn(self, inputs, state, seq_lens):
+        logits, self._value_out, *state = self.rnn_model([inputs, seq_lens, *state])
+        return add_time_dimension(logits, seq_lens=seq_lens), state
+
+    def get_initial_state(self):
+        return self.state_init
+
+    def value_function(self):
+        return tf.reshape(self._value_out, [-1])
+
+
+class Scanned(RecurrentModel):
+    def _build_network(self, input_dict, num_outputs, options):
+        self.state_init = [np.zeros(4, np.float32)]
+        self.state_in = [tf.keras.Input((4,))]
+        steps = tf.transpose(
+            add_time_dimension(input_dict["obs"], seq_lens=self.seq_lens), [1, 0, 2])
+        alive = tf.transpose(tf.sequence_mask(self.seq_lens, tf.shape(steps)[0]))
+        feedback = Weight([4, 4], name="feedback")(steps)
+
+        def step(state, inputs, feedback):
+            x, is_alive = inputs
+            new = tf.tanh(
+                tf.keras.layers.Dense(4, name=numbered("drive"))(x) + tf.matmul(state, feedback))
+            return where_rows(is_alive, new, state)
+
+        states = scan(step, (steps, alive), self.state_in[0], feedback=feedback)
+        self.state_out = [states[-1]]
+        features = tf.reshape(tf.transpose(states, [1, 0, 2]), [-1, 4])
+        return tf.keras.layers.Dense(num_outputs)(features), features
+
+
+class Looped(RecurrentModel):
     def _build_network(self, input_dict, num_outputs, options):
         cell = Recurrence(tf.keras.layers.GRU(
             4,
@@ -377,10 +384,10 @@ class Branches(TFModelV2):
 
     def _build_network(self, input_dict, num_outputs, options):
         rows = input_dict["obs"]
-        scale = Weight(
-            initializer=tf.random.uniform([4], 0.5, 1.5), name=scoped("scale"))(Build.anchor)
+        scale = weight_from(
+            initializer=tf.random.uniform([4], 0.5, 1.5), name=scoped("scale"))(current("input"))
         rows = scan_from_first(
-            lambda mean, row: mean * Weight([4], name=scoped("decay"))(Build.anchor) + row,
+            lambda mean, row: mean * Weight([4], name=scoped("decay"))(current("input")) + row,
             tf.transpose(rows, [1, 0, 2]))
         rows = tf.transpose(rows, [1, 0, 2])
         pooled = map_fn(lambda row, scale: tf.reduce_max(row * scale, 0), rows, scale=scale)

@@ -8,6 +8,39 @@ from ray.rllib.models.tf.misc import normc_initializer
 from ray.rllib.models.tf.tf_modelv2 import TFModelV2
 
 
+def numbered(name):
+    """Keras needs each layer's name to be unique, where TensorFlow 1 had scopes."""
+    return name and f"{name}__{tf.keras.backend.get_uid(name)}"
+
+
+def tied(value, anchor):
+    """`value` as a tensor that Keras records, as it does only what hangs on a model's input."""
+    return tf.identity_n([value, tf.nest.flatten(anchor)[0]])[0]
+
+
+class Weight(tf.keras.layers.Layer):
+    """One variable as a tensor, which Keras tracks once it is called on any of the model's."""
+
+    def __init__(self, shape, initializer=None, regularizer=None, **kwargs):
+        super().__init__(**kwargs)
+        self.arguments = tf.TensorShape(shape).as_list(), self.dtype, initializer, regularizer
+
+    def build(self, _):
+        self.value = self.add_weight("value", *self.arguments, trainable=self.trainable)
+
+    def call(self, anchor):
+        return tf.identity(self.value)
+
+
+def weight_from(shape=None, initializer=None, regularizer=None, **kwargs):
+    """A `Weight` whose initializer may also be its first value."""
+    if not callable(initializer) and not isinstance(initializer, (str, type(None))):
+        initial = tf.convert_to_tensor(initializer)
+        shape, initializer = initial.shape, lambda shape, dtype: initial
+        kwargs["dtype"] = initial.dtype.base_dtype
+    return Weight(shape, initializer, regularizer, **kwargs)
+
+
 class Recurrence:
     """A Keras RNN layer that runs over sequences or, when called, takes one step."""
 
@@ -41,101 +74,75 @@ class Recurrence:
         return outputs[:, 0], state
 
 
+@contextlib.contextmanager
+def in_force(kind, value):
+    """Makes `value` the `current` one of its kind, on the graph that is being built."""
+    stack = tf.compat.v1.get_collection_ref(f"current {kind}")
+    stack.append(value)
+    try:
+        yield value
+    finally:
+        stack.pop()
+
+
+def current(kind, default=None):
+    return [default, *tf.compat.v1.get_collection(f"current {kind}")][-1]
+
+
 class ScopeName(str):
     """A scope's full name, which `layer_scope` returns to instead of nesting."""
 
 
-class Build:
-    """The model under construction."""
+class Names:
+    """The names that one model has given out, and the weights that go with them."""
 
-    anchor = None
-    scope = ScopeName("")
-    opened = keys = weights = policy_weights = None
+    def __init__(self, weights):
+        self.scope, self.opened, self.keys = ScopeName(""), set(), {}
+        self.weights, self.policy_weights = weights, None
 
 
 @contextlib.contextmanager
-def new_model(anchor):
+def new_model(anchor, weights=None):
     """Starts afresh on layer names and shared weights. `anchor` is any input of the model."""
-    Build.anchor, Build.opened, Build.keys, Build.weights = anchor, set(), {}, {}
-    try:
+    with in_force("names", Names({} if weights is None else weights)), in_force("input", anchor):
         yield
-    finally:
-        Build.anchor = Build.opened = Build.keys = Build.weights = Build.policy_weights = None
 
 
 def open_scope(name, default):
     """The full name for `name`, or else for the first free one of default, default_1, ..."""
-    key, count = Build.scope + (name or default), 0
-    while not name and key in Build.opened:
+    names = current("names")
+    key, count = names.scope + (name or default), 0
+    while not name and key in names.opened:
         count += 1
-        key = f"{Build.scope}{default}_{count}"
-    Build.opened.add(key)
+        key = f"{names.scope}{default}_{count}"
+    names.opened.add(key)
     return key
 
 
 @contextlib.contextmanager
 def layer_scope(name, default=None):
     """Prefixes the names of the layers that are made inside."""
-    outer, opened = Build.scope, set(Build.opened)
+    names = current("names")
+    outer, opened = names.scope, set(names.opened)
     if not isinstance(name, ScopeName):
         name = ScopeName(open_scope(name, default) + "/")
         opened.add(name[:-1])
-    Build.scope = name
+    names.scope = name
     try:
         yield name
     finally:
         # Unnamed layers are numbered from the start when a scope is entered again.
-        Build.scope, Build.opened = outer, opened
+        names.scope, names.opened = outer, opened
 
 
 def scoped(name=None, default=None):
     """A layer name in the current scope that no other layer of this model has."""
-    key = open_scope(name, default)
+    key, keys = open_scope(name, default), current("names").keys
     unique = re.sub(r"[^A-Za-z0-9_./-]", "_", key).lstrip("/_-")
-    while unique in Build.keys:
+    while unique in keys:
         unique += "_"
-    Build.keys[unique] = key
+    keys[unique] = key
     return unique
-
-
-def shared(layer):
-    """Makes `layer` use the weights of the first layer that was given the same scoped name."""
-    key, owner = Build.keys[layer.name], getattr(layer, "cell", layer)
-    weights = Build.policy_weights if key.startswith("/") else Build.weights
-    add_weight = owner.add_weight
-
-    def reuse_or_add(name, *args, **kwargs):
-        if (key, name) not in weights:
-            weights[key, name] = add_weight(name, *args, **kwargs)
-        return weights[key, name]
-
-    owner.add_weight = reuse_or_add
-    return layer
-
-
-def tied(value):
-    """`value` as a tensor that Keras records, even if it is a constant."""
-    return tf.identity_n([value, Build.anchor])[0]
-
-
-class Weight(tf.keras.layers.Layer):
-    """One variable as a tensor. Keras tracks a variable only inside a layer."""
-
-    def __init__(self, shape=None, initializer=None, regularizer=None, **kwargs):
-        if not callable(initializer) and not isinstance(initializer, (str, type(None))):
-            initial = tf.convert_to_tensor(initializer)
-            shape, initializer = initial.shape, lambda shape, dtype: initial
-            kwargs["dtype"] = initial.dtype.base_dtype
-        super().__init__(**kwargs)
-        self.weight_shape = tf.TensorShape(shape)
-        self.initializer, self.regularizer = initializer, regularizer
-
-    def build(self, _):
-        arguments = self.weight_shape.as_list(), self.dtype, self.initializer, self.regularizer
-        self.value = self.add_weight("value", *arguments, trainable=self.trainable)
-
-    def call(self, anchor):
-        return tf.identity(self.value)
 
 
 def honouring_trainable(layer):
@@ -151,23 +158,6 @@ def honouring_trainable(layer):
 
 class FeedForwardModel(TFModelV2):
     """What old RLlib did around a network without state."""
-
-    def __init__(self, obs_space, action_space, num_outputs, model_config, name, **kwargs):
-        super().__init__(obs_space, action_space, num_outputs, model_config, name)
-        needed = {"free_log_std": False, "use_lstm": False}
-        if any(model_config[key] != value for key, value in needed.items()):
-            raise ValueError(f"This model needs {needed}.")
-        obs = tf.keras.Input(obs_space.shape, name="obs")
-
-        with new_model(obs):
-            outputs, features = self._build_network({"obs": obs}, num_outputs, model_config)
-            if model_config["vf_share_layers"]:
-                values = tf.keras.layers.Dense(
-                    1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
-            else:
-                with layer_scope("value_function"):
-                    values, _ = self._build_network({"obs": obs}, 1, model_config)
-        self.base_model = tf.keras.Model(obs, [outputs, values])
 
     def forward(self, input_dict, state, seq_lens):
         outputs, self._value_out = self.base_model(input_dict["obs"])
@@ -187,44 +177,78 @@ class Scale(tf.keras.layers.Layer):
 
 def fc(x, size):
     return tf.keras.layers.Dense(
-        size, name=scoped(default="dense"))(tied(x)) if tf.is_tensor(x) else x
+        size, name=scoped(default="dense"))(tied(x, current("input"))) if tf.is_tensor(x) else x
 
 
 class Traps(FeedForwardModel):
+    def __init__(self, obs_space, action_space, num_outputs, model_config, name, **kwargs):
+        super().__init__(obs_space, action_space, num_outputs, model_config, name)
+        needed = {"free_log_std": False, "use_lstm": False}
+        if any(model_config[key] != value for key, value in needed.items()):
+            raise ValueError(f"This model needs {needed}.")
+        obs = tf.keras.Input(obs_space.shape, name="obs")
+
+        with new_model(obs):
+            outputs, features = self._build_network({"obs": obs}, num_outputs, model_config)
+            if model_config["vf_share_layers"]:
+                values = tf.keras.layers.Dense(
+                    1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
+            else:
+                with layer_scope("value_function"):
+                    values, _ = self._build_network({"obs": obs}, 1, model_config)
+        self.base_model = tf.keras.Model(obs, [outputs, values])
+
     def _build_network(self, input_dict, num_outputs, options):
         x = honouring_trainable(tf.keras.layers.Dense(
             4, trainable=False, name=scoped(default="dense")))(input_dict["obs"])
-        x = x * Weight([4], trainable=False, name=scoped("fixed"))(Build.anchor)
+        x = x * Weight([4], trainable=False, name=scoped("fixed"))(current("input"))
         places = tf.keras.layers.Embedding(
             2,
             4,
             embeddings_initializer="glorot_uniform",
-            name=scoped(default="EmbedSequence"))(tied(tf.range(2)))
+            name=scoped(default="EmbedSequence"))(tied(tf.range(2), current("input")))
         x = fc(x, 4) + tf.reduce_sum(places + fc(tf.eye(2), 4), 0)
-        x = tf.keras.layers.Multiply()([tied(Scale()(x)), tied(tf.constant([[0.5, 1, 1, 2]]))])
+        x = tf.keras.layers.Multiply()([
+            tied(Scale()(x), current("input")),
+            tied(tf.constant([[0.5, 1, 1, 2]]), current("input"))])
         for size in (4, 4):
             x = tf.keras.layers.Dense(
-                size, trainable=False, name=scoped("fc_{}".format(size)))(tied(x))
+                size, trainable=False, name=scoped("fc_{}".format(size)))(tied(x, current("input")))
         xavier = tf.compat.v1.initializers.glorot_uniform()
         x = tf.matmul(
-            x, Weight(initializer=xavier([4, 4]), name=scoped(default="variable"))(Build.anchor))
-        return tf.keras.layers.Dense(num_outputs, name=scoped(default="dense"))(tied(x)), x
+            x,
+            weight_from(
+                initializer=xavier([4, 4]), name=scoped(default="variable"))(current("input")))
+        return tf.keras.layers.Dense(
+            num_outputs, name=scoped(default="dense"))(tied(x, current("input"))), x
 
 
 class Reused(FeedForwardModel):
-    def _build_network(self, input_dict, num_outputs, options):
-        x = tf.keras.layers.Dense(5, name=scoped(default="own"))(
-            tf.keras.layers.Dense(5, name=scoped(default="own"))(input_dict["obs"]))
-        with layer_scope("twice"):
-            x = (
-                lambda value: shared(
-                    tf.keras.layers.Dense(5, name=scoped(default="dense")))(value))(
-                        shared(tf.keras.layers.Dense(
-                            5, activation=tf.tanh, name=scoped(default="dense")))(x))
-        with layer_scope("twice"):
-            x = shared(
-                tf.keras.layers.Dense(5, activation=tf.tanh, name=scoped(default="dense")))(x)
-            x = shared(tf.keras.layers.Dense(5, name=scoped(default="dense")))(x)
+    def __init__(self, obs_space, action_space, num_outputs, model_config, name, **kwargs):
+        super().__init__(obs_space, action_space, num_outputs, model_config, name)
+        needed = {"free_log_std": False, "use_lstm": False}
+        if any(model_config[key] != value for key, value in needed.items()):
+            raise ValueError(f"This model needs {needed}.")
+        obs = tf.keras.Input(obs_space.shape, name="obs")
+
+        outputs, features = self._build_network({"obs": obs}, num_outputs, model_config)
+        if model_config["vf_share_layers"]:
+            values = tf.keras.layers.Dense(
+                1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
+        else:
+            values, _ = self._build_network({"obs": obs}, 1, model_config, scope="value_function/")
+        self.base_model = tf.keras.Model(obs, [outputs, values])
+
+    def _build_network(self, input_dict, num_outputs, options, scope=""):
+        x = tf.keras.layers.Dense(5, name=numbered("own"))(
+            tf.keras.layers.Dense(5, name=numbered("own"))(input_dict["obs"]))
+        dense = tf.keras.layers.Dense(5, activation=tf.tanh, name=scope + "twice/dense")
+        dense_1 = tf.keras.layers.Dense(5, name=scope + "twice/dense_1")
+        with tf.name_scope("twice"):
+            x = dense_1(dense(x))
+        with tf.name_scope("twice"):
+            x = dense(x)
+            x = dense_1(x)
         cell = Recurrence(tf.keras.layers.GRU(
             3,
             recurrent_initializer="glorot_uniform",
@@ -232,11 +256,9 @@ class Reused(FeedForwardModel):
             reset_after=False,
             return_sequences=True,
             return_state=True,
-            zero_output_for_mask=True,
-            name=scoped(default="keras_gru")))
+            zero_output_for_mask=True))
         state = cell.zero_state(tf.shape(x)[0], tf.float32)
-        with layer_scope("steps"):
+        with tf.name_scope("steps"):
             for step in range(2):
                 output, state = cell(x, state)
-        return shared(
-            tf.keras.layers.Dense(num_outputs, name=scoped(default="dense")))(output), output
+        return tf.keras.layers.Dense(num_outputs)(output), output

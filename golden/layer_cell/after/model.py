@@ -60,9 +60,6 @@ class OwnCell:
             self.state_size,
         )
 
-    def get_initial_state(self, inputs=None, batch_size=None, dtype=tf.float32):
-        return self.zero_state(tf.shape(inputs)[0] if batch_size is None else batch_size, dtype)
-
     def run(self, inputs, mask, state):
         flags = {"return_sequences": True, "return_state": True, "zero_output_for_mask": True}
         layer = tf.keras.layers.RNN(StepCell(as_model(self, inputs[:, 0], state)), **flags)

@@ -1,7 +1,5 @@
 """Own constructors, a subclass, a factory, and names that clash with generated ones."""
-import contextlib
 import copy
-import re
 
 import numpy as np
 import tensorflow as tf
@@ -16,61 +14,9 @@ def AppendLogStd(x):
     return tf.clip_by_value(x, -2.0, 2.0)
 
 
-class ScopeName(str):
-    """A scope's full name, which `layer_scope` returns to instead of nesting."""
-
-
-class Build:
-    """The model under construction."""
-
-    anchor = None
-    scope = ScopeName("")
-    opened = keys = weights = policy_weights = None
-
-
-@contextlib.contextmanager
-def new_model(anchor):
-    """Starts afresh on layer names and shared weights. `anchor` is any input of the model."""
-    Build.anchor, Build.opened, Build.keys, Build.weights = anchor, set(), {}, {}
-    try:
-        yield
-    finally:
-        Build.anchor = Build.opened = Build.keys = Build.weights = Build.policy_weights = None
-
-
-def open_scope(name, default):
-    """The full name for `name`, or else for the first free one of default, default_1, ..."""
-    key, count = Build.scope + (name or default), 0
-    while not name and key in Build.opened:
-        count += 1
-        key = f"{Build.scope}{default}_{count}"
-    Build.opened.add(key)
-    return key
-
-
-@contextlib.contextmanager
-def layer_scope(name, default=None):
-    """Prefixes the names of the layers that are made inside."""
-    outer, opened = Build.scope, set(Build.opened)
-    if not isinstance(name, ScopeName):
-        name = ScopeName(open_scope(name, default) + "/")
-        opened.add(name[:-1])
-    Build.scope = name
-    try:
-        yield name
-    finally:
-        # Unnamed layers are numbered from the start when a scope is entered again.
-        Build.scope, Build.opened = outer, opened
-
-
-def scoped(name=None, default=None):
-    """A layer name in the current scope that no other layer of this model has."""
-    key = open_scope(name, default)
-    unique = re.sub(r"[^A-Za-z0-9_./-]", "_", key).lstrip("/_-")
-    while unique in Build.keys:
-        unique += "_"
-    Build.keys[unique] = key
-    return unique
+def numbered(name):
+    """Keras needs each layer's name to be unique, where TensorFlow 1 had scopes."""
+    return name and f"{name}__{tf.keras.backend.get_uid(name)}"
 
 
 class FeedForwardModel(TFModelV2):
@@ -101,25 +47,24 @@ class Sized(TFModelV2):
         obs = tf.keras.Input(obs_space.shape, name="obs_")
         critic = copy.copy(self)  # The value network keeps its own attributes.
 
-        with new_model(obs):
-            outputs, features = self._build_network({"obs": obs}, num_outputs, model_config)
-            if model_config["vf_share_layers"]:
-                values = tf.keras.layers.Dense(
-                    1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
-            else:
-                critic.num_outputs = 1
-                with layer_scope("value_function"):
-                    values, _ = critic._build_network({"obs": obs}, 1, model_config)
+        outputs, features = self._build_network({"obs": obs}, num_outputs, model_config)
+        if model_config["vf_share_layers"]:
+            values = tf.keras.layers.Dense(
+                1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
+        else:
+            critic.num_outputs = 1
+            values, _ = critic._build_network(
+                {"obs": obs}, 1, model_config, scope="value_function/")
         self.base_model_ = tf.keras.Model(obs, [outputs, values])
 
     def own_forward(self, x):
         return tf.keras.layers.Dense(
-            self.width, activation=tf.nn.tanh, name=scoped(self.own_name, default="dense"))(x)
+            self.width, activation=tf.nn.tanh, name=numbered(self.own_name))(x)
 
-    def _build_network(this, batch, count, settings):
+    def _build_network(this, batch, count, settings, scope=""):
         this.base_model = this.own_forward(batch["obs"])
         return AppendLogStd(tf.keras.layers.Dense(
-            this.num_outputs, name=scoped("obs"))(this.base_model)), this.base_model
+            this.num_outputs, name=scope + "obs")(this.base_model)), this.base_model
 
     def forward(self, input_dict, state, seq_lens):
         outputs, self._value_out = self.base_model_(input_dict["obs"])
@@ -136,7 +81,7 @@ class Deeper(Sized):
 
     def own_forward(self, x):
         for _ in range(self.depth):
-            x = tf.keras.layers.Dense(5, activation=tf.nn.elu, name=scoped(default="dense"))(x)
+            x = tf.keras.layers.Dense(5, activation=tf.nn.elu)(x)
         return super().own_forward(x)
 
 
@@ -154,33 +99,32 @@ class DeeperLSTM(RecurrentNetwork, Deeper):
         obs = tf.reshape(inputs, [-1, *obs_space.shape])
         critic = copy.copy(self)  # The value network keeps its own attributes.
 
-        with new_model(inputs):
-            _, features = self._build_network({"obs": obs}, num_outputs, model_config)
-            steps = add_time_dimension(features, seq_lens=seq_lens)
+        _, features = self._build_network({"obs": obs}, num_outputs, model_config)
+        steps = add_time_dimension(features, seq_lens=seq_lens)
 
-            units = model_config["lstm_cell_size"]
-            self.state_init = [np.zeros(units, np.float32) for _ in range(2)]
-            c_in, h_in = tf.keras.Input((units,)), tf.keras.Input((units,))
-            lstm = tf.keras.layers.LSTM(
-                units,
-                recurrent_initializer="glorot_uniform",
-                return_sequences=True,
-                return_state=True,
-                zero_output_for_mask=True,
-                name="stacked_lstm")
-            mask = tf.sequence_mask(seq_lens, tf.shape(steps)[1])
-            outputs, h, c = lstm(steps, mask=mask, initial_state=[h_in, c_in])
-            memory = tf.reshape(outputs, [-1, units])
-            logits = tf.keras.layers.Dense(
-                num_outputs, kernel_initializer=normc_initializer(0.01), name="action")(memory)
-            if model_config["vf_share_layers"]:
-                values = tf.keras.layers.Dense(
-                    1, kernel_initializer=normc_initializer(1.0), name="value_function")(memory)
-            else:
-                # As from Ray 0.7.3 on, this copy reads the first one's features.
-                critic.num_outputs = 1
-                with layer_scope("value_function"):
-                    values, _ = critic._build_network({"obs": features}, 1, model_config)
+        units = model_config["lstm_cell_size"]
+        self.state_init = [np.zeros(units, np.float32) for _ in range(2)]
+        c_in, h_in = tf.keras.Input((units,)), tf.keras.Input((units,))
+        lstm = tf.keras.layers.LSTM(
+            units,
+            recurrent_initializer="glorot_uniform",
+            return_sequences=True,
+            return_state=True,
+            zero_output_for_mask=True,
+            name="stacked_lstm")
+        mask = tf.sequence_mask(seq_lens, tf.shape(steps)[1])
+        outputs, h, c = lstm(steps, mask=mask, initial_state=[h_in, c_in])
+        memory = tf.reshape(outputs, [-1, units])
+        logits = tf.keras.layers.Dense(
+            num_outputs, kernel_initializer=normc_initializer(0.01), name="action")(memory)
+        if model_config["vf_share_layers"]:
+            values = tf.keras.layers.Dense(
+                1, kernel_initializer=normc_initializer(1.0), name="value_function")(memory)
+        else:
+            # As from Ray 0.7.3 on, this copy reads the first one's features.
+            critic.num_outputs = 1
+            values, _ = critic._build_network(
+                {"obs": features}, 1, model_config, scope="value_function/")
 
         self.rnn_model = tf.keras.Model([inputs, seq_lens, c_in, h_in], [logits, values, c, h])
 

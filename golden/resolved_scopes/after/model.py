@@ -1,18 +1,7 @@
 """Scopes and reuse that the source settles, so that nothing of them is left at run time."""
 import tensorflow as tf
-from ray.rllib.models import ModelCatalog
 from ray.rllib.models.tf.misc import normc_initializer
 from ray.rllib.models.tf.tf_modelv2 import TFModelV2
-
-
-class AppendLogStd(tf.keras.layers.Layer):
-    """Appends a learned log-std that does not depend on the observation."""
-
-    def build(self, shape):
-        self.log_std = self.add_weight("log_std", shape[-1:], initializer="zeros")
-
-    def call(self, mean):
-        return tf.concat([mean, tf.zeros_like(mean) + self.log_std], 1)
 
 
 def reused(layers, layer):
@@ -34,6 +23,32 @@ class Weight(tf.keras.layers.Layer):
         return tf.identity(self.value)
 
 
+class FeedForwardModel(TFModelV2):
+    """What old RLlib did around a network without state."""
+
+    def __init__(self, obs_space, action_space, num_outputs, model_config, name, **kwargs):
+        super().__init__(obs_space, action_space, num_outputs, model_config, name)
+        needed = {"free_log_std": False, "use_lstm": False}
+        if any(model_config[key] != value for key, value in needed.items()):
+            raise ValueError(f"This model needs {needed}.")
+        obs = tf.keras.Input(obs_space.shape, name="obs")
+
+        outputs, features = self._build_network({"obs": obs}, num_outputs, model_config)
+        if model_config["vf_share_layers"]:
+            values = tf.keras.layers.Dense(
+                1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
+        else:
+            values, _ = self._build_network({"obs": obs}, 1, model_config, scope="value_function/")
+        self.base_model = tf.keras.Model(obs, [outputs, values])
+
+    def forward(self, input_dict, state, seq_lens):
+        outputs, self._value_out = self.base_model(input_dict["obs"])
+        return outputs, state
+
+    def value_function(self):
+        return tf.reshape(self._value_out, [-1])
+
+
 def encode(x, reuse, layers, scope=""):
     with tf.name_scope("encoder"):
         x = reused(
@@ -50,31 +65,7 @@ def encode(x, reuse, layers, scope=""):
         return reused(layers, tf.keras.layers.Dense(4, name=scope + "encoder/dense_1"))(x)
 
 
-class Twins(TFModelV2):
-    def __init__(self, obs_space, action_space, num_outputs, model_config, name, **kwargs):
-        super().__init__(obs_space, action_space, num_outputs, model_config, name)
-        obs = tf.keras.Input(obs_space.shape, name="obs")
-        input_dict = {"obs": obs}
-
-        if num_outputs is None:  # RLlib's use_lstm wrapper asks for the features.
-            _, self.num_outputs = ModelCatalog.get_action_dist(action_space, model_config)
-            _, features = self._build_network(input_dict, self.num_outputs, model_config)
-            outputs, self.num_outputs = features, int(features.shape[-1])
-        elif model_config["free_log_std"]:
-            mean, features = self._build_network(input_dict, num_outputs // 2, model_config)
-            outputs = AppendLogStd(name="log_std")(mean)
-        else:
-            outputs, features = self._build_network(input_dict, num_outputs, model_config)
-
-        if num_outputs is None:
-            values = features  # Never read: the wrapper has a value head of its own.
-        elif model_config["vf_share_layers"]:
-            values = tf.keras.layers.Dense(
-                1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
-        else:
-            values, _ = self._build_network(input_dict, 1, model_config, scope="value_function/")
-        self.base_model = tf.keras.Model(obs, [outputs, values])
-
+class Twins(FeedForwardModel):
     def _build_network(self, input_dict, num_outputs, options, scope=""):
         layers = {}
         left, right = tf.split(input_dict["obs"], 2, axis=1)
@@ -85,37 +76,21 @@ class Twins(TFModelV2):
             1)
         return tf.keras.layers.Dense(num_outputs, name=scope + "out")(features), features
 
-    def forward(self, input_dict, state, seq_lens):
-        outputs, self._value_out = self.base_model(input_dict["obs"])
-        return outputs, state
-
-    def value_function(self):
-        return tf.reshape(self._value_out, [-1])
-
 
 class Rounds(TFModelV2):
     def __init__(self, obs_space, action_space, num_outputs, model_config, name, **kwargs):
         super().__init__(obs_space, action_space, num_outputs, model_config, name)
+        needed = {"free_log_std": False, "use_lstm": False}
+        if any(model_config[key] != value for key, value in needed.items()):
+            raise ValueError(f"This model needs {needed}.")
         obs = tf.keras.Input(obs_space.shape, name="obs")
-        input_dict = {"obs": obs}
 
-        if num_outputs is None:  # RLlib's use_lstm wrapper asks for the features.
-            _, self.num_outputs = ModelCatalog.get_action_dist(action_space, model_config)
-            _, features = self._build_network(input_dict, self.num_outputs, model_config)
-            outputs, self.num_outputs = features, int(features.shape[-1])
-        elif model_config["free_log_std"]:
-            mean, features = self._build_network(input_dict, num_outputs // 2, model_config)
-            outputs = AppendLogStd(name="log_std")(mean)
-        else:
-            outputs, features = self._build_network(input_dict, num_outputs, model_config)
-
-        if num_outputs is None:
-            values = features  # Never read: the wrapper has a value head of its own.
-        elif model_config["vf_share_layers"]:
+        outputs, features = self._build_network({"obs": obs}, num_outputs, model_config)
+        if model_config["vf_share_layers"]:
             values = tf.keras.layers.Dense(
                 1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
         else:
-            values, _ = self._build_network(input_dict, 1, model_config, prefix="value_function/")
+            values, _ = self._build_network({"obs": obs}, 1, model_config, prefix="value_function/")
         self.base_model = tf.keras.Model(obs, [outputs, values])
 
     def _build_network(self, input_dict, num_outputs, options, prefix=""):
@@ -151,31 +126,7 @@ def block(x, name, scope=""):
         return tf.keras.layers.Dense(5, activation=tf.nn.tanh, name=scope + name + "/fc")(x)
 
 
-class Blocks(TFModelV2):
-    def __init__(self, obs_space, action_space, num_outputs, model_config, name, **kwargs):
-        super().__init__(obs_space, action_space, num_outputs, model_config, name)
-        obs = tf.keras.Input(obs_space.shape, name="obs")
-        input_dict = {"obs": obs}
-
-        if num_outputs is None:  # RLlib's use_lstm wrapper asks for the features.
-            _, self.num_outputs = ModelCatalog.get_action_dist(action_space, model_config)
-            _, features = self._build_network(input_dict, self.num_outputs, model_config)
-            outputs, self.num_outputs = features, int(features.shape[-1])
-        elif model_config["free_log_std"]:
-            mean, features = self._build_network(input_dict, num_outputs // 2, model_config)
-            outputs = AppendLogStd(name="log_std")(mean)
-        else:
-            outputs, features = self._build_network(input_dict, num_outputs, model_config)
-
-        if num_outputs is None:
-            values = features  # Never read: the wrapper has a value head of its own.
-        elif model_config["vf_share_layers"]:
-            values = tf.keras.layers.Dense(
-                1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
-        else:
-            values, _ = self._build_network(input_dict, 1, model_config, scope="value_function/")
-        self.base_model = tf.keras.Model(obs, [outputs, values])
-
+class Blocks(FeedForwardModel):
     def _build_network(self, input_dict, num_outputs, options, scope=""):
         layers = {}
         x = input_dict["obs"]
@@ -191,10 +142,3 @@ class Blocks(TFModelV2):
             layers=layers,
             scope=scope)
         return tf.keras.layers.Dense(num_outputs, name=scope + "out")(x), x
-
-    def forward(self, input_dict, state, seq_lens):
-        outputs, self._value_out = self.base_model(input_dict["obs"])
-        return outputs, state
-
-    def value_function(self):
-        return tf.reshape(self._value_out, [-1])

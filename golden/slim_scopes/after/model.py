@@ -44,34 +44,24 @@ def layer_function(layer_class, default_name):
     def apply(inputs, *args, name=None, reuse=None, training=None, **kwargs):
         name = scoped(name or (default_name if reuse else None), default_name)
         layer = shared(honouring_trainable(layer_class(*args, name=name, **kwargs)))
-        return layer(tied(inputs)) if training is None else layer(tied(inputs), training=training)
+        inputs = tied(inputs, current("input"))
+        return layer(inputs) if training is None else layer(inputs, training=training)
 
     return apply
 
 
-class ArgScope:
-    """The default arguments that are in force, by function."""
-
-    defaults = None
-
-
-@contextlib.contextmanager
 def arg_scope(functions, **kwargs):
     """Gives `functions` default arguments. What it yields can be entered again in their place."""
-    outer = ArgScope.defaults or {}
+    outer = current("arg_scope", {})
     if not isinstance(functions, dict):
         functions = {**outer, **{one: {**outer.get(one, {}), **kwargs} for one in functions}}
-    ArgScope.defaults = functions
-    try:
-        yield functions
-    finally:
-        ArgScope.defaults = outer
+    return in_force("arg_scope", functions)
 
 
 def add_arg_scope(function):
     @functools.wraps(function)
     def with_defaults(*args, **kwargs):
-        return function(*args, **{**(ArgScope.defaults or {}).get(with_defaults, {}), **kwargs})
+        return function(*args, **{**current("arg_scope", {}).get(with_defaults, {}), **kwargs})
 
     return with_defaults
 
@@ -220,68 +210,87 @@ def slim_repeat(inputs, repetitions, layer, *args, **kwargs):
     return slim_stack(inputs, layer, [args] * repetitions, **kwargs)
 
 
+def tied(value, anchor):
+    """`value` as a tensor that Keras records, as it does only what hangs on a model's input."""
+    return tf.identity_n([value, tf.nest.flatten(anchor)[0]])[0]
+
+
+@contextlib.contextmanager
+def in_force(kind, value):
+    """Makes `value` the `current` one of its kind, on the graph that is being built."""
+    stack = tf.compat.v1.get_collection_ref(f"current {kind}")
+    stack.append(value)
+    try:
+        yield value
+    finally:
+        stack.pop()
+
+
+def current(kind, default=None):
+    return [default, *tf.compat.v1.get_collection(f"current {kind}")][-1]
+
+
 class ScopeName(str):
     """A scope's full name, which `layer_scope` returns to instead of nesting."""
 
 
-class Build:
-    """The model under construction."""
+class Names:
+    """The names that one model has given out, and the weights that go with them."""
 
-    anchor = None
-    scope = ScopeName("")
-    opened = keys = weights = policy_weights = None
+    def __init__(self, weights):
+        self.scope, self.opened, self.keys = ScopeName(""), set(), {}
+        self.weights, self.policy_weights = weights, None
 
 
 @contextlib.contextmanager
-def new_model(anchor):
+def new_model(anchor, weights=None):
     """Starts afresh on layer names and shared weights. `anchor` is any input of the model."""
-    Build.anchor, Build.opened, Build.keys, Build.weights = anchor, set(), {}, {}
-    try:
+    with in_force("names", Names({} if weights is None else weights)), in_force("input", anchor):
         yield
-    finally:
-        Build.anchor = Build.opened = Build.keys = Build.weights = Build.policy_weights = None
 
 
 def open_scope(name, default):
     """The full name for `name`, or else for the first free one of default, default_1, ..."""
-    key, count = Build.scope + (name or default), 0
-    while not name and key in Build.opened:
+    names = current("names")
+    key, count = names.scope + (name or default), 0
+    while not name and key in names.opened:
         count += 1
-        key = f"{Build.scope}{default}_{count}"
-    Build.opened.add(key)
+        key = f"{names.scope}{default}_{count}"
+    names.opened.add(key)
     return key
 
 
 @contextlib.contextmanager
 def layer_scope(name, default=None):
     """Prefixes the names of the layers that are made inside."""
-    outer, opened = Build.scope, set(Build.opened)
+    names = current("names")
+    outer, opened = names.scope, set(names.opened)
     if not isinstance(name, ScopeName):
         name = ScopeName(open_scope(name, default) + "/")
         opened.add(name[:-1])
-    Build.scope = name
+    names.scope = name
     try:
         yield name
     finally:
         # Unnamed layers are numbered from the start when a scope is entered again.
-        Build.scope, Build.opened = outer, opened
+        names.scope, names.opened = outer, opened
 
 
 def scoped(name=None, default=None):
     """A layer name in the current scope that no other layer of this model has."""
-    key = open_scope(name, default)
+    key, keys = open_scope(name, default), current("names").keys
     unique = re.sub(r"[^A-Za-z0-9_./-]", "_", key).lstrip("/_-")
-    while unique in Build.keys:
+    while unique in keys:
         unique += "_"
-    Build.keys[unique] = key
+    keys[unique] = key
     return unique
 
 
 def shared(layer):
     """Makes `layer` use the weights of the first layer that was given the same scoped name."""
-    key, owner = Build.keys[layer.name], getattr(layer, "cell", layer)
-    weights = Build.policy_weights if key.startswith("/") else Build.weights
-    add_weight = owner.add_weight
+    names, owner = current("names"), getattr(layer, "cell", layer)
+    key, add_weight = names.keys[layer.name], owner.add_weight
+    weights = names.policy_weights if key.startswith("/") else names.weights
 
     def reuse_or_add(name, *args, **kwargs):
         if (key, name) not in weights:
@@ -290,11 +299,6 @@ def shared(layer):
 
     owner.add_weight = reuse_or_add
     return layer
-
-
-def tied(value):
-    """`value` as a tensor that Keras records, even if it is a constant."""
-    return tf.identity_n([value, Build.anchor])[0]
 
 
 def honouring_trainable(layer):

@@ -1,7 +1,4 @@
 """Moved operations, renamed keywords, row-wise tf.where, gym's spaces and MultiDiscrete inputs."""
-import contextlib
-import re
-
 import gymnasium as gym
 import numpy as np
 import tensorflow as tf
@@ -51,78 +48,15 @@ def flat_observation(flat, obs_space):
     return join(unpack_observation(flat, obs_space))
 
 
-class ScopeName(str):
-    """A scope's full name, which `layer_scope` returns to instead of nesting."""
-
-
-class Build:
-    """The model under construction."""
-
-    anchor = None
-    scope = ScopeName("")
-    opened = keys = weights = policy_weights = None
-
-
-@contextlib.contextmanager
-def new_model(anchor):
-    """Starts afresh on layer names and shared weights. `anchor` is any input of the model."""
-    Build.anchor, Build.opened, Build.keys, Build.weights = anchor, set(), {}, {}
-    try:
-        yield
-    finally:
-        Build.anchor = Build.opened = Build.keys = Build.weights = Build.policy_weights = None
-
-
-def open_scope(name, default):
-    """The full name for `name`, or else for the first free one of default, default_1, ..."""
-    key, count = Build.scope + (name or default), 0
-    while not name and key in Build.opened:
-        count += 1
-        key = f"{Build.scope}{default}_{count}"
-    Build.opened.add(key)
-    return key
-
-
-@contextlib.contextmanager
-def layer_scope(name, default=None):
-    """Prefixes the names of the layers that are made inside."""
-    outer, opened = Build.scope, set(Build.opened)
-    if not isinstance(name, ScopeName):
-        name = ScopeName(open_scope(name, default) + "/")
-        opened.add(name[:-1])
-    Build.scope = name
-    try:
-        yield name
-    finally:
-        # Unnamed layers are numbered from the start when a scope is entered again.
-        Build.scope, Build.opened = outer, opened
-
-
-def scoped(name=None, default=None):
-    """A layer name in the current scope that no other layer of this model has."""
-    key = open_scope(name, default)
-    unique = re.sub(r"[^A-Za-z0-9_./-]", "_", key).lstrip("/_-")
-    while unique in Build.keys:
-        unique += "_"
-    Build.keys[unique] = key
-    return unique
-
-
 class Weight(tf.keras.layers.Layer):
-    """One variable as a tensor. Keras tracks a variable only inside a layer."""
+    """One variable as a tensor, which Keras tracks once it is called on any of the model's."""
 
-    def __init__(self, shape=None, initializer=None, regularizer=None, **kwargs):
-        if not callable(initializer) and not isinstance(initializer, (str, type(None))):
-            initial = tf.convert_to_tensor(initializer)
-            shape, initializer = initial.shape, lambda shape, dtype: initial
-            kwargs["dtype"] = initial.dtype.base_dtype
+    def __init__(self, shape, initializer=None, regularizer=None, **kwargs):
         super().__init__(**kwargs)
-        self.weight_shape = tf.TensorShape(shape)
-        self.initializer, self.regularizer = initializer, regularizer
+        self.arguments = tf.TensorShape(shape).as_list(), self.dtype, initializer, regularizer
 
     def build(self, _):
-        arguments = self.weight_shape.as_list(), self.dtype, self.initializer, self.regularizer
-        self.value = self.add_weight("value", *arguments, trainable=self.trainable)
+        self.value = self.add_weight("value", *self.arguments, trainable=self.trainable)
 
     def call(self, anchor):
         return tf.identity(self.value)
@@ -155,18 +89,16 @@ class Spellings(FeedForwardModel):
         obs = tf.keras.Input(obs_space.shape, name="obs")
         input_dict = {"obs": unpack_observation(obs, obs_space)}
 
-        with new_model(obs):
-            outputs, features = self._build_network(input_dict, num_outputs // 2, model_config)
-            outputs = AppendLogStd(name="log_std")(outputs)
-            if model_config["vf_share_layers"]:
-                values = tf.keras.layers.Dense(
-                    1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
-            else:
-                with layer_scope("value_function"):
-                    values, _ = self._build_network(input_dict, 1, model_config)
+        outputs, features = self._build_network(input_dict, num_outputs // 2, model_config)
+        outputs = AppendLogStd(name="log_std")(outputs)
+        if model_config["vf_share_layers"]:
+            values = tf.keras.layers.Dense(
+                1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
+        else:
+            values, _ = self._build_network(input_dict, 1, model_config, scope="value_function/")
         self.base_model = tf.keras.Model(obs, [outputs, values])
 
-    def _build_network(self, input_dict, num_outputs, options):
+    def _build_network(self, input_dict, num_outputs, options, scope=""):
         obs = input_dict["obs"]
         assert isinstance(self.action_space, gym.spaces.Box)
         _, rows, columns = obs["grid"].get_shape()
@@ -178,9 +110,9 @@ class Spellings(FeedForwardModel):
         kinds = where_rows(obs["slots"][:, 0] > 0, obs["kind"], tf.ones_like(obs["kind"]))
         x = tf.concat([tf.compat.v1.div(grid, 3.0), spread, best / 9, kinds, obs["slots"]], axis=1)
         x = tf.nn.dropout(tf.nn.softmax(x, axis=-1), rate=0.0) * tf.math.rsqrt(1 + spread**2)
-        weights = Weight([x.shape.as_list()[1], 4], name=scoped("weights"))(Build.anchor)
+        weights = Weight([x.shape.as_list()[1], 4], name=scope + "weights")(obs)
         features = tf.nn.leaky_relu(tf.matmul(x, weights))
-        return tf.keras.layers.Dense(num_outputs, name=scoped(default="dense"))(features), features
+        return tf.keras.layers.Dense(num_outputs)(features), features
 
 
 class Flat(FeedForwardModel):

@@ -3,10 +3,37 @@ import contextlib
 import re
 
 import tensorflow as tf
-from ray.rllib import models
+from ray.rllib.evaluation.rollout_worker import get_global_worker
 from ray.rllib.models.modelv2 import restore_original_dimensions
 from ray.rllib.models.tf.misc import normc_initializer
 from ray.rllib.models.tf.tf_modelv2 import TFModelV2
+
+
+def tied(value, anchor):
+    """`value` as a tensor that Keras records, as it does only what hangs on a model's input."""
+    return tf.identity_n([value, tf.nest.flatten(anchor)[0]])[0]
+
+
+def drawn(anchor, function, shape, *args, **kwargs):
+    """A random draw on each forward pass, though its shape may be a constant."""
+    if tf.is_tensor(shape):
+        return function(tied(shape, anchor), *args, **kwargs)
+    sizes = [None if tf.is_tensor(size) else size for size in shape]
+    return tf.ensure_shape(function(tied(tf.stack(list(shape)), anchor), *args, **kwargs), sizes)
+
+
+class Weight(tf.keras.layers.Layer):
+    """One variable as a tensor, which Keras tracks once it is called on any of the model's."""
+
+    def __init__(self, shape, initializer=None, regularizer=None, **kwargs):
+        super().__init__(**kwargs)
+        self.arguments = tf.TensorShape(shape).as_list(), self.dtype, initializer, regularizer
+
+    def build(self, _):
+        self.value = self.add_weight("value", *self.arguments, trainable=self.trainable)
+
+    def call(self, anchor):
+        return tf.identity(self.value)
 
 
 class Recurrence:
@@ -80,7 +107,7 @@ class SharedRecurrence(Recurrence):
     def run(self, inputs, mask, state):
         layer = self.cell.layer
         if not layer.built:
-            Build.keys[layer.name] = open_scope(self.name, self.default)
+            current("names").keys[layer.name] = open_scope(self.name, self.default)
             shared(layer)
         return self.cell.run(inputs, mask, state)
 
@@ -110,85 +137,94 @@ def run_rnn_steps(cell, inputs, sequence_length=None, initial_state=None):
     return tf.unstack(outputs, len(inputs), axis=1), final
 
 
+@contextlib.contextmanager
+def in_force(kind, value):
+    """Makes `value` the `current` one of its kind, on the graph that is being built."""
+    stack = tf.compat.v1.get_collection_ref(f"current {kind}")
+    stack.append(value)
+    try:
+        yield value
+    finally:
+        stack.pop()
+
+
+def current(kind, default=None):
+    return [default, *tf.compat.v1.get_collection(f"current {kind}")][-1]
+
+
 class ScopeName(str):
     """A scope's full name, which `layer_scope` returns to instead of nesting."""
 
 
-class Build:
-    """The model under construction."""
+class Names:
+    """The names that one model has given out, and the weights that go with them."""
 
-    anchor = None
-    scope = ScopeName("")
-    opened = keys = weights = policy_weights = None
+    def __init__(self, weights):
+        self.scope, self.opened, self.keys = ScopeName(""), set(), {}
+        self.weights, self.policy_weights = weights, None
 
 
 @contextlib.contextmanager
-def new_model(anchor):
+def new_model(anchor, weights=None):
     """Starts afresh on layer names and shared weights. `anchor` is any input of the model."""
-    Build.anchor, Build.opened, Build.keys, Build.weights = anchor, set(), {}, {}
-    try:
+    with in_force("names", Names({} if weights is None else weights)), in_force("input", anchor):
         yield
-    finally:
-        Build.anchor = Build.opened = Build.keys = Build.weights = Build.policy_weights = None
 
 
 def open_scope(name, default):
     """The full name for `name`, or else for the first free one of default, default_1, ..."""
-    key, count = Build.scope + (name or default), 0
-    while not name and key in Build.opened:
+    names = current("names")
+    key, count = names.scope + (name or default), 0
+    while not name and key in names.opened:
         count += 1
-        key = f"{Build.scope}{default}_{count}"
-    Build.opened.add(key)
+        key = f"{names.scope}{default}_{count}"
+    names.opened.add(key)
     return key
 
 
 @contextlib.contextmanager
 def layer_scope(name, default=None):
     """Prefixes the names of the layers that are made inside."""
-    outer, opened = Build.scope, set(Build.opened)
+    names = current("names")
+    outer, opened = names.scope, set(names.opened)
     if not isinstance(name, ScopeName):
         name = ScopeName(open_scope(name, default) + "/")
         opened.add(name[:-1])
-    Build.scope = name
+    names.scope = name
     try:
         yield name
     finally:
         # Unnamed layers are numbered from the start when a scope is entered again.
-        Build.scope, Build.opened = outer, opened
-
-
-class ScopeInitializer:
-    """What a kernel without an initializer of its own starts from."""
-
-    current = "glorot_uniform"
+        names.scope, names.opened = outer, opened
 
 
 @contextlib.contextmanager
 def initializing_scope(name, initializer, default=None):
-    outer = ScopeInitializer.current
-    ScopeInitializer.current = initializer or outer
-    try:
-        with layer_scope(name, default) as scope:
-            yield scope
-    finally:
-        ScopeInitializer.current = outer
+    initializer = initializer or scope_initializer()
+    with in_force("initializer", initializer), layer_scope(name, default) as scope:
+        yield scope
+
+
+def scope_initializer():
+    """What a kernel without an initializer of its own starts from."""
+    return current("initializer", "glorot_uniform")
 
 
 def scoped(name=None, default=None):
     """A layer name in the current scope that no other layer of this model has."""
-    key = open_scope(name, default)
+    key, keys = open_scope(name, default), current("names").keys
     unique = re.sub(r"[^A-Za-z0-9_./-]", "_", key).lstrip("/_-")
-    while unique in Build.keys:
+    while unique in keys:
         unique += "_"
-    Build.keys[unique] = key
+    keys[unique] = key
     return unique
 
 
 def shared(layer):
     """Makes `layer` use the weights of the first layer that was given the same scoped name."""
-    key, owner = Build.keys[layer.name], getattr(layer, "cell", layer)
-    weights = Build.policy_weights if key.startswith("/") else Build.weights
-    add_weight = owner.add_weight
+    names, owner = current("names"), getattr(layer, "cell", layer)
+    key, add_weight = names.keys[layer.name], owner.add_weight
+    weights = names.policy_weights if key.startswith("/") else names.weights
 
     def reuse_or_add(name, *args, **kwargs):
         if (key, name) not in weights:
@@ -201,51 +237,20 @@ def shared(layer):
 
 def policies_scope(name):
     """A scope whose shared layers hold the same weights in every policy of this worker."""
-    if Build.policy_weights is None:
-        # Not a global of this file: RLlib may unpickle the class afresh for each policy.
-        policies, weights = vars(models).setdefault("_policies_scope", (set(), {}))
+    names, worker = current("names"), get_global_worker()
+    if names.policy_weights is None:
+        owner = worker or tf.compat.v1.get_default_graph()
+        policies, weights = vars(owner).setdefault("shared_by_policies", (set(), {}))
         policy = tf.compat.v1.get_variable_scope().name
-        if policy in policies:  # The same policy again belongs to another worker.
+        # A worker that is starting builds a policy's target network too. Later it is a copy.
+        if policy in policies and (worker is None or hasattr(worker, "sampler")):
             policies.clear()
             weights.clear()
-        if policies and not tf.executing_eagerly():
+        if policies - {policy} and not tf.executing_eagerly():
             raise ValueError('Policies can share weights only under framework="tf2".')
         policies.add(policy)
-        Build.policy_weights = weights
+        names.policy_weights = weights
     return ScopeName(f"/{name}/")
-
-
-def tied(value):
-    """`value` as a tensor that Keras records, even if it is a constant."""
-    return tf.identity_n([value, Build.anchor])[0]
-
-
-def drawn(function, shape, *args, **kwargs):
-    """A random draw on each forward pass, though its shape may be a constant."""
-    if tf.is_tensor(shape):
-        return function(tied(shape), *args, **kwargs)
-    sizes = [None if tf.is_tensor(size) else size for size in shape]
-    return tf.ensure_shape(function(tied(tf.stack(list(shape))), *args, **kwargs), sizes)
-
-
-class Weight(tf.keras.layers.Layer):
-    """One variable as a tensor. Keras tracks a variable only inside a layer."""
-
-    def __init__(self, shape=None, initializer=None, regularizer=None, **kwargs):
-        if not callable(initializer) and not isinstance(initializer, (str, type(None))):
-            initial = tf.convert_to_tensor(initializer)
-            shape, initializer = initial.shape, lambda shape, dtype: initial
-            kwargs["dtype"] = initial.dtype.base_dtype
-        super().__init__(**kwargs)
-        self.weight_shape = tf.TensorShape(shape)
-        self.initializer, self.regularizer = initializer, regularizer
-
-    def build(self, _):
-        arguments = self.weight_shape.as_list(), self.dtype, self.initializer, self.regularizer
-        self.value = self.add_weight("value", *arguments, trainable=self.trainable)
-
-    def call(self, anchor):
-        return tf.identity(self.value)
 
 
 def template(name, function):
@@ -264,19 +269,20 @@ def tower(x, activation):
     x = shared(tf.keras.layers.Dense(
         5,
         activation=activation,
-        kernel_initializer=ScopeInitializer.current,
+        kernel_initializer=scope_initializer(),
         name=scoped(default="dense")))(x)
-    gain = shared(Weight([5], initializer=tf.ones_initializer(), name=scoped("gain")))(Build.anchor)
+    gain = shared(
+        Weight([5], initializer=tf.ones_initializer(), name=scoped("gain")))(current("input"))
     return shared(tf.keras.layers.Dense(
-        5, kernel_initializer=ScopeInitializer.current, name=scoped(default="dense")))(x * gain)
+        5, kernel_initializer=scope_initializer(), name=scoped(default="dense")))(x * gain)
 
 
 def read(x):
     cell = scoped_stack([SharedRecurrence(
         Recurrence(tf.keras.layers.SimpleRNN(
             3,
-            kernel_initializer=ScopeInitializer.current,
-            recurrent_initializer=ScopeInitializer.current,
+            kernel_initializer=scope_initializer(),
+            recurrent_initializer=scope_initializer(),
             return_sequences=True,
             return_state=True,
             zero_output_for_mask=True)),
@@ -311,23 +317,23 @@ class Siamese(TFModelV2):
             right = tower(right, tf.nn.tanh)
         with initializing_scope("reader", tf.ones_initializer()):
             left, right = read(left), read(right)
-        with layer_scope("mix") as scope:
+        with layer_scope("mix"):
             a = shared(tf.keras.layers.Dense(
-                3, kernel_initializer=ScopeInitializer.current, name=scoped("shared")))(left)
+                3, kernel_initializer=scope_initializer(), name=scoped("shared")))(left)
             b = shared(tf.keras.layers.Dense(
-                3, kernel_initializer=ScopeInitializer.current, name=scoped("shared")))(right)
+                3, kernel_initializer=scope_initializer(), name=scoped("shared")))(right)
         squash = template(
             "squash",
             lambda x: shared(tf.keras.layers.Dense(
                 2,
                 activation=tf.tanh,
-                kernel_initializer=ScopeInitializer.current,
+                kernel_initializer=scope_initializer(),
                 name=scoped(default="dense")))(x))
-        noise = drawn(tf.random.normal, [4], stddev=0.1)
+        noise = drawn(current("input"), tf.random.normal, [4], stddev=0.1)
         features = tf.concat([squash(a), squash(b)], 1) + noise
         return shared(tf.keras.layers.Dense(
             num_outputs,
-            kernel_initializer=ScopeInitializer.current,
+            kernel_initializer=scope_initializer(),
             name=scoped(default="dense")))(features), features
 
     def forward(self, input_dict, state, seq_lens):
