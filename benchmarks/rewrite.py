@@ -16,6 +16,8 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
+import growth
+
 import rnn_migrate.rules
 
 CHECKOUT = Path(__file__).resolve().parents[1]
@@ -66,6 +68,19 @@ def copy_rllib(destination: Path) -> None:
     shutil.copytree(rllib, destination, ignore=shutil.ignore_patterns("__pycache__"))
 
 
+def measure_growth(folder: Path, rounds: int) -> None:
+    for shape in growth.SHAPES:
+        commands: dict[str, list[object]] = {}
+        for size in (20, 200):
+            project = folder / f"{shape.__name__}_{size}"
+            project.mkdir()
+            for name, text in shape(size).items():
+                (project / name).write_text(text)
+            commands[project.name] = [TOOL, project, "--from-ray", "0.7.7", "--out", "out"]
+        small, large = measure(commands, folder, rounds)
+        print_ratio("ten times the size", large, small, "at most 12")
+
+
 def main(rounds: int = 3) -> None:
     # pip compiled the other tools when it installed them; it does not compile an editable install.
     for package in (*rnn_migrate.__path__, *rnn_migrate.rules.__path__):
@@ -80,12 +95,16 @@ def main(rounds: int = 3) -> None:
         upgrade = [BIN / "tf_upgrade_v2", "--intree", "one", "--outtree", "out"]
         commands = {
             "tf_upgrade_v2": upgrade,
-            "rnn-migrate": [TOOL, "one", "--out", "out"],
-            "rnn-migrate, ten times the tree": [TOOL, "ten", "--out", "out"],
+            "the models": [TOOL, "one", "--models-only", "--out", "out"],
+            "the whole project": [TOOL, "one", "--out", "out"],
+            "the models of ten such trees": [TOOL, "ten", "--models-only", "--out", "out"],
         }
-        upgrader, one, ten = measure(commands, folder, rounds)
-        print_ratio("times faster than tf_upgrade_v2", upgrader, one, "at least 5, aiming for 10")
+        upgrader, one, whole, ten = measure(commands, folder, rounds)
+        print_ratio("models, times faster", upgrader, one, "at least 8, aiming for 10")
+        print_ratio("whole project, times faster", upgrader, whole, "at least 3")
         print_ratio("ten trees over one", ten, one, "at most 11, under 500 MB")
+
+        measure_growth(folder, rounds)
 
         # As pre-commit calls it, in a repository that does hold legacy models elsewhere.
         (folder / "one/.git").mkdir()

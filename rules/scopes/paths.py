@@ -23,7 +23,9 @@ Place = tuple[Site, cst.CSTNode]
 # The scopes around every call of a function, if they are the same. None if they are not known.
 Context = tuple[str, ...] | Literal["passed"] | None
 LOOPS = (cst.For, cst.While, cst.ListComp, cst.SetComp, cst.DictComp, cst.GeneratorExp)
+CHOICES = (*LOOPS, cst.If, cst.IfExp, cst.BooleanOperation, cst.Try)
 _ANY_PATH = frozenset(["", "*/"])
+_CALLED_BY_RLLIB = ("__init__", "value_function")
 _PLAIN_DECORATORS = ("rllib.override", "builtins.staticmethod", "builtins.classmethod")
 
 
@@ -65,6 +67,8 @@ class Paths:
         """None if it may also be called in ways that cannot be seen."""
         site = self.site_of.get(function)
         if not site or not isinstance(function, cst.FunctionDef) or site.helper_class:
+            return None
+        if function.name.value in _CALLED_BY_RLLIB:
             return None
         marks = (getattr(d.decorator, "func", d.decorator) for d in function.decorators)
         if any(site.external(mark) not in _PLAIN_DECORATORS for mark in marks):
@@ -154,7 +158,7 @@ class Paths:
         calls = self.calls_of(function)
         if site and self._is_step(function):
             calls = self._constructions(site)
-        elif site and is_name(name, "__init__", "value_function") and not site.helper_class:
+        elif site and is_name(name, *_CALLED_BY_RLLIB) and not site.helper_class:
             return True
         if calls is None or self._is_nested(function):
             return False

@@ -11,6 +11,7 @@ import libcst as cst
 from rnn_migrate.analysis.classes import HOOKS, receiver
 from rnn_migrate.analysis.definite_values import is_always_symbolic
 from rnn_migrate.analysis.libraries import BUILT_IN_NETWORKS
+from rnn_migrate.analysis.order import function_of
 from rnn_migrate.analysis.syntax import walk
 from rnn_migrate.analysis.texts import NONE
 from rnn_migrate.rules.keras.layer_inputs import constants_given
@@ -35,6 +36,8 @@ _ONLY_AT_RUN_TIME = (
     "tf.make_template", "tf.VariableScope", "snt.AbstractModule", "snt.nets.MLP",
     "snt.nets.ConvNet2D",
 )  # fmt: skip
+_MAKERS = ("tf.layers.", "slim.", "tf.get_variable", "tf.nn.dynamic_rnn", "rllib.")
+_CONSUMERS = ("builtins.list", "builtins.tuple", "builtins.sum")
 _OF_EVERY_CELL = {"state_size", "output_size", "zero_state", "get_initial_state"}
 
 
@@ -54,7 +57,7 @@ def resolve(
     gone = {node for _, _, _, dropped in tried for node in walk(dropped)}
     layers = [layer for layer in layers if layer.call not in gone]
     calls = [(site, call) for site in sites for call in site.unit.calls if call not in gone]
-    if not all(isinstance(scope.item, cst.WithItem) for scope in scopes):
+    if not all(map(_is_a_plain_block, scopes)) or (scopes and any(map(_defers_calls, sites))):
         return None
     if any(_is_unresolved(*call) for call in calls) or not all(map(_has_anchor, layers)):
         return None
@@ -76,6 +79,27 @@ def resolve(
     named = (layer.call for layer in layers if layer.names != {NONE})
     resolution.keeps_names = all(resolution.prefixes.get(call) == Prefix() for call in named)
     return resolution
+
+
+def _is_a_plain_block(scope: VariableScope) -> bool:
+    """One that yields is open in its caller too."""
+    is_block = isinstance(scope.item, cst.WithItem)
+    return is_block and not any(isinstance(node, cst.Yield) for node in walk(scope.block))
+
+
+def _defers_calls(site: Site) -> bool:
+    """A generator makes its layers in the scope where it is consumed, not where it is written."""
+    for node in site.unit.nodes:
+        if type(node) is cst.Yield:
+            code = function_of(site.module, node) or node
+        elif type(node) is cst.GeneratorExp and site.given_to(node) not in _CONSUMERS:
+            code = node
+        else:
+            continue
+        made = site.flow.callees_within(site.module, code)
+        if any(name.startswith(_MAKERS) for _, _, name in made):
+            return True
+    return False
 
 
 def _as_run(cell: Layer, run: PlainRun) -> Layer:
@@ -124,6 +148,8 @@ def _is_plain_cell(site: Site, call: cst.Call) -> bool:
     module, flow = site.module, site.flow
     cls = flow.classes.named_by(module, call.func)
     assert cls
+    if not function_of(module, call):
+        return False
     values = [arg.value for arg in call.args]
     if any(flow.is_symbolic(module, value) or receiver(module, value) for value in values):
         return False

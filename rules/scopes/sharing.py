@@ -19,7 +19,7 @@ from rnn_migrate.analysis.syntax import children, sole_statement, walk
 from rnn_migrate.analysis.texts import NONE, Namesakes, Patterns
 from rnn_migrate.rules.scopes.hoisting import place_for
 from rnn_migrate.rules.scopes.layers import Layer
-from rnn_migrate.rules.scopes.paths import LOOPS, Paths, Place
+from rnn_migrate.rules.scopes.paths import CHOICES, Paths, Place
 from rnn_migrate.rules.scopes.resolution import Resolution
 from rnn_migrate.rules.site import Site
 from rnn_migrate.rules.tf1.raw_variables import LAYER_ROLES
@@ -31,7 +31,6 @@ _OF_THE_VARIABLES = (
     "dtype", "_init", "vocab_size", "embed_dim", "filter_size",
 )  # fmt: skip
 _OF_THE_CALL = ("inputs", "x", "ids", "size", "name", "scope", "reuse", "normalizer_params")
-_CHOICES = (*LOOPS, cst.If, cst.IfExp, cst.BooleanOperation, cst.Try)
 
 
 class Unresolved(Exception):
@@ -169,7 +168,7 @@ class Sharing:
             if made and len(called) > 1:
                 raise Unresolved
             found += made
-        if found and (isinstance(code, _CHOICES) or (is_start and _may_stop_early(code))):
+        if found and (isinstance(code, CHOICES) or (is_start and _may_stop_early(code))):
             raise Unresolved
         return found
 

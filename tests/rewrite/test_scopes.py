@@ -89,6 +89,17 @@ CASES = {
         for _ in range(2):
             width = 4
             x = tf.layers.dense(x, width, tf.tanh, name="fc", reuse=tf.AUTO_REUSE)"""),
+    "either of two widths": ("reused", """
+        with tf.variable_scope("a", reuse=tf.AUTO_REUSE):
+            if options.get("dim") == 1:
+                x = tf.layers.dense(x, 2, name="fc")
+            else:
+                x = tf.layers.dense(x, 4, name="fc")"""),
+    "generator used later": ("new_model", """
+        with tf.variable_scope("a", reuse=tf.AUTO_REUSE):
+            later = (tf.layers.dense(y, 4, name="fc") for y in [x])
+            x = tf.layers.dense(x, 4, name="fc")
+        x = x + list(later)[0]"""),
     "shared cell": ("", """
         for _ in range(2):
             with tf.variable_scope("a", reuse=tf.AUTO_REUSE):
