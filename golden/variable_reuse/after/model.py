@@ -239,8 +239,9 @@ def policies_scope(name):
     """A scope whose shared layers hold the same weights in every policy of this worker."""
     names, worker = current("names"), get_global_worker()
     if names.policy_weights is None:
-        owner = worker or tf.compat.v1.get_default_graph()
-        policies, weights = vars(owner).setdefault("shared_by_policies", (set(), {}))
+        kept = tf.compat.v1.get_collection_ref("shared by policies")
+        kept = vars(worker).setdefault("shared_by_policies", []) if worker else kept
+        policies, weights = kept[:] = kept or [set(), {}]
         policy = tf.compat.v1.get_variable_scope().name
         # A worker that is starting builds a policy's target network too. Later it is a copy.
         if policy in policies and (worker is None or hasattr(worker, "sampler")):
