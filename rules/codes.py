@@ -79,8 +79,8 @@ NOT_PROVEN = _decline(
 FAILED_CHECK = _decline(
     111,
     "failed-check",
-    "The rewritten text did not pass the tool's own checks.",
-    "This is a fault in rnn-migrate: please report it with the class.",
+    "The parser does not give this file back byte for byte, so untouched lines could change.",
+    "Save the file with plain line ends and without form feeds, and run again.",
 )
 RUNS_AGAIN = _decline(
     115,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import libcst as cst
@@ -16,6 +17,7 @@ from rnn_migrate.analysis.survey import Survey
 from rnn_migrate.analysis.syntax import walk
 from rnn_migrate.collector import without_collecting
 from rnn_migrate.diagnostics import OUR_FAULT, Code, Diagnostic
+from rnn_migrate.errors import MigrateError
 from rnn_migrate.rewrite.engine import self_check
 from rnn_migrate.rewrite.engine.cluster import Cluster, convert_cluster
 from rnn_migrate.rewrite.engine.fixing import fix_project
@@ -38,7 +40,25 @@ def plan_rewrite(sources: Sources, request: Request) -> Plan:
         attempt = _checked_attempt(survey)
         declined = (model for cluster in attempt.clusters for model in cluster.declined)
         frozen = {path for model in declined for path in survey.files_of(model)}
-        return fix_project(survey.workspace, request, attempt.plan(), frozen)
+        return _fixed(survey, request, attempt.plan(), frozen)
+
+
+def _fixed(survey: Survey, request: Request, plan: Plan, frozen: set[Path]) -> Plan:
+    """If a fixer fails, only the models change. If one of theirs does, nothing changes."""
+    try:
+        return fix_project(survey.workspace, request, plan, frozen)
+    except MigrateError:
+        raise
+    except Exception as error:
+        left = "the project" if request.models_only else "the code around the models"
+        message = f"this is a fault in rnn-migrate, and {left} was left as it was: {error!r}"
+        fault = Diagnostic([*request.files, *request.other_files][0], 1, 1, OUR_FAULT, message)
+    if request.models_only:
+        outcomes = [Outcome(outcome.model, "declined") for outcome in plan.outcomes]
+        return Plan([], outcomes, [fault])
+    plan = _fixed(survey, replace(request, models_only=True), plan, frozen)
+    is_told = any(found.code is OUR_FAULT and not found.model for found in plan.diagnostics)
+    return plan if is_told else replace(plan, diagnostics=[*plan.diagnostics, fault])
 
 
 def _checked_attempt(survey: Survey) -> Attempt:
