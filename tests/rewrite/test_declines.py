@@ -105,9 +105,10 @@ FIRST_LINE = HEADER.count("\n") + 4
         ("c = tf.nn.rnn_cell.MultiRNNCell([tf.keras.layers.GRUCell(2)])", "RNN102", 0),
         ("with tf.variable_scope('a', reuse=True):\n    x = tf.layers.Dense(2)(x)", "RNN108", 1),
         (
+            "x = tf.layers.dense(x, 2, name='a')\n"
             "with tf.variable_scope('a', reuse=True):\n    x = tf.get_variable('kernel', [2])",
             "RNN108",
-            1,
+            2,
         ),
         ("global CACHE\nCACHE = tf.layers.Dense(2)", "RNN108", 0),
         (
