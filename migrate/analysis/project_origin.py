@@ -12,9 +12,11 @@ from rnn_migrate.analysis.inventory import LegacyModel, Request
 from rnn_migrate.analysis.pins import Pins
 from rnn_migrate.analysis.workspace import Workspace, imported_names
 from rnn_migrate.knowledge.ray_names import TELLING_WORDS
-from rnn_migrate.knowledge.releases import RayVersion
+from rnn_migrate.knowledge.releases import RayVersion, runs_legacy_models
 from rnn_migrate.knowledge.targets import takes_gymnasium
 from rnn_migrate.knowledge.todays_settings import STACK_KEYS
+
+_MIGRATED = (*STACK_KEYS, "upgraded(", "on today's RLlib")  # such a file tells of no old release
 
 
 @dataclass(frozen=True)
@@ -56,10 +58,12 @@ def _suggested_release(
 ) -> RayVersion | None:
     """The latest of those that the project's words tell of."""
     texts = [text for text in map(workspace.text, scope) if hints.mentions_rllib(text)]
+    texts = [text for text in texts if not any(mark in text for mark in _MIGRATED)]
     told = [
         release
         for release, words in TELLING_WORDS.items()
         if any(word in text for text in texts for word in words)
+        and (of_models is None or runs_legacy_models(release))
     ]
     return max([*told, *filter(None, [of_models])], default=None)
 

@@ -12,7 +12,7 @@ TELLING_WORDS: dict[RayVersion, tuple[str, ...]] = {
     (0, 7, 7): ("TFPolicy", "TFModelV2", '"policies"'),
     (0, 8, 7): ("rollout_fragment_length", "DefaultCallbacks", "tf1, tf, tfv", '"framework":'),
     (1, 4, 0): ("lstm_use_prev_reward", "use_attention", "post_fcnet_hiddens"),
-    (1, 13, 0): ("PolicySpec", "evaluation_duration", "_per_reporting", "agent_id, episode"),
+    (1, 13, 0): ("PolicySpec", "evaluation_duration", "_per_reporting"),
 }
 
 _ENVS = "rllib.examples.envs.classes"
@@ -206,6 +206,7 @@ LOST_TRAINER_MEMBERS = {
     "remote_evaluators": "use `env_runner_group.foreach_env_runner`",
     "remote_workers": "use `foreach_env_runner`",
     "foreach_worker_with_index": "use `foreach_env_runner`, and each runner's `worker_index`",
+    "_default_config": "write out the settings that you need, or call `get_default_config`",
     "collect_metrics": "read the result of `train`",
     "set_epsilon": "pass `explore=False`, or set `exploration_config`",
 }

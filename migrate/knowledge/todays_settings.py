@@ -122,8 +122,9 @@ def to_write_out(
     values = {**old, **stated}
     if values["framework"] in ("tf2", "tfe", VARIES) or values.get("eager"):
         settings["eager_tracing"] = False
+    # Later releases still took these two keys, and multiplied them as the first had.
     factors = [values.get(key) for key in ("exploration_fraction", "schedule_max_timesteps")]
-    if "exploration_fraction" in old and all(isinstance(f, (int, float)) for f in factors):
+    if algorithm == "DQN" and all(isinstance(f, (int, float)) and f >= 0 for f in factors):
         steps = max(int(factors[0] * factors[1]), 1)  # type: ignore[operator]
         if steps != today["exploration_config.epsilon_timesteps"]:
             settings["exploration_config.epsilon_timesteps"] = steps

@@ -192,6 +192,10 @@ class Upgrade:
             changes |= recipe.corrections(nested(old))
             for note in recipe.notes(nested(old)) if is_certain or algorithm == "A3C" else ():
                 self._tell(launch, codes.OTHER_TRAINING, note)
+        else:
+            needs = "; on TensorFlow it needs tensorflow-probability" * (algorithm == "SAC")
+            message = f"{algorithm} keeps its settings, and trains with today's loss{needs}"
+            self._tell(launch, codes.OTHER_TRAINING, message)
         self._correct(launch, algorithm, changes, is_certain)
 
     def _correct(

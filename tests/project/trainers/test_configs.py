@@ -140,13 +140,14 @@ def test_ray_2_9_keeps_its_own_names(tmp_path):
     assert config["_enable_new_api_stack"] is False
 
 
-def test_dqn_s_buffer_and_exploration_move_into_their_sections(tmp_path):
+@pytest.mark.parametrize("ray", ["0.7.7", "0.8.7"])
+def test_dqn_s_buffer_and_exploration_move_into_their_sections(tmp_path, ray):
     script = """
         config = {"buffer_size": 99, "prioritized_replay": False, "exploration_fraction": 0.5,
-                  "exploration_final_eps": 0.1, "n_step": 6}
+                  "schedule_max_timesteps": 100000, "exploration_final_eps": 0.1, "n_step": 6}
         tune.run("DQN", config=config)
         """
-    config = final_config(migrate_script(tmp_path, script).changed["train.py"])
+    config = final_config(migrate_script(tmp_path, script, ray).changed["train.py"])
     assert config["replay_buffer_config"] == {"capacity": 99, "type": "MultiAgentReplayBuffer"}
     assert config["exploration_config"] == {"final_epsilon": 0.1, "epsilon_timesteps": 50000}
     assert config["rollout_fragment_length"] == 6
@@ -214,7 +215,7 @@ def test_a_json_config_that_a_script_loads(tmp_path, indent):
             'args.run, {"env": 1}',
             [],
         ),
-        ('c = {"env": 1}\ntune.run("PPO", config=c)\ntune.run("DQN", config=c)', '"DQN", c', []),
+        ('c = {"env": 1}\ntune.run("PPO", config=c)\ntune.run("DQN", config=c)', '"DQN", c', ["RNN308"]),
     ],
 )
 def test_what_only_a_run_knows_is_upgraded_then(tmp_path, script, wrapped, codes):
