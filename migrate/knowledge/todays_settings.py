@@ -17,6 +17,7 @@ STACK_KEYS = ("enable_rl_module_and_learner", "_enable_new_api_stack")
 
 # RLlib's own `use_lstm` became the wrapper that it is today.
 stacks_lstm_as_today = Releases((0, 8, 6))
+_stock_ignores_free_log_std = Releases((0, 7, 4), (0, 8, 6))
 _shortens_fragments = Releases((1, 4, 0))
 
 _LAST_OLD: RayVersion = (1, 13, 0)
@@ -132,8 +133,18 @@ def to_write_out(
 
 
 def adjusted(algorithm: str, stated: Mapping[str, Any], ray: RayVersion) -> dict[str, Any]:
-    """What the old trainer changed in its own config before it began."""
+    """What the old trainer really ran with, where its config said otherwise."""
     values = {**flat_defaults(algorithm, ray), **stated}
+    is_stock = not values["model.custom_model"] and not values["model.use_lstm"]
+    is_ignored = values["model.free_log_std"] and is_stock and _stock_ignores_free_log_std(ray)
+    return _fragment_length(algorithm, stated, values, ray) | (
+        {"model.free_log_std": False} if is_ignored else {}
+    )
+
+
+def _fragment_length(
+    algorithm: str, stated: Mapping[str, Any], values: Mapping[str, Any], ray: RayVersion
+) -> dict[str, int]:
     length = stated.get("sample_batch_size", values.get("rollout_fragment_length"))
     length = length or values.get("sample_batch_size")
     keys = ("train_batch_size", "num_workers", "num_envs_per_worker")

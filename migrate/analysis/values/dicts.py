@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import ast
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -65,8 +65,8 @@ def spread(call: ast.Call) -> list[ast.expr]:
 
 
 class Dicts:
-    def __init__(self, flow: Flow, writers: Sequence[Path]) -> None:
-        self.flow, self.writers = flow, writers
+    def __init__(self, flow: Flow, is_writer: Callable[[Path], bool]) -> None:
+        self.flow, self.is_writer = flow, is_writer
 
     def sources(self, made: Definition) -> list[ast.expr] | None:
         """What a new dict is copied from, the weakest first. None if the node makes no dict."""
@@ -110,7 +110,7 @@ class Dicts:
         self, file: PythonFile, sources: Sequence[ast.expr], key: str | None
     ) -> Iterator[Entry | Value]:
         for source in sources:
-            for value in self.flow.values(file, source):
+            for value in self.flow.dict_values(file, source):
                 yield from self.parts(value, key)
 
     def _extra_keywords(self, kwargs: Definition, key: str | None) -> Iterator[Entry | Value]:
@@ -146,27 +146,17 @@ class Dicts:
         groups = [None, "*"] if key is None else [None, key]
         return [
             change
+            for path in self.flow.circles.around(made.file.path)
+            if path == made.file.path or self.is_writer(path)
             for group in groups
-            for target, change in self.flow.solved(("changes", group), lambda g=group: self._hit(g))  # type: ignore[misc]
+            for target, change in self.flow.solved((path, group), partial(self._hit, path, group))
             if target is made.node
         ]
 
-    def _hit(self, group: str | None) -> Iterator[tuple[ast.AST, Change]]:
-        for change in self._changes.get(group, ()):
+    def _hit(self, path: Path, group: str | None) -> Iterator[tuple[ast.AST, Change]]:
+        for change in _changes_in(self.flow.view.python(path)).get(group, ()):
             for target in self.flow.definitions(change.file, change.target):
                 yield target.node, change
-
-    @cached_property
-    def _changes(self) -> dict[str | None, list[Change]]:
-        """By the one key that they set, and again under "*". The others are under None."""
-        found = defaultdict(list)
-        for file in map(self.flow.view.python, self.writers):
-            for change in (*_stores(file), *_calls(file)):
-                keys = [entry.key for entry in change.entries]
-                is_plain = len(keys) == 1 and keys[0] is not None and not change.sources
-                for group in (keys[0], "*") if is_plain else (None,):
-                    found[group].append(change)
-        return found
 
     def surely_has(self, made: Value, key: str, seen: tuple[Value, ...] = ()) -> bool:
         """Whether the key is set on every path, by the time the block that makes the dict ends."""
@@ -190,6 +180,18 @@ class Dicts:
 
 def _block(file: PythonFile, node: ast.AST) -> list[ast.stmt]:
     return [] if isinstance(node, ast.Module) else file.block(file.statement(node))
+
+
+@lru_cache(maxsize=256)
+def _changes_in(file: PythonFile) -> dict[str | None, list[Change]]:
+    """By the one key that they set, and again under "*". The others are under None."""
+    found = defaultdict(list)
+    for change in (*_stores(file), *_calls(file)):
+        keys = [entry.key for entry in change.entries]
+        is_plain = len(keys) == 1 and keys[0] is not None and not change.sources
+        for group in (keys[0], "*") if is_plain else (None,):
+            found[group].append(change)
+    return found
 
 
 def _stores(file: PythonFile) -> Iterator[Change]:

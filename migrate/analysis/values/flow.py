@@ -8,11 +8,13 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from rnn_migrate.analysis.project_view import Definition, ProjectView
+from rnn_migrate.analysis.project_view import Definition
 from rnn_migrate.analysis.source_text import NameBinding, PythonFile
+from rnn_migrate.analysis.values.circles import Circles
 from rnn_migrate.analysis.values.dicts import Dicts, Entry, Value
 from rnn_migrate.analysis.values.inputs import Inputs
 from rnn_migrate.analysis.values.syntax import (
@@ -33,10 +35,10 @@ _PICKS_ONE = ("grid_search", "choice")
 
 
 class Flow:
-    def __init__(self, view: ProjectView, paths: Sequence[Path], writers: Sequence[Path]) -> None:
-        """Callers are looked for in `paths`, and changes to dicts in `writers`."""
-        self.view, self.paths = view, paths
-        self.dicts, self.inputs = Dicts(self, writers), Inputs(self, writers)
+    def __init__(self, circles: Circles, is_writer: Callable[[Path], bool]) -> None:
+        """A dict is taken to change only in its own file, and in those that are writers."""
+        self.view, self.paths, self.circles = circles.view, circles.paths, circles
+        self.dicts, self.inputs = Dicts(self, is_writer), Inputs(self)
         self._known: dict[Hashable, dict[Any, None]] = {}
         self._settled: set[Hashable] = set()
         self._visited: dict[Hashable, bool] = {}  # in this round, and whether still under way
@@ -48,6 +50,11 @@ class Flow:
 
     def definitions(self, file: PythonFile, node: ast.AST | None) -> list[Definition]:
         return [value for value in self.values(file, node) if isinstance(value, Definition)]
+
+    def dict_values(self, file: PythonFile, node: ast.AST) -> list[Definition]:
+        """A library's dict cannot be followed, so the expression stands for it."""
+        found = self.values(file, node)
+        return [Definition(file, node) if isinstance(value, str) else value for value in found]
 
     def solved(self, key: Hashable, compute: Callable[[], Iterable[Any]]) -> list[Any]:
         """Answers can depend on each other in a circle, so rounds go on until none grows."""
@@ -108,11 +115,11 @@ class Flow:
     def _bound(self, file: PythonFile, bindings: Sequence[NameBinding]) -> Iterator[Value]:
         for binding in bindings:
             if binding.imported:
-                yield from self.solved(binding.node, lambda b=binding: self._imported(file, b))  # type: ignore[misc]
+                yield from self.solved(binding.node, partial(self._imported, file, binding))
             elif binding.value:
                 yield from self.values(file, binding.value)
             elif isinstance(node := binding.node, ast.arg):
-                yield from self.solved(node, lambda n=node: self._parameter(file, n))  # type: ignore[misc]
+                yield from self.solved(node, partial(self._parameter, file, node))
             elif isinstance(node, ast.Name):
                 yield from self._assigned(file, node)
             else:
@@ -273,23 +280,22 @@ class Flow:
         name = getattr(above if self._is_constructor(function) else function.node, "name", "")
         if isinstance(above, ast.Assign):
             name = last_name(above.targets[0])
-        return self.calls(name) if name else []
+        return self.calls(name, function.file) if name else []
 
-    def calls(self, name: str) -> list[tuple[PythonFile, ast.Call]]:
+    def calls(self, name: str, near: PythonFile | None = None) -> list[tuple[PythonFile, ast.Call]]:
         """Of anything by that name, directly or as a remote task."""
+        paths = self.circles.around(near.path) if near else self.paths
+        return self.solved(
+            ("calls", name, *paths[:1], len(paths)), partial(self._calls, name, paths)
+        )
 
-        def find() -> Iterator[tuple[PythonFile, ast.Call]]:
-            for path in self.paths:
-                if f"{name}(" in (text := self.view.text(path)) or f"{name}.remote(" in text:
-                    for call in (file := self.view.python(path)).nodes(ast.Call):
-                        is_remote = last_name(call) == "remote"
-                        if (
-                            last_name(getattr(call.func, "value", None) if is_remote else call)
-                            == name
-                        ):
-                            yield file, call
-
-        return self.solved(("calls", name), find)
+    def _calls(self, name: str, paths: Sequence[Path]) -> Iterator[tuple[PythonFile, ast.Call]]:
+        for path in paths:
+            if f"{name}(" in (text := self.view.text(path)) or f"{name}.remote(" in text:
+                for call in (file := self.view.python(path)).nodes(ast.Call):
+                    is_remote = last_name(call) == "remote"
+                    if last_name(getattr(call.func, "value", None) if is_remote else call) == name:
+                        yield file, call
 
     def _trial_configs(self, function: Definition) -> list[Value]:
         """Tune hands its `config` to a training function, and to a `Trainable`'s `setup`."""
@@ -298,7 +304,7 @@ class Flow:
             name = getattr(function.file.parent[function.node], "name", "")
         return [
             value
-            for file, call in (self.calls("run") if name else ())
+            for file, call in (self.calls("run", function.file) if name else ())
             if last_name(argument(call, 0, "run_or_experiment")) == name
             for value in self.values(file, argument(call, 3, "config"))
         ]

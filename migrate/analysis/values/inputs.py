@@ -29,8 +29,8 @@ def declares_option(node: ast.AST) -> bool:
 
 
 class Inputs:
-    def __init__(self, flow: Flow, writers: Sequence[Path]) -> None:
-        self.flow, self.view, self.writers = flow, flow.view, writers
+    def __init__(self, flow: Flow) -> None:
+        self.flow, self.view = flow, flow.view
         self._data: dict[Path, DataFile] = {}
 
     def option(self, owner: Value, name: str) -> Iterator[Value]:
@@ -39,7 +39,12 @@ class Inputs:
             return
         if isinstance(owner, Definition) and not _is_parsed(owner):
             return
-        declared = [(file, call) for file, call in self._options if _destination(call) == name]
+        paths = (
+            self.flow.paths if isinstance(owner, str) else self.flow.circles.around(owner.file.path)
+        )
+        declared = [
+            (file, call) for file, call in self._options(paths) if _destination(call) == name
+        ]
         near = [place for place in declared if place[0] is getattr(owner, "file", None)]
         for file, call in near or declared:
             index = None if last_name(call) == "add_argument" else 1
@@ -47,9 +52,8 @@ class Inputs:
             choices = argument(call, None, "choices")
             yield from self.flow.elements(file, choices) if choices else [Definition(file, call)]
 
-    @cached_property
-    def _options(self) -> list[tuple[PythonFile, ast.Call]]:
-        texts = ((path, self.view.text(path)) for path in self.flow.paths)
+    def _options(self, paths: Sequence[Path]) -> list[tuple[PythonFile, ast.Call]]:
+        texts = ((path, self.view.text(path)) for path in paths)
         paths = [path for path, text in texts if "add_argument" in text or "DEFINE_" in text]
         files = map(self.view.python, paths)
         return [(f, call) for f in files for call in f.nodes(ast.Call) if declares_option(call)]

@@ -56,7 +56,8 @@ def _expand(draft: Draft, launches: Launches, file: PythonFile, node: ast.expr) 
     values = launches.flow.values(file, node)
 
     def derives(settings: Settings) -> bool:
-        return any(v in values for root in settings.roots for v in launches.flow.dicts.parts(root))
+        meant = (v for made in settings.dicts for v in launches.flow.values(made.file, made.node))
+        return any(value in values for value in meant)
 
     users = [launch for launch in launches.all if derives(launch.config)]
     if algorithm not in RUNS_ON or not users or not all(launch.can_run for launch in users):
@@ -66,7 +67,7 @@ def _expand(draft: Draft, launches: Launches, file: PythonFile, node: ast.expr) 
     kept: dict[str, Any] = {}
     for key, place in reads:
         if key in defaults and key not in kept:
-            if derives(Settings(launches.flow, launches.flow.values(place.file, place.node))):
+            if derives(Settings(launches.flow, launches.flow.dict_values(place.file, place.node))):
                 kept[key] = defaults[key]
     for section in kept.keys() & set(SECTIONS):
         kept[section] = {k: v for k, v in kept[section].items() if k in dict(reads)}

@@ -7,6 +7,7 @@ from rnn_migrate.knowledge.todays_settings import VARIES
 from rnn_migrate.rules.project.configs import codes
 from rnn_migrate.rules.project.configs.launches import Launch, launches_in
 from rnn_migrate.rules.project.configs.lstm import named_models
+from rnn_migrate.rules.project.configs.settings import Settings, constants
 from rnn_migrate.rules.project.draft import Draft
 
 
@@ -18,6 +19,22 @@ def declined_model(draft: Draft, launch: Launch) -> Outcome | None:
             if outcome in declined or name is VARIES:
                 return outcome or declined[0]
     return None
+
+
+def outside_model(draft: Draft, settings: Settings) -> str | None:
+    """The dotted name of its custom model, if that is another package's class."""
+    flow, names = settings.flow, [name for name, _ in named_models(draft, settings)]
+    for file, call in flow.calls("register_custom_model") if names else ():
+        if len(call.args) == 2 and constants(flow, file, call.args[0])[0] in names:
+            for cls in flow.values(file, call.args[1]):
+                if isinstance(cls, str) and not cls.startswith("ray.") and not _is_own(draft, cls):
+                    return cls
+    return None
+
+
+def _is_own(draft: Draft, dotted: str) -> bool:
+    """As one that is found through a change to `sys.path` is."""
+    return bool(draft.workspace.mentioning(f"class {dotted.rpartition('.')[2]}("))
 
 
 def hold_configs(draft: Draft) -> None:

@@ -40,9 +40,9 @@ class Keys:
         self.ray, self.target = releases
         self.moves: list[Move] = []
 
-    def rename(self) -> None:
+    def rename(self, but: Collection[str] = ()) -> None:
         for path, entries in self.settings.by_path.items():
-            for entry in entries:
+            for entry in entries if path not in but else ():
                 self._rename(path, entry)
 
     def _rename(self, path: str, entry: Entry) -> None:

@@ -6,13 +6,14 @@ import ast
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Literal
 from weakref import WeakKeyDictionary
 
 from rnn_migrate.analysis.project_view import Definition, ProjectView
 from rnn_migrate.analysis.source_text import PythonFile
+from rnn_migrate.analysis.values.circles import Circles
 from rnn_migrate.analysis.values.dicts import Entry, Value, spread, written
 from rnn_migrate.analysis.values.flow import Flow
 from rnn_migrate.analysis.values.syntax import argument, last_name, text_of
@@ -75,40 +76,43 @@ class Launch:
 class Launches:
     def __init__(self, view: ProjectView, paths: Sequence[Path]) -> None:
         self.view, self.paths = view, paths
-        python = [path for path in paths if path.suffix in (".py", ".ipynb")]
-        texts = {path: view.text(path) for path in python}
-        self._launchers = [
-            path
-            for path, text in texts.items()
-            if ("ray" in text or "Classic" in text)
-            and re.search(_LAUNCHES, text)
-            and not is_ours(text)
-        ]
-        imported = {
-            found
-            for path in self._launchers
-            if view.workspace.sources.is_file(path)
-            for _, found in view.workspace.imports_of(path)
+        self._circles = Circles(view, [path for path in paths if path.suffix in (".py", ".ipynb")])
+        self._launchers = [path for path in self._circles.paths if _may_launch(view.text(path))]
+        self._found: dict[Path, list[Launch]] = {}
+        self.flow = Flow(self._circles, lambda path: path in self.writers)
+
+    @cached_property
+    def writers(self) -> dict[Path, None]:
+        """The files that may launch an algorithm, or change its config."""
+        near = dict.fromkeys(p for path in self._launchers for p in self._circles.around(path))
+        used = {p for path in self._launchers for p in (path, *self._circles.imported_by(path))}
+        texts = ((path, self.view.text(path)) for path in near)
+        return {
+            p: None for p, text in texts if (p in used or _has_keys(text)) and not is_ours(text)
         }
-        keys = re.compile(rf"""["']({"|".join(TELLING_KEYS)})["']""")
-        self.writers = [
-            path
-            for path, text in texts.items()
-            if path in self._launchers
-            or ((path in imported or keys.search(text)) and not is_ours(text))
+
+    def near(self, path: Path) -> list[Launch]:
+        """Those that a value in the file can reach."""
+        return [
+            launch
+            for other in self._circles.around(path)
+            if other in self.writers
+            for launch in self._in_file(other)
         ]
-        self.flow = Flow(view, python, self.writers)
+
+    def _in_file(self, path: Path) -> list[Launch]:
+        if path not in self._found:
+            file = self.view.python(path)
+            calls = file.nodes(ast.Call)
+            self._found[path] = [launch for call in calls for launch in self._of_call(file, call)]
+        return self._found[path]
 
     @cached_property
     def all(self) -> list[Launch]:
-        found = [
-            launch
-            for file in map(self.view.python, self.writers)
-            for call in file.nodes(ast.Call)
-            for launch in self._of_call(file, call)
-        ]
+        found = [launch for path in self.writers for launch in self._in_file(path)]
+        loaded = {launch.file for launch in found}
         for data in self.flow.inputs.experiment_files:
-            if data.path in self.paths and data.root and not any(l.file is data for l in found):  # noqa: E741
+            if data.path in self.paths and data.root and data not in loaded:
                 found += self._experiments(Definition(data, data.root), None)
         return found
 
@@ -136,7 +140,7 @@ class Launches:
             bases = [base for base in self.view.lineage(value) if isinstance(base, str)]
             return any(re.fullmatch(r"ray\.rllib\..*(Trainer|Agent)", base) for base in bases)
         if name := text_of(value.node):
-            registered = self.flow.calls("register_trainable")
+            registered = self.flow.calls("register_trainable", value.file)
             return any(
                 len(call.args) > 1
                 and text_of(call.args[0]) == name
@@ -207,7 +211,9 @@ class Launches:
 
     def _config(self, arguments: list[Entry]) -> Settings:
         given = (entry for entry in arguments if entry.key == "config")
-        values = [value for entry in given for value in self.flow.values(entry.file, entry.value)]
+        values = [
+            value for entry in given for value in self.flow.dict_values(entry.file, entry.value)
+        ]
         # A file that is named at run time stands for every experiment file, and none is a config.
         tables = [data.root for data in self.flow.inputs.experiment_files]
         return Settings(self.flow, (v for v in values if getattr(v, "node", "") not in tables))
@@ -222,6 +228,17 @@ def launches_in(draft: Draft) -> Launches:
         paths = list(dict.fromkeys([*draft.scope, *sorted(draft.frozen)]))
         _FOUND[draft] = dict(draft.changes), Launches(draft, paths)
     return _FOUND[draft][1]
+
+
+@lru_cache(maxsize=4096)
+def _may_launch(text: str) -> bool:
+    is_near_ray = "ray" in text or "Classic" in text
+    return is_near_ray and bool(re.search(_LAUNCHES, text)) and not is_ours(text)
+
+
+@lru_cache(maxsize=4096)
+def _has_keys(text: str) -> bool:
+    return any(key in text for key in TELLING_KEYS)
 
 
 def is_ours(text: str) -> bool:

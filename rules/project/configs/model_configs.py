@@ -126,7 +126,8 @@ class ModelConfigs:
                     self._update_entry(entry)
 
     def _is_used_as_model(self, made: Definition) -> bool:
-        return any(made in launch.config.section("model").dicts for launch in self.launches.all)
+        launches = self.launches.near(made.file.path)
+        return any(made in launch.config.section("model").dicts for launch in launches)
 
     def _settle_sharing(self, entry: Entry, model: Entry | None) -> None:
         """PPO's own `vf_share_layers` overwrote the model's."""

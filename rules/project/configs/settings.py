@@ -51,7 +51,9 @@ class Settings:
 
     def section(self, key: str) -> Settings:
         entries = (entry for entry in self.own if entry.key == key)
-        return Settings(self.flow, (v for e in entries for v in self.flow.values(e.file, e.value)))
+        return Settings(
+            self.flow, (v for e in entries for v in self.flow.dict_values(e.file, e.value))
+        )
 
     @cached_property
     def by_path(self) -> dict[str, list[Entry]]:
@@ -112,7 +114,7 @@ class Settings:
             taken = [(made.file, source) for source in self.flow.dicts.sources(made) or ()]
             taken += [(c.file, s) for c in self.flow.dicts.changes(made) for s in c.sources]
             for place in taken:
-                found += [value for value in self.flow.definitions(*place) if value not in found]
+                found += [value for value in self.flow.dict_values(*place) if value not in found]
         return found
 
     @cached_property

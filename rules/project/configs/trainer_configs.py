@@ -10,7 +10,11 @@ from rnn_migrate.analysis.project_view import Definition
 from rnn_migrate.knowledge.algorithms import RUNS_ON
 from rnn_migrate.knowledge.config_keys import fate
 from rnn_migrate.knowledge.old_defaults import SECTIONS, USUAL_RELEASE, flat_defaults, nested
-from rnn_migrate.knowledge.releases import MOVED_TO_CUSTOM_OPTIONS, format_version
+from rnn_migrate.knowledge.releases import (
+    MOVED_TO_CUSTOM_OPTIONS,
+    RENAMED_MODEL_KEYS,
+    format_version,
+)
 from rnn_migrate.knowledge.todays_settings import (
     VARIES,
     adjusted,
@@ -21,7 +25,7 @@ from rnn_migrate.knowledge.todays_settings import (
 from rnn_migrate.rules import codes as model_codes
 from rnn_migrate.rules.project.configs import at_run_time, codes, functions, reads
 from rnn_migrate.rules.project.configs.editor import DictEditor
-from rnn_migrate.rules.project.configs.holding import declined_model
+from rnn_migrate.rules.project.configs.holding import declined_model, outside_model
 from rnn_migrate.rules.project.configs.keys import Keys
 from rnn_migrate.rules.project.configs.launches import Launch, launches_in
 from rnn_migrate.rules.project.configs.layout import Source
@@ -85,7 +89,13 @@ class Upgrade:
         algorithm = choice.algorithms[0] if is_certain else None
         keys = self._renamed(config, algorithm)
         can_move = keys.can_move(self._shared_sections(launch, keys))
-        is_plain = is_certain and can_move and not config.unfollowed and not self._has_rival(launch)
+        is_plain = (
+            is_certain
+            and config.roots
+            and can_move
+            and not config.unfollowed
+            and not self._has_rival(launch)
+        )
         if not config.roots and not launch.given("config"):
             self._add_config(launch, algorithm)
         elif at_run_time.can_wrap(launch) and not (is_plain and self.editor.can_extend(config)):
@@ -114,7 +124,11 @@ class Upgrade:
                 message = f"move `{key}` into `custom_model_config`"
                 self.draft.report(entry.file, entry.key_node, model_codes.OLD_CONFIG, message)
         keys = Keys(self.editor, settings, algorithm, (self.ray, self.target), read)
-        keys.rename()
+        outside = outside_model(self.draft, settings)
+        keys.rename(but=[f"model.{key}" for key in RENAMED_MODEL_KEYS if outside])
+        for entry in settings.entries("model.custom_model") if outside else ():
+            message = f"`{outside}` is not in this project: migrate it, then its model config"
+            self.draft.report(entry.file, entry.value, model_codes.OLD_CONFIG, message)
         return keys
 
     def _move(self, keys: Keys, can_move: bool) -> None:

@@ -37,6 +37,14 @@ def _features(obs, options, prefix=""):
     return tf.keras.layers.Flatten()(obs)
 
 
+class FreeLogStd(tf.keras.layers.Layer):
+    def build(self, shape):
+        self.log_std = self.add_weight("log_std", shape[-1:], initializer="zeros")
+
+    def call(self, mean):
+        return tf.concat([mean, tf.zeros_like(mean) + self.log_std], 1)
+
+
 class StockLSTM(RecurrentNetwork):
     """As from Ray 0.7.3 to 0.8.5, where a separate value network read the policy's features."""
 
@@ -44,6 +52,8 @@ class StockLSTM(RecurrentNetwork):
 
     def __init__(self, obs_space, action_space, num_outputs, model_config, name):
         super().__init__(obs_space, action_space, num_outputs, model_config, name)
+        if model_config["no_final_linear"]:
+            raise ValueError("StockLSTM does not build the network of `no_final_linear`.")
         self.units = model_config["lstm_cell_size"]
         inputs = tf.keras.Input((None, int(np.prod(obs_space.shape))), name="inputs")
         seq_lens = tf.keras.Input((), dtype=tf.int32, name="seq_lens")
@@ -74,7 +84,10 @@ class StockLSTM(RecurrentNetwork):
         mask = tf.sequence_mask(seq_lens, tf.shape(steps)[1])
         outputs, h, c = lstm(steps, mask=mask, initial_state=[h_in, c_in])
         memory = tf.reshape(outputs, [-1, self.units])
-        logits = _dense(num_outputs, "action", 0.01)(memory)
+        if model_config["free_log_std"]:
+            logits = FreeLogStd(name="log_std")(_dense(num_outputs // 2, "action", 0.01)(memory))
+        else:
+            logits = _dense(num_outputs, "action", 0.01)(memory)
 
         if model_config["vf_share_layers"]:
             values = _dense(1, "value")(memory)

@@ -65,6 +65,9 @@ class InfoCallbacks(DefaultCallbacks):
     def __setitem__(self, event, function):
         self.functions[event] = function
 
+    def update(self, *args, **kwargs):
+        self.functions.update(*args, **kwargs)
+
     def _tell(self, event, **info):
         if callable(function := self.functions.get(event)):
             function(info)
@@ -100,6 +103,7 @@ class InfoCallbacks(DefaultCallbacks):
 
 def upgraded(algorithm, config):
     """An old config under today's keys, with the old defaults of an algorithm's name or class."""
+    config = config or {}
     if "enable_rl_module_and_learner" in config or "_enable_new_api_stack" in config:
         return config
     name = getattr(algorithm, "__name__", algorithm).removeprefix("Classic").upper()

@@ -98,7 +98,7 @@ def _metrics(draft: Draft, kinds: Kinds, file: PythonFile, call: ast.Call) -> It
     index = _RANKINGS.get(name)
     metric = argument(call, index, *_METRIC_KEYWORDS)
     yield from [Definition(file, metric)] if metric else []
-    runs = (run for _, run in kinds.flow.calls("run"))
+    runs = (run for _, run in kinds.flow.calls("run", file))
     if name in ("run", "dataframe") or any(argument(run, None, "mode") for run in runs):
         return
     missing = {} if metric or is_ranking else {"metric": _todays(draft, "episode_reward_mean")}

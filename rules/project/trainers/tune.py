@@ -167,7 +167,7 @@ def _drop_reporter(draft: Draft, file: PythonFile, function: ast.FunctionDef) ->
     uses = file.uses("reporter", function.body[0])
     calls = [file.parent[use] for use in uses]
     is_only_called = all(getattr(call, "func", None) in uses for call in calls)
-    if is_only_called and not launches_in(draft).flow.calls(function.name):
+    if is_only_called and not launches_in(draft).flow.calls(function.name, file):
         first, reporter = parameters(function)
         draft.replace(file, (file.range(first)[1], file.range(reporter)[1]), "")
         for call in calls:

@@ -215,7 +215,11 @@ def test_a_json_config_that_a_script_loads(tmp_path, indent):
             'args.run, {"env": 1}',
             [],
         ),
-        ('c = {"env": 1}\ntune.run("PPO", config=c)\ntune.run("DQN", config=c)', '"DQN", c', ["RNN308"]),
+        (
+            'c = {"env": 1}\ntune.run("PPO", config=c)\ntune.run("DQN", config=c)',
+            '"DQN", c',
+            ["RNN308"],
+        ),
     ],
 )
 def test_what_only_a_run_knows_is_upgraded_then(tmp_path, script, wrapped, codes):

@@ -1,0 +1,83 @@
+"""Whole projects, migrated with no edit by hand, train on today's Ray as they did on the old."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.proof.cases import legacy_python_for
+from tests.rewrite.helpers import GOLDEN, migrate_folder, write_files
+
+HERE = Path(__file__).parent
+PROJECTS = sorted(path.parent for path in GOLDEN.glob("projects/*/expected.json"))
+EXAMPLES = ("cartpole_lstm.py", "centralized_critic_2.py", "custom_keras_model.py")
+
+
+def migrated(source, folder, **options):
+    shutil.copytree(source, folder, ignore=shutil.ignore_patterns("__pycache__"))
+    write_files(folder, migrate_folder(folder, models_only=False, **options).changed)
+    return folder
+
+
+def on_cluster(driver, scripts, home, path=()):
+    command = [
+        sys.executable,
+        HERE.parents[1] / "tool/on_local_cluster.py",
+        HERE / driver,
+        *scripts,
+    ]
+    paths = os.pathsep.join(filter(None, [*map(str, path), os.environ.get("PYTHONPATH")]))
+    environment = os.environ | {"HOME": str(home), "PYTHONPATH": paths, "TF_USE_LEGACY_KERAS": "1"}
+    done = subprocess.run(command, capture_output=True, text=True, env=environment)
+    assert done.returncode == 0, done.stderr[-4000:]
+    return done.stdout
+
+
+@pytest.fixture(scope="module")
+def runs(tmp_path_factory):
+    """By name, the lines that each printed and the settings that it trained with."""
+    home = tmp_path_factory.mktemp("projects")
+    scripts = {
+        case.name: migrated(case / "project", home / case.name) / "train.py" for case in PROJECTS
+    }
+    scripts["stock_lstm"] = HERE / "stock_lstm_answers.py"
+    # Tune's worker imports its project's modules; the script's own folder comes first for the rest.
+    printed = on_cluster("whole_runs.py", scripts.values(), home, [home / "tune_yaml"])
+    found, lines = [], []
+    for line in printed.splitlines():
+        if line.startswith("DONE"):
+            found.append((lines, json.loads(line.removeprefix("DONE"))))
+            lines = []
+        lines += [line] * line.startswith("CHECK")
+    return dict(zip(scripts, found, strict=True))
+
+
+@pytest.mark.parametrize("case", PROJECTS, ids=lambda case: case.name)
+def test_a_project_prints_what_it_printed_on_old_ray(case, runs):
+    expected = json.loads((case / "expected.json").read_text())
+    lines, settings = runs[case.name]
+    assert lines == expected["lines"]
+    if case.name != "tune_yaml":  # its algorithm is in another process
+        assert {key: settings[key] for key in expected["settings"]} == expected["settings"]
+
+
+def test_the_stock_lstm_gives_the_old_numbers(runs):
+    assert runs["stock_lstm"][0] == [
+        f"CHECK {case} True" for case in ("shared", "previous", "image")
+    ]
+
+
+def test_examples_from_the_old_wheel_train(tmp_path, legacy_python):
+    legacy_python("0.7.7")
+    (examples,) = legacy_python_for("0.7.7").parents[1].glob("legacy/lib/*/*/ray/rllib/examples")
+    (tmp_path / "chosen").mkdir()
+    for name in (*EXAMPLES, "twostep_game.py"):
+        shutil.copy(examples / name, tmp_path / "chosen")
+    folder = migrated(tmp_path / "chosen", tmp_path / "new", from_ray=(0, 7, 7))
+    printed = on_cluster("scaled_down.py", [folder / name for name in EXAMPLES], tmp_path)
+    results = [line.split()[1] for line in printed.splitlines() if line.startswith("RESULT")]
+    assert results == ["ok"] * len(EXAMPLES), printed
