@@ -12,7 +12,7 @@ from rnn_migrate.analysis.inventory import LegacyModel, Request
 from rnn_migrate.analysis.pins import Pins
 from rnn_migrate.analysis.workspace import Workspace, imported_names
 from rnn_migrate.knowledge.ray_names import TELLING_WORDS
-from rnn_migrate.knowledge.releases import RayVersion, runs_legacy_models
+from rnn_migrate.knowledge.releases import USUAL_WRAPPING_RELEASE, RayVersion, runs_legacy_models
 from rnn_migrate.knowledge.targets import takes_gymnasium
 from rnn_migrate.knowledge.todays_settings import STACK_KEYS
 
@@ -26,6 +26,11 @@ class ProjectOrigin:
     ray: RayVersion | None  # as stated or pinned, else as its models' imports suggest
     evidence: str
     is_release_stated: bool = False
+
+    @property
+    def release(self) -> RayVersion:
+        """The one whose defaults and losses are kept."""
+        return self.ray or USUAL_WRAPPING_RELEASE
 
 
 def project_origin(

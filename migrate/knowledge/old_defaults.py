@@ -11,7 +11,6 @@ from typing import Any
 
 from rnn_migrate.knowledge.releases import RayVersion
 
-USUAL_RELEASE: RayVersion = (0, 7, 7)  # stands in where a project names none
 SECTIONS = (
     *("model", "multiagent", "Q_model", "policy_model", "q_model_config", "policy_model_config"),
     *("exploration_config", "replay_buffer_config"),

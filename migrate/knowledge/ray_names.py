@@ -182,6 +182,7 @@ TRAINABLE_METHODS = {
     "_stop": "cleanup",
 }
 tune_run_returns_trials = Releases(end=(0, 7, 3))
+takes_logger_creator = reports_through_train = Releases(end=NEWEST_TARGET)
 nests_learner_stats = Releases((1, 3, 0))
 
 # A trainer's attributes, on Ray 2.9 and today. The longest old spelling counts.

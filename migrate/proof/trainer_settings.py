@@ -19,7 +19,6 @@ from rnn_migrate.analysis.values.dicts import Entry
 from rnn_migrate.knowledge.algorithms import RUNS_ON
 from rnn_migrate.knowledge.old_defaults import (
     SECTIONS,
-    USUAL_RELEASE,
     flat_defaults,
     flattened,
     nested,
@@ -51,7 +50,7 @@ def compare_settings(prover: Prover, old: ProjectVersion, new: ProjectVersion) -
         if place in after and not launch.is_upgraded and _is_comparable(launch, after[place]):
             origin = project_origin(old.view.workspace, request, old.files, ())
             if origin.is_old:
-                comparer = _Comparer(prover, new, launch, after[place], origin.ray or USUAL_RELEASE)
+                comparer = _Comparer(prover, new, launch, after[place], origin.release)
                 findings.append(comparer.finding())
     return Section("settings", "Trainer settings", findings, is_optional=True)
 

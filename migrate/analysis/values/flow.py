@@ -7,15 +7,15 @@ further stands for itself. A class stands for its instances too.
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from rnn_migrate.analysis.project_view import Definition
 from rnn_migrate.analysis.source_text import NameBinding, PythonFile
 from rnn_migrate.analysis.values.circles import Circles
 from rnn_migrate.analysis.values.dicts import Dicts, Entry, Value
+from rnn_migrate.analysis.values.fixpoint import Fixpoint
 from rnn_migrate.analysis.values.inputs import Inputs
 from rnn_migrate.analysis.values.syntax import (
     Function,
@@ -39,11 +39,7 @@ class Flow:
         """A dict is taken to change only in its own file, and in those that are writers."""
         self.view, self.paths, self.circles = circles.view, circles.paths, circles
         self.dicts, self.inputs = Dicts(self, is_writer), Inputs(self)
-        self._known: dict[Hashable, dict[Any, None]] = {}
-        self._settled: set[Hashable] = set()
-        self._visited: dict[Hashable, bool] = {}  # in this round, and whether still under way
-        self._is_stale = False
-        self._read_early: set[Hashable] = set()
+        self.solved = Fixpoint().solved
 
     def values(self, file: PythonFile, node: ast.AST | None) -> list[Value]:
         return self.solved(node, lambda: self._evaluate(file, node)) if node else []
@@ -55,35 +51,6 @@ class Flow:
         """A library's dict cannot be followed, so the expression stands for it."""
         found = self.values(file, node)
         return [Definition(file, node) if isinstance(value, str) else value for value in found]
-
-    def solved(self, key: Hashable, compute: Callable[[], Iterable[Any]]) -> list[Any]:
-        """Answers can depend on each other in a circle, so rounds go on until none grows."""
-        if key in self._settled:
-            return list(self._known[key])
-        if self._visited:
-            return self._visit(key, compute)
-        try:
-            while True:
-                self._is_stale = False
-                found = self._visit(key, compute)
-                if not self._is_stale:
-                    self._settled.update(self._visited)
-                    return found
-                self._visited.clear()
-        finally:
-            self._visited.clear()
-            self._read_early.clear()
-
-    def _visit(self, key: Hashable, compute: Callable[[], Iterable[Any]]) -> list[Any]:
-        known = self._known.setdefault(key, {})
-        if key not in self._visited:
-            self._visited[key], size = True, len(known)
-            known.update(dict.fromkeys(compute()))
-            self._visited[key] = False
-            self._is_stale |= len(known) > size and key in self._read_early
-        elif self._visited[key]:
-            self._read_early.add(key)
-        return list(known)
 
     def _evaluate(self, file: PythonFile, node: ast.AST) -> Iterable[Value]:
         if isinstance(node, ast.Name):

@@ -12,7 +12,7 @@ from rnn_migrate.analysis.project_view import Definition
 from rnn_migrate.analysis.source_text import PythonFile
 from rnn_migrate.analysis.values.syntax import last_name, looked_up, text_of
 from rnn_migrate.knowledge.algorithms import RUNS_ON, algorithm_of_defaults
-from rnn_migrate.knowledge.old_defaults import SECTIONS, USUAL_RELEASE, old_defaults
+from rnn_migrate.knowledge.old_defaults import SECTIONS, old_defaults
 from rnn_migrate.rules.project.configs.launches import Launches, launches_in
 from rnn_migrate.rules.project.configs.layout import rendered
 from rnn_migrate.rules.project.configs.settings import Settings
@@ -62,7 +62,7 @@ def _expand(draft: Draft, launches: Launches, file: PythonFile, node: ast.expr) 
     users = [launch for launch in launches.all if derives(launch.config)]
     if algorithm not in RUNS_ON or not users or not all(launch.can_run for launch in users):
         return
-    defaults = old_defaults(algorithm, draft.origin.ray or USUAL_RELEASE)
+    defaults = old_defaults(algorithm, draft.origin.release)
     reads = list(_reads(launches))
     kept: dict[str, Any] = {}
     for key, place in reads:

@@ -9,7 +9,7 @@ from typing import Any
 from rnn_migrate.analysis.project_view import Definition
 from rnn_migrate.knowledge.algorithms import RUNS_ON
 from rnn_migrate.knowledge.config_keys import fate
-from rnn_migrate.knowledge.old_defaults import SECTIONS, USUAL_RELEASE, flat_defaults, nested
+from rnn_migrate.knowledge.old_defaults import SECTIONS, flat_defaults, nested
 from rnn_migrate.knowledge.releases import (
     MOVED_TO_CUSTOM_OPTIONS,
     RENAMED_MODEL_KEYS,
@@ -57,7 +57,7 @@ def upgrade_configs(draft: Draft) -> None:
 class Upgrade:
     def __init__(self, draft: Draft) -> None:
         self.draft, self.found = draft, launches_in(draft)
-        self.ray, self.target = draft.origin.ray or USUAL_RELEASE, draft.request.to_ray
+        self.ray, self.target = draft.origin.release, draft.request.to_ray
         self.editor = DictEditor(draft, self.found.flow)
         self.lstm = LstmSwitch(draft, self.editor, self.ray)
         self.launches = sorted(

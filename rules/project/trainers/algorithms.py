@@ -17,7 +17,6 @@ from rnn_migrate.knowledge.algorithms import (
     needs_buffer_mended,
     todays_class,
 )
-from rnn_migrate.knowledge.old_defaults import USUAL_RELEASE
 from rnn_migrate.knowledge.todays_settings import VARIES
 from rnn_migrate.rules.project.configs import at_run_time
 from rnn_migrate.rules.project.configs.launches import OUR_MARK, Launch, launches_in
@@ -54,6 +53,8 @@ def replace_trainers(draft: Draft) -> None:
                 draft.replace(
                     file, node, draft.imported(file, "ray.tune.registry.get_trainable_cls")
                 )
+        for alias in file.nodes(ast.alias) if "rllib.agents" in file.text else ():
+            _pass_on(draft, classes, file, alias)
         for attempt in filter(_only_imports_a_lookup, file.nodes(ast.Try)):
             draft.remove(file, attempt)
     for spec in dict.fromkeys(
@@ -93,6 +94,15 @@ def _replace_policy(draft: Draft, classes: Classes, spec: Definition) -> None:
             )
 
 
+def _pass_on(draft: Draft, classes: Classes, file: PythonFile, alias: ast.alias) -> None:
+    """A trainer that other files import from this one keeps its name."""
+    algorithm, local = algorithm_of_class(file.imported_by(alias)), alias.asname or alias.name
+    if algorithm in RUNS_ON and "agents" in file.imported_by(alias) and local not in file.reads:
+        if draft.is_taken(file.path, local):
+            draft.drop_import(file, alias)
+            draft.imported(file, classes.dotted(file, str(algorithm)), alias=local)
+
+
 def _only_imports_a_lookup(attempt: ast.Try) -> bool:
     """Scripts tried both of the modules that `get_agent_class` has been in."""
     lines = [*attempt.body, *attempt.orelse, *(line for h in attempt.handlers for line in h.body)]
@@ -126,9 +136,9 @@ class Classes:
         self.draft, self.launches = draft, launches
 
     def spelled(self, file: PythonFile, algorithm: str) -> str:
-        return self.draft.imported(file, self._dotted(file, algorithm))
+        return self.draft.imported(file, self.dotted(file, algorithm))
 
-    def _dotted(self, file: PythonFile, algorithm: str) -> str:
+    def dotted(self, file: PythonFile, algorithm: str) -> str:
         draft = self.draft
         name = next(filter(None, (recipe.class_name for recipe in self._recipes(algorithm))), None)
         if needs_buffer_mended(algorithm, draft.request.to_ray) and not draft.request.to_rlmodule:
@@ -157,7 +167,7 @@ class Classes:
         for framework in {name[:2]: name for name in reversed(used)}.values():
             has_modules = any(outcome.module for outcome in self.draft.outcomes)
             target = "rlmodule" if has_modules else framework.rstrip("2")
-            ray = self.draft.origin.ray or USUAL_RELEASE
+            ray = self.draft.origin.release
             yield Recipe(algorithm, ray, target, framework).for_config(chosen)
 
     def register(self, place: Definition, launches: Iterable[Launch]) -> None:
@@ -180,7 +190,7 @@ class Classes:
 
     def _registry(self, user: PythonFile) -> str:
         draft = self.draft
-        names = {name: self._dotted(user, name) for name in RUNS_ON}
+        names = {name: self.dotted(user, name) for name in RUNS_ON}
         function = supplied(draft, user, at_run_time.MODULE, "register_algorithms")
         module = draft.python(supplied_path(draft, user, at_run_time.MODULE))
         if "ALGORITHMS = {}" in module.text:

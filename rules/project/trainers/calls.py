@@ -6,8 +6,7 @@ import ast
 
 from rnn_migrate.analysis.source_text import PythonFile
 from rnn_migrate.analysis.values.syntax import last_name
-from rnn_migrate.knowledge.ray_names import EPISODE_HELPERS, trainer_members
-from rnn_migrate.knowledge.targets import NEWEST_TARGET
+from rnn_migrate.knowledge.ray_names import EPISODE_HELPERS, takes_logger_creator, trainer_members
 from rnn_migrate.rules.project.configs import codes
 from rnn_migrate.rules.project.configs.launches import is_ours, launches_in
 from rnn_migrate.rules.project.configs.layout import Source, relaid
@@ -48,7 +47,7 @@ def mend_trainer_calls(draft: Draft) -> None:
                     _rename_member(draft, file, node, members)
                 elif isinstance(call, ast.Call) and is_called:
                     _mend_call(draft, file, call, node)
-    if draft.request.to_ray >= NEWEST_TARGET:
+    if not takes_logger_creator(draft.request.to_ray):
         _drop_loggers(draft, kinds)
 
 

@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from rnn_migrate.analysis.project_view import Definition
 from rnn_migrate.analysis.source_text import PythonFile
 from rnn_migrate.analysis.values.syntax import argument, last_name, looked_up, text_of
-from rnn_migrate.knowledge.old_defaults import USUAL_RELEASE
 from rnn_migrate.knowledge.ray_names import SAMPLER_RESULTS, SCHEDULERS, todays_result_key
 from rnn_migrate.rules.project.configs.launches import is_ours, launches_in
 from rnn_migrate.rules.project.configs.layout import relaid
@@ -46,7 +45,7 @@ def mend_results(draft: Draft) -> None:
 
 
 def _todays(draft: Draft, path: str) -> str:
-    return todays_result_key(path, draft.origin.ray or USUAL_RELEASE, draft.request.to_ray)
+    return todays_result_key(path, draft.origin.release, draft.request.to_ray)
 
 
 def _stop_keys(kinds: Kinds) -> Iterator[Definition]:

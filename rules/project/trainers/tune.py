@@ -11,8 +11,6 @@ from rnn_migrate.analysis.values.data_files import DataFile
 from rnn_migrate.analysis.values.dicts import Entry, written
 from rnn_migrate.analysis.values.syntax import argument, last_name, parameters, text_of
 from rnn_migrate.knowledge import ray_names
-from rnn_migrate.knowledge.old_defaults import USUAL_RELEASE
-from rnn_migrate.knowledge.targets import NEWEST_TARGET
 from rnn_migrate.rules import codes
 from rnn_migrate.rules.project.configs.editor import DictEditor
 from rnn_migrate.rules.project.configs.keys import Keys
@@ -46,7 +44,7 @@ def mend_arguments(draft: Draft) -> None:
             elif mutations := argument(call, None, "hyperparam_mutations"):
                 settings = Settings(launches.flow, launches.flow.values(file, mutations))
                 if any(launch.is_upgraded for launch in launches.all):
-                    Keys(editor, settings, None, (USUAL_RELEASE, target), ()).rename()
+                    Keys(editor, settings, None, (draft.origin.release, target), ()).rename()
     for launch in launches.all:
         if launch.kind == "experiment" and launch.is_upgraded and not launch.handover:
             _mend_experiment(draft, editor, launch.arguments)
@@ -175,7 +173,7 @@ def _drop_reporter(draft: Draft, file: PythonFile, function: ast.FunctionDef) ->
 
 
 def _report(draft: Draft, file: PythonFile, call: ast.Call) -> None:
-    module = "ray.tune" if draft.request.to_ray >= NEWEST_TARGET else "ray.train"
+    module = "ray.train" if ray_names.reports_through_train(draft.request.to_ray) else "ray.tune"
     draft.replace(file, call.func, f"{draft.imported(file, module)}.report")
     if len(call.keywords) == 1 and not written(file, call):
         draft.replace(file, call.keywords[0], file.code(call.keywords[0].value))
