@@ -11,8 +11,10 @@ RUNS_ON = {
     **dict.fromkeys(("A3C", "A2C", "PG"), "PPO"),
 }
 
-# Those that Ray 2.9 and later cannot run, with the nearest that they can.
+# Those that are not migrated, with the nearest that Ray 2.9 and later have.
 REMOVED = {
+    **{name: name for name in ("BC", "CQL")},
+    "DREAMER": "DreamerV3",
     **dict.fromkeys(("DDPG", "TD3", "APEX_DDPG", "contrib/MADDPG"), "SAC"),
     **dict.fromkeys(("APEX", "SimpleQ", "QMIX", "APEX_QMIX", "R2D2"), "DQN"),
     **dict.fromkeys(("ES", "ARS", "DDPPO", "MAML", "MBMPO", "contrib/AlphaZero"), "PPO"),

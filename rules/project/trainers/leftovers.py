@@ -86,6 +86,8 @@ def _list_import(draft: Draft, file: PythonFile, line: ast.stmt, alias: ast.alia
 
 
 def _instead_of(algorithm: str) -> str:
+    if REMOVED[algorithm] == algorithm:
+        return f"{algorithm} is not migrated: write its config for today's `{algorithm}Config`"
     return f"today's RLlib has no {algorithm}, and the nearest that it has is {REMOVED[algorithm]}"
 
 
