@@ -19,7 +19,7 @@ _IMPORT = re.compile(
 @functools.lru_cache(maxsize=4096)
 def _imported_names(text: str) -> tuple[str, ...]:
     """From the text, since most files are never parsed. It errs towards too many."""
-    found = []
+    found: list[str] = []
     for source, listed in _IMPORT.findall(text):
         names = re.findall(r"[\w.]+", listed)
         found += [source, *(join_names(source, name) for name in names)] if source else names

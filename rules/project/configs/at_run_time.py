@@ -10,6 +10,7 @@ from typing import Any
 from rnn_migrate.analysis.source_text import PythonFile
 from rnn_migrate.knowledge.algorithms import RUNS_ON
 from rnn_migrate.knowledge.config_keys import Renamed, Switch, changed_keys, fate
+from rnn_migrate.knowledge.old_defaults import old_defaults
 from rnn_migrate.knowledge.releases import RayVersion
 from rnn_migrate.knowledge.todays_settings import is_idle, to_write_out
 from rnn_migrate.rules.project import import_block
@@ -17,8 +18,11 @@ from rnn_migrate.rules.project.configs.launches import Launch
 from rnn_migrate.rules.project.configs.layout import rendered
 from rnn_migrate.rules.project.draft import Draft
 from rnn_migrate.rules.project.supplying import supplied, supplied_path
+from rnn_migrate.training.recipe import ALGORITHMS, Recipe
 
 MODULE = "trainer_compat"
+# Where only a run knows the value, these say that there is one.
+SOME_VALUE = {"grad_clip": 1.0, "lr_schedule": [[0, 1.0]]}
 
 
 def can_wrap(launch: Launch) -> bool:
@@ -53,17 +57,25 @@ def upgrader(draft: Draft, file: PythonFile, ray: RayVersion) -> str:
     }
     own = {a: {k: v for k, v in found.items() if k not in shared} for a, found in each.items()}
     rows = {key: fate(key, target) for key in changed_keys(target)}
-    sharing = "model.vf_share_layers"
     tables = {
         "OLD_DEFAULTS": {"all": shared, **own},
         "RENAMED_KEYS": {k: row.paths for k, row in rows.items() if isinstance(row, Renamed)},
         "REPLACED_FLAGS": {
             k: [*vars(r).values()] for k, r in rows.items() if isinstance(r, Switch)
         },
-        "OVERWRITE_SHARING": [a for a in RUNS_ON if is_idle(a, sharing, True, ray)],
+        "IGNORED_KEYS": {a: keys for a in RUNS_ON if (keys := _ignored_keys(a, ray))},
     }
     fill_in(draft, file, tables)
     return name
+
+
+def _ignored_keys(algorithm: str, ray: RayVersion) -> list[str]:
+    keys = [key for key in ["model.vf_share_layers"] if is_idle(algorithm, key, True, ray)]
+    if algorithm in ALGORITHMS:
+        old = old_defaults(algorithm, ray) | SOME_VALUE
+        corrected = Recipe(algorithm, ray, "tf").corrections(old)
+        keys += [key for key in SOME_VALUE if corrected.get(key, ...) is None]
+    return keys
 
 
 def fill_in(draft: Draft, user: PythonFile, tables: Mapping[str, Any]) -> None:

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from rnn_migrate.analysis.inventory import Outcome
 from rnn_migrate.analysis.source_text import PythonFile
 from rnn_migrate.analysis.values.dicts import Entry
+from rnn_migrate.analysis.values.flow import Flow
 from rnn_migrate.analysis.values.syntax import last_name
 from rnn_migrate.knowledge.releases import (
     RayVersion,
@@ -36,13 +38,31 @@ def named_models(draft: Draft, settings: Settings) -> Iterator[tuple[Any, Outcom
             node = getattr(value, "node", None)
             name = value if isinstance(value, str) else getattr(node, "name", literal(node))
             meant = [o for o in draft.outcomes if name in (o.model.name, *o.model.registered_as)]
-            nearest = max(meant, key=lambda o: _nearness(o, entry.file), default=None)
+            here = _registered_in(settings.flow, entry.file, name)
+            nearest = max(meant, key=lambda o: _nearness(o, entry.file, here), default=None)
             if name is not None:
                 yield name, nearest
 
 
-def _nearness(outcome: Outcome, file: PythonFile) -> int:
-    return len(set(outcome.model.path.parents).intersection(file.path.parents))
+def _registrations(flow: Flow, name: Any) -> list[tuple[PythonFile, ast.Call]]:
+    return [
+        (file, call)
+        for file, call in flow.calls("register_custom_model")
+        if len(call.args) == 2 and constants(flow, file, call.args[0]) == [name]
+    ]
+
+
+def _registered_in(flow: Flow, file: PythonFile, name: Any) -> set[tuple[Path, str]]:
+    """Scripts of one project often register different classes under one name."""
+    calls = (call for other, call in _registrations(flow, name) if other is file)
+    classes = (cls for call in calls for cls in flow.definitions(file, call.args[1]))
+    return {(cls.file.path, getattr(cls.node, "name", "")) for cls in classes}
+
+
+def _nearness(outcome: Outcome, file: PythonFile, here: set[tuple[Path, str]]) -> tuple[bool, int]:
+    model = outcome.model
+    shared_folders = set(model.path.parents).intersection(file.path.parents)
+    return (model.path, model.name) in here, len(shared_folders)
 
 
 class LstmSwitch:
@@ -82,7 +102,9 @@ class LstmSwitch:
         self, launch: Launch, models: list[tuple[Any, Outcome | None]], flag: Entry
     ) -> str | None:
         if len(models) == 1 and (outcome := models[0][1]) and outcome.lstm_class:
-            return f"{models[0][0]}_lstm" if self._registrations(models[0][0]) else None
+            return (
+                f"{models[0][0]}_lstm" if _registrations(self.editor.flow, models[0][0]) else None
+            )
         is_torch = "torch" in launch.config.options("framework") or any(
             launch.config.options("use_pytorch")
         )
@@ -133,14 +155,6 @@ class LstmSwitch:
         )
         return not any(later)
 
-    def _registrations(self, name: Any) -> list[tuple[PythonFile, ast.Call]]:
-        flow = self.editor.flow
-        return [
-            (file, call)
-            for file, call in flow.calls("register_custom_model")
-            if len(call.args) == 2 and constants(flow, file, call.args[0]) == [name]
-        ]
-
     def _register(self, launch: Launch, models: list[tuple[Any, Outcome | None]]) -> None:
         draft = self.draft
         if not models and launch.handover:
@@ -155,8 +169,11 @@ class LstmSwitch:
                 draft.insert_before(file, line, code)
         for name, outcome in models:
             assert outcome and outcome.lstm_class
-            for file, call in self._registrations(name):
-                if self._is_first(call, name):
+            for file, call in _registrations(self.editor.flow, name):
+                classes = self.editor.flow.values(file, call.args[1])
+                meant = {getattr(getattr(cls, "node", None), "name", None) for cls in classes}
+                is_meant = meant <= {outcome.model.name, None}
+                if is_meant and self._is_first(call, name):
                     cls = self._beside(file, call.args[1], outcome)
                     code = f"{file.code(call.func)}({rendered(file, f'{name}_lstm')}, {cls})"
                     draft.insert_after(file, file.statement(call), code)

@@ -36,9 +36,6 @@ from rnn_migrate.rules.project.draft import Draft
 from rnn_migrate.rules.registry import Stage, fixer
 from rnn_migrate.training.recipe import ALGORITHMS, Recipe
 
-# Where only a run knows the value, these say that there is one.
-_SOME_VALUE = {"grad_clip": 1.0, "lr_schedule": [[0, 1.0]]}
-
 
 @fixer(
     "trainer-configs",
@@ -198,7 +195,9 @@ class Upgrade:
                 self.draft.report(entry.file, entry.key_node, codes.OTHER_TRAINING, message)
         changes = adjusted(algorithm, stated, self.ray)
         if algorithm in ALGORITHMS:
-            known = {k: _SOME_VALUE.get(k, v) if v is VARIES else v for k, v in stated.items()}
+            known = {
+                k: at_run_time.SOME_VALUE.get(k, v) if v is VARIES else v for k, v in stated.items()
+            }
             old = flat_defaults(algorithm, self.ray) | {
                 k: v for k, v in known.items() if v is not VARIES
             }
@@ -223,7 +222,8 @@ class Upgrade:
                     for entry in config.entries(*spellings):
                         self.editor.set_value(entry, new)
                     self.editor.set_default(config, path, new, replaces=True)
-                elif (algorithm, key) != ("A3C", "train_batch_size"):  # `upgraded` sees to that
+                elif new is not None and (algorithm, key) != ("A3C", "train_batch_size"):
+                    # `upgraded` sees to those two, but not to this.
                     message = f"to train as the old {algorithm} did, set `{path}` to {new!r}"
                     self._tell(launch, codes.OTHER_TRAINING, message)
 

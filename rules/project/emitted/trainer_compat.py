@@ -20,8 +20,8 @@ RENAMED_KEYS = {}
 # Old flags, with today's key and its value if the flag was on, and if it was off.
 REPLACED_FLAGS = {}
 
-# Algorithms whose own `vf_share_layers` overwrote that of the model config.
-OVERWRITE_SHARING = {}
+# What each algorithm took and then did not use, but would today.
+IGNORED_KEYS = {}
 
 
 class BuildsReplayBuffer:
@@ -107,9 +107,7 @@ def upgraded(algorithm, config):
     if "enable_rl_module_and_learner" in config or "_enable_new_api_stack" in config:
         return config
     name = getattr(algorithm, "__name__", algorithm).removeprefix("Classic").upper()
-    old = dict(_by_path(config))
-    if name in OVERWRITE_SHARING:
-        old.pop("model.vf_share_layers", None)
+    old = {key: value for key, value in _by_path(config) if key not in IGNORED_KEYS.get(name, ())}
     if isinstance(old.get("callbacks"), dict):
         old["callbacks"] = InfoCallbacks(old["callbacks"])
     new = {**OLD_DEFAULTS["all"], **OLD_DEFAULTS.get(name, {})}
