@@ -18,7 +18,7 @@ from rnn_migrate.analysis.source_text import PythonFile
 
 # A class of the project, or the dotted name of the library function or class that made it.
 Maker = Definition | str
-WRAPPED = "gym.Wrapper.env"
+WRAPPED = ".Wrapper.env"  # after the name of the wrapper's library
 _SAME_VALUES = ("values", "items", "get", "copy", "pop", "with_agent_groups")
 
 
@@ -113,7 +113,7 @@ class EnvironmentValues:
         for owner in self.makers(file, node.value):
             env = self.classes.get(owner) if isinstance(owner, Definition) else None
             if node.attr == "env" and env and env.is_wrapper:
-                yield WRAPPED
+                yield ("gymnasium" if env.is_current else "gym") + WRAPPED
             elif node.attr == "unwrapped" or (node.attr == "env" and isinstance(owner, str)):
                 yield owner
             elif isinstance(owner, Definition):

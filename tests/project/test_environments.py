@@ -31,6 +31,7 @@ def test_a_script_prints_what_it_did_on_gym(tmp_path, legacy_python, shimmy):
     assert set(result.codes) == {"RNN341"}
     old = printed(legacy_python("0.7.7"), CASE / "project/play.py", path=[CASE / "outside"])
     assert len(old) > 30
+    assert "return (np.array([1, 0]), 2), {}" in result.changed["worlds.py"]
     assert printed(sys.executable, tmp_path / "new/play.py", path=[CASE / "outside", shimmy]) == old
 
 
@@ -83,6 +84,11 @@ def test_a_loop_over_an_environment_of_unclear_origin_is_listed(tmp_path):
     result = migrate_project(tmp_path, {"run.py": source})
     assert "obs, reward, done, info = env.step(0)" in result.files["run.py"]
     assert result.codes == ["RNN340"]
+
+
+def test_a_project_that_stays_old_is_not_migrated_twice(tmp_path):
+    files = {path.name: path.read_text() for path in (CASE / "project").glob("*.py")}
+    assert migrate_project(tmp_path, files, from_ray=(0, 7, 7)).changed
 
 
 def test_other_objects_with_reset_and_step_stay(tmp_path):

@@ -82,14 +82,14 @@ class Gauges(object):
 
 
 class Pair(gym.Env):
-    observation_space = gym.spaces.Tuple([gym.spaces.Discrete(3), gym.spaces.Discrete(3)])
+    observation_space = gym.spaces.Tuple([gym.spaces.Box(0, 3, (2,)), gym.spaces.Discrete(3)])
     action_space = gym.spaces.Discrete(2)
 
     def reset(self):
-        return 1, 2
+        return [1, 0], 2
 
     def step(self, action):
-        return (2, action), 0.0, True, {}
+        return ([2, 0], action), 0.0, True, {}
 
 
 class Relay(MultiAgentEnv):

@@ -8,14 +8,18 @@ import re
 from collections.abc import Iterator
 from enum import Enum, auto
 
-from rnn_migrate.analysis.environment_classes import EnvironmentClass
-from rnn_migrate.analysis.environment_values import EnvironmentValues, Maker
+from rnn_migrate.analysis.environment_classes import EnvironmentClass, attribute_values, method
+from rnn_migrate.analysis.environment_values import WRAPPED, EnvironmentValues, Maker
 from rnn_migrate.analysis.project_view import Definition
 from rnn_migrate.analysis.source_text import PythonFile
 from rnn_migrate.rules.project.draft import Draft
 from rnn_migrate.rules.project.supplying import is_supplied
 
 HELPERS = "gym_compat"
+_ON_EVERY_WRAPPER = {
+    *("action_space", "close", "env", "metadata", "np_random", "observation_space"),
+    *("render", "reset", "spec", "step", "unwrapped"),
+}
 _NAMED_AS_ONE = re.compile(r"(?i)(\b|_)env(ironment)?s?(\b|_|\d)")
 
 
@@ -28,9 +32,10 @@ class Interface(Enum):
 
 class Interfaces(EnvironmentValues):
     def __init__(self, draft: Draft) -> None:
-        words = ("Env", "env", "gym", "def step", "def reset", ".step(", ".reset(")
+        words = ("Env", "gym", "def step", "def reset", ".step(", ".reset(", "register_env")
         super().__init__(draft, [f for f in draft.python_files(*words) if not is_supplied(f)])
         self.frozen = draft.frozen
+        self.stepped_as_on_gym = functools.cache(self._stepped_as_on_gym)
 
     @functools.cached_property
     def changing(self) -> list[EnvironmentClass]:
@@ -42,6 +47,34 @@ class Interfaces(EnvironmentValues):
         """Those that extend another package's environment, and so need its kind of spaces."""
         files = [(env.definition.file, env.stays_on_gym) for env in self.classes.values()]
         return {file for file, stays in files if (file, False) not in files}
+
+    @functools.cached_property
+    def is_read_through_wrappers(self) -> bool:
+        """Whether the project may read an environment's attribute from a wrapper around it."""
+        return any(
+            self._may_be_forwarded(file, node)
+            for file in self.files
+            for node in file.nodes(ast.Attribute)
+            if node.attr not in _ON_EVERY_WRAPPER and not node.attr.startswith("_")
+        )
+
+    def _may_be_forwarded(self, file: PythonFile, node: ast.Attribute) -> bool:
+        owner = node.value
+        if isinstance(owner, ast.Name) and owner.id == "self":
+            cls = Definition(file, file.enclosing(node, ast.ClassDef) or node)
+            return cls in self.classes and self._lacks(cls, node.attr)
+        if isinstance(owner, ast.Call) or not self._looks_like_one(file, owner):
+            return False
+        makers = self.makers(file, owner)
+        return not makers or any(self._lacks(maker, node.attr) for maker in makers)
+
+    def _lacks(self, maker: Maker, name: str) -> bool:
+        """Whether it is a wrapper that does not define the attribute."""
+        if isinstance(maker, str) or maker not in self.classes:
+            return isinstance(maker, str) and maker.endswith(WRAPPED)
+        return self.classes[maker].is_wrapper and not (
+            any(self.view.members(maker, name)) or any(attribute_values(self.view, maker, name))
+        )
 
     def calls(self, file: PythonFile, *names: str) -> Iterator[tuple[ast.Call, ast.expr]]:
         """Each call of a method of these names, with what it is called on."""
@@ -56,6 +89,10 @@ class Interfaces(EnvironmentValues):
         if Interface.KEPT in found and len(found) > 1:
             return Interface.UNCLEAR if self._looks_like_one(file, env) else Interface.KEPT
         return Interface.CHANGING if Interface.CHANGING in found else found.pop()
+
+    def made_by(self, callee: Maker | None) -> Iterator[Maker]:
+        is_ours = isinstance(callee, Definition) and is_supplied(callee.file)
+        return iter([callee]) if callee and is_ours else super().made_by(callee)
 
     def is_from_outside(self, maker: Maker) -> bool:
         if isinstance(maker, Definition):
@@ -83,7 +120,8 @@ class Interfaces(EnvironmentValues):
             for file in {*self.files} - self.files_on_gym
             for alias in file.nodes(ast.alias)
         )
-        is_old = self.changing or any(re.match(r"gym\b|ray\.rllib\.agents", n) for n in names)
+        methods = (method(e.definition, name) for e in self.changing for name in ("reset", "step"))
+        is_old = any(methods) or any(name.partition(".")[0] == "gym" for name in names)
         return Interface.CHANGING if is_old else Interface.CURRENT
 
     def _by_its_use(self, file: PythonFile, env: ast.expr) -> Interface:
@@ -91,11 +129,15 @@ class Interfaces(EnvironmentValues):
             return Interface.KEPT
         return Interface.UNCLEAR if self._has_kept_environments else self._of_the_project
 
+    def _stepped_as_on_gym(self, file: PythonFile) -> dict[ast.Call, str]:
+        """The calls of `step` that take four values, each with the text of what is stepped."""
+        steps = self.calls(file, "step")
+        return {call: file.code(on) for call, on in steps if len(unpacked(file, call)) == 4}
+
     def _looks_like_one(self, file: PythonFile, env: ast.expr) -> bool:
         code = file.code(env)
-        steps = (call for call, on in self.calls(file, "step") if file.code(on) == code)
         is_named_so = _NAMED_AS_ONE.search(code.rpartition(".")[2]) or "unwrapped" in code
-        return bool(is_named_so) or any(len(unpacked(file, call)) == 4 for call in steps)
+        return bool(is_named_so) or code in self.stepped_as_on_gym(file).values()
 
     @functools.cached_property
     def _has_kept_environments(self) -> bool:

@@ -33,14 +33,14 @@ def fix(draft: Draft) -> None:
     for file in interfaces.files:
         calls = list(interfaces.calls(file, "reset", "step"))
         # Where the environment was migrated by an earlier run, only this tells an old loop.
-        old_loops = {file.scope(call) for call, _ in calls if len(unpacked(file, call)) == 4}
+        old_loops = {(file.scope(c), on) for c, on in interfaces.stepped_as_on_gym(file).items()}
         for call, env in calls:
             interface = interfaces.of(file, env)
             if isinstance(file.parent[call], ast.Expr) or interface is Interface.KEPT:
                 continue
             if interface is Interface.UNCLEAR:
                 _report_unclear(draft, file, call, env)
-            elif interface is Interface.CHANGING or file.scope(call) in old_loops:
+            elif interface is Interface.CHANGING or (file.scope(call), file.code(env)) in old_loops:
                 if not (is_passed_on(file, call) and _is_in_environment(interfaces, file, call)):
                     is_reset = getattr(call.func, "attr", "") == "reset"
                     (_take_observation if is_reset else _take_four)(draft, file, call)

@@ -5,17 +5,12 @@ from __future__ import annotations
 import ast
 
 from rnn_migrate.analysis.environment_classes import EnvironmentClass, attribute_values
-from rnn_migrate.analysis.environment_values import WRAPPED
 from rnn_migrate.analysis.project_view import Definition
 from rnn_migrate.rules.project.draft import Draft
-from rnn_migrate.rules.project.environments.interfaces import Interface, Interfaces
+from rnn_migrate.rules.project.environments.interfaces import Interfaces
 
 # Properties of today's `MultiAgentEnv` that cannot be assigned to.
 _READ_ONLY = ("num_agents", "max_num_agents")
-_ON_EVERY_WRAPPER = {
-    *("action_space", "close", "env", "metadata", "np_random", "observation_space"),
-    *("render", "reset", "spec", "step", "unwrapped"),
-}
 _FORWARDING = '''
 def __getattr__(self, name):
     """Gymnasium's wrappers no longer look in the environment that they wrap."""
@@ -33,9 +28,7 @@ def mend_members(draft: Draft, interfaces: Interfaces, env: EnvironmentClass) ->
         _derive_from_env(draft, cls, node)
     _free_properties(draft, env, node)
     if env.is_wrapper and not any(base and base.is_wrapper for base in bases):
-        if not any(draft.members(cls, "__getattr__")) and _reads_through_wrappers(
-            draft, interfaces
-        ):
+        if not any(draft.members(cls, "__getattr__")) and interfaces.is_read_through_wrappers:
             draft.insert_after(file, node.body[-1], _FORWARDING)
 
 
@@ -60,28 +53,3 @@ def _free_properties(draft: Draft, env: EnvironmentClass, node: ast.ClassDef) ->
             first = node.body[ast.get_docstring(node) is not None]
             code = f"{name} = None  # hides RLlib's property, which cannot be assigned to\n\n"
             draft.insert_before(cls.file, first, code)
-
-
-def _reads_through_wrappers(draft: Draft, interfaces: Interfaces) -> bool:
-    """Whether the project may read an attribute of an environment from a wrapper around it."""
-    for file in interfaces.files:
-        for node in file.nodes(ast.Attribute):
-            if node.attr in _ON_EVERY_WRAPPER or node.attr.startswith("_"):
-                continue
-            if isinstance(node.value, ast.Call) or draft.resolve(file, node):
-                continue
-            if interfaces.of(file, node.value) is Interface.KEPT:
-                continue
-            makers = interfaces.makers(file, node.value)
-            if not makers or not all(_has(draft, interfaces, m, node.attr) for m in makers):
-                return True
-    return False
-
-
-def _has(draft: Draft, interfaces: Interfaces, maker: Definition | str, name: str) -> bool:
-    if isinstance(maker, str):
-        return maker != WRAPPED
-    env = interfaces.classes.get(maker)
-    if not env or not env.is_wrapper:
-        return True
-    return any(draft.members(maker, name)) or any(attribute_values(draft, maker, name))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import functools
 from collections.abc import Iterator
 
 from rnn_migrate.analysis.environment_classes import (
@@ -25,18 +26,25 @@ class Observations:
         self.draft, self.interfaces, self.cls = draft, interfaces, env.definition
 
     def make_arrays(self, observation: ast.expr) -> None:
-        for found in self._lists(Definition(self.cls.file, observation), set()):
+        for found in self._lists(Definition(self.cls.file, observation), set(), self._tuple_spaces):
             numpy = self.draft.imported(found.file, "numpy", "np")
             self.draft.wrap_once(found.file, found.node, f"{numpy}.array(", ")")
 
-    def _lists(self, at: Definition, seen: set[ast.AST]) -> Iterator[Definition]:
+    def _lists(self, at: Definition, seen: set[ast.AST], tuples: int) -> Iterator[Definition]:
+        """A list is a good value of a Tuple space, of which `tuples` may lie around a Box."""
         values = list(self._values(at, seen))
         for value in values:
             node = value.node
             parts = [node.value] if isinstance(node, ast.DictComp) else []
             for part in node.values if isinstance(node, ast.Dict) else parts:
-                yield from self._lists(Definition(value.file, part), seen)
-        if any(map(self._is_list, values)) and not self._may_be_tuple():
+                yield from self._lists(Definition(value.file, part), seen, tuples)
+        if tuples:
+            items = (
+                Definition(v.file, item) for v in values for item in getattr(v.node, "elts", ())
+            )
+            for item in items:
+                yield from self._lists(item, seen, tuples - 1)
+        elif any(map(self._is_list, values)):
             yield at
 
     def _values(self, at: Definition, seen: set[ast.AST]) -> Iterator[Definition]:
@@ -91,8 +99,8 @@ class Observations:
             return is_converted or self.draft.name(value.file, node.func) == "builtins.list"
         return isinstance(node, (ast.List, ast.ListComp))
 
-    def _may_be_tuple(self) -> bool:
-        """A list is a good value of a Tuple space."""
+    @functools.cached_property
+    def _tuple_spaces(self) -> int:
         spaces = attribute_values(self.draft, self.cls, "observation_space")
         known = (self.draft.resolve(space.file, space.node) or space for space in spaces)
         places = [space for space in known if isinstance(space, Definition)]
@@ -102,4 +110,4 @@ class Observations:
             for node in ast.walk(place.node)
             if isinstance(node, ast.Call)
         )
-        return any(".spaces." in name and name.endswith(".Tuple") for name in names)
+        return sum(".spaces." in name and name.endswith(".Tuple") for name in names)

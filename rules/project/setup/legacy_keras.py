@@ -41,8 +41,8 @@ def fix(draft: Draft) -> None:
         if is_script and not training.isdisjoint(_reached(imported, path)):
             # `python -m package.script` runs the package first.
             packages = (folder / "__init__.py" for folder in reversed(path.parents))
-            first = next((p for p in packages if imported.get(p)), None)
-            for one in filter(None, (first, path)):
+            busy = [p for p in packages if p in imported and _first_import(draft.python(p))]
+            for one in (*busy[:1], path):
                 _set_variable(draft, draft.python(one))
 
 
@@ -65,7 +65,7 @@ def _trains(draft: Draft, file: PythonFile) -> bool:
 
 
 def _set_variable(draft: Draft, file: PythonFile) -> None:
-    first = next(filter(_may_import_tensorflow, file.tree.body), None)
+    first = _first_import(file)
     if first is None or VARIABLE in file.text:
         return
     bound = file.bindings.get((file.tree, "os"), ())
@@ -78,6 +78,10 @@ def _set_variable(draft: Draft, file: PythonFile) -> None:
     module = "os" if has_os else draft.imported(file, "os")
     gap = "\n" * (bool(start) and not file.text.endswith(file.newline * 2, 0, start))
     draft.wrap_once(file, (start, start), f"{gap}{module}.{_LINE}\n\n", "")
+
+
+def _first_import(file: PythonFile) -> ast.stmt | None:
+    return next(filter(_may_import_tensorflow, file.tree.body), None)
 
 
 def _may_import_tensorflow(line: ast.stmt) -> bool:
