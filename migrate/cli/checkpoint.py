@@ -22,6 +22,7 @@ from rnn_migrate.cli.training import (
     training_sections,
 )
 from rnn_migrate.errors import MigrateError
+from rnn_migrate.knowledge.releases import has_only_modelv2
 from rnn_migrate.project.tree import open_tree
 from rnn_migrate.report.findings import display_path
 
@@ -137,7 +138,7 @@ class _Asked:
             )
         wanted = ["numpy"] if inspects else ["numpy", "gymnasium", "ray", _FRAMEWORKS[self.target]]
         if missing := [name for name in wanted if not find_spec(name)]:
-            extra = "verify" if inspects or self.target == "tf" else "torch"
+            extra = "verify" if inspects or self.target == "tf" else "rlmodule"
             raise MigrateError(
                 f"this needs the `{extra}` extra (missing: {', '.join(missing)}). In a clone of "
                 f'rnn-migrate, run: pip install ".[{extra}]"'
@@ -161,6 +162,7 @@ def _convert(saved: SavedCheckpoint, asked: _Asked) -> tuple[list[PolicyResult],
     with ExitStack() as stack:
         workers = stack.enter_context(StockWorkers(asked.legacy_python))
         if asked.old and asked.new:
+            is_later = any(map(has_only_modelv2, saved.releases))
             sides = Sides(
                 asked.target,
                 asked.old,
@@ -169,7 +171,7 @@ def _convert(saved: SavedCheckpoint, asked: _Asked) -> tuple[list[PolicyResult],
                 from_ray,
                 asked.legacy_python,
             )
-            scenarios, subjects = sides.scenarios, sides.subjects()
+            scenarios, subjects = sides.scenarios, sides.subjects(every_modelv2=is_later)
             prover = stack.enter_context(sides.prover())
         results = convert(saved, subjects, prover, out, from_ray, scenarios, workers)
         sections = training_sections([result.learning for result in results if result.learning])

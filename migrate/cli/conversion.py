@@ -78,7 +78,7 @@ def conversion_options(required: bool) -> Callable[[Callable[..., None]], Callab
 
 
 class Sides:
-    """The old and new code. Making one checks that the extras are there, before any is imported."""
+    """The old and new code. It checks that the extras are there, before any is imported."""
 
     def __init__(
         self,
@@ -91,7 +91,8 @@ class Sides:
     ) -> None:
         from rnn_migrate.proof.runners.worker_pool import require_verify_extra
 
-        require_verify_extra()
+        # A PyTorch original needs no TensorFlow, and only `subjects` can tell whether it is one.
+        require_verify_extra("torch" if target != "tf" and find_spec("torch") else None)
         if target != "tf" and not find_spec("torch"):
             raise MigrateError(
                 f"--to {target} needs the `torch` extra. In a clone of rnn-migrate, run: "
@@ -105,10 +106,14 @@ class Sides:
         if not self.scenarios:  # they are often written down only during the migration
             self.scenarios = open_tree([str(new)]).settings.scenarios
 
-    def subjects(self) -> list[Subject]:
+    def subjects(self, every_modelv2: bool = False) -> list[Subject]:
         from rnn_migrate.proof.records.subjects import find_subjects
+        from rnn_migrate.proof.runners.worker_pool import require_verify_extra
 
-        subjects = find_subjects(self.old, self.new, self.scenarios, self.from_ray, *self.flags)
+        given = self.old, self.new, self.scenarios, self.from_ray, *self.flags
+        subjects = find_subjects(*given, every_modelv2=every_modelv2)
+        for subject in subjects:
+            require_verify_extra(subject.framework)
         if not subjects:
             raise MigrateError(f"{self.old} holds no legacy model. --old is the code as it was.")
         return subjects

@@ -10,12 +10,16 @@ from typing import Any
 from rnn_migrate import __version__
 from rnn_migrate.delivery.behaviour import Behaviour
 from rnn_migrate.delivery.staging import listing
+from rnn_migrate.emitting import Library
+from rnn_migrate.knowledge.algorithms import needs_buffer_mended
 from rnn_migrate.knowledge.releases import DEFAULT_POLICY
+from rnn_migrate.knowledge.targets import NEWEST_TARGET
 from rnn_migrate.runtime.folder import FORMAT
 from rnn_migrate.scenario.spaces import Space
 from rnn_migrate.training.settings import Training
 from rnn_migrate.training.source import MODULE, module_source
 
+_MENDED_ALGORITHMS = "rules/project/emitted/trainer_compat.py"
 _OF_ONE_POLICY = ("weights", "filter", "progress", "training")
 
 
@@ -44,6 +48,12 @@ def write_config(folder: Path, target: str, entries: Mapping[str, Any], training
     if recipe and recipe.class_name:
         (folder / f"{MODULE}.py").write_text(module_source([recipe]), "utf-8")
         algorithm_class = f"{MODULE}:{recipe.class_name}"
+    elif target != "rlmodule" and needs_buffer_mended(training.algorithm, NEWEST_TARGET):
+        name, library = f"Classic{training.algorithm}", Library([_MENDED_ALGORITHMS])
+        about = f'"""{training.algorithm} on the old API stack of today\'s RLlib."""'
+        source = library.complete(about, library.definitions.pop(name))
+        (folder / f"{MODULE}.py").write_text(source, "utf-8")
+        algorithm_class = f"{MODULE}:{name}"
     first = entries.get(DEFAULT_POLICY) or next(iter(entries.values()))
     config = {
         "format": FORMAT,

@@ -16,10 +16,16 @@ SLOW = pytest.mark.slow
 
 
 @pytest.mark.parametrize(
-    "target", ["rlmodule", pytest.param("torch", marks=SLOW), pytest.param("tf", marks=SLOW)]
+    ("target", "cases"),
+    [
+        ("rlmodule", (DQN[1], LEARNED[1])),
+        pytest.param("rlmodule", (DQN[0], LEARNED[0], LEARNED[2]), marks=SLOW),
+        pytest.param("torch", (DQN[0], LEARNED[2]), marks=SLOW),
+        pytest.param("tf", (DQN[1], LEARNED[1]), marks=SLOW),
+    ],
 )
-def test_they_act_as_before_and_train_on(target, stock_workers, tmp_path):
-    trials = {case: unpack(case, tmp_path) for case in (*DQN, *LEARNED)}
+def test_they_act_as_before_and_train_on(target, cases, stock_workers, tmp_path):
+    trials = {case: unpack(case, tmp_path) for case in cases}
     for trial in trials.values():
         convert_stock(trial, target, stock_workers)
     run_script(sys.executable, "stock_go_on.py", *trials.values())

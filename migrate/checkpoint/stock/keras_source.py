@@ -164,13 +164,17 @@ def _remember(network: Network, memory: Memory, features: str) -> Iterator[str]:
         parts.append("rewards")
     if parts[1:]:
         yield f"joined = tf.concat([{', '.join(parts)}], -1)"
-    gates = ', recurrent_activation="hard_sigmoid"' if memory.hard_gates else ""
+    options = ', recurrent_activation="hard_sigmoid"' if memory.hard_gates else ""
+    options += ", zero_output_for_mask=True" if memory.kind == "cell" else ""
     yield "seq_lens = layers.Input((), dtype=tf.int32)"
     yield f"h_in, c_in = layers.Input(({memory.units},)), layers.Input(({memory.units},))"
     yield (
-        f"lstm = layers.LSTM({memory.units}{gates}, return_sequences=True, return_state=True, "
-        'zero_output_for_mask=True, name="lstm")'
+        f"lstm = layers.LSTM({memory.units}{options}, return_sequences=True, return_state=True, "
+        'name="lstm")'
     )
-    yield "mask = tf.sequence_mask(seq_lens, tf.shape(inputs)[1])"
-    yield f"core, h, c = lstm({'joined' if parts[1:] else features}, [h_in, c_in], mask=mask)"
+    is_masked = memory.kind != "torch"  # which ran on over padding
+    if is_masked:
+        yield "mask = tf.sequence_mask(seq_lens, tf.shape(inputs)[1])"
+    steps = "joined" if parts[1:] else features
+    yield f"core, h, c = lstm({steps}, [h_in, c_in]{', mask=mask' * is_masked})"
     yield ""

@@ -39,7 +39,7 @@ def torch_code(network: Network, target: str) -> TorchCode:
         statements.append(f"q_values = {logits}")
         logits, values = "q_values", "q_values.amax(-1)"
     reads = {
-        "seq_lens": memory,
+        "seq_lens": memory and memory.kind != "torch",
         "prev_actions": memory and memory.previous_action,
         "prev_rewards": memory and memory.previous_reward,
     }
@@ -153,8 +153,13 @@ def _remember(network: Network, memory: Memory, feed: Feed, features: str) -> It
         yield f"joined = torch.cat([{', '.join(parts)}], -1)"
     steps = "joined" if parts[1:] else features
     yield f"{', '.join(memory.state)} = {feed.state.format(0)}, {feed.state.format(1)}"
-    if memory.hard_gates:
+    if memory.kind == "keras":
+        yield "# Padding repeats the last output, as in Keras. Some losses read it."
         yield f"mask = sequence_mask({feed.seq_lens}, inputs.shape[1])"
-        yield f"core, h, c = unroll(self.lstm, {steps}, (h, c), mask)"
-    else:
-        yield f"core, h, c = run_lstm(self.lstm, {steps}, h, c, {feed.seq_lens})"
+    if memory.hard_gates:
+        yield f"core, h, c = unroll(self.lstm, {steps}, (h, c), mask, repeat_last=True)"
+        return
+    lengths = "" if memory.kind == "torch" else f", {feed.seq_lens}"  # which ran on over padding
+    yield f"core, h, c = run_lstm(self.lstm, {steps}, h, c{lengths})"
+    if memory.kind == "keras":
+        yield "core = torch.where(mask.unsqueeze(2), core, h.unsqueeze(1))"
