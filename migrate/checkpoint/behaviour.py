@@ -10,6 +10,7 @@ from typing import Any
 from rnn_migrate.checkpoint.trial import Trial
 from rnn_migrate.delivery.behaviour import Behaviour
 from rnn_migrate.errors import MigrateError
+from rnn_migrate.knowledge.checkpoint_formats import has_connectors
 from rnn_migrate.knowledge.old_defaults import flat_defaults
 from rnn_migrate.knowledge.releases import (
     DEFAULT_POLICY,
@@ -41,7 +42,13 @@ def behaviour_of(
     if target == "rlmodule" and is_image and params["preprocessor_pref"] == "deepmind":
         _keep_atari_clipping(found, params["env"])
     reads_rewards = any(map(model.get, _PREVIOUS_REWARD)) or "prev_rewards" in words
-    if reads_rewards and target != "rlmodule":
+    saw_them_clipped = params.get("enable_connectors", has_connectors(max(trial.releases)))
+    if reads_rewards and saw_them_clipped and found.clip_rewards and target == "rlmodule":
+        raise MigrateError(
+            "its model learned from the clipped previous reward, which the new API stack does not "
+            "give. Convert it --to torch"
+        )
+    if reads_rewards and not saw_them_clipped and target != "rlmodule":
         if found.clip_rewards:
             found.clip_rewards = False
             found.notes.append(

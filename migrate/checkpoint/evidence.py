@@ -27,7 +27,8 @@ def algorithm_for(saved: SavedCheckpoint, policy: str, scenario: Scenario) -> tu
         if stated and stated != shown:
             raise MigrateError(f"{shown} wrote it, but the scenario says {stated}")
         return shown, True
-    found = named or algorithm_of_config(params_for(saved, policy))
+    is_rllibs = not saved.policies[policy].own_class  # another's config may borrow its keys
+    found = named or (algorithm_of_config(params_for(saved, policy)) if is_rllibs else None)
     return found or scenario.algorithm, bool(found)
 
 

@@ -46,6 +46,7 @@ def _policy(
     algorithm, is_known = algorithm_for(saved, name, Scenario())
     found: dict[str, Any] = {
         "algorithm": algorithm if is_known else None,
+        "policy_class": policy.own_class,
         "framework": policy.framework,
         "custom_model": None,
         "network": None,

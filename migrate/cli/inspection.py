@@ -18,6 +18,7 @@ _ABOUT_THE_FILES = {
 }
 _ABOUT_A_POLICY = {
     "algorithm": "algorithm",
+    "policy_class": "a policy class of its own",
     "framework": "framework",
     "custom_model": "custom model",
     "network": "RLlib's own network",

@@ -65,6 +65,8 @@ def format_range(releases: Iterable[RayVersion]) -> str:
 has_modelv1 = Releases(end=(1, 0, 0))
 # PPO's own `vf_share_layers` overwrote the model's, even when it was left unset.
 ppo_sets_value_sharing = Releases(end=(1, 2, 0))
+# Unless they were switched off. They clip a reward before any model reads it.
+has_connectors = Releases((2, 3, 0))
 # A filter adds 1e-6 to the deviation, not 1e-8, and casts its result to the observation's type.
 has_todays_filter = Releases(_MARKS["no_preprocessor"])
 
@@ -72,11 +74,11 @@ has_todays_filter = Releases(_MARKS["no_preprocessor"])
 _HOUSEKEEPING = re.compile(
     r"_.*|(evaluation|metrics|torch_compile|eager|ope|policy_map)_?.*|policies|placement_strategy"
     r"|.*(worker|env_runner|timeout|session_args|_learner|gpu|cpu).*"
-    r"|sample_collector|enable_connectors|auto_wrap_old_gym_envs|action_mask_key"
+    r"|sample_collector|auto_wrap_old_gym_envs|action_mask_key"
 )
 _EXCEPTIONS = ("num_workers", "num_envs_per_worker", "_disable_preprocessor_api")
 _FILLED_IN = {
-    **{"count_steps_by": "env_steps", "grad_clip_by": "global_norm"},
+    **{"count_steps_by": "env_steps", "grad_clip_by": "global_norm", "enable_connectors": True},
     **{"update_worker_filter_stats": True, "use_worker_filter_stats": True},
     "exploration_config": {"type": "StochasticSampling"},
 }

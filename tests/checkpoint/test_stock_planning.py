@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 
 from rnn_migrate.checkpoint.assign import assign
+from rnn_migrate.checkpoint.behaviour import behaviour_of
 from rnn_migrate.checkpoint.convert import Destination, convert
 from rnn_migrate.checkpoint.progress import progress_of
 from rnn_migrate.checkpoint.readers.read import read_checkpoint
@@ -58,7 +59,7 @@ def test_with_no_version_it_finds_the_same_network_or_asks(case, tmp_path):
 @pytest.mark.parametrize(
     ("case", "first", "last"),
     [
-        ("0.7.3/tf-dense", (0, 7, 3), (0, 7, 3)),  # by the place of its scalars
+        ("0.7.3/tf-dense", (0, 7, 3), (0, 7, 3)),  # by its scalars, and its free log-std
         ("1.2.0/torch-shared", (1, 2, 0), (1, 4, 0)),  # by its one-hot MultiDiscrete
         ("1.6.0/tf-filter", (1, 6, 0), (1, 9, 0)),
         ("1.13.0/tf-dense", (1, 12, 0), (1, 13, 0)),
@@ -216,3 +217,22 @@ def test_inspect_says_what_is_needed_and_imports_no_framework(tmp_path):
         assert text in later
     assert "fc_value_1/kernel" in early and "no file gives its observation and action" in early
     assert "custom model: MemoryPolicy" in saver and "as --old and --new" in saver
+
+
+def test_a_previous_reward_that_connectors_clipped_stays_clipped(tmp_path):
+    chosen = planned(unpack("2.9.3/tf-lstm", tmp_path))
+    trial = replace(chosen.trial, params={**chosen.trial.params, "clip_rewards": True})
+    about = trial, chosen.network.observation, chosen.options.model, ()
+    assert behaviour_of(*about, "torch", False).clip_rewards is True
+    with pytest.raises(MigrateError, match="clipped previous reward"):
+        behaviour_of(*about, "rlmodule", False)
+
+
+def test_a_policy_class_that_is_not_rllibs_is_converted_only_when_a_scenario_asks(tmp_path):
+    saved = read_checkpoint(trial := unpack("1.13.0/torch-dense", tmp_path))
+    saved.policies[POLICY] = replace(saved.policies[POLICY], algorithm=None, own_class="Planner")
+    with pytest.raises(MigrateError, match="'Planner', which is not RLlib's"):
+        plan(saved, POLICY, [], None)
+    assert (
+        plan(saved, POLICY, load_scenarios(trial / "scenario.toml"), None).trial.algorithm == "PPO"
+    )

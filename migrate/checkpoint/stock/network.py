@@ -25,8 +25,9 @@ class Window:
 class Layer:
     """A dense layer, or with a `window` a convolution."""
 
-    kernel: str  # the names in the checkpoint
-    bias: str
+    # The names in the checkpoint. Two networks are equal if they compute the same.
+    kernel: str = field(compare=False)
+    bias: str = field(compare=False)
     inputs: int  # features, or channels
     outputs: int
     activation: str | None = None
@@ -46,7 +47,7 @@ class Memory:
     """The LSTM. TensorFlow 1's cell keeps its state as c and h, the others as h and c."""
 
     kind: Literal["cell", "keras", "torch"]
-    saved: tuple[str, ...]
+    saved: tuple[str, ...] = field(compare=False)
     inputs: int
     units: int
     previous_action: Literal["", "raw", "one_hot"] = ""
@@ -85,7 +86,7 @@ class Network:
     memory: Memory | None = None
     log_std: str | None = None
     is_q: bool = False
-    dead: Chain = ()  # built, and maybe saved, but used by no output
+    dead: Chain = field(default=(), compare=False)  # built, and maybe saved, but used by no output
     # The names as they were created, and as `variables()` listed them.
     created: tuple[str, ...] = field(default=(), compare=False)
     listed: tuple[str, ...] = field(default=(), compare=False)

@@ -111,7 +111,10 @@ def _fitting(
         except MigrateError as error:
             failures.append(str(error))
     if not fits:
-        unsaid = ". There is no params.json, so the scenario must give its config"
+        unsaid = (
+            ". There is no params.json, so the scenario must give its config. If it has a custom "
+            "model, give --old and --new"
+        )
         raise MigrateError(Counter(failures).most_common(1)[0][0] + unsaid * (not trial.params))
     return fits
 
