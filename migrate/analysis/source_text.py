@@ -19,6 +19,7 @@ Place = ast.AST | Range
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+_BODIES = frozenset([*_FUNCTIONS, ast.ClassDef])
 _SHARED_NODES = (ast.expr_context, ast.operator, ast.cmpop, ast.boolop, ast.unaryop)
 
 
@@ -75,6 +76,7 @@ class PythonFile(SourceText):
     def __init__(self, path: Path, text: str, tree: ast.Module) -> None:
         super().__init__(path, text)
         self.tree = tree
+        self._scopes: dict[ast.AST, ast.AST] = {}
 
     @cached_property
     def _index(self) -> tuple[dict[ast.AST, ast.AST], dict[type, list[Any]]]:
@@ -92,7 +94,7 @@ class PythonFile(SourceText):
                         pending.append(child)
         return parents, by_type
 
-    @property
+    @cached_property
     def parent(self) -> dict[ast.AST, ast.AST]:
         return self._index[0]
 
@@ -101,8 +103,9 @@ class PythonFile(SourceText):
         return self._index[1].get(kind, [])
 
     def ancestors(self, node: ast.AST) -> Iterator[ast.AST]:
-        while node in self.parent:
-            yield (node := self.parent[node])
+        parents = self.parent
+        while node in parents:
+            yield (node := parents[node])
 
     def enclosing(self, node: ast.AST, kind: type[N]) -> N | None:
         return next((above for above in self.ancestors(node) if isinstance(above, kind)), None)
@@ -117,12 +120,17 @@ class PythonFile(SourceText):
 
     def scope(self, node: ast.AST) -> ast.AST:
         """The function, class, comprehension or module in which the node is evaluated."""
-        below = node
-        for above in self.ancestors(node):
-            if isinstance(above, _COMPREHENSIONS):
+        if node not in self._scopes:
+            self._scopes[node] = self._scope(node)
+        return self._scopes[node]
+
+    def _scope(self, node: ast.AST) -> ast.AST:
+        parents, below = self.parent, node
+        while above := parents.get(below):
+            if type(above) in _COMPREHENSIONS:
                 return above
-            if isinstance(above, (*_FUNCTIONS, ast.ClassDef)):
-                is_body = isinstance(below, ast.stmt) or below is above.body
+            if type(above) in _BODIES:
+                is_body = isinstance(below, ast.stmt) or below is above.body  # type: ignore[attr-defined]
                 if is_body or isinstance(node, ast.arg):
                     return above
             below = above

@@ -30,11 +30,13 @@ from rnn_migrate.rules.project.draft import Draft
 
 OUR_MARK = "on today's RLlib"  # in the first line of the modules that fixers write
 _LAUNCHES = r"Trainer\b|Agent\(|_class\(|_cls\(|\btune\b|Classic[A-Z]|rllib\.algorithms"
-_MAY_BE_TRAINER = re.compile("trainer|agent|cls|class|algo|^[A-Z]+$", re.I)
+_MAY_BE_TRAINER = re.compile(r"(?i:trainer|agent|cls|class|algo)|^(Impala|[A-Z\d]+)$")
+_TRAINER_PARAMETERS = ("config", "env", "logger_creator")
 _TUNE_POSITIONS = {
     "run": ("run_or_experiment", "name", "stop", "config"),
     "Experiment": ("name", "run", "stop", "config"),
 }
+_TUNE_FUNCTIONS = (*_TUNE_POSITIONS, "run_experiments")
 
 
 @dataclass
@@ -89,6 +91,13 @@ class Launches:
         texts = ((path, self.view.text(path)) for path in near)
         return {
             p: None for p, text in texts if (p in used or _has_keys(text)) and not is_ours(text)
+        }
+
+    def skip_as(self, earlier: Launches, changed: set[Path]) -> None:
+        """A file that launched nothing still does not, if nothing that it is linked to changed."""
+        stale = {near for path in changed for near in self._circles.around(path)}
+        self._found |= {
+            p: [] for p, found in earlier._found.items() if not found and p not in stale
         }
 
     def near(self, path: Path) -> list[Launch]:
@@ -154,14 +163,11 @@ class Launches:
         )
 
     def tune_function(self, file: PythonFile, call: ast.Call) -> str:
-        """ "run", "run_experiments" or "Experiment", if the call is of Tune's."""
-        is_likely = isinstance(call.func, ast.Name) or last_name(call) in (
-            *_TUNE_POSITIONS,
-            "run_experiments",
-        )
-        name = self.view.name(file, call.func) if is_likely and "tune" in file.text else ""
+        """The name of the function, if it is one of those that Tune starts trials with."""
+        is_likely = last_name(call) in _TUNE_FUNCTIONS or last_name(call) in _aliases(file.text)
+        name = self.view.name(file, call.func) if is_likely else ""
         last = name.rpartition(".")[2] if name.startswith("ray.tune.") else ""
-        return last if last in (*_TUNE_POSITIONS, "run_experiments") else ""
+        return last if last in _TUNE_FUNCTIONS else ""
 
     def _of_call(self, file: PythonFile, call: ast.Call) -> Iterator[Launch]:
         here = Definition(file, call)
@@ -175,7 +181,7 @@ class Launches:
             is_request = last_name(call) == "default_resource_request"
             cls = getattr(call.func, "value", call.func) if is_request else call.func
             if (choice := self.choice(file, cls)).is_rllib:
-                arguments = self.arguments(file, call, ("config", "env", "logger_creator"))
+                arguments = self.arguments(file, call, _TRAINER_PARAMETERS)
                 config = self._config(arguments)
                 yield Launch(
                     "trainer", file, call, here, Definition(file, cls), choice, arguments, config
@@ -226,7 +232,11 @@ def launches_in(draft: Draft) -> Launches:
     """Of the draft as it stands, frozen files included. Fixers that change nothing share it."""
     if draft not in _FOUND or _FOUND[draft][0] != draft.changes:
         paths = list(dict.fromkeys([*draft.scope, *sorted(draft.frozen)]))
-        _FOUND[draft] = dict(draft.changes), Launches(draft, paths)
+        found = Launches(draft, paths)
+        if draft in _FOUND:
+            texts, earlier = _FOUND[draft]
+            found.skip_as(earlier, {p for p in draft.changes if texts.get(p) != draft.changes[p]})
+        _FOUND[draft] = dict(draft.changes), found
     return _FOUND[draft][1]
 
 
@@ -252,10 +262,18 @@ def _dotted(value: Value) -> str:
     return f"{value.file.path.stem}.{value.node.name}" if is_class else ""  # type: ignore[attr-defined]
 
 
-def _may_build_trainer(call: ast.Call) -> bool:
+@lru_cache(maxsize=256)
+def _aliases(text: str) -> list[str]:
     return (
-        any(keyword.arg in ("config", "env") for keyword in call.keywords)
-        or last_name(call) == "default_resource_request"
-        or not isinstance(call.func, (ast.Name, ast.Attribute))
-        or (last_name(call) not in CLASS_LOOKUPS and bool(_MAY_BE_TRAINER.search(last_name(call))))
+        re.findall(rf"\b(?:{'|'.join(_TUNE_FUNCTIONS)}) as (\w+)", text) if "tune" in text else []
     )
+
+
+def _may_build_trainer(call: ast.Call) -> bool:
+    """By its shape alone, since following what is called costs more."""
+    name, words = last_name(call), {keyword.arg for keyword in call.keywords}
+    if len(call.args) > 3 or not words <= {None, *_TRAINER_PARAMETERS} or name in CLASS_LOOKUPS:
+        return False
+    if name == "default_resource_request" or not name or _MAY_BE_TRAINER.search(name):
+        return bool(call.args or words)
+    return isinstance(call.func, ast.Name) and bool(words - {None})
