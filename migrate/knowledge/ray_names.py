@@ -177,9 +177,11 @@ SCHEDULERS = (
 TRAINABLE_METHODS = {
     "_setup": "setup",
     "_train": "step",
-    "_save": "save_checkpoint",
-    "_restore": "load_checkpoint",
     "_stop": "cleanup",
+}
+LOST_TRAINABLE_METHODS = {
+    "_save": "name it `save_checkpoint`, and return None or a dict in place of a file's path",
+    "_restore": "name it `load_checkpoint`; it gets the checkpoint's folder, or that dict",
 }
 tune_run_returns_trials = Releases(end=(0, 7, 3))
 takes_logger_creator = reports_through_train = Releases(end=NEWEST_TARGET)

@@ -177,7 +177,7 @@ class Launches:
         elif function:
             arguments = self.arguments(file, call, _TUNE_POSITIONS[function])
             yield from self._by_name("tune", here, here, arguments)
-        elif _may_build_trainer(call):
+        elif _may_build_trainer(file, call):
             is_request = last_name(call) == "default_resource_request"
             cls = getattr(call.func, "value", call.func) if is_request else call.func
             if (choice := self.choice(file, cls)).is_rllib:
@@ -269,11 +269,16 @@ def _aliases(text: str) -> list[str]:
     )
 
 
-def _may_build_trainer(call: ast.Call) -> bool:
+def _may_build_trainer(file: PythonFile, call: ast.Call) -> bool:
     """By its shape alone, since following what is called costs more."""
     name, words = last_name(call), {keyword.arg for keyword in call.keywords}
     if len(call.args) > 3 or not words <= {None, *_TRAINER_PARAMETERS} or name in CLASS_LOOKUPS:
         return False
     if name == "default_resource_request" or not name or _MAY_BE_TRAINER.search(name):
         return bool(call.args or words)
-    return isinstance(call.func, ast.Name) and bool(words - {None})
+    if not isinstance(call.func, ast.Name) or not (call.args or words):
+        return False
+    bindings = file.lookup(name, call)
+    return bool(words - {None}) or any(
+        binding.value or (binding.imported and "rllib" in binding.imported) for binding in bindings
+    )

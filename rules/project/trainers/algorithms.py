@@ -18,6 +18,7 @@ from rnn_migrate.knowledge.algorithms import (
     todays_class,
 )
 from rnn_migrate.knowledge.todays_settings import VARIES
+from rnn_migrate.rules import codes
 from rnn_migrate.rules.project.configs import at_run_time
 from rnn_migrate.rules.project.configs.launches import OUR_MARK, Launch, launches_in
 from rnn_migrate.rules.project.configs.layout import Source, rendered
@@ -30,6 +31,9 @@ from rnn_migrate.rules.registry import Stage, fixer
 from rnn_migrate.training.recipe import ALGORITHMS, Recipe
 from rnn_migrate.training.source import MODULE, module_source
 
+_NOT_FOLLOWED = (
+    "the config that this trainer gets cannot be found, and still has the old keys and defaults"
+)
 _CHOSEN_BY_CONFIG = ("no_done_at_end", "soft_horizon", "vtrace_drop_last_ts")
 
 
@@ -44,17 +48,20 @@ _CHOSEN_BY_CONFIG = ("no_done_at_end", "soft_horizon", "vtrace_drop_last_ts")
 def replace_trainers(draft: Draft) -> None:
     found = launches_in(draft)
     classes = Classes(draft, [launch for launch in found.all if launch.is_upgraded])
-    for file in draft.python_files("rllib"):
+    for file in draft.python_files("agents"):
+        passed_on = list(_pass_on(draft, classes, file))
         for node, name in references(file, "ray.rllib.agents"):
             algorithm = algorithm_of_class(name)
+            if isinstance(node, ast.Name) and node.id in passed_on:
+                continue
             if algorithm in RUNS_ON and not _is_built_on(file, node):
                 draft.replace(file, node, classes.spelled(file, str(algorithm)))
+                if not any(algorithm in launch.choice.algorithms for launch in found.all):
+                    draft.report(file, node, codes.OLD_CONFIG, _NOT_FOLLOWED)
             elif name.rpartition(".")[2] in CLASS_LOOKUPS:
                 draft.replace(
                     file, node, draft.imported(file, "ray.tune.registry.get_trainable_cls")
                 )
-        for alias in file.nodes(ast.alias) if "rllib.agents" in file.text else ():
-            _pass_on(draft, classes, file, alias)
         for attempt in filter(_only_imports_a_lookup, file.nodes(ast.Try)):
             draft.remove(file, attempt)
     for spec in dict.fromkeys(
@@ -94,13 +101,16 @@ def _replace_policy(draft: Draft, classes: Classes, spec: Definition) -> None:
             )
 
 
-def _pass_on(draft: Draft, classes: Classes, file: PythonFile, alias: ast.alias) -> None:
-    """A trainer that other files import from this one keeps its name."""
-    algorithm, local = algorithm_of_class(file.imported_by(alias)), alias.asname or alias.name
-    if algorithm in RUNS_ON and "agents" in file.imported_by(alias) and local not in file.reads:
-        if draft.is_taken(file.path, local):
+def _pass_on(draft: Draft, classes: Classes, file: PythonFile) -> Iterator[str]:
+    """A trainer that other files import from this one keeps its name. Gives those names."""
+    for alias in file.nodes(ast.alias):
+        old, local = file.imported_by(alias), alias.asname or alias.name
+        algorithm = algorithm_of_class(old) if old.startswith("ray.rllib.agents") else None
+        is_built_on = any(_is_built_on(file, read) for read in file.reads.get(local, ()))
+        if algorithm in RUNS_ON and not is_built_on and draft.is_taken(file.path, local):
             draft.drop_import(file, alias)
             draft.imported(file, classes.dotted(file, str(algorithm)), alias=local)
+            yield local
 
 
 def _only_imports_a_lookup(attempt: ast.Try) -> bool:

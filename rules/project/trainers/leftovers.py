@@ -51,7 +51,9 @@ def list_imports(draft: Draft) -> None:
         for line in lines:
             guard = file.enclosing(line, ast.Try)
             if not guard or (guard.handlers and "ray" in file.code(guard.handlers[0])):
-                any(_list_import(draft, file, line, alias) for alias in line.names)
+                for alias in line.names:
+                    if _list_import(draft, file, line, alias):
+                        break  # One note for a line is enough.
     for file in draft.python_files("import tensorflow as tf"):
         if re.search(rf"\btf\.{_GRAPH_CODE}", file.text):
             for node, name in references(file, "tensorflow"):
@@ -105,6 +107,7 @@ def list_training(draft: Draft) -> None:
     for launch in launches.all:
         _list_launch(draft, launch)
     _list_members(draft, Kinds(launches))
+    _list_trainables(draft)
     _list_hidden_libraries(draft, {launch.file.path.parent for launch in launches.all})
 
 
@@ -172,6 +175,17 @@ def _list_members(draft: Draft, kinds: Kinds) -> None:
                     "today's Ray cannot restore an old checkpoint: run `rnn-migrate checkpoint`"
                 )
                 draft.report(file, constant, model_codes.OLD_API, message)
+
+
+def _list_trainables(draft: Draft) -> None:
+    for file in draft.python_files("Trainable"):
+        for node, name in references(file, "ray.tune"):
+            cls = file.parent[node]
+            for method in cls.body if isinstance(cls, ast.ClassDef) and "Trainable" in name else ():
+                if advice := ray_names.LOST_TRAINABLE_METHODS.get(getattr(method, "name", "")):
+                    draft.report(
+                        file, method, model_codes.OLD_API, f"Tune no longer calls it: {advice}"
+                    )
 
 
 def _is_unknown(kinds: Kinds, file: PythonFile, method: ast.Attribute) -> bool:

@@ -228,6 +228,16 @@ def test_what_only_a_run_knows_is_upgraded_then(tmp_path, script, wrapped, codes
     assert result.codes == codes
 
 
+def test_the_options_of_another_package_s_model_stay(tmp_path):
+    script = (
+        'from lab import Net\nModelCatalog.register_custom_model("net", Net)\n'
+        'config = {"model": {"custom_model": "net", "custom_options": {}}}'
+    )
+    result = migrate_script(tmp_path, script + LAUNCH)
+    assert "custom_options" in result.changed["train.py"]
+    assert "`lab.Net` is not in this project" in result.report
+
+
 def test_a_declined_model_holds_its_config_and_its_script(tmp_path):
     script = 'config = {"num_sgd_iter": 3, "model": {"custom_model": "Bad"}}' + LAUNCH
     files = {"bad.py": HEADER + model_source("x = slim.odd(x)", "Bad")}

@@ -59,6 +59,11 @@ def test_before_ray_0_7_3_tune_run_gave_the_trials(tmp_path):
         ('tune.run("PPO", config={"sample_async": True})', "RNN302", "thread"),
         ('tune.run("PPO", config={}, upload_dir="s3://a")', "RNN301", "storage_path"),
         (f'{TRAINER}agent.restore("a/checkpoint_1/checkpoint-1")', "RNN301", "rnn-migrate check"),
+        (
+            "class T(tune.Trainable):\n    def _save(self, d):\n        pass",
+            "RNN301",
+            "save_checkpoint",
+        ),
         (f"{TRAINER}agent.optimizer.step()", "RNN301", "training_step"),
     ],
 )
@@ -66,6 +71,17 @@ def test_what_is_left_is_listed_on_every_run(tmp_path, script, code, cause):
     first = migrate_script(tmp_path, script + "\n")
     for result in (first, migrate_folder(tmp_path / "new", models_only=False)):
         assert any(code in line and cause in line for line in result.report.splitlines())
+
+
+def test_a_trainer_that_another_file_imports_keeps_its_name(tmp_path):
+    files = {"common.py": "from ray.rllib.agents.ppo import PPOAgent\n"}
+    result = migrate_script(tmp_path, "from common import PPOAgent\nPPOAgent({})\n", files=files)
+    assert result.changed["common.py"] == "from classic_algorithms import ClassicPPO as PPOAgent\n"
+    assert '"framework": "tf"' in result.changed["train.py"]
+
+
+def test_a_trainer_whose_config_is_not_found_is_listed(tmp_path):
+    assert "RNN302" in migrate_script(tmp_path, "launch(ppo.PPOTrainer)\n").codes
 
 
 def test_a_removed_algorithm_s_config_stays(tmp_path):
