@@ -153,7 +153,7 @@ class ProjectOptions:
 
     def _default_sharing(self, config: ModelConfig) -> Values:
         """Only PPO had a separate value network by default."""
-        text = re.sub(r"(?<=[A-Z])(?=[A-Z][a-z])", " ", self.workspace.text(config.path)).lower()
+        text = re.sub(r"(?=[A-Z][a-z])", " ", self.workspace.text(config.path)).lower()
         found = [name or None for name, _ in _ALGORITHMS.findall(text)]
         return frozenset(name != "ppo" for name in found) if found and all(found) else EITHER
 

@@ -51,3 +51,11 @@ def flat_observation(flat, obs_space):
         return tf.concat([tf.keras.layers.Flatten()(join(part)) for part in parts], 1)
 
     return join(unpack_observation(flat, obs_space))
+
+
+def flat_actions(actions):
+    """Joins the parts in which a Tuple action comes under `_disable_action_flattening`."""
+    if not tf.nest.is_nested(actions):
+        return actions
+    parts = [tf.cast(part, tf.float32) for part in tf.nest.flatten(actions)]
+    return tf.concat([tf.reshape(part, [tf.shape(part)[0], -1]) for part in parts], 1)

@@ -89,7 +89,7 @@ def test_a_sibling_copy_of_the_project_is_not_touched(tmp_path):
 @pytest.mark.parametrize(
     ("extra", "statement"),
     [
-        ({}, "from migrated_layers import"),
+        ({}, "else:\n    from migrated_layers import"),
         (
             {"main.py": "from nets.a import Net\nimport nets.b\n"},
             "from nets.migrated_layers import",

@@ -61,15 +61,11 @@ class RecurrentBase(RecurrentNetwork):
         self.state_init = [np.zeros(self.units, np.float32) for _ in range(2)]
         self.state_in = [tf.keras.Input((self.units,)) for _ in range(2)]
         lstm = tf.keras.layers.LSTM(
-            self.units,
-            recurrent_initializer="glorot_uniform",
-            return_sequences=True,
-            return_state=True,
-            zero_output_for_mask=True)
+            self.units, recurrent_initializer="glorot_uniform", return_sequences=True,
+            return_state=True, zero_output_for_mask=True)
         steps = add_time_dimension(x, seq_lens=self.seq_lens)
         outputs, h, c = lstm(
-            steps,
-            mask=tf.sequence_mask(self.seq_lens, tf.shape(steps)[1]),
+            steps, mask=tf.sequence_mask(self.seq_lens, tf.shape(steps)[1]),
             initial_state=[*reversed(self.state_in)])
         self.state_out = [c, h]
         return tf.reshape(outputs, [-1, self.units])

@@ -268,8 +268,7 @@ class Memory(RecurrentNetwork):
         obs = tf.reshape(inputs, [-1, *obs_space.shape])
 
         logits, features = self._build_network(
-            {"obs": obs, "prev_actions": prev_actions, "prev_rewards": prev_rewards},
-            num_outputs,
+            {"obs": obs, "prev_actions": prev_actions, "prev_rewards": prev_rewards}, num_outputs,
             model_config)
         values = tf.keras.layers.Dense(
             1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)

@@ -581,27 +581,17 @@ class Peepholes(RecurrentModel2):
     def _build_network(self, input_dict, num_outputs, options):
         cell = LSTMRecurrence(tf.keras.layers.RNN(
             ExtendedLSTMCell(
-                6,
-                use_peepholes=True,
-                cell_clip=0.8,
-                num_proj=3,
-                proj_clip=0.4,
-                forget_bias=0.7,
+                6, use_peepholes=True, cell_clip=0.8, num_proj=3, proj_clip=0.4, forget_bias=0.7,
                 activation=tf.nn.softsign),
-            return_sequences=True,
-            return_state=True,
-            zero_output_for_mask=True,
+            return_sequences=True, return_state=True, zero_output_for_mask=True,
             name=scoped(default="keras_rnn")))
         self.state_init = [np.zeros(size, np.float32) for size in cell.state_size]
         self.state_in = placeholders(cell.state_size)
         steps = tf.transpose(
             add_time_dimension(input_dict["obs"], seq_lens=self.seq_lens), [1, 0, 2])
         outputs, final = run_rnn(
-            cell,
-            steps,
-            sequence_length=self.seq_lens,
-            initial_state=LSTMStateTuple(*self.state_in),
-            time_major=True)
+            cell, steps, sequence_length=self.seq_lens,
+            initial_state=LSTMStateTuple(*self.state_in), time_major=True)
         self.state_out = list(final)
         features = tf.reshape(tf.transpose(outputs, [1, 0, 2]), [-1, cell.output_size])
         return shared(
@@ -613,38 +603,25 @@ class Wrapped(RecurrentModel):
         keep = tf.where(input_dict["is_training"], 0.75, 1.0)
         cell = StackedRecurrence([
             ResidualRecurrence(LSTMRecurrence(tf.keras.layers.RNN(
-                LayerNormLSTMCell(5),
-                return_sequences=True,
-                return_state=True,
-                zero_output_for_mask=True,
-                name=scoped(default="keras_rnn")))),
+                LayerNormLSTMCell(5), return_sequences=True, return_state=True,
+                zero_output_for_mask=True, name=scoped(default="keras_rnn")))),
             DropoutRecurrence(
                 Recurrence(tf.keras.layers.GRU(
-                    5,
-                    recurrent_initializer="glorot_uniform",
+                    5, recurrent_initializer="glorot_uniform",
                     bias_initializer=tf.constant_initializer(np.repeat([1, 1, 0], 5)),
-                    reset_after=False,
-                    return_sequences=True,
-                    return_state=True,
-                    zero_output_for_mask=True,
-                    name=scoped(default="keras_gru"))),
+                    reset_after=False, return_sequences=True, return_state=True,
+                    zero_output_for_mask=True, name=scoped(default="keras_gru"))),
                 output_keep_prob=keep),
             Recurrence(tf.keras.layers.SimpleRNN(
-                4,
-                recurrent_initializer="glorot_uniform",
-                return_sequences=True,
-                return_state=True,
-                zero_output_for_mask=True,
-                name=scoped(default="keras_simple_rnn"))),
+                4, recurrent_initializer="glorot_uniform", return_sequences=True, return_state=True,
+                zero_output_for_mask=True, name=scoped(default="keras_simple_rnn"))),
         ])
         self.state_init = [np.zeros(size, np.float32) for size in (5, 5, 5, 4)]
         self.state_in = placeholders([5, 5, 5, 4])
         gru, h, c, plain = self.state_in
         outputs, final = run_rnn(
-            cell,
-            add_time_dimension(input_dict["obs"], seq_lens=self.seq_lens),
-            sequence_length=self.seq_lens,
-            initial_state=(LSTMStateTuple(c, h), gru, plain))
+            cell, add_time_dimension(input_dict["obs"], seq_lens=self.seq_lens),
+            sequence_length=self.seq_lens, initial_state=(LSTMStateTuple(c, h), gru, plain))
         self.state_out = [final[1], final[0].h, final[0].c, final[2]]
         features = tf.reshape(outputs, [-1, 4])
         return shared(
@@ -671,29 +648,19 @@ class Packed(RecurrentModel2):
     def _build_network(self, input_dict, num_outputs, options):
         cells = [
             PackedRecurrence(LSTMRecurrence(tf.keras.layers.LSTM(
-                4,
-                recurrent_initializer="glorot_uniform",
-                return_sequences=True,
-                return_state=True,
-                zero_output_for_mask=True,
-                name=scoped(default="keras_lstm")))),
+                4, recurrent_initializer="glorot_uniform", return_sequences=True, return_state=True,
+                zero_output_for_mask=True, name=scoped(default="keras_lstm")))),
             Recurrence(tf.keras.layers.GRU(
-                3,
-                recurrent_initializer="glorot_uniform",
+                3, recurrent_initializer="glorot_uniform",
                 bias_initializer=tf.constant_initializer(np.repeat([1, 1, 0], 3)),
-                reset_after=False,
-                return_sequences=True,
-                return_state=True,
-                zero_output_for_mask=True,
-                name=scoped(default="keras_gru")))]
+                reset_after=False, return_sequences=True, return_state=True,
+                zero_output_for_mask=True, name=scoped(default="keras_gru")))]
         cell = PackedRecurrence(StackedRecurrence(cells))
         self.state_init = [np.ones(cell.state_size, np.float32)]
         self.state_in = placeholders([cell.state_size])
         outputs, final = run_rnn(
-            cell,
-            add_time_dimension(input_dict["obs"], seq_lens=self.seq_lens),
-            sequence_length=self.seq_lens,
-            initial_state=self.state_in[0])
+            cell, add_time_dimension(input_dict["obs"], seq_lens=self.seq_lens),
+            sequence_length=self.seq_lens, initial_state=self.state_in[0])
         self.state_out = [final]
         features = tf.reshape(outputs, [-1, 3])
         return shared(
@@ -730,12 +697,8 @@ class Homemade(RecurrentModel):
         keep = where_rows(input_dict["is_training"], 0.75, 1.0)
         cell = StackedRecurrence([
             LSTMRecurrence(tf.keras.layers.LSTM(
-                4,
-                recurrent_initializer="glorot_uniform",
-                return_sequences=True,
-                return_state=True,
-                zero_output_for_mask=True,
-                name=scoped(default="keras_lstm"))),
+                4, recurrent_initializer="glorot_uniform", return_sequences=True, return_state=True,
+                zero_output_for_mask=True, name=scoped(default="keras_lstm"))),
             DropoutRecurrence(StateDropoutRecurrence(
                 Leaky(3, shared(Weight([3, 3], name=scoped("leak")))(current("input"))), keep)),
         ])
@@ -743,10 +706,8 @@ class Homemade(RecurrentModel):
         self.state_in = placeholders([4, 4, 3])
         c, h, own = self.state_in
         outputs, ((c, h), own) = run_rnn(
-            cell,
-            add_time_dimension(input_dict["obs"], seq_lens=self.seq_lens),
-            sequence_length=self.seq_lens,
-            initial_state=(LSTMStateTuple(c, h), own))
+            cell, add_time_dimension(input_dict["obs"], seq_lens=self.seq_lens),
+            sequence_length=self.seq_lens, initial_state=(LSTMStateTuple(c, h), own))
         self.state_out = [c, h, own]
         features = tf.reshape(outputs, [-1, 3])
         return shared(

@@ -334,13 +334,9 @@ class Scanned(RecurrentModel):
 class Looped(RecurrentModel):
     def _build_network(self, input_dict, num_outputs, options):
         cell = Recurrence(tf.keras.layers.GRU(
-            4,
-            recurrent_initializer="glorot_uniform",
-            bias_initializer=tf.constant_initializer(np.repeat([1, 1, 0], 4)),
-            reset_after=False,
-            return_sequences=True,
-            return_state=True,
-            zero_output_for_mask=True))
+            4, recurrent_initializer="glorot_uniform",
+            bias_initializer=tf.constant_initializer(np.repeat([1, 1, 0], 4)), reset_after=False,
+            return_sequences=True, return_state=True, zero_output_for_mask=True))
         self.state_init = [np.zeros(4, np.float32)]
         self.state_in = [tf.keras.Input((4,))]
         steps = add_time_dimension(input_dict["obs"], seq_lens=self.seq_lens)
@@ -351,11 +347,8 @@ class Looped(RecurrentModel):
             return t + 1, where_rows(t < lengths, new, state), outputs.write(t, output)
 
         _, final, outputs = while_loop(
-            lambda t, state, outputs, count, steps, lengths: t < count,
-            step,
-            [0, self.state_in[0], TensorArray(tf.float32, size=count)],
-            count=count,
-            steps=steps,
+            lambda t, state, outputs, count, steps, lengths: t < count, step,
+            [0, self.state_in[0], TensorArray(tf.float32, size=count)], count=count, steps=steps,
             lengths=lengths)
         self.state_out = [final]
         features = tf.reshape(tf.transpose(outputs.stack(), [1, 0, 2]), [-1, 4])

@@ -16,15 +16,11 @@ class EarlyKeras(RecurrentNetwork):
         state = [layers.Input((self.units,)) for _ in range(3)]
         mask = tf.sequence_mask(lengths, tf.shape(steps)[1])
         x, g = layers.GRU(
-            self.units,
-            return_sequences=True,
-            return_state=True,
+            self.units, return_sequences=True, return_state=True,
             recurrent_activation="hard_sigmoid",
             reset_after=False)(steps, mask=mask, initial_state=state[0])
         x, h, c = layers.LSTM(
-            self.units,
-            return_sequences=True,
-            return_state=True,
+            self.units, return_sequences=True, return_state=True,
             recurrent_activation="hard_sigmoid")(x, mask=mask, initial_state=state[1:])
         self.net = tf.keras.Model(
             [steps, lengths] + state, [layers.Dense(num_outputs)(x), layers.Dense(1)(x), g, h, c])

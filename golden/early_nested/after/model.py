@@ -19,9 +19,7 @@ class Outer(RecurrentNetwork):
         steps, lengths = tf.keras.layers.Input((None, 6)), tf.keras.layers.Input((), dtype=tf.int32)
         h, c = tf.keras.layers.Input((self.units,)), tf.keras.layers.Input((self.units,))
         x, h_out, c_out = tf.keras.layers.LSTM(
-            self.units,
-            return_sequences=True,
-            return_state=True,
+            self.units, return_sequences=True, return_state=True,
             recurrent_activation="hard_sigmoid")(
                 steps, mask=tf.sequence_mask(lengths, tf.shape(steps)[1]), initial_state=[h, c])
         heads = [tf.keras.layers.Dense(num_outputs, name="fc")(x), tf.keras.layers.Dense(1)(x)]

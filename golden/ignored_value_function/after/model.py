@@ -18,13 +18,9 @@ class HopefulCritic(RecurrentNetwork):
         self.state_init = [np.zeros(6, np.float32)]
         state_in = [tf.keras.Input((6,))]
         gru = tf.keras.layers.GRU(
-            6,
-            recurrent_initializer="glorot_uniform",
-            bias_initializer=tf.constant_initializer(np.repeat([1, 1, 0], 6)),
-            reset_after=False,
-            return_sequences=True,
-            return_state=True,
-            zero_output_for_mask=True)
+            6, recurrent_initializer="glorot_uniform",
+            bias_initializer=tf.constant_initializer(np.repeat([1, 1, 0], 6)), reset_after=False,
+            return_sequences=True, return_state=True, zero_output_for_mask=True)
         steps = add_time_dimension(obs, seq_lens=seq_lens)
         outputs, final = gru(
             steps, mask=tf.sequence_mask(seq_lens, tf.shape(steps)[1]), initial_state=state_in[0])

@@ -33,14 +33,10 @@ class Habits(TFModelV2):
         legal = input_dict["obs"].pop("legal")
         with tf.device("/cpu:0"), tf.name_scope("body"):
             x = tf.keras.layers.Dense(
-                3,
-                activation=tf.nn.tanh,
-                use_bias=True,
+                3, activation=tf.nn.tanh, use_bias=True,
                 kernel_initializer=tf.keras.initializers.Orthogonal(gain=3))(
                     tf.keras.layers.Dense(
-                        4,
-                        activation=tf.nn.tanh,
-                        use_bias=False,
+                        4, activation=tf.nn.tanh, use_bias=False,
                         kernel_initializer=tf.keras.initializers.Orthogonal(gain=3))(
                             input_dict["obs"]["seen"]))
         x = tf.keras.layers.BatchNormalization(momentum=1.0)(x, training=input_dict["is_training"])

@@ -203,9 +203,7 @@ class Traps(FeedForwardModel):
             4, trainable=False, name=scoped(default="dense")))(input_dict["obs"])
         x = x * Weight([4], trainable=False, name=scoped("fixed"))(current("input"))
         places = tf.keras.layers.Embedding(
-            2,
-            4,
-            embeddings_initializer="glorot_uniform",
+            2, 4, embeddings_initializer="glorot_uniform",
             name=scoped(default="EmbedSequence"))(tied(tf.range(2), current("input")))
         x = fc(x, 4) + tf.reduce_sum(places + fc(tf.eye(2), 4), 0)
         x = tf.keras.layers.Multiply()([
@@ -250,13 +248,9 @@ class Reused(FeedForwardModel):
             x = dense(x)
             x = dense_1(x)
         cell = Recurrence(tf.keras.layers.GRU(
-            3,
-            recurrent_initializer="glorot_uniform",
-            bias_initializer=tf.constant_initializer(np.repeat([1, 1, 0], 3)),
-            reset_after=False,
-            return_sequences=True,
-            return_state=True,
-            zero_output_for_mask=True))
+            3, recurrent_initializer="glorot_uniform",
+            bias_initializer=tf.constant_initializer(np.repeat([1, 1, 0], 3)), reset_after=False,
+            return_sequences=True, return_state=True, zero_output_for_mask=True))
         state = cell.zero_state(tf.shape(x)[0], tf.float32)
         with tf.name_scope("steps"):
             for step in range(2):

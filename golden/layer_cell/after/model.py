@@ -147,9 +147,7 @@ class Coupled(RecurrentNetwork):
         self.state_init = [np.zeros(3, np.float32) for _ in range(2)]
         state_in = [tf.keras.Input((3,)) for _ in range(2)]
         outputs, final = run_rnn(
-            cell,
-            add_time_dimension(obs, seq_lens=seq_lens),
-            sequence_length=seq_lens,
+            cell, add_time_dimension(obs, seq_lens=seq_lens), sequence_length=seq_lens,
             initial_state=LSTMStateTuple(*state_in))
         state_out = list(final)
         glance, _ = cell(obs, cell.zero_state(tf.shape(obs)[0], tf.float32))

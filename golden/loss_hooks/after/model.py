@@ -109,10 +109,7 @@ class Watched(RecurrentNetwork):
         state_in = [tf.keras.Input((3,))]
         steps = add_time_dimension(obs, seq_lens=seq_lens)
         rnn = tf.keras.layers.SimpleRNN(
-            3,
-            recurrent_initializer="glorot_uniform",
-            return_sequences=True,
-            return_state=True,
+            3, recurrent_initializer="glorot_uniform", return_sequences=True, return_state=True,
             zero_output_for_mask=True)
         outputs, final = rnn(
             steps, mask=tf.sequence_mask(seq_lens, tf.shape(steps)[1]), initial_state=state_in[0])

@@ -26,10 +26,7 @@ class MemoryPolicy(RecurrentNetwork):
             tf.concat([encoded, last_action, last_reward], 1), seq_lens=seq_lens)
 
         cell = tf.keras.layers.LSTM(
-            units,
-            recurrent_initializer="glorot_uniform",
-            return_sequences=True,
-            return_state=True,
+            units, recurrent_initializer="glorot_uniform", return_sequences=True, return_state=True,
             zero_output_for_mask=True)
         self.state_init = [np.zeros(units, np.float32), np.zeros(units, np.float32)]
         state_in = [
@@ -37,8 +34,7 @@ class MemoryPolicy(RecurrentNetwork):
             tf.keras.Input((units,), name="hidden"),
         ]
         outputs, h, c = cell(
-            steps,
-            mask=tf.sequence_mask(seq_lens, tf.shape(steps)[1]),
+            steps, mask=tf.sequence_mask(seq_lens, tf.shape(steps)[1]),
             initial_state=[*reversed(state_in)])
         state_out = [c, h]
 

@@ -19,14 +19,10 @@ class SeeAndRemember(RecurrentNetwork):
         self.state_init = [np.zeros(4, np.float32) for _ in range(2)]
         state_in = [tf.keras.Input((4,)) for _ in range(2)]
         lstm = tf.keras.layers.LSTM(
-            4,
-            recurrent_initializer="glorot_uniform",
-            return_sequences=True,
-            return_state=True,
+            4, recurrent_initializer="glorot_uniform", return_sequences=True, return_state=True,
             zero_output_for_mask=True)
         outputs, h, c = lstm(
-            steps,
-            mask=tf.sequence_mask(seq_lens, tf.shape(steps)[1]),
+            steps, mask=tf.sequence_mask(seq_lens, tf.shape(steps)[1]),
             initial_state=[*reversed(state_in)])
         state_out = [c, h]
         features = tf.reshape(outputs, [-1, 4])

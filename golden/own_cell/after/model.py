@@ -111,9 +111,7 @@ class Minimal(RecurrentNetwork):
         self.state_init = [np.zeros(4, np.float32)]
         state_in = [tf.keras.Input((4,))]
         outputs, final = run_rnn(
-            MinimalCell(4),
-            add_time_dimension(x, seq_lens=seq_lens),
-            sequence_length=seq_lens,
+            MinimalCell(4), add_time_dimension(x, seq_lens=seq_lens), sequence_length=seq_lens,
             initial_state=state_in[0])
         state_out = [final]
         features = tf.reshape(outputs, [-1, 4])

@@ -15,13 +15,9 @@ class CriticLSTM(RecurrentNetwork):
         obs = tf.reshape(inputs, [-1, *obs_space.shape])
 
         cell = tf.keras.layers.LSTM(
-            UNITS,
-            recurrent_initializer="glorot_uniform",
-            unit_forget_bias=False,
+            UNITS, recurrent_initializer="glorot_uniform", unit_forget_bias=False,
             bias_initializer=tf.constant_initializer(np.repeat([0, 0.5, 0, 0], UNITS)),
-            return_sequences=True,
-            return_state=True,
-            zero_output_for_mask=True)
+            return_sequences=True, return_state=True, zero_output_for_mask=True)
         self.state_init = [np.zeros(size, np.float32) for size in (UNITS, UNITS)]
         c = tf.keras.Input((UNITS,))
         h = tf.keras.Input((UNITS,))

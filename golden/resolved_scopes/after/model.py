@@ -57,8 +57,7 @@ def encode(x, reuse, layers, scope=""):
         x = tf.nn.tanh(reused(
             layers,
             tf.keras.layers.GroupNormalization(
-                groups=1,
-                epsilon=1e-12,
+                groups=1, epsilon=1e-12,
                 name=scope + "encoder/mix/norm"))(reused(
                     layers,
                     tf.keras.layers.Dense(6, use_bias=False, name=scope + "encoder/mix"))(x)))
@@ -133,12 +132,9 @@ class Blocks(FeedForwardModel):
         for depth in range(2):
             with tf.name_scope("stage%d" % depth):
                 x = block(
-                    block(x, "first", scope=scope + "stage%d" % depth + "/"),
-                    "second",
+                    block(x, "first", scope=scope + "stage%d" % depth + "/"), "second",
                     scope=scope + "stage%d" % depth + "/")
         x = gain(
-            tf.tanh(gain(x, "both", layers=layers, scope=scope)),
-            "both",
-            layers=layers,
+            tf.tanh(gain(x, "both", layers=layers, scope=scope)), "both", layers=layers,
             scope=scope)
         return tf.keras.layers.Dense(num_outputs, name=scope + "out")(x), x

@@ -134,38 +134,25 @@ class Reader(TFModelV2):
         length = tf.cast(input_dict["obs"]["length"][:, 0], tf.int32)
         both, (forward, backward) = run_bidirectional_rnn(
             LSTMRecurrence(tf.keras.layers.LSTM(
-                3,
-                recurrent_initializer="glorot_uniform",
-                return_sequences=True,
-                return_state=True,
+                3, recurrent_initializer="glorot_uniform", return_sequences=True, return_state=True,
                 zero_output_for_mask=True)),
             Recurrence(tf.keras.layers.GRU(
-                2,
-                recurrent_initializer="glorot_uniform",
+                2, recurrent_initializer="glorot_uniform",
                 bias_initializer=tf.constant_initializer(np.repeat([1, 1, 0], 2)),
-                reset_after=False,
-                return_sequences=True,
-                return_state=True,
+                reset_after=False, return_sequences=True, return_state=True,
                 zero_output_for_mask=True)),
             words,
             sequence_length=length)
         steps = tf.unstack(tf.concat(both, 2), axis=1)
         outputs, _ = run_rnn_steps(
             Recurrence(tf.keras.layers.SimpleRNN(
-                3,
-                recurrent_initializer="glorot_uniform",
-                return_sequences=True,
-                return_state=True,
+                3, recurrent_initializer="glorot_uniform", return_sequences=True, return_state=True,
                 zero_output_for_mask=True)),
             steps)
 
         cell = LSTMRecurrence(tf.keras.layers.LSTM(
-            2,
-            recurrent_initializer="glorot_uniform",
-            return_sequences=True,
-            return_state=True,
-            zero_output_for_mask=True,
-            name=scope + "stepped"))
+            2, recurrent_initializer="glorot_uniform", return_sequences=True, return_state=True,
+            zero_output_for_mask=True, name=scope + "stepped"))
         state = cell.zero_state(tf.shape(words)[0], tf.float32)
         for step in outputs:
             last, state = cell(step, state)
@@ -195,25 +182,16 @@ class AlongTheBatch(TFModelV2):
 
     def _build_network(self, input_dict, num_outputs, options):
         cell = tf.keras.layers.LSTM(
-            4,
-            recurrent_initializer="glorot_uniform",
-            return_sequences=True,
-            return_state=True,
+            4, recurrent_initializer="glorot_uniform", return_sequences=True, return_state=True,
             zero_output_for_mask=True)
         start = LSTMStateTuple(tf.zeros([1, 4]), tf.zeros([1, 4]))
         outputs, _, _ = cell(input_dict["obs"][None], initial_state=[*reversed(start)])
         outputs, _, _ = run_bidirectional_stack(
             [Recurrence(tf.keras.layers.SimpleRNN(
-                2,
-                recurrent_initializer="glorot_uniform",
-                return_sequences=True,
-                return_state=True,
+                2, recurrent_initializer="glorot_uniform", return_sequences=True, return_state=True,
                 zero_output_for_mask=True))],
             [Recurrence(tf.keras.layers.SimpleRNN(
-                2,
-                recurrent_initializer="glorot_uniform",
-                return_sequences=True,
-                return_state=True,
+                2, recurrent_initializer="glorot_uniform", return_sequences=True, return_state=True,
                 zero_output_for_mask=True))],
             outputs)
         features = tf.reshape(outputs, [-1, 4])

@@ -18,11 +18,7 @@ class BoardPolicy(RecurrentNetwork):
             board = obs["board"]
             for depth, channels in enumerate(model_config["custom_model_config"]["channels"]):
                 board = tf.keras.layers.Conv2D(
-                    channels,
-                    [3, 3],
-                    strides=2,
-                    padding="same",
-                    activation=tf.nn.relu,
+                    channels, [3, 3], strides=2, padding="same", activation=tf.nn.relu,
                     name="conv%d" % depth)(board)
         joined = tf.concat([tf.keras.layers.Flatten()(board), obs["stats"]], axis=1)
         joined = tf.keras.layers.Dense(
@@ -30,17 +26,13 @@ class BoardPolicy(RecurrentNetwork):
 
         with tf.name_scope("core"):
             cell = tf.keras.layers.LSTM(
-                8,
-                recurrent_initializer="glorot_uniform",
-                return_sequences=True,
-                return_state=True,
+                8, recurrent_initializer="glorot_uniform", return_sequences=True, return_state=True,
                 zero_output_for_mask=True)
             self.state_init = [np.zeros(8, np.float32)] * 2
             state_in = [tf.keras.Input((8,)) for _ in range(2)]
             steps = add_time_dimension(joined, seq_lens=seq_lens)
             outputs, h, c = cell(
-                steps,
-                mask=tf.sequence_mask(seq_lens, tf.shape(steps)[1]),
+                steps, mask=tf.sequence_mask(seq_lens, tf.shape(steps)[1]),
                 initial_state=[*reversed(state_in)])
             state_out = [c, h]
 

@@ -355,8 +355,7 @@ class SlimTower(FeedForwardModel):
     def _build_network(self, input_dict, num_outputs, options):
         norm = {"is_training": input_dict["is_training"], "decay": 0.9}
         with arg_scope(
-                    [slim_conv2d, slim_fully_connected],
-                    activation_fn=tf.nn.elu,
+                    [slim_conv2d, slim_fully_connected], activation_fn=tf.nn.elu,
                     weights_regularizer=tf.keras.regularizers.L2(0.005)):
             # Two blocks, each normalised.
             net = slim_repeat(input_dict["obs"], 2, slim_conv2d, 3, [3, 3], scope="block",
@@ -365,16 +364,13 @@ class SlimTower(FeedForwardModel):
             with arg_scope([slim_conv2d], padding="VALID"):
                 net = slim_conv2d(net, 4, 2, biases_initializer=None)
             net = tf.keras.layers.GroupNormalization(
-                groups=-1,
-                epsilon=1e-6,
+                groups=-1, epsilon=1e-6,
                 name=scoped(default="InstanceNorm"))(slim_separable_conv2d(net, 3, 2, 2))
             net = slim_layer_norm(slim_avg_pool2d(net, 2, stride=1))
             net = slim_stack(slim_flatten(net), slim_fully_connected, [7, 6], scope="fc")
         net = slim_dropout(net, 0.8, is_training=input_dict["is_training"])
         net = slim_fully_connected(
-            net,
-            5,
-            normalizer_fn=slim_layer_norm,
+            net, 5, normalizer_fn=slim_layer_norm,
             weights_initializer=tf.compat.v1.initializers.variance_scaling(2.0, "fan_in"))
         return slim_fully_connected(net, num_outputs, activation_fn=None), net
 

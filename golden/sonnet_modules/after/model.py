@@ -346,38 +346,25 @@ class Grounded(TFModelV2):
     def _build_network(self, input_dict, num_outputs, options):
         obs = input_dict["obs"]
         words = shared(tf.keras.layers.Embedding(
-            5,
-            3,
-            embeddings_initializer=tf.random_normal_initializer(stddev=1.0),
+            5, 3, embeddings_initializer=tf.random_normal_initializer(stddev=1.0),
             name=scoped(default="embed")))(tf.cast(obs["mission"], tf.int32))
         _, final = run_rnn(
             SonnetRecurrence(shared(tf.keras.layers.RNN(
-                SonnetLSTMCell(4, use_layer_norm=True),
-                return_sequences=True,
-                return_state=True,
-                zero_output_for_mask=True,
-                name=scoped(default="lstm")))),
+                SonnetLSTMCell(4, use_layer_norm=True), return_sequences=True, return_state=True,
+                zero_output_for_mask=True, name=scoped(default="lstm")))),
             words)
         initializers = {"b": tf.compat.v1.initializers.truncated_normal(stddev=0.1)}
         image = shared(tf.keras.layers.Conv2D(
-            3,
-            2,
-            **sonnet_weights(initializers),
-            padding="valid",
+            3, 2, **sonnet_weights(initializers), padding="valid",
             name=scoped(default="conv2d")))(obs["image"])
         film = Film()
         image = film(tf.nn.relu(film(image, final.hidden)), final.cell)
         features = tf.keras.layers.Flatten()(shared(
             tf.keras.layers.GroupNormalization(
-                groups=1,
-                epsilon=1e-5,
+                groups=1, epsilon=1e-5,
                 name=scoped(default="layer_norm")))(shared(
                     tf.keras.layers.Conv2D(
-                        2,
-                        3,
-                        **sonnet_weights(),
-                        padding="same",
-                        strides=2,
+                        2, 3, **sonnet_weights(), padding="same", strides=2,
                         name=scoped(default="conv2d")))(image)))
         return shared(tf.keras.layers.Dense(
             num_outputs, **sonnet_weights(), name=scoped(default="out")))(features), features
@@ -413,14 +400,9 @@ class SonnetMemory(RecurrentNetwork):
         steps = batch_apply(mlp([6, 3], activation=tf.tanh, activate_final=True), steps)
         outputs, final = run_rnn(
             Recurrence(tf.keras.layers.RNN(
-                SonnetGRUCell(4),
-                return_sequences=True,
-                return_state=True,
-                zero_output_for_mask=True,
-                name=scoped(default="gru"))),
-            steps,
-            sequence_length=self.seq_lens,
-            initial_state=self.state_in[0])
+                SonnetGRUCell(4), return_sequences=True, return_state=True,
+                zero_output_for_mask=True, name=scoped(default="gru"))),
+            steps, sequence_length=self.seq_lens, initial_state=self.state_in[0])
         self.state_out = [final]
         features = merge_dims(outputs, start=0, size=2)
         return tf.keras.layers.Dense(

@@ -106,11 +106,8 @@ class DeepMemory(RecurrentNetwork):
         sizes = model_config["custom_model_config"]["sizes"]
         cells = [
             LSTMRecurrence(tf.keras.layers.LSTM(
-                size,
-                recurrent_initializer="glorot_uniform",
-                return_sequences=True,
-                return_state=True,
-                zero_output_for_mask=True))
+                size, recurrent_initializer="glorot_uniform", return_sequences=True,
+                return_state=True, zero_output_for_mask=True))
             for size in sizes]
         widths = [size for size in sizes for _ in "ch"]
         self.state_init = [np.zeros(width, np.float32) for width in widths]
@@ -120,10 +117,8 @@ class DeepMemory(RecurrentNetwork):
             for c, h in zip(state_in[::2], state_in[1::2]))
 
         outputs, final = run_rnn(
-            StackedRecurrence(cells),
-            add_time_dimension(obs, seq_lens=seq_lens),
-            sequence_length=seq_lens,
-            initial_state=start)
+            StackedRecurrence(cells), add_time_dimension(obs, seq_lens=seq_lens),
+            sequence_length=seq_lens, initial_state=start)
         state_out = [part for layer in final for part in layer]
         features = tf.reshape(outputs, [-1, sizes[-1]])
         logits = tf.keras.layers.Dense(num_outputs, name="mean")(features)

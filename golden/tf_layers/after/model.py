@@ -165,10 +165,7 @@ class Vision(TFModelV2):
         training = input_dict["is_training"]
         # halves the image
         x = tf.keras.layers.Conv2D(
-            3,
-            3,
-            strides=2,
-            padding="SAME",
+            3, 3, strides=2, padding="SAME",
             kernel_initializer=tf.keras.initializers.TruncatedNormal(stddev=0.1),
             name=scope + "conv")(input_dict["obs"])
         x = tf.nn.relu(UpdatingBatchNormalization(momentum=0.9)(x, training=training))
@@ -218,16 +215,11 @@ class Signals(TFModelV2):
         obs = input_dict["obs"]
         spread = tf.compat.v1.initializers.variance_scaling(scale=2.0)
         wave = tf.keras.layers.Conv1D(
-            3,
-            2,
-            dilation_rate=2,
-            kernel_initializer=spread,
+            3, 2, dilation_rate=2, kernel_initializer=spread,
             name=scoped(default="conv1d"))(obs["wave"])
         wave = tf.keras.layers.Flatten()(tf.keras.layers.MaxPooling1D(2, strides=2)(wave))
         word = tf.keras.layers.Embedding(
-            6,
-            4,
-            embeddings_initializer="glorot_uniform",
+            6, 4, embeddings_initializer="glorot_uniform",
             name=scoped(default="EmbedSequence"))(tf.cast(obs["word"], tf.int32))
         project = tf.keras.layers.Dense(
             4, activation=tf.tanh, kernel_initializer=spread, name=scoped(default="dense"))
@@ -235,8 +227,7 @@ class Signals(TFModelV2):
         x = tf.concat([wave, first, last], 1)
         x = dense(x, 4, name="mix", bias_initializer=padded_constant([0.1, 0.2]))
         return tf.keras.layers.Dense(
-            num_outputs,
-            kernel_initializer=tf.random_normal_initializer(stddev=1.0),
+            num_outputs, kernel_initializer=tf.random_normal_initializer(stddev=1.0),
             name=scoped(default="dense"))(x), x
 
     def forward(self, input_dict, state, seq_lens):

@@ -120,10 +120,7 @@ class TwoMemories(RecurrentNetwork):
         seen = tf.concat([input_dict["obs"], input_dict["prev_actions"]], 1)
         fast, (c, h) = run_rnn(
             LSTMRecurrence(tf.keras.layers.LSTM(
-                4,
-                recurrent_initializer="glorot_uniform",
-                return_sequences=True,
-                return_state=True,
+                4, recurrent_initializer="glorot_uniform", return_sequences=True, return_state=True,
                 zero_output_for_mask=True)),
             in_sequences(seen, self.seq_lens),
             sequence_length=self.seq_lens,
@@ -131,15 +128,11 @@ class TwoMemories(RecurrentNetwork):
         # No lengths here, so this one runs on through the padding.
         outputs, slow = run_rnn(
             Recurrence(tf.keras.layers.GRU(
-                3,
-                recurrent_initializer="glorot_uniform",
+                3, recurrent_initializer="glorot_uniform",
                 bias_initializer=tf.constant_initializer(np.repeat([1, 1, 0], 3)),
-                reset_after=False,
-                return_sequences=True,
-                return_state=True,
+                reset_after=False, return_sequences=True, return_state=True,
                 zero_output_for_mask=True)),
-            tf.keras.layers.Dense(4)(fast),
-            initial_state=slow)
+            tf.keras.layers.Dense(4)(fast), initial_state=slow)
         self.state_out = [h, c, slow]
         features = tf.reshape(outputs, [-1, 3])
         return tf.keras.layers.Dense(num_outputs)(features), features
@@ -180,10 +173,7 @@ class GivenState(RecurrentModel):
         c, h = self.state_in
         outputs, final = run_rnn(
             LSTMRecurrence(tf.keras.layers.LSTM(
-                4,
-                recurrent_initializer="glorot_uniform",
-                return_sequences=True,
-                return_state=True,
+                4, recurrent_initializer="glorot_uniform", return_sequences=True, return_state=True,
                 zero_output_for_mask=True)),
             in_sequences(input_dict["obs"], self.seq_lens),
             sequence_length=self.seq_lens,
@@ -221,17 +211,11 @@ class AlwaysCreates(RecurrentModel):
             self.state_init.append(np.full(3, 0.5))
             x, final = run_rnn(
                 Recurrence(tf.keras.layers.GRU(
-                    3,
-                    recurrent_initializer="glorot_uniform",
+                    3, recurrent_initializer="glorot_uniform",
                     bias_initializer=tf.constant_initializer(np.repeat([1, 1, 0], 3)),
-                    reset_after=False,
-                    return_sequences=True,
-                    return_state=True,
-                    zero_output_for_mask=True,
-                    name="gru%d" % depth)),
-                x,
-                sequence_length=self.seq_lens,
-                initial_state=state)
+                    reset_after=False, return_sequences=True, return_state=True,
+                    zero_output_for_mask=True, name="gru%d" % depth)),
+                x, sequence_length=self.seq_lens, initial_state=state)
             self.state_out.append(final)
         features = tf.reshape(x, [-1, 3])
         return tf.keras.layers.Dense(num_outputs)(features), features

@@ -30,12 +30,8 @@ class Trunk(RecurrentNetwork):
         self.state_init = [np.zeros(units, np.float32) for _ in range(2)]
         c_in, h_in = tf.keras.Input((units,)), tf.keras.Input((units,))
         lstm = tf.keras.layers.LSTM(
-            units,
-            recurrent_initializer="glorot_uniform",
-            return_sequences=True,
-            return_state=True,
-            zero_output_for_mask=True,
-            name="stacked_lstm")
+            units, recurrent_initializer="glorot_uniform", return_sequences=True, return_state=True,
+            zero_output_for_mask=True, name="stacked_lstm")
         mask = tf.sequence_mask(seq_lens, tf.shape(steps)[1])
         outputs, h, c = lstm(steps, mask=mask, initial_state=[h_in, c_in])
         memory = tf.reshape(outputs, [-1, units])
@@ -53,10 +49,8 @@ class Trunk(RecurrentNetwork):
         hidden = input_dict["obs"]
         for index, size in enumerate(options["fcnet_hiddens"]):
             hidden = tf.keras.layers.Dense(
-                size,
-                activation=get_activation_fn(options["fcnet_activation"]),
-                kernel_initializer=normc_initializer(1.0),
-                name="fc{}".format(index))(hidden)
+                size, activation=get_activation_fn(options["fcnet_activation"]),
+                kernel_initializer=normc_initializer(1.0), name="fc{}".format(index))(hidden)
         return tf.keras.layers.Dense(num_outputs, name="out")(hidden), hidden
 
     def forward(self, input_dict, state, seq_lens):

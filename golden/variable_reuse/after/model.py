@@ -268,9 +268,7 @@ def template(name, function):
 
 def tower(x, activation):
     x = shared(tf.keras.layers.Dense(
-        5,
-        activation=activation,
-        kernel_initializer=scope_initializer(),
+        5, activation=activation, kernel_initializer=scope_initializer(),
         name=scoped(default="dense")))(x)
     gain = shared(
         Weight([5], initializer=tf.ones_initializer(), name=scoped("gain")))(current("input"))
@@ -281,12 +279,8 @@ def tower(x, activation):
 def read(x):
     cell = scoped_stack([SharedRecurrence(
         Recurrence(tf.keras.layers.SimpleRNN(
-            3,
-            kernel_initializer=scope_initializer(),
-            recurrent_initializer=scope_initializer(),
-            return_sequences=True,
-            return_state=True,
-            zero_output_for_mask=True)),
+            3, kernel_initializer=scope_initializer(), recurrent_initializer=scope_initializer(),
+            return_sequences=True, return_state=True, zero_output_for_mask=True)),
         "basicrnncell")])
     return run_rnn_steps(ScopedRecurrence(cell, "rnn"), [x])[0][0]
 
@@ -326,15 +320,12 @@ class Siamese(TFModelV2):
         squash = template(
             "squash",
             lambda x: shared(tf.keras.layers.Dense(
-                2,
-                activation=tf.tanh,
-                kernel_initializer=scope_initializer(),
+                2, activation=tf.tanh, kernel_initializer=scope_initializer(),
                 name=scoped(default="dense")))(x))
         noise = drawn(current("input"), tf.random.normal, [4], stddev=0.1)
         features = tf.concat([squash(a), squash(b)], 1) + noise
         return shared(tf.keras.layers.Dense(
-            num_outputs,
-            kernel_initializer=scope_initializer(),
+            num_outputs, kernel_initializer=scope_initializer(),
             name=scoped(default="dense")))(features), features
 
     def forward(self, input_dict, state, seq_lens):

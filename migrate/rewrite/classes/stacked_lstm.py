@@ -5,7 +5,7 @@ from __future__ import annotations
 from rnn_migrate.analysis.facts import PREVIOUS
 from rnn_migrate.analysis.options import LSTM, SHARED_VALUE
 from rnn_migrate.rewrite.classes.feed_forward import WithValueNetwork
-from rnn_migrate.rewrite.classes.methods import Method, Role, by_switch, indented, method
+from rnn_migrate.rewrite.classes.methods import Method, Role, by_switch, method
 from rnn_migrate.rewrite.classes.recurrent import PREVIOUS_SWITCH, OverSequences
 
 
@@ -28,6 +28,14 @@ class StackedLSTM(OverSequences, WithValueNetwork):
     @property
     def exposed(self) -> list[str]:
         return []
+
+    @property
+    def loss_columns(self) -> frozenset[str]:
+        return frozenset()
+
+    @property
+    def reads_previous_switch(self) -> bool:
+        return True
 
     def needed(self) -> dict[str, bool]:
         switches = {
@@ -104,11 +112,10 @@ class StackedLSTM(OverSequences, WithValueNetwork):
         if not self._switched_inputs:
             return super().keeping_extra_inputs()
         extra = self.member(Role.EXTRA_INPUTS)
-        switched = ", ".join(f'input_dict["{key}"]' for key in self._switched_inputs)
         return [
             f"{extra} = [{', '.join(self.fed())}]",
             f'if self.model_config["{PREVIOUS_SWITCH}"]:',
-            *indented([f"{extra} += [{switched}]"]),
+            f"    {extra} += [{', '.join(map(self.given_for, self._switched_inputs))}]",
         ]
 
     def loss_methods(self) -> list[Method]:

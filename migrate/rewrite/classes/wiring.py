@@ -9,9 +9,10 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from rnn_migrate.analysis.classes import HOOKS
-from rnn_migrate.analysis.facts import PREVIOUS, ModelFacts
+from rnn_migrate.analysis.facts import ModelFacts
 from rnn_migrate.analysis.model import Model
-from rnn_migrate.analysis.options import LOG_STD, Options
+from rnn_migrate.analysis.observations import takes_one_tensor
+from rnn_migrate.analysis.options import LOG_STD, PREVIOUS_STEP, Options
 from rnn_migrate.knowledge.rllib_names import MOVED
 from rnn_migrate.rewrite.classes.methods import (
     Method,
@@ -32,6 +33,13 @@ SIGNATURE = "obs_space, action_space, num_outputs, model_config, name"
 TF_MODEL, RECURRENT_NETWORK = MOVED["rllib.TFModelV2"], MOVED["rllib.RecurrentNetwork"]
 CATALOG = "ray.rllib.models.ModelCatalog"
 NESTED_SPACES = frozenset({"Dict", "Tuple"})
+# The columns that today's RLlib supplies only to a model that asks for them.
+_VIEWS = {
+    "prev_actions": '"actions", action_space, shift=-1',
+    "prev_rewards": '"rewards", shift=-1',
+    "new_obs": '"obs", obs_space, shift=1, used_for_compute_actions=False',
+    "vf_preds": "used_for_compute_actions=False",
+}
 
 
 def possible_options(models: Sequence[Model]) -> set[str]:
@@ -111,7 +119,7 @@ class Wiring(abc.ABC):
         if not self.options.observations and not self.options.has_multi_discrete:
             lines += [
                 'if "MultiDiscrete" in str(getattr(obs_space, "original_space", "")):',
-                '    raise ValueError("MultiDiscrete observations are one-hot today.")',
+                '    raise ValueError("This model cannot read one-hot MultiDiscrete inputs.")',
             ]
         return lines
 
@@ -147,9 +155,11 @@ class Wiring(abc.ABC):
         others = "".join(f', "{key}": {self.input_value(key)}' for key in self.facts.inputs)
         return f'{{"obs": {obs}{others}}}'
 
-    @property
+    @functools.cached_property
     def may_be_nested(self) -> bool:
-        return not self.options.observations or bool(self.options.observations & NESTED_SPACES)
+        if self.options.observations:
+            return bool(self.options.observations & NESTED_SPACES)
+        return not all(takes_one_tensor(wiring.model) for wiring in (self, *self.peers))
 
     def observation(self, flat: str) -> str:
         """The observation as the hook was given it."""
@@ -221,14 +231,19 @@ class Wiring(abc.ABC):
     def finish(self, inputs: list[str], outputs: list[str]) -> list[str]:
         given = inputs[0] if len(inputs) == 1 else f"[{', '.join(inputs)}]"
         model = f"{self.tf('keras.Model')}({given}, [{', '.join(outputs)}])"
-        return [f"{self.member(self.keras_model)} = {model}", *self.views(self.other_inputs)]
+        asked = self.views([*self.other_inputs, *self.loss_columns])
+        return [f"{self.member(self.keras_model)} = {model}", *asked]
+
+    @property
+    def loss_columns(self) -> frozenset[str]:
+        """Any that the loss hooks may read. `SampleBatch.NEXT_OBS` stands for "new_obs"."""
+        return frozenset(text.replace("next_obs", "new_obs") for text in self.model.loss.strings)
 
     def views(self, keys: Sequence[str]) -> list[str]:
-        sources = dict(zip(PREVIOUS, ('"actions", action_space', '"rewards"'), strict=True))
         return [
-            f'self.view_requirements["{key}"] = {self._view}({sources[key]}, shift=-1)'
-            for key in keys
-            if key in sources
+            f'self.view_requirements["{key}"] = {self._view}({arguments})'
+            for key, arguments in _VIEWS.items()
+            if key in keys
         ]
 
     @property
@@ -237,9 +252,20 @@ class Wiring(abc.ABC):
 
     def fed(self) -> list[str]:
         """What `forward` gives for each of the other inputs."""
-        flag = f"{self.tf('reshape')}({self.member(Role.IS_TRAINING)}, [1])"
-        keys = self.other_inputs
-        return [flag if key == "is_training" else f'input_dict["{key}"]' for key in keys]
+        return [self.given_for(key) for key in self.other_inputs]
+
+    def given_for(self, key: str) -> str:
+        if key == "is_training":
+            return f"{self.tf('reshape')}({self.member(Role.IS_TRAINING)}, [1])"
+        given, kinds = f'input_dict["{key}"]', self.options.actions
+        # With a Tuple action and `lstm_use_prev_action`, today's RLlib asks for it to be in parts.
+        is_split = self.reads_previous_switch and (not kinds or kinds & NESTED_SPACES)
+        is_action = key == "prev_actions" and is_split
+        return f"{self.imports.helper('flat_actions')}({given})" if is_action else given
+
+    @property
+    def reads_previous_switch(self) -> bool:
+        return PREVIOUS_STEP in self.facts.strings or "rllib.LSTM" in self.facts.built_in_networks
 
     def methods(self) -> list[Method]:
         flat = f"return {self.tf('reshape')}({self.member(Role.VALUE_OUT)}, [-1])"
@@ -260,5 +286,12 @@ class Wiring(abc.ABC):
         else:
             return []
         each = f"return {self.tf('nest.map_structure')}(lambda loss: {added}, policy_loss)"
-        body = ["# RLlib passes a list of losses.", each]
+        today = {
+            "dones": 'loss_inputs["terminateds"]',
+            "behaviour_logits": 'loss_inputs["action_dist_inputs"]',
+            "action_prob": f'{self.tf("exp")}(loss_inputs["action_logp"])',
+        }
+        renamed = "".join(f', "{k}": {code}' for k, code in today.items() if k in self.loss_columns)
+        body = [f"loss_inputs = {{**loss_inputs{renamed}}}"] if renamed else []
+        body += ["# RLlib passes a list of losses.", each]
         return [method("custom_loss(self, policy_loss, loss_inputs)", body)]

@@ -14,6 +14,7 @@ from rnn_migrate.diagnostics import Diagnostic
 from rnn_migrate.rewrite.engine.self_check import unbound_names
 from rnn_migrate.rewrite.engine.suppression import is_ignored
 from rnn_migrate.rewrite.plan import Plan
+from rnn_migrate.rewrite.text import style
 from rnn_migrate.rules import registry
 from rnn_migrate.rules.project.draft import Draft
 
@@ -36,15 +37,15 @@ def fix_project(
             draft.commit()
     for path in draft.edited:
         _check(draft, path, changes.get(path))
-    found = [*draft.diagnostics, *_not_silenced(draft), *_unreadable(workspace, request)]
     # Half a migrated project could run, and train otherwise. So the fixers' files are one group.
     batches = connected([*map(list, plan.changes), sorted(draft.edited)], lambda paths: paths)
+    groups = [{p: draft.changes[p] for paths in batch for p in paths} for batch in batches]
+    groups = [style.in_project_style(workspace, group) for group in groups if group]
+    final = {path: text for group in groups for path, text in group.items()}
+    remarks = style.relocated(_not_silenced(draft), draft.changes, final)
+    found = [*draft.diagnostics, *remarks, *_unreadable(workspace, request)]
     return Plan(
-        [
-            {p: draft.changes[p] for paths in batch for p in paths}
-            for batch in batches
-            if any(batch)
-        ],
+        groups,
         draft.outcomes,
         sorted(dict.fromkeys(found), key=lambda d: (d.path, d.line, d.column, d.code.id)),
         origin.uses_rllib and not request.models_only,

@@ -140,10 +140,21 @@ def _render(line: Line, indent: str, width: int) -> list[str]:
     if len(items) == 1 and _hugs(items[0]) and len(indent + opening + _flat(end)) < width * 0.6:
         return _render([opening, *items[0], _flat(end)], indent, width)
     rows: list[Line] = [[*item, ","] for item in items[:-1]] + [[*items[-1], *end]]
+    if 2 * len(packed := _packed(rows, width - len(inner))) <= len(rows) + 1:
+        rows = packed
     if len(items) == 1 and "for" in items[0]:
         loop = items[0].index("for")
         rows = [rows[0][:loop], rows[0][loop:]]
     return [indent + opening, *(text for row in rows for text in _item(row, inner, width))]
+
+
+def _packed(rows: list[Line], width: int) -> list[Line]:
+    """Short arguments side by side."""
+    packed = rows[:1]
+    for row in rows[1:]:
+        joined = [*packed[-1], " ", _flat(row)]
+        packed[-1:] = [joined] if len(_flat(joined)) <= width else [packed[-1], row]
+    return packed
 
 
 def _hugs(item: Line) -> bool:

@@ -30,7 +30,7 @@ TRAINER = 'agent = ppo.PPOTrainer(env="maze", config={})\n'
         ('mine = {"episode_len_mean": 1}\nmine["episode_len_mean"]', 'mine["episode_len_mean"]'),
         ('tune.run("PPO", config={}, local_dir="out")', 'storage_path=os.path.abspath("out")'),
         ('t = tune.run("PPO", config=c, return_trials=True)', "c)).trials"),
-        ('tune.run("PPO", config=c).get_best_trial("episode_len_mean")', '_len_mean", mode="max")'),
+        ('tune.run("PPO", config=c).get_best_trial("episode_len_mean")', '_len_mean", mode="max"'),
         (
             "from ray.tune.schedulers import PopulationBasedTraining as PBT, ASHAScheduler\n"
             'tune.run("PPO", config=c, scheduler=ASHAScheduler())\n'

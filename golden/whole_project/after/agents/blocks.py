@@ -21,15 +21,11 @@ def remember(model, x, units):
     model.state_init = [np.zeros(units, np.float32)] * 2
     model.state_in = [tf2.keras.Input((units,)) for _ in range(2)]
     lstm = tf2.keras.layers.LSTM(
-        units,
-        recurrent_initializer="glorot_uniform",
-        return_sequences=True,
-        return_state=True,
+        units, recurrent_initializer="glorot_uniform", return_sequences=True, return_state=True,
         zero_output_for_mask=True)
     steps = add_time_dimension(x, seq_lens=model.seq_lens)
     outputs, h, c = lstm(
-        steps,
-        mask=tf2.sequence_mask(model.seq_lens, tf2.shape(steps)[1]),
+        steps, mask=tf2.sequence_mask(model.seq_lens, tf2.shape(steps)[1]),
         initial_state=[*reversed(model.state_in)])
     model.state_out = [c, h]
     return tf2.reshape(outputs, [-1, units])
