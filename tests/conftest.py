@@ -6,7 +6,7 @@ import functools
 import pytest
 
 from rnn_migrate.proof.prover import Prover
-from tests.proof.cases import legacy_python_for
+from tests.proof.cases import ENVIRONMENTS
 
 
 @pytest.fixture(scope="session")
@@ -17,16 +17,21 @@ def prover():
 
 
 @pytest.fixture(scope="session")
-def legacy_python():
-    """From a Ray version to the Python of a real environment that has it."""
+def extra_python():
+    """The executable of an environment that `make envs` builds."""
 
-    def find(version):
-        python = legacy_python_for(version)
-        if not python.exists():
-            pytest.skip(f"no Ray {version} environment at {python}")
-        return str(python)
+    def find(name):
+        if not (python := ENVIRONMENTS / name / "python").exists():
+            pytest.skip(f"needs the {name} environment: run `make envs`")
+        return python
 
     return find
+
+
+@pytest.fixture(scope="session")
+def legacy_python(extra_python):
+    """From a Ray version to the Python of a real environment that has it."""
+    return lambda version: str(extra_python(f"ray-{version}"))
 
 
 @pytest.fixture(scope="session")
@@ -48,7 +53,7 @@ def real_prover(prover, legacy_python):
 @pytest.fixture(scope="session")
 def shimmy():
     """A folder with Shimmy and the last gym that has the old interface."""
-    folder = legacy_python_for("0.7.7").parents[1] / "shimmy"
+    folder = ENVIRONMENTS / "shimmy"
     if not folder.exists():
         pytest.skip(f"no Shimmy at {folder}")
     return folder

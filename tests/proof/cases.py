@@ -12,13 +12,13 @@ from rnn_migrate.scenario.load import load_scenarios
 
 ROOT = Path(__file__).parents[2]
 GOLDEN = ROOT / "golden"
+ENVIRONMENTS = Path(os.environ.get("RNN_MIGRATE_LEGACY_ENVS", ROOT / ".envs")).absolute()
 MIGRATED = sorted(path.parent.name for path in GOLDEN.glob("*/after"))
 RECORDED = Thoroughness(seeds=(0,))
 
 
 def legacy_python_for(version):
-    folder = Path(os.environ.get("RNN_MIGRATE_LEGACY_ENVS", ROOT / ".envs"))
-    return folder.absolute() / f"ray-{version}" / "python"
+    return ENVIRONMENTS / f"ray-{version}" / "python"
 
 
 def subjects_of(case, new=None):

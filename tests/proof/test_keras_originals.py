@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 from rnn_migrate.exporting import export_all
+from rnn_migrate.proof.prover import Prover
 from rnn_migrate.proof.records.settings import Thoroughness
 from tests.proof.models import PORT, SCENARIO, edited, subject_in
 
@@ -13,7 +14,7 @@ OF_RAY_1 = edited(SCENARIO, ("0.7.7", "1.13.0"), ("state_shape = [6, 6], ", ""))
 OLD_FORWARD = """
     def forward(self, input_dict, state, seq_lens):
         from ray.rllib.policy.rnn_sequencing import add_time_dimension
-        from ray.rllib.utils.tf_ops import one_hot
+        from ray.rllib.utils.typing import TrainerConfigDict
 
         rows = input_dict["obs_flat"]
         steps = add_time_dimension(rows, max_seq_len=tf.shape(rows)[0] // tf.shape(seq_lens)[0])
@@ -113,3 +114,13 @@ def test_the_training_flag_reached_a_model_only_before_ray_1_9(prover, tmp_path,
     subject = replace(subject, model=replace(subject.model, kind="keras_modelv2"))
     proof = prover.prove(subject, replace(SHORT, frameworks=("tf2",)))
     assert proof.verdict == ("different" if is_true else "equivalent"), proof.reason
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("framework", ["tf", "tf2"])
+def test_it_runs_on_the_users_own_ray(prover, extra_python, tmp_path, framework):
+    scenario = edited(OF_RAY_1, ("1.13.0", "2.9.3")) + f'framework = "{framework}"\n'
+    with Prover(str(extra_python("older-target"))) as real:
+        recording = real.record(subject := subject_in(tmp_path, PORT, PORT, scenario), SHORT)
+        proof = prover.replay(recording, subject.new, SHORT)
+    assert (recording.runtime[:12], proof.verdict) == ("real Ray 2.9", "equivalent"), proof.reason

@@ -1,4 +1,3 @@
-import os
 import shutil
 from pathlib import Path
 
@@ -46,16 +45,3 @@ def golden(tmp_path):
         return Path(shutil.copytree(source, tmp_path / folder, dirs_exist_ok=True, ignore=ignore))
 
     return copy
-
-
-@pytest.fixture(scope="session")
-def extra_python():
-    """The executable of an environment that `make envs` builds."""
-
-    def find(name):
-        python = Path(os.environ.get("RNN_MIGRATE_LEGACY_ENVS", CHECKOUT / ".envs"), name, "python")
-        if not python.exists():
-            pytest.skip(f"needs the {name} environment: run `make envs`")
-        return python.absolute()
-
-    return find
