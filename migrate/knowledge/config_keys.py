@@ -183,6 +183,12 @@ def fate(key: str, target: RayVersion) -> Fate | None:
     return None
 
 
+def todays_spelling(newest: str, target: RayVersion) -> str:
+    """Of a key as the newest release spells it."""
+    older = (first or old for old, (first, new) in _RENAMED_SINCE.items() if new == newest)
+    return newest if target >= NEWEST_TARGET else next(older, newest)
+
+
 def changed_keys(target: RayVersion) -> list[str]:
     keys = (*_RENAMED, *_RENAMED_SINCE, *_OTHERS, *sorted(_DROPPED))
     return [key for key in keys if fate(key, target) != Renamed((key,))]

@@ -54,10 +54,8 @@ _GONE_FROM_RAY = {
     "rllib.optimizers": f"policy optimizers are gone: {_STEP}",
     **{
         f"rllib.execution.{module}": f"execution plans are gone: {_STEP}"
-        for module in ("common", "concurrency_ops", "metric_ops", "replay_buffer", "replay_ops")
+        for module in ("common", "concurrency_ops", "metric_ops", "replay_buffer")
     },
-    "rllib.policy.tf_policy_template": _POLICY,
-    "rllib.policy.torch_policy_template": _POLICY,
     **{
         f"rllib.evaluation.{name}": "subclass `ray.rllib.policy.Policy` or one of its subclasses"
         for name in (
@@ -70,13 +68,9 @@ _GONE_FROM_RAY = {
     "rllib.env.unity3d_env": "RLlib no longer has it: copy it from the old release",
     "rllib.env.meta_env": "RLlib no longer has it: derive from `gymnasium.Env`",
     "rllib.env.serving_env": "use `ray.rllib.env.ExternalEnv`",
-    "rllib.examples.env": _COPY,
-    "rllib.examples.models": _COPY,
-    "rllib.examples.policy": _COPY,
     "rllib.examples.twostep_game": _COPY,
     "rllib.tests": _COPY,
     "rllib.rollout": "restore the algorithm, and call `compute_single_action` in a loop",
-    "rllib.train": "load the YAML file, and pass it to `tune.run_experiments`",
     "rllib.utils.policy_client": "use `ray.rllib.env.policy_client`",
     "rllib.utils.policy_server": "serve an external environment through an `EnvRunner`",
     "rllib.utils.seed": "set `seed` in the config",
@@ -88,7 +82,12 @@ _GONE_FROM_RAY = {
 }
 _GONE_SINCE_2_9 = {
     f"tune.logger.{name}Logger": _LOGGER for name in ("", "Unified", "Noop", "Json", "CSV", "TBX")
-} | {"tune.logger.DEFAULT_LOGGERS": _LOGGER}
+} | {
+    "tune.logger.DEFAULT_LOGGERS": _LOGGER,
+    "rllib.policy.torch_policy_template": _POLICY,
+    "rllib.train": "load the YAML file, and pass it to `tune.run_experiments`",
+    **{f"rllib.examples.{package}": _COPY for package in ("env", "models", "policy")},
+}
 _GONE_ELSEWHERE = {
     "tensorflow.contrib": "TensorFlow 2 has no `contrib`",
     "sonnet": "Sonnet 1 needs TensorFlow 1",

@@ -9,7 +9,7 @@ from typing import Any
 from rnn_migrate.knowledge.algorithms import RUNS_ON
 from rnn_migrate.knowledge.config_keys import ENVIRONMENT_KEYS, Lost, Renamed, Switch, fate
 from rnn_migrate.knowledge.old_defaults import flat_defaults, flattened, nested
-from rnn_migrate.knowledge.releases import RayVersion, Releases
+from rnn_migrate.knowledge.releases import RayVersion, Releases, clips_rewards_to_a_limit
 from rnn_migrate.knowledge.targets import NEWEST_TARGET
 
 VARIES = object()  # the value of a setting that only a run knows
@@ -137,9 +137,10 @@ def adjusted(algorithm: str, stated: Mapping[str, Any], ray: RayVersion) -> dict
     values = {**flat_defaults(algorithm, ray), **stated}
     is_stock = not values["model.custom_model"] and not values["model.use_lstm"]
     is_ignored = values["model.free_log_std"] and is_stock and _stock_ignores_free_log_std(ray)
-    return _fragment_length(algorithm, stated, values, ray) | (
-        {"model.free_log_std": False} if is_ignored else {}
-    )
+    found: dict[str, Any] = {"model.free_log_std": False} if is_ignored else {}
+    if type(limit := values["clip_rewards"]) in (int, float):  # today's RLlib ignores an integer
+        found["clip_rewards"] = float(limit) if clips_rewards_to_a_limit(ray) else bool(limit)
+    return found | _fragment_length(algorithm, stated, values, ray)
 
 
 def _fragment_length(

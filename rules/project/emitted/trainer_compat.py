@@ -104,10 +104,10 @@ class InfoCallbacks(DefaultCallbacks):
 def upgraded(algorithm, config):
     """An old config under today's keys, with the old defaults of an algorithm's name or class."""
     config = config or {}
-    if "enable_rl_module_and_learner" in config or "_enable_new_api_stack" in config:
-        return config
+    is_new = "enable_rl_module_and_learner" in config or "_enable_new_api_stack" in config
     name = getattr(algorithm, "__name__", algorithm).removeprefix("Classic").upper()
-    old = {key: value for key, value in _by_path(config) if key not in IGNORED_KEYS.get(name, ())}
+    ignored = () if is_new else IGNORED_KEYS.get(name, ())
+    old = {key: value for key, value in _by_path(config) if key not in ignored}
     if isinstance(old.get("callbacks"), dict):
         old["callbacks"] = InfoCallbacks(old["callbacks"])
     new = {**OLD_DEFAULTS["all"], **OLD_DEFAULTS.get(name, {})}

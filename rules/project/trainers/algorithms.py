@@ -23,7 +23,7 @@ from rnn_migrate.rules.project.configs import at_run_time
 from rnn_migrate.rules.project.configs.launches import OUR_MARK, Launch, launches_in
 from rnn_migrate.rules.project.configs.layout import Source, rendered
 from rnn_migrate.rules.project.configs.settings import policy_part
-from rnn_migrate.rules.project.configs.trainer_configs import frameworks
+from rnn_migrate.rules.project.configs.training import frameworks
 from rnn_migrate.rules.project.draft import Draft
 from rnn_migrate.rules.project.supplying import import_name, supplied, supplied_path, supply
 from rnn_migrate.rules.project.trainers.references import references

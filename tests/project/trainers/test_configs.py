@@ -228,6 +228,28 @@ def test_what_only_a_run_knows_is_upgraded_then(tmp_path, script, wrapped, codes
     assert result.codes == codes
 
 
+def test_an_entry_stays_where_upgraded_will_look_for_it(tmp_path):
+    script = """
+        base = {"vf_share_layers": True}
+        ppo.PPOTrainer(base, Maze)
+        ppo.PPOTrainer({**base, **overrides(), "model": {}}, Maze)
+        """
+    text = migrate_script(tmp_path, script).changed["train.py"]
+    assert 'base = {"vf_share_layers": True}' in text
+    assert text.count("upgraded(") == 2
+
+
+def test_a_key_that_only_one_of_two_algorithms_ignored_stays(tmp_path):
+    script = """
+        model = {"vf_share_layers": False}
+        tune.run("PPO", config={"model": model})
+        tune.run("IMPALA", config={"model": model})
+        """
+    changed = migrate_script(tmp_path, script).changed
+    assert 'model = {"vf_share_layers": False}' in changed["train.py"]
+    assert '"PPO": ["model.vf_share_layers"' in changed["trainer_compat.py"]
+
+
 def test_the_options_of_another_package_s_model_stay(tmp_path):
     script = (
         'from lab import Net\nModelCatalog.register_custom_model("net", Net)\n'
