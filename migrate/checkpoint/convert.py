@@ -10,6 +10,7 @@ from pathlib import Path
 
 from rnn_migrate.checkpoint.behaviour import training_for
 from rnn_migrate.checkpoint.choose import choose, has_own_class
+from rnn_migrate.checkpoint.learning import check_training
 from rnn_migrate.checkpoint.policies import Conversion
 from rnn_migrate.checkpoint.result import PolicyResult
 from rnn_migrate.checkpoint.saved import SavedCheckpoint
@@ -19,8 +20,6 @@ from rnn_migrate.checkpoint.trial import Trial, merged
 from rnn_migrate.delivery.config_file import write_config
 from rnn_migrate.delivery.deliver import Target
 from rnn_migrate.delivery.staging import publish, staged
-from rnn_migrate.delivery.training_check.compare import TrainingCheck
-from rnn_migrate.delivery.training_check.trainee import trainee_of
 from rnn_migrate.errors import MigrateError
 from rnn_migrate.knowledge.releases import RayVersion
 from rnn_migrate.proof.prover import Prover
@@ -40,7 +39,7 @@ class Destination:
     folder: Path
     target: Target = "tf"
     native: bool = False  # also write what `Policy.from_checkpoint` opens
-    check_training: bool = False  # needs a prover with real old Ray
+    check_training: bool = False  # needs real old Ray
 
 
 def convert(
@@ -91,11 +90,7 @@ def convert(
             write_config(folder, out.target, entries, training)  # lists the new folders too
         publish(folder, out.folder)
         for result in results if out.check_training else ():
-            assert prover and result.parcel
-            params = trials[result.policy_id].params
-            trainee = trainee_of(result.parcel, result.delivery, training, params)
-            result.check = TrainingCheck(prover.pool, trainee)
-            result.learning = result.check.judge(out.folder, out.target)
+            check_training(result, trials[result.policy_id], training, prover, out.folder)
     return results
 
 
@@ -111,8 +106,6 @@ def _about(saved: SavedCheckpoint, policy_id: str) -> Iterator[None]:
 
 
 def _checked(chosen: StockPlan, out: Destination) -> StockPlan:
-    if out.check_training:
-        raise MigrateError("--check-training needs a custom model, and this is one of RLlib's own")
     if out.native and chosen.network.is_q:
         raise MigrateError("--native writes a policy of PPO's, and this is one of DQN's")
     return chosen

@@ -87,7 +87,7 @@ class Conversion:
         behaviour = self._behaviour(trial, observation, model, {"obs_flat"}, filter_file)
         delivery, comparison = steps.write(self.target, behaviour, filter_file)
         delivery.notes += [*notes, *account.notes, *behaviour.notes]
-        result = PolicyResult(policy_id, delivery, comparison=comparison)
+        result = PolicyResult(policy_id, delivery, stock=steps, comparison=comparison)
         result.settle(variables, account, self.target)
         return result
 

@@ -8,6 +8,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from rnn_migrate.checkpoint.account import DEAD, LOSS_ONLY, Account, Unused
+from rnn_migrate.checkpoint.stock.deliver import StockDelivery
 from rnn_migrate.delivery.deliver import Delivery, Parcel
 from rnn_migrate.delivery.training_check.compare import TrainingCheck
 from rnn_migrate.errors import MigrateError
@@ -29,6 +30,7 @@ class PolicyResult:
     policy_id: str
     delivery: Delivery
     parcel: Parcel | None = None  # of a custom model
+    stock: StockDelivery | None = None  # of one of RLlib's own networks
     comparison: Finding | None = None  # of one of RLlib's own, in place of a proof's runs
     mapped: list[Mapped] = field(default_factory=list)
     unused: list[Unused] = field(default_factory=list)

@@ -111,7 +111,7 @@ class Converted:
         self, config: Any, own: dict[str, dict[str, Any]], single: bool, is_appo: bool
     ) -> None:
         modules = {
-            policy_id: exported_module(self.folder, entry["model_class"])
+            policy_id: exported_module(self.folder, entry["configure"].partition(":")[0])
             for policy_id, entry in self.policies.items()
         }
         if not single:
@@ -128,8 +128,9 @@ class Converted:
 
     def _model_class(self, policy_id: str) -> Any:
         name = self.policies[policy_id]["model_class"]
-        if self.target == "torch" or (self.folder / f"{name.partition(':')[0]}.py").exists():
-            exported_module(self.folder, name)
+        module, _, own_name = name.partition(":")
+        if self.target == "torch" or f"{module}.py" in self.settings["files"]:
+            return getattr(exported_module(self.folder, module), own_name)
         try:
             return pkgutil.resolve_name(name)
         except (ImportError, AttributeError) as error:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib
 import json
 import sys
 from dataclasses import dataclass, field
@@ -59,10 +58,7 @@ def saved_training(folder: Path, settings: dict[str, Any], chosen: str) -> Saved
     if base == chosen and settings["algorithm_class"]:
         module, _, name = settings["algorithm_class"].partition(":")
         path = folder / f"{module}.py"
-        try:
-            algorithm_class = getattr(run_source(path.read_text("utf-8"), path.name), name)
-        except OSError as error:
-            raise MigrateError(f"cannot read {path}: {error.strerror}.") from None
+        algorithm_class = getattr(run_source(_read(path), path.name), name)
     return SavedTraining(base, settings["training"], algorithm_class)
 
 
@@ -79,20 +75,34 @@ def _from_format_1(folder: Path, settings: dict[str, Any], chosen: str) -> Saved
     return SavedTraining(chosen, corrected, getattr(source, str(recipe.class_name)), notes)
 
 
-def run_source(source: str, file_name: str) -> ModuleType:
+def run_source(source: str | bytes, file_name: str) -> ModuleType:
     """No import finds the result, so checkpoints and remote workers get its classes by value."""
     module = ModuleType(f"converted_{Path(file_name).stem}")
     exec(compile(source, file_name, "exec", dont_inherit=True), vars(module))
     return module
 
 
-def exported_module(folder: Path, model_class: str) -> ModuleType:
+def exported_module(folder: Path, name: str) -> ModuleType:
+    """Imported under its own name, unless that is taken, as by another folder's."""
     from ray import cloudpickle
 
-    if str(folder) not in sys.path:
+    if str(folder) not in sys.path:  # `RLModule.from_checkpoint` looks for it there
         sys.path.insert(0, str(folder))
-    module = importlib.import_module(model_class.split(":")[0])
-    if Path(module.__file__ or "").resolve().parent != folder:
-        raise MigrateError(f"{module.__name__} is already imported, from {module.__file__}.")
-    cloudpickle.register_pickle_by_value(module)  # remote runners do not have it on their path
-    return module
+    path = folder / f"{name}.py"
+    while name in sys.modules and getattr(sys.modules[name], "__file__", None) != str(path):
+        name += "_"
+    if name not in sys.modules:
+        module = ModuleType(name)
+        module.__file__ = str(path)
+        code = compile(_read(path), path, "exec", dont_inherit=True)
+        exec(code, vars(module))
+        sys.modules[name] = module
+    cloudpickle.register_pickle_by_value(sys.modules[name])  # remote runners cannot import it
+    return sys.modules[name]
+
+
+def _read(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise MigrateError(f"cannot read {path}: {error.strerror}.") from None

@@ -32,27 +32,15 @@ def for_ppo(old: OldConfig, ray: RayVersion, trained_on: str) -> Iterator[Correc
         yield Correction({}, "Advantages are now standardised, which simple_optimizer skipped.")
 
 
-def for_actor_critic(
-    old: OldConfig, ray: RayVersion, trained_on: str, is_asynchronous: bool
-) -> Iterator[Correction]:
-    rows = old.get("train_batch_size", 200)
+def for_actor_critic(old: OldConfig, is_asynchronous: bool) -> Iterator[Correction]:
     if is_asynchronous:
         sizes = (old.get(key) for key in ("sample_batch_size", "rollout_fragment_length"))
         fragment = next((size for size in sizes if isinstance(size, int) and size > 0), 10)
-        rows = fragment * old.get("num_envs_per_worker", 1)
         yield Correction(
-            {"train_batch_size": rows},
+            {"train_batch_size": fragment * old.get("num_envs_per_worker", 1)},
             "Today's Ray has no asynchronous gradients, so A3C goes on as A2C: the same loss and "
-            "optimizer, with one update from all runners' fragments together.",
-        )
-    if trained_on == "torch" and losses.torch_a3c_averages_values_and_entropy(ray):
-        yield Correction(
-            {
-                "vf_loss_coeff": 2 * old.get("vf_loss_coeff", 0.5) / rows,
-                "entropy_coeff": old.get("entropy_coeff", 0.01) / rows,
-            },
-            "vf_loss_coeff and entropy_coeff are divided by the batch size, as that release "
-            "averaged those terms. This is exact for batches of just train_batch_size rows.",
+            "optimizer, with one update from all runners' fragments together. train_batch_size "
+            "is set to one runner's share.",
         )
     if not old.get("use_critic", True):
         yield Correction({"vf_loss_coeff": 0.0})

@@ -18,10 +18,6 @@ from rnn_migrate.training.corrections import (
 )
 
 ALGORITHMS = ("PPO", "IMPALA", "A3C", "A2C", "PG")
-_PADDING = (
-    "Old {} also learned from the padding of a recurrent model's short sequences, which an "
-    "RLModule does not. --to tf and --to torch keep that."
-)
 
 # One update from each whole batch, which is all that A2C and PG need of PPO's training step.
 _WHOLE_BATCHES = {
@@ -68,15 +64,20 @@ class Recipe:
 
     @property
     def parts(self) -> dict[str, dict[str, Any]]:
-        """What today's policy or learner must do otherwise, each with the options that it takes."""
+        """What today's policy or learner must do otherwise, each with the options that it takes.
+
+        They become mixins in this order, so each wraps those after it.
+        """
         parts: dict[str, dict[str, Any]] = {}
         if losses.ends_returns_at_time_limits(self.ray) and not self.bootstraps_at_time_limits:
             parts["TimeLimitsEndReturns"] = {}
+        if self.target == "rlmodule" and (self.base == "PPO" or self._drops_last_step):
+            parts["DropExtraRows"] = {}
         if self.target == "rlmodule" and self.base == "PPO":
             parts["Advantages"] = {}
         elif self.loss in ("A2C", "PG"):
             parts["PlainAdvantages"] = {}
-        elif losses.shuffles_before_minibatches(self.ray) and self.loss == "PPO":
+        elif self.loss == "PPO" and losses.shuffles_before_minibatches(self.ray):
             parts["ShuffleRows"] = {}
         if self.target != "rlmodule" and self.loss != "PPO":
             parts["WholeDummyBatch"] = {}
@@ -98,22 +99,27 @@ class Recipe:
         if self.loss == "PPO" and losses.clips_value_change(self.ray):
             yield "ClipValueChange", {}
         elif self.loss == "A2C":
-            is_masked = is_learner or losses.a3c_masks_padding(self.ray)
+            if self.trained_on == "torch" and losses.torch_a3c_averages_values_and_entropy(
+                self.ray
+            ):
+                yield "AverageValuesAndEntropy", {}
+            is_masked = losses.a3c_masks_padding(self.ray)
             yield "ActorCriticLoss", {} if is_masked else {"masks_padding": False}
         elif self.loss == "PG":
             if not is_learner:
                 yield "DiscountedReturns", {}
             yield "PolicyGradientLoss", {}
-        elif self.loss == "IMPALA":
-            drops = losses.vtrace_drops_last_step(self.ray) and not self.keeps_last_step
-            reads_logits = losses.vtrace_reads_behaviour_logits(self.ray)
+        elif self.loss == "IMPALA" and (self._drops_last_step or is_learner):
             options = {
-                "drops_last_step": drops and is_learner,
+                "drops_last_step": self._drops_last_step and is_learner,
                 "skips_another_recurrent_step": losses.vtrace_mask_is_one_short(self.ray),
-                "reads_behaviour_logits": reads_logits and not is_learner,
+                "reads_behaviour_logits": losses.vtrace_reads_behaviour_logits(self.ray),
             }
-            if drops or is_learner:
-                yield "VTraceLoss", {name: True for name in options if options[name]}
+            yield "VTraceLoss", {name: True for name in options if options[name]}
+
+    @property
+    def _drops_last_step(self) -> bool:
+        return losses.vtrace_drops_last_step(self.ray) and not self.keeps_last_step
 
     @property
     def fixed_settings(self) -> dict[str, Any]:
@@ -142,9 +148,4 @@ class Recipe:
         if self.loss == "PPO":
             yield from for_ppo(old, self.ray, self.trained_on)
         elif self.loss == "A2C":
-            yield from for_actor_critic(old, self.ray, self.trained_on, self.algorithm == "A3C")
-        is_masked = self.loss == "PPO" or (
-            self.loss == "A2C" and losses.a3c_masks_padding(self.ray)
-        )
-        if self.target == "rlmodule" and not is_masked:
-            yield Correction({}, _PADDING.format(self.algorithm))
+            yield from for_actor_critic(old, self.algorithm == "A3C")

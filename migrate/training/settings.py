@@ -31,9 +31,12 @@ _ALGORITHM_KEYS = """
 """
 POLICY_KEYS = frozenset(_POLICY_KEYS.split())
 _CARRIED = POLICY_KEYS | frozenset(_ALGORITHM_KEYS.split())
-# These reach each policy's entry by other ways.
-_ACTING = ("clip_actions", "normalize_actions", "clip_rewards", "observation_filter", "model")
-_FRAMEWORK = ("framework", "eager", "use_pytorch", "vf_share_layers")
+# These reach the converted folder through each policy's entry, or choose the target.
+_BY_OTHER_WAYS = (
+    *("clip_actions", "normalize_actions", "clip_rewards", "observation_filter", "model"),
+    *("framework", "eager", "use_pytorch", "vf_share_layers"),
+)
+_POLICIES = ("multiagent.policies", "multiagent.policy_graphs", "multiagent.policies_to_train")
 _OLD_STACK_ONLY = ("exploration_config", "replay_buffer_config", "simple_optimizer")
 _HORIZON = (
     "horizon is {0}, and today's Ray has no such setting. Wrap the environment in "
@@ -126,16 +129,14 @@ def _left_behind(
     yours = []
     for key, value in stated.items():
         is_idle = value == defaults[key] if key in defaults else value in (None, False, {}, [], -1)
-        if is_idle or key.partition(".")[0] in (*_ACTING, *_FRAMEWORK, "multiagent"):
+        if is_idle or key.partition(".")[0] in _BY_OTHER_WAYS or key in _POLICIES:
             continue
         if key == "horizon":
             yield _HORIZON.format(value)
         elif key in lost and not (algorithm == "IMPALA" and key.startswith("vtrace")):
             yield f"{key} is not carried over: {lost[key]}."
         elif key not in lost and not _is_carried(key, value, target):
-            yours.append(key.partition(".")[0])
-    if stated.get("multiagent.policy_mapping_fn"):
-        yours.append("policy_mapping_fn")
+            yours.append(key.removeprefix("multiagent.").partition(".")[0])
     if yours:
         yield f"These are left to your own config: {', '.join(sorted(set(yours)))}."
     if target == "rlmodule" and algorithm not in ALGORITHMS:
@@ -148,6 +149,17 @@ def _is_carried(key: str, value: Any, target: str) -> bool:
     sections = {path.partition(".")[0] for path in translated(key, value, NEWEST_TARGET)}
     is_gone = target == "rlmodule" and sections.intersection(_OLD_STACK_ONLY)
     return bool(sections & _CARRIED) and not is_gone
+
+
+def learning_params(params: Mapping[str, Any]) -> dict[str, Any]:
+    """The part of an old config that a policy's loss and optimizer can depend on."""
+    wanted = POLICY_KEYS.union(("rollout_fragment_length", "batch_mode"))
+    wanted -= {"exploration_config"}  # whose class is only a name in params.json
+    return {
+        key: value
+        for key, value in params.items()
+        if key.startswith("vtrace") or wanted.intersection(translated(key, value, NEWEST_TARGET))
+    }
 
 
 def earlier_names() -> dict[str, str]:

@@ -35,7 +35,16 @@ def test_it_exports_and_is_proven(case, prover, tmp_path):
         for source in sources:
             assert "import tensorflow" not in source.read_text()
             assert "rnn_migrate" not in source.read_text()
-        lint = [sys.executable, "-m", "ruff", "check", "--isolated", "-n", "--select=F", *sources]
+        lint = [
+            sys.executable,
+            "-m",
+            "ruff",
+            "check",
+            "--isolated",
+            "-n",
+            "--select=E,F,I",
+            *sources,
+        ]
         done = subprocess.run(lint, capture_output=True, text=True)
         assert done.returncode == 0, done.stdout
 

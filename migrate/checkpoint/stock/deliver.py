@@ -38,18 +38,22 @@ class StockWorkers:
 
     def __init__(self, legacy_python: str | None = None) -> None:
         self._scratch = tempfile.TemporaryDirectory(prefix="rnn-migrate-")
-        stack = Path(self._scratch.name, "stack.txt")
+        self.scratch = Path(self._scratch.name)
+        stack = self.scratch / "stack.txt"
         self.legacy = Worker("bare", stack, legacy_python) if legacy_python else None
         self._keras, self._torch = Worker("bare", stack), Worker("bare", stack)
         # RLlib imports every framework that it finds, which takes seconds.
         self._keras.environment["RLLIB_TEST_NO_TORCH_IMPORT"] = "1"
         self._torch.environment["RLLIB_TEST_NO_TF_IMPORT"] = "1"
 
+    def for_target(self, target: str) -> Worker:
+        return self._keras if target == "tf" else self._torch
+
     def run(self, target: Target, name: str, argument: object) -> Any:
         """One of the functions in `job`."""
-        request = Path(self._scratch.name, "request.pkl")
+        request = self.scratch / "request.pkl"
         request.write_bytes(pickle.dumps(argument))
-        worker = self._keras if target == "tf" else self._torch
+        worker = self.for_target(target)
         function = f"rnn_migrate.checkpoint.stock.job:{name}"
         with _failing("the new model cannot be written"):
             return worker.call(
@@ -70,6 +74,7 @@ class StockDelivery:
 
     _expected: Expected
     _progress: Progress  # whose moments are in files
+    _moves: dict[str, layouts.Move]  # by key in the written weights
 
     def __init__(
         self, plan: StockPlan, checkpoint: Path, policy_id: str, folder: Path, workers: StockWorkers
@@ -149,6 +154,7 @@ class StockDelivery:
         name = f"RLlib's own {network.name}"
         delivery = Delivery(Proof(checkpoint, name, finding.verdict, finding.summary))
         moves = list(layouts.moves(network, to_torch=target != "tf"))
+        self._moves = {keys.get(move.key, move.key): move for move in moves}
         for move in moves:
             for source in move.sources:
                 into = delivery.sources.setdefault(catalog.variable_name(network, source), [])
@@ -162,6 +168,19 @@ class StockDelivery:
             "progress": self._save_progress(moves, keys),
         }
         return delivery, replace(finding, name=f"{self.policy_id} ({name})")
+
+    def weights_by_variable(self) -> Path:
+        """The old weights, under the names that the old policy's variables have."""
+        with np.load(self._aside("legacy")) as saved:
+            named = ((catalog.variable_name(self.network, key), x) for key, x in saved.items())
+            save_arrays(self._aside("named"), named)
+        return self._aside("named")
+
+    def carry(self, changes: Arrays) -> dict[str, np.ndarray]:
+        """Changes to those variables, as changes to the written weights."""
+        saved = self._by_saved_name(changes)
+        moves = (item for item in self._moves.items() if saved.keys() >= set(item[1].sources))
+        return {key: replace(move, offset=None).weight(saved) for key, move in moves}
 
     def _save_progress(self, moves: list[layouts.Move], keys: dict[str, str]) -> Any:
         def laid_out(which: str) -> dict[str, np.ndarray]:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import pickle
+import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +13,8 @@ import numpy as np
 
 from rnn_migrate.delivery.training_check.lesson import Lesson, Round, read_rounds
 from rnn_migrate.proof.records.results import Finding
-from rnn_migrate.proof.runners.process import JobFailure
-from rnn_migrate.proof.runners.worker_pool import WorkerPool
+from rnn_migrate.proof.records.settings import DEFAULT_TIMEOUT
+from rnn_migrate.proof.runners.process import JobFailure, Worker
 
 Arrays = Mapping[str, np.ndarray]
 TERMS = ("total_loss", "policy_loss", "vf_loss", "entropy", "kl")
@@ -46,39 +47,33 @@ class Gap:
     share: float  # of its tolerance
 
 
-@dataclass
 class TrainingCheck:
     """Old Ray runs once, however many folders are then held to it."""
 
-    pool: WorkerPool
-    trainee: Trainee
-    problem: str = ""
-    _rounds: list[Round] = field(default_factory=list)
-    _sizes: Arrays = field(default_factory=dict)
-
-    def __post_init__(self) -> None:
-        trainee, out = self.trainee, self.pool.new_path(".pickle")
+    def __init__(self, trainee: Trainee, old: Worker, today: Worker, scratch: Path) -> None:
+        self.trainee, self._today, self.problem = trainee, today, ""
+        scratch = Path(tempfile.mkdtemp(dir=scratch))
+        self._task, self._answer = scratch / "task.pickle", scratch / "answer.pickle"
         try:
-            self.pool.legacy.call(
+            self._release = old.call(
                 "old_training:record",
-                self.pool.timeout,
+                DEFAULT_TIMEOUT,
                 target=trainee.old_class,
                 setup=trainee.setup,
                 config=trainee.params,
                 weights=str(trainee.weights),
                 plan=asdict(trainee.lesson),
-                out=str(out),
+                out=str(self._answer),
             )
         except JobFailure as failure:
             self.problem = f"old Ray could not train the original: {failure}"
             return
         with np.load(trainee.weights) as saved:
             self._sizes = trainee.carry({name: np.abs(x) for name, x in saved.items()})
-        recorded = read_rounds(out)
+        recorded = read_rounds(self._answer)
         self._rounds = [
             Round(one["terms"], dict(trainee.carry(one["changes"]))) for one in recorded
         ]
-        self._task = self.pool.new_path(".pickle")
         given = [self._for_today(one) for one in recorded]
         self._task.write_bytes(pickle.dumps((asdict(trainee.lesson), given)))
 
@@ -103,8 +98,8 @@ class TrainingCheck:
         if not failed:
             frameworks = " and ".join(dict.fromkeys(framework for framework, _, _ in found))
             summary = (
-                f"the loss, its terms and the update to each weight agree with {self.pool.runtime} "
-                f"under {frameworks}"
+                f"the loss, its terms and the update to each weight agree with real Ray "
+                f"{self._release} under {frameworks}"
             )
             return Finding(name, folder, "equivalent", summary, table=table)
         lines = {
@@ -115,7 +110,7 @@ class TrainingCheck:
         return Finding(name, folder, "different", first, rest[:5], table)
 
     def _gaps(self, folder: Path, framework: str) -> Iterator[tuple[str, float, Gap]]:
-        trainee, out = self.trainee, self.pool.new_path(".pickle")
+        trainee, out = self.trainee, self._answer
         arguments = {
             "folder": str(folder),
             "policy_id": trainee.policy_id,
@@ -125,8 +120,8 @@ class TrainingCheck:
             "task": str(self._task),
             "out": str(out),
         }
-        job, worker = "rnn_migrate.delivery.training_check.today:train", self.pool.ports["tf2"]
-        if not worker.call("outside:run", self.pool.timeout, job=job, arguments=arguments):
+        job = "rnn_migrate.delivery.training_check.today:train"
+        if not self._today.call("outside:run", DEFAULT_TIMEOUT, job=job, arguments=arguments):
             return
         rounds = zip(self._rounds, pickle.loads(out.read_bytes()), strict=True)
         for scale, (old, new) in zip(trainee.lesson.reward_scales, rounds, strict=True):

@@ -45,17 +45,15 @@ class Round:
 
 
 def lesson_for(
-    training: Training, settings: Mapping[str, Any], entry: Mapping[str, Any], sequence: int | None
+    training: Training, policy_id: str, entry: Mapping[str, Any], sequence: int | None
 ) -> Lesson:
     """`sequence` is a recurrent model's `max_seq_len`."""
-    recipe = training.recipe
+    recipe, settings = training.recipe, training.settings | training.per_policy.get(policy_id, {})
     assert recipe
     limit: End = "terminated" if recipe.bootstraps_at_time_limits else "time limit"
     if sequence is None:
         size = settings["rollout_fragment_length"] if recipe.loss == "IMPALA" else _FRAGMENT
         lengths = [size // 2, size - size // 2, size // 3, size - size // 3]
-    elif recipe.target == "rlmodule" and recipe.loss != "PPO":  # which differ on padding
-        lengths = [sequence, sequence, sequence, 2 * sequence]
     else:
         lengths = [sequence + 2, sequence, sequence // 2 + 1, sequence + sequence // 2]
     ends: list[End] = ["terminated", "cut", limit, "cut"]
@@ -74,7 +72,7 @@ def read_rounds(path: Path) -> list[dict[str, Any]]:
 
 def _with_arrays(value: Any) -> Any:
     if isinstance(value, tuple):
-        _, dtype, shape, data = value
+        dtype, shape, data = value
         return np.frombuffer(data, dtype).reshape(shape).copy()
     if isinstance(value, dict):
         return {key: _with_arrays(item) for key, item in value.items()}

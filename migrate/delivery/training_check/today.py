@@ -23,6 +23,7 @@ from ray.rllib.utils.tf_utils import get_tf_eager_cls_if_necessary
 from rnn_migrate.delivery.training_check.lesson import Round
 from rnn_migrate.knowledge.releases import DEFAULT_POLICY
 from rnn_migrate.proof.worker import probes, spaces
+from rnn_migrate.proof.worker.old_training import columns_of
 from rnn_migrate.proof.worker.project import Project
 from rnn_migrate.runtime import new_stack, old_stack
 from rnn_migrate.runtime.converted import Converted
@@ -40,9 +41,8 @@ def train(
     converted = _alone(folder, policy_id)
     config = (ImpalaConfig if converted.settings["runs_on"] == "IMPALA" else PPOConfig)()
     config.framework(framework).resources(num_gpus=0)
-    if converted.target == "tf":
-        probes.pin_noise(importlib.import_module("tensorflow"), False, False)
     if port:
+        probes.pin_noise(importlib.import_module("tensorflow"), False, False)
         project = Project(port, None)
         project.install()
         config.training(model={"custom_model": project.load_class()})
@@ -64,11 +64,9 @@ def _alone(folder: str, policy_id: str) -> Converted:
     converted = Converted(folder, any_key_order=True)
     entry = converted.policies[policy_id]
     converted.policies = {DEFAULT_POLICY: {**entry, "filter": None, "progress": {}}}
-    sys.dont_write_bytecode = True
-    if converted.target != "tf":  # An earlier folder may have had a module of this name.
-        sys.modules.pop(entry["model_class"].partition(":")[0], None)
-        sys.path.insert(0, str(converted.folder))
-        importlib.invalidate_caches()
+    for name in converted.settings["files"]:  # An earlier folder may have stood in this place.
+        if name.endswith(".py"):
+            sys.modules.pop(name.removesuffix(".py"), None)
     return converted
 
 
@@ -131,26 +129,14 @@ class _Policy(_Side):
         return {key: np.array(array) for key, array in arrays.items()}
 
     def train_batch(self, pieces: list[Json], value_shifts: np.ndarray) -> Any:
-        parts = [self._columns(piece, number) for number, piece in enumerate(pieces)]
+        parts = [
+            SampleBatch(columns_of(piece, self.observations(piece), number))
+            for number, piece in enumerate(pieces)
+        ]
         batch = concat_samples([self.policy.postprocess_trajectory(part) for part in parts])
         batch = standardize_fields(batch, ["advantages"])
         batch["vf_preds"] = batch["vf_preds"] + value_shifts
         return batch
-
-    def _columns(self, piece: Json, number: int) -> SampleBatch:
-        observations, steps = self.observations(piece), np.arange(piece["length"])
-        same = ("actions", "prev_actions", "rewards", "prev_rewards", "vf_preds", "action_logp")
-        columns = {key: piece[key] for key in same if key in piece}
-        columns.update(obs=observations[:-1], new_obs=observations[1:], t=steps)
-        for key, end in (("terminateds", "terminated"), ("truncateds", "time limit")):
-            columns[key] = (steps == steps[-1]) & (piece["end"] == end)
-        columns["eps_id"] = columns["unroll_id"] = np.full_like(steps, number)
-        columns["agent_index"] = np.zeros_like(steps)
-        if "logits" in piece:
-            columns["action_dist_inputs"] = piece["logits"]
-        for index, states in enumerate(piece["states"]):
-            columns[f"state_in_{index}"], columns[f"state_out_{index}"] = states[:-1], states[1:]
-        return SampleBatch(columns)
 
     def step(self, batch: Any) -> Json:
         stats = self.policy.learn_on_batch(batch.copy())["learner_stats"]

@@ -19,7 +19,7 @@ SEQUENCES, STEPS = 3, 4
 _LOGITS = ("q_values", "action_dist_inputs", "behaviour_logits", "logits")
 
 
-def _release() -> tuple:
+def release() -> tuple:
     import ray
 
     return tuple(int(part) for part in ray.__version__.split(".")[:2])
@@ -41,15 +41,15 @@ def stay_in_this_process() -> None:
             importlib.import_module(name).get_node_ip_address = loopback  # type: ignore[attr-defined]
         except ImportError:
             pass
-    if _release() < (0, 8):  # Later, even local mode starts a cluster.
+    if release() < (0, 8):  # Later, even local mode starts a cluster.
         ray.init(local_mode=True)
     else:
         ray.get = list  # of the answers of no remote workers
     ray.init = no_cluster
 
 
-def _gym() -> Any:
-    return importlib.import_module("gymnasium" if _release() >= (2, 3) else "gym")
+def gym_module() -> Any:
+    return importlib.import_module("gymnasium" if release() >= (2, 3) else "gym")
 
 
 class Noise:
@@ -67,7 +67,7 @@ class Noise:
 
 def environment_of(task: Any, observation: spaces.Space, action: spaces.Space) -> Any:
     """The class of an environment, for the gym that this Ray takes."""
-    gym, is_new = _gym(), _release() >= (2, 3)
+    gym, is_new = gym_module(), release() >= (2, 3)
 
     class Environment(gym.Env):  # type: ignore[name-defined]
         def __init__(self) -> None:
@@ -88,8 +88,8 @@ def build(algorithm: str, environment: Any, config: Dict[str, Any], logs: str) -
     from ray.tune.logger import NoopLogger
 
     # These sample only on workers, which local mode keeps in this process.
-    workers = int(_release() < (0, 8) and algorithm in ("A3C", "IMPALA", "APPO"))
-    package = "algorithms" if _release() >= (2, 0) else "agents"
+    workers = int(release() < (0, 8) and algorithm in ("A3C", "IMPALA", "APPO"))
+    package = "algorithms" if release() >= (2, 0) else "agents"
     kind = importlib.import_module(f"ray.rllib.{package}.registry").ALGORITHMS[algorithm]()
     kind = kind[0] if isinstance(kind, tuple) else kind  # later, with its default config
     register_env("environment", lambda given: environment())
@@ -128,16 +128,20 @@ def _expose_logits(policy: Any) -> None:
 
 def step_of(policy: Any, obs: Any, state: List[Any], actions: Any, rewards: Any) -> Any:
     """The next state, and all else that the policy tells."""
-    if _release() < (0, 8) or (_release() == (0, 8) and not state):  # which ask if they are empty
+    return act(policy, obs, state, actions, rewards)[1:]
+
+
+def act(policy: Any, obs: Any, state: List[Any], actions: Any, rewards: Any) -> Any:
+    if release() < (0, 8) or (release() == (0, 8) and not state):  # which ask if they are empty
         actions, rewards = list(actions), list(rewards)
-    if _release() < (2, 0):
-        return policy.compute_actions(obs, state, actions, rewards)[1:]
+    if release() < (2, 0):
+        return policy.compute_actions(obs, state, actions, rewards)
     from ray.rllib.policy.sample_batch import SampleBatch
 
     # Ray 2's own `compute_actions` garbles the state in eager mode.
     batch = {"state_in_%d" % i: part for i, part in enumerate(state)}
     batch.update(obs=obs, prev_actions=actions, prev_rewards=rewards)
-    return policy.compute_actions_from_input_dict(SampleBatch(batch))[1:]
+    return policy.compute_actions_from_input_dict(SampleBatch(batch))
 
 
 def logits_in(extra: Dict[str, Any], policy: Any) -> Any:
@@ -164,7 +168,7 @@ def answers(policy: Any, observation: spaces.Space, action: spaces.Space) -> Dic
     """Random inputs, and what the policy makes of them step by step from a non-zero state."""
     from ray.rllib.models import ModelCatalog
 
-    space = spaces.to_gym(observation, _gym().spaces)
+    space = spaces.to_gym(observation, gym_module().spaces)
     preprocess = ModelCatalog.get_preprocessor_for_space(space).transform
     found, raw = draw_inputs(observation, action, [len(x) for x in policy.get_initial_state()])
     _expose_logits(policy)
@@ -184,20 +188,20 @@ def trainer_config(algorithm: str, config: Dict[str, Any]) -> Dict[str, Any]:
     import ray
 
     config = dict(config, model=dict(config["model"]))
-    release = _release() + (int(re.split(r"\D", ray.__version__)[2]),)
-    if algorithm == "PPO" and release < (1, 2) and "vf_share_layers" in config["model"]:
+    version = release() + (int(re.split(r"\D", ray.__version__)[2]),)
+    if algorithm == "PPO" and version < (1, 2) and "vf_share_layers" in config["model"]:
         config["vf_share_layers"] = config["model"].pop("vf_share_layers")
     framework = config.pop("framework")
-    if release >= (0, 8, 6):
+    if version >= (0, 8, 6):
         has_tf2 = framework != "tf2" or importlib.import_module("tensorflow").__version__ >= "2"
         config["framework"] = (
-            framework if has_tf2 and release >= (0, 8, 7) else framework.replace("2", "e")
+            framework if has_tf2 and version >= (0, 8, 7) else framework.replace("2", "e")
         )
     elif framework != "tf":
         config["use_pytorch" if framework == "torch" else "eager"] = True
-    if (2, 6) <= release < (2, 8):  # where PPO took the new API stack by default
+    if (2, 6) <= version < (2, 8):  # where PPO took the new API stack by default
         config.update(_enable_rl_module_api=False, _enable_learner_api=False)
-    if release >= (2, 38):
+    if version >= (2, 38):
         config.update(enable_rl_module_and_learner=False, enable_env_runner_and_connector_v2=False)
     return config
 

@@ -6,6 +6,8 @@ observation. That row is outside `loss_mask`, as padding is.
 
 import numpy as np
 import torch
+import tree
+from gymnasium.spaces import MultiDiscrete
 from ray.rllib.connectors.connector_v2 import ConnectorV2
 from ray.rllib.connectors.learner import GeneralAdvantageEstimation
 
@@ -98,6 +100,40 @@ class LearnerAdvantages:
         self._learner_connector.append(Advantages(self.config))
 
 
+class DropExtraRows(ConnectorV2):
+    """Takes out the row that each piece of an episode has for its last observation."""
+
+    def __call__(self, *, batch, **kwargs):
+        for module_id, rows in batch.items():
+            trim = self.sequences if "seq_lens" in rows else self.steps
+            batch[module_id] = trim(rows, rows["loss_mask"])
+        return batch
+
+    def steps(self, rows, mask):
+        return tree.map_structure(lambda column: column[mask], rows)
+
+    def sequences(self, rows, mask):
+        """Padded with zeros, up to the longest."""
+        state, lengths = rows.pop("state_in"), mask.sum(1).to(rows.pop("seq_lens"))
+        kept = lengths > 0
+
+        def padded(column):
+            zeros = torch.zeros_like(column)
+            return zeros.index_put((mask,), column[mask])[kept, : lengths.max()]
+
+        rows = tree.map_structure(padded, rows)
+        state = tree.map_structure(lambda part: part[kept], state)
+        return {**rows, "state_in": state, "seq_lens": lengths[kept]}
+
+
+class LearnerDropExtraRows:
+    """They would count towards minibatches, and in batch normalisation."""
+
+    def build(self):
+        super().build()
+        self._learner_connector.append(DropExtraRows())
+
+
 class LearnerSameOptimizer:
     """Gives PyTorch the optimizer that TensorFlow had."""
 
@@ -159,13 +195,16 @@ class LearnerLossTerms(LearnerEntropy):
 class LearnerActorCriticLoss(LearnerLossTerms):
     """The loss of A2C and A3C, summed over the batch."""
 
+    masks_padding = True
+
     def compute_loss_for_module(self, *, module_id, config, batch, fwd_out):
         module = self.module[module_id].unwrapped()
         dist = action_distribution(module, fwd_out)
         gains = dist.logp(batch["actions"]) * batch["plain_advantages"]
         values = module.compute_values(batch, fwd_out.get("embeddings"))
         columns = gains, values - batch["value_targets"], self.entropy(dist)
-        return self.actor_critic_loss(module_id, config, *columns, batch["loss_mask"])
+        rows = batch["loss_mask"] if self.masks_padding else ...
+        return self.actor_critic_loss(module_id, config, *columns, rows)
 
 
 class LearnerPolicyGradientLoss:
@@ -173,8 +212,7 @@ class LearnerPolicyGradientLoss:
 
     def compute_loss_for_module(self, *, module_id, config, batch, fwd_out):
         dist = action_distribution(self.module[module_id].unwrapped(), fwd_out)
-        gains = dist.logp(batch["actions"]) * batch["plain_advantages"]
-        loss = -gains[batch["loss_mask"]].mean()
+        loss = -(dist.logp(batch["actions"]) * batch["plain_advantages"]).mean()
         self.metrics.log_value((module_id, "policy_loss"), loss, window=1)
         return loss
 
@@ -184,25 +222,35 @@ class LearnerVTraceLoss(LearnerLossTerms):
 
     drops_last_step = False
     skips_another_recurrent_step = False
+    reads_behaviour_logits = False
 
     def compute_loss_for_module(self, *, module_id, config, batch, fwd_out):
-        module, mask = self.module[module_id].unwrapped(), batch["loss_mask"]
+        module = self.module[module_id].unwrapped()
         dist = action_distribution(module, fwd_out)
-        logp = dist.logp(batch["actions"])
+        logp, behaviour_logp = dist.logp(batch["actions"]), batch["action_logp"]
+        is_multi = isinstance(module.action_space, MultiDiscrete)
+        if self.reads_behaviour_logits or is_multi:
+            behaviour_logp = action_distribution(module, batch).logp(batch["actions"])
         values = module.compute_values(batch, fwd_out.get("embeddings"))
-        if self.drops_last_step:  # of a fragment, or of a sequence: it only bootstraps
-            mask = mask & (batch["terminateds"] | ~batch["truncateds"])
-            if module.is_stateful():
-                mask[:, -1] = False
+        traced, learned = self.traced_and_learned_rows(batch, module.is_stateful())
         with torch.no_grad():
-            ratio = torch.where(mask, (logp - batch["action_logp"]).exp(), 0.0)
+            ratio = torch.where(traced, (logp - behaviour_logp).exp(), 0.0)
             discounts = config.gamma * ~batch["terminateds"]
             errors = batch["rewards"] + discounts * next_row(values) - values
             errors = errors * ratio.clamp(max=config.vtrace_clip_rho_threshold)
             targets = values + sum_backwards(errors, discounts * ratio.clamp(max=1))
             advantages = batch["rewards"] + discounts * next_row(targets) - values
             advantages *= ratio.clamp(max=config.vtrace_clip_pg_rho_threshold)
-        if self.skips_another_recurrent_step and module.is_stateful():
-            mask[:, -2:] = False
         columns = logp * advantages, values - targets, self.entropy(dist)
-        return self.actor_critic_loss(module_id, config, *columns, mask)
+        return self.actor_critic_loss(module_id, config, *columns, learned)
+
+    def traced_and_learned_rows(self, batch, is_recurrent):
+        """The last step of a fragment or a sequence may only bootstrap the rest."""
+        mask = batch["loss_mask"]
+        if not self.drops_last_step:
+            return mask, mask
+        if not is_recurrent:
+            mask = batch["terminateds"] | ~batch["truncateds"]
+            return mask, mask
+        to_go = torch.arange(mask.shape[1], device=mask.device).flip(0).expand_as(mask)
+        return to_go > 0, mask & (to_go > self.skips_another_recurrent_step)

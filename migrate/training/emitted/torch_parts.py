@@ -1,4 +1,4 @@
-"""What PyTorch policies and learners share: optimizers and terms of losses."""
+"""What PyTorch policies and learners share: optimizers and parts of losses."""
 
 import torch
 
@@ -57,3 +57,13 @@ def actor_critic_terms(gains, value_errors, entropies, vf_loss_coeff, entropy_co
         "vf_loss": vf_loss,
         "entropy": entropy,
     }
+
+
+class AverageValuesAndEntropy:
+    """PyTorch's A2C took the mean squared error and the mean entropy."""
+
+    def actor_critic_loss(self, *arguments):
+        *others, errors, entropies, rows = arguments
+        count = errors.numel()
+        averaged = errors * (2 / count) ** 0.5, entropies / count
+        return super().actor_critic_loss(*others, *averaged, rows)
