@@ -92,6 +92,12 @@ _GONE_ELSEWHERE = {
     "tensorflow.contrib": "TensorFlow 2 has no `contrib`",
     "sonnet": "Sonnet 1 needs TensorFlow 1",
 }
+# By their last name: these are still there, and no longer take or give what they did.
+CHANGED_CLASSES = {
+    "GTrXLNet": "`memory_tau` is now `memory_inference` and `memory_training`, and "
+    "`ff_hidden_dim` is `position_wise_mlp_dim`",
+    "PettingZooEnv": "it needs today's PettingZoo, and its spaces are now dicts by agent",
+}
 CUSTOM_TRAINING_ADVICE = (_POLICY, _STEP, "subclass")
 
 
@@ -184,6 +190,7 @@ LOST_TRAINABLE_METHODS = {
 }
 tune_run_returns_trials = Releases(end=(0, 7, 3))
 takes_logger_creator = reports_through_train = Releases(end=NEWEST_TARGET)
+policies_explore_on_their_own = Releases(end=(0, 8, 2))  # and not as their trainer's config says
 nests_learner_stats = Releases((1, 3, 0))
 
 # A trainer's attributes, on Ray 2.9 and today. The longest old spelling counts.

@@ -147,7 +147,7 @@ def _nested(by_path):
     return config
 
 
-def policy_of(algorithm, framework):
+def policy_of(algorithm, framework, own_exploration=False):
     """An algorithm's policy for use in any algorithm: it fills in the settings that are its own."""
     defaults = algorithm.get_default_config().framework(framework)
 
@@ -156,6 +156,9 @@ def policy_of(algorithm, framework):
             own = {key: value for key, value in defaults.to_dict().items() if key not in config}
             if "kl_coeff" in own:  # PPO's default, which another algorithm's model config lacks
                 own["model"] = {**config["model"], "vf_share_layers": False}
+            if own_exploration and ("kl_coeff" in own or "dueling" in own):
+                kind = "EpsilonGreedy" if "dueling" in own else "StochasticSampling"
+                own["exploration_config"] = {"type": kind}
             super().__init__(observation_space, action_space, {**config, **own}, **kwargs)
 
     return Policy

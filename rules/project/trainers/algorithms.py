@@ -17,6 +17,7 @@ from rnn_migrate.knowledge.algorithms import (
     needs_buffer_mended,
     todays_class,
 )
+from rnn_migrate.knowledge.ray_names import policies_explore_on_their_own
 from rnn_migrate.knowledge.todays_settings import VARIES
 from rnn_migrate.rules import codes
 from rnn_migrate.rules.project.configs import at_run_time
@@ -96,6 +97,9 @@ def _replace_policy(draft: Draft, classes: Classes, spec: Definition) -> None:
         else:
             function = supplied(draft, file, at_run_time.MODULE, "policy_of")
             framework = rendered(file, "torch" if "Torch" in name else "tf")
+            framework += ", own_exploration=True" * policies_explore_on_their_own(
+                draft.origin.release
+            )
             draft.replace(
                 file, node, f"{function}({classes.spelled(file, str(algorithm))}, {framework})"
             )

@@ -66,6 +66,10 @@ def list_imports(draft: Draft) -> None:
 
 def _list_import(draft: Draft, file: PythonFile, line: ast.stmt, alias: ast.alias) -> bool:
     name, target = file.imported_by(alias), draft.request.to_ray
+    change = ray_names.CHANGED_CLASSES.get(alias.name)
+    if change and name.startswith("ray.") and draft.origin.is_old:
+        draft.report(file, line, model_codes.OLD_API, f"`{alias.name}` has changed: {change}")
+        return True
     uses = [meant for _, meant in references(file, name)] if "agents" in name else []
     removed = next((a for a in map(algorithm_of_class, [name, *uses]) if a in REMOVED), None)
     advice, code = ray_names.why_gone(name, target), model_codes.OLD_API
