@@ -12,6 +12,7 @@ from pathlib import Path
 from rnn_migrate.proof.prover import Prover
 from rnn_migrate.proof.records.settings import Thoroughness
 from rnn_migrate.proof.records.subjects import find_subjects
+from rnn_migrate.proof.verify import verify_subjects
 from rnn_migrate.scenario.load import load_scenarios
 from tests.rewrite.generator import ModelWriter
 
@@ -61,16 +62,23 @@ def main() -> int:
             seeds = range(start, min(start + BATCH, given.end))
             statuses = rewrite(folder, seeds, shlex.split(given.tool))
             scenarios = load_scenarios(folder / "scenario.toml")
-            for name, status in statuses.items():
-                outcome, reason = status, ""
-                if status == "migrated":
-                    own = [scenario for scenario in scenarios if scenario.model == name]
-                    [subject] = find_subjects(folder / "old" / name, folder / "new" / name, own)
-                    proof = prover.prove(subject, settings)
-                    outcome, reason = proof.verdict, proof.reason
+            subjects = [
+                subject
+                for name, status in statuses.items()
+                if status == "migrated"
+                for subject in find_subjects(
+                    folder / "old" / name,
+                    folder / "new" / name,
+                    [scenario for scenario in scenarios if scenario.model == name],
+                )
+            ]
+            outcomes = {name: (status, "") for name, status in statuses.items()}
+            for proof in verify_subjects(prover, subjects, settings).proofs:
+                outcomes[proof.name] = proof.verdict, proof.reason
+            for name, (outcome, reason) in outcomes.items():
                 counts[outcome] += 1
                 if outcome != "equivalent":
-                    print(f"{name}: {outcome} {reason}", flush=True)
+                    print(f"{name}: {outcome} {reason}")
             print(f"Up to {seeds[-1]}: {dict(counts)}", flush=True)
     return int(bool(counts.keys() - {"equivalent", "declined"}))
 

@@ -113,7 +113,7 @@ class Rerun:
                 yield from self.of_function(*called)
 
     def _of_member(self, module: Module, node: cst.Attribute) -> Iterator[str]:
-        stored = [at for at in self.flow.sources(module, node) if function_of(*at)]
+        stored = self.flow.sources(module, node)
         is_repeated = len(stored) > 1 or any(can_follow(at, value, value) for at, value in stored)
         if is_repeated or module.is_target(node) or node.attr.value in _SET_BY_RLLIB:
             yield f"uses `{module.code(node)}`, which is set again afterwards"

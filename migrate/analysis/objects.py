@@ -42,7 +42,7 @@ class Objects:
         return (
             name.startswith("numpy.")
             if name
-            else self.flow.may_come_from(_gives_array, module, maker)
+            else self.flow.may_come_from(gives_array, module, maker)
         )
 
     def _made(self, nodes: Iterable[Located]) -> set[Located]:
@@ -105,7 +105,7 @@ def _yielded(module: Module, function: cst.CSTNode) -> Values:
     )
 
 
-def _gives_array(flow: Flow, module: Module, node: cst.CSTNode) -> bool:
+def gives_array(flow: Flow, module: Module, node: cst.CSTNode) -> bool:
     """A NumPy function does, and so do the bounds of a space."""
     name = flow.names.callee(module, node) or ""
     is_bound = isinstance(node, cst.Attribute) and is_name(node.attr, "high", "low")

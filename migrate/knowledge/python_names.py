@@ -18,6 +18,7 @@ VIEWS = {
     "zip",
 }  # fmt: skip
 NUMBERS = {"numpy.prod", "numpy.product", "builtins.int", "builtins.float", "builtins.len"}
+SCALARS = tuple(f"numpy.{name}" for name in ("sqrt", "log", "exp", "power"))  # given numbers
 DRAWS = ("numpy.random.", "random.", "time.", "uuid.")
 GENERATORS = {"numpy.random.RandomState", "numpy.random.default_rng", "random.Random"}
 

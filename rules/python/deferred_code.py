@@ -8,10 +8,12 @@ from collections.abc import Iterator
 import libcst as cst
 
 from rnn_migrate.analysis.changes import changes_in
+from rnn_migrate.analysis.classes import own_attribute
 from rnn_migrate.analysis.deferred import Rerun, lambda_hazard
 from rnn_migrate.analysis.definite_values import is_always_symbolic
 from rnn_migrate.analysis.libraries import TENSOR_LIBRARIES, library_of
 from rnn_migrate.analysis.module import FUNCTIONS
+from rnn_migrate.analysis.order import function_of
 from rnn_migrate.analysis.reach import Unit
 from rnn_migrate.analysis.syntax import is_name, parameters, string_value, walk
 from rnn_migrate.rules import codes
@@ -169,6 +171,21 @@ def check_setting(site: Site, node: cst.Attribute) -> None:
         is_layer = any(name.startswith(_LAYERS) for name in site.makers(node.value))
         if is_layer and node.attr.value not in ("trainable", "_name"):
             site.decline(node, codes.RUNS_AGAIN, "a layer's setting is changed after it is made")
+
+
+@RULE.on_node(cst.Call)
+def check_loss_closure(site: Site, call: cst.Call) -> None:
+    """Only attributes that hold tensors are set anew by each forward pass."""
+    if (
+        not own_attribute(site.module, call.func)
+        or not site.in_modelv1
+        or site.runs_at_construction
+    ):
+        return
+    for module, value in site.flow.sources(site.module, call.func):
+        for at, function in site.flow.functions(module, value):
+            if function_of(at, function) and site.flow.is_symbolic(at, function):
+                site.decline(call, codes.UNTRACKED, "this function holds on to the hook's tensors")
 
 
 def _check_own_layer(site: Site, call: cst.Call) -> None:

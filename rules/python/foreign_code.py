@@ -130,6 +130,9 @@ def check_name(site: Site, node: cst.Name) -> None:
     if not module.is_read(node):
         return
     if site.names.resolve(module, node) is None and site.in_modelv1:
+        holder = site.flow.classes.holding(module, node)
+        if holder and node.value in holder.members and module.enclosing(node, cst.Param):
+            site.decline(node, codes.UNSUPPORTED_CLASS, "a default is read from the class's body")
         known = "it may come from a `*` import" if module.star_imports else "it is not defined"
         code = codes.OPAQUE_CODE if module.star_imports else codes.NEVER_BUILT
         site.decline(node, code, f"`{node.value}` cannot be resolved: {known}")

@@ -6,7 +6,11 @@ from typing import NoReturn
 
 import libcst as cst
 
-from rnn_migrate.knowledge.python_names import REMOVED, RENAMED
+from rnn_migrate.analysis.flow import Flow
+from rnn_migrate.analysis.module import Module
+from rnn_migrate.analysis.objects import gives_array
+from rnn_migrate.analysis.syntax import string_value
+from rnn_migrate.knowledge.python_names import REMOVED, RENAMED, SCALARS
 from rnn_migrate.rules import codes
 from rnn_migrate.rules.registry import Rule
 from rnn_migrate.rules.site import Site
@@ -27,6 +31,25 @@ def convert_name(site: Site, node: cst.BaseExpression) -> str:
         return f"-{site.imported('numpy')}.inf"
     today = RENAMED.get(name) or name.removeprefix("numpy.")
     return site.imported(today) if "." in today else today
+
+
+@RULE.on_call(*SCALARS)
+def keep_precision(site: Site, call: cst.Call) -> str | None:
+    """A NumPy scalar used to leave a float32 array float32, as a Python number still does."""
+    module, above = site.module, site.module.parent[call]
+    if not isinstance(above, cst.BinaryOperation) or not site.flow.may_come_from(
+        _is_float32, module, above
+    ):
+        return None
+    is_scalar = not any(site.flow.may_come_from(gives_array, module, a.value) for a in call.args)
+    other = above.left if above.right is call else above.right
+    if is_scalar and not site.flow.is_symbolic(module, other):
+        return f"{module.code(site.convert_children(call))}.tolist()"
+    return None
+
+
+def _is_float32(flow: Flow, module: Module, node: cst.CSTNode) -> bool:
+    return flow.names.external(module, node) == "numpy.float32" or string_value(node) == "float32"
 
 
 @RULE.on_reference(*REMOVED)

@@ -140,7 +140,10 @@ def reject_tensor_equality(site: Site, node: cst.Comparison) -> None:
     if any(is_name(side, "None") for side in sides) and not is_operand:
         return
     for side in sides:
-        if (is_operand or _is_tensor(site, side)) and site.flow.is_symbolic(site.module, side):
+        is_live = (is_operand or _is_tensor(site, side)) and site.flow.is_symbolic(
+            site.module, side
+        )
+        if is_live or site.callee(site.module.only_value(side) or side) == "tf.constant":
             message = "`==` and `!=` told if two tensors were one object; write `tf.equal` or `is`"
             site.decline(node, codes.UNKNOWN_API, message)
 

@@ -75,11 +75,11 @@ def _is_harmless(site: Site, reference: cst.CSTNode) -> bool:
 
 def _is_settled(function: str, given: Arguments) -> bool:
     site, keep = given.site, given.node("keep_prob")
-    around = site.module.enclosing(given.call, cst.FunctionDef)
+    may_run_later = False
     for block in site.module.ancestors(given.call):
+        may_run_later |= isinstance(block, cst.FunctionDef | cst.Lambda | cst.GeneratorExp)
         for scope in arg_scopes(site, block):
-            is_outside = site.module.enclosing(block, cst.FunctionDef) is not around
-            if is_outside and function in scoped_functions(site, scope):
+            if may_run_later and function in scoped_functions(site, scope):
                 return False
     inherited = scope_arguments(site, given.call, function).values()
     may_lack_width = function == "separable_conv2d" and given.literal("num_outputs") is NOT_LITERAL

@@ -91,6 +91,9 @@ EFFECTS = [
     "acts_U = [TF.tanh]\nwith SLIM.arg_scope([SLIM.fully_connected], activation_fn=acts_U[-1]):\n"
     "    acts_U.append(TF.nn.relu)\n    X = SLIM.fully_connected(X, 3)",
     "f_U = TF.log1p\nX = f_U(X * X)\nf_U = TF.tanh\nX = f_U(X)",
+    "with SLIM.arg_scope([SLIM.fully_connected], activation_fn=TF.tanh):\n"
+    "    later_U = lambda t: SLIM.fully_connected(t, 3)\nX = later_U(X)",
+    "X = X * TF.constant(np.ones(1, np.float32) / np.sqrt(2))",
     "X = sum(X * k for k in (0.25, 0.5))",
     "try:\n    X = X['inner']\nexcept (TypeError, KeyError):\n    X = X * 0.5",
     "try:\n    n_U = int(X.shape[0])\nexcept TypeError:\n    n_U = 2\nX = X / n_U",

@@ -92,6 +92,7 @@ LOOPED = "for k in (2, 3):\n    x = {}"
         ("n = [1, 2]\nx = tf.layers.conv1d(x, n.pop(), n.pop())", 116),
         ("n = [1, 2]\nx = slim.repeat(x, 2, slim.fully_connected, n.pop())", 116),
         ("options['free_log_std'] = False", 116),
+        ("one = tf.constant(1)\nx = x if one == 1 else 2 * x", 101),
         ("x = x * len({x, 2 * x})", 101),
         ("x = x * [2 * x, x].index(x)", 101),
         ("x = x * np.in1d([1], [1])", 101),
@@ -123,6 +124,12 @@ def test_what_is_safe_stays_as_it_is(tmp_path, line):
     result = migrate_files(tmp_path, {"net.py": source_of(line)})
     assert (result.statuses, result.codes) == ({"Net": "migrated"}, [])
     assert line.replace("\n", "\n        ") in result.files["net.py"]
+
+
+def test_a_function_that_carries_tensors_to_the_loss_is_declined(tmp_path):
+    loss = "def custom_loss(self, policy_loss, loss_inputs):\n    return self.extra()\n"
+    source = source_of("self.extra = lambda: tf.norm(x)", loss)
+    assert migrate_files(tmp_path, {"net.py": source}).codes == ["RNN107"]
 
 
 def test_a_renamed_attribute_that_is_set_from_outside_is_declined(tmp_path):
