@@ -137,6 +137,32 @@ SIZES = [
     "t_U = TF.split(TF.constant([[0.1], [0.2], [0.7], [0.9]]), 2)\n"
     "X = X + TF.nn.embedding_lookup(t_U, TF.to_int32(X[:, 0] > 0) + 1, 'div')",
 ]
+# Whether two layers are one depends on what Python does with their names and scopes.
+_SHARING = "with TF.variable_scope('s_U', reuse=TF.AUTO_REUSE):\n    "
+SCOPES = [
+    "ys_U = []\nfor t_U, n_U in ((X, 'a_U'), (-X, 'b_U'), (X / 2, 'a_U')):\n"
+    "    with TF.variable_scope(n_U, reuse=TF.AUTO_REUSE):\n"
+    "        ys_U.append(TF.layers.dense(t_U, 2))\nX = TF.concat(ys_U, 1)",
+    "def f_U(t, again):\n    with TF.variable_scope('s_U', reuse=again):\n"
+    "        return TF.layers.dense(t, 3)\nX = f_U(X, False) - f_U(X / 2, True)",
+    "with TF.variable_scope('s_U') as s_U:\n    y_U = TF.layers.dense(X, 3, name='fc')\n"
+    "    s_U.reuse_variables()\n    X = y_U - TF.layers.dense(X / 2, 3, TF.tanh, name='fc')",
+    _SHARING + "n_U = 'a'\n    y_U = TF.layers.dense(X, 3, name=n_U)\n    n_U = 'b'\n"
+    "    X = y_U - TF.layers.dense(X / 2, 3, name=n_U)",
+    _SHARING + "ns_U = ['a']\n    y_U = TF.layers.dense(X, 3, name=ns_U[-1])\n"
+    "    ns_U.append('b')\n    X = y_U - TF.layers.dense(X / 2, 3, name=ns_U[-1])",
+    _SHARING + "f_U = lambda t: TF.layers.dense(t, 3, name='fc_U')\n    y_U = f_U(X)\n"
+    "X = y_U - f_U(X / 2)",
+    _SHARING + "y_U = TF.layers.dense(X, 3, name='fc_U')\n"
+    "    later_U = (TF.layers.dense(t, 3, name='fc_U') for t in [X / 2])\nX = y_U - next(later_U)",
+    _SHARING + "ys_U = [TF.layers.dense(X + i, 3, name='fc%d' % (i // 2)) for i in range(3)]\n"
+    "X = TF.add_n(ys_U) / 3",
+    _SHARING + "for k_U in (1, 2):\n        X = X * TF.get_variable('g', [1]) + k_U / 4",
+    "def f_U(t):\n    with TF.variable_scope(None, 's_U'):\n"
+    "        return TF.layers.dense(t, 3, name='fc')\nX = f_U(X) - f_U(X / 2)",
+    "def f_U(t):\n    return TF.layers.dense(t, 3)\ng_U = TF.make_template('s_U', f_U)\n"
+    "X = g_U(X) - g_U(X / 2)",
+]
 # With `custom_options = { gain = 1.5 }`.
 OPTIONS = [
     "X = X * OPTIONS['custom_options']['gain']",
@@ -170,7 +196,8 @@ IMPORTS = "import collections\nimport functools\nimport logging\nimport types\n"
 def piece(random, has_options):
     closure = _closure(random.choice(CLOSURES), random.choice(KEEPERS))
     array = _array(random.choice(ARRAY_USES), random.choice(ARRAY_CHANGES), random.random() < 0.5)
-    lists = [[closure], [closure], [array], _TYPE_TESTS, EFFECTS, SIZES, *[OPTIONS] * has_options]
+    lists = [[closure], [closure], [array], _TYPE_TESTS, EFFECTS, SIZES, SCOPES]
+    lists += [OPTIONS] * has_options
     return random.choice(random.choice(lists))
 
 
@@ -178,7 +205,7 @@ def every_piece():
     """Each entry of each list at least once."""
     yield from map(_closure, CLOSURES * 2, itertools.cycle(KEEPERS))
     yield from map(_array, ARRAY_USES, itertools.cycle(ARRAY_CHANGES), itertools.cycle([0, 1]))
-    yield from (*_TYPE_TESTS, *EFFECTS, *SIZES, *OPTIONS)
+    yield from (*_TYPE_TESTS, *EFFECTS, *SIZES, *OPTIONS, *SCOPES)
 
 
 def fill(text, x, number, options):
