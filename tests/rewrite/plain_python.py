@@ -88,10 +88,10 @@ EFFECTS = [
     "ls_U = [TF.keras.layers.Lambda(lambda t: t * k) for k in (2.0, 0.5)]\nX = ls_U[0](X)",
     "n_U = [5, 3]\nkw_U = dict(units=n_U.pop())\n"
     "X = TF.layers.dense(TF.layers.dense(X, **kw_U), **kw_U)",
-    "acts_U = [TF.tanh]\nwith SLIM.arg_scope([SLIM.fully_connected], activation_fn=acts_U[-1]):\n"
+    "acts_U = [TF.tanh]\nwith arg_scope([SLIM.fully_connected], activation_fn=acts_U[-1]):\n"
     "    acts_U.append(TF.nn.relu)\n    X = SLIM.fully_connected(X, 3)",
     "f_U = TF.log1p\nX = f_U(X * X)\nf_U = TF.tanh\nX = f_U(X)",
-    "with SLIM.arg_scope([SLIM.fully_connected], activation_fn=TF.tanh):\n"
+    "with arg_scope([SLIM.fully_connected], activation_fn=TF.tanh):\n"
     "    later_U = lambda t: SLIM.fully_connected(t, 3)\nX = later_U(X)",
     "X = X * TF.constant(np.ones(1, np.float32) / np.sqrt(2))",
     "X = sum(X * k for k in (0.25, 0.5))",
@@ -190,7 +190,10 @@ OPTIONS = [
     "X = X / len(OPTIONS.get('state_shape', [1]) or [1, 1, 1])",
 ]
 _TYPE_TESTS = [f"X = X * (0.5 if {test} else 1.5)" for test in TYPE_TESTS]
-IMPORTS = "import collections\nimport functools\nimport logging\nimport types\n"
+IMPORTS = (
+    "import collections\nimport functools\nimport logging\nimport types\n"
+    "from tensorflow.contrib.framework import arg_scope\n"
+)
 
 
 def piece(random, has_options):
