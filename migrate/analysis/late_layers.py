@@ -12,7 +12,7 @@ from rnn_migrate.analysis.model import Model
 from rnn_migrate.analysis.reach import Reach, Unit
 
 _RUN_LATER = {
-    "modelv1": (),
+    "modelv1": ("custom_loss", "loss"),
     "early_modelv2": ("forward", "forward_rnn", "value_function", "custom_loss"),
 }
 # Functions that found their variables by name.

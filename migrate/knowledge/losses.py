@@ -11,6 +11,8 @@ tensorflow_ppo_clips_gradients = Releases(end=(2, 0, 0))
 # Before, PPO without GAE had no baseline.
 has_use_critic = Releases((0, 8, 2))
 trains_values_only_with_gae = Releases(end=(1, 4, 0))
+# PPO, A3C and IMPALA trained the model's variables, which left out any that its loss made.
+trains_only_the_model = Releases((0, 7, 4))
 simple_optimizer_takes_minibatches = Releases((0, 7, 4))
 simple_optimizer_standardises = Releases((0, 7, 5))
 # PPO's multi-GPU optimizer, which is the default on a CPU too.

@@ -14,6 +14,7 @@ from rnn_migrate.analysis.model import Model
 from rnn_migrate.analysis.module import Module
 from rnn_migrate.analysis.reach import Unit
 from rnn_migrate.analysis.syntax import children, is_name, string_value
+from rnn_migrate.knowledge.losses import trains_only_the_model
 from rnn_migrate.rules import codes
 from rnn_migrate.rules.arguments import call_text
 from rnn_migrate.rules.keras.layers import with_keywords
@@ -27,7 +28,9 @@ RULE = Rule(
     before="""\
 def custom_loss(self, policy_loss, loss_inputs):
     return policy_loss + tf.norm(tf.layers.dense(self.last_layer, 1))""",
-    after="",
+    after="""\
+@keeping_weights
+def _add_custom_loss(self, policy_loss, loss_inputs):""",
 )
 
 _COLLECTIONS = ("tf.get_collection", "tf.trainable_variables")
@@ -83,6 +86,13 @@ def _check(site: Site, model: Model) -> None:
     method = site.unit.node
     if other := site.group.library_names.intersection(_NOT_WITH_IT):
         site.decline(method, codes.UNTRACKED, f"it makes layers, in a model with `{min(other)}`")
+    if model.kind == "modelv1":
+        if trains_only_the_model(model.origin.version):
+            message = (
+                "its Ray's PPO, A3C and IMPALA never trained the layers of this loss; today's do"
+            )
+            site.note(method, codes.BEHAVIOUR, message)
+        return
     scopes = _outer_scopes(site, site.module, method, {method})
     registered = (
         (unit.module, call.args[0].value)

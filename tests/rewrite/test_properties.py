@@ -1,6 +1,5 @@
-"""Generated legacy models. For a longer campaign, set RNN_MIGRATE_SEEDS to "FIRST:END"."""
+"""Generated legacy models. benchmarks/campaign.py proves many more of them."""
 
-import os
 import re
 
 import pytest
@@ -14,10 +13,6 @@ from tests.rewrite.generator import ModelWriter
 from tests.rewrite.helpers import migrate_files, migrate_folder, write_files
 
 
-def seeds(default):
-    return range(*map(int, os.environ.get("RNN_MIGRATE_SEEDS", default).split(":")))
-
-
 def migrated(seed, folder):
     writer = ModelWriter(seed)
     source = writer.source()
@@ -29,7 +24,7 @@ def migrated(seed, folder):
     return source, result.files["net.py"], scenarios
 
 
-@pytest.mark.parametrize("seed", seeds("0:40"))
+@pytest.mark.parametrize("seed", range(40))
 def test_output_compiles_keeps_the_style_and_is_a_fixed_point(seed, tmp_path):
     old, new, _ = migrated(seed, tmp_path)
     compile(new, "net.py", "exec")
@@ -40,11 +35,11 @@ def test_output_compiles_keeps_the_style_and_is_a_fixed_point(seed, tmp_path):
     assert (again.changed, again.statuses) == ({}, {})
 
 
-@pytest.mark.parametrize("seed", seeds("31:36"))
-def test_output_is_equivalent(seed, tmp_path, prover):
+@pytest.mark.parametrize("seed", range(31, 39))
+def test_output_is_equivalent(seed, tmp_path, real_prover):
     _, new, scenarios = migrated(seed, tmp_path)
     subjects = find_subjects(tmp_path / "old", tmp_path / "new", scenarios)
     report = verify_subjects(
-        prover, subjects, Thoroughness(seeds=[seed], variations=False, long=False)
+        real_prover("0.7.7"), subjects, Thoroughness(seeds=[seed], variations=False, long=False)
     )
     assert report.equivalent, format_verdicts(report) + new

@@ -61,7 +61,7 @@ class LayerInLoss(Model):
         return tf.layers.dense(input_dict["obs"], num_outputs), input_dict["obs"]
 
     def custom_loss(self, policy_loss, loss_inputs):
-        return policy_loss + tf.reduce_mean(tf.layers.dense(self.last_layer, 1))
+        return policy_loss + tf.reduce_mean(tf.layers.Dense(1)(self.last_layer))
 
 
 class FetchesByName(Model):

@@ -8,6 +8,7 @@ import libcst as cst
 
 from rnn_migrate.analysis.classes import HOOKS
 from rnn_migrate.analysis.options import LOG_STD, LSTM, SHARED_VALUE
+from rnn_migrate.rewrite.classes.loss_layers import making_loss_layers
 from rnn_migrate.rewrite.classes.methods import Method, Role, by_switch, indented, method
 from rnn_migrate.rewrite.classes.wiring import CATALOG, NESTED_SPACES, TF_MODEL, Wiring
 
@@ -116,7 +117,7 @@ class FeedForward(WithValueNetwork):
         lines = [*self.refusals(), *self.input_lines(), *naming, *self.critic_copy(), ""]
         body = self._general(inputs) if self.options.is_general else self._specific(inputs)
         lines += self.building("obs", [*self.start(), *body])
-        return lines + self.model_lines("outputs")
+        return lines + self.model_lines("outputs") + making_loss_layers(self)
 
     def _specific(self, inputs: str) -> list[str]:
         is_read = True in self.options.vf_share_layers or "last_layer" in self.facts.attributes_read

@@ -10,6 +10,7 @@ from rnn_migrate.analysis.options import LOG_STD
 from rnn_migrate.analysis.reach import Unit
 from rnn_migrate.analysis.syntax import dotted
 from rnn_migrate.knowledge.rllib_names import MOVED
+from rnn_migrate.rewrite.classes.loss_layers import making_loss_layers
 from rnn_migrate.rewrite.classes.methods import Method, Role, method
 from rnn_migrate.rewrite.classes.wiring import RECURRENT_NETWORK, Wiring
 
@@ -93,7 +94,8 @@ class Recurrent(OverSequences):
             *self.policy_head("logits", "features"),
             *self.shared_value("features"),
         ]
-        return [*lines, *self.building("inputs", body), "", *self.model_lines("logits")]
+        lines += [*self.building("inputs", body), "", *self.model_lines("logits")]
+        return lines + making_loss_layers(self)
 
     def before_hook(self) -> list[str]:
         grown = {
