@@ -26,6 +26,7 @@ RULE = Rule(
     after="x = add_time_dimension(x, seq_lens=[1])",
 )
 
+TRAINING_FLAG = "<_is_training>"  # the generated member that `forward` reads in its place
 _VARIABLES = ("variables", "weights")
 
 
@@ -112,7 +113,7 @@ def convert_training_flag(site: Site, node: cst.Subscript | cst.Call) -> Replace
         method = site.module.enclosing(node, cst.FunctionDef)
         if not method or method.name.value != "forward":
             site.decline(node, codes.UNSUPPORTED_CLASS, "`is_training` is read outside `forward`")
-        return site.member(method.params.params[0].name, "training_flag")
+        return site.member(method.params.params[0].name, TRAINING_FLAG)
     return None
 
 

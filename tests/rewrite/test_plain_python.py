@@ -58,6 +58,12 @@ def test_habits_of_whole_classes_give_the_same_numbers(tmp_path, real_prover):
     prove(real_prover("0.7.7"), tmp_path, files, load_scenarios(HABITS / "scenario.toml"))
 
 
+def test_the_embedded_runtime_has_the_old_names_and_classes(tmp_path, prover):
+    files = {"net.py": (HABITS / "models" / "passed_on_names.py").read_text()}
+    scenarios = [s for s in load_scenarios(HABITS / "scenario.toml") if s.model == "PassedOnNames"]
+    prove(prover, tmp_path, files, scenarios)
+
+
 LAYER = "class Own(tf.keras.layers.Layer):\n    def call(self, t):\n        {}\n"
 LOOPED = "for k in (2, 3):\n    x = {}"
 

@@ -12,7 +12,7 @@ class PassedOnNames(Model):
         if not self.state_in:
             self.state_in = [tf.placeholder(tf.float32, [None, size])]
         steps = add_time_dimension(input_dict["obs"], self.seq_lens)
-        scale = 0.5 if steps.shape[1] != 1 else 1.5
+        scale = 0.5 if steps.shape[1] != 1 or type(steps) is not tf.Tensor else 1.5
         out, h = tf.nn.dynamic_rnn(
             tf.nn.rnn_cell.GRUCell(size), steps * scale, self.seq_lens, self.state_in[0])
         self.state_out = [h]

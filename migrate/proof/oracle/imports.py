@@ -9,6 +9,7 @@ from typing import Any, Dict, Iterator
 import gymnasium
 import tensorflow.compat.v1 as tf
 import tf_slim
+from tensorflow.python.framework.ops import SymbolicTensor
 
 from rnn_migrate.proof.oracle import (
     catalog,
@@ -81,6 +82,8 @@ def _tensorflow() -> StandInPackage:
     module = StandInPackage(
         "tensorflow", tf, contrib=contrib, python=internals, __version__="1.15.5"
     )
+    # The class of a graph's tensors, which is now a subclass of `tf.Tensor`.
+    vars(module)["Tensor"] = SymbolicTensor
     module.compat = StandInPackage("tf.compat", tf.compat, v1=module)  # type: ignore[attr-defined]
     return module
 
@@ -146,7 +149,9 @@ def _ray() -> StandInPackage:
 
 TENSORFLOW_1 = _tensorflow()
 # A pin of TensorFlow 2 beside code that uses TF1's names is common, so those stay.
-TENSORFLOW_2 = StandInPackage("tensorflow", tf.compat.v2, TENSORFLOW_1, compat=TENSORFLOW_1.compat)
+TENSORFLOW_2 = StandInPackage(
+    "tensorflow", tf.compat.v2, TENSORFLOW_1, compat=TENSORFLOW_1.compat, Tensor=TENSORFLOW_1.Tensor
+)
 ROOTS: Dict[str, Any] = {
     "tensorflow": TENSORFLOW_1,
     "keras": tf.keras,

@@ -8,6 +8,7 @@ from enum import StrEnum
 from typing import Protocol
 
 from rnn_migrate.knowledge.rllib_names import MOVED
+from rnn_migrate.rules.rllib.helpers import TRAINING_FLAG
 
 Method = tuple[str, ...]  # its lines, one statement to each, after a blank one
 
@@ -19,7 +20,7 @@ class Role(StrEnum):
     RNN_MODEL = "<rnn_model>"
     VALUE_OUT = "<_value_out>"
     EXTRA_INPUTS = "<_extra_inputs>"
-    IS_TRAINING = "<_is_training>"
+    IS_TRAINING = TRAINING_FLAG
     CONNECT = "<_connect_network>"
     PREPARE = "<_prepare>"
 
