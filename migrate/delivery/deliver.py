@@ -12,6 +12,7 @@ from typing import Any, Literal
 from rnn_migrate.delivery.behaviour import Behaviour
 from rnn_migrate.delivery.config_file import policy_entry
 from rnn_migrate.delivery.layout import WeightLayout
+from rnn_migrate.errors import MigrateError
 from rnn_migrate.export.order import ExportOrder
 from rnn_migrate.knowledge.releases import DEFAULT_POLICY, format_version
 from rnn_migrate.proof.prover import Prover
@@ -66,7 +67,11 @@ def _prove(prover: Prover, parcel: Parcel, subject: Subject, *orders: ExportOrde
 def deliver(prover: Prover, parcel: Parcel, target: Target, folder: Path) -> Delivery:
     """Nothing that this writes to `folder` may be published unless the proof is `equivalent`."""
     port = parcel.subject.port_for(parcel.original.setup)
-    if target == "tf":
+    if port.is_rlmodule():
+        delivery = _deliver_own_module(prover, parcel, port, target, folder)
+    elif parcel.subject.model.kind == "torch_modelv2":
+        raise MigrateError(f"{port.name} is still a PyTorch ModelV2: rewrite it with --to rlmodule")
+    elif target == "tf":
         delivery = _deliver_weights(prover, parcel, port, folder / f"{parcel.policy_id}.npz")
     else:
         order = _order(parcel, target, port.name, folder)
@@ -128,6 +133,32 @@ def _deliver_source(
         entry["configure"] = f"{order.module}:configure"
     layout = WeightLayout.from_job(proof.runs[0].links, written["places"])
     return Delivery(proof, entry, _sources(proof, written["left_out"]), written["notes"], layout)
+
+
+def _deliver_own_module(
+    prover: Prover, parcel: Parcel, port: ClassRef, target: Target, folder: Path
+) -> Delivery:
+    """For a class that is an RLModule in the new tree already, rewritten or ported by hand."""
+    if target != "rlmodule":
+        raise MigrateError(f"{port.name} is now an RLModule, so it needs --to rlmodule")
+    if port.factory:
+        raise MigrateError(f"{port.name} is made by {port.factory}(), so it has no import path")
+    proof = _prove(prover, parcel, _as_it_runs(parcel))
+    if proof.verdict != "equivalent":
+        return Delivery(proof)
+    order, config = _order(parcel, target, port.name, folder), parcel.original.setup.config
+    words = {word.lower() for word in parcel.subject.model.words}
+    reads_previous = bool(words & {"prev_actions", "prev_rewards"}) or any(
+        value for key, value in config.items() if key.startswith("lstm_use_prev_")
+    )
+    job, terms = "rnn_migrate.export.own_module:write", asdict(order)
+    places = _write(
+        prover, parcel, proof, job, home=port.module, reads_previous=reads_previous, **terms
+    )
+    entry = _entry(parcel, proof, f"{order.module}:{order.name}", order.weights.name)
+    entry["configure"] = f"{order.module}:configure"
+    layout = WeightLayout.from_job(proof.runs[0].links, places)
+    return Delivery(proof, entry, _sources(proof, left_out=()), layout=layout)
 
 
 def _as_it_runs(parcel: Parcel) -> Subject:

@@ -20,6 +20,8 @@ _HELPERS = "rules/project/emitted/rlmodule_helpers.py"
 def write(port: Any, home: str, reads_previous: bool, **fields: Any) -> dict[str, Any]:
     """`home` is the module that defines the class. Returns the fields of each weight's `Place`."""
     order, module = ExportOrder(**fields), port.model
+    if type(module).__module__ != home:
+        raise ImportError(f"a saved module names its class, and `import {home}` does not find it")
     steps = None
     if port.takes_raw_observations:
         shapes = [leaf.shape for leaf in flatten_space(port.observation_space)]

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import ast
 import json
-from dataclasses import dataclass
 
 from rnn_migrate.analysis.modelv2 import ModelV2Class
-from rnn_migrate.analysis.source_text import PythonFile, position
+from rnn_migrate.analysis.source_text import PythonFile
 from rnn_migrate.knowledge import modelv2_names as known
 from rnn_migrate.rules.project.draft import Draft
 from rnn_migrate.rules.project.supplying import supplied
@@ -15,70 +14,31 @@ from rnn_migrate.rules.torch import codes, layout
 from rnn_migrate.rules.torch.family import (
     Family,
     Unconvertible,
-    is_nn_module,
     is_self,
     is_super,
     parameters,
 )
 from rnn_migrate.rules.torch.stand_ins import networks_in
-
-ARGUMENTS = ("obs_space", "action_space", "num_outputs", "model_config", "name")
-# An RLModule holds these too, and is built again from them when it is restored.
-_SHARED = ("action_space", "model_config")
-
-
-@dataclass(frozen=True)
-class _UpCall:
-    """A call of `__init__` in a base class."""
-
-    file: PythonFile
-    node: ast.Call
-    method: ast.FunctionDef
-    target: str  # "nn.Module", "ModelV2" or "project"
-    arguments: dict[str, str]  # the code of each of ModelV2's, where it can be told
+from rnn_migrate.rules.torch.up_calls import (
+    ARGUMENTS,
+    SHARED,
+    UpCall,
+    check_order,
+    is_as_given,
+    up_call,
+)
 
 
 class Constructors:
     def __init__(self, family: Family) -> None:
         self.family = family
         self.methods = family.methods("__init__")
-        self.calls = [self._up_call(file, use) for file, use in family.uses("__init__")]
+        self.calls = [up_call(family, file, use) for file, use in family.uses("__init__")]
         self.renamed = self._clashes()
         for cls, method in self.methods:
-            self._check_order(method)
+            check_order([call for call in self.calls if call.method is method])
             self._check_options(cls, method)
         self.is_inlined = len(self.methods) == 1 and not family.under_lstm and self._fits_setup()
-
-    def _up_call(self, file: PythonFile, use: ast.Attribute) -> _UpCall:
-        call, method = file.parent[use], file.enclosing(use, ast.FunctionDef)
-        assert isinstance(call, ast.Call) and method
-        skipped = getattr(use.value, "args", [])[:1] if is_super(use.value) else []
-        owner = self.family.holding(file, use)
-        is_plain = all(file.code(name) in (owner.node.name, "self.__class__") for name in skipped)
-        if (
-            not is_plain
-            or method.name != "__init__"
-            or file.parent[call] is not file.statement(use)
-        ):
-            raise Unconvertible(file, use, codes.UNCLEAR_CONSTRUCTION, "this call skips a base")
-        if is_nn_module(self.family.view.name(file, use.value)):
-            return _UpCall(file, call, method, "nn.Module", {})
-        target = "ModelV2" if self.family.goes_to_library(file, use) else "project"
-        arguments = _bound(file, call, method, is_unbound=not is_super(use.value))
-        if target == "ModelV2" and len(arguments) < len(ARGUMENTS):
-            message = "the arguments of ModelV2's constructor cannot be told apart"
-            raise Unconvertible(file, call, codes.UNCLEAR_CONSTRUCTION, message)
-        return _UpCall(file, call, method, target, arguments)
-
-    def _check_order(self, method: ast.FunctionDef) -> None:
-        calls = sorted(
-            (c for c in self.calls if c.method is method), key=lambda c: position(c.node)
-        )
-        for index, call in enumerate(calls):
-            before = [other.target for other in calls[:index]]
-            if call.target == "nn.Module" and "project" in before:
-                message = "this call discards the layers that the base class made"
-                raise Unconvertible(call.file, call.node, codes.UNCLEAR_CONSTRUCTION, message)
 
     def _check_options(self, cls: ModelV2Class, method: ast.FunctionDef) -> None:
         """One option that the constructor refused made the catalog withhold them all."""
@@ -101,14 +61,14 @@ class Constructors:
     def _clashes(self) -> dict[str, str]:
         """New names for the attributes in which the class keeps what an RLModule does not."""
         clashes = set()
-        for file, use in self.family.uses(*known.RLMODULE_ATTRIBUTES, *_SHARED):
+        for file, use in self.family.uses(*known.RLMODULE_ATTRIBUTES, *SHARED):
             above, method = file.parent[use], file.enclosing(use, ast.FunctionDef)
             value = file.code(above.value) if isinstance(above, ast.Assign) else ""
-            if isinstance(use.ctx, ast.Store) and not _is_as_given(file, method, use.attr, value):
+            if isinstance(use.ctx, ast.Store) and not is_as_given(file, method, use.attr, value):
                 clashes.add(use.attr)
         for call in self.calls:
-            for name in _SHARED if call.target != "nn.Module" else ():
-                if not _is_as_given(call.file, call.method, name, call.arguments.get(name, "")):
+            for name in SHARED if call.target != "nn.Module" else ():
+                if not is_as_given(call.file, call.method, name, call.arguments.get(name, "")):
                     clashes.add(name)
         own = [use for _, use in self.family.uses(*clashes)]
         for file, use in self.family.reached(ast.Attribute):
@@ -193,7 +153,7 @@ class Constructors:
                 ["self", *self._defaults(draft)],
             )
         ]
-        sources = {n: f"self.{n}" for n in _SHARED} | {"name": '"default_model"'}
+        sources = {n: f"self.{n}" for n in SHARED} | {"name": '"default_model"'}
         pairs = [(local[n], code) for n, code in sources.items() if local[n] in used]
         options = _option_reads(file, method, used)
         if len(options) > 1:
@@ -206,9 +166,7 @@ class Constructors:
         lines += [*layout.assignments(pairs), *layout.assignments(options)]
         layout.prepend(draft, file, method, lines)
 
-    def _kept(
-        self, draft: Draft, call: _UpCall, arguments: dict[str, str]
-    ) -> list[tuple[str, str]]:
+    def _kept(self, draft: Draft, call: UpCall, arguments: dict[str, str]) -> list[tuple[str, str]]:
         """The attributes that ModelV2's constructor set, and that something reads."""
         if call.target != "ModelV2":
             return []
@@ -222,7 +180,7 @@ class Constructors:
         }
         if family.under_lstm or (family.methods("forward") and family.methods("forward_rnn")):
             read |= {"num_outputs", "obs_space"} if family.under_lstm else {"num_outputs"}
-        values = {n: code for n, code in arguments.items() if n not in _SHARED or n in self.renamed}
+        values = {n: code for n, code in arguments.items() if n not in SHARED or n in self.renamed}
         values["time_major"] = f'{me}.model_config.get("_time_major", False)'
         statements = {call.file.code(statement) for statement in call.method.body}
         pairs = [(f"{me}.{self.renamed.get(n, n)}", values[n]) for n in values if n in read]
@@ -235,7 +193,7 @@ class Constructors:
             pairs.append((f"{me}.view_requirements", views))
         return [pair for pair in pairs if " = ".join(pair) not in statements]
 
-    def _replace(self, draft: Draft, call: _UpCall, kept: list[tuple[str, str]]) -> None:
+    def _replace(self, draft: Draft, call: UpCall, kept: list[tuple[str, str]]) -> None:
         statement = call.file.statement(call.node)
         if kept:
             draft.insert_before(call.file, statement, "\n".join(layout.assignments(kept)))
@@ -279,31 +237,3 @@ def _option_reads(
         others = f"{{k: v for k, v in options.items() if k not in {json.dumps(named)}}}"
         pairs.append((spec.kwarg.arg, others if named else "dict(options)"))
     return pairs
-
-
-def _bound(
-    file: PythonFile, call: ast.Call, method: ast.FunctionDef, is_unbound: bool
-) -> dict[str, str]:
-    """The catalog passed all five by position, so `*args` holds those that have no name."""
-    codes: list[str] = []
-    for argument in call.args[is_unbound:]:
-        if not isinstance(argument, ast.Starred):
-            codes.append(file.code(argument))
-        elif method.args.vararg and file.code(argument.value) == method.args.vararg.arg:
-            count = 1 + len(ARGUMENTS) - len(parameters(method))
-            codes += [f"{method.args.vararg.arg}[{index}]" for index in range(count)]
-        else:
-            break
-    bound = dict(zip(ARGUMENTS, codes, strict=False))
-    return bound | {k.arg: file.code(k.value) for k in call.keywords if k.arg in ARGUMENTS}
-
-
-def _is_as_given(file: PythonFile, method: ast.FunctionDef | None, name: str, code: str) -> bool:
-    """Whether `code` is the constructor's own argument of that name, never bound again."""
-    if not method or method.name != "__init__" or name not in _SHARED:
-        return False
-    given = [each.arg for each in parameters(method)[1:]]
-    if rest := method.args.vararg:
-        given += [f"{rest.arg}[{index}]" for index in range(len(ARGUMENTS))]
-    is_rebound = len(file.lookup(code.partition("[")[0], method.body[0])) != 1
-    return given[ARGUMENTS.index(name) :][:1] == [code] and not is_rebound

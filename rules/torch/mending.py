@@ -13,7 +13,7 @@ from rnn_migrate.rules import codes
 from rnn_migrate.rules.project.draft import Draft
 from rnn_migrate.rules.registry import Stage, fixer
 
-_MODEL = """
+MODEL_START = """
 from ray.rllib.models.torch.torch_modelv2 import TorchModelV2
 
 
@@ -27,7 +27,7 @@ class Net(TorchModelV2):
     "A ModelV2's files import from where RLlib keeps things now, and not what is gone and unused.",
     Stage.MODELS,
     before="from ray.rllib.models import Model\n"
-    f"from ray.rllib.utils.torch_ops import FLOAT_MIN{_MODEL}"
+    f"from ray.rllib.utils.torch_ops import FLOAT_MIN{MODEL_START}"
     '        return input_dict["obs"].log().clamp(FLOAT_MIN), state',
     after="from ray.rllib.utils.torch_utils import FLOAT_MIN",
     file="model.py",
@@ -57,7 +57,7 @@ def mend_imports(draft: Draft) -> None:
     "A PyTorch ModelV2 gives `add_time_dimension` today's arguments, and reads its options "
     "from `custom_model_config`.",
     Stage.MODELS,
-    before=f"from ray.rllib.policy.rnn_sequencing import add_time_dimension{_MODEL}"
+    before=f"from ray.rllib.policy.rnn_sequencing import add_time_dimension{MODEL_START}"
     '        rows = input_dict["obs"]\n'
     "        steps = rows.shape[0] // seq_lens.shape[0]\n"
     '        return add_time_dimension(rows, max_seq_len=steps, framework="torch"), state',
@@ -66,13 +66,18 @@ def mend_imports(draft: Draft) -> None:
     runs_on="models",
 )
 def mend_calls(draft: Draft) -> None:
-    units = _model_code(draft, "torch_modelv2")
-    for file, node in dict.fromkeys((u.file, n) for u in units for n in ast.walk(u.node)):
+    for file, node in model_nodes(draft):
         if isinstance(node, ast.Call):
             if draft.name(file, node.func).endswith("rnn_sequencing.add_time_dimension"):
                 _mend_time_dimension(draft, file, node)
         elif getattr(node, "value", None) == "custom_options" and _is_config_key(file, node):
             draft.replace(file, node, file.code(node).replace("options", "model_config"))
+
+
+def model_nodes(draft: Draft) -> list[tuple[PythonFile, ast.AST]]:
+    """All the code that the PyTorch models can run."""
+    units = _model_code(draft, "torch_modelv2")
+    return list(dict.fromkeys((unit.file, node) for unit in units for node in ast.walk(unit.node)))
 
 
 def _model_code(draft: Draft, *kinds: str) -> list[Definition]:

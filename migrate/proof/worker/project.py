@@ -200,7 +200,7 @@ class Project:
     def _load_module(self) -> Any:
         name, path = self.target["module"], self.target["path"]
         top = name.split(".")[0]
-        if top not in sys.modules and self.find_spec(top, None):
+        if top in self.modules or (top not in sys.modules and self.find_spec(top, None)):
             try:
                 module = importlib.import_module(name)
                 if vars(module).get("__file__") == path:

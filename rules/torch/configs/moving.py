@@ -8,12 +8,15 @@ from rnn_migrate.analysis.grouping import connected
 from rnn_migrate.analysis.project_view import Definition
 from rnn_migrate.analysis.values.data_files import DataFile
 from rnn_migrate.knowledge.modelv2_names import VALUE_ALGORITHMS
+from rnn_migrate.knowledge.targets import OLDEST_TARGET
 from rnn_migrate.knowledge.todays_settings import STACK_KEYS
+from rnn_migrate.rules.project.configs.codes import OTHER_TRAINING
 from rnn_migrate.rules.project.configs.editor import DictEditor
-from rnn_migrate.rules.project.configs.launches import Launch, launches_in
+from rnn_migrate.rules.project.configs.launches import OUR_MARK, Launch, launches_in
 from rnn_migrate.rules.project.configs.layout import Source
 from rnn_migrate.rules.project.configs.settings import Settings
 from rnn_migrate.rules.project.draft import Draft
+from rnn_migrate.rules.project.supplying import import_name, supplied_path
 from rnn_migrate.rules.registry import Stage, fixer
 from rnn_migrate.rules.torch import codes, layout
 from rnn_migrate.rules.torch.classes import EXAMPLE
@@ -25,8 +28,10 @@ from rnn_migrate.rules.torch.configs.builders import (
     remove_keywords,
     remove_step,
 )
-from rnn_migrate.rules.torch.configs.naming import converted_classes
+from rnn_migrate.rules.torch.configs.naming import constant, converted_classes
 from rnn_migrate.rules.torch.configs.new_stack import KEYS, Move, StaysOld, planned_move
+from rnn_migrate.training.recipe import Recipe
+from rnn_migrate.training.source import MODULE, module_source
 
 _PATHS = {key: f"multiagent.{key}" for key in ("policies", "observation_fn")}
 # The method that takes each setting.
@@ -45,7 +50,7 @@ _STEPS = {
     Stage.NEW_STACK,
     before=f"from ray.rllib.algorithms.ppo import PPOConfig\n{EXAMPLE}\n\n\n"
     'config = PPOConfig().framework("torch").training(model={"custom_model": Net})',
-    after="config = PPOConfig().rl_module(rl_module_spec=RLModuleSpec(Net))",
+    after="config = ClassicPPOConfig().rl_module(rl_module_spec=RLModuleSpec(Net))",
     runs_on="any RLlib",
     to_rlmodule=True,
 )
@@ -123,6 +128,28 @@ def _move_builder(draft: Draft, builder: Builder) -> None:
         return  # Its `custom_model` is listed with the rest.
     if move := planned_move(draft, builder.algorithm, stated):
         _edit_builder(draft, builder, move)
+        _keep_loss(draft, builder)
+
+
+def _keep_loss(draft: Draft, builder: Builder) -> None:
+    """The new stack's own learners standardise advantages and average losses otherwise."""
+    file, ray = builder.file, draft.origin.ray or OLDEST_TARGET
+    named = [constant(draft, file, arg) for s in builder.called("framework") for arg in s.args]
+    recipe = Recipe(
+        builder.algorithm,
+        ray,
+        "rlmodule",
+        str(named[-1]) if named[-1:] in (["tf"], ["tf2"]) else "torch",
+    )
+    path = supplied_path(draft, file, MODULE, OUR_MARK)
+    if not draft.exists(path):
+        draft.write(path, module_source([recipe]).replace("\n", file.newline))
+    if f"class {recipe.class_name}Config(" in draft.text(path):
+        name = f"{import_name(draft, file, path)}.{recipe.class_name}Config"
+        draft.replace(file, builder.start.func, draft.imported(file, name))
+    else:
+        message = f"it now trains with the loss of today's {recipe.base}, which differs in detail"
+        draft.report(file, builder.start, OTHER_TRAINING, message)
 
 
 def _edit_builder(draft: Draft, builder: Builder, move: Move) -> None:

@@ -1,10 +1,10 @@
 """Networks that RLlib's old API stack supplied, as plain PyTorch with the same state dict keys."""
 
-
 import math
 
 from ray.rllib.models.torch.misc import AppendBiasLayer, SlimFC, normc_initializer
 from torch import nn
+
 
 NETWORK_DEFAULTS = {
     "fcnet_hiddens": [256, 256],

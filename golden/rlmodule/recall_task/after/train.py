@@ -1,14 +1,14 @@
 """Trains on Ray 2.9, and then plays."""
-from ray.rllib.algorithms.ppo import PPOConfig
 from ray.rllib.core.rl_module import RLModuleSpec
 
+from classic_algorithms import ClassicPPOConfig
 from env import Recollect
 from model import Keeper
 from rlmodule_connectors import AddPreviousStep, ClipRewards
 from rlmodule_helpers import compute_action, initial_state
 
 config = (
-    PPOConfig()
+    ClassicPPOConfig()
     .environment(Recollect, clip_rewards=1.0)
     .env_runners(num_env_runners=0)
     .training(

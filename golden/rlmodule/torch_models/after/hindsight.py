@@ -24,7 +24,7 @@ class Hindsight(TorchRLModule, ValueFunctionAPI):
         self.obs_space, self.num_outputs = obs_space, num_outputs
         self.units = self.model_config["lstm_cell_size"]
         width = self.obs_space.shape[0] + self.action_space.n + 1
-        self.core = nn.GRU(width, self.units, batch_first=True)
+        self.core = nn.GRU(int(width), self.units, batch_first=True)
         self.pi, self.vf = nn.Linear(self.units, self.num_outputs), nn.Linear(self.units, 1)
 
     def get_initial_state(self):

@@ -1,0 +1,61 @@
+"""What today's NumPy and PyTorch refuse in a PyTorch ModelV2 that ran on older ones."""
+
+from __future__ import annotations
+
+import ast
+
+from rnn_migrate.analysis.source_text import PythonFile
+from rnn_migrate.analysis.values.flow import Flow
+from rnn_migrate.analysis.values.syntax import argument
+from rnn_migrate.knowledge.python_names import RENAMED
+from rnn_migrate.rules.project.draft import Draft
+from rnn_migrate.rules.registry import Stage, fixer
+from rnn_migrate.rules.torch.mending import MODEL_START, model_nodes
+
+_RECURRENT = ("torch.nn.LSTM", "torch.nn.GRU", "torch.nn.RNN")
+_NUMPY_TOTALS = ("numpy.prod", "numpy.product", "numpy.sum")
+
+
+@fixer(
+    "modelv2-libraries",
+    "A PyTorch ModelV2 uses no alias that NumPy has removed, and gives a recurrent layer its sizes "
+    "as `int`, which gymnasium's `n` is not.",
+    Stage.MODELS,
+    before=f"import torch{MODEL_START}        torch.nn.GRU(self.action_space.n + 1, 8)",
+    after="torch.nn.GRU(int(self.action_space.n + 1), 8)",
+    file="model.py",
+    runs_on="models",
+)
+def mend_libraries(draft: Draft) -> None:
+    nodes = model_nodes(draft)
+    flow = Flow(draft, list(dict.fromkeys(file.path for file, _ in nodes)), ())
+    for file, node in nodes:
+        if isinstance(node, ast.Attribute) and (name := draft.name(file, node)) in RENAMED:
+            library, _, today = RENAMED[name].rpartition(".")
+            if name.startswith("numpy.") and library in ("", "numpy"):
+                draft.replace(file, node, f"{file.code(node.value)}.{today}" if library else today)
+        elif isinstance(node, ast.Call) and draft.name(file, node.func) in _RECURRENT:
+            for size in (argument(node, 0, "input_size"), argument(node, 1, "hidden_size")):
+                if size and _may_be_numpy(flow, file, size, set()):
+                    draft.wrap(file, size, "int(", ")")
+
+
+def _may_be_numpy(flow: Flow, file: PythonFile, size: ast.AST, seen: set[ast.AST]) -> bool:
+    if size in seen:
+        return False
+    seen.add(size)
+    if isinstance(size, ast.BinOp):
+        return any(_may_be_numpy(flow, file, side, seen) for side in (size.left, size.right))
+    if isinstance(size, ast.Call):
+        is_total = flow.view.name(file, size.func) in _NUMPY_TOTALS
+        return is_total or ("nvec" in file.code(size) and not file.code(size).startswith("int("))
+    if getattr(size, "attr", "") == "n":
+        return True
+    added = (
+        line.value
+        for line in file.nodes(ast.AugAssign)
+        if file.code(line.target) == file.code(size) and file.scope(line) is file.scope(size)
+    )
+    return any(_may_be_numpy(flow, file, value, seen) for value in added) or any(
+        _may_be_numpy(flow, value.file, value.node, seen) for value in flow.definitions(file, size)
+    )
