@@ -76,7 +76,8 @@ def convert(
                     results.append(conversion.of_stock(policy_id, chosen, workers))
                 else:
                     assert prover
-                    prover.warm_up()
+                    if chosen[0].framework != "torch":
+                        prover.warm_up()
                     results.append(conversion.of_class(policy_id, *chosen, prover))
         if any(result.delivery.proof.verdict != "equivalent" for result in results):
             return results

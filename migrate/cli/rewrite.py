@@ -248,7 +248,10 @@ def _text(
     if "report" in found:
         closing.append(f"Report: {found['report']}")
     sets_keras = any(b"TF_USE_LEGACY_KERAS" in edit.new for edit in migration.edits.values())
-    closing += [f"  - {step}" for step in next_steps(found, mode, sets_keras)]
+    needs_no_keras = all(
+        outcome.module for outcome in migration.outcomes if outcome.status == "migrated"
+    )
+    closing += [f"  - {step}" for step in next_steps(found, mode, sets_keras or needs_no_keras)]
     if not verified and found["files_changed"]:
         closing.append(f"Nothing was proven. {_how_to_prove(migration, mode, out)}")
     return "\n\n".join(filter(None, [*sections, "\n".join(closing)]))

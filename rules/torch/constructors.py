@@ -136,14 +136,14 @@ class Constructors:
         local = dict(zip(ARGUMENTS, [*given, *ARGUMENTS[len(given) :]], strict=False))
         taken = (each for each in ast.walk(method.args) if isinstance(each, ast.arg))
         used = {each.arg for each in taken if self._reads(file, method, each)}
+        kept = {}
         for call in self.calls:
             arguments = {
                 name: local[name] if "[" in code and method.args.vararg else code
                 for name, code in call.arguments.items()
             }
-            kept = self._kept(draft, call, arguments)
-            self._replace(draft, call, kept)
-            trees = (ast.parse(f"({code})") for _, code in kept)
+            kept[call.node] = self._kept(draft, call, arguments)
+            trees = (ast.parse(f"({code})") for _, code in kept[call.node])
             used |= {getattr(node, "id", "") for tree in trees for node in ast.walk(tree)}
         results = [local[n] if local[n] in used else "_" for n in ("obs_space", "num_outputs")]
         head = f"{', '.join(results)} = " * (results != ["_", "_"])
@@ -165,6 +165,8 @@ class Constructors:
         layout.drop_override(draft, file, method)
         lines += [*layout.assignments(pairs), *layout.assignments(options)]
         layout.prepend(draft, file, method, lines)
+        for call in self.calls:
+            self._replace(draft, call, kept[call.node])
 
     def _kept(self, draft: Draft, call: UpCall, arguments: dict[str, str]) -> list[tuple[str, str]]:
         """The attributes that ModelV2's constructor set, and that something reads."""

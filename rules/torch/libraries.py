@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 
 from rnn_migrate.analysis.source_text import PythonFile
+from rnn_migrate.analysis.values.circles import Circles
 from rnn_migrate.analysis.values.flow import Flow
 from rnn_migrate.analysis.values.syntax import argument
 from rnn_migrate.knowledge.python_names import RENAMED
@@ -28,7 +29,8 @@ _NUMPY_TOTALS = ("numpy.prod", "numpy.product", "numpy.sum")
 )
 def mend_libraries(draft: Draft) -> None:
     nodes = model_nodes(draft)
-    flow = Flow(draft, list(dict.fromkeys(file.path for file, _ in nodes)), ())
+    paths = list(dict.fromkeys(file.path for file, _ in nodes))
+    flow = Flow(Circles(draft, paths), lambda _: False)
     for file, node in nodes:
         if isinstance(node, ast.Attribute) and (name := draft.name(file, node)) in RENAMED:
             library, _, today = RENAMED[name].rpartition(".")

@@ -57,5 +57,6 @@ def case_names():
 
 if __name__ == "__main__":
     for name in case_names():
+        files = migrate_case(name).files
         shutil.rmtree(CASES / name / "after")
-        write_files(CASES / name / "after", migrate_case(name).files)
+        write_files(CASES / name / "after", files)

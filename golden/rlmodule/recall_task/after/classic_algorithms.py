@@ -5,6 +5,7 @@ Each mixin undoes one change in RLlib. Take it out to get today's behaviour.
 
 import numpy as np
 import torch
+import tree
 from ray.rllib.algorithms.ppo import PPO, PPOConfig
 from ray.rllib.algorithms.ppo.torch.ppo_torch_learner import PPOTorchLearner
 from ray.rllib.connectors.connector_v2 import ConnectorV2
@@ -55,7 +56,41 @@ class LearnerAdvantages:
         self._learner_connector.append(Advantages(self.config))
 
 
-class ClassicPPOLearner(LearnerAdvantages, PPOTorchLearner):
+class DropExtraRows(ConnectorV2):
+    """Takes out the row that each piece of an episode has for its last observation."""
+
+    def __call__(self, *, batch, **kwargs):
+        for module_id, rows in batch.items():
+            trim = self.sequences if "seq_lens" in rows else self.steps
+            batch[module_id] = trim(rows, rows["loss_mask"])
+        return batch
+
+    def steps(self, rows, mask):
+        return tree.map_structure(lambda column: column[mask], rows)
+
+    def sequences(self, rows, mask):
+        """Padded with zeros, up to the longest."""
+        state, lengths = rows.pop("state_in"), mask.sum(1).to(rows.pop("seq_lens"))
+        kept = lengths > 0
+
+        def padded(column):
+            zeros = torch.zeros_like(column)
+            return zeros.index_put((mask,), column[mask])[kept, : lengths.max()]
+
+        rows = tree.map_structure(padded, rows)
+        state = tree.map_structure(lambda part: part[kept], state)
+        return {**rows, "state_in": state, "seq_lens": lengths[kept]}
+
+
+class LearnerDropExtraRows:
+    """They would count towards minibatches, and in batch normalisation."""
+
+    def build(self):
+        super().build()
+        self._learner_connector.append(DropExtraRows())
+
+
+class ClassicPPOLearner(LearnerDropExtraRows, LearnerAdvantages, PPOTorchLearner):
     pass
 
 

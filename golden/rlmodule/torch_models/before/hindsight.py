@@ -12,8 +12,8 @@ torch, nn = try_import_torch()
 
 class Hindsight(RecurrentNetwork, nn.Module):
     def __init__(self, *args, **kwargs):
-        nn.Module.__init__(self)
         super().__init__(*args, **kwargs)
+        nn.Module.__init__(self)
         self.units = self.model_config["lstm_cell_size"]
         width = self.obs_space.shape[0] + self.action_space.n + 1
         self.core = nn.GRU(width, self.units, batch_first=True)
