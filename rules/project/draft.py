@@ -14,6 +14,7 @@ from rnn_migrate.analysis.project_view import ProjectView
 from rnn_migrate.analysis.source_text import Place, PythonFile, Range, SourceText
 from rnn_migrate.analysis.workspace import Workspace
 from rnn_migrate.diagnostics import Code, Diagnostic
+from rnn_migrate.parsing import parse_module
 from rnn_migrate.rules.project import import_block
 from rnn_migrate.rules.project.splicing import (
     Splice,
@@ -24,6 +25,8 @@ from rnn_migrate.rules.project.splicing import (
     stands_alone,
     with_comments_above,
 )
+
+_DEFINITIONS = (ast.ClassDef, ast.FunctionDef)
 
 
 @dataclass
@@ -202,12 +205,18 @@ class Draft(ProjectView):
             if file.imported_by(alias) in self._dropped[path]
             or self._is_orphaned(old, file, alias.asname or alias.name.partition(".")[0])
         ]
+        # Imports go above the first definition, so only that much is parsed again for each.
+        first = next((s for s in file.tree.body if isinstance(s, _DEFINITIONS)), None)
+        is_below = any(alias.lineno > first.lineno for alias in dead) if first else False
+        rest = len(file.text) - file.lines(first)[0] if first and not is_below else 0
         edits = import_block.removals(file, dead)
         self._apply(file, [Splice(*at, 0, text) for at, text in edits])
         for source, alias in self._wanted[path].values():
-            file = self.python(path)
-            at, text = import_block.addition(file, source, alias, lambda m: self._is_own(m, path))
-            self._apply(file, [Splice(*at, 0, text)])
+            whole = self.source(path)
+            head = whole.text[: len(whole.text) - rest] + "def _(): pass\n" * bool(rest)
+            top = PythonFile(path, head, parse_module(head))
+            at, text = import_block.addition(top, source, alias, lambda m: self._is_own(m, path))
+            self._apply(whole, [Splice(*at, 0, text)])
 
     def _is_orphaned(self, old: PythonFile, new: PythonFile, name: str) -> bool:
         """Unless another file may take the name from this one."""

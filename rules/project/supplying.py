@@ -69,6 +69,7 @@ def import_name(draft: Draft, user: PythonFile, path: Path) -> str:
     return path.stem if is_run_in_place else module_name(path, root)
 
 
+@functools.cache
 def _source(module: str) -> resources.abc.Traversable:
     # Converted folders use the connectors too, so they stand below the rules.
     home = "training" if module == "rlmodule_connectors" else "rules.project"
@@ -80,18 +81,21 @@ def _library(module: str) -> PythonFile:
     return _parsed(Path(f"{module}.py"), _source(module).read_text("utf-8"))
 
 
+@functools.lru_cache(maxsize=64)
 def _parsed(path: Path, text: str) -> PythonFile:
     return PythonFile(path, text, parse_module(text))
 
 
 def _extended(path: Path, text: str, library: PythonFile, name: str) -> str:
     """With `name` and all that it needs, each after what it is built on."""
-    present = _parsed(path, text)
-    if (present.tree, name) in present.bindings:
+    if re.search(rf"(?m)^(def |class )?{name}\b", text):
         return text
     node = library.bindings[library.tree, name][0].node
     line = library.statement(node)
     if isinstance(node, ast.alias):
+        present = _parsed(path, text)
+        if (present.tree, name) in present.bindings:
+            return text
         source = getattr(line, "module", "")
         if not present.nodes(ast.alias):  # not between a definition and its comment
             end = present.lines(present.tree.body[0])[1]
