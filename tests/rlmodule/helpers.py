@@ -7,6 +7,7 @@ from rnn_migrate.scenario.load import load_scenarios
 from tests.rewrite.helpers import GOLDEN, migrate_folder, write_files
 
 CASES = GOLDEN / "rlmodule"
+NOT_REVIEWED = ("classic_algorithms.py", "rlmodule_connectors.py", "game.py", "requirements.txt")
 HEADER = """\
 import torch
 from ray.rllib.models.torch.torch_modelv2 import TorchModelV2
@@ -46,9 +47,20 @@ def scenarios_of(case):
     return load_scenarios(file) if file.exists() else ()
 
 
-def migrate_case(case, side="before"):
+def migrate_case(case, folder=None):
     options = {"models_only": False, "to_rlmodule": True, "scenarios": scenarios_of(case)}
-    return migrate_folder(CASES / case / side, **options)
+    return migrate_folder(folder or CASES / case / "before", **options)
+
+
+def converted(case, folder):
+    write_files(folder, migrate_case(case).files)
+    return folder
+
+
+def reviewed(case):
+    """The new text, but for the files that the tests of training and environments answer for."""
+    files = migrate_case(case).files
+    return {name: text for name, text in files.items() if name not in NOT_REVIEWED}
 
 
 def case_names():
@@ -57,6 +69,6 @@ def case_names():
 
 if __name__ == "__main__":
     for name in case_names():
-        files = migrate_case(name).files
+        files = reviewed(name)
         shutil.rmtree(CASES / name / "after")
         write_files(CASES / name / "after", files)

@@ -6,7 +6,14 @@ import pytest
 
 from tests.project.helpers import migrate_project
 from tests.rewrite.helpers import migrate_files
-from tests.rlmodule.helpers import CASES, case_names, migrate_case, model_source
+from tests.rlmodule.helpers import (
+    CASES,
+    case_names,
+    converted,
+    migrate_case,
+    model_source,
+    reviewed,
+)
 
 
 def convert(tmp_path, source, **files):
@@ -19,12 +26,10 @@ def class_lengths(paths):
 
 
 @pytest.mark.parametrize("case", case_names())
-def test_golden_case(case):
-    result, again = migrate_case(case), migrate_case(case, "after")
-    assert result.files == {
-        name: (CASES / case / "after" / name).read_text() for name in result.files
-    }
-    assert again.changed == {}
+def test_golden_case(case, tmp_path):
+    result, after = migrate_case(case), (CASES / case / "after").glob("*.py")
+    assert reviewed(case) == {path.name: path.read_text() for path in after}
+    assert migrate_case(case, converted(case, tmp_path)).changed == {}
     assert set(result.statuses.values()) == {"migrated"}
     assert not any("models.modelv2" in text or "ModelV2" in text for text in result.files.values())
     old = class_lengths((CASES / case / "before").glob("*.py"))

@@ -11,7 +11,7 @@ import pytest
 
 from rnn_migrate.proof.records.settings import Thoroughness
 from tests.proof.cases import legacy_python_for, subjects_of
-from tests.rlmodule.helpers import CASES
+from tests.rlmodule.helpers import CASES, converted
 
 HERE = Path(__file__).parent
 KERAS_MODEL = """\
@@ -70,8 +70,8 @@ def test_each_golden_class_is_proven(prover):
     assert [(proof.verdict, proof.reason) for proof in proofs] == [("equivalent", "")] * 7
 
 
-def test_converted_projects_learn_their_tasks():
-    recalled, masked = scores(*(CASES / case / "after" for case in ("recall_task", "masked_task")))
+def test_converted_projects_learn_their_tasks(tmp_path):
+    recalled, masked = scores(*(converted(c, tmp_path / c) for c in ("recall_task", "masked_task")))
     assert recalled > 0.9
     assert masked > 0.9
 
