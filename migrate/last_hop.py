@@ -30,13 +30,14 @@ def with_exports(sources: Sources, request: Request, plan: Plan) -> Request:
             key = subject.model.path, subject.model.name
             try:
                 if subject.model.kind != "torch_modelv2":
-                    exported[key] = _export(subject, request, prover, Path(folder, str(index)))
+                    path, out = export_path(sources, subject.model), Path(folder, str(index))
+                    exported[key] = _export(subject, request, prover, path, out)
             except MigrateError as error:
                 withheld[key] = f"it was not exported to PyTorch: {error}"
     return replace(request, exported=exported, withheld=withheld)
 
 
-def _export(subject: Subject, request: Request, prover: Prover, out: Path) -> NewModule:
+def _export(subject: Subject, request: Request, prover: Prover, path: Path, out: Path) -> NewModule:
     if reason := missing_scenario(request, subject.model):
         raise MigrateError(reason)
     (export,) = export_all([subject], prover, "rlmodule", out)
@@ -48,7 +49,7 @@ def _export(subject: Subject, request: Request, prover: Prover, out: Path) -> Ne
     module, name = export.delivery.entry["model_class"].split(":")
     source = _class_alone((out / f"{module}.py").read_text("utf-8"), name)
     return NewModule(
-        export_path(subject.model),
+        path,
         name,
         reads_previous_step='batch["prev_' in source,
         source=source,

@@ -6,7 +6,7 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from rnn_migrate.analysis.inventory import LegacyModel, Outcome, Request
+from rnn_migrate.analysis.inventory import LegacyModel, Outcome, Request, Sources
 from rnn_migrate.analysis.modelv2 import ModelV2Classes
 from rnn_migrate.diagnostics import Code, Diagnostic
 from rnn_migrate.rewrite.engine.suppression import is_ignored
@@ -38,9 +38,14 @@ def add_exports(draft: Draft) -> None:
             _remark(draft, outcome, codes.EXPORTED, f"its RLModule is in {module.path.name}")
 
 
-def export_path(model: LegacyModel) -> Path:
+def export_path(sources: Sources, model: LegacyModel) -> Path:
+    """Of an earlier export if there is one, and never of a file of the user's."""
     words = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", model.name).lower()
-    return model.path.with_name(f"{words}_module.py")
+    path = model.path.with_name(f"{words}_module.py")
+    heading = re.compile(rf'"""{model.name}\w* as an RLModule')
+    while sources.is_file(path) and not heading.match(sources.read(path)):
+        path = path.with_stem(f"{path.stem}_")
+    return path
 
 
 def missing_scenario(request: Request, model: LegacyModel) -> str | None:
@@ -61,7 +66,7 @@ def _current_classes(draft: Draft) -> list[Outcome]:
         if cls.kind != "keras_modelv2" or key in known or key[0] not in draft.request.files:
             continue
         model = classes.describe(cls)
-        if model.abstract or draft.exists(export_path(model)):
+        if model.abstract or draft.exists(export_path(draft.workspace.sources, model)):
             continue
         reason = (draft.request.withheld or {}).get(key) or missing_scenario(draft.request, model)
         if is_ignored(cls.file.text, cls.node.lineno):
