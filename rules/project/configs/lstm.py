@@ -37,8 +37,13 @@ def named_models(draft: Draft, settings: Settings) -> Iterator[tuple[Any, Outcom
         for value in settings.flow.values(entry.file, entry.value):
             node = getattr(value, "node", None)
             name = value if isinstance(value, str) else getattr(node, "name", literal(node))
-            meant = [o for o in draft.outcomes if name in (o.model.name, *o.model.registered_as)]
             here = _registered_in(settings.flow, entry.file, name)
+            meant = [
+                o
+                for o in draft.outcomes
+                if name in (o.model.name, *o.model.registered_as)
+                or (o.model.path, o.model.name) in here
+            ]
             nearest = max(meant, key=lambda o: _nearness(o, entry.file, here), default=None)
             if name is not None:
                 yield name, nearest

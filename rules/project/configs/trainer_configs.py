@@ -106,6 +106,9 @@ class Upgrade:
         if self._shares_weights(launch):
             self.editor.set_default(config, "framework", "tf2")
             self.editor.set_default(config, "eager_tracing", False)
+        if self._shares_weights(launch) or frameworks(config) == ["tf2"]:
+            for entry in config.entries("simple_optimizer"):  # eager mode has no other
+                self.editor.remove(entry)
         if not launch.given("config"):
             self._add_config(launch, keys.algorithm)
         elif needs_wrapping and at_run_time.can_wrap(launch):

@@ -95,7 +95,7 @@ def outcome(command):
         return f"{type(error).__name__}: {' '.join(str(error).split())[:200]}"
     finally:
         sys.path[:] = path
-        for name, module in list(sys.modules.items()):
+        for name, module in reversed(list(sys.modules.items())):  # a package outlives its parts
             places = [vars(module).get("__file__") or "", *list(vars(module).get("__path__") or ())]
             if any(str(place).startswith(folder) for place in places):
                 del sys.modules[name]

@@ -260,8 +260,12 @@ def test_the_options_of_another_package_s_model_stay(tmp_path):
     assert "`lab.Net` is not in this project" in result.report
 
 
-def test_a_declined_model_holds_its_config_and_its_script(tmp_path):
-    script = 'config = {"num_sgd_iter": 3, "model": {"custom_model": "Bad"}}' + LAUNCH
+@pytest.mark.parametrize("name", ["Bad", "chosen"])
+def test_a_declined_model_holds_its_config_and_its_script(tmp_path, name):
+    script = (
+        'from bad import Bad\ncls = Bad if x else y\nregister_custom_model("chosen", cls)\n'
+        f'config = {{"num_sgd_iter": 3, "model": {{"custom_model": "{name}"}}}}{LAUNCH}'
+    )
     files = {"bad.py": HEADER + model_source("x = slim.odd(x)", "Bad")}
     result = migrate_script(tmp_path, script, files=files)
     assert "train.py" not in result.changed
