@@ -41,7 +41,10 @@ class Lost:
 Fate = Renamed | Switch | Derived | Lost
 
 # The environment's fixers turn these into wrappers.
-ENVIRONMENT_KEYS = ("horizon", "soft_horizon", "no_done_at_end", "model.custom_preprocessor")
+ENVIRONMENT_KEYS = (
+    *("horizon", "soft_horizon", "no_done_at_end"),
+    *("model.custom_preprocessor", "multiagent.observation_fn"),
+)
 
 _SAME_NAME = """
     _deterministic_loss _disable_action_flattening _disable_preprocessor_api _fake_gpus _lr_vf
@@ -159,7 +162,6 @@ _OTHERS: dict[str, Fate] = {
     "logger_config": Lost("pass a `LoggerCallback` to Tune"),
     "replay_buffer_size": Lost("MARWIL no longer replays; remove it", (100000,)),
     "replay_sequence_length": Lost(f"move it into `{_REPLAY}`", (1, None)),
-    "multiagent.observation_fn": Lost("nothing calls it: apply it in an environment wrapper"),
     "multiagent.replay_mode": Lost(f"move it into `{_REPLAY}`", ("independent",)),
     "model.squash_to_range": Lost("set `normalize_actions`"),
     "model.num_framestacks": Lost("stack frames in an environment wrapper", ("auto", 0)),

@@ -183,6 +183,34 @@ def with_horizon(config, env=None):
     return _with_wrapped_env(config, env, suffix, wrap)
 
 
+class Observed(Episodes, MultiAgentEnv):
+    def __init__(self, env, function):
+        super().__init__(env, None, False, False)
+        self.function = function
+
+    def _observe(self, obs, *rest):
+        unknown = dict.fromkeys(("worker", "base_env", "policies", "episode"))
+        return (self.function(agent_obs=obs, **unknown), *rest)
+
+    def reset(self, **kwargs):
+        return self._observe(*self.env.reset(**kwargs))
+
+    def step(self, actions):
+        return self._observe(*self.env.step(actions))
+
+
+def with_observation_fn(config, env=None):
+    """RLlib no longer calls `observation_fn`, so the environment does, with no episode."""
+    agents = dict(config.get("multiagent", {}))
+    if not (function := agents.pop("observation_fn", None)):
+        return {**config, "env": env or config["env"]}
+    suffix, config = (
+        f"-{getattr(function, '__name__', 'observed')}",
+        {**config, "multiagent": agents},
+    )
+    return _with_wrapped_env(config, env, suffix, lambda made: Observed(made, function))
+
+
 PREPROCESSORS = {}
 
 

@@ -19,13 +19,16 @@ from rnn_migrate.rules.project.supplying import supplied
 from rnn_migrate.rules.registry import Stage, fixer
 
 _GYM_IDS, _PREPROCESSOR, _HORIZON = "with_gym_ids", "with_preprocessor", "with_horizon"
+_OBSERVATION_FN = "with_observation_fn"
 _KEYS = {
+    _OBSERVATION_FN: ("multiagent.observation_fn",),
     _PREPROCESSOR: ("model.custom_preprocessor",),
     _HORIZON: ("horizon", "soft_horizon", "no_done_at_end"),
 }
 _BY_HAND = {
     _GYM_IDS: "gymnasium's time limit truncates, so RLlib now bootstraps where it did not: "
     "register the environment inside a wrapper that terminates instead",
+    _OBSERVATION_FN: "nothing calls `observation_fn` now: apply it in an environment wrapper",
     _PREPROCESSOR: "`custom_preprocessor` is gone: apply it in a `gymnasium.ObservationWrapper`",
     _HORIZON: "RLlib now ignores `horizon` and `no_done_at_end`: end episodes in the environment",
 }
