@@ -46,7 +46,8 @@ def attach_comments(items: Iterable[cst.CSTNode]) -> tuple[list[cst.CSTNode], li
     waiting: list[cst.EmptyLine] = []
     for item in items:
         if isinstance(item, cst.EmptyLine):
-            waiting.append(item)
+            is_third_blank = len(waiting) > 1 and all(map(is_blank, (*waiting[-2:], item)))
+            waiting += [] if is_third_blank else [item]
             continue
         if waiting:
             own = list(leading_lines(item))
