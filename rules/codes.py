@@ -116,8 +116,8 @@ INITIAL_STATE = _note(
 LSTM_CLASS = _note(
     204,
     "use-lstm-class",
-    "Today's `use_lstm` stacks a different network, so a class equal to the old one was added.",
-    "Register the new class, name it as `custom_model`, and set `use_lstm` to false.",
+    "Today's `use_lstm` stacks a different network, so the old LSTM was written out.",
+    "Set `use_lstm` to false. If a class was added, register it and name it as `custom_model`.",
 )
 CUSTOM_LOSS = _note(
     205,

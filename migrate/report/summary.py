@@ -33,7 +33,8 @@ def format_findings(found: Mapping[str, Any], mode: Mode) -> Iterator[str]:
             status = style(
                 "would migrate" if mode == "previewed" else "migrated", "green", bold=True
             )
-        added = f" (adds {model['lstm_class']})" if "lstm_class" in model else ""
+        second = model.get("lstm_class", model["name"])
+        added = f" (adds {second})" if second != model["name"] else ""
         yield f"{status} {model['name']}{added}  {_place(model)}"
     with_models = {model["path"] for model in found["models"] if model["status"] == "migrated"}
     for path in found["files_changed"]:

@@ -8,7 +8,6 @@ from ray.rllib.models.tf.misc import normc_initializer
 from ray.rllib.models.tf.tf_modelv2 import TFModelV2
 
 
-
 LSTMStateTuple = collections.namedtuple("LSTMStateTuple", ["c", "h"])
 
 

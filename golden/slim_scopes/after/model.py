@@ -9,7 +9,6 @@ from ray.rllib.models.tf.tf_modelv2 import TFModelV2
 from ray.rllib.policy.sample_batch import SampleBatch
 
 
-
 class UpdatingBatchNormalization(tf.keras.layers.BatchNormalization):
     """Moves its statistics within a training pass, in graph mode as in eager mode."""
 
