@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from rnn_migrate.proof.records.results import Excerpt
+from rnn_migrate.rewrite.classes.reasons import reasons_for
 from rnn_migrate.weights.variables import SourceLine
 
 
@@ -19,9 +20,8 @@ class CodeRow:
     reason: str  # given once, on the first of the lines that it holds for
 
 
-def code_rows(old: Excerpt, new: Excerpt) -> Iterator[CodeRow]:
-    reasons: dict[int, str] = {}
-    said = ""
+def code_rows(old: Excerpt, new: Excerpt, explain: bool) -> Iterator[CodeRow]:
+    reasons, said = reasons_for(old.text, new.text) if explain else {}, ""
     before, after = _lines(old), _lines(new)
     a, b = ([line.text.strip() for line in side] for side in (before, after))
     for tag, *ends in difflib.SequenceMatcher(None, a, b, autojunk=False).get_opcodes():

@@ -30,8 +30,7 @@ def format_verdicts(report: Report) -> str:
 
 
 def needs_keras(report: Report) -> bool:
-    runs = [run for proof in report.proofs if proof.verdict == "equivalent" for run in proof.runs]
-    return any(check.framework in ("tf", "tf2") for run in runs for check in run.checks)
+    return any(proof.is_keras and proof.verdict == "equivalent" for proof in report.proofs)
 
 
 def all_findings(report: Report) -> list[Finding]:

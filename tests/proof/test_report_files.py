@@ -39,5 +39,16 @@ def test_a_section_counts_and_shows_in_every_format(tmp_path):
 def test_the_users_lines_stand_side_by_side_however_they_are_indented():
     old = Excerpt("a.py", "import x\r\nclass A:\r\n  # mine\r\n  gone = 1\r\n", range(2, 5))
     new = Excerpt("a.py", "class A:\n    added = 2\n    # mine\n", range(1, 4))
-    rows = [(r.old and r.old.line, r.new and r.new.line, r.is_same) for r in code_rows(old, new)]
+    rows = [
+        (r.old and r.old.line, r.new and r.new.line, r.is_same) for r in code_rows(old, new, False)
+    ]
     assert rows == [(2, 1, True), (None, 2, False), (3, 3, True), (4, None, False)]
+
+
+def test_each_run_of_added_lines_has_its_reason_once():
+    old = Excerpt("a.py", "class A(B):\n    size = 1\n", range(1, 3))
+    added = "    def get_initial_state(self):\n        return []\n"
+    new = Excerpt("a.py", old.text + added, range(1, 5))
+    reasons = [row.reason for row in code_rows(old, new, True)]
+    assert [bool(reason) for reason in reasons] == [False, False, True, False]
+    assert "start of an episode" in reasons[2]

@@ -116,6 +116,11 @@ class Proof:
     hashes: Mapping[str, Mapping[str, str]] = field(default_factory=dict)  # "old" and "new"
 
     @property
+    def is_keras(self) -> bool:
+        """Whether the port ran on TensorFlow."""
+        return any(check.framework in ("tf", "tf2") for run in self.runs for check in run.checks)
+
+    @property
     def largest_error(self) -> float | None:
         """Of the logits, values and states that passed."""
         checks = [check for run in self.runs for check in run.evidence if check.quantity.is_output]
