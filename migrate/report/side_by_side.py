@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import difflib
 import itertools
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -23,13 +24,19 @@ class CodeRow:
 def code_rows(old: Excerpt, new: Excerpt, explain: bool) -> Iterator[CodeRow]:
     reasons, said = reasons_for(old.text, new.text) if explain else {}, ""
     before, after = _lines(old), _lines(new)
-    a, b = ([line.text.strip() for line in side] for side in (before, after))
-    for tag, *ends in difflib.SequenceMatcher(None, a, b, autojunk=False).get_opcodes():
+    a, b = ([_opening(line.text) for line in side] for side in (before, after))
+    for _, *ends in difflib.SequenceMatcher(None, a, b, autojunk=False).get_opcodes():
         blocks = before[ends[0] : ends[1]], after[ends[2] : ends[3]]
         for left, right in itertools.zip_longest(*blocks):
             reason = reasons.get(right.line, "") if right else said
-            yield CodeRow(left, right, tag == "equal", "" if reason == said else reason)
+            is_same = bool(left and right and left.text.strip() == right.text.strip())
+            yield CodeRow(left, right, is_same, "" if reason == said else reason)
             said = reason
+
+
+def _opening(text: str) -> str:
+    """A converted statement mostly still assigns to the same name, and so stands beside the old."""
+    return re.split(r" = |\(", text.strip())[0].removeprefix("self.")
 
 
 def _lines(excerpt: Excerpt) -> list[SourceLine]:

@@ -37,12 +37,14 @@ def test_a_section_counts_and_shows_in_every_format(tmp_path):
 
 
 def test_the_users_lines_stand_side_by_side_however_they_are_indented():
-    old = Excerpt("a.py", "import x\r\nclass A:\r\n  # mine\r\n  gone = 1\r\n", range(2, 5))
-    new = Excerpt("a.py", "class A:\n    added = 2\n    # mine\n", range(1, 4))
+    old = Excerpt("a.py", "import x\r\nclass A:\r\n  # mine\r\n  kept = 1\r\n", range(2, 5))
+    new = Excerpt(
+        "a.py", "class A:\n    added = 2\n    # mine\n    n = 0\n    kept = 3\n", range(1, 6)
+    )
     rows = [
         (r.old and r.old.line, r.new and r.new.line, r.is_same) for r in code_rows(old, new, False)
     ]
-    assert rows == [(2, 1, True), (None, 2, False), (3, 3, True), (4, None, False)]
+    assert rows == [(2, 1, True), (None, 2, False), (3, 3, True), (None, 4, False), (4, 5, False)]
 
 
 def test_each_run_of_added_lines_has_its_reason_once():
