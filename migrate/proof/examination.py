@@ -51,7 +51,8 @@ def caveat(function: Caveat) -> Caveat:
 
 
 def load_checks() -> None:
-    """The outputs come first, since a verdict names the first failure."""
-    found = pkgutil.iter_modules([str(Path(__file__).with_name("checks"))])
-    for name in ("outputs", *(module.name for module in found)):
-        import_module(f"rnn_migrate.proof.checks.{name}")
+    for module in pkgutil.iter_modules([str(Path(__file__).with_name("checks"))]):
+        import_module(f"rnn_migrate.proof.checks.{module.name}")
+    # The outputs come first, since a verdict names the first failure.
+    for functions in (CHECKERS, CAVEATS):
+        functions.sort(key=lambda one: (not one.__module__.endswith(".outputs"), one.__module__))

@@ -39,10 +39,9 @@ class Judge:
         self.run = Run(take.label, take.setup, new_class=port.for_setup(take.setup).name)
         self.old = load_results(take.arrays)
         self.trials = [trial for trial in take.trials if trial.key in self.old]
+        # The pattern that stood in for TensorFlow's draws is not PyTorch's.
         self.skips_training = take.original.pinned and settings.frameworks[0] in IN_PYTORCH
-        if (
-            self.skips_training
-        ):  # The pattern that stood in for TensorFlow's draws is not PyTorch's.
+        if self.skips_training:
             self.trials = [trial for trial in self.trials if trial.case != "training"]
         self.files: set[str] = set()
         self.failing_imports: list[str] = []

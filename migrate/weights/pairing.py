@@ -42,9 +42,7 @@ class LayerVariables:
 @dataclass
 class Pairing:
     groups: list[LayerVariables] = field(default_factory=list)
-    in_order: list[LayerVariables] = field(
-        default_factory=list
-    )  # the same layers, whatever their names
+    in_order: list[LayerVariables] = field(default_factory=list)  # whatever their names
     unpaired_old: list[Variable] = field(default_factory=list)
     unpaired_new: list[Variable] = field(default_factory=list)
 
