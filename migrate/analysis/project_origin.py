@@ -11,7 +11,7 @@ from rnn_migrate.analysis import hints
 from rnn_migrate.analysis.inventory import LegacyModel, Request
 from rnn_migrate.analysis.pins import Pins
 from rnn_migrate.analysis.workspace import Workspace, imported_names
-from rnn_migrate.knowledge.ray_names import TELLING_WORDS
+from rnn_migrate.knowledge.ray_names import LATE_WORDS, TELLING_WORDS
 from rnn_migrate.knowledge.releases import USUAL_WRAPPING_RELEASE, RayVersion, runs_legacy_models
 from rnn_migrate.knowledge.targets import takes_gymnasium
 from rnn_migrate.knowledge.todays_settings import STACK_KEYS
@@ -80,7 +80,8 @@ def _is_written_for_old_ray(workspace: Workspace, path: Path, is_pinned: bool) -
     if re.search(hints.OLD_TRAINER_CODE, text):
         return True
     if not is_pinned and re.search(hints.OLD_EXPERIMENT, text):
-        return not any(key in text for key in STACK_KEYS) and not workspace.mentioning("gymnasium")
+        is_late = any(word in text for word in LATE_WORDS) or workspace.mentioning(*LATE_WORDS)
+        return not is_late and not any(key in text for key in STACK_KEYS)
     # Today's Ray can be given a gym environment through a wrapper.
     is_python = path.suffix in (".py", ".ipynb")
     libraries = (

@@ -10,10 +10,21 @@ from rnn_migrate.knowledge.targets import NEWEST_TARGET
 TELLING_WORDS: dict[RayVersion, tuple[str, ...]] = {
     (0, 6, 6): ("policy_graphs", "PolicyGraph", "PPOAgent", "A3CAgent", "local_evaluator"),
     (0, 7, 7): ("TFPolicy", "TFModelV2", '"policies"'),
-    (0, 8, 7): ("rollout_fragment_length", "DefaultCallbacks", "tf1, tf, tfv", '"framework":'),
+    (0, 8, 7): (
+        "rollout_fragment_length",
+        "DefaultCallbacks",
+        "tf1, tf, tfv",
+        '"framework":',
+        " framework: ",
+    ),
     (1, 4, 0): ("lstm_use_prev_reward", "use_attention", "post_fcnet_hiddens"),
     (1, 13, 0): ("PolicySpec", "evaluation_duration", "_per_reporting"),
 }
+# Words that no project had before Ray 2.
+LATE_WORDS = (
+    *("gymnasium", "rllib.algorithms", "Tuner(", "num_rollout_workers", "env_runners"),
+    "sampler_results",
+)
 
 _ENVS = "rllib.examples.envs.classes"
 # After "ray.", by the start of the name.

@@ -114,6 +114,14 @@ def test_a_project_on_today_s_ray_stays(tmp_path):
     assert migrate_project(tmp_path, {"train.py": script}, ray="2.61.0").changed == {}
 
 
+def test_an_unpinned_project_with_a_config_builder_stays(tmp_path):
+    script = (
+        "from ray import tune\nfrom ray.rllib.algorithms.ppo import PPOConfig\n\n"
+        'tune.run("PPO", config=PPOConfig().to_dict(), stop={"episode_reward_mean": 1})\n'
+    )
+    assert migrate_project(tmp_path, {"train.py": script}, ray=None).changed == {}
+
+
 def test_grids_are_followed_and_not_multiplied(tmp_path):
     script = """
         tune.run("PPO", config={
