@@ -17,13 +17,13 @@ class AppendLogStd(tf.keras.layers.Layer):
 
 
 def unencoded_space(obs_space):
-    """A MultiDiscrete space itself, where today's RLlib gives the Box of its one-hot form."""
+    """A MultiDiscrete space itself, where RLlib gives the Box of its one-hot form."""
     original = getattr(obs_space, "original_space", None)
     return original if isinstance(original, spaces.MultiDiscrete) else obs_space
 
 
 def unpack_observation(flat, obs_space):
-    """Restores Dict and Tuple observations, and MultiDiscrete ones as numbers, not one-hot."""
+    """Restores Dict and Tuple observations, and one-hot MultiDiscrete ones."""
 
     def decode(obs, space):
         if isinstance(space, spaces.Dict):
@@ -54,7 +54,7 @@ def flat_observation(flat, obs_space):
 
 
 def flat_actions(actions):
-    """Joins the parts in which a Tuple action comes under `_disable_action_flattening`."""
+    """Joins a Tuple action, which `_disable_action_flattening` leaves in parts."""
     if not tf.nest.is_nested(actions):
         return actions
     parts = [tf.cast(part, tf.float32) for part in tf.nest.flatten(actions)]

@@ -179,7 +179,7 @@ def scoped_stack(cells):
 
 
 def run_rnn(cell, inputs, sequence_length=None, initial_state=None, time_major=False):
-    """Returns the outputs, zero past each sequence's length, and the state at that length."""
+    """Returns the outputs, zero past each sequence's end, and the state at that end."""
     if time_major:
         inputs = tf.transpose(inputs, [1, 0, 2])
     mask = None

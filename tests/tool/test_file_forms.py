@@ -17,6 +17,8 @@ def reindented(text, unit):
 
 @pytest.fixture
 def migrate(cli, write):
+    write("ruff.toml", b'exclude = ["*.py"]')  # Some of these forms pass ruff, and some do not.
+
     def migrate(content, name="model.py"):
         path = write(name, content)
         result = cli(path)

@@ -25,7 +25,7 @@ class AppendLogStd(tf.keras.layers.Layer):
 
 
 def unpack_observation(flat, obs_space):
-    """Restores Dict and Tuple observations, and MultiDiscrete ones as numbers, not one-hot."""
+    """Restores Dict and Tuple observations, and one-hot MultiDiscrete ones."""
 
     def decode(obs, space):
         if isinstance(space, spaces.Dict):

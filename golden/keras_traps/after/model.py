@@ -19,7 +19,7 @@ def tied(value, anchor):
 
 
 class Weight(tf.keras.layers.Layer):
-    """One variable as a tensor, which Keras tracks once it is called on any of the model's."""
+    """One variable, which Keras tracks once it is called on a tensor of the model."""
 
     def __init__(self, shape, initializer=None, regularizer=None, **kwargs):
         super().__init__(**kwargs)

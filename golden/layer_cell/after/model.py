@@ -14,7 +14,7 @@ def numbered(name):
 
 
 class Weight(tf.keras.layers.Layer):
-    """One variable as a tensor, which Keras tracks once it is called on any of the model's."""
+    """One variable, which Keras tracks once it is called on a tensor of the model."""
 
     def __init__(self, shape, initializer=None, regularizer=None, **kwargs):
         super().__init__(**kwargs)
@@ -99,7 +99,7 @@ LSTMStateTuple = collections.namedtuple("LSTMStateTuple", ["c", "h"])
 
 
 def run_rnn(cell, inputs, sequence_length=None, initial_state=None, time_major=False):
-    """Returns the outputs, zero past each sequence's length, and the state at that length."""
+    """Returns the outputs, zero past each sequence's end, and the state at that end."""
     if time_major:
         inputs = tf.transpose(inputs, [1, 0, 2])
     mask = None

@@ -18,7 +18,7 @@ class AppendLogStd(tf.keras.layers.Layer):
 
 
 def unpack_observation(flat, obs_space):
-    """Restores Dict and Tuple observations, and MultiDiscrete ones as numbers, not one-hot."""
+    """Restores Dict and Tuple observations, and one-hot MultiDiscrete ones."""
 
     def decode(obs, space):
         if isinstance(space, gym.spaces.Dict):
@@ -49,7 +49,7 @@ def flat_observation(flat, obs_space):
 
 
 class Weight(tf.keras.layers.Layer):
-    """One variable as a tensor, which Keras tracks once it is called on any of the model's."""
+    """One variable, which Keras tracks once it is called on a tensor of the model."""
 
     def __init__(self, shape, initializer=None, regularizer=None, **kwargs):
         super().__init__(**kwargs)

@@ -44,12 +44,16 @@ def _rewrapped(tokens: list[tokenize.TokenInfo], source: str, width: int) -> lis
     """No rows for what cannot be wrapped without changing it."""
     code = [token for token in tokens if token.type != tokenize.COMMENT]
     comments = (token.string.lstrip("# ") for token in tokens if token not in code)
-    rows = [f"# {row}" for comment in comments for row in textwrap.wrap(comment, width - 2)]
+    rows = [f"# {row}" for comment in comments for row in _words(comment, width - 2)]
     if any("\n" in token.string for token in code) or "noqa" in source:
         return []
     if len(code) == 1 and code[0].string.startswith('"""'):
-        return [*rows, *textwrap.wrap(code[0].string[:-3], width), '"""']
+        return [*rows, *_words(code[0].string[:-3], width), '"""']
     return rows + (layout.wrap(source, 0, width).splitlines() if code else [])
+
+
+def _words(text: str, width: int) -> list[str]:
+    return textwrap.wrap(text, width, break_long_words=False, break_on_hyphens=False)
 
 
 def _is_too_long(line: str, width: int) -> bool:
