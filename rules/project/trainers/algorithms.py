@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterator
 
 from rnn_migrate.analysis.project_view import Definition
 from rnn_migrate.analysis.source_text import PythonFile
@@ -21,7 +22,7 @@ from rnn_migrate.knowledge.ray_names import policies_explore_on_their_own
 from rnn_migrate.knowledge.todays_settings import VARIES
 from rnn_migrate.rules import codes
 from rnn_migrate.rules.project.configs import at_run_time
-from rnn_migrate.rules.project.configs.launches import OUR_MARK, Launch, launches_in
+from rnn_migrate.rules.project.configs.launches import OUR_MARK, Choice, Launch, launches_in
 from rnn_migrate.rules.project.configs.layout import Source, rendered
 from rnn_migrate.rules.project.configs.settings import policy_part
 from rnn_migrate.rules.project.configs.training import frameworks
@@ -49,6 +50,7 @@ _CHOSEN_BY_CONFIG = ("no_done_at_end", "soft_horizon", "vtrace_drop_last_ts")
 def replace_trainers(draft: Draft) -> None:
     found = launches_in(draft)
     classes = Classes(draft, [launch for launch in found.all if launch.is_upgraded])
+    places: dict[Definition, list[Choice]] = defaultdict(list)
     for file in draft.python_files("agents"):
         passed_on = list(_pass_on(draft, classes, file))
         for node, name in references(file, "ray.rllib.agents"):
@@ -60,6 +62,8 @@ def replace_trainers(draft: Draft) -> None:
                 if not any(algorithm in launch.choice.algorithms for launch in found.all):
                     draft.report(file, node, codes.OLD_CONFIG, _NOT_FOLLOWED)
             elif name.rpartition(".")[2] in CLASS_LOOKUPS:
+                if isinstance(call := file.parent[node], ast.Call):
+                    places[Definition(file, file.statement(call))].append(found.choice(file, call))
                 draft.replace(
                     file, node, draft.imported(file, "ray.tune.registry.get_trainable_cls")
                 )
@@ -69,14 +73,13 @@ def replace_trainers(draft: Draft) -> None:
         spec for launch in classes.launches for spec in launch.config.policies
     ):
         _replace_policy(draft, classes, spec)
-    places: dict[Definition, list[Launch]] = {}
     for launch in classes.launches:
         for place in _lookups(launch):
             statement = Definition(place.file, place.file.statement(place.node))
-            places.setdefault(statement, []).append(launch)
-    for place, launches in places.items():
+            places[statement].append(launch.choice)
+    for place, choices in places.items():
         if place.file.path in draft.scope:
-            classes.register(place, launches)
+            classes.register(place, choices)
 
 
 def _replace_policy(draft: Draft, classes: Classes, spec: Definition) -> None:
@@ -184,10 +187,9 @@ class Classes:
             ray = self.draft.origin.release
             yield Recipe(algorithm, ray, target, framework).for_config(chosen)
 
-    def register(self, place: Definition, launches: Iterable[Launch]) -> None:
+    def register(self, place: Definition, choices: list[Choice]) -> None:
         draft, file = self.draft, place.file
         assert isinstance(place.node, ast.stmt)
-        choices = [launch.choice for launch in launches]
         if any(choice.is_open for choice in choices):
             if "register_algorithms()" not in file.text:
                 draft.insert_before(file, place.node, f"{self._registry(file)}()")

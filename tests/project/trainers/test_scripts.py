@@ -38,6 +38,10 @@ TRAINER = 'agent = ppo.PPOTrainer(env="maze", config={})\n'
             '    mode="max",\n))\nPBT(\n    hyperparam_mutations={"num_epochs": [1]},\n'
             '    metric="env_runners/episode_reward_mean",',
         ),
+        (
+            "from ray.rllib.agents.registry import get_agent_class\nget_agent_class(name)",
+            "register_algorithms()\nget_trainable_cls(name)",
+        ),
         ('tune.run("A3C", config={})', 'tune.register_trainable("A3C", ClassicA'),
     ],
 )
