@@ -23,11 +23,19 @@ def with_imports(
     path: Path, text: str, wanted: Mapping[str, str], is_local: import_block.IsLocal
 ) -> str:
     """`wanted` has each dotted name with its spelling."""
+    if not wanted:
+        return text
+    # Imports go above the first definition, so a stub stands for the rest while they are added.
+    whole = PythonFile(path, text, parse_module(text))
+    rest = (line for line in whole.tree.body if isinstance(line, ast.ClassDef | ast.FunctionDef))
+    end = next((whole.lines(line)[0] for line in rest), None)
+    stub = "" if end is None else f"def _(): pass{whole.newline}"
+    head = text[:end] + stub
     for name, local in sorted(wanted.items()):
-        file = PythonFile(path, text, parse_module(text))
+        file = PythonFile(path, head, parse_module(head))
         at, new = import_block.addition(file, *_source_and_alias(name, local), is_local)
-        text, _ = spliced(file, [Splice(*at, 0, new)])
-    return text
+        head, _ = spliced(file, [Splice(*at, 0, new)])
+    return head.removesuffix(stub) + ("" if end is None else text[end:])
 
 
 def with_either_import(path: Path, text: str, modules: list[str], names: Mapping[str, str]) -> str:
