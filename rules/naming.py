@@ -30,7 +30,9 @@ def layer_name(site: Site, at: cst.CSTNode, name: str | None, default: str) -> s
         return call_text(site.helper("scoped"), *filter(None, [name]), default=fallback)
     resolution = site.group.resolution
     if name is None and at in resolution.numbers and resolution.is_shared(at):
-        name = f'"{default}_{resolution.numbers[at]}"' if resolution.numbers[at] else f'"{default}"'
+        stem = f"{default}_{resolution.numbers[at]}" if resolution.numbers[at] else default
+        loop = resolution.loops.get(at)
+        name = f'"{stem}/%d" % {site.counter_of(loop)}' if loop else f'"{stem}"'
     if name is None:
         return None
     if at not in resolution.prefixes:

@@ -54,7 +54,9 @@ def survey(group: Group, sites: Sequence[Site]) -> None:
     is_masked = any(run.mask_escapes for run in runs) and (
         not all(run.is_masked for run in runs) or any(map(_obeys_masks, group.library_names))
     )
-    is_apart = (reuses or has_own_cells) and not all(run.is_made_where_it_runs for run in runs)
+    made = [(site, call) for site, call in calls if site.callee(call) in cells.PLAIN]
+    may_share = reuses and bool(_first_of_several(group, made))
+    is_apart = may_share and not all(run.is_made_where_it_runs for run in runs)
     fused = set() if is_masked or is_apart else {call for run in runs for call in run.calls}
     shared_cells = _shares_cells(group, calls, fused, reusing, reused)
     settle(cell_objects=is_masked or is_apart or shared_cells, shared_cells=shared_cells)

@@ -211,13 +211,19 @@ class Site(abc.ABC):
 
     def variable_before(self, statement: cst.CSTNode, key: object, wish: str, value: str) -> str:
         """A variable that is set before the statement, the first time that `key` is asked for."""
-        if (statement, key) not in self._set_before:
-            self._set_before[statement, key] = name = self.fresh(wish)
+        if (statement, key) not in self._variables_made:
+            self._variables_made[statement, key] = name = self.fresh(wish)
             self.insert_before(statement, f"{name} = {value}")
-        return self._set_before[statement, key]
+        return self._variables_made[statement, key]
+
+    def counter_of(self, loop: cst.For) -> str:
+        """The variable for the rounds of a loop that is given one."""
+        if loop not in self._variables_made:
+            self._variables_made[loop] = self.fresh("index")
+        return self._variables_made[loop]
 
     @functools.cached_property
-    def _set_before(self) -> dict[object, str]:
+    def _variables_made(self) -> dict[object, str]:
         return {}
 
     @abc.abstractmethod

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 import libcst as cst
 
@@ -15,17 +15,20 @@ from rnn_migrate.analysis.names import Defined
 from rnn_migrate.analysis.syntax import elements, is_name, string_value
 
 Patterns = frozenset[str]
+Given = Mapping[cst.CSTNode, Patterns]  # by parameter, for one call of a function
 ANY: Patterns = frozenset("*")
 NONE = ""  # as a pattern: the value None
 _MOST = 16
 _FIELD = re.compile(r"\{.*\}|%.*[a-zA-Z]")
 
 
-def patterns(flow: Flow, module: Module, node: cst.CSTNode, depth: int = 6) -> Patterns | None:
+def patterns(
+    flow: Flow, module: Module, node: cst.CSTNode, given: Given | None = None, depth: int = 6
+) -> Patterns | None:
     """None unless the value is certainly a string, or None."""
 
     def of(*parts: Located) -> Patterns | None:
-        found = [patterns(flow, *part, depth - 1) for part in parts] if depth else []
+        found = [patterns(flow, *part, given, depth - 1) for part in parts] if depth else []
         return united(p for p in found if p) if found and all(found) else None
 
     if is_name(node, "None") or string_value(node):
@@ -53,6 +56,8 @@ def patterns(flow: Flow, module: Module, node: cst.CSTNode, depth: int = 6) -> P
     meaning = flow.names.resolve(module, node)
     if not isinstance(meaning, Defined):
         return None
+    if given and len(meaning.bindings) == 1 and meaning.bindings[0].node in given:
+        return given[meaning.bindings[0].node]
     values = [_values(flow, meaning.module, binding) for binding in meaning.bindings]
     return of(*itertools.chain(*values)) if all(values) else None
 

@@ -66,10 +66,21 @@ class ValueGraph:
         if isinstance(callee, cst.Lambda):
             return [(module, callee)]
         found = [(unit.module, unit.node) for unit in self._targets.get(callee, ())]
+        found += self._method_of_cell(module, callee)
         meaning = self.names.resolve(module, callee)
         if isinstance(meaning, Defined):
             found += [(meaning.module, function) for function in meaning.functions]
         return [(at, node) for at, node in dict.fromkeys(found) if isinstance(node, FUNCTIONS)]
+
+    def _method_of_cell(self, module: Module, callee: cst.CSTNode) -> list[Located]:
+        """A helper class is one unit, so `Reach` does not follow its calls of its own methods."""
+        name = own_attribute(module, callee) or ""
+        is_private = name.startswith("_") and not name.endswith("__")
+        cls = self.classes.holding(module, callee) if is_private else None
+        if not cls or not any(base.endswith("RNNCell") for base in cls.library_bases):
+            return []
+        method = cls.method(name)
+        return [(module, method)] if method else []
 
     def sources(self, module: Module, node: cst.CSTNode) -> Sequence[Located]:
         return self.values(module, node).items

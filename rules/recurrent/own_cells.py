@@ -78,6 +78,12 @@ def _is_unset(site: Site, value: cst.BaseExpression) -> bool:
     """Whether `value` is a parameter that nothing is given for."""
     found = [node for _, node in site.flow.candidates(site.module, value)]
     names = {node.name.value for node in found if isinstance(node, cst.Param)}
-    arguments = (arg for unit in site.reached for call in unit.calls for arg in call.args)
+    calls = ((unit.module, call) for unit in site.reached for call in unit.calls)
+    to_classes = (
+        call
+        for module, call in calls
+        if not site.names.callee(module, call) and not site.flow.functions(module, call.func)
+    )
+    arguments = (arg for call in to_classes for arg in call.args)
     is_given = any(is_name(arg.keyword, *names) for arg in arguments)
     return not is_given and is_name(found[-1], "None", "False")

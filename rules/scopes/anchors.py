@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import itertools
+
 import libcst as cst
 
 from rnn_migrate.analysis.classes import HOOKS
 from rnn_migrate.analysis.definite_values import is_always_symbolic
 from rnn_migrate.analysis.flow import Flow, key_of, operands
-from rnn_migrate.analysis.module import Module
+from rnn_migrate.analysis.module import Binding, Module
 from rnn_migrate.analysis.order import function_of
 from rnn_migrate.analysis.search import FAILS, HOLDS, Condition
 from rnn_migrate.analysis.syntax import assignment, parameters, string_value
@@ -22,6 +24,7 @@ _GIVE_A_TENSOR = (
     "tf.concat", "tf.stack", "tf.matmul", "tf.cast", "tf.to_float", "tf.expand_dims",
     "tf.squeeze", "tf.transpose", "tf.reduce_", "tf.one_hot", "tf.identity",
 )  # fmt: skip
+_BRANCHES = (cst.If, cst.IfExp, cst.BooleanOperation, cst.For, cst.While)
 _CELL_STEPS = ("call", "__call__")
 
 
@@ -49,6 +52,7 @@ def anchor_for(site: Site, node: cst.CSTNode) -> str | cst.CSTNode | None:
     for name in (*(parameter.name for parameter in own), *targets):
         if isinstance(name, cst.Name) and module.lookup(name.value, node) == variables[name.value]:
             is_tensor = not site.flow.holds(_may_be_no_tensor)(module, name)
+            is_tensor = is_tensor or _is_used_as_tensor(site, variables[name.value])
             if is_tensor and is_always_symbolic(site.flow, module, name):
                 return name.value
     if _is_cell_method(site.flow, module, function) and function.name.value != "__init__":
@@ -58,6 +62,19 @@ def anchor_for(site: Site, node: cst.CSTNode) -> str | cst.CSTNode | None:
         return None
     lookups = (module.parent[use] for use in module.uses(variables[own[1].name.value][0]))
     return next((n for n in lookups if _is_observation(site.flow, module, n)), own[1].name.value)
+
+
+def _is_used_as_tensor(site: Site, bindings: list[Binding]) -> bool:
+    """Whether a variable that is set once is, on every path, handed to what takes only a tensor."""
+    module, function = site.module, bindings[0].scope
+    for use in module.uses(bindings[0]) if len(bindings) == 1 else ():
+        taker, call = site.given_to(use), module.parent[module.parent[use]]
+        around = itertools.takewhile(lambda node: node is not function, module.ancestors(use))
+        if taker.startswith(_GIVE_A_TENSOR) and taker not in ("tf.concat", "tf.stack"):
+            is_first = cst.ensure_type(call, cst.Call).args[0].value is use
+            if is_first and not any(isinstance(node, _BRANCHES) for node in around):
+                return True
+    return False
 
 
 def _may_be_no_tensor(flow: Flow, module: Module, node: cst.CSTNode) -> Condition:

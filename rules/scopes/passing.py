@@ -1,4 +1,4 @@
-"""Hands a name prefix, and the dict of shared layers, down to the helpers that need them."""
+"""Gives layers what their names take: a prefix, a loop's counter, the dict of shared ones."""
 
 from __future__ import annotations
 
@@ -31,6 +31,10 @@ _EQUAL = cst.AssignEqual(cst.SimpleWhitespace(""), cst.SimpleWhitespace(""))
 @RULE.on_unit
 def plan(site: Site, unit: Unit) -> None:
     scope, store = site.group.resolution.scope, site.group.resolution.store
+    resolution = site.group.resolution
+    for loop in {loop for call, loop in resolution.loops.items() if resolution.is_shared(call)}:
+        if site.module.contains(unit.node, loop):
+            site.replace(loop, functools.partial(_counted, site, loop))
     for node in unit.nodes if scope.takers or store.takers else ():
         if isinstance(node, cst.Call) and (node in scope.given or node in store.given):
             site.replace(node, functools.partial(_call, site, node))
@@ -43,6 +47,19 @@ def plan(site: Site, unit: Unit) -> None:
             if node in store.takers:
                 first = next(line for line in node.body.body if not is_docstring(line))
                 site.insert_before(first, f"{store.name} = {{}}  # The shared ones, by name.")
+
+
+def _counted(site: Site, loop: cst.For) -> cst.For:
+    new = cst.ensure_type(site.convert(loop), cst.For)
+    target, rows = (
+        f"({site.module.code(node)})"
+        if isinstance(node, cst.Tuple) and not node.lpar
+        else site.module.code(node)
+        for node in (new.target, new.iter)
+    )
+    header = f"for {site.counter_of(loop)}, {target} in enumerate({rows}): pass"
+    parsed = cst.ensure_type(cst.parse_statement(header), cst.For)
+    return new.with_changes(target=parsed.target, iter=parsed.iter)
 
 
 def _call(site: Site, call: cst.Call) -> str:

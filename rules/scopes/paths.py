@@ -13,7 +13,7 @@ from rnn_migrate.analysis.classes import HOOKS, own_attribute
 from rnn_migrate.analysis.grouping import connected
 from rnn_migrate.analysis.order import function_of
 from rnn_migrate.analysis.syntax import is_name, string_value, walk
-from rnn_migrate.analysis.texts import Patterns
+from rnn_migrate.analysis.texts import Given, Patterns
 from rnn_migrate.rules.scopes.resolution import Passing, Prefix
 from rnn_migrate.rules.site import Site
 from rnn_migrate.rules.tf1.variable_scopes import VariableScope
@@ -24,7 +24,7 @@ Place = tuple[Site, cst.CSTNode]
 Context = tuple[str, ...] | Literal["passed"] | None
 LOOPS = (cst.For, cst.While, cst.ListComp, cst.SetComp, cst.DictComp, cst.GeneratorExp)
 CHOICES = (*LOOPS, cst.If, cst.IfExp, cst.BooleanOperation, cst.Try)
-_ANY_PATH = frozenset(["", "*/"])
+ANY_PATH = frozenset(["", "*/"])
 _CALLED_BY_RLLIB = ("__init__", "value_function")
 _PLAIN_DECORATORS = ("rllib.override", "builtins.staticmethod", "builtins.classmethod")
 
@@ -55,7 +55,7 @@ class Paths:
         self._parts = {cls for model in self.flow.models for cls in model.parts}
         self._context = _remembered(self._find_context, None)
         self._runs_once = _remembered(self._find_runs_once, False)
-        self._outer_patterns = _remembered(self._find_outer_patterns, _ANY_PATH)
+        self._outer_patterns = _remembered(self._find_outer_patterns, ANY_PATH)
         self.calls_of = functools.cache(self._calls_of)
 
     def is_hook(self, function: cst.CSTNode) -> bool:
@@ -66,9 +66,9 @@ class Paths:
     def _calls_of(self, function: cst.CSTNode) -> list[tuple[Site, cst.Call]] | None:
         """None if it may also be called in ways that cannot be seen."""
         site = self.site_of.get(function)
-        if not site or not isinstance(function, cst.FunctionDef) or site.helper_class:
+        if not site or not isinstance(function, cst.FunctionDef):
             return None
-        if function.name.value in _CALLED_BY_RLLIB:
+        if function.name.value in _CALLED_BY_RLLIB or (site.helper_class and self._has_heirs(site)):
             return None
         marks = (getattr(d.decorator, "func", d.decorator) for d in function.decorators)
         if any(site.external(mark) not in _PLAIN_DECORATORS for mark in marks):
@@ -85,6 +85,10 @@ class Paths:
                 if not self.flow.functions(module, use) and self._site_at(module.ancestors(use)):
                     return None
         return found if found or self.is_hook(function) else None
+
+    def _has_heirs(self, helper: Site) -> bool:
+        others = {site.helper_class for site in self.site_of.values()}
+        return any(cls and helper.helper_class in cls.lineage[1:] for cls in others)
 
     def _site_at(self, around: Iterator[cst.CSTNode]) -> Site | None:
         return next(filter(None, map(self.site_of.get, around)), None)
@@ -124,24 +128,34 @@ class Paths:
     def patterns(self, site: Site, node: cst.CSTNode) -> Patterns:
         """The full names that the scope around `node` may have, each ending in a slash."""
         function = function_of(site.module, node)
-        outer = self._outer_patterns(function) if function else _ANY_PATH
-        return _within(outer, self._local_patterns(site, node))
+        outer = self._outer_patterns(function) if function else ANY_PATH
+        return within(outer, self.local_patterns(site, node))
 
-    def _local_patterns(self, site: Site, node: cst.CSTNode) -> Patterns:
+    def local_patterns(self, site: Site, node: cst.CSTNode, given: Given | None = None) -> Patterns:
         for scope in self.open_at(site, node):
             scope = self.entered_again(scope) or scope
             name = scope.given.node("name_or_scope")
-            found = texts.patterns(self.flow, site.module, name) if name else None
+            found = texts.patterns(self.flow, site.module, name, given) if name else None
             if not found or not _is_text(found):
-                return _ANY_PATH  # It may be a scope from anywhere.
-            return texts.joined(self._local_patterns(site, scope.item), found, frozenset("/"))
+                return ANY_PATH  # It may be a scope from anywhere.
+            return texts.joined(self.local_patterns(site, scope.item, given), found, frozenset("/"))
         return frozenset([""])
 
     def _find_outer_patterns(self, function: cst.CSTNode) -> Patterns:
+        if function in self.site_of and self._is_step(function) and self._keeps_out_of_cells:
+            return frozenset(["rnn/"])
         if (calls := self.calls_of(function)) is None or self._is_nested(function):
-            return _ANY_PATH
+            return ANY_PATH
         at_root = [frozenset([""])] if self.is_hook(function) else []
         return texts.united([*at_root, *(self.patterns(*call) for call in calls)])
+
+    @functools.cached_property
+    def _keeps_out_of_cells(self) -> bool:
+        """Whether no other code can name the scope in which a runner steps a cell."""
+        runs = (c for site in self.site_of.values() for c in site.unit.calls if _is_run(site, c))
+        is_named = any(is_name(arg.keyword, "scope") for call in runs for arg in call.args)
+        strings = (text for unit in self.flow.units for text in unit.strings)
+        return not is_named and not any("rnn" in text.split("/") for text in strings)
 
     def _is_nested(self, function: cst.CSTNode) -> bool:
         models = self.site_of[function].models if self.is_hook(function) else ()
@@ -164,18 +178,6 @@ class Paths:
             return False
         return len(calls) <= 1 and all(self.runs_once(*call) for call in calls)
 
-    def runs_apart(self, site: Site, node: cst.CSTNode) -> bool:
-        """Whether no two of its runs are in one scope."""
-        function = function_of(site.module, node)
-        calls = self.calls_of(function) if function and not self.is_hook(function) else None
-        in_loop = any(isinstance(above, LOOPS) for above in site.module.ancestors(node))
-        if in_loop or not calls or not all(self.runs_once(*call) for call in calls):
-            return self.runs_once(site, node)
-        inner = self._local_patterns(site, node)
-        names = [_within(self.patterns(*call), inner) for call in calls]
-        namesakes = texts.Namesakes(names)
-        return all(len(set(namesakes.of(name))) == 1 for name in names)
-
     def _is_step(self, function: cst.CSTNode) -> bool:
         site, name = self.site_of[function], getattr(function, "name", None)
         if not site.helper_class or site.module.scope_of(function) is not site.unit.node:
@@ -187,7 +189,7 @@ class Paths:
             (caller, call)
             for caller in set(self.site_of.values())
             for call in caller.unit.calls
-            if caller.callee(call).endswith("_rnn")
+            if _is_run(caller, call)
         ]
         is_one_way = len(runs) == 1 and "bidirectional" not in runs[0][0].callee(runs[0][1])
         in_stack = any(name.endswith("MultiRNNCell") for name in site.group.library_names)
@@ -269,10 +271,14 @@ class Paths:
         return next(name for name in candidates if name not in taken)
 
 
-def _within(outer: Patterns, inner: Patterns) -> Patterns:
+def within(outer: Patterns, inner: Patterns) -> Patterns:
     """A scope whose name is not known may not nest at all."""
     is_free = any(pattern.startswith("*") for pattern in inner)
     return inner | texts.joined(outer, inner) if is_free else texts.joined(outer, inner)
+
+
+def _is_run(site: Site, call: cst.Call) -> bool:
+    return site.callee(call).endswith("_rnn")
 
 
 def _is_text(found: Patterns | None) -> bool:

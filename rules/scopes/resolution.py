@@ -7,6 +7,10 @@ from dataclasses import dataclass, field
 import libcst as cst
 
 
+class Unresolved(Exception):
+    """Which layers are one can be told only at run time."""
+
+
 @dataclass(frozen=True)
 class Prefix:
     """What goes before a layer's own name: perhaps the function's parameter, then some scopes."""
@@ -33,6 +37,7 @@ class Resolution:
     keeps_names: bool = False  # whether every layer is called what it was
     # For shared layers that had no name: how many of their kind came before in their scope.
     numbers: dict[cst.CSTNode, int] = field(default_factory=dict)
+    loops: dict[cst.CSTNode, cst.For] = field(default_factory=dict)  # whose rounds number them too
     # Shared layers that become a variable, by the statement before which it is set.
     hoisted: dict[cst.CSTNode, tuple[cst.CSTNode, str]] = field(default_factory=dict)
     # Shared layers that are looked up by name, in a dict that the hook makes.

@@ -24,8 +24,8 @@ from rnn_migrate.rules.scopes.get_or_create import attempts
 from rnn_migrate.rules.scopes.layers import Layer
 from rnn_migrate.rules.scopes.names import resolve_names
 from rnn_migrate.rules.scopes.paths import Paths, Place
-from rnn_migrate.rules.scopes.resolution import Prefix, Resolution
-from rnn_migrate.rules.scopes.sharing import Sharing, Unresolved
+from rnn_migrate.rules.scopes.resolution import Prefix, Resolution, Unresolved
+from rnn_migrate.rules.scopes.sharing import Sharing
 from rnn_migrate.rules.site import Site
 from rnn_migrate.rules.slim.loops import LOOPS
 from rnn_migrate.rules.tf1 import sampling

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections import Counter
-from collections.abc import Collection, Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 
 import libcst as cst
 
@@ -12,15 +11,17 @@ from rnn_migrate.analysis import texts
 from rnn_migrate.analysis.classes import own_attribute, receiver
 from rnn_migrate.analysis.definite_values import settled
 from rnn_migrate.analysis.grouping import connected
-from rnn_migrate.analysis.module import FUNCTIONS, Module
+from rnn_migrate.analysis.module import Module
 from rnn_migrate.analysis.names import Defined
 from rnn_migrate.analysis.order import function_of
-from rnn_migrate.analysis.syntax import children, sole_statement, walk
+from rnn_migrate.analysis.syntax import walk
 from rnn_migrate.analysis.texts import NONE, Namesakes, Patterns
 from rnn_migrate.rules.scopes.hoisting import place_for
 from rnn_migrate.rules.scopes.layers import Layer
-from rnn_migrate.rules.scopes.paths import CHOICES, Paths, Place
-from rnn_migrate.rules.scopes.resolution import Resolution
+from rnn_migrate.rules.scopes.numbering import Numbering
+from rnn_migrate.rules.scopes.paths import Paths, Place
+from rnn_migrate.rules.scopes.resolution import Resolution, Unresolved
+from rnn_migrate.rules.scopes.runs import runs_apart
 from rnn_migrate.rules.site import Site
 from rnn_migrate.rules.tf1.raw_variables import LAYER_ROLES
 from rnn_migrate.rules.tf1.variable_scopes import VariableScope
@@ -31,10 +32,6 @@ _OF_THE_VARIABLES = (
     "dtype", "_init", "vocab_size", "embed_dim", "filter_size",
 )  # fmt: skip
 _OF_THE_CALL = ("inputs", "x", "ids", "size", "name", "scope", "reuse", "normalizer_params")
-
-
-class Unresolved(Exception):
-    """Which layers are one can be told only at run time."""
 
 
 class Sharing:
@@ -53,7 +50,7 @@ class Sharing:
         if any(self._may_fetch_from_a_layer(layer, layers) for layer in layers):
             raise Unresolved
         layers = [layer for layer in layers if layer.could_share]
-        self._number([layer for layer in layers if NONE in layer.names], layers)
+        Numbering(self.paths, layers, self.resolution).number(list(self._repeated_scopes()))
         layers = [
             one for one in layers if one.names != {NONE} or one.call in self.resolution.numbers
         ]
@@ -62,7 +59,8 @@ class Sharing:
         for index, layer in enumerate(layers):
             if layer.reuses or self._may_reuse(layer.site, layer.call):
                 found = set(namesakes.of(names[index]))
-                if len(found) > 1 or not self.paths.runs_apart(layer.site, layer.call):
+                name = None if layer.names == {NONE} else layer.given.node("name")
+                if len(found) > 1 or not runs_apart(self.paths, layer.site, layer.call, name):
                     alike[index] = found
         shared = sorted(set[int]().union(*alike.values()))
         for indices in connected(shared, lambda index: alike.get(index, [index])):
@@ -97,80 +95,23 @@ class Sharing:
 
     def _full_names(self, layer: Layer) -> Patterns:
         number = self.resolution.numbers.get(layer.call)
-        own = frozenset([f"{layer.default}#{number}"]) if number is not None else layer.names
+        rounds = "#*" if layer.call in self.resolution.loops else ""
+        own = (
+            frozenset([f"{layer.default}#{number}{rounds}"]) if number is not None else layer.names
+        )
         return texts.joined(self.paths.patterns(layer.site, layer.call), own)
 
-    def _number(self, unnamed: Sequence[Layer], layers: Sequence[Layer]) -> None:
-        """Unnamed layers were numbered afresh each time that their scope was entered."""
-        if any(layer.reuses for layer in unnamed):
-            raise Unresolved
-        by_call: dict[cst.CSTNode, Layer] = {layer.call: layer for layer in unnamed}
-        repeated = list(self._repeated_scopes())
-        for scope in repeated if unnamed else ():
-            counts = Counter[str]()
-            for call in self._made_directly(scope.given.site, scope.block, by_call.keys()):
-                layer = by_call[call]
-                number = self.resolution.numbers.setdefault(call, counts[layer.default])
-                taken = (name for other in layers for name in other.names)
-                if number != counts[layer.default] or layer.names != {NONE}:
-                    raise Unresolved
-                if any(name.startswith(layer.default) for name in taken):
-                    raise Unresolved
-                counts[layer.default] += 1
-        blocks = {scope.block for scope in repeated}
-        for layer in unnamed if blocks else ():
-            around = set(self._innermost(layer.site, layer.call))
-            is_numbered = layer.call in self.resolution.numbers
-            if around - blocks if is_numbered else around & {*blocks, None}:
-                raise Unresolved
-
-    def _repeated_scopes(self) -> Iterator[VariableScope]:
+    def _repeated_scopes(self) -> Iterator[list[VariableScope]]:
         """Those that may be entered twice under one name, with `reuse` on for some of it."""
         scopes = self.paths.scopes
         inside = [(s.given.site, cst.ensure_type(s.block, cst.With).body) for s in scopes]
         names = [self.paths.patterns(*place) for place in inside]
         namesakes = Namesakes(names)
-        for scope, name in zip(scopes, names, strict=True):
+        for place, name in zip(inside, names, strict=True):
             found = set(namesakes.of(name))
-            is_repeated = len(found) > 1 or not self.paths.runs_apart(scope.given.site, scope.block)
+            is_repeated = len(found) > 1 or not runs_apart(self.paths, *place)
             if is_repeated and any(self._may_reuse(*inside[index]) for index in found):
-                yield scope
-
-    def _innermost(self, site: Site, node: cst.CSTNode) -> Iterator[cst.CSTNode | None]:
-        """The blocks in which `node` may run directly. A hook stands for its root scope."""
-        function = function_of(site.module, node)
-        if scope := next(self.paths.open_at(site, node), None):
-            yield scope.block
-        elif not function or not self.paths.is_known(function):
-            yield None
-        else:
-            yield from [function] if self.paths.is_hook(function) else ()
-            for call in self.paths.calls_of(function) or ():
-                yield from self._innermost(*call)
-
-    def _made_directly(
-        self, site: Site, code: cst.CSTNode, wanted: Collection[cst.CSTNode], is_start: bool = True
-    ) -> list[cst.CSTNode]:
-        """The wanted calls that `code` runs outside inner scopes, in an order that never varies."""
-        is_scope = isinstance(code, cst.With) and any(s.block is code for s in self.paths.scopes)
-        if not is_start and (is_scope or isinstance(code, FUNCTIONS)):
-            return []
-        parts = (self._made_directly(site, part, wanted, False) for part in children(code))
-        found = [call for part in parts for call in part]
-        if code in wanted:
-            return [*found, code]
-        called = self.flow.functions(site.module, code.func) if isinstance(code, cst.Call) else []
-        for _, function in called:
-            inner = self.paths.site_of.get(function)
-            if not inner or not self.paths.is_known(function):
-                raise Unresolved
-            made = self._made_directly(inner, function, wanted)
-            if made and len(called) > 1:
-                raise Unresolved
-            found += made
-        if found and (isinstance(code, CHOICES) or (is_start and _may_stop_early(code))):
-            raise Unresolved
-        return found
+                yield [scopes[index] for index in found]
 
     def _join(self, layers: Sequence[Layer], names: Patterns) -> None:
         are_named = all(
@@ -185,6 +126,10 @@ class Sharing:
             self.resolution.hoisted |= {one.call: (statement, min(names)) for one in layers}
             return
         for layer in layers:
+            if loop := self.resolution.loops.get(layer.call):
+                list(
+                    self._constant(layer.site.module, loop.iter)
+                )  # It must run as often each time.
             self.resolution.looked_up.add(layer.call)
             function = function_of(layer.site.module, layer.call)
             assert function
@@ -225,10 +170,3 @@ class Sharing:
                 if rebound or not depth or settled(self.flow, module, part)[1] is part:
                     raise Unresolved
                 yield from self._constant(module, part, depth - 1)
-
-
-def _may_stop_early(code: cst.CSTNode) -> bool:
-    body = getattr(code, "body", code)
-    last = sole_statement(body.body[-1]) if isinstance(body, cst.IndentedBlock) else None
-    exits = (n for n in walk(body) if isinstance(n, cst.Return | cst.Break | cst.Continue))
-    return any(node is not last for node in exits)

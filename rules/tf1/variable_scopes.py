@@ -31,6 +31,7 @@ for part in ("left", "right"):
 
 
 _INHERITING = ("tf.layers.", "tf.get_variable", "rllib.linear")
+_OWN_INITIALIZERS = ("initializer", "kernel_initializer")
 _SCOPE_MAKERS = {"tf.variable_scope", "tf.get_variable_scope"}
 _SCOPE_MEMBERS = (
     "name", "original_name_scope", "reuse", "initializer", "regularizer", "set_", "get_",
@@ -79,8 +80,10 @@ class VariableScope:
         for module, call, name in site.flow.callees_within(site.module, self.block):
             is_made = site.names.callee(module, call) == name
             is_in_place = is_made and module.contains(self.block, call)
+            own = (arg.value for arg in call.args if is_name(arg.keyword, *_OWN_INITIALIZERS))
             if name.startswith(_INHERITING):
-                if not is_in_place or not is_stable(site, initializer, call):
+                is_settled = is_made and any(isinstance(value, cst.Call) for value in own)
+                if not is_settled and not (is_in_place and is_stable(site, initializer, call)):
                     return True
             elif is_made and name.endswith("Cell"):
                 return True

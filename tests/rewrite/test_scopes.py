@@ -112,11 +112,24 @@ CASES = {
         for activation in (tf.tanh, tf.sigmoid):
             with tf.variable_scope("a", reuse=tf.AUTO_REUSE):
                 x = tower(x, activation)"""),
-    "numbered by a loop": ("new_model", """
+    "names told apart by the calls": ("", """
+        with tf.variable_scope("a", reuse=tf.AUTO_REUSE):
+            x = part(part(x, "first"), "second")"""),
+    "one name from two calls": ("reused", """
+        with tf.variable_scope("a", reuse=tf.AUTO_REUSE):
+            x = part(part(part(x, "first"), "second"), "first")"""),
+    "loops of two lengths": ("new_model", """
+        for depth in (1, 2):
+            with tf.variable_scope("a", reuse=tf.AUTO_REUSE):
+                for _ in range(depth):
+                    x = tf.layers.dense(x, 4, tf.tanh)
+                x = tf.layers.dense(x, 4, tf.tanh)"""),
+    "numbered by a loop": ("reused", """
         for _ in range(2):
             with tf.variable_scope("a", reuse=tf.AUTO_REUSE):
                 for _ in range(2):
-                    x = tf.layers.dense(x, 4, tf.tanh)"""),
+                    x = tf.layers.dense(x, 4, tf.tanh)
+                x = tf.layers.dense(x, 4)"""),
     "also outside the scope": ("new_model", """
         for _ in range(2):
             with tf.variable_scope("a", reuse=tf.AUTO_REUSE):
