@@ -16,8 +16,6 @@ from rnn_migrate.analysis.search import FAILS, HOLDS, Condition, Property, Stop
 from rnn_migrate.analysis.search import Located as Located
 from rnn_migrate.analysis.syntax import index_of, is_name, parameters
 from rnn_migrate.analysis.value_graph import GROWING, ValueGraph
-from rnn_migrate.analysis.value_graph import operands as operands
-from rnn_migrate.analysis.value_graph import returned as returned
 
 Test = Callable[["Flow", Module, cst.CSTNode], object]
 _TENSOR_ATTRIBUTES = {"seq_lens", "state_in", "state_out", "outputs", "last_layer", "input_dict"}

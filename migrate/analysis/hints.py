@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 
 # Patterns stay text: compiling those that a run never asks would slow the hook down.
 _BUILT_IN = "FullyConnectedNetwork|VisionNetwork|LSTM"
@@ -95,10 +96,16 @@ def builds_tf1_layers(text: str) -> bool:
     )
 
 
+def may_derive(text: str, names: Sequence[str]) -> bool:
+    """From a class with one of these in its name, or from an alias of one."""
+    held = [name for name in names if name in text]
+    return bool(held) and _derives_from("|".join(held), text)
+
+
 def _derives_from(names: str, text: str) -> bool:
     """By one of these names, or by an alias of it."""
     if not any(name in text for name in names.split("|")):
         return False
     in_bases = rf"^\s*class\s+\w+\s*\([^)]*({names})"
-    aliased = rf"({names})\s+as\b|=\s*[\w.]*({names})\s*(#.*)?$"
+    aliased = rf"({names})\w*\s+as\b|=\s*[\w.]*({names})\w*\s*(#.*)?$"
     return bool(re.search(f"(?m){in_bases}|{aliased}", text))

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import ast
 import functools
-import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 from rnn_migrate.analysis.configs import Configs
+from rnn_migrate.analysis.hints import may_derive
 from rnn_migrate.analysis.inventory import LegacyModel, Request, Sources, Span
 from rnn_migrate.analysis.pins import Pins
 from rnn_migrate.analysis.project_view import Definition, ProjectView
@@ -45,17 +45,14 @@ class ModelV2Classes:
     @functools.cached_property
     def all(self) -> list[ModelV2Class]:
         paths = self.workspace.sources.python_files()
-        pending = [
-            p for p in self.workspace.mentioning(*BASE_WORDS) if "rllib" in self.view.text(p)
-        ]
+        texts = ((path, self.view.text(path)) for path in self.workspace.mentioning(*BASE_WORDS))
+        pending = [path for path, text in texts if "rllib" in text and may_derive(text, BASE_WORDS)]
         seen, found = set(pending), list[ModelV2Class]()
         while pending:
             fresh = [cls for path in pending for cls in self._classes_in(path)]
             found += fresh
-            names = re.compile("|".join(rf"\b{cls.node.name}\b" for cls in fresh))
-            pending = [
-                p for p in paths if fresh and p not in seen and names.search(self.view.text(p))
-            ]
+            names = [cls.node.name for cls in fresh]
+            pending = [p for p in paths if p not in seen and may_derive(self.view.text(p), names)]
             seen.update(pending)
         return sorted(found, key=lambda cls: (cls.file.path, cls.node.lineno))
 

@@ -32,6 +32,8 @@ clips_rewards_to_a_limit = Releases((0, 8, 7))
 has_todays_gaussian_entropy = Releases((0, 8, 0))
 came_with_tensorflow_2 = Releases((0, 9, 0))
 is_tensorflow_of_legacy_models = Releases(end=(2, 5, 0))  # asked of TensorFlow's version
+# A Keras model forgot the `mask` that a layer was called with. Asked of TensorFlow's version.
+keras_loses_masks = Releases(end=(1, 15, 0))
 # The scalar variables in a flat checkpoint of PPO or IMPALA.
 saves_entropy_coeff = Releases((0, 7, 3))
 saves_ppo_scalars_last = Releases((0, 7, 1), (0, 7, 4))

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-from rnn_migrate.knowledge.releases import RayVersion
+from rnn_migrate.knowledge.releases import RayVersion, keras_loses_masks
 from rnn_migrate.scenario.spaces import Space
 
 Framework = Literal["tf", "tf2", "torch"]
@@ -33,8 +33,7 @@ class Scenario:
 
     @property
     def loses_masks(self) -> bool:
-        """Before TensorFlow 1.15, a Keras model forgot the `mask` that a layer was called with."""
-        return self.tensorflow is not None and self.tensorflow < (1, 15)
+        return bool(self.tensorflow and keras_loses_masks((*self.tensorflow, 0, 0)[:3]))
 
     def matches(self, path: Path, name: str) -> bool:
         file, _, wanted = self.model.rpartition(":")

@@ -66,9 +66,12 @@ class Draft(ProjectView):
 
     def python_files(self, *words: str) -> Iterator[PythonFile]:
         """Those of the run that hold one of the words, which spares parsing the others."""
+        return map(self.python, self.python_paths(*words))
+
+    def python_paths(self, *words: str) -> Iterator[Path]:
         for path in filter(self.is_python, list(self.scope)):
             if not words or any(word in self.text(path) for word in words):
-                yield self.python(path)
+                yield path
 
     def other_files(self, *suffixes: str) -> Iterator[SourceText]:
         paths = (path for path in self.scope if not self.is_python(path))

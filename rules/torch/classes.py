@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from rnn_migrate.analysis.grouping import connected
 from rnn_migrate.analysis.inventory import LegacyModel, NewModule, Outcome
 from rnn_migrate.analysis.modelv2 import ModelV2Class, ModelV2Classes
+from rnn_migrate.analysis.suppression import is_ignored
 from rnn_migrate.diagnostics import Diagnostic
-from rnn_migrate.rewrite.engine.suppression import is_ignored
 from rnn_migrate.rules import codes
 from rnn_migrate.rules.project.draft import Draft
 from rnn_migrate.rules.registry import Stage, fixer

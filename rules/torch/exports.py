@@ -8,8 +8,8 @@ from pathlib import Path
 
 from rnn_migrate.analysis.inventory import LegacyModel, Outcome, Request, Sources
 from rnn_migrate.analysis.modelv2 import ModelV2Classes
+from rnn_migrate.analysis.suppression import is_ignored
 from rnn_migrate.diagnostics import Code, Diagnostic
-from rnn_migrate.rewrite.engine.suppression import is_ignored
 from rnn_migrate.rules.project.draft import Draft
 from rnn_migrate.rules.registry import Stage, fixer
 from rnn_migrate.rules.torch import codes

@@ -6,7 +6,7 @@ import functools
 
 import libcst as cst
 
-from rnn_migrate.analysis.flow import key_of, returned
+from rnn_migrate.analysis.flow import key_of
 from rnn_migrate.analysis.model import Model
 from rnn_migrate.analysis.reach import Unit
 from rnn_migrate.analysis.syntax import (
@@ -18,6 +18,7 @@ from rnn_migrate.analysis.syntax import (
     sole_statement,
     string_value,
 )
+from rnn_migrate.analysis.value_graph import returned
 from rnn_migrate.rewrite.classes.recurrent import STATE_MEMBERS
 from rnn_migrate.rewrite.classes.wiring import SIGNATURE, Wiring
 from rnn_migrate.rewrite.engine.converter import Converter

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import functools
+import os
 import warnings
 from collections.abc import Collection, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from rnn_migrate.analysis.grouping import connected
 from rnn_migrate.analysis.inventory import Request
 from rnn_migrate.analysis.project_origin import project_origin
+from rnn_migrate.analysis.suppression import is_ignored
 from rnn_migrate.analysis.workspace import Workspace
 from rnn_migrate.diagnostics import Diagnostic
 from rnn_migrate.rewrite.engine.self_check import unbound_names
-from rnn_migrate.rewrite.engine.suppression import is_ignored
 from rnn_migrate.rewrite.plan import Plan
 from rnn_migrate.rewrite.text import style
 from rnn_migrate.rules import registry
@@ -40,7 +43,9 @@ def fix_project(
     # Half a migrated project could run, and train otherwise. So the fixers' files are one group.
     batches = connected([*map(list, plan.changes), sorted(draft.edited)], lambda paths: paths)
     groups = [{p: draft.changes[p] for paths in batch for p in paths} for batch in batches]
-    groups = [style.in_project_style(workspace, group) for group in groups if group]
+    with ThreadPoolExecutor(os.cpu_count()) as threads:  # Each waits for ruff.
+        restyle = functools.partial(style.in_project_style, workspace)
+        groups = list(threads.map(restyle, filter(None, groups)))
     final = {path: text for group in groups for path, text in group.items()}
     remarks = style.relocated(_not_silenced(draft), draft.changes, final)
     found = [*draft.diagnostics, *remarks, *_unreadable(workspace, request)]

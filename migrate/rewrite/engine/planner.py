@@ -13,6 +13,7 @@ from rnn_migrate.analysis.grouping import connected
 from rnn_migrate.analysis.inventory import Outcome, Request, Sources
 from rnn_migrate.analysis.model import Model
 from rnn_migrate.analysis.module import Module
+from rnn_migrate.analysis.suppression import is_ignored
 from rnn_migrate.analysis.survey import Survey
 from rnn_migrate.analysis.syntax import walk
 from rnn_migrate.collector import without_collecting
@@ -22,7 +23,6 @@ from rnn_migrate.rewrite.engine import self_check
 from rnn_migrate.rewrite.engine.cluster import Cluster, convert_cluster
 from rnn_migrate.rewrite.engine.fixing import fix_project
 from rnn_migrate.rewrite.engine.group import fault_in
-from rnn_migrate.rewrite.engine.suppression import is_ignored
 from rnn_migrate.rewrite.engine.texts import new_texts
 from rnn_migrate.rewrite.plan import Plan
 from rnn_migrate.rules import codes, registry

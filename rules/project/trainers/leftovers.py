@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import ast
+import contextlib
 import re
+from pathlib import Path
 
 from rnn_migrate.analysis.source_text import PythonFile
 from rnn_migrate.analysis.values.syntax import last_name, text_of
 from rnn_migrate.knowledge import ray_names, rllib_names
 from rnn_migrate.knowledge.algorithms import REMOVED, algorithm_of_class
 from rnn_migrate.knowledge.config_keys import Derived, Lost, fate
+from rnn_migrate.parsing import parse_module
 from rnn_migrate.rules import codes as model_codes
 from rnn_migrate.rules.project.configs import codes
 from rnn_migrate.rules.project.configs.launches import Launch, is_ours, launches_in
@@ -24,6 +27,7 @@ _GRAPH_CODE = (
     r"|contrib|logging|app|flags|gfile|layers|get_variable|variable_scope"
     r"|global_variables_initializer|enable_eager_execution|train\.\w*(Optimizer|Saver))\b"
 )
+_DEFINITION = re.compile(r"^(class |def |@|if __name__)", re.M)
 _MODEL_PARTS = tuple(f"{name}." for name in rllib_names.GONE)
 _OLD_CHECKPOINT = r"checkpoint[-_]\d+/checkpoint-\d+$"
 _NEEDS_GYMNASIUM = "RLlib needs `gymnasium`, whose `reset` returns two values and `step` five"
@@ -41,9 +45,8 @@ _BY_HAND = "write it with `tf.compat.v1` or in TensorFlow 2's way"
 def list_imports(draft: Draft) -> None:
     if not (draft.changes if draft.request.models_only else draft.origin.uses_rllib):
         return
-    for file in draft.python_files(
-        "ray.", "contrib", "sonnet", *["gym"] * draft.request.models_only
-    ):
+    words = ("ray.", "contrib", "sonnet", *["gym"] * draft.request.models_only)
+    for file in (_imports_part(draft, path) for path in draft.python_paths(*words)):
         lines: list[ast.Import | ast.ImportFrom] = [
             *file.nodes(ast.Import),
             *file.nodes(ast.ImportFrom),
@@ -54,8 +57,9 @@ def list_imports(draft: Draft) -> None:
                 for alias in line.names:
                     if _list_import(draft, file, line, alias):
                         break  # One note for a line is enough.
-    for file in draft.python_files("import tensorflow as tf"):
-        if re.search(rf"\btf\.{_GRAPH_CODE}", file.text):
+    for path in draft.python_paths("import tensorflow as tf"):
+        if re.search(rf"\btf\.{_GRAPH_CODE}", draft.text(path)):
+            file = draft.python(path)
             for node, name in references(file, "tensorflow"):
                 if re.fullmatch(rf"tensorflow\.{_GRAPH_CODE}", name):
                     advice = "nothing replaces it" if name.endswith("contrib") else _BY_HAND
@@ -64,13 +68,26 @@ def list_imports(draft: Draft) -> None:
                     )
 
 
+def _imports_part(draft: Draft, path: Path) -> PythonFile:
+    """The file up to the first definition after its last import, which is far quicker to parse."""
+    text = draft.text(path)
+    rest = _DEFINITION.search(text, text.rfind("import") + 1)
+    with contextlib.suppress(SyntaxError, ValueError):
+        if rest and path.suffix == ".py":
+            return PythonFile(path, text, parse_module(text[: rest.start()]))
+    return draft.python(path)
+
+
 def _list_import(draft: Draft, file: PythonFile, line: ast.stmt, alias: ast.alias) -> bool:
     name, target = file.imported_by(alias), draft.request.to_ray
     change = ray_names.CHANGED_CLASSES.get(alias.name)
     if change and name.startswith("ray.") and draft.origin.is_old:
         draft.report(file, line, model_codes.OLD_API, f"`{alias.name}` has changed: {change}")
         return True
-    uses = [meant for _, meant in references(file, name)] if "agents" in name else []
+    may_be_module = "agents" in name and name.rpartition(".")[2].islower()
+    uses = (
+        [meant for _, meant in references(draft.python(file.path), name)] if may_be_module else []
+    )
     removed = next((a for a in map(algorithm_of_class, [name, *uses]) if a in REMOVED), None)
     advice, code = ray_names.why_gone(name, target), model_codes.OLD_API
     if removed:
