@@ -166,7 +166,7 @@ class Draft(ProjectView):
                 block = file.block(statement)
                 is_emptied = statement is block[0] and all(s in statements for s in block)
                 self.replace(file, *removal(file, statement, is_emptied))
-        for path in {*self._splices, *self._wanted, *self._dropped} - {*self.frozen}:
+        for path in sorted({*self._splices, *self._wanted, *self._dropped} - {*self.frozen}):
             old = self.python(path) if self.is_python(path) else None
             self._apply(self.source(path), self._splices[path])
             if old:
@@ -241,5 +241,5 @@ class Draft(ProjectView):
         return False
 
     def _is_own(self, module: str, importer: Path) -> bool:
-        written = (path.stem for path in self.changes)
+        written = (path.stem for path in self.changes if not self.workspace.sources.is_file(path))
         return module.rpartition(".")[2] in written or bool(self.workspace.locate(module, importer))
