@@ -18,7 +18,7 @@ _TRIVIA = (
 # Nodes are keys everywhere. LibCST compares them by identity too, but in Python, a tenth of a run.
 for _kind in vars(cst).values():
     if isinstance(_kind, type) and issubclass(_kind, cst.CSTNode):
-        _kind.__hash__, _kind.__eq__ = object.__hash__, object.__eq__  # type: ignore[method-assign, assignment]
+        _kind.__hash__, _kind.__eq__ = object.__hash__, object.__eq__  # type: ignore[method-assign]
 
 
 @functools.cache
