@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import ast
 import itertools
+import re
 import sys
+import textwrap
 from collections.abc import Iterable, Iterator
 from importlib import resources
 
@@ -78,7 +80,27 @@ def _from_import(module: str, names: list[str]) -> str:
 
 
 def wrapped(code: str) -> str:
-    return "\n".join(part for line in code.splitlines() for part in _wrap(line))
+    return "\n".join(part for line in code.splitlines() for part in _fitted(line))
+
+
+def _fitted(line: str) -> list[str]:
+    """Where brackets alone do not make a line fit, it is broken between words."""
+    lines, text = _wrap(line), line.lstrip()
+    indent = line[: len(line) - len(text)]
+    if max(map(len, lines)) <= LINE_LENGTH:
+        return lines
+    if text.startswith("#"):
+        return _filled(text.lstrip("# "), f"{indent}# ")
+    start = re.match(r"return |[\w., ]+ = ", text)
+    if not start or any(" " in quoted for quoted in text.split('"')[1::2]):
+        return lines
+    return [f"{indent}{start[0]}(", *_filled(text[start.end() :], f"{indent}    "), f"{indent})"]
+
+
+def _filled(text: str, indent: str) -> list[str]:
+    width = LINE_LENGTH - len(indent)
+    rows = textwrap.wrap(text, width, break_long_words=False, break_on_hyphens=False)
+    return [indent + row for row in rows]
 
 
 def _wrap(line: str) -> list[str]:

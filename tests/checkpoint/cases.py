@@ -1,5 +1,10 @@
 """The real checkpoints in data/, and the golden models that they were trained from."""
 
+import functools
+import shutil
+import subprocess
+import sys
+import tempfile
 from pathlib import Path
 
 from rnn_migrate.checkpoint.convert import Destination, convert
@@ -26,6 +31,17 @@ OWN = {
     "Teammate": (DATA / "teammates.py", None),
     "Curious": (DATA / "curious.py", DATA / "curious_by_hand.py"),
 }
+_PORTS = tempfile.TemporaryDirectory()
+
+
+@functools.cache
+def ported(source):
+    """With all options, since a golden after/ serves only those of its own scenario."""
+    folder = shutil.copytree(GOLDEN / source / "before", Path(_PORTS.name, source))
+    options = ["--all-options", "--models-only", "--scenario", GOLDEN / source / "scenario.toml"]
+    command = [sys.executable, "-m", "rnn_migrate", folder, *options]
+    subprocess.run(command, check=True, capture_output=True)
+    return folder
 
 
 def inputs_for(case, path=None, **changes):
@@ -43,7 +59,7 @@ def inputs_for(case, path=None, **changes):
     if model in OWN:
         return saved, find_subjects(*OWN[model], [scenario])
     source = "use_lstm_separate_value" if "use_lstm" in name else SOURCES[model]
-    return saved, find_subjects(GOLDEN / source / "before", GOLDEN / source / "after", [scenario])
+    return saved, find_subjects(GOLDEN / source / "before", ported(source), [scenario])
 
 
 def convert_case(prover, case, out, target="tf", native=False, **changes):

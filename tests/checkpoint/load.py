@@ -13,7 +13,7 @@ from ray.rllib.env.single_agent_episode import SingleAgentEpisode
 from ray.rllib.policy import Policy
 
 from rnn_migrate import Converted, MigrateError
-from tests.checkpoint.cases import DATA, GOLDEN
+from tests.checkpoint.cases import DATA, ported
 from tests.checkpoint.data.memory_task import play
 
 AGENTS = ("left", "right")
@@ -102,10 +102,10 @@ def check_names(folder, algorithm):
 
 
 def main(folder):
-    sys.path.insert(0, str(GOLDEN / "lstm_prev_action/after"))
+    sys.path.insert(0, str(ported("lstm_prev_action")))
     check_native(folder / "native")
     sys.modules.pop("model", None)
-    sys.path.insert(0, str(GOLDEN / "separate_value/after"))
+    sys.path.insert(0, str(ported("separate_value")))
     check_names(folder / "tf", check_two_policies(folder / "tf", "0.7.7-two_policies"))
     check_connectors(check_two_policies(folder / "rlmodule", "0.7.7-two_filters").config)
 

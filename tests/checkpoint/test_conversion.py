@@ -21,7 +21,7 @@ from rnn_migrate.runtime.arrays import is_key_of
 from rnn_migrate.runtime.environment import check_filterable, check_key_order
 from rnn_migrate.scenario.load import load_scenarios
 from rnn_migrate.scenario.spaces import parse_space
-from tests.checkpoint.cases import DATA, GOLDEN, convert_case, inputs_for
+from tests.checkpoint.cases import DATA, GOLDEN, convert_case, inputs_for, ported
 
 RECORDED = sorted(path.parent.name for path in GOLDEN.glob("*/expected.npz"))
 ONE_PER_ERA = ("own_value_function", "slim_conv_masked", "use_lstm_separate_value")
@@ -167,7 +167,7 @@ def convert_with_declared(prover, folder, *shapes):
     lines = [f"observation_space = gym.spaces.Box({shape})" for shape in shapes]
     lines += ["action_space = gym.spaces.Discrete(3)", "act_space = gym.spaces.Discrete(4)"]
     (old / "env.py").write_text("\n".join(["import gym", *lines]))
-    subjects = find_subjects(old, GOLDEN / "separate_value/after")
+    subjects = find_subjects(old, ported("separate_value"))
     saved = read_checkpoint(DATA / "0.7.7-two_policies")
     keep_only(saved, ["left"])
     return convert(saved, subjects, prover, Destination(folder / "out"))

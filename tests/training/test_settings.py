@@ -1,5 +1,6 @@
 """What becomes of an old trial's settings, and the source of its algorithm."""
 
+import ast
 import subprocess
 import sys
 from dataclasses import replace
@@ -9,6 +10,7 @@ import pytest
 
 from rnn_migrate.checkpoint.behaviour import behaviour_of, training_for
 from rnn_migrate.checkpoint.trial import Trial
+from rnn_migrate.emitting import LINE_LENGTH, wrapped
 from rnn_migrate.errors import MigrateError
 from rnn_migrate.knowledge.old_defaults import flat_defaults, nested
 from rnn_migrate.knowledge.targets import OLDEST_TARGET
@@ -130,3 +132,18 @@ def test_adam_for_pytorch_takes_tensorflows_steps_on_tiny_gradients():
         rate = 0.1 * np.sqrt(1 - 0.999**step) / (1 - 0.9**step)
         wanted -= rate * first / (np.sqrt(second) + 1e-8)
     assert weight.item() == pytest.approx(wanted, rel=1e-9)
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "total = " + " + ".join(f"self.branch_{n}(inputs)" for n in range(12)),
+        "return " + " * ".join(["scale_of_the_first_layer"] * 6) + ", [h, c]",
+        "joined = torch.cat([" + ", ".join(["one_hot(previous, 3)"] * 9) + "], -1).relu()",
+        "# " + "a remark " * 20,
+    ],
+)
+def test_a_long_line_is_wrapped_and_means_the_same(statement):
+    code = f"def forward(self):\n    {statement}\n    pass"
+    assert max(map(len, wrapped(code).splitlines())) <= LINE_LENGTH
+    assert ast.dump(ast.parse(wrapped(code))) == ast.dump(ast.parse(code))

@@ -15,8 +15,8 @@ def normc_(weight, std, dim=1):
 class BatchNorm(nn.Module):
     """Batch normalisation over dimension 1, as TensorFlow does it.
 
-    Unlike `nn.BatchNorm1d`, it can do without a scale or a shift, accepts a batch of one, and
-    averages the biased variance unless `unbiased` is set.
+    Unlike `nn.BatchNorm1d`, it can do without a scale or a shift, accepts a batch of
+    one, and averages the biased variance unless `unbiased` is set.
     """
 
     def __init__(self, channels, eps, momentum, scale=True, shift=True, unbiased=False):
@@ -43,7 +43,9 @@ class BatchNorm(nn.Module):
 def average_pool_same(x, size, stride, padding):
     """Average pooling in which the padding does not count."""
     total = F.avg_pool2d(F.pad(x, padding), size, stride)
-    return total / F.avg_pool2d(F.pad(torch.ones_like(x[:1, :1]), padding), size, stride)
+    return total / F.avg_pool2d(
+        F.pad(torch.ones_like(x[:1, :1]), padding), size, stride
+    )
 
 
 def one_hot(indices, depth):

@@ -10,7 +10,7 @@ def sequence_mask(lengths, steps):
 
 
 def run_lstm(lstm, inputs, h, c, lengths=None):
-    """Returns the outputs, zero past each sequence's length, and h and c at that length."""
+    """Returns the outputs, zero past each sequence's length, and the last h and c."""
     state = (h.unsqueeze(0).contiguous(), c.unsqueeze(0).contiguous())
     if lengths is None:
         outputs, (h, c) = lstm(inputs, state)
@@ -21,7 +21,9 @@ def run_lstm(lstm, inputs, h, c, lengths=None):
         inputs, lengths.clamp(1, steps).cpu(), batch_first=True, enforce_sorted=False
     )
     outputs, (last_h, last_c) = lstm(packed, state)
-    outputs, _ = nn.utils.rnn.pad_packed_sequence(outputs, batch_first=True, total_length=steps)
+    outputs, _ = nn.utils.rnn.pad_packed_sequence(
+        outputs, batch_first=True, total_length=steps
+    )
     ran = (lengths > 0).unsqueeze(1)
     return (
         outputs * ran.unsqueeze(2),
@@ -31,24 +33,29 @@ def run_lstm(lstm, inputs, h, c, lengths=None):
 
 
 def unroll(cell, inputs, state, mask=None, repeat_last=False):
-    """Runs `cell(x, *state)` along dimension 1. Returns the outputs, then each final state.
+    """Runs `cell(x, *state)` along dimension 1. Returns the outputs and final states.
 
-    A masked step keeps the state, and gives zeros or, if `repeat_last`, the output before it.
+    A masked step keeps the state, and gives zeros or, if `repeat_last`, the output
+    before it.
     """
     outputs = []
     for step, x in enumerate(inputs.unbind(1)):
         output, *stepped = cell(x, *state)
         if mask is not None:
             real = mask[:, step, None]
-            output = torch.where(real, output, outputs[-1] if repeat_last and outputs else 0.0)
-            stepped = [torch.where(real, *pair) for pair in zip(stepped, state, strict=True)]
+            output = torch.where(
+                real, output, outputs[-1] if repeat_last and outputs else 0.0
+            )
+            stepped = [
+                torch.where(real, *pair) for pair in zip(stepped, state, strict=True)
+            ]
         outputs.append(output)
         state = stepped
     return torch.stack(outputs, 1), *state
 
 
 def scan(step, elements, carry=()):
-    """Stacks `step(*carry, *row)` over the rows of `elements`. A carry is the last result."""
+    """Stacks `step(*carry, *row)` over `elements`. A carry is the last result."""
     results = []
     for row in zip(*elements, strict=True):
         result = step(*carry, *row)
@@ -58,9 +65,10 @@ def scan(step, elements, carry=()):
 
 
 def while_loop(goes_on, step, carry, sizes=()):
-    """Repeats `step` on `carry`. Returns the last carry, then an array for each of `sizes`.
+    """Repeats `step` on `carry`. Returns the last carry, then an array per size.
 
-    After the new carry, `step` returns an index and a row for each array. Other rows are zero.
+    After the new carry, `step` returns an index and a row for each array. Other rows
+    are zero.
     """
     count, writes = len(carry), []
     while goes_on(*carry):
@@ -77,7 +85,7 @@ def while_loop(goes_on, step, carry, sizes=()):
 
 
 def reverse_sequence(x, lengths):
-    """Reverses dimension 1 within each sequence's length, and leaves the padding in place."""
+    """Reverses dimension 1 within each sequence's length. Padding stays in place."""
     steps, lengths = torch.arange(x.shape[1], device=x.device), lengths.unsqueeze(1)
     order = torch.where(steps < lengths, lengths - 1 - steps, steps)
     return x[torch.arange(len(x), device=x.device).unsqueeze(1), order]
@@ -91,7 +99,9 @@ def hard_sigmoid(x):
 class LSTMCell(nn.Module):
     """An LSTM cell with a choice of activations, which `nn.LSTM` does not offer."""
 
-    def __init__(self, input_size, units, bias=True, activation=torch.tanh, gate=torch.sigmoid):
+    def __init__(
+        self, input_size, units, bias=True, activation=torch.tanh, gate=torch.sigmoid
+    ):
         super().__init__()
         self.input = nn.Linear(input_size, 4 * units, bias=bias)
         self.hidden = nn.Linear(units, 4 * units, bias=False)
@@ -105,7 +115,7 @@ class LSTMCell(nn.Module):
 
 
 class GRUCell(nn.Module):
-    """TensorFlow's GRU. Unless `reset_after`, it resets the state before the matrix product."""
+    """TensorFlow's GRU. Unless `reset_after`, it resets before the matrix product."""
 
     def __init__(
         self,

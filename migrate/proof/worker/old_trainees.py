@@ -1,6 +1,7 @@
 """A policy of real old RLlib, with its weights, its optimizer and its loss within reach."""
 
 import copy
+import re
 import tempfile
 from typing import Any, Dict, List, Optional
 
@@ -12,10 +13,10 @@ from rnn_migrate.proof.worker.project import Project
 Json = Dict[str, Any]
 
 
-def trainee_for(target: Optional[Json], setup: Json, given: Json) -> Any:
+def trainee_for(target: Optional[Json], setup: Json, given: Json, names: List[str]) -> Any:
     """Without a `target` the model is RLlib's own, and `given` holds its config and framework."""
     if target:
-        return InGraph(_custom_policy(target, setup, given))
+        return InGraph(_custom_policy(target, setup, given), names)
     stock.stay_in_this_process()
     algorithm, observation = setup["algorithm"], setup["observation"]
     environment = stock.environment_of(stock.Noise(observation), observation, setup["action"])
@@ -23,7 +24,7 @@ def trainee_for(target: Optional[Json], setup: Json, given: Json) -> Any:
     with tempfile.TemporaryDirectory() as logs:
         trainer = stock.build(algorithm, environment, config, logs)
     (policy,) = stock.local_worker(trainer).policy_map.values()
-    return InPyTorch(policy) if given["framework"] == "torch" else InGraph(policy)
+    return InPyTorch(policy) if given["framework"] == "torch" else InGraph(policy, names)
 
 
 def _custom_policy(target: Json, setup: Json, given: Json) -> Any:
@@ -56,13 +57,24 @@ def _custom_policy(target: Json, setup: Json, given: Json) -> Any:
             return kind(observation, action, config)
 
 
+def _local(name: str) -> str:
+    """Without the scopes around the model, which changed between releases."""
+    return re.sub(r"^default_policy/((default_model|func)/)?", "", name)
+
+
 class InGraph:
-    def __init__(self, policy: Any) -> None:
+    def __init__(self, policy: Any, names: List[str]) -> None:
+        """A variable goes by its name among `names`, where it has one."""
         self.policy, self.session = policy, policy._sess
-        self.variables = {v.op.name: v for v in self.session.graph.get_collection("variables")}
+        known = {_local(name): name for name in names}
+
+        def name_of(variable: Any) -> str:
+            return str(known.get(_local(variable.op.name), variable.op.name))
+
+        self.variables = {name_of(v): v for v in self.session.graph.get_collection("variables")}
         pairs = policy._grads_and_vars
-        self.pairs = pairs[0] if isinstance(pairs[0], list) else pairs  # later, for each optimizer
-        self.trained = [variable.op.name for _, variable in self.pairs]
+        pairs = pairs[0] if isinstance(pairs[0], list) else pairs  # later, for each optimizer
+        self.trained = [name_of(variable) for _, variable in pairs]
         policy._stats_fetches["with_custom_loss"] = policy._loss
 
     def read(self, names: List[str]) -> Json:
@@ -81,8 +93,9 @@ class InGraph:
         optimizer = self.policy._optimizer
         if "v" not in optimizer.get_slot_names():
             return
-        for _, variable in self.pairs:
-            for name, value in (("m", 0), ("v", second_moments[variable.op.name])):
+        for trained, second in second_moments.items():
+            variable = self.variables[trained]
+            for name, value in (("m", 0), ("v", second)):
                 filled = np.full(variable.shape.as_list(), value, np.float32)
                 optimizer.get_slot(variable, name).load(filled, self.session)
         with self.session.graph.as_default():

@@ -20,8 +20,8 @@ def record(
     """`plan` is a `Lesson`, as plain data. Returns the release that ran."""
     import ray
 
-    trainee = old_trainees.trainee_for(target, setup, config)
     with np.load(weights) as saved:
+        trainee = old_trainees.trainee_for(target, setup, config, saved.files)
         lesson = _Lesson(trainee, setup, plan, dict(saved))
     trainee.policy.on_global_var_update({"timestep": plan["timestep"]})
     rounds = [lesson.take_round(scale) for scale in plan["reward_scales"]]
