@@ -37,8 +37,8 @@ def rewrite(folder: Path, seeds: range, tool: list[str]) -> dict[str, str]:
     (folder / "scenario.toml").write_text("\n".join(scenarios))
     command = [*tool, "old", "--out", "new", "--scenario", "scenario.toml", "--format", "json"]
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
-    if not done.stdout:
-        sys.exit(done.stderr)
+    if done.returncode > 1:  # A fault of the tool is no decline.
+        sys.exit(done.stdout + done.stderr)
     return {model["name"]: model["status"] for model in json.loads(done.stdout)["models"]}
 
 

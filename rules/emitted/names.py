@@ -5,7 +5,7 @@ import tensorflow as tf
 
 def numbered(name):
     """Keras needs each layer's name to be unique, where TensorFlow 1 had scopes."""
-    return name and f"{name}__{tf.keras.backend.get_uid(name)}"
+    return name and name + "__" + str(tf.keras.backend.get_uid(name))
 
 
 def reused(layers, layer):

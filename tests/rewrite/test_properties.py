@@ -24,7 +24,7 @@ def migrated(seed, folder):
     return source, result.files["net.py"], scenarios
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", [*range(40), 189])
 def test_output_compiles_keeps_the_style_and_is_a_fixed_point(seed, tmp_path):
     old, new, _ = migrated(seed, tmp_path)
     compile(new, "net.py", "exec")

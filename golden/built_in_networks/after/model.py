@@ -45,7 +45,7 @@ def unpack_observation(flat, obs_space):
 
 def numbered(name):
     """Keras needs each layer's name to be unique, where TensorFlow 1 had scopes."""
-    return name and f"{name}__{tf.keras.backend.get_uid(name)}"
+    return name and name + "__" + str(tf.keras.backend.get_uid(name))
 
 
 def new_layer(layer_class, *args, name, **kwargs):

@@ -152,7 +152,7 @@ def while_loop(condition, body, loop_vars, **captured):
 
 def numbered(name):
     """Keras needs each layer's name to be unique, where TensorFlow 1 had scopes."""
-    return name and f"{name}__{tf.keras.backend.get_uid(name)}"
+    return name and name + "__" + str(tf.keras.backend.get_uid(name))
 
 
 class Weight(tf.keras.layers.Layer):

@@ -10,7 +10,7 @@ from ray.rllib.models.tf.tf_modelv2 import TFModelV2
 
 def numbered(name):
     """Keras needs each layer's name to be unique, where TensorFlow 1 had scopes."""
-    return name and f"{name}__{tf.keras.backend.get_uid(name)}"
+    return name and name + "__" + str(tf.keras.backend.get_uid(name))
 
 
 def tied(value, anchor):

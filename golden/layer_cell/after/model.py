@@ -10,7 +10,7 @@ from ray.rllib.policy.rnn_sequencing import add_time_dimension
 
 def numbered(name):
     """Keras needs each layer's name to be unique, where TensorFlow 1 had scopes."""
-    return name and f"{name}__{tf.keras.backend.get_uid(name)}"
+    return name and name + "__" + str(tf.keras.backend.get_uid(name))
 
 
 class Weight(tf.keras.layers.Layer):

@@ -16,7 +16,7 @@ def AppendLogStd(x):
 
 def numbered(name):
     """Keras needs each layer's name to be unique, where TensorFlow 1 had scopes."""
-    return name and f"{name}__{tf.keras.backend.get_uid(name)}"
+    return name and name + "__" + str(tf.keras.backend.get_uid(name))
 
 
 class FeedForwardModel(TFModelV2):
