@@ -138,6 +138,10 @@ def recurrent_layer(
     x, cell = context.tensor(inputs), layer.cell
     start = [context.tensor(part).plain for part in state]
     real = None if mask is None else context.tensor(mask)
+    if real is not None and real.lengths is not None and real.dims[1] is None:
+        # A mask may end with the longest sequence. A graph took the steps past it for padding.
+        whole = Expression("sequence_mask({}, {:4}.shape[1])", real.lengths, x.plain, name="mask")
+        real = Value(whole, x.dims[:2], lengths=real.lengths)
     if step is None:
         _refuse_dropout(context, cell, training)
     sequence = Expression("{:4}.flip(1)", x.plain) if layer.go_backwards else x.plain

@@ -117,12 +117,17 @@ class Judge:
     def _compare(self, built: BuiltPort, pairing: Pairing | None) -> None:
         if [variable.shape for variable in built.variables] != self._shapes:
             raise Ruling("different", f"the port has other variables under {built.framework}")
-        comparison = built.replay(self._layout, self.trials, "fresh" in self.old)
+        trials, setup = self.trials, self.take.setup
+        if self.settings.plugins and setup.is_modelv2 and setup.framework == "tf":
+            # The class is run eagerly only to be exported, and Keras then refuses a mask that is
+            # shorter than its input. The export itself is held to this batch.
+            trials = [trial for trial in trials if trial.case != "over-padded"]
+        comparison = built.replay(self._layout, trials, "fresh" in self.old)
         if failure := comparison.failures.get(self.trials[0].key):
             raise JobFailure(failure)
         if pairing and not comparison.outputs_agree() and self._rewire(built, pairing):
             built = BuiltPort(self.pool, built.framework, self.port, self.take, self.old)
-            comparison = built.replay(self._layout, self.trials, "fresh" in self.old)
+            comparison = built.replay(self._layout, trials, "fresh" in self.old)
         exam = Examination(self.take, built, self._layout.links, comparison)
         self._keep(built, comparison, [check for checker in CHECKERS for check in checker(exam)])
 
