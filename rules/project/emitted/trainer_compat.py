@@ -32,7 +32,10 @@ class BuildsReplayBuffer:
 
     def step(self):
         result = super().step()
-        return {**result, **result["env_runners"]}  # under the old keys too
+        # Under the old keys too.
+        for policy_info in result["info"]["learner"].values():
+            policy_info.update(policy_info.get("learner_stats", {}))
+        return {**result, **result["env_runners"]}
 
 
 class ClassicDQN(BuildsReplayBuffer, DQN):

@@ -9,7 +9,7 @@ from rnn_migrate.analysis.project_view import Definition
 from rnn_migrate.rules.project.draft import Draft
 from rnn_migrate.rules.registry import Stage, fixer
 
-_REGISTRATION = r"self\.register_variables\(self\.\w+\.variables\)"
+_REGISTRATION = r"self\.register_variables\(self\.\w+\.variables(\(\))?\)"
 
 
 @fixer(
