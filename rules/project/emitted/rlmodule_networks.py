@@ -70,6 +70,7 @@ class LSTMOnTop:
     """Goes before a feed-forward module's class, and stacks on it what `use_lstm` did."""
 
     def setup_layers(self, obs_space, action_space, num_outputs, model_config, name):
+        model_config["use_lstm"] = True  # The class below may ask.
         super().setup_layers(obs_space, action_space, None, model_config, name)
         width = self.num_outputs or math.prod(obs_space.shape)
         self.num_outputs, self.cell_size = num_outputs, model_config.get("lstm_cell_size", 256)
