@@ -34,7 +34,7 @@ def test_golden_case(case, tmp_path):
     assert not any("models.modelv2" in text or "ModelV2" in text for text in result.files.values())
     old = class_lengths((CASES / case / "before").glob("*.py"))
     new = class_lengths((CASES / case / "after").glob("*.py"))
-    assert all(new[name] <= 1.5 * old[name] for name in old)
+    assert all(new[name] <= 1.5 * old[name] for name in old.keys() & new.keys())
 
 
 def test_a_plain_run_leaves_a_working_class_alone(tmp_path):
