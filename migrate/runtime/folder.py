@@ -16,6 +16,7 @@ from rnn_migrate.knowledge.releases import (
     RayVersion,
     wraps_modelv1,
 )
+from rnn_migrate.training.corrections import schedules
 from rnn_migrate.training.recipe import Recipe
 from rnn_migrate.training.source import module_source
 
@@ -67,7 +68,7 @@ def _from_format_1(folder: Path, settings: dict[str, Any], chosen: str) -> Saved
     layout = json.loads(account.read_bytes())["layout"] if account.exists() else ""
     ray = _RELEASES.get(layout, USUAL_WRAPPING_RELEASE)
     if chosen not in ("PPO", "IMPALA"):
-        return SavedTraining(chosen, given)
+        return SavedTraining(chosen, given | schedules(given, settings["target"]))
     recipe = Recipe(chosen, ray, settings["target"])
     source = run_source(module_source([recipe]), "classic_algorithms.py")
     corrected = given | recipe.corrections(given) | recipe.fixed_settings

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
@@ -24,7 +23,7 @@ _WHOLE_BATCHES = {
     "num_epochs": 1,
     "minibatch_size": 0,
     "simple_optimizer": True,
-    "vf_clip_param": math.inf,
+    "vf_clip_param": 1e9,  # which only keeps that step from warning about large rewards
 }
 
 

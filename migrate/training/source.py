@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import json
-import math
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -17,7 +16,6 @@ from rnn_migrate.training.settings import earlier_names
 MODULE = "classic_algorithms"
 _FILES = ("policies.py", "tf_policies.py", "torch_parts.py", "torch_policies.py", "learners.py")
 _IMPORTS = """
-import math
 from ray.rllib.algorithms.impala import Impala, ImpalaConfig
 from ray.rllib.algorithms.impala.impala_tf_policy import ImpalaTF1Policy, ImpalaTF2Policy
 from ray.rllib.algorithms.impala.impala_torch_policy import ImpalaTorchPolicy
@@ -122,6 +120,4 @@ def _method(signature: str, body: list[str]) -> str:
 
 
 def _literal(value: Any) -> str:
-    if value == math.inf:
-        return "math.inf"
     return json.dumps(value) if isinstance(value, str) else repr(value)
