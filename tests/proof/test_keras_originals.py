@@ -63,7 +63,9 @@ AS_GRU = (
 )
 
 
-@pytest.mark.parametrize("changes", [([], []), AS_GRU], ids=["LSTM", "GRU"])
+@pytest.mark.parametrize(
+    "changes", [([], []), pytest.param(AS_GRU, marks=pytest.mark.slow)], ids=["LSTM", "GRU"]
+)
 def test_against_an_rlmodule_by_hand(prover, tmp_path, changes):
     original, port = edited(PORT, *changes[0]), edited(BY_HAND, *changes[1])
     proof = prover.prove(subject_in(tmp_path, original, port, OF_RAY_1), SHORT)
@@ -77,7 +79,10 @@ def test_against_an_rlmodule_by_hand(prover, tmp_path, changes):
     assert (proof.verdict, proof.reason[:21]) == ("different", "logits under rlmodule")
 
 
-@pytest.mark.parametrize(("framework", "compared"), [("tf", {"tf", "tf2"}), ("tf2", {"tf2"})])
+@pytest.mark.parametrize(
+    ("framework", "compared"),
+    [("tf", {"tf", "tf2"}), pytest.param("tf2", {"tf2"}, marks=pytest.mark.slow)],
+)
 def test_one_with_old_imports_against_the_same_mended(prover, tmp_path, framework, compared):
     scenario = f'{OF_RAY_1}framework = "{framework}"\n'
     proof = prover.prove(subject_in(tmp_path, PORT + OLD_FORWARD, PORT, scenario), SHORT)
@@ -97,6 +102,7 @@ def test_it_is_described_as_checkpoints_hold_it(prover, tmp_path):
     assert sorted(variable.position for variable in variables) == list(range(len(variables)))
 
 
+@pytest.mark.slow
 def test_it_exports(prover, tmp_path):
     (export,) = export_all(
         [subject_in(tmp_path, PORT, PORT, OF_RAY_1)], prover, "rlmodule", tmp_path / "out"
@@ -105,6 +111,7 @@ def test_it_exports(prover, tmp_path):
     assert (tmp_path / "out/default_policy").is_dir()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("ray", "is_true"), [("1.2.0", True), ("1.13.0", False)])
 def test_the_training_flag_reached_a_model_only_before_ray_1_9(prover, tmp_path, ray, is_true):
     scaled = edited(
