@@ -1,6 +1,6 @@
-"""Migrates legacy RLlib models to ModelV2 and proves the result equivalent."""
+"""Moves old RLlib projects to today's Ray, and proves the result equivalent."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["Converted", "MigrateError", "assert_equivalent", "verify"]
 
 TYPE_CHECKING = False  # Importing typing would slow every start of the command.
