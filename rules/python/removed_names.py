@@ -16,7 +16,7 @@ from rnn_migrate.rules.registry import Rule
 from rnn_migrate.rules.site import Site
 
 RULE = Rule(
-    "removed-names",
+    "numpy-names",
     "Aliases that NumPy and Python have removed are replaced by what they stood for.",
     before="width = np.product(x.shape.as_list()[1:]).astype(np.int)",
     after="width = np.prod(x.shape.as_list()[1:]).astype(int)",

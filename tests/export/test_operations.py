@@ -18,7 +18,7 @@ from ray.rllib.policy.rnn_sequencing import add_time_dimension
 
 from rnn_migrate.export.job import make_side, write
 from rnn_migrate.export.values import Untranslatable
-from rnn_migrate.rules.emitted import cells, control, effects, recurrence, scopes, tensors
+from rnn_migrate.rules.emitted import cells, control, effects, names, recurrence, tensors
 
 L = tf.keras.layers
 SEQ_LENS, STEPS, UNITS = np.array([4, 1, 3], np.int32), 5, 4
@@ -229,7 +229,7 @@ VECTORS = {
     "attention": attention,
     "reused_layer": reused,
     "own_layer": lambda x, g: Gated(name="gated")(x),
-    "raw_variable": lambda x, g: tf.matmul(x, scopes.Weight([6, 2], name="w")(x)),
+    "raw_variable": lambda x, g: tf.matmul(x, names.Weight([6, 2], name="w")(x)),
     "lambda": lambda x, g: L.Lambda(lambda v: tf.nn.l2_normalize(v, -1) - 1 / (2 + v))(x),
     "time_distributed": lambda x, g: tf.reshape(L.TimeDistributed(L.Dense(2))(g.timed(x)), [-1, 2]),
     "batch_apply": lambda x, g: tensors.batch_apply(L.Dense(2), tf.reshape(x, [-1, 2, 3])),
@@ -319,7 +319,7 @@ def test_fresh_weights_follow_the_initializers(tmp_path):
     def body(x, given):
         for initializer in ("glorot_uniform", "he_normal", "orthogonal", normc_initializer(0.1)):
             x = L.Dense(60, kernel_initializer=initializer, bias_initializer="ones")(x)
-        x = tf.matmul(x, scopes.Weight([60, 200], "truncated_normal", name="w")(x))
+        x = tf.matmul(x, names.Weight([60, 200], "truncated_normal", name="w")(x))
         return stock(L.LSTM, name="lstm")(x, given)
 
     side = make_side(port_of(body, (50,)), **order(tmp_path))

@@ -44,6 +44,7 @@ def setup_of(
         assumed += [f"The model config is the project's own: {config}."] if config else []
     # The port refuses what the project never ran with. A switch that is missing is off.
     config |= {k: on for k, on in model.settled.items() if on or k in (*config, "vf_share_layers")}
+    config |= scenario.config  # A checkpoint's trial may have run with something else.
     if subject.use_lstm and not model.recurrent:
         config.setdefault("use_lstm", True)
     if "custom_model_config" in words and not complete:
