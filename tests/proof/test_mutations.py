@@ -80,24 +80,24 @@ IN_CODE = {
     "mask clipped elsewhere": Fault(BOARD, r"-30\.0", "-1e9", "bounds"),
     "log-std follows the mean": Fault("stacked_cells", r"tf\.zeros_like\(mean\)", "mean"),
     "value sharing ignores the config": Fault(
-        "separate_value", r'model_config\["vf_share_layers"\]', "False", "vf_share_layers = true"
+        "in_place_habits", r'model_config\["vf_share_layers"\]', "False", "vf_share_layers = true"
     ),
     "critic reads the observation": Fault(
         "use_lstm_separate_value", '"obs": features', '"obs": obs', "no partner"
     ),
     "batch norm's epsilon": Fault(
-        GATED, r"(?<=UpdatingBatchNormalization)\(", "(epsilon=1e-5, ", "epsilon", "parts.py"
+        GATED, r"(?<=UpdatingBatchNormalization)\(\)", "(epsilon=1e-5)", "epsilon", "parts.py"
     ),
     "batch norm's momentum": Fault(
-        GATED, r"(?<=UpdatingBatchNormalization)\(", "(momentum=0.999, ", "momentum", "parts.py"
+        GATED, r"(?<=UpdatingBatchNormalization)\(\)", "(momentum=0.999)", "momentum", "parts.py"
     ),
     "never in training mode": Fault(
         GATED, "training=training", "training=False", "is_training", "parts.py"
     ),
     "updates lost under tf": Fault(
         GATED,
-        r"UpdatingBatchNormalization\(",
-        "tf.keras.layers.BatchNormalization(",
+        r"UpdatingBatchNormalization\(\)",
+        "tf.keras.layers.BatchNormalization()",
         "updated",
         "parts.py",
     ),

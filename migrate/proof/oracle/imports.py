@@ -138,6 +138,7 @@ def _ray() -> StandInPackage:
             module = StandInPackage("ray.rllib." + path, *sources, **names)
             if parents[:1] == ["models"] and last != "tf":
                 module._sources += (imported,)
+                module.tf = TENSORFLOW_1  # type: ignore[attr-defined]  # not our sources' own
             setattr(walk(rllib, parents), last, module)
     store = StandInPackage(
         "internal_kv", _internal_kv_put=probes.store, _internal_kv_get=probes.stored.get
