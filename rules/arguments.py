@@ -8,8 +8,8 @@ from typing import Any
 
 import libcst as cst
 
-from rnn_migrate.analysis.changes import changes_in
-from rnn_migrate.analysis.definite_values import settled
+from rnn_migrate.analysis.hooks.changes import changes_in
+from rnn_migrate.analysis.hooks.definite_values import settled
 from rnn_migrate.analysis.names import External
 from rnn_migrate.analysis.syntax import NOT_LITERAL, literal, string_value, walk
 from rnn_migrate.rules import codes

@@ -10,14 +10,14 @@ from typing import NoReturn
 
 import libcst as cst
 
-from rnn_migrate.analysis.classes import ProjectClass
-from rnn_migrate.analysis.facts import ModelFacts, Needs, facts_of
-from rnn_migrate.analysis.flow import Flow
-from rnn_migrate.analysis.late_layers import LateLayers, late_layers
-from rnn_migrate.analysis.model import Model
+from rnn_migrate.analysis.hooks.flow import Flow
+from rnn_migrate.analysis.models.classes import ProjectClass
+from rnn_migrate.analysis.models.facts import ModelFacts, Needs, facts_of
+from rnn_migrate.analysis.models.late_layers import LateLayers, late_layers
+from rnn_migrate.analysis.models.model import Model
+from rnn_migrate.analysis.models.reach import Unit
 from rnn_migrate.analysis.module import Module
 from rnn_migrate.analysis.names import Names
-from rnn_migrate.analysis.reach import Unit
 from rnn_migrate.analysis.syntax import assignment, parameters
 from rnn_migrate.diagnostics import Code
 from rnn_migrate.rules import codes

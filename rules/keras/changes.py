@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import libcst as cst
 
-from rnn_migrate.analysis.definite_values import settled
-from rnn_migrate.analysis.reach import Unit
+from rnn_migrate.analysis.hooks.definite_values import settled
+from rnn_migrate.analysis.models.reach import Unit
 from rnn_migrate.analysis.syntax import is_name, literal, string_value
 from rnn_migrate.rules import codes
 from rnn_migrate.rules.keras.layers import LAYERS, RULE, convert_name, may_train

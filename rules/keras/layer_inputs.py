@@ -7,8 +7,8 @@ from collections.abc import Iterator
 
 import libcst as cst
 
-from rnn_migrate.analysis.definite_values import is_always_symbolic
-from rnn_migrate.analysis.flow import Flow
+from rnn_migrate.analysis.hooks.definite_values import is_always_symbolic
+from rnn_migrate.analysis.hooks.flow import Flow
 from rnn_migrate.analysis.module import Module
 from rnn_migrate.analysis.syntax import dotted, elements, is_name
 from rnn_migrate.rules import codes

@@ -6,10 +6,10 @@ import functools
 
 import libcst as cst
 
-from rnn_migrate.analysis.definite_values import is_always_symbolic
-from rnn_migrate.analysis.flow import Located
+from rnn_migrate.analysis.hooks.definite_values import is_always_symbolic
+from rnn_migrate.analysis.hooks.flow import Located
+from rnn_migrate.analysis.models.reach import Unit
 from rnn_migrate.analysis.module import Module
-from rnn_migrate.analysis.reach import Unit
 from rnn_migrate.analysis.syntax import elements, is_name
 from rnn_migrate.rules import codes
 from rnn_migrate.rules.arguments import arguments_of, call_text

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 
 import libcst as cst
 
-from rnn_migrate.analysis.changes import changes_in
+from rnn_migrate.analysis.hooks.changes import changes_in
 from rnn_migrate.analysis.libraries import TENSOR_LIBRARIES, library_of
-from rnn_migrate.analysis.reach import Unit
+from rnn_migrate.analysis.models.reach import Unit
 from rnn_migrate.analysis.syntax import elements
 from rnn_migrate.rules.registry import Rule
 from rnn_migrate.rules.site import Site

@@ -7,14 +7,14 @@ from collections.abc import Iterator
 
 import libcst as cst
 
-from rnn_migrate.analysis.changes import changes_in
-from rnn_migrate.analysis.classes import own_attribute
-from rnn_migrate.analysis.deferred import Rerun, lambda_hazard
-from rnn_migrate.analysis.definite_values import is_always_symbolic
+from rnn_migrate.analysis.hooks.changes import changes_in
+from rnn_migrate.analysis.hooks.deferred import Rerun, lambda_hazard
+from rnn_migrate.analysis.hooks.definite_values import is_always_symbolic
+from rnn_migrate.analysis.hooks.order import function_of
 from rnn_migrate.analysis.libraries import TENSOR_LIBRARIES, library_of
+from rnn_migrate.analysis.models.classes import own_attribute
+from rnn_migrate.analysis.models.reach import Unit
 from rnn_migrate.analysis.module import FUNCTIONS
-from rnn_migrate.analysis.order import function_of
-from rnn_migrate.analysis.reach import Unit
 from rnn_migrate.analysis.syntax import is_name, parameters, string_value, walk
 from rnn_migrate.rules import codes
 from rnn_migrate.rules.arguments import bind, call_text

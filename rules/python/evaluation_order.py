@@ -8,10 +8,10 @@ from collections.abc import Iterator
 
 import libcst as cst
 
-from rnn_migrate.analysis.changes import changes_in
-from rnn_migrate.analysis.classes import own_attribute
+from rnn_migrate.analysis.hooks.changes import changes_in
+from rnn_migrate.analysis.models.classes import own_attribute
+from rnn_migrate.analysis.models.reach import Unit
 from rnn_migrate.analysis.module import Module
-from rnn_migrate.analysis.reach import Unit
 from rnn_migrate.analysis.syntax import is_name, walk
 from rnn_migrate.rules import codes
 from rnn_migrate.rules.registry import Rule

@@ -7,11 +7,11 @@ import sys
 
 import libcst as cst
 
-from rnn_migrate.analysis.classes import HOOKS, own_attribute, receiver
-from rnn_migrate.analysis.flow import key_of
+from rnn_migrate.analysis.hooks.flow import key_of
 from rnn_migrate.analysis.libraries import TENSOR_LIBRARIES, library_of
+from rnn_migrate.analysis.models.classes import HOOKS, own_attribute, receiver
+from rnn_migrate.analysis.models.reach import Unit
 from rnn_migrate.analysis.module import FUNCTIONS, Binding
-from rnn_migrate.analysis.reach import Unit
 from rnn_migrate.analysis.syntax import string_value
 from rnn_migrate.rules import codes
 from rnn_migrate.rules.registry import Rule

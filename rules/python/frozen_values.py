@@ -7,10 +7,10 @@ from collections.abc import Iterator
 
 import libcst as cst
 
-from rnn_migrate.analysis.classes import HOOKS
-from rnn_migrate.analysis.definite_values import is_always_symbolic
+from rnn_migrate.analysis.hooks.definite_values import is_always_symbolic
+from rnn_migrate.analysis.models.classes import HOOKS
+from rnn_migrate.analysis.models.reach import Unit
 from rnn_migrate.analysis.module import FUNCTIONS
-from rnn_migrate.analysis.reach import Unit
 from rnn_migrate.analysis.syntax import is_name
 from rnn_migrate.knowledge.tensorflow_names import TODAY
 from rnn_migrate.rules import codes

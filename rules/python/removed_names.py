@@ -6,9 +6,9 @@ from typing import NoReturn
 
 import libcst as cst
 
-from rnn_migrate.analysis.flow import Flow
+from rnn_migrate.analysis.hooks.flow import Flow
+from rnn_migrate.analysis.hooks.objects import gives_array
 from rnn_migrate.analysis.module import Module
-from rnn_migrate.analysis.objects import gives_array
 from rnn_migrate.analysis.syntax import string_value
 from rnn_migrate.knowledge.python_names import REMOVED, RENAMED, SCALARS
 from rnn_migrate.rules import codes

@@ -6,10 +6,10 @@ import re
 
 import libcst as cst
 
-from rnn_migrate.analysis.flow import Flow
+from rnn_migrate.analysis.hooks.flow import Flow
+from rnn_migrate.analysis.hooks.search import FAILS, HOLDS, Condition
 from rnn_migrate.analysis.libraries import TENSOR_LIBRARIES, library_of
 from rnn_migrate.analysis.module import Binding, Module
-from rnn_migrate.analysis.search import FAILS, HOLDS, Condition
 from rnn_migrate.analysis.syntax import (
     assignment,
     dotted,

@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 
 import libcst as cst
 
+from rnn_migrate.analysis.models.reach import Unit
 from rnn_migrate.analysis.module import Binding
-from rnn_migrate.analysis.reach import Unit
 from rnn_migrate.analysis.syntax import assignment, elements, index_of, literal
 from rnn_migrate.rules.arguments import Arguments, bind, call_text, is_stable
 from rnn_migrate.rules.keras.layer_inputs import without_mask

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import libcst as cst
 
-from rnn_migrate.analysis.classes import ProjectClass, own_attribute
+from rnn_migrate.analysis.models.classes import ProjectClass, own_attribute
 from rnn_migrate.analysis.syntax import is_name, walk
 from rnn_migrate.rules import codes
 from rnn_migrate.rules.arguments import bind

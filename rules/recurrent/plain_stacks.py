@@ -7,8 +7,8 @@ import functools
 
 import libcst as cst
 
-from rnn_migrate.analysis.classes import own_attribute
-from rnn_migrate.analysis.reach import Unit
+from rnn_migrate.analysis.models.classes import own_attribute
+from rnn_migrate.analysis.models.reach import Unit
 from rnn_migrate.analysis.syntax import elements
 from rnn_migrate.rules.arguments import Arguments, bind, call_text
 from rnn_migrate.rules.naming import name_for_unnamed

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 import libcst as cst
 
-from rnn_migrate.analysis.classes import own_attribute
-from rnn_migrate.analysis.state_branches import StateBranches, lines_after
+from rnn_migrate.analysis.hooks.state_branches import StateBranches, lines_after
+from rnn_migrate.analysis.models.classes import own_attribute
 from rnn_migrate.analysis.syntax import (
     assignment,
     block_statements,

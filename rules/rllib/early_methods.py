@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import libcst as cst
 
-from rnn_migrate.analysis.reach import Unit
+from rnn_migrate.analysis.models.reach import Unit
 from rnn_migrate.analysis.syntax import block_statements, is_docstring, parameters, string_value
 from rnn_migrate.rules import codes
 from rnn_migrate.rules.arguments import bind, call_text

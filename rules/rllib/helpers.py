@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import libcst as cst
 
-from rnn_migrate.analysis.classes import own_attribute
-from rnn_migrate.analysis.flow import key_of
-from rnn_migrate.analysis.reach import Unit
+from rnn_migrate.analysis.hooks.flow import key_of
+from rnn_migrate.analysis.models.classes import own_attribute
+from rnn_migrate.analysis.models.reach import Unit
 from rnn_migrate.analysis.syntax import block_statements, elements, sole_statement, string_value
 from rnn_migrate.knowledge.releases import has_todays_gaussian_entropy
 from rnn_migrate.knowledge.rllib_names import KEPT, MOVED

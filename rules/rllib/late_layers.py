@@ -7,12 +7,12 @@ import re
 
 import libcst as cst
 
-from rnn_migrate.analysis.classes import own_attribute
-from rnn_migrate.analysis.definite_values import is_always_symbolic
-from rnn_migrate.analysis.late_layers import KERAS_WITH_WEIGHTS
-from rnn_migrate.analysis.model import Model
+from rnn_migrate.analysis.hooks.definite_values import is_always_symbolic
+from rnn_migrate.analysis.models.classes import own_attribute
+from rnn_migrate.analysis.models.late_layers import KERAS_WITH_WEIGHTS
+from rnn_migrate.analysis.models.model import Model
+from rnn_migrate.analysis.models.reach import Unit
 from rnn_migrate.analysis.module import Module
-from rnn_migrate.analysis.reach import Unit
 from rnn_migrate.analysis.syntax import children, is_name, string_value
 from rnn_migrate.knowledge.losses import trains_only_the_model
 from rnn_migrate.rules import codes

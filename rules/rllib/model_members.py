@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import libcst as cst
 
-from rnn_migrate.analysis.classes import HOOKS, is_super, own_attribute, receiver
 from rnn_migrate.analysis.libraries import BUILT_IN_NETWORKS, MODELV1_BASES
+from rnn_migrate.analysis.models.classes import HOOKS, is_super, own_attribute, receiver
 from rnn_migrate.analysis.syntax import is_name, string_value
 from rnn_migrate.knowledge.rllib_names import MODELV2_MEMBERS, MOVED
 from rnn_migrate.rules import codes

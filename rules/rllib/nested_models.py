@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import libcst as cst
 
-from rnn_migrate.analysis.classes import HOOKS
-from rnn_migrate.analysis.model import Model
+from rnn_migrate.analysis.models.classes import HOOKS
+from rnn_migrate.analysis.models.model import Model
 from rnn_migrate.rules import codes
 from rnn_migrate.rules.arguments import call_text
 from rnn_migrate.rules.registry import Rule

@@ -6,8 +6,8 @@ import functools
 
 import libcst as cst
 
-from rnn_migrate.analysis.classes import own_attribute
-from rnn_migrate.analysis.reach import Unit
+from rnn_migrate.analysis.models.classes import own_attribute
+from rnn_migrate.analysis.models.reach import Unit
 from rnn_migrate.analysis.syntax import is_name, parameters, string_value
 from rnn_migrate.rules.registry import Rule
 from rnn_migrate.rules.site import Site

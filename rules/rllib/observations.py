@@ -9,8 +9,8 @@ from functools import partial
 
 import libcst as cst
 
-from rnn_migrate.analysis.flow import key_of
-from rnn_migrate.analysis.reach import Unit
+from rnn_migrate.analysis.hooks.flow import key_of
+from rnn_migrate.analysis.models.reach import Unit
 from rnn_migrate.analysis.syntax import dotted, index_of, parameters, string_value, walk
 from rnn_migrate.rules.arguments import call_text
 from rnn_migrate.rules.rllib.helpers import RULE

@@ -6,8 +6,8 @@ import functools
 
 import libcst as cst
 
-from rnn_migrate.analysis.config_reads import config_reads, lookup_of
-from rnn_migrate.analysis.reach import Unit
+from rnn_migrate.analysis.hooks.config_reads import config_reads, lookup_of
+from rnn_migrate.analysis.models.reach import Unit
 from rnn_migrate.analysis.syntax import string_value
 from rnn_migrate.knowledge.releases import RENAMED_MODEL_KEYS
 from rnn_migrate.knowledge.rllib_names import NEWER_OPTIONS

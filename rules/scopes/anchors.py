@@ -6,14 +6,14 @@ import itertools
 
 import libcst as cst
 
-from rnn_migrate.analysis.classes import HOOKS
-from rnn_migrate.analysis.definite_values import is_always_symbolic
-from rnn_migrate.analysis.flow import Flow, key_of
+from rnn_migrate.analysis.hooks.definite_values import is_always_symbolic
+from rnn_migrate.analysis.hooks.flow import Flow, key_of
+from rnn_migrate.analysis.hooks.order import function_of
+from rnn_migrate.analysis.hooks.search import FAILS, HOLDS, Condition
+from rnn_migrate.analysis.hooks.value_graph import operands
+from rnn_migrate.analysis.models.classes import HOOKS
 from rnn_migrate.analysis.module import Binding, Module
-from rnn_migrate.analysis.order import function_of
-from rnn_migrate.analysis.search import FAILS, HOLDS, Condition
 from rnn_migrate.analysis.syntax import assignment, parameters, string_value
-from rnn_migrate.analysis.value_graph import operands
 from rnn_migrate.rules.site import Site
 
 # Calls that give one tensor, by how their names begin.

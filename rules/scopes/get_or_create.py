@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 import libcst as cst
 
-from rnn_migrate.analysis.reach import Unit
+from rnn_migrate.analysis.models.reach import Unit
 from rnn_migrate.analysis.syntax import children, is_name, sole_statement, walk
 from rnn_migrate.rules.registry import Rule
 from rnn_migrate.rules.site import Site

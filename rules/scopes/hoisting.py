@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 
 import libcst as cst
 
-from rnn_migrate.analysis.classes import own_attribute
-from rnn_migrate.analysis.order import function_of
+from rnn_migrate.analysis.hooks.order import function_of
+from rnn_migrate.analysis.models.classes import own_attribute
 from rnn_migrate.analysis.syntax import walk
 from rnn_migrate.rules.scopes.layers import Layer
 from rnn_migrate.rules.scopes.paths import CHOICES, Paths

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import libcst as cst
 
-from rnn_migrate.analysis import texts
+from rnn_migrate.analysis.hooks import texts
 from rnn_migrate.rules.arguments import Arguments, bind, is_spelled_out
 from rnn_migrate.rules.recurrent.cells import plain_cell
 from rnn_migrate.rules.site import Declined, Site

@@ -6,8 +6,8 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 
-from rnn_migrate.analysis.order import function_of
-from rnn_migrate.analysis.texts import NONE, Namesakes
+from rnn_migrate.analysis.hooks.order import function_of
+from rnn_migrate.analysis.hooks.texts import NONE, Namesakes
 from rnn_migrate.rules.naming import AUTOMATIC, counts_up, keras_kind
 from rnn_migrate.rules.scopes.layers import Layer
 from rnn_migrate.rules.scopes.paths import Paths

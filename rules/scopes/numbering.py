@@ -7,10 +7,10 @@ from collections.abc import Iterator, Sequence
 
 import libcst as cst
 
+from rnn_migrate.analysis.hooks.order import function_of
+from rnn_migrate.analysis.hooks.texts import NONE
 from rnn_migrate.analysis.module import FUNCTIONS
-from rnn_migrate.analysis.order import function_of
 from rnn_migrate.analysis.syntax import children, sole_statement, walk
-from rnn_migrate.analysis.texts import NONE
 from rnn_migrate.rules.scopes.layers import Layer
 from rnn_migrate.rules.scopes.paths import CHOICES, Paths
 from rnn_migrate.rules.scopes.resolution import Resolution, Unresolved

@@ -6,8 +6,8 @@ import functools
 
 import libcst as cst
 
-from rnn_migrate.analysis.classes import HOOKS
-from rnn_migrate.analysis.reach import Unit
+from rnn_migrate.analysis.models.classes import HOOKS
+from rnn_migrate.analysis.models.reach import Unit
 from rnn_migrate.analysis.syntax import is_docstring
 from rnn_migrate.rules.naming import prefixed
 from rnn_migrate.rules.registry import Rule

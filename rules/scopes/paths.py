@@ -8,12 +8,12 @@ from typing import Literal, TypeVar
 
 import libcst as cst
 
-from rnn_migrate.analysis import texts
-from rnn_migrate.analysis.classes import HOOKS, own_attribute
 from rnn_migrate.analysis.grouping import connected
-from rnn_migrate.analysis.order import function_of
+from rnn_migrate.analysis.hooks import texts
+from rnn_migrate.analysis.hooks.order import function_of
+from rnn_migrate.analysis.hooks.texts import Given, Patterns
+from rnn_migrate.analysis.models.classes import HOOKS, own_attribute
 from rnn_migrate.analysis.syntax import is_name, string_value, walk
-from rnn_migrate.analysis.texts import Given, Patterns
 from rnn_migrate.rules.scopes.resolution import Passing, Prefix
 from rnn_migrate.rules.site import Site
 from rnn_migrate.rules.tf1.variable_scopes import VariableScope

@@ -8,12 +8,12 @@ from collections.abc import Iterator, Sequence
 
 import libcst as cst
 
-from rnn_migrate.analysis.classes import HOOKS, receiver
-from rnn_migrate.analysis.definite_values import is_always_symbolic
+from rnn_migrate.analysis.hooks.definite_values import is_always_symbolic
+from rnn_migrate.analysis.hooks.order import function_of
+from rnn_migrate.analysis.hooks.texts import NONE
 from rnn_migrate.analysis.libraries import BUILT_IN_NETWORKS
-from rnn_migrate.analysis.order import function_of
+from rnn_migrate.analysis.models.classes import HOOKS, receiver
 from rnn_migrate.analysis.syntax import walk
-from rnn_migrate.analysis.texts import NONE
 from rnn_migrate.rules.keras.layer_inputs import constants_given
 from rnn_migrate.rules.python.frozen_values import constants_among
 from rnn_migrate.rules.recurrent import cells

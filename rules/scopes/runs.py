@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import libcst as cst
 
-from rnn_migrate.analysis import texts
-from rnn_migrate.analysis.order import function_of
-from rnn_migrate.analysis.reach import passed_to
-from rnn_migrate.analysis.texts import Given, Patterns
+from rnn_migrate.analysis.hooks import texts
+from rnn_migrate.analysis.hooks.order import function_of
+from rnn_migrate.analysis.hooks.texts import Given, Patterns
+from rnn_migrate.analysis.models.reach import passed_to
 from rnn_migrate.rules.scopes.paths import LOOPS, Paths, within
 from rnn_migrate.rules.site import Site
 

@@ -7,15 +7,15 @@ from collections.abc import Hashable, Iterator, Sequence
 
 import libcst as cst
 
-from rnn_migrate.analysis import texts
-from rnn_migrate.analysis.classes import own_attribute, receiver
-from rnn_migrate.analysis.definite_values import settled
 from rnn_migrate.analysis.grouping import connected
+from rnn_migrate.analysis.hooks import texts
+from rnn_migrate.analysis.hooks.definite_values import settled
+from rnn_migrate.analysis.hooks.order import function_of
+from rnn_migrate.analysis.hooks.texts import NONE, Namesakes, Patterns
+from rnn_migrate.analysis.models.classes import own_attribute, receiver
 from rnn_migrate.analysis.module import Module
 from rnn_migrate.analysis.names import Defined
-from rnn_migrate.analysis.order import function_of
 from rnn_migrate.analysis.syntax import walk
-from rnn_migrate.analysis.texts import NONE, Namesakes, Patterns
 from rnn_migrate.rules.scopes.hoisting import place_for
 from rnn_migrate.rules.scopes.layers import Layer
 from rnn_migrate.rules.scopes.numbering import Numbering

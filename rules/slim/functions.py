@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import libcst as cst
 
-from rnn_migrate.analysis.keywords import Keywords
+from rnn_migrate.analysis.hooks.keywords import Keywords
 from rnn_migrate.rules import codes
 from rnn_migrate.rules.arguments import arguments_of, call_text
 from rnn_migrate.rules.registry import Rule

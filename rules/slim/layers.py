@@ -6,8 +6,8 @@ import json
 
 import libcst as cst
 
-from rnn_migrate.analysis.definite_values import settled
-from rnn_migrate.analysis.reach import Unit
+from rnn_migrate.analysis.hooks.definite_values import settled
+from rnn_migrate.analysis.models.reach import Unit
 from rnn_migrate.analysis.syntax import NOT_LITERAL, is_name, literal, string_value
 from rnn_migrate.rules import codes
 from rnn_migrate.rules.arguments import (

@@ -6,9 +6,9 @@ import functools
 
 import libcst as cst
 
-from rnn_migrate.analysis.classes import own_attribute, receiver
+from rnn_migrate.analysis.models.classes import own_attribute, receiver
+from rnn_migrate.analysis.models.reach import Unit
 from rnn_migrate.analysis.module import FUNCTIONS
-from rnn_migrate.analysis.reach import Unit
 from rnn_migrate.analysis.syntax import NOT_LITERAL, literal, walk
 from rnn_migrate.rules import codes
 from rnn_migrate.rules.arguments import Arguments, bind, call_text

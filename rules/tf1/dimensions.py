@@ -7,11 +7,16 @@ from collections.abc import Iterator
 
 import libcst as cst
 
-from rnn_migrate.analysis.classes import own_attribute
-from rnn_migrate.analysis.flow import Flow
+from rnn_migrate.analysis.hooks.flow import Flow
+from rnn_migrate.analysis.hooks.sizes import (
+    PRODUCTS,
+    is_static_shape,
+    is_whole_shape,
+    shapes_behind,
+)
+from rnn_migrate.analysis.models.classes import own_attribute
+from rnn_migrate.analysis.models.reach import Unit
 from rnn_migrate.analysis.module import Module
-from rnn_migrate.analysis.reach import Unit
-from rnn_migrate.analysis.sizes import PRODUCTS, is_static_shape, is_whole_shape, shapes_behind
 from rnn_migrate.analysis.syntax import index_of, is_name
 from rnn_migrate.rules import codes
 from rnn_migrate.rules.registry import Rule

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 
 import libcst as cst
 
-from rnn_migrate.analysis.keywords import Keywords
+from rnn_migrate.analysis.hooks.keywords import Keywords
 from rnn_migrate.analysis.module import Module
 from rnn_migrate.rules import codes
 from rnn_migrate.rules.arguments import Arguments, call_text, presets

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import libcst as cst
 
-from rnn_migrate.analysis.classes import own_attribute
+from rnn_migrate.analysis.models.classes import own_attribute
 from rnn_migrate.analysis.syntax import assignment
 from rnn_migrate.rules import codes
 from rnn_migrate.rules.arguments import Arguments, bind, call_text

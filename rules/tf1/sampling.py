@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import libcst as cst
 
-from rnn_migrate.analysis.definite_values import is_always_symbolic
+from rnn_migrate.analysis.hooks.definite_values import is_always_symbolic
 from rnn_migrate.knowledge.tensorflow_names import RANDOM, RESIGNED
 from rnn_migrate.rules import codes
 from rnn_migrate.rules.arguments import arguments_of, bind, call_text

@@ -6,8 +6,8 @@ import functools
 
 import libcst as cst
 
-from rnn_migrate.analysis.reach import Unit
-from rnn_migrate.analysis.sizes import sizes_turning_negative
+from rnn_migrate.analysis.hooks.sizes import sizes_turning_negative
+from rnn_migrate.analysis.models.reach import Unit
 from rnn_migrate.analysis.syntax import assignment, elements, walk
 from rnn_migrate.rules.arguments import call_text
 from rnn_migrate.rules.site import Site

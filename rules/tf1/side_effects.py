@@ -6,8 +6,8 @@ import functools
 
 import libcst as cst
 
-from rnn_migrate.analysis.deferred import kept_by_lambdas
-from rnn_migrate.analysis.definite_values import is_always_symbolic
+from rnn_migrate.analysis.hooks.deferred import kept_by_lambdas
+from rnn_migrate.analysis.hooks.definite_values import is_always_symbolic
 from rnn_migrate.analysis.syntax import assignment, elements, walk
 from rnn_migrate.rules import codes
 from rnn_migrate.rules.arguments import arguments_of, bind, call_text

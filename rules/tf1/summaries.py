@@ -6,7 +6,7 @@ import re
 
 import libcst as cst
 
-from rnn_migrate.analysis.classes import own_attribute
+from rnn_migrate.analysis.models.classes import own_attribute
 from rnn_migrate.analysis.syntax import assignment, dotted, sole_statement
 from rnn_migrate.knowledge.tensorflow_names import TODAY
 from rnn_migrate.rules import codes

@@ -6,7 +6,7 @@ import functools
 
 import libcst as cst
 
-from rnn_migrate.analysis.reach import Unit
+from rnn_migrate.analysis.models.reach import Unit
 from rnn_migrate.knowledge.tensorflow_names import RESIGNED
 from rnn_migrate.rules import codes
 from rnn_migrate.rules.arguments import arguments_of, bind, call_text

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from rnn_migrate.analysis.grouping import connected
 from rnn_migrate.analysis.inventory import LegacyModel, NewModule, Outcome
-from rnn_migrate.analysis.modelv2 import ModelV2Class, ModelV2Classes
+from rnn_migrate.analysis.models.modelv2 import ModelV2Class, ModelV2Classes
 from rnn_migrate.analysis.suppression import is_ignored
 from rnn_migrate.diagnostics import Diagnostic
 from rnn_migrate.rules import codes

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import json
 
-from rnn_migrate.analysis.modelv2 import ModelV2Class
+from rnn_migrate.analysis.models.modelv2 import ModelV2Class
 from rnn_migrate.analysis.source_text import PythonFile
 from rnn_migrate.knowledge import modelv2_names as known
 from rnn_migrate.rules.project.draft import Draft

@@ -7,7 +7,7 @@ import functools
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from rnn_migrate.analysis.modelv2 import ModelV2Class, ModelV2Classes
+from rnn_migrate.analysis.models.modelv2 import ModelV2Class, ModelV2Classes
 from rnn_migrate.analysis.project_view import Definition
 from rnn_migrate.analysis.source_text import PythonFile
 from rnn_migrate.diagnostics import Code

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 
-from rnn_migrate.analysis.modelv2 import ModelV2Class
+from rnn_migrate.analysis.models.modelv2 import ModelV2Class
 from rnn_migrate.analysis.source_text import PythonFile
 from rnn_migrate.rules.project.draft import Draft
 from rnn_migrate.rules.torch import layout

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import re
 
-from rnn_migrate.analysis.modelv2 import ModelV2Classes
+from rnn_migrate.analysis.models.modelv2 import ModelV2Classes
 from rnn_migrate.analysis.project_view import Definition
 from rnn_migrate.analysis.source_text import PythonFile
 from rnn_migrate.knowledge.modelv2_names import todays_name

@@ -79,8 +79,8 @@ def find_subjects(
     A ModelV2 that runs today counts only if something shows that it is meant as an original.
     A file that cannot be read is an error, unless there is an `unreadable` list to note it in.
     """
-    from rnn_migrate.analysis.modelv2 import find_modelv2
-    from rnn_migrate.analysis.survey import find_models
+    from rnn_migrate.analysis.models.modelv2 import find_modelv2
+    from rnn_migrate.analysis.models.survey import find_models
 
     tree = open_tree([old])
     request = Request(tree.requested, scenarios, from_ray, port_value_function, use_lstm)

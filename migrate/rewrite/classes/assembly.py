@@ -6,10 +6,10 @@ from collections.abc import Callable, Mapping
 
 import libcst as cst
 
-from rnn_migrate.analysis.classes import HOOKS, ProjectClass
-from rnn_migrate.analysis.model import LOSS_HOOKS, Model
+from rnn_migrate.analysis.models.classes import HOOKS, ProjectClass
+from rnn_migrate.analysis.models.model import LOSS_HOOKS, Model
+from rnn_migrate.analysis.models.reach import Unit
 from rnn_migrate.analysis.module import Module
-from rnn_migrate.analysis.reach import Unit
 from rnn_migrate.analysis.syntax import block_statements
 from rnn_migrate.rewrite.classes import early_classes
 from rnn_migrate.rewrite.classes.constructor import OwnConstructor

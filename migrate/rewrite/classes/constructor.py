@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import libcst as cst
 
-from rnn_migrate.analysis.classes import ProjectClass, own_attribute
+from rnn_migrate.analysis.models.classes import ProjectClass, own_attribute
 from rnn_migrate.analysis.syntax import block_statements, parameters, sole_statement, walk
 from rnn_migrate.rewrite.classes.methods import Role
 from rnn_migrate.rewrite.classes.wiring import possible_options

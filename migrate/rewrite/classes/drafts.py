@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import libcst as cst
 
-from rnn_migrate.analysis.classes import ProjectClass
+from rnn_migrate.analysis.models.classes import ProjectClass
 from rnn_migrate.analysis.syntax import sole_statement
 from rnn_migrate.rewrite.classes.hierarchy import Hierarchy
 from rnn_migrate.rewrite.classes.methods import Method, Spelling, indented, lines_of, name_of

@@ -6,8 +6,8 @@ from collections.abc import Callable
 
 import libcst as cst
 
-from rnn_migrate.analysis.flow import key_of
-from rnn_migrate.analysis.model import Model
+from rnn_migrate.analysis.hooks.flow import key_of
+from rnn_migrate.analysis.models.model import Model
 from rnn_migrate.analysis.module import Module
 from rnn_migrate.analysis.syntax import parameters, string_value
 from rnn_migrate.knowledge.releases import ignores_use_lstm_for_modelv2

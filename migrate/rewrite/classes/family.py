@@ -9,12 +9,13 @@ from collections.abc import Iterator, Sequence
 
 import libcst as cst
 
-from rnn_migrate.analysis.classes import HOOKS, ProjectClass, is_static, own_attribute
-from rnn_migrate.analysis.flow import Flow
+from rnn_migrate.analysis.hooks.flow import Flow
+from rnn_migrate.analysis.hooks.value_graph import returned
 from rnn_migrate.analysis.libraries import MODELV1_BASES, TENSOR_LIBRARIES, library_of
-from rnn_migrate.analysis.model import LOSS_HOOKS, Model
+from rnn_migrate.analysis.models.classes import HOOKS, ProjectClass, is_static, own_attribute
+from rnn_migrate.analysis.models.model import LOSS_HOOKS, Model
+from rnn_migrate.analysis.models.reach import Unit
 from rnn_migrate.analysis.module import Module
-from rnn_migrate.analysis.reach import Unit
 from rnn_migrate.analysis.syntax import (
     assignment,
     elements,
@@ -23,7 +24,6 @@ from rnn_migrate.analysis.syntax import (
     string_value,
     walk,
 )
-from rnn_migrate.analysis.value_graph import returned
 from rnn_migrate.knowledge.rllib_names import MODELV2_MEMBERS
 from rnn_migrate.rewrite.classes.methods import Role
 from rnn_migrate.rewrite.classes.renaming import uses_from_outside

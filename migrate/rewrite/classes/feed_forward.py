@@ -6,8 +6,8 @@ import functools
 
 import libcst as cst
 
-from rnn_migrate.analysis.classes import HOOKS
-from rnn_migrate.analysis.options import LOG_STD, LSTM, SHARED_VALUE
+from rnn_migrate.analysis.models.classes import HOOKS
+from rnn_migrate.analysis.models.options import LOG_STD, LSTM, SHARED_VALUE
 from rnn_migrate.rewrite.classes.loss_layers import making_loss_layers
 from rnn_migrate.rewrite.classes.methods import Method, Role, by_switch, indented, method
 from rnn_migrate.rewrite.classes.wiring import CATALOG, NESTED_SPACES, TF_MODEL, Wiring

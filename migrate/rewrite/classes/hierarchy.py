@@ -10,9 +10,9 @@ from collections.abc import Callable
 
 import libcst as cst
 
-from rnn_migrate.analysis.classes import HOOKS, ProjectClass
 from rnn_migrate.analysis.libraries import MODELV1_BASES
-from rnn_migrate.analysis.model import Model
+from rnn_migrate.analysis.models.classes import HOOKS, ProjectClass
+from rnn_migrate.analysis.models.model import Model
 from rnn_migrate.analysis.module import Module
 from rnn_migrate.rewrite.classes.feed_forward import FeedForward
 from rnn_migrate.rewrite.classes.methods import Method, Role, method

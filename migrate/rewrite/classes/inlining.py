@@ -6,9 +6,10 @@ import functools
 
 import libcst as cst
 
-from rnn_migrate.analysis.flow import key_of
-from rnn_migrate.analysis.model import Model
-from rnn_migrate.analysis.reach import Unit
+from rnn_migrate.analysis.hooks.flow import key_of
+from rnn_migrate.analysis.hooks.value_graph import returned
+from rnn_migrate.analysis.models.model import Model
+from rnn_migrate.analysis.models.reach import Unit
 from rnn_migrate.analysis.syntax import (
     assignment,
     block_statements,
@@ -18,7 +19,6 @@ from rnn_migrate.analysis.syntax import (
     sole_statement,
     string_value,
 )
-from rnn_migrate.analysis.value_graph import returned
 from rnn_migrate.rewrite.classes.recurrent import STATE_MEMBERS
 from rnn_migrate.rewrite.classes.wiring import SIGNATURE, Wiring
 from rnn_migrate.rewrite.engine.converter import Converter

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import libcst as cst
 
-from rnn_migrate.analysis.classes import own_attribute
+from rnn_migrate.analysis.models.classes import own_attribute
+from rnn_migrate.analysis.models.options import LOG_STD
+from rnn_migrate.analysis.models.reach import Unit
 from rnn_migrate.analysis.module import Module
-from rnn_migrate.analysis.options import LOG_STD
-from rnn_migrate.analysis.reach import Unit
 from rnn_migrate.analysis.syntax import dotted
 from rnn_migrate.knowledge.rllib_names import MOVED
 from rnn_migrate.rewrite.classes.loss_layers import making_loss_layers

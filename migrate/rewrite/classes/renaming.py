@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Mapping
 
 import libcst as cst
 
-from rnn_migrate.analysis.classes import Classes, ProjectClass
+from rnn_migrate.analysis.models.classes import Classes, ProjectClass
 from rnn_migrate.analysis.module import Module
 from rnn_migrate.analysis.syntax import is_name, parameters, walk
 from rnn_migrate.rewrite.text import editing

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from rnn_migrate.analysis.facts import PREVIOUS
-from rnn_migrate.analysis.options import LSTM, SHARED_VALUE
+from rnn_migrate.analysis.models.facts import PREVIOUS
+from rnn_migrate.analysis.models.options import LSTM, SHARED_VALUE
 from rnn_migrate.rewrite.classes.feed_forward import WithValueNetwork
 from rnn_migrate.rewrite.classes.methods import Method, Role, by_switch, method
 from rnn_migrate.rewrite.classes.recurrent import PREVIOUS_SWITCH, OverSequences

@@ -8,11 +8,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
-from rnn_migrate.analysis.classes import HOOKS
-from rnn_migrate.analysis.facts import ModelFacts
-from rnn_migrate.analysis.model import Model
-from rnn_migrate.analysis.observations import takes_one_tensor
-from rnn_migrate.analysis.options import LOG_STD, PREVIOUS_STEP, Options
+from rnn_migrate.analysis.models.classes import HOOKS
+from rnn_migrate.analysis.models.facts import ModelFacts
+from rnn_migrate.analysis.models.model import Model
+from rnn_migrate.analysis.models.observations import takes_one_tensor
+from rnn_migrate.analysis.models.options import LOG_STD, PREVIOUS_STEP, Options
 from rnn_migrate.knowledge.rllib_names import MOVED
 from rnn_migrate.rewrite.classes.methods import (
     Method,

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 import libcst as cst
 
-from rnn_migrate.analysis.model import Model
-from rnn_migrate.analysis.reach import Unit
+from rnn_migrate.analysis.models.model import Model
+from rnn_migrate.analysis.models.reach import Unit
 from rnn_migrate.diagnostics import Code
 from rnn_migrate.knowledge.releases import USUAL_WRAPPING_RELEASE, ignores_use_lstm_for_modelv2
 from rnn_migrate.rewrite.classes import early_classes, family

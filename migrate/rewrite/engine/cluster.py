@@ -11,9 +11,9 @@ import libcst as cst
 
 from rnn_migrate.analysis.grouping import connected
 from rnn_migrate.analysis.libraries import MODELV1_BASES, MODELV2_BASES
-from rnn_migrate.analysis.model import Model
+from rnn_migrate.analysis.models.model import Model
+from rnn_migrate.analysis.models.survey import Survey
 from rnn_migrate.analysis.module import Module
-from rnn_migrate.analysis.survey import Survey
 from rnn_migrate.rewrite.classes import family
 from rnn_migrate.rewrite.classes.drafts import ClassDraft
 from rnn_migrate.rewrite.engine.converter import Note

@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 
 import libcst as cst
 
-from rnn_migrate.analysis.classes import ProjectClass
-from rnn_migrate.analysis.model import Model
+from rnn_migrate.analysis.models.classes import ProjectClass
+from rnn_migrate.analysis.models.model import Model
+from rnn_migrate.analysis.models.reach import Unit
 from rnn_migrate.analysis.names import Defined, External
-from rnn_migrate.analysis.reach import Unit
 from rnn_migrate.analysis.syntax import block_statements
 from rnn_migrate.diagnostics import Code
 from rnn_migrate.rewrite.text import editing, layout

@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 
 import libcst as cst
 
-from rnn_migrate.analysis.flow import Flow
-from rnn_migrate.analysis.model import Model
+from rnn_migrate.analysis.hooks.flow import Flow
+from rnn_migrate.analysis.models.model import Model
+from rnn_migrate.analysis.models.reach import Unit
 from rnn_migrate.analysis.module import Module
-from rnn_migrate.analysis.reach import Unit
 from rnn_migrate.diagnostics import OUR_FAULT
 from rnn_migrate.rewrite.classes import family
 from rnn_migrate.rewrite.classes.assembly import Assembly

@@ -11,10 +11,10 @@ import libcst as cst
 
 from rnn_migrate.analysis.grouping import connected
 from rnn_migrate.analysis.inventory import Outcome, Request, Sources
-from rnn_migrate.analysis.model import Model
+from rnn_migrate.analysis.models.model import Model
+from rnn_migrate.analysis.models.survey import Survey
 from rnn_migrate.analysis.module import Module
 from rnn_migrate.analysis.suppression import is_ignored
-from rnn_migrate.analysis.survey import Survey
 from rnn_migrate.analysis.syntax import walk
 from rnn_migrate.collector import without_collecting
 from rnn_migrate.diagnostics import OUR_FAULT, Code, Diagnostic

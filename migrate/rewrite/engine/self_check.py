@@ -10,8 +10,8 @@ from pathlib import Path
 
 from rnn_migrate.analysis.hints import uses_legacy_api
 from rnn_migrate.analysis.inventory import Sources
-from rnn_migrate.analysis.model import Model
-from rnn_migrate.analysis.survey import Survey
+from rnn_migrate.analysis.models.model import Model
+from rnn_migrate.analysis.models.survey import Survey
 
 
 class Overlay:

@@ -7,10 +7,10 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 
 import libcst as cst
 
-from rnn_migrate.analysis.model import Model
+from rnn_migrate.analysis.models.model import Model
+from rnn_migrate.analysis.models.reach import Unit
 from rnn_migrate.analysis.module import Binding, Module
 from rnn_migrate.analysis.names import Defined
-from rnn_migrate.analysis.reach import Unit
 from rnn_migrate.analysis.syntax import assignment, walk
 from rnn_migrate.rewrite.engine.converter import Note
 from rnn_migrate.rewrite.text import editing

@@ -6,8 +6,8 @@ import ast
 from collections.abc import Iterator
 from pathlib import Path
 
-from rnn_migrate.analysis.configs import dict_items
 from rnn_migrate.analysis.inventory import Outcome
+from rnn_migrate.analysis.models.configs import dict_items
 from rnn_migrate.analysis.project_view import Definition
 from rnn_migrate.analysis.source_text import PythonFile
 from rnn_migrate.analysis.workspace import module_name

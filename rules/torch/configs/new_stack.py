@@ -6,8 +6,8 @@ import ast
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from rnn_migrate.analysis.configs import dict_items
 from rnn_migrate.analysis.inventory import NewModule, Outcome
+from rnn_migrate.analysis.models.configs import dict_items
 from rnn_migrate.analysis.project_view import Definition
 from rnn_migrate.knowledge import modelv2_names as known
 from rnn_migrate.rules.project.configs.layout import relaid

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 
-from rnn_migrate.analysis.modelv2 import ModelV2Classes
+from rnn_migrate.analysis.models.modelv2 import ModelV2Classes
 from rnn_migrate.knowledge import modelv2_names as known
 from rnn_migrate.knowledge.config_keys import Lost, Renamed, changed_keys, fate
 from rnn_migrate.knowledge.targets import NEWEST_TARGET

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 
 import libcst as cst
 
-from rnn_migrate.analysis.classes import HOOKS, is_super
-from rnn_migrate.analysis.config_reads import config_reads
-from rnn_migrate.analysis.flow import Flow, copied, key_of, mutated
+from rnn_migrate.analysis.hooks.config_reads import config_reads
+from rnn_migrate.analysis.hooks.flow import Flow, copied, key_of, mutated
 from rnn_migrate.analysis.libraries import BUILT_IN_NETWORKS
-from rnn_migrate.analysis.model import Model
+from rnn_migrate.analysis.models.classes import HOOKS, is_super
+from rnn_migrate.analysis.models.model import Model
+from rnn_migrate.analysis.models.options import PREVIOUS_STEP
 from rnn_migrate.analysis.module import Module
-from rnn_migrate.analysis.options import PREVIOUS_STEP
 from rnn_migrate.analysis.syntax import elements, parameters, string_value
 
 PREVIOUS = ("prev_actions", "prev_rewards")

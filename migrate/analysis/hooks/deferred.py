@@ -7,11 +7,11 @@ from collections.abc import Iterator
 
 import libcst as cst
 
-from rnn_migrate.analysis.changes import changes_in
-from rnn_migrate.analysis.classes import own_attribute, receiver
-from rnn_migrate.analysis.flow import Flow, Located
+from rnn_migrate.analysis.hooks.changes import changes_in
+from rnn_migrate.analysis.hooks.flow import Flow, Located
+from rnn_migrate.analysis.hooks.order import can_follow, function_of
+from rnn_migrate.analysis.models.classes import own_attribute, receiver
 from rnn_migrate.analysis.module import FUNCTIONS, Module
-from rnn_migrate.analysis.order import can_follow, function_of
 from rnn_migrate.analysis.syntax import walk
 
 # What becomes a layer, or is tied to the model's inputs, and so must run at construction.

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import libcst as cst
 
-from rnn_migrate.analysis.classes import ProjectClass, own_attribute
 from rnn_migrate.analysis.libraries import MODELV2_BASES
+from rnn_migrate.analysis.models.classes import ProjectClass, own_attribute
+from rnn_migrate.analysis.models.reach import Reach, Unit, UnitGraph
 from rnn_migrate.analysis.module import Binding, Module
 from rnn_migrate.analysis.names import External, Names
-from rnn_migrate.analysis.reach import Reach, Unit, UnitGraph
 from rnn_migrate.analysis.syntax import dotted
 
 _GONE_MODULES = ("ray.rllib.models.tf.recurrent_tf_modelv2", "ray.rllib.models.model.")

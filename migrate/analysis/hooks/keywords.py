@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import libcst as cst
 
-from rnn_migrate.analysis.flow import Flow, key_of
+from rnn_migrate.analysis.hooks.flow import Flow, key_of
 from rnn_migrate.analysis.module import FUNCTIONS, Binding, Module
 from rnn_migrate.analysis.names import Defined
 from rnn_migrate.analysis.syntax import is_name, parameters, string_value

@@ -10,9 +10,16 @@ from dataclasses import replace
 
 from rnn_migrate.analysis.grouping import connected
 from rnn_migrate.analysis.inventory import Request
-from rnn_migrate.analysis.model import Model
-from rnn_migrate.analysis.options import EITHER, LSTM, SHARED_VALUE, SWITCHES, Options, Values
-from rnn_migrate.analysis.switch_settings import ModelConfig, SwitchSettings
+from rnn_migrate.analysis.models.model import Model
+from rnn_migrate.analysis.models.options import (
+    EITHER,
+    LSTM,
+    SHARED_VALUE,
+    SWITCHES,
+    Options,
+    Values,
+)
+from rnn_migrate.analysis.models.switch_settings import ModelConfig, SwitchSettings
 from rnn_migrate.analysis.workspace import Workspace
 from rnn_migrate.scenario.record import Scenario
 from rnn_migrate.scenario.spaces import Space

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from rnn_migrate.analysis.configs import Configs
 from rnn_migrate.analysis.hints import may_derive
 from rnn_migrate.analysis.inventory import LegacyModel, Request, Sources, Span
+from rnn_migrate.analysis.models.configs import Configs
 from rnn_migrate.analysis.pins import Pins
 from rnn_migrate.analysis.project_view import Definition, ProjectView
 from rnn_migrate.analysis.source_text import PythonFile

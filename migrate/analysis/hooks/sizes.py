@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 
 import libcst as cst
 
-from rnn_migrate.analysis.flow import Flow
+from rnn_migrate.analysis.hooks.flow import Flow
+from rnn_migrate.analysis.hooks.search import Located, Stop, Values, spread
 from rnn_migrate.analysis.module import Module
-from rnn_migrate.analysis.search import Located, Stop, Values, spread
 from rnn_migrate.analysis.syntax import children, elements, index_of, literal
 
 _SHAPES = ("tf.shape", "tf.keras.backend.shape")

@@ -6,13 +6,13 @@ import functools
 
 import libcst as cst
 
-from rnn_migrate.analysis.flow import Flow, Located, is_static_read
+from rnn_migrate.analysis.hooks.flow import Flow, Located, is_static_read
+from rnn_migrate.analysis.hooks.search import FAILS, HOLDS, Condition, Values
+from rnn_migrate.analysis.hooks.sizes import sizes_turning_negative
+from rnn_migrate.analysis.hooks.value_graph import operands
 from rnn_migrate.analysis.module import Module
 from rnn_migrate.analysis.names import Defined
-from rnn_migrate.analysis.search import FAILS, HOLDS, Condition, Values
-from rnn_migrate.analysis.sizes import sizes_turning_negative
 from rnn_migrate.analysis.syntax import is_name
-from rnn_migrate.analysis.value_graph import operands
 
 _STATIC_CALLS = ("builtins.len", "builtins.int", "tf.keras.backend.int_shape")
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 
 import libcst as cst
 
-from rnn_migrate.analysis.model import Model
-from rnn_migrate.analysis.reach import Reach, Unit
+from rnn_migrate.analysis.models.model import Model
+from rnn_migrate.analysis.models.reach import Reach, Unit
 
 _RUN_LATER = {
     "modelv1": ("custom_loss", "loss"),

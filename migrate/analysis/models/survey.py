@@ -13,17 +13,17 @@ from typing import Literal
 import libcst as cst
 
 from rnn_migrate.analysis import hints
-from rnn_migrate.analysis.classes import HOOKS, Classes, ProjectClass
-from rnn_migrate.analysis.configs import Configs
-from rnn_migrate.analysis.early_modelv2 import is_early_modelv2, uses_triple_import
 from rnn_migrate.analysis.grouping import connected
 from rnn_migrate.analysis.inventory import LegacyModel, Request, Sources, Span
 from rnn_migrate.analysis.libraries import MODELV1_BASES, MODELV2_BASES
-from rnn_migrate.analysis.model import Model
+from rnn_migrate.analysis.models.classes import HOOKS, Classes, ProjectClass
+from rnn_migrate.analysis.models.configs import Configs
+from rnn_migrate.analysis.models.early_modelv2 import is_early_modelv2, uses_triple_import
+from rnn_migrate.analysis.models.model import Model
+from rnn_migrate.analysis.models.origin import Origins
+from rnn_migrate.analysis.models.reach import UnitGraph
+from rnn_migrate.analysis.models.settling import ProjectOptions
 from rnn_migrate.analysis.names import Names
-from rnn_migrate.analysis.origin import Origins
-from rnn_migrate.analysis.reach import UnitGraph
-from rnn_migrate.analysis.settling import ProjectOptions
 from rnn_migrate.analysis.workspace import Workspace, module_name
 from rnn_migrate.diagnostics import Diagnostic
 

@@ -8,11 +8,11 @@ from typing import Literal
 
 import libcst as cst
 
-from rnn_migrate.analysis.classes import HOOKS, own_attribute
-from rnn_migrate.analysis.flow import Flow, Located, key_of
+from rnn_migrate.analysis.hooks.flow import Flow, Located, key_of
+from rnn_migrate.analysis.hooks.order import reaching
+from rnn_migrate.analysis.models.classes import HOOKS, own_attribute
+from rnn_migrate.analysis.models.reach import Unit
 from rnn_migrate.analysis.module import Binding, Module
-from rnn_migrate.analysis.order import reaching
-from rnn_migrate.analysis.reach import Unit
 from rnn_migrate.analysis.syntax import is_name, parameters, string_value
 
 # keywords: a function's `**kwargs`, whose keys are its callers' keywords.

@@ -9,11 +9,11 @@ from typing import Any, Literal
 
 import libcst as cst
 
-from rnn_migrate.analysis.classes import HOOKS, ProjectClass, own_attribute
 from rnn_migrate.analysis.libraries import BUILT_IN_NETWORKS
+from rnn_migrate.analysis.models.classes import HOOKS, ProjectClass, own_attribute
+from rnn_migrate.analysis.models.options import GENERAL, LSTM, SHARED_VALUE, Options
+from rnn_migrate.analysis.models.reach import Reach, Unit, UnitGraph
 from rnn_migrate.analysis.module import Module
-from rnn_migrate.analysis.options import GENERAL, LSTM, SHARED_VALUE, Options
-from rnn_migrate.analysis.reach import Reach, Unit, UnitGraph
 from rnn_migrate.analysis.syntax import block_statements, is_docstring, sole_statement
 from rnn_migrate.knowledge.releases import RayOrigin
 from rnn_migrate.scenario.record import Scenario

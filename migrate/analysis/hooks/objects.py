@@ -7,12 +7,12 @@ from collections.abc import Iterable, Iterator
 
 import libcst as cst
 
-from rnn_migrate.analysis.classes import own_attribute
-from rnn_migrate.analysis.definite_values import is_always_symbolic
-from rnn_migrate.analysis.flow import Flow
+from rnn_migrate.analysis.hooks.definite_values import is_always_symbolic
+from rnn_migrate.analysis.hooks.flow import Flow
+from rnn_migrate.analysis.hooks.search import Located, Stop, Values, spread
 from rnn_migrate.analysis.libraries import TENSOR_LIBRARIES, library_of
+from rnn_migrate.analysis.models.classes import own_attribute
 from rnn_migrate.analysis.module import Module
-from rnn_migrate.analysis.search import Located, Stop, Values, spread
 from rnn_migrate.analysis.syntax import is_name, walk
 from rnn_migrate.knowledge.python_names import NUMBERS, VIEWS
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import libcst as cst
 
-from rnn_migrate.analysis.classes import Classes, ProjectClass, is_static, is_super, receiver
+from rnn_migrate.analysis.models.classes import Classes, ProjectClass, is_static, is_super, receiver
 from rnn_migrate.analysis.module import FUNCTIONS, Binding, Module
 from rnn_migrate.analysis.names import Defined, External
 from rnn_migrate.analysis.syntax import parameters, string_value, walk

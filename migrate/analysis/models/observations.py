@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import libcst as cst
 
-from rnn_migrate.analysis.classes import HOOKS
-from rnn_migrate.analysis.flow import key_of
-from rnn_migrate.analysis.model import Model
+from rnn_migrate.analysis.hooks.flow import key_of
+from rnn_migrate.analysis.hooks.order import reaching
+from rnn_migrate.analysis.models.classes import HOOKS
+from rnn_migrate.analysis.models.model import Model
 from rnn_migrate.analysis.module import Module
-from rnn_migrate.analysis.order import reaching
 from rnn_migrate.analysis.syntax import parameters, string_value
 
 # Each of these failed on a dict or a list.

@@ -8,17 +8,17 @@ from collections.abc import Iterator, Sequence
 
 import libcst as cst
 
-from rnn_migrate.analysis.classes import HOOKS, own_attribute
-from rnn_migrate.analysis.model import Model
-from rnn_migrate.analysis.module import FUNCTIONS, Binding, Module
-from rnn_migrate.analysis.names import Defined
-from rnn_migrate.analysis.reach import Unit, passed_to
-from rnn_migrate.analysis.search import (
+from rnn_migrate.analysis.hooks.search import (
     Located,
     Stop,
     Values,
     spread,
 )
+from rnn_migrate.analysis.models.classes import HOOKS, own_attribute
+from rnn_migrate.analysis.models.model import Model
+from rnn_migrate.analysis.models.reach import Unit, passed_to
+from rnn_migrate.analysis.module import FUNCTIONS, Binding, Module
+from rnn_migrate.analysis.names import Defined
 from rnn_migrate.analysis.syntax import children, walk
 
 _HANDING_ON = {"functools.partial", "slim.arg_scope", "slim.repeat", "slim.stack"}

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Mapping
 
 import libcst as cst
 
-from rnn_migrate.analysis.classes import own_attribute
-from rnn_migrate.analysis.flow import Flow, Located
+from rnn_migrate.analysis.hooks.flow import Flow, Located
+from rnn_migrate.analysis.models.classes import own_attribute
 from rnn_migrate.analysis.module import Binding, Module
 from rnn_migrate.analysis.names import Defined
 from rnn_migrate.analysis.syntax import elements, is_name, string_value

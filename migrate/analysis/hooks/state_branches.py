@@ -8,8 +8,8 @@ from typing import Literal
 
 import libcst as cst
 
-from rnn_migrate.analysis.classes import own_attribute
-from rnn_migrate.analysis.flow import Flow
+from rnn_migrate.analysis.hooks.flow import Flow
+from rnn_migrate.analysis.models.classes import own_attribute
 from rnn_migrate.analysis.module import Module
 from rnn_migrate.analysis.syntax import (
     dotted,

@@ -9,8 +9,8 @@ from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from rnn_migrate.analysis.configs import dict_items
-from rnn_migrate.analysis.options import EITHER, SWITCHES
+from rnn_migrate.analysis.models.configs import dict_items
+from rnn_migrate.analysis.models.options import EITHER, SWITCHES
 from rnn_migrate.analysis.source_text import PythonFile
 from rnn_migrate.analysis.workspace import Workspace
 

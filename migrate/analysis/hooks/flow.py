@@ -8,14 +8,14 @@ from typing import Any
 
 import libcst as cst
 
-from rnn_migrate.analysis.classes import HOOKS, is_static, own_attribute
+from rnn_migrate.analysis.hooks.search import FAILS, HOLDS, Condition, Property, Stop
+from rnn_migrate.analysis.hooks.search import Located as Located
+from rnn_migrate.analysis.hooks.value_graph import GROWING, ValueGraph
 from rnn_migrate.analysis.libraries import BUILT_IN_NETWORKS, TENSOR_LIBRARIES, library_of
-from rnn_migrate.analysis.model import Model
+from rnn_migrate.analysis.models.classes import HOOKS, is_static, own_attribute
+from rnn_migrate.analysis.models.model import Model
 from rnn_migrate.analysis.module import FUNCTIONS, Module
-from rnn_migrate.analysis.search import FAILS, HOLDS, Condition, Property, Stop
-from rnn_migrate.analysis.search import Located as Located
 from rnn_migrate.analysis.syntax import index_of, is_name, parameters
-from rnn_migrate.analysis.value_graph import GROWING, ValueGraph
 
 Test = Callable[["Flow", Module, cst.CSTNode], object]
 _TENSOR_ATTRIBUTES = {"seq_lens", "state_in", "state_out", "outputs", "last_layer", "input_dict"}

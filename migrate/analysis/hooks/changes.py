@@ -8,11 +8,11 @@ from collections.abc import Container
 
 import libcst as cst
 
-from rnn_migrate.analysis.classes import own_attribute, receiver
-from rnn_migrate.analysis.flow import Flow, Located
+from rnn_migrate.analysis.hooks.flow import Flow, Located
+from rnn_migrate.analysis.hooks.objects import Objects
+from rnn_migrate.analysis.hooks.order import can_follow, function_of
+from rnn_migrate.analysis.models.classes import own_attribute, receiver
 from rnn_migrate.analysis.module import Module
-from rnn_migrate.analysis.objects import Objects
-from rnn_migrate.analysis.order import can_follow, function_of
 from rnn_migrate.analysis.syntax import index_of, is_name, walk
 from rnn_migrate.knowledge import python_names
 

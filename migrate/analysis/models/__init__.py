@@ -1,0 +1,1 @@
+"""Model classes: what each reaches, which release it ran on, and with which options."""
