@@ -82,7 +82,7 @@ def numbered(prefix: str, parts: Sequence[Any]) -> Arrays:
 
 def state_in(arrays: Arrays, prefix: str = "state_in") -> List[Any]:
     """The inverse of `numbered`."""
-    count = sum(key.startswith(prefix) for key in arrays)
+    count = sum(key.startswith(prefix + "_") for key in arrays)
     return [arrays["{}_{}".format(prefix, index)] for index in range(count)]
 
 
