@@ -60,7 +60,7 @@ def prove(prover, real_prover, legacy_python, tmp_path):
         spaces = parse_space(observation), parse_space("Discrete(3)")
         scenario = Scenario(name, parse_version(version), "PPO", *spaces, config)
         tree = open_tree([copy])
-        request = Request(tree.requested, [scenario])
+        request = Request(tree.requested, [scenario], models_only=True)
         plan = plan_rewrite(tree, request)
         subjects = [s for s in subjects_of_plan(tree, request, plan) if s.model.name == name]
         assert subjects, [found.message for found in plan.diagnostics]
