@@ -71,7 +71,9 @@ def train(framework, model_class, model_config, runners=0, one_batch=False):
         (remote,) = group.foreach_env_runner(
             lambda r: values(r.get_policy()), local_env_runner=False
         )
-        report["remote_in_step"] = all((remote[name] == trained[name]).all() for name in trained)
+        # By order, as RLlib sends them: Keras numbers unnamed layers per process.
+        pairs = zip(remote.values(), trained.values(), strict=True)
+        report["remote_in_step"] = all((there == here).all() for there, here in pairs)
     report["trainable"] = [variable.name for variable in policy.model.trainable_variables()]
     report["changed"] = {name: bool((initial[name] != trained[name]).any()) for name in trained}
     report["finite"] = all(np.isfinite(array).all() for array in trained.values())
