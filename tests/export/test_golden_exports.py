@@ -13,9 +13,11 @@ from tests.proof.cases import GOLDEN, MIGRATED, subjects_of
 
 # What the refusal must name. docs/pytorch.md gives the reason for each kind.
 REFUSED = {("loss_hooks", "Watched"): "py_func"}
+LARGE = ("cell_zoo", "control_flow", "mobilenet_lstm")
+CASES = [pytest.param(case, marks=[pytest.mark.slow] * (case in LARGE)) for case in MIGRATED]
 
 
-@pytest.mark.parametrize("case", MIGRATED)
+@pytest.mark.parametrize("case", CASES)
 def test_it_exports_and_is_proven(case, prover, tmp_path):
     orders = [
         ExportOrder(target, str(tmp_path), f"as_{target}", "Exported", "policy")

@@ -19,6 +19,7 @@ from rnn_migrate.analysis.workspace import Workspace
 from rnn_migrate.diagnostics import Diagnostic
 from rnn_migrate.rewrite.text.narrowing import narrowed
 
+_PROGRAM = find_ruff_bin()  # Not in a thread: `sysconfig` fills its table without a lock.
 _CHECK = ("check", "--no-fix-only", "--output-format=json", "--exit-zero")
 _FIX_IMPORTS = ("check", "--select=I001", "--fix-only", "--exit-zero")
 _TOO_LONG = re.compile(r"Line too long \(\d+ > (\d+)\)")
@@ -36,7 +37,7 @@ def in_project_style(workspace: Workspace, changes: Mapping[Path, str]) -> dict[
     paths = [path for path in changes if path.suffix == ".py"]
     new = [path for path in paths if not workspace.sources.is_file(path)]
     old = {path: workspace.text(path) for path in paths if path not in new}
-    ruff = Ruff(find_ruff_bin(), workspace.sources.root, new)
+    ruff = Ruff(_PROGRAM, workspace.sources.root, new)
     with ThreadPoolExecutor() as threads:
         styles = dict(zip(old, threads.map(ruff.style_of, old, old.values()), strict=True))
         formatted = all(style.is_formatted for style in styles.values())
