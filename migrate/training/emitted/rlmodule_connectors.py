@@ -164,6 +164,9 @@ class LoadWeights:
         for module_id, path in self.paths.items():
             component = f"learner_group/learner/rl_module/{module_id}"
             algorithm.restore_from_path(path, component=component)
+        # RLlib drops its own update of a remote runner while the first is under way.
+        state = {"rl_module": algorithm.learner_group.get_weights()}
+        algorithm.env_runner_group.foreach_env_runner(lambda one: one.set_state(state))
         settings, key = vars(algorithm.config), "callbacks_on_algorithm_init"
         settings[key] = [c for c in settings[key] if not isinstance(c, LoadWeights)]
 
