@@ -19,7 +19,9 @@ def repository(tmp_path_factory):
     folder = tmp_path_factory.mktemp("repository")
     for name in ("migrate", "rules"):
         shutil.copytree(
-            CHECKOUT / name, folder / name, ignore=shutil.ignore_patterns("__pycache__")
+            CHECKOUT / name,
+            folder / name,
+            ignore=shutil.ignore_patterns("__pycache__", ".ruff_cache"),
         )
     for name in ("pyproject.toml", ".pre-commit-hooks.yaml"):
         shutil.copy(CHECKOUT / name, folder)
