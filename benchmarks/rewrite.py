@@ -124,7 +124,7 @@ def main(rounds: int = 3) -> None:
         }
         click, *hooks = measure(commands, folder / "one", 10 * rounds)
         for name, cost in zip(list(commands)[1:], hooks, strict=True):
-            print_ratio(f"{name} over import click", cost, click, "at most 2.5")
+            print_ratio(f"{name} over import click", cost, click, "at most 1.5")
 
 
 if __name__ == "__main__":
