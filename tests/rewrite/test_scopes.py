@@ -174,3 +174,12 @@ def test_each_is_proven(case, tmp_path, prover):
         prover, subjects, Thoroughness(seeds=[0], variations=False, long=False)
     )
     assert report.equivalent, format_verdicts(report) + text
+
+
+def test_a_shared_layer_does_not_take_the_name_of_a_helper(tmp_path):
+    body = """
+        with tf.variable_scope("a", reuse=tf.AUTO_REUSE):
+            x = tf.layers.dense(x, 4, name="tied") * tf.layers.dense(x, 4, name="tied")
+    """
+    text = migrate_files(tmp_path, {"net.py": HEADER + model_source(body)}).files["net.py"]
+    assert re.search(r"\btied\w+ = tf.keras.layers.Dense", text)

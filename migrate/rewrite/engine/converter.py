@@ -15,6 +15,7 @@ from rnn_migrate.analysis.names import Defined, External
 from rnn_migrate.analysis.syntax import block_statements
 from rnn_migrate.diagnostics import Code
 from rnn_migrate.rewrite.text import editing, layout
+from rnn_migrate.rewrite.text.helper_library import library
 from rnn_migrate.rewrite.text.imports import Imports
 from rnn_migrate.rules import codes, registry
 from rnn_migrate.rules.site import Group, Replacement, Site, as_operand
@@ -96,9 +97,9 @@ class Converter(Site):
 
     def fresh(self, name: str) -> str:
         top = self.module.bindings[self.module.tree]
-        name = editing.fresh_name(
-            name, lambda n: n in self._variables or n in self._fresh or n in top
-        )
+        # A helper may be asked for later, and a local of its name would hide it.
+        taken = (self._variables, self._fresh, top, library())
+        name = editing.fresh_name(name, lambda n: any(n in names for names in taken))
         self._fresh.add(name)
         return name
 
