@@ -134,13 +134,14 @@ class Episodes:
 
 class SingleAgentEpisodes(Episodes, gym.Env):
     def step(self, action):
-        obs, reward, done, _, info = self.env.step(action)
-        return obs, reward, *self._ending(obs, done), info
+        obs, reward, terminated, truncated, info = self.env.step(action)
+        return obs, reward, *self._ending(obs, terminated or truncated), info
 
 
 class MultiAgentEpisodes(Episodes, MultiAgentEnv):
     def step(self, actions):
-        obs, rewards, dones, _, infos = self.env.step(actions)
+        obs, rewards, dones, timed_out, infos = self.env.step(actions)
+        dones = {**dones, **{agent: True for agent in timed_out if timed_out[agent]}}
         terminated, truncated = self._ending(obs, dones["__all__"])
         if self.no_done_at_end:
             return obs, rewards, {"__all__": False}, {**dones, "__all__": truncated}, infos
