@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from rnn_migrate.analysis.reparsing import reparsed
 from rnn_migrate.analysis.source_text import NameBinding, PythonFile, SourceText
 from rnn_migrate.analysis.workspace import Workspace
 from rnn_migrate.parsing import parse_module
@@ -28,6 +29,8 @@ class ProjectView:
         self.workspace = workspace
         self.changes = dict(changes or {})
         self._parsed: dict[Path, PythonFile] = {}
+        self._retired: dict[Path, PythonFile] = {}
+        self._sources: dict[Path, SourceText] = {}
 
     def exists(self, path: Path) -> bool:
         return path in self.changes or self.workspace.sources.is_file(path)
@@ -36,15 +39,29 @@ class ProjectView:
         return self.changes[path] if path in self.changes else self.workspace.text(path)
 
     def source(self, path: Path) -> SourceText:
-        return SourceText(path, self.text(path))
+        text = self.text(path)
+        if path not in self._sources or self._sources[path].text is not text:
+            self._sources[path] = SourceText(path, text)
+        return self._sources[path]
 
     def python(self, path: Path) -> PythonFile:
         """A file that cannot be parsed has an empty tree."""
-        text = self.text(path)
-        if path not in self._parsed or self._parsed[path].text is not text:
-            tree = parse_module(text) if path in self.changes else self.workspace.outline(path)
-            self._parsed[path] = PythonFile(path, text, tree)
-        return self._parsed[path]
+        text, file = self.text(path), self._parsed.get(path)
+        if not file or file.text is not text:
+            if path in self._retired:
+                file = reparsed(self._retired.pop(path), text)
+            else:
+                tree = parse_module(text) if path in self.changes else self.workspace.outline(path)
+                file = PythonFile(path, text, tree)
+            self._parsed[path] = self._sources[path] = file
+        return file
+
+    def retire(self, path: Path) -> None:
+        """The file is about to change, and nobody needs its nodes. Its next tree can have them."""
+        if path in self._parsed:
+            self._retired[path] = self._parsed.pop(path)
+            if path not in self.changes:
+                self.workspace.give_up_outline(path)
 
     def name(self, file: PythonFile, node: ast.AST | None) -> str:
         """The dotted library name that an expression stands for, as "gym.spaces.Box", or ""."""

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import ast
-import re
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate, chain
 from pathlib import Path
 from typing import Any, TypeVar
+
+from rnn_migrate.analysis.node_index import NodeIndex
 
 N = TypeVar("N", bound=ast.AST)
 Range = tuple[int, int]  # of characters in the text
@@ -20,7 +22,6 @@ _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _BODIES = frozenset([*_FUNCTIONS, ast.ClassDef])
-_SHARED_NODES = (ast.expr_context, ast.operator, ast.cmpop, ast.boolop, ast.unaryop)
 
 
 class SourceText:
@@ -30,7 +31,8 @@ class SourceText:
 
     @cached_property
     def _line_starts(self) -> list[int]:
-        return [0, *(match.end() for match in re.finditer(r"\r\n?|\n", self.text))]
+        *ended, _ = self.text.replace("\r\n", " \n").replace("\r", "\n").split("\n")
+        return [0, *accumulate(len(line) + 1 for line in ended)]
 
     def line_start(self, line: int) -> int:
         return self._line_starts[line - 1] if line <= len(self._line_starts) else len(self.text)
@@ -76,31 +78,32 @@ class PythonFile(SourceText):
     def __init__(self, path: Path, text: str, tree: ast.Module) -> None:
         super().__init__(path, text)
         self.tree = tree
+        self.indexes: dict[ast.stmt, NodeIndex] = {}
         self._scopes: dict[ast.AST, ast.AST] = {}
+        self._by_type: dict[type, list[Any]] = {ast.Module: [tree]}
+
+    def index_of(self, statement: ast.stmt) -> NodeIndex:
+        if statement not in self.indexes:
+            self.indexes[statement] = NodeIndex(statement)
+        return self.indexes[statement]
 
     @cached_property
-    def _index(self) -> tuple[dict[ast.AST, ast.AST], dict[type, list[Any]]]:
-        parents: dict[ast.AST, ast.AST] = {}
-        by_type: dict[type, list[Any]] = defaultdict(list)
-        pending: list[ast.AST] = [self.tree]
-        while pending:
-            node = pending.pop()
-            by_type[type(node)].append(node)
-            for field in reversed(node._fields):
-                value = getattr(node, field)
-                for child in reversed(value) if type(value) is list else (value,):
-                    if isinstance(child, ast.AST) and not isinstance(child, _SHARED_NODES):
-                        parents[child] = node
-                        pending.append(child)
-        return parents, by_type
+    def _indexes(self) -> list[NodeIndex]:
+        return [self.index_of(statement) for statement in self.tree.body]
 
     @cached_property
     def parent(self) -> dict[ast.AST, ast.AST]:
-        return self._index[0]
+        parents: dict[ast.AST, ast.AST] = dict.fromkeys(self.tree.body, self.tree)
+        for index in self._indexes:
+            parents.update(index.parents)
+        return parents
 
     def nodes(self, kind: type[N]) -> list[N]:
         """Every node of exactly this type, outer ones first."""
-        return self._index[1].get(kind, [])
+        if kind not in self._by_type:
+            found = (index.by_type.get(kind, ()) for index in self._indexes)
+            self._by_type[kind] = list(chain.from_iterable(found))
+        return self._by_type[kind]
 
     def ancestors(self, node: ast.AST) -> Iterator[ast.AST]:
         parents = self.parent
@@ -183,9 +186,9 @@ class PythonFile(SourceText):
         for parameter in self.nodes(ast.arg):
             yield parameter.arg, NameBinding(parameter)
         for kind in (*_DEFINITIONS, ast.ExceptHandler):
-            for named in self._index[1].get(kind, ()):
-                if named.name:
-                    yield named.name, NameBinding(named)
+            for named in self.nodes(kind):
+                if name := getattr(named, "name", None):
+                    yield name, NameBinding(named)
         for alias in self.nodes(ast.alias):
             local, imported = alias.asname or alias.name, self.imported_by(alias)
             if "." in local:  # `import a.b` binds `a`

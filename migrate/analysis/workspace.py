@@ -22,6 +22,8 @@ from rnn_migrate.parsing import parse_module
 _LIBRARIES = {"ray", "tensorflow", "torch", "keras", "sonnet", "numpy", "gym"}
 # For files that LibCST parses: it is slow on long ones, and recurses on each level of nesting.
 MAX_LENGTH, MAX_DEPTH = 1_000_000, 500
+# Most files are only glanced at, and their trees would fill the memory of a large run.
+_KEPT_OUTLINES = 256
 
 
 class Workspace:
@@ -31,16 +33,28 @@ class Workspace:
         self.sources = sources
         self.errors: dict[Path, Diagnostic] = {}
         self.text = functools.cache(self._text)
-        # Most files are only glanced at, and their trees would fill the memory of a large run.
-        self.outline = functools.lru_cache(maxsize=256)(self._outline)
+        self._outlines: dict[Path, ast.Module] = {}  # the last used last
         self.module = functools.cache(self._module)
         self._positions = functools.cache(lambda m: Positions(m, self.outline(m.path)))
         self.mentioning = functools.cache(self._mentioning)
         self.importers = functools.cache(lambda path: list(self._importers(path)))
         self.locate = functools.cache(self._locate)
+        self._search_path = functools.cache(self._folders_above)
+        self._module_files = functools.cache(self._files_for)
         self._is_run_in_place = functools.cache(self._run_in_place)
         self.import_root = functools.cache(self._import_root)
         self.imports_of = functools.cache(self._imports_of)
+
+    def outline(self, path: Path) -> ast.Module:
+        self._outlines[path] = self._outlines.pop(path, None) or self._outline(path)
+        if len(self._outlines) > _KEPT_OUTLINES:
+            del self._outlines[next(iter(self._outlines))]
+        return self._outlines[path]
+
+    def give_up_outline(self, path: Path) -> None:
+        """To one who will change its nodes."""
+        self.imports_of(path)  # the one thing that is still asked of it
+        self._outlines.pop(path, None)
 
     def _mentioning(self, *words: str) -> list[Path]:
         files = self.sources.python_files()
@@ -137,14 +151,21 @@ class Workspace:
             return None
         else:
             root = self.sources.root
-            folders = [above for above in importer.parents if above.is_relative_to(root)]
-            folders += [root / "src"] + ([root.parent] if parts[0] == root.name else [])
+            folders = [*self._search_path(importer), *[root.parent] * (parts[0] == root.name)]
         for folder in folders:
-            base = folder.joinpath(*parts)
-            for file in (base / "__init__.py", base.parent / f"{base.name}.py"):
-                if file != importer and self.sources.is_file(file):
+            for file in self._module_files(folder, *parts):
+                if file != importer:
                     return file
         return None
+
+    def _folders_above(self, importer: Path) -> list[Path]:
+        root = self.sources.root
+        return [*(above for above in importer.parents if above.is_relative_to(root)), root / "src"]
+
+    def _files_for(self, folder: Path, *parts: str) -> list[Path]:
+        base = folder.joinpath(*parts)
+        files = (base / "__init__.py", base.parent / f"{base.name}.py")
+        return [file for file in files if self.sources.is_file(file)]
 
 
 def _past_limits(text: str, tree: ast.Module) -> tuple[int, str] | None:

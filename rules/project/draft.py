@@ -58,6 +58,7 @@ class Draft(ProjectView):
         self.outcomes: list[Outcome] = []
         self.diagnostics: list[Diagnostic] = []  # of the model rewrite
         self.edited: set[Path] = set()
+        self._created = {path.stem for path in changes if not self.original.exists(path)}
         self._remarks: list[_Remark] = []
         self._splices: dict[Path, list[Splice]] = defaultdict(list)
         self._removed: dict[PythonFile, list[ast.stmt]] = defaultdict(list)
@@ -115,6 +116,7 @@ class Draft(ProjectView):
     def write(self, path: Path, text: str) -> None:
         """Gives a file, which may be new, its whole text at once."""
         if path not in self.frozen:
+            self._created.update([] if self.exists(path) else [path.stem])
             self.changes[path] = text
             self.edited.add(path)
             self.scope += [path] * (path not in self.scope)
@@ -167,10 +169,10 @@ class Draft(ProjectView):
                 is_emptied = statement is block[0] and all(s in statements for s in block)
                 self.replace(file, *removal(file, statement, is_emptied))
         for path in sorted({*self._splices, *self._wanted, *self._dropped} - {*self.frozen}):
-            old = self.python(path) if self.is_python(path) else None
+            read_before = set(self.python(path).reads) if self.is_python(path) else None
             self._apply(self.source(path), self._splices[path])
-            if old:
-                self._mend_imports(old)
+            if read_before is not None:
+                self._mend_imports(path, read_before)
         for pending in (self._splices, self._removed, self._wanted, self._dropped):
             pending.clear()
 
@@ -184,6 +186,7 @@ class Draft(ProjectView):
     def _apply(self, file: SourceText, splices: Iterable[Splice]) -> None:
         text, made = spliced(file, splices)
         if text != file.text:
+            self.retire(file.path)
             self.changes[file.path] = text
             self.edited.add(file.path)
             for remark in self._remarks:
@@ -200,13 +203,15 @@ class Draft(ProjectView):
             name += "_"
         return name
 
-    def _mend_imports(self, old: PythonFile) -> None:
-        path, file = old.path, self.python(old.path)
+    def _mend_imports(self, path: Path, read_before: set[str]) -> None:
+        file = self.python(path)
+        orphans = set() if path.stem == "__init__" else read_before.difference(file.reads)
         dead = [
             alias
             for alias in file.nodes(ast.alias)
+            for name in [alias.asname or alias.name.partition(".")[0]]
             if file.imported_by(alias) in self._dropped[path]
-            or self._is_orphaned(old, file, alias.asname or alias.name.partition(".")[0])
+            or (name in orphans and not self.is_taken(path, name))
         ]
         # Imports go above the first definition, so only that much is parsed again for each.
         first = next((s for s in file.tree.body if isinstance(s, _DEFINITIONS)), None)
@@ -220,12 +225,6 @@ class Draft(ProjectView):
             top = PythonFile(path, head, parse_module(head))
             at, text = import_block.addition(top, source, alias, lambda m: self._is_own(m, path))
             self._apply(whole, [Splice(*at, 0, text)])
-
-    def _is_orphaned(self, old: PythonFile, new: PythonFile, name: str) -> bool:
-        """Unless another file may take the name from this one."""
-        if name not in old.reads or name in new.reads or old.path.stem == "__init__":
-            return False
-        return not self.is_taken(old.path, name)
 
     def is_taken(self, source: Path, name: str) -> bool:
         """Whether another file imports the name from this one."""
@@ -241,5 +240,6 @@ class Draft(ProjectView):
         return False
 
     def _is_own(self, module: str, importer: Path) -> bool:
-        written = (path.stem for path in self.changes if not self.workspace.sources.is_file(path))
-        return module.rpartition(".")[2] in written or bool(self.workspace.locate(module, importer))
+        return module.rpartition(".")[2] in self._created or bool(
+            self.workspace.locate(module, importer)
+        )

@@ -15,7 +15,7 @@ from rnn_migrate.analysis.project_origin import project_origin
 from rnn_migrate.analysis.suppression import is_ignored
 from rnn_migrate.analysis.workspace import Workspace
 from rnn_migrate.diagnostics import Diagnostic
-from rnn_migrate.rewrite.engine.self_check import unbound_names
+from rnn_migrate.rewrite.engine.self_check import lost_names
 from rnn_migrate.rewrite.plan import Plan
 from rnn_migrate.rewrite.text import style
 from rnn_migrate.rules import registry
@@ -84,7 +84,7 @@ def _check(draft: Draft, path: Path, planned: str | None) -> None:
     with warnings.catch_warnings(action="ignore"):
         compile(draft.text(path), str(path), "exec", dont_inherit=True)
     before = planned or (draft.original.text(path) if draft.original.exists(path) else "")
-    if lost := unbound_names(draft.text(path)) - unbound_names(before):
+    if lost := lost_names(before, draft.text(path)):
         raise AssertionError(f"the new text of {path} does not define `{min(lost)}`")
 
 

@@ -49,7 +49,7 @@ def faults(
         own = [model for model in migrated if model.cls.module.path == path]
         if not own or not old:
             continue
-        if lost := unbound_names(text) - unbound_names(old.text) - set(dormant):
+        if lost := lost_names(old.text, text) - set(dormant):
             yield path, f"the new text does not define `{min(lost)}`"
         for model in own:
             texts = (after.workspace.text(file) for file in survey.files_of(model))
@@ -61,6 +61,12 @@ def faults(
             namesakes = [node for node in new.classes if node.name.value == model.cls.name]
             if after.is_legacy(after.classes.get(new, namesakes[place])):
                 yield path, f"a second run would change `{model.cls.name}` again"
+
+
+def lost_names(old: str, new: str) -> set[str]:
+    """What the new text reads and does not define, but for what the old one did not either."""
+    unbound = unbound_names(new)
+    return unbound and unbound - unbound_names(old)
 
 
 def unbound_names(text: str) -> set[str]:
