@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import functools
 import itertools
 import re
 import sys
@@ -45,13 +46,17 @@ class Library:
         used: set[str] = set()
         pending = [code]
         while pending:
-            nodes = ast.walk(parse_module(pending.pop()))
-            names = {node.id for node in nodes if isinstance(node, ast.Name)} - used
+            names = _names_in(pending.pop()) - used
             pending += [self.definitions[name] for name in names if name in self.definitions]
             used |= names
         helpers = [source for name, source in self.definitions.items() if name in used]
         imports = _import_block({self.imports[name] for name in used if name in self.imports})
         return "\n\n\n".join([f"{header}\n\n{imports}", *helpers, wrapped(code)]) + "\n"
+
+
+@functools.lru_cache(maxsize=512)
+def _names_in(code: str) -> frozenset[str]:
+    return frozenset(node.id for node in ast.walk(parse_module(code)) if isinstance(node, ast.Name))
 
 
 def _import_block(imports: Iterable[Import]) -> str:

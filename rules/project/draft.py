@@ -14,7 +14,6 @@ from rnn_migrate.analysis.project_view import ProjectView
 from rnn_migrate.analysis.source_text import Place, PythonFile, Range, SourceText
 from rnn_migrate.analysis.workspace import Workspace
 from rnn_migrate.diagnostics import Code, Diagnostic
-from rnn_migrate.parsing import parse_module
 from rnn_migrate.rules.project import import_block
 from rnn_migrate.rules.project.splicing import (
     Splice,
@@ -25,8 +24,6 @@ from rnn_migrate.rules.project.splicing import (
     stands_alone,
     with_comments_above,
 )
-
-_DEFINITIONS = (ast.ClassDef, ast.FunctionDef)
 
 
 @dataclass
@@ -213,16 +210,10 @@ class Draft(ProjectView):
             if file.imported_by(alias) in self._dropped[path]
             or (name in orphans and not self.is_taken(path, name))
         ]
-        # Imports go above the first definition, so only that much is parsed again for each.
-        first = next((s for s in file.tree.body if isinstance(s, _DEFINITIONS)), None)
-        is_below = any(alias.lineno > first.lineno for alias in dead) if first else False
-        rest = len(file.text) - file.lines(first)[0] if first and not is_below else 0
         edits = import_block.removals(file, dead)
         self._apply(file, [Splice(*at, 0, text) for at, text in edits])
         for source, alias in self._wanted[path].values():
-            whole = self.source(path)
-            head = whole.text[: len(whole.text) - rest] + "def _(): pass\n" * bool(rest)
-            top = PythonFile(path, head, parse_module(head))
+            whole, top = self.source(path), import_block.head_of(path, self.text(path))
             at, text = import_block.addition(top, source, alias, lambda m: self._is_own(m, path))
             self._apply(whole, [Splice(*at, 0, text)])
 

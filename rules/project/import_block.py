@@ -3,15 +3,29 @@
 from __future__ import annotations
 
 import ast
+import contextlib
+import re
 import sys
 from collections.abc import Callable, Collection, Iterator
+from pathlib import Path
 
 from rnn_migrate.analysis.source_text import PythonFile, Range
+from rnn_migrate.parsing import parse_module
 from rnn_migrate.rules.project.splicing import removal, stands_alone
 
 WIDTH = 88
+_DEFINITION = re.compile(r"(?<![^\n])(?:class |def |@)")
 ImportLine = ast.Import | ast.ImportFrom
 IsLocal = Callable[[str], bool]
+
+
+def head_of(path: Path, text: str) -> PythonFile:
+    """The file up to its first definition: all that `addition` needs, and far quicker to parse."""
+    for found in _DEFINITION.finditer(text):
+        head = text[: found.start()] + "def _(): pass\n"
+        with contextlib.suppress(SyntaxError):  # That line was inside a string.
+            return PythonFile(path, head, parse_module(head))
+    return PythonFile(path, text, parse_module(text))
 
 
 def addition(

@@ -78,12 +78,8 @@ def _source(module: str) -> resources.abc.Traversable:
 
 @functools.cache
 def _library(module: str) -> PythonFile:
-    return _parsed(Path(f"{module}.py"), _source(module).read_text("utf-8"))
-
-
-@functools.lru_cache(maxsize=64)
-def _parsed(path: Path, text: str) -> PythonFile:
-    return PythonFile(path, text, parse_module(text))
+    text = _source(module).read_text("utf-8")
+    return PythonFile(Path(f"{module}.py"), text, parse_module(text))
 
 
 def _extended(path: Path, text: str, library: PythonFile, name: str) -> str:
@@ -93,7 +89,7 @@ def _extended(path: Path, text: str, library: PythonFile, name: str) -> str:
     node = library.bindings[library.tree, name][0].node
     line = library.statement(node)
     if isinstance(node, ast.alias):
-        present = _parsed(path, text)
+        present = import_block.head_of(path, text)
         if (present.tree, name) in present.bindings:
             return text
         source = getattr(line, "module", "")
@@ -103,10 +99,14 @@ def _extended(path: Path, text: str, library: PythonFile, name: str) -> str:
             return f"{text[:end]}\n{ast.unparse(first)}\n{text[end:]}"
         (start, end), new = import_block.addition(present, source, node, lambda _: False)
         return text[:start] + new + text[end:]
-    reads = (read for read in ast.walk(line) if isinstance(read, ast.Name) and read.id != name)
-    for read in reads:
-        if library.lookup(read.id, read) == library.bindings.get((library.tree, read.id)):
-            text = _extended(path, text, library, read.id)
+    needed = (
+        read.id
+        for read in ast.walk(line)
+        if isinstance(read, ast.Name) and read.id != name
+        if library.lookup(read.id, read) == library.bindings.get((library.tree, read.id))
+    )
+    for other in dict.fromkeys(needed):
+        text = _extended(path, text, library, other)
     start, end = library.lines(line)
     comment = re.search(r"(?m)(^#.*\n)*\Z", library.text[:start])
     return f"{text.rstrip()}\n\n\n{comment[0] if comment else ''}{library.text[start:end]}"

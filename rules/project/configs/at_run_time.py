@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import functools
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -50,14 +51,20 @@ def _algorithm_code(launch: Launch, holder: ast.AST) -> str | None:
 
 
 def upgrader(draft: Draft, file: PythonFile, ray: RayVersion) -> str:
-    name, target = supplied(draft, file, MODULE, "upgraded"), draft.request.to_ray
+    name = supplied(draft, file, MODULE, "upgraded")
+    fill_in(draft, file, _tables(ray, draft.request.to_ray))
+    return name
+
+
+@functools.cache
+def _tables(ray: RayVersion, target: RayVersion) -> Mapping[str, Any]:
     each = {a: {**to_write_out(a, {}, ray, target), "eager_tracing": False} for a in RUNS_ON}
     shared = {
         k: v for k, v in each["PPO"].items() if all(d.get(k, ...) == v for d in each.values())
     }
     own = {a: {k: v for k, v in found.items() if k not in shared} for a, found in each.items()}
     rows = {key: fate(key, target) for key in changed_keys(target)}
-    tables = {
+    return {
         "OLD_DEFAULTS": {"all": shared, **own},
         "RENAMED_KEYS": {k: row.paths for k, row in rows.items() if isinstance(row, Renamed)},
         "REPLACED_FLAGS": {
@@ -65,8 +72,6 @@ def upgrader(draft: Draft, file: PythonFile, ray: RayVersion) -> str:
         },
         "IGNORED_KEYS": {a: keys for a in RUNS_ON if (keys := _ignored_keys(a, ray))},
     }
-    fill_in(draft, file, tables)
-    return name
 
 
 def _ignored_keys(algorithm: str, ray: RayVersion) -> list[str]:
@@ -82,8 +87,8 @@ def fill_in(draft: Draft, user: PythonFile, tables: Mapping[str, Any]) -> None:
     """The emitted module has them empty."""
     path = supplied_path(draft, user, MODULE)
     text = draft.text(path) if draft.exists(path) else ""
-    for name, table in tables.items():
-        lines = _lines(PythonFile(path, "", ast.Module([], [])), table, "")
+    for name in (name for name in tables if f"{name} = {{}}" in text):
+        lines = _lines(PythonFile(path, "", ast.Module([], [])), tables[name], "")
         text = text.replace(f"{name} = {{}}", f"{name} = {lines}".replace("\n", user.newline))
     if text:
         draft.write(path, text)
@@ -100,8 +105,8 @@ def _lines(file: PythonFile, value: Any, indent: str) -> str:
 def add_imports(draft: Draft, path: Path, names: Iterable[str]) -> None:
     """At once, since the module's whole text is still being written."""
     for name in names:
-        file = draft.python(path)
         source, _, last = name.rpartition(".")
         source = f".{source.lstrip('.')}" if source.startswith(".") else source  # a sibling
-        place, text = import_block.addition(file, source, ast.alias(last), lambda m: "classic" in m)
-        draft.write(path, file.text[: place[0]] + text + file.text[place[1] :])
+        head, whole = import_block.head_of(path, draft.text(path)), draft.text(path)
+        place, text = import_block.addition(head, source, ast.alias(last), lambda m: "classic" in m)
+        draft.write(path, whole[: place[0]] + text + whole[place[1] :])

@@ -29,7 +29,11 @@ from rnn_migrate.rules.project.configs.settings import Settings
 from rnn_migrate.rules.project.draft import Draft
 
 OUR_MARK = "on today's RLlib"  # in the first line of the modules that fixers write
-_LAUNCHES = r"Trainer\b|Agent\(|_class\(|_cls\(|\btune\b|Classic[A-Z]|rllib\.algorithms"
+# Apart, and each starting with plain text, since `re` finds those far more quickly.
+_LAUNCHES = (
+    *(r"Trainer\b", r"Agent\(", r"_class\(", r"_cls\(", r"tune\b(?<!\wtune)"),
+    *(r"Classic[A-Z]", r"rllib\.algorithms"),
+)
 _MAY_BE_TRAINER = re.compile(r"(?i:trainer|agent|cls|class|algo)|^(Impala|[A-Z\d]+)$")
 _TRAINER_PARAMETERS = ("config", "env", "logger_creator")
 _TUNE_POSITIONS = {
@@ -112,7 +116,7 @@ class Launches:
     def _in_file(self, path: Path) -> list[Launch]:
         if path not in self._found:
             file = self.view.python(path)
-            calls = file.nodes(ast.Call)
+            calls = _likely_calls(file)
             self._found[path] = [launch for call in calls for launch in self._of_call(file, call)]
         return self._found[path]
 
@@ -164,8 +168,7 @@ class Launches:
 
     def tune_function(self, file: PythonFile, call: ast.Call) -> str:
         """The name of the function, if it is one of those that Tune starts trials with."""
-        is_likely = last_name(call) in _TUNE_FUNCTIONS or last_name(call) in _aliases(file.text)
-        name = self.view.name(file, call.func) if is_likely else ""
+        name = self.view.name(file, call.func) if last_name(call) in _tune_names(file.text) else ""
         last = name.rpartition(".")[2] if name.startswith("ray.tune.") else ""
         return last if last in _TUNE_FUNCTIONS else ""
 
@@ -226,6 +229,7 @@ class Launches:
 
 
 _FOUND: WeakKeyDictionary[Draft, tuple[dict[Path, str], Launches]] = WeakKeyDictionary()
+_LIKELY: WeakKeyDictionary[PythonFile, list[ast.Call]] = WeakKeyDictionary()
 
 
 def launches_in(draft: Draft) -> Launches:
@@ -243,7 +247,7 @@ def launches_in(draft: Draft) -> Launches:
 @lru_cache(maxsize=4096)
 def _may_launch(text: str) -> bool:
     is_near_ray = "ray" in text or "Classic" in text
-    return is_near_ray and bool(re.search(_LAUNCHES, text)) and not is_ours(text)
+    return is_near_ray and any(re.search(p, text) for p in _LAUNCHES) and not is_ours(text)
 
 
 @lru_cache(maxsize=4096)
@@ -263,10 +267,16 @@ def _dotted(value: Value) -> str:
 
 
 @lru_cache(maxsize=256)
-def _aliases(text: str) -> list[str]:
-    return (
-        re.findall(rf"\b(?:{'|'.join(_TUNE_FUNCTIONS)}) as (\w+)", text) if "tune" in text else []
-    )
+def _tune_names(text: str) -> set[str]:
+    aliases = (re.findall(rf"{name} as (\w+)", text) for name in _TUNE_FUNCTIONS)
+    return set(_TUNE_FUNCTIONS).union(*aliases)
+
+
+def _likely_calls(file: PythonFile) -> list[ast.Call]:
+    if file not in _LIKELY:
+        names, calls = _tune_names(file.text), file.nodes(ast.Call)
+        _LIKELY[file] = [c for c in calls if last_name(c) in names or _may_build_trainer(file, c)]
+    return _LIKELY[file]
 
 
 def _may_build_trainer(file: PythonFile, call: ast.Call) -> bool:

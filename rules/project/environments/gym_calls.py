@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 
 from rnn_migrate.analysis.source_text import Place, PythonFile, SourceText
 from rnn_migrate.knowledge import gym_names
@@ -42,7 +43,8 @@ def fix(draft: Draft) -> None:
 
 def registered_ids(draft: Draft) -> set[str]:
     """Those that the project registers with gym."""
-    calls = ((f, call) for f in draft.python_files("register") for call in f.nodes(ast.Call))
+    paths = (p for p in draft.python_paths("register") if re.search(r"register\b", draft.text(p)))
+    calls = ((file, call) for file in map(draft.python, paths) for call in file.nodes(ast.Call))
     return {
         text_of(draft, file, _id_of(call)) or ""
         for file, call in calls
