@@ -98,12 +98,11 @@ class EnvironmentValues:
                 yield Definition(file, owner)
                 return
             called, place = owner if function.name == "__init__" else function, place - 1
-        for other in (other for other in self.files if called.name in other.text):
-            for call in other.nodes(ast.Call):
-                if called.name == getattr(call.func, "id", getattr(call.func, "attr", None)):
-                    named = (given.value for given in call.keywords if given.arg == parameter.arg)
-                    for argument in (*call.args[place : place + 1], *named):
-                        yield from self.makers(other, argument)
+        for other in self.files:
+            for call in other.calls(called.name):
+                named = (given.value for given in call.keywords if given.arg == parameter.arg)
+                for argument in (*call.args[place : place + 1], *named):
+                    yield from self.makers(other, argument)
 
     def _of_attribute(self, file: PythonFile, node: ast.Attribute) -> Iterator[Maker]:
         if meaning := self.view.resolve(file, node):

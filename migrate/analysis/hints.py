@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from collections.abc import Sequence
 
 # Patterns stay text: compiling those that a run never asks would slow the hook down.
-_BUILT_IN = "FullyConnectedNetwork|VisionNetwork|LSTM"
-_BASES = f"TFModelV2|RecurrentNetwork|{_BUILT_IN}"
+_BUILT_IN = ("FullyConnectedNetwork", "VisionNetwork", "LSTM")
+_BASES = ("TFModelV2", "RecurrentNetwork", *_BUILT_IN)
 OLD_CONFIG_KEYS = ("custom_options", "state_shape", "lstm_use_prev_action_reward")
 OLD_TRAINER_CODE = (
     r"ray\.rllib(\.|\s+import\s+)agents\b|\btune\.function\(|\b(sample_batch_size|policy_graphs)\b"
@@ -31,6 +32,20 @@ _LEGACY_PATTERNS = {
 }
 
 
+@functools.lru_cache(maxsize=4096)
+def imported_names(text: str) -> tuple[str, ...]:
+    """Dotted, and for `from a import b` both "a" and "a.b"."""
+    found: list[str] = []
+    text = text.replace("\\\r\n", " ").replace("\\\n", " ") if "\\" in text else text
+    for listed in re.finditer(r"import\b[ \t]*(\([^)]*\)|[^\n#;]*)", text):
+        before = text[text.rfind("\n", 0, listed.start()) + 1 : listed.start()]
+        if start := re.fullmatch(r"(?:[^#]*[;:])?\s*(?:from\b\s*([\w.]+)\s*)?", before):
+            names, source = re.findall(r"[\w.]+", listed[1]), start[1]
+            prefix = f"{source}." if source and not source.endswith(".") else source or ""
+            found += filter(None, [source, *(prefix + name for name in names)])
+    return tuple(found)
+
+
 def defines_subclass_or_hook(text: str) -> bool:
     subclass = r"\bclass\s+\w+\s*\((?!\s*(object\s*)?\))"
     return "_build_layers" in text or ("class" in text and bool(re.search(subclass, text)))
@@ -41,13 +56,13 @@ def defines_model(text: str) -> bool:
     return (
         "RecurrentTFModelV2" in text
         or ("_build_layers" in text and bool(re.search(_LEGACY_PATTERNS["_build_layers"], text)))
-        or _derives_from(_BASES, text)
+        or may_derive(text, _BASES)
     )
 
 
 def derives_from_built_in(text: str) -> bool:
     """Such a class can be legacy without a legacy word in it."""
-    return "rllib" in text and _derives_from(_BUILT_IN, text)
+    return "rllib" in text and may_derive(text, _BUILT_IN)
 
 
 def uses_legacy_api(text: str) -> bool:
@@ -99,13 +114,13 @@ def builds_tf1_layers(text: str) -> bool:
 def may_derive(text: str, names: Sequence[str]) -> bool:
     """From a class with one of these in its name, or from an alias of one."""
     held = [name for name in names if name in text]
-    return bool(held) and _derives_from("|".join(held), text)
+    return bool(held) and any(name in place for place in _bases_and_aliases(text) for name in held)
 
 
-def _derives_from(names: str, text: str) -> bool:
-    """By one of these names, or by an alias of it."""
-    if not any(name in text for name in names.split("|")):
-        return False
-    in_bases = rf"^\s*class\s+\w+\s*\([^)]*({names})"
-    aliased = rf"({names})\w*\s+as\b|=\s*[\w.]*({names})\w*\s*(#.*)?$"
-    return bool(re.search(f"(?m){in_bases}|{aliased}", text))
+@functools.lru_cache(maxsize=1024)
+def _bases_and_aliases(text: str) -> list[str]:
+    # Each pattern starts with plain text, which `re` finds far more quickly.
+    bases = re.findall(r"class\s+\w+\s*\(([^)]*)", text)
+    assigned = re.findall(r"(?m)=\s*([\w.]+)\s*(?:#.*)?$", text)
+    renamed = re.findall(r"sa(?<!\wsa)\s+(\w+)", text[::-1])  # what stands before `as`
+    return [*bases, *assigned, *(name[::-1] for name in renamed)]

@@ -12,6 +12,7 @@ from typing import Any, Literal, TypeVar
 
 import libcst as cst
 
+from rnn_migrate.analysis.libcst_tuning import parse_trusted
 from rnn_migrate.analysis.syntax import children, dotted
 
 N = TypeVar("N", bound=cst.CSTNode)
@@ -35,7 +36,7 @@ class Binding:
 class Module:
     def __init__(self, path: Path, text: str) -> None:
         self.path, self.text = path, text
-        self.tree = cst.parse_module(text)
+        self.tree = parse_trusted(text)
         self.parent: dict[cst.CSTNode, cst.CSTNode] = {}
         self.bindings: dict[cst.CSTNode, dict[str, list[Binding]]] = defaultdict(dict)
         self.reads: dict[str, list[cst.Name]] = defaultdict(list)

@@ -1,4 +1,4 @@
-"""The nodes of one top-level statement, by type and with their parents."""
+"""The nodes of one top-level statement: their types, parents and scopes."""
 
 from __future__ import annotations
 
@@ -9,6 +9,8 @@ from typing import Any
 
 # Operators and contexts are one object everywhere, so they have no parent.
 _NEVER_CHILDREN = ("ctx", "op", "ops", "id", "attr", "arg", "type_comment")
+_COMPREHENSIONS = {ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp}
+_BODIES = {ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef}
 
 
 @functools.cache
@@ -21,17 +23,20 @@ class NodeIndex:
     def __init__(self, statement: ast.stmt) -> None:
         parents: dict[ast.AST, ast.AST] = {}
         by_type: dict[type[ast.AST], list[Any]] = defaultdict(list)
+        scopes: dict[ast.AST, ast.AST | None] = {statement: None}  # None is the module
         pending: list[ast.AST] = [statement]
         while pending:
             node = pending.pop()
             by_type[kind := type(node)].append(node)
             for field in _child_fields(kind):
-                value = getattr(node, field)
+                is_inside = kind in _COMPREHENSIONS or (field == "body" and kind in _BODIES)
+                scope, value = node if is_inside else scopes[node], getattr(node, field)
                 for child in value[::-1] if type(value) is list else (value,):
                     if isinstance(child, ast.AST):
-                        parents[child] = node
+                        parents[child], scopes[child] = node, scope
                         pending.append(child)
-        self.parents, self.by_type = parents, by_type
+        scopes |= {parameter: parents[parents[parameter]] for parameter in by_type[ast.arg]}
+        self.parents, self.by_type, self.scopes = parents, by_type, scopes
 
     def move_down(self, lines: int) -> None:
         for kind, nodes in self.by_type.items():

@@ -56,6 +56,9 @@ class ProjectView:
             self._parsed[path] = self._sources[path] = file
         return file
 
+    def is_parsed(self, path: Path) -> bool:
+        return path in self._parsed
+
     def retire(self, path: Path) -> None:
         """The file is about to change, and nobody needs its nodes. Its next tree can have them."""
         if path in self._parsed:

@@ -6,11 +6,10 @@ import ast
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, chain
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from rnn_migrate.analysis.node_index import NodeIndex
 
@@ -18,10 +17,7 @@ N = TypeVar("N", bound=ast.AST)
 Range = tuple[int, int]  # of characters in the text
 Place = ast.AST | Range
 
-_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
-_COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
-_BODIES = frozenset([*_FUNCTIONS, ast.ClassDef])
 
 
 class SourceText:
@@ -67,8 +63,7 @@ class SourceText:
         return start + (byte if head.isascii() else len(head.encode()[:byte].decode()))
 
 
-@dataclass(frozen=True)
-class NameBinding:
+class NameBinding(NamedTuple):
     node: ast.AST  # a stored `Name`, an `arg`, an `alias`, a definition or an `except` clause
     value: ast.expr | None = None  # where it is plainly `name = value`
     imported: str | None = None  # the dotted name, with a relative import's leading dots
@@ -79,7 +74,6 @@ class PythonFile(SourceText):
         super().__init__(path, text)
         self.tree = tree
         self.indexes: dict[ast.stmt, NodeIndex] = {}
-        self._scopes: dict[ast.AST, ast.AST] = {}
         self._by_type: dict[type, list[Any]] = {ast.Module: [tree]}
 
     def index_of(self, statement: ast.stmt) -> NodeIndex:
@@ -123,21 +117,25 @@ class PythonFile(SourceText):
 
     def scope(self, node: ast.AST) -> ast.AST:
         """The function, class, comprehension or module in which the node is evaluated."""
-        if node not in self._scopes:
-            self._scopes[node] = self._scope(node)
-        return self._scopes[node]
+        return self._scopes.get(node) or self.tree
 
-    def _scope(self, node: ast.AST) -> ast.AST:
-        parents, below = self.parent, node
-        while above := parents.get(below):
-            if type(above) in _COMPREHENSIONS:
-                return above
-            if type(above) in _BODIES:
-                is_body = isinstance(below, ast.stmt) or below is above.body  # type: ignore[attr-defined]
-                if is_body or isinstance(node, ast.arg):
-                    return above
-            below = above
-        return self.tree
+    @cached_property
+    def _scopes(self) -> dict[ast.AST, ast.AST | None]:
+        scopes: dict[ast.AST, ast.AST | None] = {}
+        for index in self._indexes:
+            scopes.update(index.scopes)
+        return scopes
+
+    def calls(self, name: str) -> list[ast.Call]:
+        """Of anything whose own name this is, as `c` is in `a.b.c()`."""
+        return self._calls.get(name, []) if name in self.text else []
+
+    @cached_property
+    def _calls(self) -> dict[str, list[ast.Call]]:
+        found = defaultdict(list)
+        for call in self.nodes(ast.Call):
+            found[getattr(call.func, "attr", None) or getattr(call.func, "id", "")].append(call)
+        return found
 
     def lookup(self, name: str, at: ast.AST) -> list[NameBinding]:
         """Every binding, in source order, that `name` can mean where the node `at` stands."""

@@ -15,11 +15,6 @@ _TRIVIA = (
     "dot", "equal", "semicolon", "lines", "header", "footer", "operator", "keyword", "newline",
 )  # fmt: skip
 
-# Nodes are keys everywhere. LibCST compares them by identity too, but in Python, a tenth of a run.
-for _kind in vars(cst).values():
-    if isinstance(_kind, type) and issubclass(_kind, cst.CSTNode):
-        _kind.__hash__, _kind.__eq__ = object.__hash__, object.__eq__  # type: ignore[method-assign]
-
 
 @functools.cache
 def child_fields(kind: type) -> tuple[str, ...]:

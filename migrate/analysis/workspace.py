@@ -6,11 +6,13 @@ import ast
 import functools
 import re
 import sys
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
 import libcst as cst
 
+from rnn_migrate.analysis import hints
 from rnn_migrate.analysis.inventory import Sources
 from rnn_migrate.analysis.module import Module
 from rnn_migrate.analysis.positions import Position, Positions
@@ -44,6 +46,7 @@ class Workspace:
         self._is_run_in_place = functools.cache(self._run_in_place)
         self.import_root = functools.cache(self._import_root)
         self.imports_of = functools.cache(self._imports_of)
+        self.may_import = functools.cache(self._may_import)
 
     def outline(self, path: Path) -> ast.Module:
         self._outlines[path] = self._outlines.pop(path, None) or self._outline(path)
@@ -57,8 +60,11 @@ class Workspace:
         self._outlines.pop(path, None)
 
     def _mentioning(self, *words: str) -> list[Path]:
-        files = self.sources.python_files()
-        return [path for path in files if any(word in self.text(path) for word in words)]
+        return [path for path, text in self._texts if any(map(text.__contains__, words))]
+
+    @functools.cached_property
+    def _texts(self) -> list[tuple[Path, str]]:
+        return [(path, self.text(path)) for path in self.sources.python_files()]
 
     def able_to_use(self, home: Path, name: str) -> list[Path]:
         """The files that hold a name, and import the file that defines it, directly or not."""
@@ -81,10 +87,22 @@ class Workspace:
 
     def _importers(self, path: Path) -> Iterator[tuple[Path, str]]:
         stem = path.parent.name if path.stem == "__init__" else path.stem
-        mention = re.compile(rf"^\s*(from|import)\b[^\n(]*(\([^)]*)?\b{re.escape(stem)}\b", re.M)
-        for other in self.mentioning(stem):
-            if mention.search(self.text(other)):
-                yield from ((other, name) for name, to in self.imports_of(other) if to == path)
+        for other in self._importing.get(stem, ()):
+            yield from ((other, name) for name, to in self.imports_of(other) if to == path)
+
+    @functools.cached_property
+    def _importing(self) -> dict[str, dict[Path, None]]:
+        """The files that have a word in an import."""
+        found: dict[str, dict[Path, None]] = defaultdict(dict)
+        for path, text in self._texts:
+            for word in set(".".join(hints.imported_names(text)).split(".")):
+                found[word][path] = None
+        return found
+
+    def _may_import(self, path: Path, text: str) -> list[Path]:
+        """From the text alone, since most files are never parsed. It errs towards too many."""
+        names = (name for name in hints.imported_names(text) if not name.startswith("ray."))
+        return [found for name in names if (found := self.locate(name, path))]
 
     def _import_root(self, path: Path) -> Path:
         """The sys.path entry that the project's own imports expect for `path`."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from typing import Any, Literal
 
@@ -148,6 +149,7 @@ _MOVED = {
 }
 
 
+@functools.lru_cache(maxsize=4096)
 def todays_name(name: str, ray: RayVersion | None = None) -> str | None:
     """Where something that a model imported from RLlib is now. None if it is gone."""
     old = name.removeprefix("ray.rllib.")

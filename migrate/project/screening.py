@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import symtable
 import warnings
 from collections.abc import Iterator, Sequence
@@ -14,8 +13,6 @@ from rnn_migrate.analysis.inventory import Request
 from rnn_migrate.diagnostics import UNPARSABLE, UNREADABLE, Diagnostic, SourceError
 from rnn_migrate.parsing import parse_module
 from rnn_migrate.project.tree import Tree
-
-_IMPORT = r"(?m)^[ \t]*(?:from[ \t]+([\w.]+)[ \t]+)?import[ \t]*(\([^)]*\)|(?:\\\r?\n|[^\n#;])*)"
 
 
 @dataclass(frozen=True)
@@ -106,11 +103,10 @@ def _with_imports(tree: Tree, files: Sequence[Path]) -> Iterator[Path]:
 def _imported_files(tree: Tree, path: Path) -> Iterator[Path]:
     top = tree.widest_root
     folders = [*(folder for folder in path.parents if folder.is_relative_to(top)), top / "src"]
-    for package, names in re.findall(_IMPORT, _text(tree, path)):
-        for name in re.findall(r"[\w.]+|\*", names):
-            parts = [part for part in f"{package}.{name}".split(".") if part] or ["*"]
-            for folder in folders + [top.parent] * (parts[0] == top.name):
-                yield from _files_along(tree, folder, parts)
+    for name in hints.imported_names(_text(tree, path)):
+        parts = [part for part in name.split(".") if part]
+        for folder in folders + [top.parent] * (parts[:1] == [top.name]):
+            yield from _files_along(tree, folder, parts)
 
 
 def _files_along(tree: Tree, folder: Path, parts: list[str]) -> Iterator[Path]:

@@ -56,6 +56,7 @@ class Draft(ProjectView):
         self.diagnostics: list[Diagnostic] = []  # of the model rewrite
         self.edited: set[Path] = set()
         self._created = {path.stem for path in changes if not self.original.exists(path)}
+        self._named_python = set(request.files)
         self._remarks: list[_Remark] = []
         self._splices: dict[Path, list[Splice]] = defaultdict(list)
         self._removed: dict[PythonFile, list[ast.stmt]] = defaultdict(list)
@@ -68,7 +69,7 @@ class Draft(ProjectView):
 
     def python_paths(self, *words: str) -> Iterator[Path]:
         for path in filter(self.is_python, list(self.scope)):
-            if not words or any(word in self.text(path) for word in words):
+            if not words or any(map(self.text(path).__contains__, words)):
                 yield path
 
     def other_files(self, *suffixes: str) -> Iterator[SourceText]:
@@ -76,7 +77,7 @@ class Draft(ProjectView):
         return (self.source(p) for p in list(paths) if not suffixes or p.suffix in suffixes)
 
     def is_python(self, path: Path) -> bool:
-        return path.suffix in (".py", ".ipynb") or path in self.request.files
+        return path in self._named_python or path.suffix in (".py", ".ipynb")
 
     def replace(self, file: SourceText, place: Place, text: str) -> None:
         """Edits must not overlap: to change a node that holds other edits, use `wrap`."""

@@ -3,27 +3,11 @@
 from __future__ import annotations
 
 import functools
-import re
 from collections.abc import Sequence
 from pathlib import Path
 
 from rnn_migrate.analysis.grouping import connected
 from rnn_migrate.analysis.project_view import ProjectView
-from rnn_migrate.analysis.workspace import join_names
-
-_IMPORT = re.compile(
-    r"^[ \t]*(?:from[ \t]+([\w.]+)[ \t]+)?import[ \t]*(\([^)]*\)|(?:\\\r?\n|[^\n#;])*)", re.M
-)
-
-
-@functools.lru_cache(maxsize=4096)
-def _imported_names(text: str) -> tuple[str, ...]:
-    """From the text, since most files are never parsed. It errs towards too many."""
-    found: list[str] = []
-    for source, listed in _IMPORT.findall(text):
-        names = re.findall(r"[\w.]+", listed)
-        found += [source, *(join_names(source, name) for name in names)] if source else names
-    return tuple(name for name in found if not name.startswith(("ray.", "__future__")))
 
 
 class Circles:
@@ -31,8 +15,7 @@ class Circles:
         self.view, self.paths = view, paths
 
     def imported_by(self, path: Path) -> list[Path]:
-        found = (self.view.workspace.locate(n, path) for n in _imported_names(self.view.text(path)))
-        return [other for other in found if other]
+        return self.view.workspace.may_import(path, self.view.text(path))
 
     @functools.cached_property
     def _circles(self) -> dict[Path, list[Path]]:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import functools
-import os
 import warnings
 from collections.abc import Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -38,14 +36,14 @@ def fix_project(
         if _applies(fixer, draft):
             fixer.run(draft)
             draft.commit()
-    for path in draft.edited:
-        _check(draft, path, changes.get(path))
     # Half a migrated project could run, and train otherwise. So the fixers' files are one group.
     batches = connected([*map(list, plan.changes), sorted(draft.edited)], lambda paths: paths)
     groups = [{p: draft.changes[p] for paths in batch for p in paths} for batch in batches]
-    with ThreadPoolExecutor(os.cpu_count()) as threads:  # Each waits for ruff.
-        restyle = functools.partial(style.in_project_style, workspace)
-        groups = list(threads.map(restyle, filter(None, groups)))
+    with ThreadPoolExecutor(1) as thread:  # It mostly waits for ruff.
+        restyled = thread.submit(style.in_project_style, workspace, list(filter(None, groups)))
+        for path in draft.edited:
+            _check(draft, path, changes.get(path))
+    groups = restyled.result()
     final = {path: text for group in groups for path, text in group.items()}
     remarks = style.relocated(_not_silenced(draft), draft.changes, final)
     found = [*draft.diagnostics, *remarks, *_unreadable(workspace, request)]

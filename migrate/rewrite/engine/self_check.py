@@ -72,10 +72,14 @@ def lost_names(old: str, new: str) -> set[str]:
 def unbound_names(text: str) -> set[str]:
     with warnings.catch_warnings(action="ignore"):
         top = symtable.symtable(text, "<model>", "exec")
-    bound = {symbol.get_name() for symbol in top.get_symbols() if symbol.is_local()}
     read, pending = set(), [top]
     while pending:
         scope = pending.pop()
         pending += scope.get_children()
-        read |= {s.get_name() for s in scope.get_symbols() if s.is_global() and s.is_referenced()}
-    return {name for name in read - bound if not hasattr(builtins, name)}
+        # Looking a symbol up is slow, and a function can list its global ones.
+        is_function = isinstance(scope, symtable.Function)
+        names = scope.get_globals() if is_function else scope.get_identifiers()  # type: ignore[attr-defined]
+        for symbol in map(scope.lookup, set(names) - read - vars(builtins).keys()):
+            if symbol.is_global() and symbol.is_referenced():
+                read.add(symbol.get_name())
+    return read - {name for name in read & top.get_identifiers() if top.lookup(name).is_local()}

@@ -116,13 +116,20 @@ class Imports:
         return editing.fresh_name(name, self._is_taken)
 
     def _working(self, name: str) -> str | None:
+        found = self._still_bound.get(name, ())
+        return next((local for local in found if not self._is_shadowed(local, name)), None)
+
+    @functools.cached_property
+    def _still_bound(self) -> dict[str, list[str]]:
+        """The file's own names for what is outside the project, by its dotted name."""
+        found: dict[str, list[str]] = {}
         for local, bindings in self._top.items():
             alive = [b for b in bindings if b not in self.legacy.released]
             if alive and alive[0] not in self.legacy.broken:
                 meaning = self.names.of_binding(self.module, alive[0])
-                if meaning == External(name) and not self._is_shadowed(local, name):
-                    return local
-        return None
+                if isinstance(meaning, External) and not meaning.presets:
+                    found.setdefault(meaning.spelled, []).append(local)
+        return found
 
     def _in_tensorflow(self, name: str) -> str:
         return self.module_alias("tensorflow") + name.removeprefix("tensorflow")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import difflib
 import functools
 import json
+import os
 import re
 import subprocess
 import tempfile
@@ -22,6 +23,8 @@ from rnn_migrate.rewrite.text.narrowing import narrowed
 _PROGRAM = find_ruff_bin()  # Not in a thread: `sysconfig` fills its table without a lock.
 _CHECK = ("check", "--no-fix-only", "--output-format=json", "--exit-zero")
 _FIX_IMPORTS = ("check", "--select=I001", "--fix-only", "--exit-zero")
+_RULES = "E,F,I"
+_BATCH = 150  # files, whose names must fit on one command line
 _TOO_LONG = re.compile(r"Line too long \(\d+ > (\d+)\)")
 
 
@@ -32,18 +35,23 @@ class Style:
     is_clean: bool  # of pycodestyle's errors, Pyflakes' and isort's
 
 
-def in_project_style(workspace: Workspace, changes: Mapping[Path, str]) -> dict[Path, str]:
-    """Of files that change together. A new one keeps to whatever all the others kept to."""
-    paths = [path for path in changes if path.suffix == ".py"]
-    new = [path for path in paths if not workspace.sources.is_file(path)]
-    old = {path: workspace.text(path) for path in paths if path not in new}
-    ruff = Ruff(_PROGRAM, workspace.sources.root, new)
+def in_project_style(
+    workspace: Workspace, groups: Sequence[Mapping[Path, str]]
+) -> list[dict[Path, str]]:
+    """Each group changes together. A new file keeps to whatever all the others kept to."""
+    paths = [path for group in groups for path in group if path.suffix == ".py"]
+    old = {path: workspace.text(path) for path in paths if workspace.sources.is_file(path)}
+    ruff = Ruff(_PROGRAM, workspace.sources.root, [path for path in paths if path not in old])
+    styles = ruff.styles_of(old)
+    for group in groups:
+        own = [styles[path] for path in group if path in old]
+        common = Style(all(s.is_formatted for s in own), True, all(s.is_clean for s in own))
+        styles |= {path: common for path in group if path in ruff.unwritten}
+    texts = {path: text for group in groups for path, text in group.items()}
     with ThreadPoolExecutor() as threads:
-        styles = dict(zip(old, threads.map(ruff.style_of, old, old.values()), strict=True))
-        formatted = all(style.is_formatted for style in styles.values())
-        common = Style(formatted, True, all(style.is_clean for style in styles.values()))
-        texts = threads.map(lambda p: ruff.restyled(p, changes[p], styles.get(p, common)), paths)
-        return {**changes, **dict(zip(paths, texts, strict=True))}
+        restyled = threads.map(lambda path: ruff.restyled(path, texts[path], styles[path]), paths)
+        texts |= zip(paths, restyled, strict=True)
+    return [{path: texts[path] for path in group} for group in groups]
 
 
 def relocated(
@@ -67,14 +75,38 @@ def relocated(
 
 @dataclass(frozen=True)
 class Ruff:
-    """Text goes through pipes, so that no setting of the project can make it touch a file."""
+    """New text goes through pipes, so that no setting of the project can make it touch a file."""
 
     program: str
     root: Path
     unwritten: list[Path]
 
-    def style_of(self, path: Path, text: str) -> Style:
-        findings = self._findings(path, text, "E,F,I")
+    def styles_of(self, texts: Mapping[Path, str]) -> dict[Path, Style]:
+        """Starting ruff costs more than its work, so it is asked about saved files in batches."""
+        saved = [p for p, text in texts.items() if p.is_file() and p.read_bytes() == text.encode()]
+        found: dict[Path, Style] = {}
+        for start in range(0, len(saved), _BATCH):
+            found |= self._saved_styles(saved[start : start + _BATCH])
+        return {path: found.get(path) or self._style_of(path, texts[path]) for path in texts}
+
+    def _saved_styles(self, paths: Sequence[Path]) -> dict[Path, Style]:
+        """Nothing where ruff rejects one of the files, or the settings for one."""
+        checked = self._started(*_CHECK, "--no-fix", f"--select={_RULES}", *map(str, paths))
+        compared = self._started("format", "--diff", *map(str, paths))
+        if checked.returncode or compared.returncode > 1:
+            return {}
+        codes: dict[Path, set[str]] = {path: set() for path in paths}
+        for item in json.loads(checked.stdout):
+            codes[Path(item["filename"])].add(item["code"])
+        headers = re.findall(r"(?m)^--- (.*)\n\+\+\+ \1$", os.fsdecode(compared.stdout))
+        unformatted = {self.root / name for name in headers}
+        return {
+            path: Style(path not in unformatted, "I001" not in found, not found)
+            for path, found in codes.items()
+        }
+
+    def _style_of(self, path: Path, text: str) -> Style:
+        findings = self._findings(path, text, _RULES)
         is_sorted = findings is not None and "I001" not in findings
         return Style(self._run(path, text, "format") == text, is_sorted, findings == {})
 
@@ -112,6 +144,9 @@ class Ruff:
     def _run(self, path: Path, text: str, *arguments: str, on_disk: bool = False) -> str | None:
         """None where ruff rejects the file or the project's settings, which then bind nobody."""
         file = str(path) if on_disk else f"--stdin-filename={path}"
-        command = [self.program, *arguments, "--no-cache", "--force-exclude", file]
-        done = subprocess.run(command, input=text.encode(), capture_output=True, cwd=self.root)
+        done = self._started(*arguments, file, text=text)
         return None if done.returncode else done.stdout.decode()
+
+    def _started(self, *arguments: str, text: str = "") -> subprocess.CompletedProcess[bytes]:
+        command = [self.program, *arguments, "--no-cache", "--force-exclude"]
+        return subprocess.run(command, input=text.encode(), capture_output=True, cwd=self.root)

@@ -34,7 +34,6 @@ _LAUNCHES = (
     *(r"Trainer\b", r"Agent\(", r"_class\(", r"_cls\(", r"tune\b(?<!\wtune)"),
     *(r"Classic[A-Z]", r"rllib\.algorithms"),
 )
-_MAY_BE_TRAINER = re.compile(r"(?i:trainer|agent|cls|class|algo)|^(Impala|[A-Z\d]+)$")
 _TRAINER_PARAMETERS = ("config", "env", "logger_creator")
 _TUNE_POSITIONS = {
     "run": ("run_or_experiment", "name", "stop", "config"),
@@ -279,14 +278,21 @@ def _likely_calls(file: PythonFile) -> list[ast.Call]:
     return _LIKELY[file]
 
 
+@lru_cache(maxsize=4096)
+def _is_named_as_trainer(name: str) -> bool:
+    return bool(re.search(r"(?i:trainer|agent|cls|class|algo)|^(Impala|[A-Z\d]+)$", name))
+
+
 def _may_build_trainer(file: PythonFile, call: ast.Call) -> bool:
     """By its shape alone, since following what is called costs more."""
-    name, words = last_name(call), {keyword.arg for keyword in call.keywords}
-    if len(call.args) > 3 or not words <= {None, *_TRAINER_PARAMETERS} or name in CLASS_LOOKUPS:
+    if len(call.args) > 3 or not (call.args or call.keywords):
         return False
-    if name == "default_resource_request" or not name or _MAY_BE_TRAINER.search(name):
-        return bool(call.args or words)
-    if not isinstance(call.func, ast.Name) or not (call.args or words):
+    name, words = last_name(call), {keyword.arg for keyword in call.keywords}
+    if not words.issubset((None, *_TRAINER_PARAMETERS)) or name in CLASS_LOOKUPS:
+        return False
+    if name == "default_resource_request" or not name or _is_named_as_trainer(name):
+        return True
+    if not isinstance(call.func, ast.Name):
         return False
     bindings = file.lookup(name, call)
     return bool(words - {None}) or any(

@@ -73,7 +73,7 @@ def _imports_part(draft: Draft, path: Path) -> PythonFile:
     text = draft.text(path)
     rest = _DEFINITION.search(text, text.rfind("import") + 1)
     with contextlib.suppress(SyntaxError, ValueError):
-        if rest and path.suffix == ".py":
+        if rest and path.suffix == ".py" and not draft.is_parsed(path):
             return PythonFile(path, text, parse_module(text[: rest.start()]))
     return draft.python(path)
 
