@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 # error: a file could not be read, parsed or written, or the tool is at fault (exit 2).
 # decline: a class was left untouched (exit 1).
@@ -12,8 +12,7 @@ from typing import Literal
 Severity = Literal["error", "decline", "note"]
 
 
-@dataclass(frozen=True)
-class Code:
+class Code(NamedTuple):
     id: str
     name: str
     severity: Severity

@@ -7,11 +7,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from rnn_migrate.analysis.inventory import Request
+from rnn_migrate.analysis.request import Request
 from rnn_migrate.collector import without_collecting
 from rnn_migrate.diagnostics import CODES, Diagnostic, SourceError
 from rnn_migrate.errors import MigrateError
-from rnn_migrate.project.model_names import check_model_names
 from rnn_migrate.project.screening import screen
 from rnn_migrate.project.tree import Tree
 
@@ -84,6 +83,7 @@ def plan_migration(tree: Tree, request: Request, prove: Prove | None = None) -> 
         return migration
     request = replace(request, files=screening.files)
     with without_collecting():  # Importing LibCST makes as many objects as a large file does.
+        from rnn_migrate.project.model_names import check_model_names
         from rnn_migrate.rewrite.engine.planner import plan_rewrite
 
         plan = plan_rewrite(tree, request)

@@ -7,9 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, Protocol
 
-from rnn_migrate.knowledge.releases import RayOrigin, RayVersion
-from rnn_migrate.knowledge.targets import NEWEST_TARGET
-from rnn_migrate.scenario.record import Scenario
+from rnn_migrate.analysis.request import Request as Request
+from rnn_migrate.knowledge.releases import RayOrigin
 
 
 class Sources(Protocol):
@@ -28,23 +27,6 @@ class Sources(Protocol):
 
     def read(self, path: Path) -> str:
         """The decoded text, line endings untouched and no BOM. Raises SourceError."""
-
-
-@dataclass(frozen=True)
-class Request:
-    files: Sequence[Path]  # the Python files that the user named, folders expanded
-    scenarios: Sequence[Scenario] = ()
-    from_ray: RayVersion | None = None
-    port_value_function: bool = False
-    use_lstm: bool = False  # every feed-forward class of the run ran under `use_lstm`
-    # Classes to leave untouched, with the reason: those that `--verify` could not prove.
-    withheld: Mapping[tuple[Path, str], str] | None = None
-    other_files: Sequence[Path] = ()  # the named configs and set-up files, folders expanded
-    models_only: bool = False
-    to_ray: RayVersion = NEWEST_TARGET
-    to_rlmodule: bool = False
-    all_options: bool = False  # keep the branches of options that the project never sets
-    exported: Mapping[tuple[Path, str], NewModule] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

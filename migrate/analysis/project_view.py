@@ -63,6 +63,7 @@ class ProjectView:
         """The file is about to change, and nobody needs its nodes. Its next tree can have them."""
         if path in self._parsed:
             self._retired[path] = self._parsed.pop(path)
+            del self._sources[path]
             if path not in self.changes:
                 self.workspace.give_up_outline(path)
 

@@ -23,7 +23,8 @@ def reparsed(old: PythonFile, text: str) -> PythonFile:
             done = end
         body += _parsed_part(new, done, len(text))
     except SyntaxError:
-        return PythonFile(old.path, text, parse_module(text))
+        new = PythonFile(old.path, text, parse_module(text))
+    del old.text  # so that a use fails, where it would give another place's text
     return new
 
 

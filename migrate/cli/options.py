@@ -5,14 +5,17 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from rnn_migrate.errors import MigrateError
 from rnn_migrate.knowledge.releases import RayVersion
 from rnn_migrate.project.tree import Tree
-from rnn_migrate.scenario.record import Scenario
 from rnn_migrate.scenario.versions import parse_version
+
+if TYPE_CHECKING:
+    from rnn_migrate.scenario.record import Scenario
 
 
 def _version(ctx: click.Context, param: click.Parameter, text: str | None) -> RayVersion | None:

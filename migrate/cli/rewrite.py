@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from rnn_migrate import __version__
-from rnn_migrate.analysis.inventory import Request
+from rnn_migrate.analysis.request import Request
 from rnn_migrate.cli import COMMANDS
 from rnn_migrate.cli.options import echo, from_ray_option, scenario_option, scenarios_for
 from rnn_migrate.errors import MigrateError, closest

@@ -6,9 +6,8 @@ import codecs
 import io
 import stat
 import tokenize
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from rnn_migrate.diagnostics import UNWRITABLE, Diagnostic, SourceError
 from rnn_migrate.project.limits import MAX_NOTEBOOK_BYTES, MAX_SOURCE_BYTES, unreadable
@@ -25,8 +24,7 @@ class Document(Protocol):
         """The file's bytes with `text` for its content. Raises SourceError."""
 
 
-@dataclass(frozen=True)
-class TextFile:
+class TextFile(NamedTuple):
     path: Path
     data: bytes
     text: str

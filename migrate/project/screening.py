@@ -5,18 +5,17 @@ from __future__ import annotations
 import symtable
 import warnings
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from rnn_migrate.analysis import hints
-from rnn_migrate.analysis.inventory import Request
+from rnn_migrate.analysis.request import Request
 from rnn_migrate.diagnostics import UNPARSABLE, UNREADABLE, Diagnostic, SourceError
 from rnn_migrate.parsing import parse_module
 from rnn_migrate.project.tree import Tree
 
 
-@dataclass(frozen=True)
-class Screening:
+class Screening(NamedTuple):
     files: list[Path]  # the requested files that can be read and parsed
     diagnostics: list[Diagnostic]
     needs_rewrite: bool

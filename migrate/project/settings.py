@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from rnn_migrate.errors import MigrateError
 from rnn_migrate.knowledge.releases import RayVersion
 from rnn_migrate.knowledge.targets import TARGETS
-from rnn_migrate.scenario.record import Scenario
 from rnn_migrate.scenario.versions import parse_version
+
+if TYPE_CHECKING:
+    from rnn_migrate.scenario.record import Scenario
 
 KEYS: dict[str, type] = {
     "exclude": list,
@@ -27,8 +28,7 @@ KEYS: dict[str, type] = {
 _TYPE_NAMES = {list: "a list of strings", bool: "true or false", str: "text in quotes"}
 
 
-@dataclass(frozen=True)
-class Settings:
+class Settings(NamedTuple):
     folder: Path | None = None  # of the pyproject.toml, where `exclude` patterns start
     exclude: tuple[str, ...] = ()
     respect_gitignore: bool = True
