@@ -14,7 +14,7 @@ _BODIES = {ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef}
 
 
 @functools.cache
-def _child_fields(kind: type[ast.AST]) -> tuple[str, ...]:
+def _child_fields(kind: Any) -> tuple[str, ...]:
     fields = () if kind in (ast.Constant, ast.alias) else kind._fields
     return tuple(field for field in reversed(fields) if field not in _NEVER_CHILDREN)
 
@@ -22,12 +22,13 @@ def _child_fields(kind: type[ast.AST]) -> tuple[str, ...]:
 class NodeIndex:
     def __init__(self, statement: ast.stmt) -> None:
         parents: dict[ast.AST, ast.AST] = {}
-        by_type: dict[type[ast.AST], list[Any]] = defaultdict(list)
+        by_type: dict[Any, list[Any]] = defaultdict(list)
         scopes: dict[ast.AST, ast.AST | None] = {statement: None}  # None is the module
         pending: list[ast.AST] = [statement]
         while pending:
             node = pending.pop()
-            by_type[kind := type(node)].append(node)
+            kind: type = type(node)
+            by_type[kind].append(node)
             for field in _child_fields(kind):
                 is_inside = kind in _COMPREHENSIONS or (field == "body" and kind in _BODIES)
                 scope, value = node if is_inside else scopes[node], getattr(node, field)

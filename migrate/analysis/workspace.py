@@ -49,7 +49,8 @@ class Workspace:
         self.may_import = functools.cache(self._may_import)
 
     def outline(self, path: Path) -> ast.Module:
-        self._outlines[path] = self._outlines.pop(path, None) or self._outline(path)
+        kept = self._outlines.pop(path, None)
+        self._outlines[path] = kept or self._outline(path)
         if len(self._outlines) > _KEPT_OUTLINES:
             del self._outlines[next(iter(self._outlines))]
         return self._outlines[path]

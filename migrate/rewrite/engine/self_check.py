@@ -72,7 +72,7 @@ def lost_names(old: str, new: str) -> set[str]:
 def unbound_names(text: str) -> set[str]:
     with warnings.catch_warnings(action="ignore"):
         top = symtable.symtable(text, "<model>", "exec")
-    read, pending = set(), [top]
+    read, pending = set[str](), [top]
     while pending:
         scope = pending.pop()
         pending += scope.get_children()
