@@ -102,19 +102,18 @@ def _with_imports(tree: Tree, files: Sequence[Path]) -> Iterator[Path]:
 def _imported_files(tree: Tree, path: Path) -> Iterator[Path]:
     top = tree.widest_root
     folders = [*(folder for folder in path.parents if folder.is_relative_to(top)), top / "src"]
-    for name in hints.imported_names(_text(tree, path)):
-        parts = [part for part in name.split(".") if part]
-        for folder in folders + [top.parent] * (parts[:1] == [top.name]):
-            yield from _files_along(tree, folder, parts)
+    names = [name.lstrip(".").split(".") for name in hints.imported_names(_text(tree, path))]
+    for folder in folders if names else ():
+        yield from _files_along(tree, folder, names)
+    if by_top := [parts for parts in names if parts[0] == top.name]:
+        yield from _files_along(tree, top.parent, by_top)
 
 
-def _files_along(tree: Tree, folder: Path, parts: list[str]) -> Iterator[Path]:
-    """The packages and the module that importing the dotted name `parts` would run."""
-    for part in parts:
-        for candidate in (folder / "__init__.py", folder / f"{part}.py"):
-            if tree.is_file(candidate):
-                yield candidate
-        if not (folder := folder / part).is_dir():
-            return
-    if tree.is_file(folder / "__init__.py"):
-        yield folder / "__init__.py"
+def _files_along(tree: Tree, folder: Path, names: list[list[str]]) -> Iterator[Path]:
+    """The packages and modules that importing the dotted names would run."""
+    if not folder.is_dir():
+        return
+    heads = {parts[0] for parts in names if parts and parts[0]}
+    yield from filter(tree.is_file, (folder / f"{stem}.py" for stem in ("__init__", *heads)))
+    for head in heads:
+        yield from _files_along(tree, folder / head, [p[1:] for p in names if p[:1] == [head]])
