@@ -61,5 +61,4 @@ def _class_alone(source: str, name: str) -> str:
     """Without what loads the weights that were saved beside it."""
     first_import = next(n for n in parse_module(source).body if not isinstance(n, ast.Expr))
     header = "\n".join(source.splitlines()[: first_import.lineno - 1]).rstrip()
-    library = Library((), source)
-    return library.complete(header, library.definitions.pop(name))
+    return Library((), source).around(header, name)

@@ -8,11 +8,12 @@ import re
 
 import libcst as cst
 
-from rnn_migrate.analysis.syntax import elements, literal, walk
+from rnn_migrate.analysis.syntax import elements, literal, parameters, walk
 from rnn_migrate.rules.arguments import Arguments, call_text
 from rnn_migrate.rules.scopes.resolution import Prefix
 from rnn_migrate.rules.site import Site, as_operand
 
+POLICY_SHARING = "<_shared_by_policies>"  # the generated member that ties a layer to the others
 _LOOPS = (cst.For, cst.While, cst.ListComp, cst.GeneratorExp, cst.Lambda)
 # The names that Keras gives to unnamed layers, in an order that depends on the process.
 AUTOMATIC = re.compile(
@@ -120,6 +121,11 @@ def sharing(site: Site, at: cst.CSTNode, layer: str) -> str:
         return site.variable_before(statement, key, wish if is_usable else "shared_layer", layer)
     if at in resolution.looked_up:
         return call_text(site.helper("reused"), resolution.store.name, layer)
+    if at in resolution.of_policies:
+        scope, own = resolution.of_policies[at]
+        model = parameters(cst.ensure_type(site.unit.node, cst.FunctionDef))[0].name
+        full_name = prefixed(site, scope, site.code(own))
+        return call_text(site.member(model, POLICY_SHARING), full_name, layer)
     in_policies_scope = any(
         isinstance(above, cst.With) and opens_policies_scope(site, above)
         for above in site.module.ancestors(at)

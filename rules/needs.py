@@ -15,6 +15,7 @@ from rnn_migrate.rules.recurrent import cells, dynamic_rnn
 from rnn_migrate.rules.recurrent.contrib_cells import UNSHARED
 from rnn_migrate.rules.recurrent.own_cells import BASES, is_own_cell
 from rnn_migrate.rules.recurrent.rnn_runners import RUNNERS
+from rnn_migrate.rules.scopes import sonnet_modules
 from rnn_migrate.rules.scopes.layers import Layer, layers_made
 from rnn_migrate.rules.scopes.resolving import resolve
 from rnn_migrate.rules.site import Group, Site
@@ -23,7 +24,6 @@ from rnn_migrate.rules.tf1 import tf_layers, variable_scopes
 
 Placed = tuple[Site, cst.Call]
 
-_REUSING = ("tf.make_template", "snt.AbstractModule", "snt.AbstractModule.__init__")
 _NORMS = ("batch_normalization", "BatchNormalization", "_norm", "Norm")
 
 
@@ -43,8 +43,12 @@ def survey(group: Group, sites: Sequence[Site]) -> None:
     has_functions = group.needs.slim_functions or any(map(_has_layer_functions, sites))
     reusing = [(site, block) for site in sites for block in variable_scopes.reusing_blocks(site)]
     reused = [layer for layer in layers if layer.reuses and not cells.reuses_in_vain(layer.given)]
-    reuses = bool(reusing or reused) or not group.library_names.isdisjoint(_REUSING)
+    reuses = bool(reusing or reused) or "tf.make_template" in group.library_names
     reuses = reuses or (has_functions and any(map(_passes_reuse, sites)))
+    has_templates = sonnet_modules.BASE in group.library_names and (
+        reuses or sonnet_modules.shares_between_calls(sites)
+    )
+    reuses = reuses or has_templates
     has_own_cells = any(map(_inherits_cell, sites))
     settle(reuses=reuses)
     if has_own_cells and reuses:
@@ -63,6 +67,7 @@ def survey(group: Group, sites: Sequence[Site]) -> None:
 
     is_dynamic = shared_cells or has_functions or group.needs.scope_initializers or group.late.kept
     plain = [] if group.needs.cell_objects else runs
+    is_dynamic = is_dynamic or has_templates
     resolution = None if is_dynamic else resolve(sites, layers, scopes, reusing, plain)
     settle(
         scoped=not resolution,

@@ -51,7 +51,7 @@ def write_config(folder: Path, target: str, entries: Mapping[str, Any], training
     elif target != "rlmodule" and needs_buffer_mended(training.algorithm, NEWEST_TARGET):
         name, library = f"Classic{training.algorithm}", Library([_MENDED_ALGORITHMS])
         about = f'"""{training.algorithm} on the old API stack of today\'s RLlib."""'
-        source = library.complete(about, library.definitions.pop(name))
+        source = library.around(about, name)
         (folder / f"{MODULE}.py").write_text(source, "utf-8")
         algorithm_class = f"{MODULE}:{name}"
     first = entries.get(DEFAULT_POLICY) or next(iter(entries.values()))

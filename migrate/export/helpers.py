@@ -25,7 +25,7 @@ from ray.rllib.policy.view_requirement import ViewRequirement
 @functools.cache
 def _library() -> Library:
     own = (f"export/emitted/{name}.py" for name in ("layers", "recurrence", "q_learning"))
-    return Library([*own, _CONNECTORS], _IMPORTS)
+    return Library([_CONNECTORS], _IMPORTS, private=own)
 
 
 def library_with(file: str, imports: str) -> Library:

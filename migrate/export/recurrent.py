@@ -151,7 +151,8 @@ def recurrent_layer(
     if by_lengths and _is_plain_lstm(cell):
         lengths = [] if real is None or real.lengths is None else [real.lengths]
         operands = [sequence, *start, *lengths]
-        template = f"run_lstm(self.{_lstm_member(context, layer, cell)}, {slots(len(operands))})"
+        runner = "run_lstm" if len(operands) > 3 else "run_whole_lstm"
+        template = f"{runner}(self.{_lstm_member(context, layer, cell)}, {slots(len(operands))})"
         steps, *final = Expression(template, *operands, is_layer=True).unpack(names)
         if real is not None and repeats:  # the last real output is the final h
             filler = Expression("({:2} * {:4}[:, :1])[:, None]", final[0], real.plain, name="last")

@@ -4,6 +4,7 @@ import numpy as np
 import tensorflow as tf
 from gymnasium import spaces
 from ray.rllib.models.modelv2 import restore_original_dimensions
+from ray.rllib.models.tf.tf_modelv2 import TFModelV2
 
 
 class AppendLogStd(tf.keras.layers.Layer):
@@ -59,3 +60,15 @@ def flat_actions(actions):
         return actions
     parts = [tf.cast(part, tf.float32) for part in tf.nest.flatten(actions)]
     return tf.concat([tf.reshape(part, [tf.shape(part)[0], -1]) for part in parts], 1)
+
+
+def distinct_variables(model, as_dict):
+    """Each variable once. RLlib's own search goes by name and can miss one."""
+    found = {}
+    for part in tf.nest.flatten(list(vars(model).values())):
+        if isinstance(part, TFModelV2):
+            found.update((v.ref(), v) for v in part.variables())
+        elif isinstance(part, (tf.Module, tf.Variable)):
+            found.update((v.ref(), v) for v in getattr(part, "variables", [part]))
+    named = {f"{index}.{v.name}": v for index, v in enumerate(found.values())}
+    return named if as_dict else list(named.values())

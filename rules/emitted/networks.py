@@ -12,7 +12,6 @@ from ray.rllib.policy.rnn_sequencing import add_time_dimension
 
 from .heads import AppendLogStd, unpack_observation
 from .names import new_layer, numbered
-from .scopes import layer_scope, scoped, shared
 from .tensors import in_turn, sonnet_weights
 
 Network = collections.namedtuple("Network", ["outputs", "last_layer"])
@@ -22,9 +21,8 @@ def fully_connected_layers(inputs, num_outputs, options, make=new_layer):
     """Returns the outputs and last hidden layer of old RLlib's FullyConnectedNetwork."""
 
     def dense(x, size, activation, spread, name):
-        initializer = normc_initializer(spread)
-        layer_class = tf.keras.layers.Dense
-        return make(layer_class, size, activation, kernel_initializer=initializer, name=name)(x)
+        settings = {"kernel_initializer": normc_initializer(spread), "name": name}
+        return make(tf.keras.layers.Dense, size, activation, **settings)(x)
 
     activation = get_activation_fn(options["fcnet_activation"])
     sizes = options["fcnet_hiddens"]
@@ -144,20 +142,20 @@ def nested_model(
 
 
 def mlp(
-    output_sizes, activation=tf.nn.relu, activate_final=False, use_bias=True, name="mlp", **kwargs
+    output_sizes,
+    activation=tf.nn.relu,
+    activate_final=False,
+    use_bias=True,
+    name="mlp",
+    make=new_layer,
+    **kwargs,
 ):
     """Dense layers in a row, as one function. `kwargs` are initializers and regularizers."""
     layers, sizes = [], list(output_sizes)
-    with layer_scope(None, name):
-        for index, size in enumerate(sizes):
-            layer = tf.keras.layers.Dense(
-                size,
-                activation if activate_final or index + 1 < len(sizes) else None,
-                use_bias,
-                name=scoped(f"linear_{index}"),
-                **sonnet_weights(**kwargs),
-            )
-            layers.append(shared(layer))
+    for index, size in enumerate(sizes):
+        own = activation if activate_final or index + 1 < len(sizes) else None
+        settings = {"name": f"{name}/linear_{index}", **sonnet_weights(**kwargs)}
+        layers.append(make(tf.keras.layers.Dense, size, own, use_bias, **settings))
     return in_turn(layers)
 
 
@@ -171,6 +169,7 @@ def conv_net(
     activate_final=False,
     use_bias=True,
     name="conv_net_2d",
+    make=new_layer,
     **kwargs,
 ):
     """Convolutions in a row, as one function. A setting with one entry holds for all of them."""
@@ -180,16 +179,16 @@ def conv_net(
         values = [values] if isinstance(values, bool) else list(values)
         return values[index if len(values) > 1 else 0]
 
-    with layer_scope(None, name):
-        for index, size in enumerate(sizes):
-            layer = tf.keras.layers.Conv2D(
-                size,
-                *(entry(values, index) for values in (kernel_shapes, strides, paddings)),
-                dilation_rate=entry(rates, index),
-                activation=activation if activate_final or index + 1 < len(sizes) else None,
-                use_bias=entry(use_bias, index),
-                name=scoped(f"conv_2d_{index}"),
-                **sonnet_weights(**kwargs),
-            )
-            layers.append(shared(layer))
+    for index, size in enumerate(sizes):
+        layer = make(
+            tf.keras.layers.Conv2D,
+            size,
+            *(entry(values, index) for values in (kernel_shapes, strides, paddings)),
+            dilation_rate=entry(rates, index),
+            activation=activation if activate_final or index + 1 < len(sizes) else None,
+            use_bias=entry(use_bias, index),
+            name=f"{name}/conv_2d_{index}",
+            **sonnet_weights(**kwargs),
+        )
+        layers.append(layer)
     return in_turn(layers)

@@ -4,6 +4,7 @@ What is in force is kept on the graph that is being built, and only for as long 
 """
 
 import contextlib
+import functools
 import re
 
 import tensorflow as tf
@@ -34,7 +35,7 @@ class Names:
 
     def __init__(self, weights):
         self.scope, self.opened, self.keys = ScopeName(""), set(), {}
-        self.weights, self.policy_weights = weights, None
+        self.weights, self.of_policies = weights, None
 
 
 @contextlib.contextmanager
@@ -93,11 +94,10 @@ def scoped(name=None, default=None):
     return unique
 
 
-def shared(layer):
-    """Makes `layer` use the weights of the first layer that was given the same scoped name."""
-    names, owner = current("names"), getattr(layer, "cell", layer)
-    key, add_weight = names.keys[layer.name], owner.add_weight
-    weights = names.policy_weights if key.startswith("/") else names.weights
+def with_weights(weights, key, layer):
+    """Makes `layer` use the weights that are kept under `key`, or else keep its own there."""
+    owner = getattr(layer, "cell", layer)
+    add_weight = owner.add_weight
 
     def reuse_or_add(name, *args, **kwargs):
         if (key, name) not in weights:
@@ -108,26 +108,38 @@ def shared(layer):
     return layer
 
 
+def shared(layer):
+    """Makes `layer` use the weights of the first layer that was given the same scoped name."""
+    names = current("names")
+    key = names.keys[layer.name]
+    if key.startswith("/"):
+        return names.of_policies(key[1:], layer)
+    return with_weights(names.weights, key, layer)
+
+
 def shared_layer(layer_class, *args, name, **kwargs):
     return shared(layer_class(*args, name=scoped(name), **kwargs))
 
 
+def policy_sharing():
+    """A function that gives a layer the weights that its key has in this worker's policies."""
+    worker, policy = get_global_worker(), tf.compat.v1.get_variable_scope().name
+    kept = tf.compat.v1.get_collection_ref("shared by policies")
+    kept = vars(worker).setdefault("shared_by_policies", []) if worker else kept
+    policies, weights = kept[:] = kept or [set(), {}]
+    # A worker that is starting builds a policy's target network too. Later it is a copy.
+    if policy in policies and (worker is None or hasattr(worker, "sampler")):
+        policies, weights = kept[:] = set(), {}
+    if policies - {policy} and not tf.executing_eagerly():
+        raise ValueError('Policies can share weights only under framework="tf2".')
+    policies.add(policy)
+    return functools.partial(with_weights, weights)
+
+
 def policies_scope(name):
     """A scope whose shared layers hold the same weights in every policy of this worker."""
-    names, worker = current("names"), get_global_worker()
-    if names.policy_weights is None:
-        kept = tf.compat.v1.get_collection_ref("shared by policies")
-        kept = vars(worker).setdefault("shared_by_policies", []) if worker else kept
-        policies, weights = kept[:] = kept or [set(), {}]
-        policy = tf.compat.v1.get_variable_scope().name
-        # A worker that is starting builds a policy's target network too. Later it is a copy.
-        if policy in policies and (worker is None or hasattr(worker, "sampler")):
-            policies.clear()
-            weights.clear()
-        if policies - {policy} and not tf.executing_eagerly():
-            raise ValueError('Policies can share weights only under framework="tf2".')
-        policies.add(policy)
-        names.policy_weights = weights
+    names = current("names")
+    names.of_policies = names.of_policies or policy_sharing()
     return ScopeName(f"/{name}/")
 
 

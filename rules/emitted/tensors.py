@@ -79,13 +79,15 @@ def apply_from_axis(layer, x, axis):
 
 def sonnet_weights(initializers=None, regularizers=None):
     """Keras arguments for "w" and "b". Kernels default to a truncated normal of 1/sqrt(fan-in)."""
-    initializers, regularizers = initializers or {}, regularizers or {}
-    return {
-        "kernel_initializer": initializers.get("w", tf.keras.initializers.VarianceScaling(0.7737)),
-        "bias_initializer": initializers.get("b", "zeros"),
-        "kernel_regularizer": regularizers.get("w"),
-        "bias_regularizer": regularizers.get("b"),
-    }
+    # Keras makes up for the variance that truncation takes, and 0.7737 undoes that.
+    found = {"kernel_initializer": tf.keras.initializers.VarianceScaling(0.7737)}
+    if initializers:
+        found["kernel_initializer"] = initializers.get("w", found["kernel_initializer"])
+        found["bias_initializer"] = initializers.get("b", "zeros")
+    if regularizers:
+        found["kernel_regularizer"] = regularizers.get("w")
+        found["bias_regularizer"] = regularizers.get("b")
+    return found
 
 
 def in_turn(functions):

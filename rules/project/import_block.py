@@ -10,10 +10,10 @@ from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 
 from rnn_migrate.analysis.source_text import PythonFile, Range
+from rnn_migrate.emitting.library import import_text, member_order
 from rnn_migrate.parsing import parse_module
 from rnn_migrate.rules.project.splicing import removal, stands_alone
 
-WIDTH = 88
 _DEFINITION = re.compile(r"(?<![^\n])(?:class |def |@)")
 ImportLine = ast.Import | ast.ImportFrom
 IsLocal = Callable[[str], bool]
@@ -36,9 +36,9 @@ def addition(
     for line in header:
         if source and _source(line) == source and "#" not in file.code(line):
             if line.names[0].name != "*":
-                names = sorted([*line.names, alias], key=_member_order)
-                return file.range(line), text_of(source, names)
-    text = text_of(source, [alias]) + "\n"
+                names = sorted([*line.names, alias], key=member_order)
+                return file.range(line), import_text(source, names)
+    text = import_text(source, [alias]) + "\n"
     key = _order(source, alias.name, is_local)
     keyed = [(_order(_source(line), line.names[0].name, is_local), line) for line in header]
     section = [item for item in keyed if item[0][0] == key[0]]
@@ -62,7 +62,7 @@ def removals(file: PythonFile, dead: Collection[ast.alias]) -> Iterator[tuple[Ra
     kept = {line: [a for a in getattr(line, "names", ()) if a not in dead] for line in lines}
     for line, names in kept.items():
         if names:
-            yield file.range(line), text_of(_source(line), names, file.indent(line))
+            yield file.range(line), import_text(_source(line), names, file.indent(line))
             continue
         block = file.block(line)
         is_emptied = line is block[0] and all(kept.get(other) == [] for other in block)
@@ -98,20 +98,6 @@ def _order(source: str, name: str, is_local: IsLocal) -> tuple[int, bool, str]:
 
 def _library(order: tuple[int, bool, str]) -> tuple[bool, str]:
     return order[1], order[2].partition(".")[0]
-
-
-def _member_order(alias: ast.alias) -> tuple[bool, bool, str]:
-    """Constants, then classes, then the rest."""
-    name = alias.name
-    return not (name.isupper() and len(name) > 1), not name[0].isupper(), name.lower()
-
-
-def text_of(source: str, aliases: list[ast.alias], indent: str = "") -> str:
-    names = [ast.unparse(alias) for alias in aliases]
-    head = f"from {source} import " if source else "import "
-    if not source or len(indent + head + ", ".join(names)) <= WIDTH:
-        return head + ", ".join(names)
-    return head + "(\n" + "".join(f"{indent}    {name},\n" for name in names) + f"{indent})"
 
 
 def _at(offset: int) -> Range:

@@ -10,6 +10,8 @@ from pathlib import Path
 
 from rnn_migrate.analysis.source_text import PythonFile
 from rnn_migrate.analysis.workspace import module_name
+from rnn_migrate.emitting.definitions import Helper, definitions, imports_in, needed_for
+from rnn_migrate.emitting.library import import_text
 from rnn_migrate.parsing import parse_module
 from rnn_migrate.rules.project import import_block
 from rnn_migrate.rules.project.draft import Draft
@@ -29,7 +31,7 @@ def supply(draft: Draft, user: PythonFile, module: str, name: str) -> str:
     library = _library(module)
     path, head = supplied_path(draft, user, module), library.code(library.tree.body[0])
     text = draft.text(path) if draft.exists(path) else head + "\n"
-    if (extended := _extended(path, text, library, name)) != text:
+    if (extended := _extended(path, text, module, name)) != text:
         draft.write(path, extended.replace("\r\n", "\n").replace("\n", user.newline))
     return f"{import_name(draft, user, path)}.{name}"
 
@@ -69,7 +71,6 @@ def import_name(draft: Draft, user: PythonFile, path: Path) -> str:
     return path.stem if is_run_in_place else module_name(path, root)
 
 
-@functools.cache
 def _source(module: str) -> resources.abc.Traversable:
     # Converted folders use the connectors too, so they stand below the rules.
     home = "training" if module == "rlmodule_connectors" else "rules.project"
@@ -82,31 +83,31 @@ def _library(module: str) -> PythonFile:
     return PythonFile(Path(f"{module}.py"), text, parse_module(text))
 
 
-def _extended(path: Path, text: str, library: PythonFile, name: str) -> str:
+@functools.cache
+def _helpers(module: str) -> dict[str, Helper]:
+    return dict(definitions(_library(module).text))
+
+
+def _extended(path: Path, text: str, module: str, name: str) -> str:
     """With `name` and all that it needs, each after what it is built on."""
-    if re.search(rf"(?m)^(def |class )?{name}\b", text):
+    present = set(re.findall(r"(?m)^(?:def |class )?(\w+)", text))
+    if name in present:
         return text
-    node = library.bindings[library.tree, name][0].node
-    line = library.statement(node)
-    if isinstance(node, ast.alias):
-        present = import_block.head_of(path, text)
-        if (present.tree, name) in present.bindings:
-            return text
-        source = getattr(line, "module", "")
-        if not present.nodes(ast.alias):  # not between a definition and its comment
-            end = present.lines(present.tree.body[0])[1]
-            first = ast.ImportFrom(source, [node], 0) if source else ast.Import([node])
-            return f"{text[:end]}\n{ast.unparse(first)}\n{text[end:]}"
-        (start, end), new = import_block.addition(present, source, node, lambda _: False)
-        return text[:start] + new + text[end:]
-    needed = (
-        read.id
-        for read in ast.walk(line)
-        if isinstance(read, ast.Name) and read.id != name
-        if library.lookup(read.id, read) == library.bindings.get((library.tree, read.id))
-    )
-    for other in dict.fromkeys(needed):
-        text = _extended(path, text, library, other)
-    start, end = library.lines(line)
-    comment = re.search(r"(?m)(^#.*\n)*\Z", library.text[:start])
-    return f"{text.rstrip()}\n\n\n{comment[0] if comment else ''}{library.text[start:end]}"
+    lacking = {key: helper for key, helper in _helpers(module).items() if key not in present}
+    new = needed_for([name], lacking).values()
+    read = {name}.union(*(helper.names for helper in new))
+    for local, meaning in imports_in(_library(module).tree).items():
+        if local in read:
+            text = _with_import(path, text, meaning.source, meaning.alias(local))
+    return "\n\n".join([text.rstrip() + "\n", *(helper.source for helper in new)])
+
+
+def _with_import(path: Path, text: str, source: str, alias: ast.alias) -> str:
+    head = import_block.head_of(path, text)
+    if (head.tree, alias.asname or alias.name) in head.bindings:
+        return text
+    start = end = head.lines(head.tree.body[0])[1]
+    new = f"\n{import_text(source, [alias])}\n"  # not between a definition and its comment
+    if head.nodes(ast.alias):
+        (start, end), new = import_block.addition(head, source, alias, lambda _: False)
+    return text[:start] + new + text[end:]

@@ -67,7 +67,8 @@ def _plain_run(site: Site, call: cst.Call) -> PlainRun | None:
     cell = plain_cell(site, reference and (module.only_value(reference) or reference))
     if not cell or not cell.is_fused or cell.arguments.literal("state_is_tuple", True) is not True:
         return None
-    if given.literal("time_major", False) is not False:
+    is_time_major = given.literal("time_major", False)
+    if is_time_major not in (False, isinstance(targets[0], cst.Name)):
         return None
     run = PlainRun(site, line, given, cell, targets[0], targets[1])
     return run if run.plan() else None
@@ -249,7 +250,11 @@ class PlainRun:
         else:
             layer = site.fresh(_DEFAULT_NAMES[self.cell.layer_class])
             before.append(f"{layer} = {self._layer()}")
-        mask = None
+        mask, after = None, []
+        if given.literal("time_major") is True:
+            swap, outputs = site.tf("transpose"), site.code(self.outputs)
+            source, inputs = None, f"{swap}({inputs}, [1, 0, 2])"
+            after = [f"{outputs} = {swap}({outputs}, [1, 0, 2])"] * (outputs != "_")
         lengths = given.node("sequence_length")
         if lengths and given.optional("sequence_length"):
             if not isinstance(source, cst.Name):
@@ -260,7 +265,7 @@ class PlainRun:
                 f"{site.tf('sequence_mask')}({self._lengths(lengths)}, "
                 f"{site.tf('shape')}({inputs})[1])"
             )
-        else:
+        elif source:
             inputs = without_mask(site, source, inputs)
         call = call_text(layer, inputs, mask=mask, initial_state=self.start())
         given.drop("cell", "initial_state", "time_major", "scope")
@@ -270,12 +275,9 @@ class PlainRun:
         elif self.cell.is_lstm:
             c, h = (site.code(part) for part in elements(self.final) or ())
         else:
-            return [*before, f"{site.code(self.outputs)}, {site.code(self.final)} = {call}"]
-        after = (
-            [f"{site.code(self.final)} = {site.helper('LSTMStateTuple')}({c}, {h})"]
-            if self.keeps_final
-            else []
-        )
+            return [*before, f"{site.code(self.outputs)}, {site.code(self.final)} = {call}", *after]
+        if self.keeps_final:
+            after.append(f"{site.code(self.final)} = {site.helper('LSTMStateTuple')}({c}, {h})")
         return [*before, f"{site.code(self.outputs)}, {h}, {c} = {call}", *after]
 
     def _lengths(self, lengths: cst.BaseExpression) -> str:

@@ -6,7 +6,8 @@ import libcst as cst
 
 from rnn_migrate.analysis.libraries import BUILT_IN_NETWORKS, MODELV1_BASES
 from rnn_migrate.analysis.models.classes import HOOKS, is_super, own_attribute, receiver
-from rnn_migrate.analysis.syntax import is_name, string_value
+from rnn_migrate.analysis.models.options import LOG_STD
+from rnn_migrate.analysis.syntax import is_name, parameters, string_value
 from rnn_migrate.knowledge.rllib_names import MODELV2_MEMBERS, MOVED
 from rnn_migrate.rules import codes
 from rnn_migrate.rules.arguments import Arguments, bind, call_text
@@ -36,9 +37,15 @@ def convert_nested(site: Site, call: cst.Call) -> str:
     given = bind_constructor(site, call)
     given.drop("obs_space", "action_space")
     _check_members(site, call)
+    inputs, has_log_std = given.node("input_dict"), _may_have_log_std(site, given.node("options"))
     arguments = [given.need(name) for name in ("input_dict", "num_outputs", "options")]
     if site.callee(call) == "rllib.LSTM":
         code = call_text(site.helper("nested_lstm"), *arguments, take_state(given))
+    elif inputs and not has_log_std:
+        given.drop("state_in", "seq_lens")
+        function = site.helper(LAYER_FUNCTIONS[site.callee(call)])
+        layers = call_text(function, _observation(site, inputs), *arguments[1:], make=maker(site))
+        code = f"{site.helper('Network')}(*{layers})"
     else:
         given.drop("state_in", "seq_lens")
         code = call_text(
@@ -51,9 +58,48 @@ def convert_nested(site: Site, call: cst.Call) -> str:
     return code
 
 
+def _may_have_log_std(site: Site, options: cst.CSTNode | None) -> bool:
+    """Not with the model's own options, if its constructor refuses `free_log_std`."""
+    if any(True in model.options.free_log_std for model in site.models) or not options:
+        return True
+    if any(LOG_STD in unit.words for unit in site.reached):
+        return True
+    return not _is_own_config(site, options)
+
+
+def _is_own_config(site: Site, options: cst.CSTNode) -> bool:
+    """The hook's last parameter, or that with other values for keys that are spelled out."""
+    options = site.module.only_value(options) or options
+    if isinstance(options, cst.Call) and site.callee(options) == "builtins.dict":
+        parts = [arg.value for arg in options.args if not arg.keyword]
+        return all(_is_own_config(site, part) for part in parts)
+    if isinstance(options, cst.Dict):
+        return all(
+            string_value(item.key)
+            if isinstance(item, cst.DictElement)
+            else _is_own_config(site, item.value)
+            for item in options.elements
+        )
+    hook = site.unit.node
+    if not site.may_take_scope or not isinstance(hook, cst.FunctionDef):
+        return False
+    if site.flow.references[hook] or any(model.parts for model in site.group.models):
+        return False
+    bindings = site.module.lookup(options.value, options) if isinstance(options, cst.Name) else []
+    return [binding.node for binding in bindings] == parameters(hook)[3:]
+
+
+def _observation(site: Site, input_dict: cst.BaseExpression) -> str:
+    items = input_dict.elements if isinstance(input_dict, cst.Dict) else ()
+    if len(items) == 1 and string_value(getattr(items[0], "key", None)) == "obs":
+        return site.code(items[0].value)
+    return f'{site.operand(input_dict)}["obs"]'
+
+
 def maker(site: Site) -> str | None:
     """What a built-in network makes its layers with, if not with new weights."""
     may_share = site.needs.shared or "tf.VariableScope" in site.group.library_names
+    may_share &= site.needs.scoped
     return site.helper("shared_layer") if may_share else None
 
 

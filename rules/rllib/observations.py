@@ -9,6 +9,7 @@ from functools import partial
 
 import libcst as cst
 
+from rnn_migrate.analysis.hooks import texts
 from rnn_migrate.analysis.hooks.flow import key_of
 from rnn_migrate.analysis.models.reach import Unit
 from rnn_migrate.analysis.syntax import dotted, index_of, parameters, string_value, walk
@@ -73,7 +74,7 @@ def _converts_itself(site: Site, node: cst.CSTNode) -> bool:
     above = site.module.parent[node]
     if isinstance(above, cst.Attribute):
         return True  # its shape, or a Dict's items
-    if string_value(index_of(above)) is not None:
+    if (index := index_of(above)) and texts.patterns(site.flow, site.module, index):
         return True  # Any other index may be one into a Box.
     while isinstance(above, cst.Element | cst.List) or _joins_lists(above):
         above = site.module.parent[above]

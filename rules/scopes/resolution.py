@@ -42,6 +42,8 @@ class Resolution:
     hoisted: dict[cst.CSTNode, tuple[cst.CSTNode, str]] = field(default_factory=dict)
     # Shared layers that are looked up by name, in a dict that the hook makes.
     looked_up: set[cst.CSTNode] = field(default_factory=set)
+    # Layers whose weights all policies have in common, with their scope and their own name.
+    of_policies: dict[cst.CSTNode, tuple[Prefix, cst.BaseExpression]] = field(default_factory=dict)
     scope: Passing = field(default_factory=Passing)
     store: Passing = field(default_factory=Passing)
 

@@ -24,6 +24,7 @@ from rnn_migrate.rules.scopes.get_or_create import attempts
 from rnn_migrate.rules.scopes.layers import Layer
 from rnn_migrate.rules.scopes.names import resolve_names
 from rnn_migrate.rules.scopes.paths import Paths, Place
+from rnn_migrate.rules.scopes.policies import shared_by_policies
 from rnn_migrate.rules.scopes.resolution import Prefix, Resolution, Unresolved
 from rnn_migrate.rules.scopes.sharing import Sharing
 from rnn_migrate.rules.site import Site
@@ -31,11 +32,6 @@ from rnn_migrate.rules.slim.loops import LOOPS
 from rnn_migrate.rules.tf1 import sampling
 from rnn_migrate.rules.tf1.variable_scopes import VariableScope
 
-# Their helpers name and share layers through the run-time scopes.
-_ONLY_AT_RUN_TIME = (
-    "tf.make_template", "tf.VariableScope", "snt.AbstractModule", "snt.nets.MLP",
-    "snt.nets.ConvNet2D",
-)  # fmt: skip
 _MAKERS = ("tf.layers.", "slim.", "tf.get_variable", "tf.nn.dynamic_rnn", "rllib.")
 _CONSUMERS = ("builtins.list", "builtins.tuple", "builtins.sum")
 _OF_EVERY_CELL = {"state_size", "output_size", "zero_state", "get_initial_state"}
@@ -51,7 +47,7 @@ def resolve(
     """`runs` are those that become bare Keras layers."""
     if not sites:
         return Resolution()
-    if not sites[0].group.library_names.isdisjoint(_ONLY_AT_RUN_TIME):
+    if "tf.make_template" in sites[0].group.library_names:
         return None
     tried = [(site, *attempt) for site in sites for attempt in attempts(site)]
     gone = {node for _, _, _, dropped in tried for node in walk(dropped)}
@@ -65,6 +61,11 @@ def resolve(
     resolution = Resolution()
     resolution.scope.name = paths.free_name("scope", "prefix")
     resolution.store.name = paths.free_name("layers", "shared_layers")
+    if "tf.VariableScope" in sites[0].group.library_names:
+        try:
+            resolution.of_policies = shared_by_policies(layers, scopes, calls, _other_makers(calls))
+        except Unresolved:
+            return None
     if sites[0].needs.reuses:
         reusing = [*reusing, *((site, statement) for site, statement, _, _ in tried)]
         by_cell = {run.cell.arguments.call: run for run in runs}

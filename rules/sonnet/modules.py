@@ -33,7 +33,8 @@ def convert_base(site: Site, node: cst.BaseExpression) -> str:
     cls = site.models[0].graph.classes.holding(site.module, node)
     if step := cls and cls.method("_build"):
         reject_layer_objects(site, step)
-    return (site.external(node) or "").replace("snt.AbstractModule", site.helper("Module"))
+    base = site.helper("Module" if site.needs.scoped else "Block")
+    return (site.external(node) or "").replace("snt.AbstractModule", base)
 
 
 @RULE.on_reference("snt.LSTMState")
@@ -195,15 +196,25 @@ def convert_reshape(site: Site, call: cst.Call) -> str:
     return code
 
 
+def _net_keywords(given: Arguments, default: str) -> dict[str, str | None]:
+    site = given.site
+    keywords: dict[str, str | None] = {
+        **given.keywords("activation", "activate_final", "use_bias", "initializers", "regularizers")
+    }
+    name = given.optional("name")
+    if not site.needs.scoped:
+        return {**keywords, "name": name}
+    numbered = call_text(site.helper("open_scope"), "None", name or f'"{default}"')
+    return {**keywords, "name": numbered, "make": site.helper("shared_layer")}
+
+
 @RULE.on_call("snt.nets.MLP")
 def convert_mlp(site: Site, call: cst.Call) -> str:
     site.require_construction(call)
     given = bind(site, call, f"output_sizes activation activate_final {_VARIABLES} use_bias")
     given.only("use_dropout", False)
     sizes = given.need("output_sizes")
-    keywords = given.keywords(
-        "activation", "activate_final", "use_bias", "name", "initializers", "regularizers"
-    )
+    keywords = _net_keywords(given, "mlp")
     given.finish()
     return call_text(site.helper("mlp"), sizes, **keywords)
 
@@ -217,9 +228,7 @@ def convert_conv_net(site: Site, call: cst.Call) -> str:
     given.only("data_format", "NHWC")
     given.drop("normalize_final")
     arguments = [given.need(name) for name in required]
-    keywords = given.keywords(
-        "rates", "activation", "activate_final", "use_bias", "name", "initializers", "regularizers"
-    )
+    keywords = {**given.keywords("rates"), **_net_keywords(given, "conv_net_2d")}
     given.finish()
     return call_text(site.helper("conv_net"), *arguments, **keywords)
 

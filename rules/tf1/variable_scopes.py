@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import libcst as cst
 
-from rnn_migrate.analysis.syntax import is_name, sole_statement, walk
+from rnn_migrate.analysis.syntax import is_name, literal, sole_statement, walk
 from rnn_migrate.knowledge.tensorflow_names import TODAY
 from rnn_migrate.rules import codes
 from rnn_migrate.rules.arguments import VARIABLE_SCOPE, Arguments, bind, call_text, is_stable
@@ -256,7 +256,9 @@ def _policies_scope(site: Site, scope: cst.Call) -> str:
     name = given.need("name")
     given.finish()
     site.note(scope, codes.POLICY_SHARING, "the layers in this scope are shared between policies")
-    return f"{site.helper('policies_scope')}({name})"
+    if site.needs.scoped:
+        return f"{site.helper('policies_scope')}({name})"
+    return name if isinstance(literal(name), str) else '"shared"'  # Any text was a scope's name.
 
 
 @RULE.on_call("tf.get_variable_scope")

@@ -220,9 +220,7 @@ def early(registration):
 def test_registration_goes_only_if_rllib_will_find_the_variables(tmp_path, registration, status):
     result = migrate_files(tmp_path, {"net.py": early(registration)})
     assert result.statuses == {"Net": status}
-    assert ("variables(" in result.files["net.py"].partition("def variables")[0]) == (
-        status == "declined"
-    )
+    assert ("register_variables(" in result.files["net.py"]) == (status == "declined")
 
 
 def test_a_model_changes_with_the_models_that_it_is_built_of(tmp_path):

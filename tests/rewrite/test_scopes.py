@@ -25,6 +25,41 @@ def memory(x):
     return tf.nn.dynamic_rnn(tf.nn.rnn_cell.GRUCell(4), x[:, :, None], dtype=tf.float32)[1]
 
 
+class Residual(snt.AbstractModule):
+    def __init__(self):
+        super().__init__(name="residual")
+
+    def _build(self, x):
+        return x + snt.Linear(4)(tf.tanh(x))
+
+
+class Holder(snt.AbstractModule):
+    def __init__(self, inner):
+        super(Holder, self).__init__(name="holder")
+        self.inner = inner
+
+    def _build(self, x):
+        return tf.tanh(self.inner(x))
+
+
+class Ready(snt.AbstractModule):
+    def __init__(self):
+        super().__init__(name="ready")
+        with self._enter_variable_scope():
+            self.linear = snt.Linear(4)
+
+    def _build(self, x):
+        return tf.tanh(self.linear(x))
+
+
+class Maker(snt.AbstractModule):
+    def __init__(self):
+        super().__init__(name="maker")
+
+    def _build(self, x):
+        return Ready().linear(x)
+
+
 """
 SCENARIO = """\
 [[scenario]]
@@ -139,6 +174,45 @@ CASES = {
         for _ in range(2):
             with tf.variable_scope("a", reuse=tf.AUTO_REUSE):
                 x = FullyConnectedNetwork({"obs": x}, None, None, 4, options).outputs"""),
+    "shared between policies": ("policy_sharing", """
+        with tf.variable_scope(tf.VariableScope(tf.AUTO_REUSE, "team"), reuse=tf.AUTO_REUSE):
+            for step in range(2):
+                x = tf.layers.dense(x, 4, tf.tanh, name="fc{}".format(step))
+        x = tf.layers.dense(x, 4, name="fc0")"""),
+    "unnamed, between policies": ("new_model", """
+        with tf.variable_scope(tf.VariableScope(tf.AUTO_REUSE, "team"), reuse=tf.AUTO_REUSE):
+            x = tf.layers.dense(x, 4, tf.tanh)"""),
+    "modules called once": ("", """
+        for _ in range(2):
+            inner = Residual()
+            x = Holder(inner)(x)"""),
+    "module called twice": ("new_model", """
+        block = Residual()
+        x = block(block(x))"""),
+    "holder called twice": ("new_model", """
+        block = Holder(Residual())
+        x = block(block(x))"""),
+    "module called in a loop": ("new_model", """
+        block = Residual()
+        for _ in range(2):
+            x = block(x)"""),
+    "module whose layers are made first": ("", """
+        block = Ready()
+        x = block(block(x))"""),
+    "module that makes a module": ("new_model", """
+        block = Maker()
+        x = block(block(x))"""),
+    "stock module called twice": ("numbered", """
+        block = snt.nets.MLP([5, 4])
+        x = snt.nets.MLP([4])(block(block(x)))"""),
+    "stock module reused": ("new_model", """
+        for _ in range(2):
+            with tf.variable_scope("a", reuse=tf.AUTO_REUSE):
+                x = snt.nets.MLP([4])(snt.nets.MLP([5])(x))"""),
+    "time-major run": ("", """
+        steps, _ = tf.nn.dynamic_rnn(
+            tf.nn.rnn_cell.LSTMCell(4), tf.stack([x, -x]), dtype=tf.float32, time_major=True)
+        x = steps[1]"""),
 }  # fmt: skip
 
 
@@ -154,7 +228,11 @@ def migrated(case, folder):
 @pytest.mark.parametrize("case", CASES)
 def test_no_more_is_left_than_it_needs(case, tmp_path):
     text, _ = migrated(case, tmp_path)
-    left = [name for name in ("new_model", "reused", "numbered") if f"def {name}(" in text]
+    left = [
+        name
+        for name in ("new_model", "policy_sharing", "reused", "numbered")
+        if f"def {name}(" in text
+    ]
     assert "".join(left[:1]) == CASES[case][0], text
 
 

@@ -59,9 +59,8 @@ def fully_connected_layers(inputs, num_outputs, options, make=new_layer):
     """Returns the outputs and last hidden layer of old RLlib's FullyConnectedNetwork."""
 
     def dense(x, size, activation, spread, name):
-        initializer = normc_initializer(spread)
-        layer_class = tf.keras.layers.Dense
-        return make(layer_class, size, activation, kernel_initializer=initializer, name=name)(x)
+        settings = {"kernel_initializer": normc_initializer(spread), "name": name}
+        return make(tf.keras.layers.Dense, size, activation, **settings)(x)
 
     activation = get_activation_fn(options["fcnet_activation"])
     sizes = options["fcnet_hiddens"]
@@ -83,11 +82,11 @@ def default_conv_filters(shape):
     return [first, [32, [4, 4], 2], [256, [11, 11], 1]]
 
 
-def vision_layers(inputs, num_outputs, options, make=new_layer):
+def vision_layers(inputs, num_outputs, options):
     """Returns the outputs and last hidden layer of old RLlib's VisionNetwork."""
 
     def conv(x, name, *args, **kwargs):
-        return make(tf.keras.layers.Conv2D, *args, name=name, **kwargs)(x)
+        return new_layer(tf.keras.layers.Conv2D, *args, name=name, **kwargs)(x)
 
     activation = get_activation_fn(options["conv_activation"])
     filters = options.get("conv_filters") or default_conv_filters(inputs.shape.as_list()[1:])
@@ -148,7 +147,6 @@ def nested_model(
     action_space,
     num_outputs,
     options,
-    flat=None,
     seq_lens=None,
     **kwargs,
 ):
@@ -159,8 +157,6 @@ def nested_model(
     model.seq_lens, model.state_init, model.state_in, model.state_out = seq_lens, [], [], []
 
     def layers(obs, width, options, make):
-        if flat:
-            return flat(model, obs, width, options)
         if isinstance(getattr(obs_space, "original_space", None), (spaces.Dict, spaces.Tuple)):
             obs = unpack_observation(obs, obs_space)
         return model._build_network({**input_dict, "obs": obs}, width, options)
@@ -217,9 +213,8 @@ class Masked(FeedForwardModel):
 class Scaled(FeedForwardModel2):
     def __init__(self, obs_space, action_space, num_outputs, model_config, name, **kwargs):
         super().__init__(obs_space, action_space, num_outputs, model_config, name)
-        needed = {"free_log_std": True, "use_lstm": False}
-        if any(model_config[key] != value for key, value in needed.items()):
-            raise ValueError(f"This model needs {needed}.")
+        if not model_config["free_log_std"] or model_config["use_lstm"]:
+            raise ValueError("This model needs free_log_std=True and use_lstm=False.")
         obs = tf.keras.Input(obs_space.shape, name="obs")
 
         outputs, features = self._build_network(obs, num_outputs // 2, model_config)
@@ -241,9 +236,8 @@ class Eyes(FeedForwardModel2):
 
     def __init__(self, obs_space, action_space, num_outputs, model_config, name, **kwargs):
         super().__init__(obs_space, action_space, num_outputs, model_config, name)
-        needed = {"free_log_std": False, "use_lstm": False}
-        if any(model_config[key] != value for key, value in needed.items()):
-            raise ValueError(f"This model needs {needed}.")
+        if model_config["free_log_std"] or model_config["use_lstm"]:
+            raise ValueError("This model needs free_log_std=False and use_lstm=False.")
         obs = tf.keras.Input(obs_space.shape, name="obs")
 
         outputs, features = self._build_network({"obs": obs}, num_outputs, model_config)

@@ -336,7 +336,7 @@ class Names:
 
     def __init__(self, weights):
         self.scope, self.opened, self.keys = ScopeName(""), set(), {}
-        self.weights, self.policy_weights = weights, None
+        self.weights, self.of_policies = weights, None
 
 
 @contextlib.contextmanager
@@ -383,11 +383,10 @@ def scoped(name=None, default=None):
     return unique
 
 
-def shared(layer):
-    """Makes `layer` use the weights of the first layer that was given the same scoped name."""
-    names, owner = current("names"), getattr(layer, "cell", layer)
-    key, add_weight = names.keys[layer.name], owner.add_weight
-    weights = names.policy_weights if key.startswith("/") else names.weights
+def with_weights(weights, key, layer):
+    """Makes `layer` use the weights that are kept under `key`, or else keep its own there."""
+    owner = getattr(layer, "cell", layer)
+    add_weight = owner.add_weight
 
     def reuse_or_add(name, *args, **kwargs):
         if (key, name) not in weights:
@@ -396,6 +395,15 @@ def shared(layer):
 
     owner.add_weight = reuse_or_add
     return layer
+
+
+def shared(layer):
+    """Makes `layer` use the weights of the first layer that was given the same scoped name."""
+    names = current("names")
+    key = names.keys[layer.name]
+    if key.startswith("/"):
+        return names.of_policies(key[1:], layer)
+    return with_weights(names.weights, key, layer)
 
 
 def cells_in(cell):

@@ -8,6 +8,18 @@ from ray.rllib.policy.rnn_sequencing import add_time_dimension
 from ray.rllib.utils.annotations import override
 
 
+def distinct_variables(model, as_dict):
+    """Each variable once. RLlib's own search goes by name and can miss one."""
+    found = {}
+    for part in tf.nest.flatten(list(vars(model).values())):
+        if isinstance(part, TFModelV2):
+            found.update((v.ref(), v) for v in part.variables())
+        elif isinstance(part, (tf.Module, tf.Variable)):
+            found.update((v.ref(), v) for v in getattr(part, "variables", [part]))
+    named = {f"{index}.{v.name}": v for index, v in enumerate(found.values())}
+    return named if as_dict else list(named.values())
+
+
 class Outer(RecurrentNetwork):
     def __init__(self, obs_space, action_space, num_outputs, model_config, name):
         super().__init__(obs_space, action_space, num_outputs, model_config, name)
@@ -43,12 +55,4 @@ class Outer(RecurrentNetwork):
         return tf.reshape(self.values, [-1])
 
     def variables(self, as_dict=False):
-        # RLlib's own search goes by name, and so can repeat or miss a variable.
-        by_ref = {}
-        for part in tf.nest.flatten(list(vars(self).values())):
-            if isinstance(part, TFModelV2):
-                by_ref.update((v.ref(), v) for v in part.variables())
-            elif isinstance(part, (tf.Module, tf.Variable)):
-                by_ref.update((v.ref(), v) for v in getattr(part, "variables", [part]))
-        found = list(by_ref.values())
-        return {f"{i}.{v.name}": v for i, v in enumerate(found)} if as_dict else found
+        return distinct_variables(self, as_dict)

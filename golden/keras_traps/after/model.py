@@ -98,7 +98,7 @@ class Names:
 
     def __init__(self, weights):
         self.scope, self.opened, self.keys = ScopeName(""), set(), {}
-        self.weights, self.policy_weights = weights, None
+        self.weights, self.of_policies = weights, None
 
 
 @contextlib.contextmanager
@@ -183,9 +183,8 @@ def fc(x, size):
 class Traps(FeedForwardModel):
     def __init__(self, obs_space, action_space, num_outputs, model_config, name, **kwargs):
         super().__init__(obs_space, action_space, num_outputs, model_config, name)
-        needed = {"free_log_std": False, "use_lstm": False}
-        if any(model_config[key] != value for key, value in needed.items()):
-            raise ValueError(f"This model needs {needed}.")
+        if model_config["free_log_std"] or model_config["use_lstm"]:
+            raise ValueError("This model needs free_log_std=False and use_lstm=False.")
         obs = tf.keras.Input(obs_space.shape, name="obs")
 
         with new_model(obs):
@@ -224,9 +223,8 @@ class Traps(FeedForwardModel):
 class Reused(FeedForwardModel):
     def __init__(self, obs_space, action_space, num_outputs, model_config, name, **kwargs):
         super().__init__(obs_space, action_space, num_outputs, model_config, name)
-        needed = {"free_log_std": False, "use_lstm": False}
-        if any(model_config[key] != value for key, value in needed.items()):
-            raise ValueError(f"This model needs {needed}.")
+        if model_config["free_log_std"] or model_config["use_lstm"]:
+            raise ValueError("This model needs free_log_std=False and use_lstm=False.")
         obs = tf.keras.Input(obs_space.shape, name="obs")
 
         outputs, features = self._build_network({"obs": obs}, num_outputs, model_config)

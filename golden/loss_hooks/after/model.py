@@ -48,9 +48,8 @@ def after(effects, value):
 class Reconstructing(TFModelV2):
     def __init__(self, obs_space, action_space, num_outputs, model_config, name, **kwargs):
         super().__init__(obs_space, action_space, num_outputs, model_config, name)
-        needed = {"free_log_std": False, "use_lstm": False}
-        if any(model_config[key] != value for key, value in needed.items()):
-            raise ValueError(f"This model needs {needed}.")
+        if model_config["free_log_std"] or model_config["use_lstm"]:
+            raise ValueError("This model needs free_log_std=False and use_lstm=False.")
         obs = tf.keras.Input(obs_space.shape, name="obs")
         critic = copy.copy(self)  # The value network keeps its own attributes.
 

@@ -41,9 +41,8 @@ class Sized(TFModelV2):
     def _connect_network(self):
         obs_space, num_outputs = self.obs_space, self.num_outputs
         model_config = self.model_config
-        needed = {"free_log_std": False, "use_lstm": False}
-        if any(model_config[key] != value for key, value in needed.items()):
-            raise ValueError(f"This model needs {needed}.")
+        if model_config["free_log_std"] or model_config["use_lstm"]:
+            raise ValueError("This model needs free_log_std=False and use_lstm=False.")
         obs = tf.keras.Input(obs_space.shape, name="obs_")
         critic = copy.copy(self)  # The value network keeps its own attributes.
 
@@ -117,7 +116,7 @@ class DeeperLSTM(RecurrentNetwork, Deeper):
             values = tf.keras.layers.Dense(
                 1, kernel_initializer=normc_initializer(1.0), name="value_function")(memory)
         else:
-            # As from Ray 0.7.3 on, this copy reads the first one's features.
+            # Since Ray 0.7.3, this network is given the policy's features.
             critic.num_outputs = 1
             values, _ = critic._build_network(
                 {"obs": features}, 1, model_config, scope="value_function/")
@@ -143,9 +142,8 @@ class Prepared(FeedForwardModel):
     def _connect_network(self):
         obs_space, action_space = self.obs_space, self.action_space
         num_outputs, model_config = self.num_outputs, self.model_config
-        needed = {"free_log_std": False, "use_lstm": False}
-        if any(model_config[key] != value for key, value in needed.items()):
-            raise ValueError(f"This model needs {needed}.")
+        if model_config["free_log_std"] or model_config["use_lstm"]:
+            raise ValueError("This model needs free_log_std=False and use_lstm=False.")
         obs = tf.keras.Input(obs_space.shape, name="obs")
         critic = copy.copy(self)  # The value network keeps its own attributes.
 
@@ -173,9 +171,8 @@ def make_model(width=4):
     class Made(FeedForwardModel):
         def __init__(self, obs_space, action_space, num_outputs, model_config, name, **kwargs):
             super().__init__(obs_space, action_space, num_outputs, model_config, name)
-            needed = {"free_log_std": False, "use_lstm": False}
-            if any(model_config[key] != value for key, value in needed.items()):
-                raise ValueError(f"This model needs {needed}.")
+            if model_config["free_log_std"] or model_config["use_lstm"]:
+                raise ValueError("This model needs free_log_std=False and use_lstm=False.")
             obs = tf.keras.Input(obs_space.shape, name="obs")
 
             outputs, features = self._build_network({"obs": obs}, num_outputs, model_config)

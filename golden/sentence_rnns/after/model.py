@@ -97,14 +97,12 @@ def run_bidirectional_rnn(
     return (forward, reverse(backward)), (final_fw, final_bw)
 
 
-def run_bidirectional_stack(
-    cells_fw, cells_bw, inputs, initial_states_fw=None, initial_states_bw=None, **kwargs
-):
+def run_bidirectional_stack(cells_fw, cells_bw, inputs, **kwargs):
     """Each pair of cells reads the joined outputs of the pair before it."""
     finals = []
     for index, cell_fw in enumerate(cells_fw):
-        kwargs["initial_state_fw"] = initial_states_fw[index] if initial_states_fw else None
-        kwargs["initial_state_bw"] = initial_states_bw[index] if initial_states_bw else None
+        kwargs["initial_state_fw"] = None
+        kwargs["initial_state_bw"] = None
         outputs, final = run_bidirectional_rnn(cell_fw, cells_bw[index], inputs, **kwargs)
         inputs = tf.concat(outputs, 2)
         finals.append(final)
@@ -114,9 +112,8 @@ def run_bidirectional_stack(
 class Reader(TFModelV2):
     def __init__(self, obs_space, action_space, num_outputs, model_config, name, **kwargs):
         super().__init__(obs_space, action_space, num_outputs, model_config, name)
-        needed = {"free_log_std": False, "use_lstm": False}
-        if any(model_config[key] != value for key, value in needed.items()):
-            raise ValueError(f"This model needs {needed}.")
+        if model_config["free_log_std"] or model_config["use_lstm"]:
+            raise ValueError("This model needs free_log_std=False and use_lstm=False.")
         obs = tf.keras.Input(obs_space.shape, name="obs")
         input_dict = {"obs": restore_original_dimensions(obs, obs_space)}
 

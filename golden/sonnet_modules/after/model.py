@@ -107,21 +107,29 @@ class SonnetBatchNorm(UpdatingBatchNormalization):
         return tf.where(test_local_stats, local, outputs)
 
 
+def numbered(name):
+    """Keras needs each layer's name to be unique, where TensorFlow 1 had scopes."""
+    return name and name + "__" + str(tf.keras.backend.get_uid(name))
+
+
+def new_layer(layer_class, *args, name, **kwargs):
+    return layer_class(*args, name=numbered(name), **kwargs)
+
+
 def mlp(
-    output_sizes, activation=tf.nn.relu, activate_final=False, use_bias=True, name="mlp", **kwargs
+    output_sizes,
+    activation=tf.nn.relu,
+    activate_final=False,
+    use_bias=True,
+    name="mlp",
+    **kwargs,
 ):
     """Dense layers in a row, as one function. `kwargs` are initializers and regularizers."""
     layers, sizes = [], list(output_sizes)
-    with layer_scope(None, name):
-        for index, size in enumerate(sizes):
-            layer = tf.keras.layers.Dense(
-                size,
-                activation if activate_final or index + 1 < len(sizes) else None,
-                use_bias,
-                name=scoped(f"linear_{index}"),
-                **sonnet_weights(**kwargs),
-            )
-            layers.append(shared(layer))
+    for index, size in enumerate(sizes):
+        own = activation if activate_final or index + 1 < len(sizes) else None
+        settings = {"name": f"{name}/linear_{index}", **sonnet_weights(**kwargs)}
+        layers.append(new_layer(tf.keras.layers.Dense, size, own, use_bias, **settings))
     return in_turn(layers)
 
 
@@ -171,17 +179,15 @@ class SonnetRecurrence(Recurrence):
         return list(state)
 
 
-def run_rnn(cell, inputs, sequence_length=None, initial_state=None, time_major=False):
+def run_rnn(cell, inputs, sequence_length=None, initial_state=None):
     """Returns the outputs, zero past each sequence's end, and the state at that end."""
-    if time_major:
-        inputs = tf.transpose(inputs, [1, 0, 2])
     mask = None
     if sequence_length is not None:
         mask = tf.sequence_mask(tf.cast(sequence_length, tf.int32), tf.shape(inputs)[1])
     if initial_state is None:
         initial_state = cell.zero_state(tf.shape(inputs)[0])
     outputs, final = cell.run(inputs, mask, initial_state)
-    return tf.transpose(outputs, [1, 0, 2]) if time_major else outputs, final
+    return outputs, final
 
 
 @contextlib.contextmanager
@@ -208,7 +214,7 @@ class Names:
 
     def __init__(self, weights):
         self.scope, self.opened, self.keys = ScopeName(""), set(), {}
-        self.weights, self.policy_weights = weights, None
+        self.weights, self.of_policies = weights, None
 
 
 @contextlib.contextmanager
@@ -255,11 +261,10 @@ def scoped(name=None, default=None):
     return unique
 
 
-def shared(layer):
-    """Makes `layer` use the weights of the first layer that was given the same scoped name."""
-    names, owner = current("names"), getattr(layer, "cell", layer)
-    key, add_weight = names.keys[layer.name], owner.add_weight
-    weights = names.policy_weights if key.startswith("/") else names.weights
+def with_weights(weights, key, layer):
+    """Makes `layer` use the weights that are kept under `key`, or else keep its own there."""
+    owner = getattr(layer, "cell", layer)
+    add_weight = owner.add_weight
 
     def reuse_or_add(name, *args, **kwargs):
         if (key, name) not in weights:
@@ -268,6 +273,15 @@ def shared(layer):
 
     owner.add_weight = reuse_or_add
     return layer
+
+
+def shared(layer):
+    """Makes `layer` use the weights of the first layer that was given the same scoped name."""
+    names = current("names")
+    key = names.keys[layer.name]
+    if key.startswith("/"):
+        return names.of_policies(key[1:], layer)
+    return with_weights(names.weights, key, layer)
 
 
 class Module:
@@ -299,13 +313,15 @@ def batch_apply(function, x):
 
 def sonnet_weights(initializers=None, regularizers=None):
     """Keras arguments for "w" and "b". Kernels default to a truncated normal of 1/sqrt(fan-in)."""
-    initializers, regularizers = initializers or {}, regularizers or {}
-    return {
-        "kernel_initializer": initializers.get("w", tf.keras.initializers.VarianceScaling(0.7737)),
-        "bias_initializer": initializers.get("b", "zeros"),
-        "kernel_regularizer": regularizers.get("w"),
-        "bias_regularizer": regularizers.get("b"),
-    }
+    # Keras makes up for the variance that truncation takes, and 0.7737 undoes that.
+    found = {"kernel_initializer": tf.keras.initializers.VarianceScaling(0.7737)}
+    if initializers:
+        found["kernel_initializer"] = initializers.get("w", found["kernel_initializer"])
+        found["bias_initializer"] = initializers.get("b", "zeros")
+    if regularizers:
+        found["kernel_regularizer"] = regularizers.get("w")
+        found["bias_regularizer"] = regularizers.get("b")
+    return found
 
 
 def in_turn(functions):
@@ -327,9 +343,8 @@ class Film(Module):
 class Grounded(TFModelV2):
     def __init__(self, obs_space, action_space, num_outputs, model_config, name, **kwargs):
         super().__init__(obs_space, action_space, num_outputs, model_config, name)
-        needed = {"free_log_std": False, "use_lstm": False}
-        if any(model_config[key] != value for key, value in needed.items()):
-            raise ValueError(f"This model needs {needed}.")
+        if model_config["free_log_std"] or model_config["use_lstm"]:
+            raise ValueError("This model needs free_log_std=False and use_lstm=False.")
         obs = tf.keras.Input(obs_space.shape, name="obs")
         input_dict = {"obs": restore_original_dimensions(obs, obs_space)}
 
@@ -381,32 +396,26 @@ class SonnetMemory(RecurrentNetwork):
     def __init__(self, obs_space, action_space, num_outputs, model_config, name, **kwargs):
         super().__init__(obs_space, action_space, num_outputs, model_config, name)
         inputs = tf.keras.Input((None, int(np.prod(obs_space.shape))), name="inputs")
-        self.seq_lens = tf.keras.Input((), dtype=tf.int32, name="seq_lens")
+        seq_lens = tf.keras.Input((), dtype=tf.int32, name="seq_lens")
         obs = tf.reshape(inputs, [-1, *obs_space.shape])
 
-        with new_model(inputs):
-            logits, features = self._build_network({"obs": obs}, num_outputs, model_config)
-            values = tf.keras.layers.Dense(
-                1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
-
-        self.rnn_model = tf.keras.Model(
-            [inputs, self.seq_lens, *self.state_in], [logits, values, *self.state_out])
-
-    def _build_network(self, input_dict, num_outputs, options):
         self.state_init = [np.zeros(4, np.float32)]
-        self.state_in = [tf.keras.Input((4,))]
-        count = tf.shape(self.seq_lens)[0]
-        steps = tf.reshape(input_dict["obs"], [count, -1, 5])
+        state_in = [tf.keras.Input((4,))]
+        count = tf.shape(seq_lens)[0]
+        steps = tf.reshape(obs, [count, -1, 5])
         steps = batch_apply(mlp([6, 3], activation=tf.tanh, activate_final=True), steps)
         outputs, final = run_rnn(
             Recurrence(tf.keras.layers.RNN(
                 SonnetGRUCell(4), return_sequences=True, return_state=True,
-                zero_output_for_mask=True, name=scoped(default="gru"))),
-            steps, sequence_length=self.seq_lens, initial_state=self.state_in[0])
-        self.state_out = [final]
+                zero_output_for_mask=True)),
+            steps, sequence_length=seq_lens, initial_state=state_in[0])
+        state_out = [final]
         features = merge_dims(outputs, start=0, size=2)
-        return tf.keras.layers.Dense(
-            num_outputs, **sonnet_weights(), name=scoped(default="linear"))(features), features
+        logits = tf.keras.layers.Dense(num_outputs, **sonnet_weights())(features)
+        values = tf.keras.layers.Dense(
+            1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
+
+        self.rnn_model = tf.keras.Model([inputs, seq_lens, *state_in], [logits, values, *state_out])
 
     def forward_rnn(self, inputs, state, seq_lens):
         logits, self._value_out, *state = self.rnn_model([inputs, seq_lens, *state])

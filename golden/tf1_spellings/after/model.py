@@ -83,9 +83,8 @@ class FeedForwardModel(TFModelV2):
 class Spellings(FeedForwardModel):
     def __init__(self, obs_space, action_space, num_outputs, model_config, name, **kwargs):
         super().__init__(obs_space, action_space, num_outputs, model_config, name)
-        needed = {"free_log_std": True, "use_lstm": False}
-        if any(model_config[key] != value for key, value in needed.items()):
-            raise ValueError(f"This model needs {needed}.")
+        if not model_config["free_log_std"] or model_config["use_lstm"]:
+            raise ValueError("This model needs free_log_std=True and use_lstm=False.")
         obs = tf.keras.Input(obs_space.shape, name="obs")
         input_dict = {"obs": unpack_observation(obs, obs_space)}
 
@@ -118,9 +117,8 @@ class Spellings(FeedForwardModel):
 class Flat(FeedForwardModel):
     def __init__(self, obs_space, action_space, num_outputs, model_config, name, **kwargs):
         super().__init__(obs_space, action_space, num_outputs, model_config, name)
-        needed = {"free_log_std": False, "use_lstm": False}
-        if any(model_config[key] != value for key, value in needed.items()):
-            raise ValueError(f"This model needs {needed}.")
+        if model_config["free_log_std"] or model_config["use_lstm"]:
+            raise ValueError("This model needs free_log_std=False and use_lstm=False.")
         obs = tf.keras.Input(obs_space.shape, name="obs")
         inputs_ = flat_observation(obs, obs_space)
 

@@ -70,7 +70,7 @@ class Names:
 
     def __init__(self, weights):
         self.scope, self.opened, self.keys = ScopeName(""), set(), {}
-        self.weights, self.policy_weights = weights, None
+        self.weights, self.of_policies = weights, None
 
 
 @contextlib.contextmanager
@@ -101,11 +101,10 @@ def scoped(name=None, default=None):
     return unique
 
 
-def shared(layer):
-    """Makes `layer` use the weights of the first layer that was given the same scoped name."""
-    names, owner = current("names"), getattr(layer, "cell", layer)
-    key, add_weight = names.keys[layer.name], owner.add_weight
-    weights = names.policy_weights if key.startswith("/") else names.weights
+def with_weights(weights, key, layer):
+    """Makes `layer` use the weights that are kept under `key`, or else keep its own there."""
+    owner = getattr(layer, "cell", layer)
+    add_weight = owner.add_weight
 
     def reuse_or_add(name, *args, **kwargs):
         if (key, name) not in weights:
@@ -114,6 +113,15 @@ def shared(layer):
 
     owner.add_weight = reuse_or_add
     return layer
+
+
+def shared(layer):
+    """Makes `layer` use the weights of the first layer that was given the same scoped name."""
+    names = current("names")
+    key = names.keys[layer.name]
+    if key.startswith("/"):
+        return names.of_policies(key[1:], layer)
+    return with_weights(names.weights, key, layer)
 
 
 def padded_constant(values):
@@ -146,9 +154,8 @@ def dense(x, units, **kwargs):
 class Vision(TFModelV2):
     def __init__(self, obs_space, action_space, num_outputs, model_config, name, **kwargs):
         super().__init__(obs_space, action_space, num_outputs, model_config, name)
-        needed = {"free_log_std": False, "use_lstm": False}
-        if any(model_config[key] != value for key, value in needed.items()):
-            raise ValueError(f"This model needs {needed}.")
+        if model_config["free_log_std"] or model_config["use_lstm"]:
+            raise ValueError("This model needs free_log_std=False and use_lstm=False.")
         obs = tf.keras.Input(obs_space.shape, name="obs")
         is_training = tf.keras.Input((), dtype=tf.bool, name="is_training")
         input_dict = {"obs": obs, "is_training": is_training[0]}

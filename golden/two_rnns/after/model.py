@@ -61,17 +61,15 @@ class LSTMRecurrence(Recurrence):
         return list(state)[::-1]
 
 
-def run_rnn(cell, inputs, sequence_length=None, initial_state=None, time_major=False):
+def run_rnn(cell, inputs, sequence_length=None, initial_state=None):
     """Returns the outputs, zero past each sequence's end, and the state at that end."""
-    if time_major:
-        inputs = tf.transpose(inputs, [1, 0, 2])
     mask = None
     if sequence_length is not None:
         mask = tf.sequence_mask(tf.cast(sequence_length, tf.int32), tf.shape(inputs)[1])
     if initial_state is None:
         initial_state = cell.zero_state(tf.shape(inputs)[0])
     outputs, final = cell.run(inputs, mask, initial_state)
-    return tf.transpose(outputs, [1, 0, 2]) if time_major else outputs, final
+    return outputs, final
 
 
 class RecurrentModel(RecurrentNetwork):

@@ -31,7 +31,7 @@ class Trunk(RecurrentNetwork):
         memory = tf.reshape(outputs, [-1, units])
         logits = tf.keras.layers.Dense(
             num_outputs, kernel_initializer=normc_initializer(0.01), name="action")(memory)
-        # As from Ray 0.7.3 on, this copy reads the first one's features.
+        # Since Ray 0.7.3, this network is given the policy's features.
         values, _ = self._build_network({"obs": features}, 1, model_config, scope="value_function/")
 
         self.rnn_model = tf.keras.Model([inputs, seq_lens, c_in, h_in], [logits, values, c, h])

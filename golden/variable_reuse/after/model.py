@@ -1,5 +1,6 @@
 """Variables shared by scope name: inside one model, and between policies."""
 import contextlib
+import functools
 import re
 
 import tensorflow as tf
@@ -118,17 +119,15 @@ def scoped_stack(cells):
     return ScopedRecurrence(StackedRecurrence(cells), None, "multi_rnn_cell")
 
 
-def run_rnn(cell, inputs, sequence_length=None, initial_state=None, time_major=False):
+def run_rnn(cell, inputs, sequence_length=None, initial_state=None):
     """Returns the outputs, zero past each sequence's end, and the state at that end."""
-    if time_major:
-        inputs = tf.transpose(inputs, [1, 0, 2])
     mask = None
     if sequence_length is not None:
         mask = tf.sequence_mask(tf.cast(sequence_length, tf.int32), tf.shape(inputs)[1])
     if initial_state is None:
         initial_state = cell.zero_state(tf.shape(inputs)[0])
     outputs, final = cell.run(inputs, mask, initial_state)
-    return tf.transpose(outputs, [1, 0, 2]) if time_major else outputs, final
+    return outputs, final
 
 
 def run_rnn_steps(cell, inputs, sequence_length=None, initial_state=None):
@@ -161,7 +160,7 @@ class Names:
 
     def __init__(self, weights):
         self.scope, self.opened, self.keys = ScopeName(""), set(), {}
-        self.weights, self.policy_weights = weights, None
+        self.weights, self.of_policies = weights, None
 
 
 @contextlib.contextmanager
@@ -220,11 +219,10 @@ def scoped(name=None, default=None):
     return unique
 
 
-def shared(layer):
-    """Makes `layer` use the weights of the first layer that was given the same scoped name."""
-    names, owner = current("names"), getattr(layer, "cell", layer)
-    key, add_weight = names.keys[layer.name], owner.add_weight
-    weights = names.policy_weights if key.startswith("/") else names.weights
+def with_weights(weights, key, layer):
+    """Makes `layer` use the weights that are kept under `key`, or else keep its own there."""
+    owner = getattr(layer, "cell", layer)
+    add_weight = owner.add_weight
 
     def reuse_or_add(name, *args, **kwargs):
         if (key, name) not in weights:
@@ -235,23 +233,28 @@ def shared(layer):
     return layer
 
 
-def policies_scope(name):
-    """A scope whose shared layers hold the same weights in every policy of this worker."""
-    names, worker = current("names"), get_global_worker()
-    if names.policy_weights is None:
-        kept = tf.compat.v1.get_collection_ref("shared by policies")
-        kept = vars(worker).setdefault("shared_by_policies", []) if worker else kept
-        policies, weights = kept[:] = kept or [set(), {}]
-        policy = tf.compat.v1.get_variable_scope().name
-        # A worker that is starting builds a policy's target network too. Later it is a copy.
-        if policy in policies and (worker is None or hasattr(worker, "sampler")):
-            policies.clear()
-            weights.clear()
-        if policies - {policy} and not tf.executing_eagerly():
-            raise ValueError('Policies can share weights only under framework="tf2".')
-        policies.add(policy)
-        names.policy_weights = weights
-    return ScopeName(f"/{name}/")
+def shared(layer):
+    """Makes `layer` use the weights of the first layer that was given the same scoped name."""
+    names = current("names")
+    key = names.keys[layer.name]
+    if key.startswith("/"):
+        return names.of_policies(key[1:], layer)
+    return with_weights(names.weights, key, layer)
+
+
+def policy_sharing():
+    """A function that gives a layer the weights that its key has in this worker's policies."""
+    worker, policy = get_global_worker(), tf.compat.v1.get_variable_scope().name
+    kept = tf.compat.v1.get_collection_ref("shared by policies")
+    kept = vars(worker).setdefault("shared_by_policies", []) if worker else kept
+    policies, weights = kept[:] = kept or [set(), {}]
+    # A worker that is starting builds a policy's target network too. Later it is a copy.
+    if policy in policies and (worker is None or hasattr(worker, "sampler")):
+        policies, weights = kept[:] = set(), {}
+    if policies - {policy} and not tf.executing_eagerly():
+        raise ValueError('Policies can share weights only under framework="tf2".')
+    policies.add(policy)
+    return functools.partial(with_weights, weights)
 
 
 def template(name, function):
@@ -288,9 +291,8 @@ def read(x):
 class Siamese(TFModelV2):
     def __init__(self, obs_space, action_space, num_outputs, model_config, name, **kwargs):
         super().__init__(obs_space, action_space, num_outputs, model_config, name)
-        needed = {"free_log_std": False, "use_lstm": False}
-        if any(model_config[key] != value for key, value in needed.items()):
-            raise ValueError(f"This model needs {needed}.")
+        if model_config["free_log_std"] or model_config["use_lstm"]:
+            raise ValueError("This model needs free_log_std=False and use_lstm=False.")
         obs = tf.keras.Input(obs_space.shape, name="obs")
         input_dict = {"obs": restore_original_dimensions(obs, obs_space)}
 
@@ -342,19 +344,20 @@ class Teammate(TFModelV2):
         needed = {"free_log_std": False, "use_lstm": False, "vf_share_layers": True}
         if any(model_config[key] != value for key, value in needed.items()):
             raise ValueError(f"This model needs {needed}.")
+        self._shared_by_policies = policy_sharing()
         obs = tf.keras.Input(obs_space.shape, name="obs")
 
-        with new_model(obs):
-            outputs, features = self._build_network({"obs": obs}, num_outputs, model_config)
-            values = tf.keras.layers.Dense(
-                1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
+        outputs, features = self._build_network({"obs": obs}, num_outputs, model_config)
+        values = tf.keras.layers.Dense(
+            1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
         self.base_model = tf.keras.Model(obs, [outputs, values])
 
     def _build_network(self, input_dict, num_outputs, options):
-        with layer_scope(policies_scope("team")):
-            features = shared(tf.keras.layers.Dense(
-                6, activation=tf.nn.tanh, name=scoped("eyes")))(input_dict["obs"])
-        return tf.keras.layers.Dense(num_outputs, name=scoped("own"))(features), features
+        with tf.name_scope("team"):
+            features = self._shared_by_policies(
+                "team/eyes",
+                tf.keras.layers.Dense(6, activation=tf.nn.tanh, name="eyes"))(input_dict["obs"])
+        return tf.keras.layers.Dense(num_outputs, name="own")(features), features
 
     def forward(self, input_dict, state, seq_lens):
         outputs, self._value_out = self.base_model(input_dict["obs"])

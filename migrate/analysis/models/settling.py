@@ -11,6 +11,7 @@ from dataclasses import replace
 from rnn_migrate.analysis.grouping import connected
 from rnn_migrate.analysis.inventory import Request
 from rnn_migrate.analysis.models.model import Model
+from rnn_migrate.analysis.models.observations import takes_an_image
 from rnn_migrate.analysis.models.options import (
     EITHER,
     LSTM,
@@ -30,6 +31,9 @@ _ON, _OFF = frozenset({True}), frozenset({False})
 _ALGORITHMS = re.compile(
     r"(?<![a-z])(a?ppo|a[23]c|impala|pg|dqn|apex|ddpg|td3|sac|marwil)(?![a-z])"
     r"|(--run|--alg|algorithm['\"]|\.run\b(?!\w*\())"
+)
+_NO_OBSERVATION = re.compile(
+    r"import [\w, ]*MultiDiscrete(?! as)|\bact(ion)?_?spaces?( =|,)\s*[\w.(\[]*MultiDiscrete"
 )
 
 
@@ -94,18 +98,23 @@ class ProjectOptions:
         observations = [scenario.observation for scenario in model.scenarios]
         actions = _kinds([scenario.action for scenario in model.scenarios])
         leaves = {leaf.kind for space in observations if space for leaf in space.leaves()}
-        may_hide_one = not _kinds(observations) and (
+        kinds = _kinds(observations)
+        if not kinds and not self.request.all_options and takes_an_image(model):
+            kinds = frozenset({"Box"})
+        may_hide_one = not kinds and (
             self.request.all_options or not is_configured or self._names_multi_discrete
         )
         return Options(
-            observations=_kinds(observations),
+            observations=kinds,
             actions=actions,
             has_multi_discrete=may_hide_one or "MultiDiscrete" in leaves,
         )
 
     @functools.cached_property
     def _names_multi_discrete(self) -> bool:
-        return bool(self.workspace.mentioning("MultiDiscrete"))
+        """Other than in an import, or beside an action space."""
+        texts = map(self.workspace.text, self.workspace.mentioning("MultiDiscrete"))
+        return any("MultiDiscrete" in _NO_OBSERVATION.sub("", text) for text in texts)
 
     def _of_scenario(self, scenario: Scenario, model: Model) -> Run:
         config = {LSTM: self.request.use_lstm, **scenario.config}
@@ -160,7 +169,8 @@ class ProjectOptions:
 
     def _default_sharing(self, config: ModelConfig) -> Values:
         """Only PPO had a separate value network by default."""
-        text = re.sub(r"(?=[A-Z][a-z])", " ", self.workspace.text(config.path)).lower()
+        code = re.sub(r"(^|\s)#.*", "", self.workspace.text(config.path))
+        text = re.sub(r"(?=[A-Z][a-z])", " ", code).lower()
         found = [name or None for name, _ in _ALGORITHMS.findall(text)]
         return frozenset(name != "ppo" for name in found) if found and all(found) else EITHER
 

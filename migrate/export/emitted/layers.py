@@ -15,13 +15,17 @@ def normc_(weight, std, dim=1):
 class BatchNorm(nn.Module):
     """Batch normalisation over dimension 1, as TensorFlow does it.
 
-    Unlike `nn.BatchNorm1d`, it can do without a scale or a shift, accepts a batch of
-    one, and averages the biased variance unless `unbiased` is set.
+    Unlike `nn.BatchNorm1d`, it accepts a batch of one.
+
+    It averages the biased variance unless `unbiased` is set.
     """
 
     def __init__(self, channels, eps, momentum, scale=True, shift=True, unbiased=False):
         super().__init__()
-        self.eps, self.momentum, self.unbiased = eps, momentum, unbiased
+        self.eps, self.momentum = eps, momentum
+        self.scale = scale
+        self.shift = shift
+        self.unbiased = unbiased
         self.weight = nn.Parameter(torch.ones(channels)) if scale else None
         self.bias = nn.Parameter(torch.zeros(channels)) if shift else None
         self.register_buffer("running_mean", torch.zeros(channels))
@@ -31,13 +35,18 @@ class BatchNorm(nn.Module):
         mean, var = self.running_mean.clone(), self.running_var.clone()
         if training:
             var, mean = torch.var_mean(x, [0, *range(2, x.dim())], correction=0)
-            count = x.numel() // len(mean)
-            correction = count / max(count - 1, 1) if self.unbiased else 1
             self.running_mean.lerp_(mean.detach(), self.momentum)
-            self.running_var.lerp_(var.detach() * correction, self.momentum)
+            seen = var.detach()
+            if self.unbiased:
+                count = x.numel() // len(mean)
+                seen = seen * (count / max(count - 1, 1))
+            self.running_var.lerp_(seen, self.momentum)
         x = (x.movedim(1, -1) - mean) * torch.rsqrt(var + self.eps)
-        x = x if self.weight is None else x * self.weight
-        return (x if self.bias is None else x + self.bias).movedim(-1, 1)
+        if self.scale:
+            x = x * self.weight
+        if self.shift:
+            x = x + self.bias
+        return x.movedim(-1, 1)
 
 
 def average_pool_same(x, size, stride, padding):

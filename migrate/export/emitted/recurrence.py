@@ -9,12 +9,16 @@ def sequence_mask(lengths, steps):
     return torch.arange(steps, device=lengths.device) < lengths.unsqueeze(-1)
 
 
-def run_lstm(lstm, inputs, h, c, lengths=None):
+def run_whole_lstm(lstm, inputs, h, c):
+    """Returns the outputs, and the last h and c."""
+    state = (h.unsqueeze(0).contiguous(), c.unsqueeze(0).contiguous())
+    outputs, (h, c) = lstm(inputs, state)
+    return outputs, h[0], c[0]
+
+
+def run_lstm(lstm, inputs, h, c, lengths):
     """Returns the outputs, zero past each sequence's length, and the last h and c."""
     state = (h.unsqueeze(0).contiguous(), c.unsqueeze(0).contiguous())
-    if lengths is None:
-        outputs, (h, c) = lstm(inputs, state)
-        return outputs, h[0], c[0]
     steps = inputs.shape[1]
     # Packing refuses empty sequences, so they take one step whose results are dropped.
     packed = nn.utils.rnn.pack_padded_sequence(
@@ -35,17 +39,17 @@ def run_lstm(lstm, inputs, h, c, lengths=None):
 def unroll(cell, inputs, state, mask=None, repeat_last=False):
     """Runs `cell(x, *state)` along dimension 1. Returns the outputs and final states.
 
-    A masked step keeps the state, and gives zeros or, if `repeat_last`, the output
-    before it.
+    A step outside the `mask` keeps the state, and gives zeros.
+
+    With `repeat_last` it gives the output before it instead.
     """
     outputs = []
     for step, x in enumerate(inputs.unbind(1)):
         output, *stepped = cell(x, *state)
         if mask is not None:
             real = mask[:, step, None]
-            output = torch.where(
-                real, output, outputs[-1] if repeat_last and outputs else 0.0
-            )
+            filler = outputs[-1] if repeat_last and outputs else 0.0
+            output = torch.where(real, output, filler)
             stepped = [
                 torch.where(real, *pair) for pair in zip(stepped, state, strict=True)
             ]
@@ -105,7 +109,8 @@ class LSTMCell(nn.Module):
         super().__init__()
         self.input = nn.Linear(input_size, 4 * units, bias=bias)
         self.hidden = nn.Linear(units, 4 * units, bias=False)
-        self.activation, self.gate = activation, gate
+        self.activation = activation
+        self.gate = gate
 
     def forward(self, x, h, c):
         admit, keep, candidate, show = (self.input(x) + self.hidden(h)).chunk(4, -1)
@@ -115,7 +120,10 @@ class LSTMCell(nn.Module):
 
 
 class GRUCell(nn.Module):
-    """TensorFlow's GRU. Unless `reset_after`, it resets before the matrix product."""
+    """TensorFlow's GRU, which resets before the matrix product.
+
+    With `reset_after` it resets after the product.
+    """
 
     def __init__(
         self,
@@ -129,7 +137,9 @@ class GRUCell(nn.Module):
         super().__init__()
         self.input = nn.Linear(input_size, 3 * units, bias=bias)
         self.hidden = nn.Linear(units, 3 * units, bias=bias and reset_after)
-        self.activation, self.gate, self.reset_after = activation, gate, reset_after
+        self.activation = activation
+        self.gate = gate
+        self.reset_after = reset_after
 
     def forward(self, x, h):
         x_keep, x_reset, x_candidate = self.input(x).chunk(3, -1)

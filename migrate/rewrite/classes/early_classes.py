@@ -7,9 +7,10 @@ from collections.abc import Callable
 import libcst as cst
 
 from rnn_migrate.analysis.hooks.flow import key_of
+from rnn_migrate.analysis.models.classes import own_attribute
 from rnn_migrate.analysis.models.model import Model
 from rnn_migrate.analysis.module import Module
-from rnn_migrate.analysis.syntax import parameters, string_value
+from rnn_migrate.analysis.syntax import assignment, parameters, string_value
 from rnn_migrate.knowledge.releases import ignores_use_lstm_for_modelv2
 from rnn_migrate.knowledge.rllib_names import MOVED
 from rnn_migrate.rewrite.classes.methods import Role, training_flag_method, variables_method
@@ -58,10 +59,16 @@ def _lists_variables_wrongly(model: Model, group: Group) -> bool:
     held = (item for item in model.attributes(model.build) if item[0].module.is_target(item[1]))
     holders = {name for unit, node, name in held if group.flow.holds_layers(unit.module, node)}
     nests = any(
-        name in ("tf.keras.Sequential",) or "applications" in name
-        for _, _, name in model.build.externals()
+        "applications" in name or (name == "tf.keras.Sequential" and not _is_kept(unit.module, at))
+        for unit, at, name in model.build.externals()
     )
     return len(holders) > 1 or nests or model.has_subclasses
+
+
+def _is_kept(module: Module, callee: cst.CSTNode) -> bool:
+    """Whether what it makes goes straight into an attribute."""
+    target, _ = assignment(module.parent[module.parent[module.parent[callee]]]) or (None, None)
+    return bool(own_attribute(module, target))
 
 
 def own_options(model: Model) -> list[cst.Param]:

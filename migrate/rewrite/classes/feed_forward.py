@@ -10,7 +10,7 @@ from rnn_migrate.analysis.models.classes import HOOKS
 from rnn_migrate.analysis.models.options import LOG_STD, LSTM, SHARED_VALUE
 from rnn_migrate.rewrite.classes.loss_layers import making_loss_layers
 from rnn_migrate.rewrite.classes.methods import Method, Role, by_switch, indented, method
-from rnn_migrate.rewrite.classes.wiring import CATALOG, NESTED_SPACES, TF_MODEL, Wiring
+from rnn_migrate.rewrite.classes.wiring import CATALOG, TF_MODEL, Wiring
 
 _PER_NETWORK = {"num_outputs", "_num_outputs"}
 
@@ -114,7 +114,7 @@ class FeedForward(WithValueNetwork):
 
     def connect(self) -> list[str]:
         naming, inputs = self.named_input(1 + self.is_built_twice + self.options.is_general)
-        lines = [*self.refusals(), *self.input_lines(), *naming, *self.critic_copy(), ""]
+        lines = [*self.opening(), *self.input_lines(), *naming, *self.critic_copy(), ""]
         body = self._general(inputs) if self.options.is_general else self._specific(inputs)
         lines += self.building("obs", [*self.start(), *body])
         return lines + self.model_lines("outputs") + making_loss_layers(self)
@@ -162,7 +162,7 @@ class FeedForward(WithValueNetwork):
 
     def forward_methods(self) -> list[Method]:
         obs = 'input_dict["obs_flat"]' if self.may_be_nested else 'input_dict["obs"]'
-        if self.may_be_nested and not (self.options.observations or {""}) <= NESTED_SPACES:
+        if self.may_be_nested and not self.is_nested:
             obs = f"{self.tf('reshape')}({obs}, [-1, *self.obs_space.shape])"
         given = f"[{', '.join([obs, *self.fed()])}]" if self.other_inputs else obs
         targets = ", ".join(["outputs", self.member(Role.VALUE_OUT), *self.exposed])

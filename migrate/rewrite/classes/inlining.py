@@ -158,7 +158,7 @@ class InlinedHook:
         result = cst.ensure_type(sole_statement(last), cst.Return)
         wiring = self.wiring
         outputs, features, closing = self._named_results(result)
-        opening = [f"super().__init__({SIGNATURE})", *wiring.refusals(), *wiring.input_lines()]
+        opening = [f"super().__init__({SIGNATURE})", *wiring.opening(), *wiring.input_lines()]
         if not self.obs_in_place:
             opening.append(f"{self._named_observation()} = {self._observation()}")
         opening += wiring.before_hook()

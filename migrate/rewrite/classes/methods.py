@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from enum import StrEnum
 from typing import Protocol
 
-from rnn_migrate.knowledge.rllib_names import MOVED
+from rnn_migrate.rules.naming import POLICY_SHARING
 from rnn_migrate.rules.rllib.helpers import TRAINING_FLAG
 
 Method = tuple[str, ...]  # its lines, one statement to each, after a blank one
@@ -21,6 +21,7 @@ class Role(StrEnum):
     VALUE_OUT = "<_value_out>"
     EXTRA_INPUTS = "<_extra_inputs>"
     IS_TRAINING = TRAINING_FLAG
+    SHARING = POLICY_SHARING
     CONNECT = "<_connect_network>"
     PREPARE = "<_prepare>"
 
@@ -62,22 +63,20 @@ def by_switch(key: str, values: frozenset[bool], on: list[str], off: list[str]) 
 
 
 def refusal(needed: Mapping[str, bool], variable: str, subject: str = "This model") -> list[str]:
-    """Raises for a model config with another value, whose branch was left out."""
-    if len(needed) > 1:
+    """Raises for a model config with another value, whose branch was left out.
+
+    A long list of switches goes in the `variable`.
+    """
+    if variable:
         items = ", ".join(f'"{key}": {value}' for key, value in needed.items())
         return [
             f"{variable} = {{{items}}}",
             f"if any(model_config[key] != value for key, value in {variable}.items()):",
             f'    raise ValueError(f"{subject} needs {{{variable}}}.")',
         ]
-    return [
-        line
-        for key, value in needed.items()
-        for line in (
-            f'if {"not " * value}model_config["{key}"]:',
-            f'    raise ValueError("{subject} needs {key}={value}.")',
-        )
-    ]
+    tests = " or ".join(f'{"not " * value}model_config["{key}"]' for key, value in needed.items())
+    values = " and ".join(f"{key}={value}" for key, value in needed.items())
+    return [f"if {tests}:", f'    raise ValueError("{subject} needs {values}.")'] if needed else []
 
 
 def training_flag_method(imports: Spelling, flag: str) -> Method:
@@ -95,20 +94,13 @@ def training_flag_method(imports: Spelling, flag: str) -> Method:
 
 def variables_method(imports: Spelling, keras_model: str | None = None) -> Method:
     """Those of `keras_model` if it has them all, and else those of every attribute."""
-    body = ["# RLlib's own search goes by name, and so can repeat or miss a variable."]
-    found = f"{keras_model}.variables"
     if not keras_model:
-        module, variable = (imports.spell(f"tensorflow.{name}") for name in ("Module", "Variable"))
-        held = f"{imports.spell('tensorflow.nest.flatten')}(list(vars(self).values()))"
-        found = "list(by_ref.values())"
-        body += [
-            "by_ref = {}",
-            f"for part in {held}:",
-            f"    if isinstance(part, {imports.spell(MOVED['rllib.TFModelV2'])}):",
-            "        by_ref.update((v.ref(), v) for v in part.variables())",
-            f"    elif isinstance(part, ({module}, {variable})):",
-            '        by_ref.update((v.ref(), v) for v in getattr(part, "variables", [part]))',
-        ]
+        found = f"return {imports.helper('distinct_variables')}(self, as_dict)"
+        return method("variables(self, as_dict=False)", [found])
     named = '{f"{i}.{v.name}": v for i, v in enumerate(found)}'
-    body += [f"found = {found}", f"return {named} if as_dict else found"]
+    body = [
+        "# RLlib's own search goes by name, and so can repeat or miss a variable.",
+        f"found = {keras_model}.variables",
+        f"return {named} if as_dict else found",
+    ]
     return method("variables(self, as_dict=False)", body)

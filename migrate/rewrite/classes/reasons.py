@@ -6,6 +6,7 @@ import ast
 import re
 from collections.abc import Iterator
 
+from rnn_migrate.emitting.definitions import defined_name
 from rnn_migrate.parsing import parse_module
 from rnn_migrate.rewrite.text.helper_library import library
 
@@ -39,7 +40,8 @@ _STATEMENTS = {
     r"\bneeded\w*\b|needs \w+=": "Refuses options that the project never sets.",
     r"^memory =|name='(action|stacked_lstm)'": "The LSTM of old RLlib's `use_lstm`.",
     r"^\w+ = model_config\[": "Reads an option from today's model config.",
-    r"MultiDiscrete": "Refuses an observation that today's RLlib encodes differently.",
+    r"MultiDiscrete|original_space": "Refuses an observation that RLlib now encodes otherwise.",
+    r"policy_sharing\(": "Finds the weights that this policy has in common with the others.",
     r"view_requirements": "Today's RLlib supplies this column only to a model that asks for it.",
     r"keras\.Model\(": "Joins the inputs and outputs into the model that each batch runs through.",
     r"keras\.Input\(|get_action_shape": "A Keras input, where old RLlib had a placeholder.",
@@ -117,9 +119,7 @@ def _head(node: ast.stmt) -> str:
 
 
 def _defined_name(node: ast.stmt) -> str:
-    if isinstance(node, ast.Assign):
-        return getattr(node.targets[0], "id", "") if not node.col_offset else ""
-    return getattr(node, "name", "")
+    return "" if isinstance(node, ast.Assign) and node.col_offset else defined_name(node)
 
 
 def _docstring(node: ast.stmt) -> str | None:

@@ -85,7 +85,7 @@ class Recurrent(OverSequences):
         return needed
 
     def connect(self) -> list[str]:
-        lines = [*self.refusals(), *self.input_lines(), f"obs = {self.flat_observation}", ""]
+        lines = [*self.opening(), *self.input_lines(), f"obs = {self.flat_observation}", ""]
         call = self.hook_call(self.hook_input(self.observation("obs")), "num_outputs")
         body = [
             *self.start(),

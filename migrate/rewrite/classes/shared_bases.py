@@ -6,6 +6,7 @@ import itertools
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 
+from rnn_migrate.emitting.definitions import Helper, Import
 from rnn_migrate.rewrite.classes.drafts import Generated, SharedBase
 from rnn_migrate.rewrite.classes.feed_forward import FeedForward
 from rnn_migrate.rewrite.classes.methods import Method, indented, lines_of, name_of
@@ -13,7 +14,6 @@ from rnn_migrate.rewrite.classes.recurrent import Recurrent
 from rnn_migrate.rewrite.classes.stacked_lstm import StackedLSTM
 from rnn_migrate.rewrite.classes.wiring import Wiring
 from rnn_migrate.rewrite.text import layout
-from rnn_migrate.rewrite.text.helper_library import Helper
 from rnn_migrate.rewrite.text.imports import USUAL_ALIASES
 
 _KINDS: dict[type[Wiring], tuple[str, str]] = {
@@ -27,14 +27,14 @@ class UsualSpelling:
     """That of rules/emitted."""
 
     def __init__(self) -> None:
-        self.meanings: dict[str, str] = {}
+        self.meanings: dict[str, Import] = {}
 
     def spell(self, name: str) -> str:
         library, dot, rest = name.partition(".")
-        if library == "ray":
+        if library in ("ray", "gymnasium"):
             library, dot, rest = name, "", ""
         local = USUAL_ALIASES.get(library, library.rpartition(".")[2])
-        self.meanings[local] = library
+        self.meanings[local] = Import(*library.rpartition(".")[::2])
         return local + dot + rest
 
     def helper(self, name: str) -> str:

@@ -47,13 +47,13 @@ class StackedLSTM(OverSequences, WithValueNetwork):
     def connect(self) -> list[str]:
         reads_features = self.model.origin.wraps_models
         naming, inputs = self.named_input(1 + (self.is_built_twice and not reads_features))
-        lines = [*self.refusals("This model has its own LSTM, and"), *self.input_lines()]
+        lines = [*self.opening("This model has its own LSTM, and"), *self.input_lines()]
         lines += [f"obs = {self.flat_observation}", *naming, *self.critic_copy(), ""]
         if any(LSTM in wiring.facts.strings for wiring in (self, *self.peers)):
             lines.append('self.model_config = model_config = {**model_config, "use_lstm": True}')
         separate = self.second_network(self.hook_input("features") if reads_features else inputs)
         if reads_features:
-            separate.insert(0, "# As from Ray 0.7.3 on, this copy reads the first one's features.")
+            separate.insert(0, "# Since Ray 0.7.3, this network is given the policy's features.")
         shared = [f"values = {self.head('1', '1.0', 'value_function', 'memory')}"]
         body = [
             *self.start(),

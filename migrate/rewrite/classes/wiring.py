@@ -11,7 +11,7 @@ from typing import ClassVar
 from rnn_migrate.analysis.models.classes import HOOKS
 from rnn_migrate.analysis.models.facts import ModelFacts
 from rnn_migrate.analysis.models.model import Model
-from rnn_migrate.analysis.models.observations import takes_one_tensor
+from rnn_migrate.analysis.models.observations import takes_one_tensor, takes_parts
 from rnn_migrate.analysis.models.options import LOG_STD, PREVIOUS_STEP, Options
 from rnn_migrate.knowledge.rllib_names import MOVED
 from rnn_migrate.rewrite.classes.methods import (
@@ -113,15 +113,26 @@ class Wiring(abc.ABC):
         """Tensors that the loss hooks read. They are rebound by every forward pass."""
         return [self.member(name) for name in self.facts.loss_tensors]
 
-    def refusals(self, subject: str = "This model") -> list[str]:
+    def opening(self, subject: str = "This model") -> list[str]:
+        """What the constructor refuses, and what the hook needs of the other policies."""
         needed = self.needed()
-        lines = refusal(needed, self.local("needed") if len(needed) > 1 else "", subject)
+        is_long = len(needed) > 2 or (len(needed) == 2 and len(subject + "".join(needed)) > 40)
+        lines = refusal(needed, self.local("needed") if is_long else "", subject)
         if not self.options.observations and not self.options.has_multi_discrete:
-            lines += [
-                'if "MultiDiscrete" in str(getattr(obs_space, "original_space", "")):',
-                '    raise ValueError("This model cannot read one-hot MultiDiscrete inputs.")',
-            ]
+            lines += self._refusing_multi_discrete()
+        if self.group.resolution.of_policies:
+            lines.append(f"{self.member(Role.SHARING)} = {self.imports.helper('policy_sharing')}()")
         return lines
+
+    def _refusing_multi_discrete(self) -> list[str]:
+        space = 'getattr(obs_space, "original_space", None)'
+        kind = self.imports.spell("gymnasium.spaces") + ".MultiDiscrete"
+        error = '    raise ValueError("This model cannot read one-hot MultiDiscrete inputs.")'
+        if not self.may_be_nested:
+            return [f"if isinstance({space}, {kind}):", error]
+        space, parts = "obs_space.original_space" if self.is_nested else space, self.local("parts")
+        test = f"if any(isinstance(part, {kind}) for part in {parts}):"
+        return [f"{parts} = {self.tf('nest.flatten')}({space})", test, error]
 
     def layer_name(self, name: str) -> str:
         taken = {text.strip("'\"") for text in self.group.layer_names}
@@ -160,6 +171,12 @@ class Wiring(abc.ABC):
         if self.options.observations:
             return bool(self.options.observations & NESTED_SPACES)
         return not all(takes_one_tensor(wiring.model) for wiring in (self, *self.peers))
+
+    @functools.cached_property
+    def is_nested(self) -> bool:
+        if self.options.observations:
+            return self.options.observations <= NESTED_SPACES
+        return all(takes_parts(wiring.model) for wiring in (self, *self.peers))
 
     def observation(self, flat: str) -> str:
         """The observation as the hook was given it."""

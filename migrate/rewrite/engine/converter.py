@@ -17,6 +17,7 @@ from rnn_migrate.diagnostics import Code
 from rnn_migrate.rewrite.text import editing, layout
 from rnn_migrate.rewrite.text.helper_library import library
 from rnn_migrate.rewrite.text.imports import Imports
+from rnn_migrate.rewrite.text.same_layout import as_laid_out
 from rnn_migrate.rules import codes, registry
 from rnn_migrate.rules.site import Group, Replacement, Site, as_operand
 
@@ -218,6 +219,8 @@ class Converter(Site):
                 return result
             if '"""' in text or "'''" in text:  # Re-indenting would change such a string.
                 return result
+            if isinstance(old, cst.SimpleStatementLine) and (same := self._laid_out(old, text)):
+                return result.with_changes(body=same.body)
             result = text
         elif isinstance(result, cst.With) and isinstance(old, cst.With):
             return (
@@ -231,6 +234,14 @@ class Converter(Site):
         for item in [result] if isinstance(result, str) else result:
             new += self._parse(item, self._column(old)) if isinstance(item, str) else [item]
         return editing.keep_comments(self.module, old, new)
+
+    def _laid_out(self, old: cst.SimpleStatementLine, text: str) -> cst.SimpleStatementLine | None:
+        before = self.module.code(old.body[0])
+        room = max(layout.WIDTH - self._column(old), _longest_line(before))
+        if not (same := as_laid_out(before, text, room)):
+            return None
+        line = cst.parse_statement(same, self.module.tree.config_for_parsing)
+        return cst.ensure_type(line, cst.SimpleStatementLine)
 
     def _realigned(self, block: cst.With, column: int) -> cst.With:
         """The lines of a changed header no longer line up under its bracket."""

@@ -10,7 +10,7 @@ import libcst as cst
 from rnn_migrate.analysis.models.model import Model
 from rnn_migrate.analysis.models.reach import Unit
 from rnn_migrate.analysis.module import Binding, Module
-from rnn_migrate.analysis.names import Defined
+from rnn_migrate.analysis.names import Defined, Names
 from rnn_migrate.analysis.syntax import assignment, walk
 from rnn_migrate.rewrite.engine.converter import Note
 from rnn_migrate.rewrite.text import editing
@@ -125,4 +125,15 @@ class SharedHelpers:
                     meaning = names.resolve(module, node)
                     is_use = isinstance(meaning, Defined) and binding in meaning.bindings
                 if is_use and not any(above in self._rewritten for above in module.ancestors(node)):
-                    yield node
+                    if not (module is home and _is_in_a_dead_demo(names, module, node)):
+                        yield node
+
+
+def _is_in_a_dead_demo(names: Names, module: Module, node: cst.CSTNode) -> bool:
+    """Under `if __name__ == "__main__"`, in code that opens a session and so cannot run today."""
+    block = [node, *module.ancestors(node)][-2]
+    if not isinstance(block, cst.If) or "__main__" not in module.code(block.test):
+        return False
+    sessions = ("tf.Session", "tf.InteractiveSession")
+    calls = (call for call in walk(block) if names.callee(module, call) in sessions)
+    return "compat" not in module.text and any(calls)

@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from rnn_migrate.analysis.workspace import Workspace
+from rnn_migrate.emitting.trimming import Given
 from rnn_migrate.rewrite.classes.drafts import ClassDraft
 from rnn_migrate.rewrite.classes.shared_bases import SharedBases
 from rnn_migrate.rewrite.text.files import FileEdit
@@ -31,7 +32,8 @@ def new_texts(
     for root, paths in by_root.items():
         bases = SharedBases(part for p in paths for draft in drafts[p] for part in draft.shareable)
         edits = {path: _with_classes(files[path], drafts[path], bases) for path in paths}
-        supply = Supply(bases.definitions, members.union(*map(_members, edits.values())))
+        named = members.union(*map(_members, edits.values()))
+        supply = Supply(bases.definitions, named, _given(edits.values()))
         needs = {path: edit.helpers for path, edit in edits.items() if edit.helpers}
         if shared := support_module(workspace, root, supply, needs):
             names = {path: shared.import_names(workspace, path) for path in needs}
@@ -47,3 +49,10 @@ def _with_classes(edit: FileEdit, drafts: Sequence[ClassDraft], bases: SharedBas
 
 def _members(edit: FileEdit) -> set[str]:
     return members_in(edit.edited)
+
+
+def _given(edits: Iterable[FileEdit]) -> Given:
+    given: dict[str, set[str | int]] = defaultdict(set)
+    for name, arguments in (item for edit in edits for item in edit.given_to_helpers.items()):
+        given[name].update(arguments)
+    return given

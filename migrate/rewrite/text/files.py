@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 import libcst as cst
 
 from rnn_migrate.analysis.module import Module
+from rnn_migrate.emitting.trimming import Given, given_in
 from rnn_migrate.parsing import parse_module
 from rnn_migrate.rewrite.text import editing
 from rnn_migrate.rewrite.text.helper_library import Supply
@@ -31,7 +32,16 @@ class FileEdit:
 
     @functools.cached_property
     def _names_read(self) -> set[str]:
-        return _names_in(self.edited)
+        return _names_in(self._tree)
+
+    @functools.cached_property
+    def _tree(self) -> ast.Module:
+        return _parsed(self.edited)
+
+    @property
+    def given_to_helpers(self) -> Given:
+        given = given_in([self._tree]) if self.imports and self.helpers else {}
+        return {name: given[self.imports.helpers[name]] for name in self.helpers if self.imports}
 
     @property
     def helpers(self) -> list[str]:
@@ -46,7 +56,7 @@ class FileEdit:
         supplied = {name: imports.helpers[name] for name in self.helpers}
         if not suppliers and (sources := list(self._helper_sources(imports, supply))):
             text = "\n\n".join(sources)
-            used |= _names_in(text)
+            used |= _names_in(_parsed(text))
             self._insert(editing.parse_statements(self.module, f"\n\n{text}"), edits)
         lines, path = ImportLines(imports, used), self.module.path
         if len(suppliers) == 1:
@@ -63,7 +73,7 @@ class FileEdit:
         for name, helper in needed.items():
             if not imports.has_helper(name):
                 renamed = {other: imports.helper(other) for other in needed}
-                renamed |= {local: imports.spell(it) for local, it in helper.imports.items()}
+                renamed |= {local: imports.spell(it.dotted) for local, it in helper.imports.items()}
                 yield helper.spelled(renamed)
 
     def _insert(self, helpers: list[cst.CSTNode], edits: dict[cst.CSTNode, editing.Edit]) -> None:
@@ -88,11 +98,12 @@ class FileEdit:
         return self.module.render(cst.ensure_type(tree, cst.Module))
 
 
-def _names_in(text: str) -> set[str]:
+def _parsed(text: str) -> ast.Module:
     try:
-        nodes = ast.walk(parse_module(text))
+        return parse_module(text)
     except SyntaxError:
-        return set()  # The self-check will say so.
-    return {
-        node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)
-    }
+        return parse_module("")  # The self-check will say so.
+
+
+def _names_in(tree: ast.Module) -> set[str]:
+    return {n.id for n in ast.walk(tree) if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Load)}

@@ -11,6 +11,7 @@ import libcst as cst
 from rnn_migrate.analysis.module import Binding, imported_from
 from rnn_migrate.analysis.source_text import PythonFile
 from rnn_migrate.analysis.syntax import sole_statement
+from rnn_migrate.emitting.library import import_text, member_order
 from rnn_migrate.parsing import parse_module
 from rnn_migrate.rewrite.text import editing
 from rnn_migrate.rewrite.text.imports import Imports, without_aliases
@@ -42,7 +43,8 @@ def with_either_import(path: Path, text: str, modules: list[str], names: Mapping
     """Imports from the first module inside a package, and from the second anywhere else."""
     file = PythonFile(path, text, parse_module(text))
     aliases = [_source_and_alias(name, local)[1] for name, local in names.items()]
-    inside, outside = (import_block.text_of(module, aliases, "    ") for module in modules)
+    aliases.sort(key=member_order)
+    inside, outside = (import_text(module, aliases, "    ") for module in modules)
     code = indented(file, f"\nif __package__:\n    {inside}\nelse:\n    {outside}", "")
     headers = (import_block.header_of(file, local) for local in names.values())
     end = min(file.lines(header[-1])[1] for header in headers)
@@ -96,7 +98,7 @@ class ImportLines:
         if self.header and self.wanted and all(is_gone):
             line, name = next(iter(self.header)), max(self.wanted)
             source, alias = _source_and_alias(name, self.wanted.pop(name))
-            new = editing.parse_statements(self.module, import_block.text_of(source, [alias]))
+            new = editing.parse_statements(self.module, import_text(source, [alias]))
             self.edits[line] = editing.keep_comments(self.module, line, new)
 
     def _top_line(self, node: cst.CSTNode) -> cst.SimpleStatementLine | None:

@@ -48,9 +48,11 @@ class Imports:
         if not rest:
             return self.module_alias(library)
         has_package = self._working(library) or library in self.wanted
-        if library == "ray" or (name == "gymnasium.spaces" and not has_package):
-            return self._want(name, name.rpartition(".")[2])
         owner, _, last = name.rpartition(".")
+        if library == "ray" and last.islower() and self._is_taken(last, name):
+            return f"{self._want(owner, owner.rpartition('.')[2])}.{last}"
+        if library == "ray" or (name == "gymnasium.spaces" and not has_package):
+            return self._want(name, last)
         return (
             f"{self.spell(owner) if library != 'tensorflow' else self._in_tensorflow(owner)}.{last}"
         )

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 WIDTH = 100
 INDENT = "    "
 
-_TOKEN = re.compile(
+TOKEN = re.compile(
     r"""(?P<string>'''(?:\\.|[^\\])*?'''|\"\"\"(?:\\.|[^\\])*?\"\"\"|'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*")"""
     r"|(?P<gap>(?:\s|\\\r?\n|\#[^\r\n]*)+)|(?P<open>[(\[{])|(?P<close>[)\]}])|(?P<comma>,)|\w+|.",
     re.S,
@@ -27,6 +27,11 @@ class Brackets:
     items: list[Line] = field(default_factory=lambda: [[]])
     closing: str = ""
     one_per_line: bool = False  # The author ended the last item with a comma and a line break.
+
+    @property
+    def can_break(self) -> bool:
+        """Not when empty, nor around a lone key."""
+        return not re.fullmatch(r"""..|\[(["']?)[-\w]{1,24}\1\]""", str(self))
 
     def __str__(self) -> str:
         return self.opening + ", ".join(map(_flat, self.items)).rstrip() + self.closing
@@ -88,7 +93,7 @@ def _widest(rows: list[str]) -> int:
 
 def _parse(text: str) -> Line:
     stack, previous = [Brackets("")], ""
-    for token in _TOKEN.finditer(text):
+    for token in TOKEN.finditer(text):
         current = stack[-1].items[-1]
         if token["open"]:
             stack.append(Brackets(token[0]))
@@ -96,6 +101,8 @@ def _parse(text: str) -> Line:
         elif token["close"]:
             group = stack.pop()
             group.closing = token[0]
+            if current[-1:] == [" "]:
+                current.pop()
             is_single = len(group.items) == 2 and group.opening != "{"
             if len(group.items) > 1 and not _flat(group.items[-1]) and not is_single:
                 group.items.pop()
@@ -118,7 +125,7 @@ def _flat(line: Line) -> str:
 
 def _render(line: Line, indent: str, width: int) -> list[str]:
     flat = indent + _flat(line)
-    groups = [i for i, part in enumerate(line) if isinstance(part, Brackets) and len(str(part)) > 2]
+    groups = [i for i, part in enumerate(line) if isinstance(part, Brackets) and part.can_break]
     spread = [i for i in groups if getattr(line[i], "one_per_line", False)]
     if (len(flat) <= width and not spread) or not groups:
         return [flat]

@@ -11,8 +11,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rnn_migrate.analysis.workspace import Workspace, module_name
+from rnn_migrate.emitting.definitions import Helper, definitions
 from rnn_migrate.rewrite.text.editing import fresh_name
-from rnn_migrate.rewrite.text.helper_library import Helper, Supply, definitions
+from rnn_migrate.rewrite.text.helper_library import Supply, library
 from rnn_migrate.rewrite.text.import_lines import with_imports
 
 MODULE_NAME = "migrated_layers"
@@ -55,7 +56,7 @@ class SupportModule:
         new = [helper for name, helper in self.helpers.items() if name not in present]
         known = {name for helper in present.values() for name in helper.meanings.values()}
         imports = (item for helper in new for item in helper.imports.items())
-        wanted = {name: local for local, name in imports if name not in known}
+        wanted = {it.dotted: local for local, it in imports if it not in known}
         head = with_imports(self.path, old.replace("\r\n", "\n"), wanted, is_local=lambda _: False)
         text = "\n\n".join([head.rstrip() + "\n", *(helper.source for helper in new)])
         return text.replace("\n", "\r\n") if "\r\n" in old + workspace.text(self.users[0]) else text
@@ -90,7 +91,8 @@ def _path_for(workspace: Workspace, folder: Path, helpers: Mapping[str, Helper])
         if not workspace.text(path).startswith(DOCSTRING) or not workspace.outline(path).body:
             return True
         present = dict(definitions(workspace.text(path)))
-        return not all(_parts(helpers[n]) <= _parts(present[n]) for n in present.keys() & helpers)
+        forms = {n: (helpers[n], library().get(n, helpers[n])) for n in present.keys() & helpers}
+        return not all(any(_parts(f) <= _parts(present[n]) for f in forms[n]) for n in forms)
 
     return folder / f"{fresh_name(MODULE_NAME, is_taken)}.py"
 

@@ -1,0 +1,170 @@
+"""Takes out of a helper the methods and the options that nothing uses."""
+
+from __future__ import annotations
+
+import ast
+import functools
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import replace
+
+from rnn_migrate.emitting.definitions import Helper
+from rnn_migrate.emitting.wrapping import LINE_LENGTH
+from rnn_migrate.parsing import parse_module
+
+# What calls give to each function: keywords, and positions. EVERYTHING where that cannot be told.
+Given = Mapping[str, Collection[str | int]]
+EVERYTHING = "*"
+Change = tuple[ast.AST, str]
+_PLACE = ("lineno", "col_offset", "end_lineno", "end_col_offset")
+
+
+def given_in(trees: Iterable[ast.AST]) -> dict[str, set[str | int]]:
+    given: dict[str, set[str | int]] = defaultdict(set)
+    callees = set()
+    for node in (node for tree in trees for node in ast.walk(tree)):
+        if isinstance(node, ast.Call) and isinstance(node.func, ast.Name):
+            callees.add(node.func)
+            given[node.func.id] |= {keyword.arg or EVERYTHING for keyword in node.keywords}
+            given[node.func.id] |= {
+                EVERYTHING if isinstance(arg, ast.Starred) else place
+                for place, arg in enumerate(node.args)
+            }
+        elif isinstance(node, ast.Name) and node not in callees:
+            given[node.id].add(EVERYTHING)
+    return dict(given)
+
+
+def with_methods(helper: Helper, wanted: Collection[str]) -> Helper:
+    """Less the methods that are only ever called by name, unless those are wanted."""
+    assert isinstance(helper.node, ast.ClassDef)
+    lines, end = helper.source.splitlines(keepends=True), 0
+    for member in helper.node.body:
+        start, end = end, member.end_lineno or 0
+        name = member.name if isinstance(member, ast.FunctionDef) else "__"
+        if start and not name.startswith("__") and name not in wanted:
+            lines[start:end] = [""] * (end - start)
+    return replace(helper, source="".join(lines))
+
+
+def with_options(helper: Helper, given: Collection[str | int]) -> Helper:
+    """Less each parameter that no call gives and that only chooses a branch or a function.
+
+    With it goes a paragraph of the docstring that names it in backticks.
+    """
+    function = _callee(helper.node)
+    if not function or function.decorator_list or EVERYTHING in given:
+        return helper
+    names = [arg.arg for arg in function.args.args][function is not helper.node :]
+    optional = [*enumerate(names)][len(names) - len(function.args.defaults) :]
+    unused = tuple(name for place, name in optional if place not in given and name not in given)
+    return replace(helper, source=functools.reduce(_without, unused, helper.source))
+
+
+def _callee(node: ast.stmt) -> ast.FunctionDef | None:
+    members = node.body if isinstance(node, ast.ClassDef) else ()
+    found = next((m for m in members if getattr(m, "name", "") == "__init__"), node)
+    return found if isinstance(found, ast.FunctionDef) else None
+
+
+@functools.cache
+def _without(original: str, name: str) -> str:
+    source = _changed(original, [*_substitutions(original, name)])
+    while change := next(_foldings(source), None):
+        source = _changed(source, [change])
+    top = parse_module(source).body[0]
+    if _uses(top, name) or sum(getattr(n, "arg", "") == name for n in _parameters(top)) > 1:
+        return original
+    source = re.sub(rf'\n\n(?:(?!\n\n|""").)*`{name}`.*?(?=\n\n|\n *""")', "", source, flags=re.S)
+    source = re.sub(r'("""[^\n"]+)\n *"""', r'\1"""', source)
+    return _without_parameter(source, name)
+
+
+def _parameters(top: ast.stmt) -> list[ast.arg]:
+    return [node for node in ast.walk(top) if isinstance(node, ast.arg)]
+
+
+def _uses(top: ast.stmt, name: str) -> list[ast.Name | ast.Attribute]:
+    """Of the parameter, and of the attribute that keeps it."""
+    named = (node for node in ast.walk(top) if isinstance(node, ast.Name | ast.Attribute))
+    return [node for node in named if ast.unparse(node) in (name, f"self.{name}")]
+
+
+def _substitutions(source: str, name: str) -> Iterator[Change]:
+    top = parse_module(source).body[0]
+    function = _callee(top)
+    assert function
+    pairs = zip(function.args.args[::-1], function.args.defaults[::-1], strict=False)
+    default = next(default for arg, default in pairs if arg.arg == name)
+    parent = {child: node for node in ast.walk(top) for child in ast.iter_child_nodes(node)}
+    for use in _uses(top, name):
+        above = parent[use]
+        if isinstance(above, ast.Assign) and ast.unparse(above) == f"self.{name} = {name}":
+            yield from [(above, "")] if use is above.value else ()
+        elif isinstance(default, ast.Constant):
+            is_test = getattr(above, "test", None) is use or isinstance(above, ast.BoolOp)
+            is_test |= ast.unparse(above) in (f"{name} is None", f"{name} is not None")
+            is_flag = isinstance(default.value, bool) and isinstance(above, ast.keyword)
+            yield from [(use, _code(source, default))] if is_test or is_flag else ()
+        elif getattr(above, "func", None) is use:
+            yield use, _code(source, default)
+
+
+def _foldings(source: str) -> Iterator[Change]:
+    for node in ast.walk(parse_module(source)):
+        if isinstance(node, ast.IfExp) and (truth := _truth(node.test)) is not None:
+            yield node, _code(source, node.body if truth else node.orelse)
+        elif isinstance(node, ast.If) and (truth := _truth(node.test)) is not None:
+            yield node, _block(source, node, node.body if truth else node.orelse)
+        elif isinstance(node, ast.BoolOp) and len(node.values) == 2:
+            first, second = node.values
+            if (truth := _truth(first)) is not None:
+                is_decided = truth == isinstance(node.op, ast.Or)
+                yield node, _code(source, first if is_decided else second)
+            elif isinstance(first, ast.Name) and ast.unparse(node) == f"{first.id} and False":
+                yield node, "False"
+        elif isinstance(node, ast.FunctionDef):
+            if any(isinstance(line, ast.Return) for line in node.body[:-1]):
+                yield node.body[-1], ""
+
+
+def _truth(node: ast.expr) -> bool | None:
+    if isinstance(node, ast.Constant):
+        return bool(node.value)
+    return {"None is None": True, "None is not None": False}.get(ast.unparse(node))
+
+
+def _code(source: str, node: ast.AST) -> str:
+    return ast.get_source_segment(source, node) or ""
+
+
+def _block(source: str, branch: ast.If, body: list[ast.stmt]) -> str:
+    """The statements, for the place of the `if` that they stood in."""
+    lines = source.splitlines()[body[0].lineno - 1 : body[-1].end_lineno] if body else []
+    return "\n".join(line[body[0].col_offset - branch.col_offset :] for line in lines).lstrip()
+
+
+def _changed(source: str, changes: list[Change]) -> str:
+    lines = source.splitlines(keepends=True)
+    places = [(*(getattr(node, key) for key in _PLACE), new) for node, new in changes]
+    for row, column, last, end, new in sorted(places, reverse=True):
+        lines[row - 1 : last] = [lines[row - 1][:column] + new + lines[last - 1][end:]] * bool(new)
+    return "".join(lines)
+
+
+def _without_parameter(source: str, name: str) -> str:
+    function = _callee(parse_module(source).body[0])
+    assert function
+    indent = " " * function.col_offset
+    head = re.compile(rf"^{indent}def {function.name}\((.*?),?\s*\):$", re.S | re.M)
+    found = head.search(source)
+    assert found
+    kept = (part.strip() for part in re.split(r",\s+(?=[*\w]+(?:=|,|$))", found[1]))
+    inside = ", ".join(part for part in kept if not part.startswith(f"{name}="))
+    if len(f"{indent}def {function.name}({inside}):") > LINE_LENGTH:
+        spread = len(f"{indent}    {inside}") > LINE_LENGTH
+        rows = [f"{part}," for part in re.split(r", (?=[*\w]+(?:=|,|$))", inside)]
+        inside = "".join(f"\n{indent}    {row}" for row in (rows if spread else [inside]))
+        inside += f"\n{indent}"
+    return f"{source[: found.start()]}{indent}def {function.name}({inside}):{source[found.end() :]}"

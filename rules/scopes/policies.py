@@ -1,0 +1,66 @@
+"""The layers in a `tf.VariableScope` of its own, whose weights all policies had in common."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+import libcst as cst
+
+from rnn_migrate.analysis.hooks import texts
+from rnn_migrate.analysis.hooks.order import function_of
+from rnn_migrate.analysis.models.classes import is_static
+from rnn_migrate.analysis.syntax import string_value
+from rnn_migrate.rules.arguments import bind, is_stable
+from rnn_migrate.rules.scopes.layers import Layer
+from rnn_migrate.rules.scopes.paths import Place
+from rnn_migrate.rules.scopes.resolution import Prefix, Unresolved
+from rnn_migrate.rules.site import Site
+from rnn_migrate.rules.tf1.variable_scopes import VariableScope
+
+
+def shared_by_policies(
+    layers: Sequence[Layer],
+    scopes: Sequence[VariableScope],
+    calls: Sequence[tuple[Site, cst.Call]],
+    others: Iterable[Place],
+) -> dict[cst.CSTNode, tuple[Prefix, cst.BaseExpression]]:
+    """The scope and name of each. `others` make variables under names which we do not follow."""
+    own = [scope for scope in scopes if scope.of_policies]
+    made = {call for site, call in calls if site.callee(call) == "tf.VariableScope"}
+    if made != {scope.of_policies for scope in own} or calls[0][0].needs.reuses:
+        raise Unresolved
+    cells = (call for site, call in calls if site.callee(call).endswith("Cell"))
+    unfollowed = [*(call for _, call in others), *cells, *(scope.item for scope in scopes)]
+    found = {}
+    for scope in own:
+        site, block = scope.given.site, scope.block
+        inner = (n for n in unfollowed if n is not scope.item and site.module.contains(block, n))
+        if any(inner) or getattr(scope.item, "asname", None) or not _has_its_model(site, block):
+            raise Unresolved
+        for layer in (one for one in layers if site.module.contains(block, one.call)):
+            found[layer.call] = _full_name(scope, layer)
+    return found
+
+
+def _has_its_model(site: Site, block: cst.CSTNode) -> bool:
+    """Whether it is in a method of a model that RLlib constructs."""
+    method, holder = site.unit.node, site.flow.classes.holding(site.module, block)
+    if not isinstance(method, cst.FunctionDef) or is_static(method) or method.decorators[1:]:
+        return False
+    is_nested = any(model.parts for model in site.group.models)
+    is_own = all(holder in model.cls.lineage for model in site.models)
+    return is_own and not is_nested and function_of(site.module, block) is method
+
+
+def _full_name(scope: VariableScope, layer: Layer) -> tuple[Prefix, cst.BaseExpression]:
+    site, own = layer.site, layer.given.node("name")
+    assert scope.of_policies
+    outer = bind(site, scope.of_policies, "reuse name").node("name")
+    patterns = outer and texts.patterns(site.flow, site.module, outer)
+    if not outer or not patterns or texts.NONE in patterns | layer.names:
+        raise Unresolved
+    if not own or not layer.default or not layer.is_text or layer.parts:
+        raise Unresolved
+    if not string_value(outer) and not is_stable(site, outer, layer.call):
+        raise Unresolved
+    return Prefix(scopes=(string_value(outer) or outer,)), own
