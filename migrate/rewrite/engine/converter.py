@@ -97,9 +97,8 @@ class Converter(Site):
         return self.imports.helper(name)
 
     def fresh(self, name: str) -> str:
-        top = self.module.bindings[self.module.tree]
         # A helper may be asked for later, and a local of its name would hide it.
-        taken = (self._variables, self._fresh, top, library())
+        taken = (self._variables, self._fresh, self._top_names, library())
         name = editing.fresh_name(name, lambda n: any(n in names for names in taken))
         self._fresh.add(name)
         return name
@@ -119,6 +118,12 @@ class Converter(Site):
 
     def note(self, node: cst.CSTNode, code: Code, message: str) -> None:
         self.notes.append((self.unit, node, code, message))
+
+    @functools.cached_property
+    def _top_names(self) -> set[str]:
+        """Those that new code may come to read, which a script's variables are not."""
+        top = (b for found in self.module.bindings[self.module.tree].values() for b in found)
+        return {b.name for b in top if b.kind in ("import", "def") or self.external(b.node)}
 
     @functools.cached_property
     def _variables(self) -> set[str]:

@@ -14,20 +14,6 @@ from ray.rllib.utils.spaces import space_utils
 from ray.rllib.utils.torch_utils import convert_to_torch_tensor
 
 
-def _preprocessed_shape(space):
-    is_array = isinstance(space, (spaces.Box, spaces.MultiBinary))
-    return space.shape if is_array else (int(spaces.flatdim(space)),)
-
-
-def _preprocesses(module):
-    return not module.model_config.get("_disable_preprocessor_api")
-
-
-def _is_scaled(space):
-    """RLlib took any array of 128 numbers for an Atari's memory."""
-    return space.shape == (128,)
-
-
 def prepare_module(module, **defaults):
     """Completes its config and picks its action distribution. Returns `obs_space, num_outputs`."""
     defaults = {"max_seq_len": 20, "custom_model_config": {}, **defaults}
@@ -43,6 +29,20 @@ def prepare_module(module, **defaults):
     return space, int(module.action_dist_cls.required_input_dim(actions))
 
 
+def _is_scaled(space):
+    """RLlib took any array of 128 numbers for an Atari's memory."""
+    return space.shape == (128,)
+
+
+def _preprocessed_shape(space):
+    is_array = isinstance(space, (spaces.Box, spaces.MultiBinary))
+    return space.shape if is_array else (int(spaces.flatdim(space)),)
+
+
+def _preprocesses(module):
+    return not module.model_config.get("_disable_preprocessor_api")
+
+
 def acting_values(module, batch):
     """The values as the agent sees them: no dropout, and no update of batch norm."""
     was_training = module.training
@@ -52,22 +52,21 @@ def acting_values(module, batch):
         module.train(was_training)
 
 
-def _batch_shape(batch):
-    return tree.flatten(batch[Columns.OBS])[0].shape[:2]
-
-
-def _state_and_lengths(batch):
-    state = batch.get(Columns.STATE_IN)
-    if not state:
-        return [], None
-    sequences, steps = _batch_shape(batch)
-    seq_lens = batch.get(Columns.SEQ_LENS, [steps] * sequences)
-    parts = [state[str(index)] for index in range(len(state))]
-    return parts, torch.as_tensor(seq_lens, device=parts[0].device)
-
-
-def _children(space):
-    return space.items() if isinstance(space, spaces.Dict) else enumerate(space)
+def row_inputs(module, batch):
+    """`input_dict, state, seq_lens`, with a row for each step of each sequence."""
+    state, seq_lens = _state_and_lengths(batch)
+    keys = Columns.OBS, "prev_actions", "prev_rewards"
+    inputs = {key: batch[key] for key in keys if key in batch}
+    if state:
+        inputs = tree.map_structure(lambda part: part.flatten(0, 1), inputs)
+    if not _preprocesses(module):
+        return {**inputs, "obs_flat": inputs[Columns.OBS]}, state, seq_lens
+    obs = inputs[Columns.OBS]
+    if not module.model_config.get("preprocessed_by_connector"):
+        obs = _preprocess(obs, module.observation_space)
+    inputs["obs"] = restore_original_dimensions(obs, module.observation_space)
+    inputs["obs_flat"] = obs.flatten(1) if obs.dim() > 2 else obs
+    return inputs, state, seq_lens
 
 
 def restore_original_dimensions(obs, obs_space, tensorlib=None):
@@ -98,25 +97,22 @@ def _preprocess(obs, space):
     return (obs.float() - 128) / 128 if _is_scaled(space) else obs.reshape(-1, *shape)
 
 
-def row_inputs(module, batch):
-    """`input_dict, state, seq_lens`, with a row for each step of each sequence."""
-    state, seq_lens = _state_and_lengths(batch)
-    keys = Columns.OBS, "prev_actions", "prev_rewards"
-    inputs = {key: batch[key] for key in keys if key in batch}
-    if state:
-        inputs = tree.map_structure(lambda part: part.flatten(0, 1), inputs)
-    if not _preprocesses(module):
-        return {**inputs, "obs_flat": inputs[Columns.OBS]}, state, seq_lens
-    obs = inputs[Columns.OBS]
-    if not module.model_config.get("preprocessed_by_connector"):
-        obs = _preprocess(obs, module.observation_space)
-    inputs["obs"] = restore_original_dimensions(obs, module.observation_space)
-    inputs["obs_flat"] = obs.flatten(1) if obs.dim() > 2 else obs
-    return inputs, state, seq_lens
+def _children(space):
+    return space.items() if isinstance(space, spaces.Dict) else enumerate(space)
 
 
-def state_dict_of(parts):
-    return {str(index): part for index, part in enumerate(parts)}
+def _state_and_lengths(batch):
+    state = batch.get(Columns.STATE_IN)
+    if not state:
+        return [], None
+    sequences, steps = _batch_shape(batch)
+    seq_lens = batch.get(Columns.SEQ_LENS, [steps] * sequences)
+    parts = [state[str(index)] for index in range(len(state))]
+    return parts, torch.as_tensor(seq_lens, device=parts[0].device)
+
+
+def _batch_shape(batch):
+    return tree.flatten(batch[Columns.OBS])[0].shape[:2]
 
 
 def row_outputs(module, batch, logits, state):
@@ -138,12 +134,8 @@ def row_outputs(module, batch, logits, state):
     }
 
 
-def _one_row(value, space=None):
-    if isinstance(space, (spaces.Dict, spaces.Tuple)):
-        return {key: _one_row(value[key], child) for key, child in _children(space)}
-    is_nested = space is None and isinstance(value, (dict, list, tuple))
-    array = space_utils.flatten_to_single_ndarray(value) if is_nested else np.asarray(value)
-    return convert_to_torch_tensor(array[None])
+def state_dict_of(parts):
+    return {str(index): part for index, part in enumerate(parts)}
 
 
 class Preprocess(ConnectorV2):
@@ -155,3 +147,11 @@ class Preprocess(ConnectorV2):
             row = _preprocess(_one_row(episode.get_observations(-1), space), space)
             episode.set_observations(at_indices=-1, new_data=row[0].numpy())
         return batch
+
+
+def _one_row(value, space=None):
+    if isinstance(space, (spaces.Dict, spaces.Tuple)):
+        return {key: _one_row(value[key], child) for key, child in _children(space)}
+    is_nested = space is None and isinstance(value, (dict, list, tuple))
+    array = space_utils.flatten_to_single_ndarray(value) if is_nested else np.asarray(value)
+    return convert_to_torch_tensor(array[None])

@@ -12,20 +12,6 @@ from ray.rllib.core.columns import Columns
 from ray.rllib.core.models.catalog import Catalog
 
 
-def _preprocessed_shape(space):
-    is_array = isinstance(space, (spaces.Box, spaces.MultiBinary))
-    return space.shape if is_array else (int(spaces.flatdim(space)),)
-
-
-def _preprocesses(module):
-    return not module.model_config.get("_disable_preprocessor_api")
-
-
-def _is_scaled(space):
-    """RLlib took any array of 128 numbers for an Atari's memory."""
-    return space.shape == (128,)
-
-
 def prepare_module(module, **defaults):
     """Completes its config and picks its action distribution. Returns `obs_space, num_outputs`."""
     defaults = {"max_seq_len": 20, "custom_model_config": {}, **defaults}
@@ -51,6 +37,20 @@ def build_layers(module, **defaults):
     module.setup_layers(*arguments, **(options if takes_any or {*options} <= {*parameters} else {}))
 
 
+def _is_scaled(space):
+    """RLlib took any array of 128 numbers for an Atari's memory."""
+    return space.shape == (128,)
+
+
+def _preprocessed_shape(space):
+    is_array = isinstance(space, (spaces.Box, spaces.MultiBinary))
+    return space.shape if is_array else (int(spaces.flatdim(space)),)
+
+
+def _preprocesses(module):
+    return not module.model_config.get("_disable_preprocessor_api")
+
+
 def acting_values(module, batch):
     """The values as the agent sees them: no dropout, and no update of batch norm."""
     was_training = module.training
@@ -58,14 +58,6 @@ def acting_values(module, batch):
         return module.eval()._forward(batch)[Columns.EMBEDDINGS]
     finally:
         module.train(was_training)
-
-
-def _batch_shape(batch):
-    return tree.flatten(batch[Columns.OBS])[0].shape[:2]
-
-
-def state_dict_of(parts):
-    return {str(index): part for index, part in enumerate(parts)}
 
 
 def row_outputs(module, batch, logits, state):
@@ -87,18 +79,29 @@ def row_outputs(module, batch, logits, state):
     }
 
 
-def _state_and_lengths(batch):
-    state = batch.get(Columns.STATE_IN)
-    if not state:
-        return [], None
-    sequences, steps = _batch_shape(batch)
-    seq_lens = batch.get(Columns.SEQ_LENS, [steps] * sequences)
-    parts = [state[str(index)] for index in range(len(state))]
-    return parts, torch.as_tensor(seq_lens, device=parts[0].device)
+def state_dict_of(parts):
+    return {str(index): part for index, part in enumerate(parts)}
 
 
-def _children(space):
-    return space.items() if isinstance(space, spaces.Dict) else enumerate(space)
+def _batch_shape(batch):
+    return tree.flatten(batch[Columns.OBS])[0].shape[:2]
+
+
+def row_inputs(module, batch):
+    """`input_dict, state, seq_lens`, with a row for each step of each sequence."""
+    state, seq_lens = _state_and_lengths(batch)
+    keys = Columns.OBS, "prev_actions", "prev_rewards"
+    inputs = {key: batch[key] for key in keys if key in batch}
+    if state:
+        inputs = tree.map_structure(lambda part: part.flatten(0, 1), inputs)
+    if not _preprocesses(module):
+        return {**inputs, "obs_flat": inputs[Columns.OBS]}, state, seq_lens
+    obs = inputs[Columns.OBS]
+    if not module.model_config.get("preprocessed_by_connector"):
+        obs = _preprocess(obs, module.observation_space)
+    inputs["obs"] = restore_original_dimensions(obs, module.observation_space)
+    inputs["obs_flat"] = obs.flatten(1) if obs.dim() > 2 else obs
+    return inputs, state, seq_lens
 
 
 def restore_original_dimensions(obs, obs_space, tensorlib=None):
@@ -129,21 +132,18 @@ def _preprocess(obs, space):
     return (obs.float() - 128) / 128 if _is_scaled(space) else obs.reshape(-1, *shape)
 
 
-def row_inputs(module, batch):
-    """`input_dict, state, seq_lens`, with a row for each step of each sequence."""
-    state, seq_lens = _state_and_lengths(batch)
-    keys = Columns.OBS, "prev_actions", "prev_rewards"
-    inputs = {key: batch[key] for key in keys if key in batch}
-    if state:
-        inputs = tree.map_structure(lambda part: part.flatten(0, 1), inputs)
-    if not _preprocesses(module):
-        return {**inputs, "obs_flat": inputs[Columns.OBS]}, state, seq_lens
-    obs = inputs[Columns.OBS]
-    if not module.model_config.get("preprocessed_by_connector"):
-        obs = _preprocess(obs, module.observation_space)
-    inputs["obs"] = restore_original_dimensions(obs, module.observation_space)
-    inputs["obs_flat"] = obs.flatten(1) if obs.dim() > 2 else obs
-    return inputs, state, seq_lens
+def _children(space):
+    return space.items() if isinstance(space, spaces.Dict) else enumerate(space)
+
+
+def _state_and_lengths(batch):
+    state = batch.get(Columns.STATE_IN)
+    if not state:
+        return [], None
+    sequences, steps = _batch_shape(batch)
+    seq_lens = batch.get(Columns.SEQ_LENS, [steps] * sequences)
+    parts = [state[str(index)] for index in range(len(state))]
+    return parts, torch.as_tensor(seq_lens, device=parts[0].device)
 
 
 def forward_in_time(module, input_dict, state, seq_lens):
@@ -151,10 +151,6 @@ def forward_in_time(module, input_dict, state, seq_lens):
     inputs = input_dict["obs_flat"].float().unflatten(0, (len(seq_lens), -1))
     logits, state = module.forward_rnn(inputs, state, seq_lens)
     return logits.reshape(-1, module.num_outputs), state
-
-
-def _is_time_major(module):
-    return module.model_config.get("_time_major")
 
 
 def sequence_outputs(module, batch, logits, state):
@@ -166,6 +162,10 @@ def sequence_outputs(module, batch, logits, state):
                 outputs[key].flatten(0, 1).unflatten(0, (steps, sequences)).swapaxes(0, 1)
             )
     return outputs
+
+
+def _is_time_major(module):
+    return module.model_config.get("_time_major")
 
 
 def sequence_inputs(module, batch):
