@@ -67,8 +67,9 @@ def survey(group: Group, sites: Sequence[Site]) -> None:
 
     is_dynamic = shared_cells or has_functions or group.needs.scope_initializers or group.late.kept
     plain = [] if group.needs.cell_objects else runs
-    is_dynamic = is_dynamic or has_templates
-    resolution = None if is_dynamic else resolve(sites, layers, scopes, reusing, plain)
+    resolution = None
+    if not is_dynamic and not has_templates:
+        resolution = resolve(sites, layers, scopes, reusing, plain)
     settle(
         scoped=not resolution,
         shared=not resolution and (reuses or has_own_cells or group.late.kept),

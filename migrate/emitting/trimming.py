@@ -147,8 +147,8 @@ def _block(source: str, branch: ast.If, body: list[ast.stmt]) -> str:
 
 def _changed(source: str, changes: list[Change]) -> str:
     lines = source.splitlines(keepends=True)
-    places = [(*(getattr(node, key) for key in _PLACE), new) for node, new in changes]
-    for row, column, last, end, new in sorted(places, reverse=True):
+    places = [([getattr(node, key) for key in _PLACE], new) for node, new in changes]
+    for (row, column, last, end), new in sorted(places, reverse=True):
         lines[row - 1 : last] = [lines[row - 1][:column] + new + lines[last - 1][end:]] * bool(new)
     return "".join(lines)
 

@@ -31,7 +31,7 @@ def shared_by_policies(
         raise Unresolved
     cells = (call for site, call in calls if site.callee(call).endswith("Cell"))
     unfollowed = [*(call for _, call in others), *cells, *(scope.item for scope in scopes)]
-    found = {}
+    found: dict[cst.CSTNode, tuple[Prefix, cst.BaseExpression]] = {}
     for scope in own:
         site, block = scope.given.site, scope.block
         inner = (n for n in unfollowed if n is not scope.item and site.module.contains(block, n))
