@@ -5,8 +5,8 @@ from __future__ import annotations
 import ast
 import builtins
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from rnn_migrate.analysis.reparsing import reparsed
 from rnn_migrate.analysis.source_text import NameBinding, PythonFile, SourceText
@@ -16,8 +16,7 @@ from rnn_migrate.parsing import parse_module
 _MAX_HOPS = 20  # through imports and aliases, which can form a circle
 
 
-@dataclass(frozen=True)
-class Definition:
+class Definition(NamedTuple):
     """A class, function, module or value of the project."""
 
     file: PythonFile

@@ -13,6 +13,7 @@ from rnn_migrate.analysis.project_view import ProjectView
 class Circles:
     def __init__(self, view: ProjectView, paths: Sequence[Path]) -> None:
         self.view, self.paths = view, paths
+        self._around_loaders = functools.cache(self._loading)
 
     def imported_by(self, path: Path) -> list[Path]:
         return self.view.workspace.may_import(path, self.view.text(path))
@@ -26,6 +27,8 @@ class Circles:
         """For a data file, those around any file that may load it."""
         if path in self._circles or path.suffix in (".py", ".ipynb"):
             return self._circles.get(path, [path])
-        library = "json" if path.suffix == ".json" else "yaml"
+        return self._around_loaders("json" if path.suffix == ".json" else "yaml")
+
+    def _loading(self, library: str) -> Sequence[Path]:
         loaders = (other for other in self.paths if library in self.view.text(other))
         return list(dict.fromkeys(near for other in loaders for near in self._circles[other]))

@@ -5,10 +5,9 @@ from __future__ import annotations
 import ast
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from rnn_migrate.analysis.project_view import Definition
 from rnn_migrate.analysis.source_text import PythonFile
@@ -23,8 +22,7 @@ _BUILDS = ("dict", "OrderedDict")
 _MERGES = ("deepcopy", "merge_dicts", "deep_update")
 
 
-@dataclass(frozen=True)
-class Entry:
+class Entry(NamedTuple):
     key: str | None  # None where it is computed
     file: PythonFile
     holder: ast.AST  # a dict display, a call with keywords, an assignment or a `setdefault`
@@ -39,8 +37,7 @@ class Entry:
         return target.value
 
 
-@dataclass(frozen=True)
-class Change:
+class Change(NamedTuple):
     """A statement or call that puts entries into whatever `target` is."""
 
     file: PythonFile
@@ -48,6 +45,23 @@ class Change:
     target: ast.expr
     entries: tuple[Entry, ...] = ()
     sources: tuple[ast.expr, ...] = ()  # other dicts, all of whose entries it takes
+
+
+class ChangeGroup:
+    def __init__(self, flow: Flow) -> None:
+        self.flow = flow
+        self.changes: list[Change] = []
+        self.by_target: dict[ast.AST, dict[Change, None]] = {}
+
+    def find_targets(self) -> list[tuple[ast.AST, Change]]:
+        found = [
+            (target.node, change)
+            for change in self.changes
+            for target in self.flow.definitions(change.file, change.target)
+        ]
+        for node, change in found:
+            self.by_target.setdefault(node, {})[change] = None
+        return found
 
 
 def written(file: PythonFile, node: ast.AST) -> list[Entry]:
@@ -67,6 +81,7 @@ def spread(call: ast.Call) -> list[ast.expr]:
 class Dicts:
     def __init__(self, flow: Flow, is_writer: Callable[[Path], bool]) -> None:
         self.flow, self.is_writer = flow, is_writer
+        self._groups, self._groups_near = cache(self._grouped), cache(self._reaching)
 
     def sources(self, made: Definition) -> list[ast.expr] | None:
         """What a new dict is copied from, the weakest first. None if the node makes no dict."""
@@ -134,29 +149,43 @@ class Dicts:
             return [value for place in listed + added for value in self.flow.values(*place)]
         found: list[Value] = []
         for key in keys if keys and all(isinstance(key, str) for key in keys) else [None]:
-            for part in self.parts(whole, key):
-                if not isinstance(part, Entry):
-                    found.append(unknown)
-                elif key is None or part.key in (key, None):
-                    found += self.flow.values(part.file, part.value)
+            held = self.flow.solved((whole.node, "items", key), partial(self._held, whole, key))
+            if None in held:
+                held[held.index(None)] = unknown
+            found += held
         return found
+
+    def _held(self, whole: Value, key: str | None) -> Iterator[Value | None]:
+        """None stands for what it takes from a value that cannot be followed."""
+        for part in self.parts(whole, key):
+            if not isinstance(part, Entry):
+                yield None
+            elif key is None or part.key in (key, None):
+                yield from self.flow.values(part.file, part.value)
 
     def changes(self, made: Definition, key: str | None = None) -> list[Change]:
         """Those that can set `key`, or any key."""
-        groups = [None, "*"] if key is None else [None, key]
-        return [
-            change
-            for path in self.flow.circles.around(made.file.path)
-            if path == made.file.path or self.is_writer(path)
-            for group in groups
-            for target, change in self.flow.solved((path, group), partial(self._hit, path, group))
-            if target is made.node
-        ]
+        found: list[Change] = []
+        for group in self._groups_near(made.file.path, "*" if key is None else key):
+            self.flow.fixpoint.ask(group, group.find_targets)
+            if made.node in group.by_target:
+                found += group.by_target[made.node]
+        return found
 
-    def _hit(self, path: Path, group: str | None) -> Iterator[tuple[ast.AST, Change]]:
-        for change in _changes_in(self.flow.view.python(path)).get(group, ()):
-            for target in self.flow.definitions(change.file, change.target):
-                yield target.node, change
+    def _reaching(self, home: Path, key: str) -> list[ChangeGroup]:
+        paths = (p for p in self.flow.circles.around(home) if p == home or self.is_writer(p))
+        files = map(self.flow.view.python, paths)
+        return [g for file in files for name in (None, key) if (g := self._groups(file).get(name))]
+
+    def _grouped(self, file: PythonFile) -> dict[str | None, ChangeGroup]:
+        """By the one key that they set, and again under "*". The others are under None."""
+        found: dict[str | None, ChangeGroup] = defaultdict(lambda: ChangeGroup(self.flow))
+        for change in (*_stores(file), *_calls(file)):
+            keys = [entry.key for entry in change.entries]
+            is_plain = len(keys) == 1 and keys[0] is not None and not change.sources
+            for name in (keys[0], "*") if is_plain else (None,):
+                found[name].changes.append(change)
+        return found
 
     def surely_has(self, made: Value, key: str, seen: tuple[Value, ...] = ()) -> bool:
         """Whether the key is set on every path, by the time the block that makes the dict ends."""
@@ -180,18 +209,6 @@ class Dicts:
 
 def _block(file: PythonFile, node: ast.AST) -> list[ast.stmt]:
     return [] if isinstance(node, ast.Module) else file.block(file.statement(node))
-
-
-@lru_cache(maxsize=256)
-def _changes_in(file: PythonFile) -> dict[str | None, list[Change]]:
-    """By the one key that they set, and again under "*". The others are under None."""
-    found = defaultdict(list)
-    for change in (*_stores(file), *_calls(file)):
-        keys = [entry.key for entry in change.entries]
-        is_plain = len(keys) == 1 and keys[0] is not None and not change.sources
-        for group in (keys[0], "*") if is_plain else (None,):
-            found[group].append(change)
-    return found
 
 
 def _stores(file: PythonFile) -> Iterator[Change]:

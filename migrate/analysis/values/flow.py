@@ -9,6 +9,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 from rnn_migrate.analysis.project_view import Definition
@@ -39,7 +40,8 @@ class Flow:
         """A dict is taken to change only in its own file, and in those that are writers."""
         self.view, self.paths, self.circles = circles.view, circles.paths, circles
         self.dicts, self.inputs = Dicts(self, is_writer), Inputs(self)
-        self.solved = Fixpoint().solved
+        self.fixpoint = Fixpoint()
+        self.solved = self.fixpoint.solved
 
     def values(self, file: PythonFile, node: ast.AST | None) -> list[Value]:
         return self.solved(node, lambda: self._evaluate(file, node)) if node else []
@@ -88,7 +90,7 @@ class Flow:
             elif isinstance(node := binding.node, ast.arg):
                 yield from self.solved(node, partial(self._parameter, file, node))
             elif isinstance(node, ast.Name):
-                yield from self._assigned(file, node)
+                yield from self.solved((node, "bound"), partial(self._assigned, file, node))
             else:
                 yield Definition(file, node)
 
@@ -130,18 +132,16 @@ class Flow:
         if isinstance(node, ast.Call) and last_name(node) == "values":
             node = getattr(node.func, "value", node)
         unknown = Definition(file, node)
-        return [
-            v for whole in self.values(file, node) for v in self.dicts.items(whole, None, unknown)
-        ]
+        wholes = self.values(file, node)
+        return list(dict.fromkeys(v for w in wholes for v in self.dicts.items(w, None, unknown)))
 
     def _lookup(
         self, file: PythonFile, node: ast.AST, whole: ast.expr, key: ast.expr
     ) -> Iterator[Value]:
         options = [getattr(value, "node", None) for value in self.values(file, key)]
         keys = [option.value for option in options if isinstance(option, ast.Constant)]
-        for value in self.values(file, whole):
-            known = keys if len(keys) == len(options) else None
-            yield from self.dicts.items(value, known, Definition(file, node))
+        known, unknown = keys if len(keys) == len(options) else None, Definition(file, node)
+        return chain(*(self.dicts.items(v, known, unknown) for v in self.values(file, whole)))
 
     def _attribute(self, file: PythonFile, node: ast.Attribute) -> Iterator[Value]:
         for owner in self.values(file, node.value):
@@ -259,9 +259,10 @@ class Flow:
     def _calls(self, name: str, paths: Sequence[Path]) -> Iterator[tuple[PythonFile, ast.Call]]:
         for path in paths:
             if f"{name}(" in (text := self.view.text(path)) or f"{name}.remote(" in text:
-                for call in (file := self.view.python(path)).nodes(ast.Call):
-                    is_remote = last_name(call) == "remote"
-                    if last_name(getattr(call.func, "value", None) if is_remote else call) == name:
+                file = self.view.python(path)
+                yield from ((file, call) for call in file.calls(name))
+                for call in file.calls("remote"):
+                    if last_name(getattr(call.func, "value", None)) == name:
                         yield file, call
 
     def _trial_configs(self, function: Definition) -> list[Value]:
