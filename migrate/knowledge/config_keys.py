@@ -32,6 +32,9 @@ class Derived:
     advice: str = "set `exploration_config.epsilon_timesteps` to the number of steps that it gave"
 
 
+EXPLORATION_FACTORS = ("exploration_fraction", "schedule_max_timesteps")
+
+
 @dataclass(frozen=True)
 class Lost:
     advice: str
@@ -145,8 +148,7 @@ _OTHERS: dict[str, Fate] = {
     "prioritized_replay": Switch(
         f"{_REPLAY}.type", "MultiAgentPrioritizedReplayBuffer", "MultiAgentReplayBuffer"
     ),
-    "exploration_fraction": Derived(),
-    "schedule_max_timesteps": Derived(),
+    **dict.fromkeys(EXPLORATION_FACTORS, Derived()),
     "monitor": Lost(_RECORD),
     "record_env": Lost(_RECORD),
     "sample_async": Lost("sampling no longer runs in a thread; remove it"),

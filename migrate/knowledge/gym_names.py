@@ -68,8 +68,12 @@ RENAMED_IDS = {
     "Pendulum-v0": "Pendulum-v1",
     "Taxi-v2": "Taxi-v3",
 }
-_MUJOCO = "Ant|HalfCheetah|Hopper|Humanoid|Inverted|Pusher|Reacher|Swimmer|Walker2d"
-_ATARI = "BeamRider|Breakout|Pong|Qbert|Seaquest|SpaceInvaders|MsPacman|Enduro|Freeway"
+_ROBOTS = "Ant|HalfCheetah|Hopper|Humanoid|Inverted|Pusher|Reacher|Swimmer|Walker2d"
+_GAMES = "BeamRider|Breakout|Pong|Qbert|Seaquest|SpaceInvaders|MsPacman|Enduro|Freeway"
+MUJOCO_ID = rf"((?:{_ROBOTS})(?:Standup|Pendulum|DoublePendulum)?)-v[123]"
+ATARI_ID = rf"(?:[\w-]+(?:NoFrameskip|Deterministic)|(?:{_GAMES})(?:-ram)?)-v[04]"
+# What each kind of id now needs installed.
+SIMULATORS = {MUJOCO_ID: ("mujoco", "imageio"), ATARI_ID: ("ale-py", "opencv-python-headless")}
 
 
 def next_step(name: str) -> str | None:
@@ -77,10 +81,8 @@ def next_step(name: str) -> str | None:
     return next((step for old, step in GONE.items() if f"{name}.".startswith(f"{old}.")), None)
 
 
-def simulator_advice(env_id: str) -> str | None:
-    """For an environment of gym's whose simulator has been replaced."""
-    if re.fullmatch(rf"({_MUJOCO})\w*-v[123]", env_id):
-        return "install gymnasium[mujoco] and take its -v4, whose simulator differs slightly"
-    if re.fullmatch(rf"(\w+(NoFrameskip|Deterministic)|({_ATARI})(-ram)?)-v[04]", env_id):
-        return f'install ale-py, and name it "ale_py:{env_id}"'
-    return None
+def simulator_of(env_id: str) -> str | None:
+    """The package that now runs an environment of gym's."""
+    return next(
+        (needs[0] for kind, needs in SIMULATORS.items() if re.fullmatch(kind, env_id)), None
+    )

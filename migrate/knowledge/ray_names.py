@@ -54,6 +54,15 @@ _MOVED_SINCE_2_9 = {
     "rllib.tests.test_rollout_worker.MockEnv2": f"{_ENVS}.mock_env.MockEnv2",
 }
 
+# What the project now gets a stand-in for, under the same name: its module, and for which releases.
+_SUPPLIED = {
+    "rllib.tests.test_multi_agent_env.MultiCartpole": ("trainer_compat", Releases()),
+    "rllib.evaluation.metrics.collect_episodes": ("trainer_compat", Releases(end=(2, 2, 0))),
+    "rllib.evaluation.metrics.collect_metrics": ("trainer_compat", Releases(end=(2, 2, 0))),
+    "rllib.env.PettingZooEnv": ("gym_compat", Releases(end=(1, 0, 0))),
+    "rllib.env.pettingzoo_env.PettingZooEnv": ("gym_compat", Releases(end=(1, 0, 0))),
+}
+
 _POLICY = "subclass the algorithm's policy class in `ray.rllib.algorithms`"
 _STEP = "override `Algorithm.training_step`"
 _COPY = "RLlib no longer ships it: copy it from the old release into the project, and run again"
@@ -127,6 +136,11 @@ def moved_to(name: str, target: RayVersion) -> str | None:
     return new if new != name else None
 
 
+def supplied_in(name: str, ray: RayVersion) -> str | None:
+    module, serves = _SUPPLIED.get(name.removeprefix("ray."), (None, Releases()))
+    return module if serves(ray) else None
+
+
 def why_gone(name: str, target: RayVersion) -> str | None:
     """What to do in place of importing it, if that fails today."""
     if start := _longest(name, _GONE_ELSEWHERE):
@@ -195,10 +209,6 @@ TRAINABLE_METHODS = {
     "_train": "step",
     "_stop": "cleanup",
 }
-LOST_TRAINABLE_METHODS = {
-    "_save": "name it `save_checkpoint`, and return None or a dict in place of a file's path",
-    "_restore": "name it `load_checkpoint`; it gets the checkpoint's folder, or that dict",
-}
 tune_run_returns_trials = Releases(end=(0, 7, 3))
 takes_logger_creator = reports_through_train = Releases(end=NEWEST_TARGET)
 policies_explore_on_their_own = Releases(end=(0, 8, 2))  # and not as their trainer's config says
@@ -220,20 +230,24 @@ _TRAINER_MEMBERS = {
     "workers": (None, "env_runner_group"),
     "evaluation_workers": (None, "eval_env_runner_group"),
     "_iteration": ("iteration", "iteration"),
+    "_logdir": ("logdir", "logdir"),
 }
 LOST_TRAINER_MEMBERS = {
     "optimizer": f"policy optimizers are gone: {_STEP}, or read the counters in the result",
     "remote_evaluators": "use `env_runner_group.foreach_env_runner`",
-    "remote_workers": "use `foreach_env_runner`",
     "foreach_worker_with_index": "use `foreach_env_runner`, and each runner's `worker_index`",
     "_default_config": "write out the settings that you need, or call `get_default_config`",
     "collect_metrics": "read the result of `train`",
     "set_epsilon": "pass `explore=False`, or set `exploration_config`",
 }
-EPISODE_HELPERS = ("last_observation_for", "last_action_for")
+# Methods that are gone, and for which the project gets a function of the same name.
+METHOD_HELPERS = (
+    *("last_observation_for", "last_raw_obs_for", "last_action_for", "prev_reward_for"),
+    *("remote_workers", "get_trial_checkpoints_paths", "get_best_logdir"),
+)
 LOST_EPISODE_METHODS = (
-    *("last_raw_obs_for", "prev_action_for", "prev_reward_for", "rnn_state_for"),
-    *("last_pi_info_for", "add_extra_batch", "new_batch_builder"),
+    *("prev_action_for", "rnn_state_for", "last_pi_info_for", "add_extra_batch"),
+    "new_batch_builder",
 )
 
 

@@ -13,6 +13,7 @@ PINS: dict[RayVersion, dict[str, str]] = {
         "tf-keras": "==2.22.0",
         "torch": ">=2.2",
         "shimmy": ">=2",
+        "tensorflow-probability": ">=0.25",
     },
     OLDEST_TARGET: {
         "ray": "==2.9.3",
@@ -20,6 +21,7 @@ PINS: dict[RayVersion, dict[str, str]] = {
         "tensorflow": "==2.15.1",
         "torch": ">=2.2",
         "shimmy": "<2",
+        "tensorflow-probability": "==0.23.0",
         "numpy": "<2",
         "pandas": "<2.2",
         "pyarrow": "<15",

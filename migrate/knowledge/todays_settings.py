@@ -33,9 +33,9 @@ _CHANGED_DEFAULTS: dict[str, dict[str, Any]] = {
     "MARWIL": {"batch_mode": "truncate_episodes", "model.vf_share_layers": False},
 }
 _CHANGED_FOR_ALL = {"framework": "torch"}
-# Their defaults change what is logged or how batches travel, but not what is learned.
+# Their defaults change what is logged or how long Ray waits, but not what is learned.
 _LEFT_TO_TODAY = (
-    *("log_level", "compress_observations", "eager_tracing", "collect_metrics_timeout"),
+    *("log_level", "eager_tracing", "collect_metrics_timeout"),
     *ENVIRONMENT_KEYS,
 )
 

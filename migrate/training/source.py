@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from rnn_migrate.emitting import Library
@@ -45,11 +45,11 @@ def _library() -> Library:
 
 
 def module_source(
-    recipes: Iterable[Recipe], to_ray: RayVersion = NEWEST_TARGET, old_results: bool = False
+    recipes: Iterable[Recipe], to_ray: RayVersion = NEWEST_TARGET, mixins: Sequence[str] = ()
 ) -> str:
     """Recipes that differ only in their target share a class, and otherwise the first counts.
 
-    With `old_results`, the classes also give their results under the old keys.
+    `mixins` are for the algorithm classes, and keep what old scripts expect of a trainer.
     """
     chosen: dict[str, dict[str, Recipe]] = {}
     for recipe in recipes:
@@ -62,11 +62,13 @@ def module_source(
         "Each mixin undoes one change in RLlib. Take it out to get today's behaviour.\n"
         '"""'
     )
-    classes = [text for group in chosen.values() for text in _classes(group, to_ray, old_results)]
+    classes = [text for group in chosen.values() for text in _classes(group, to_ray, mixins)]
     return _library().complete(header, "\n\n\n".join(classes))
 
 
-def _classes(recipes: dict[str, Recipe], to_ray: RayVersion, old_results: bool) -> Iterator[str]:
+def _classes(
+    recipes: dict[str, Recipe], to_ray: RayVersion, mixins: Sequence[str]
+) -> Iterator[str]:
     """`recipes` are by target."""
     first = next(iter(recipes.values()))
     name, base = str(first.class_name), _BASES[first.base]
@@ -85,8 +87,7 @@ def _classes(recipes: dict[str, Recipe], to_ray: RayVersion, old_results: bool) 
     algorithm = [_method("get_default_config(cls)", [f"return {name}Config(cls)"])]
     if policies:
         algorithm.append(_policy_choice(policies))
-    mixin = "OldResultKeys, " if old_results else ""
-    yield f"class {name}({mixin}{base}):\n" + "\n\n".join(algorithm)
+    yield f"class {name}({', '.join([*mixins, base])}):\n" + "\n\n".join(algorithm)
 
 
 def _config_constructor(name: str, recipes: Iterable[Recipe], to_ray: RayVersion) -> str:

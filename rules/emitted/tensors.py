@@ -161,4 +161,6 @@ class MultivariateNormalDiag(Normal):
 
 def as_floats(observation):
     """Old RLlib gave float32 where today's gives an integer space's own type."""
-    return tf.nest.map_structure(lambda part: tf.cast(part, tf.float32), observation)
+    return tf.nest.map_structure(
+        lambda part: tf.cast(part, tf.float32) if hasattr(part, "dtype") else part, observation
+    )

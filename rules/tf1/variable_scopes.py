@@ -167,6 +167,11 @@ def _name_around_keras(site: Site, call: cst.Call) -> str | None:
     inside = site.flow.callees_within(site.module, site.module.parent[item])
     if any(name == "tf.get_variable" for _, _, name in inside):
         return None
+    if shared := VariableScope(given, item).of_policies:
+        name = next((arg.value for arg in shared.args[1:2] if not arg.keyword), None)
+        if isinstance(name, cst.SimpleString):
+            site.note(call, codes.BEHAVIOUR, "Keras layers were never shared through this scope")
+            return site.code(name)
     is_named = isinstance(given.literal("name_or_scope"), str)
     return given.take("name_or_scope") if is_named else None
 

@@ -106,3 +106,87 @@ def test_other_objects_with_reset_and_step_stay(tmp_path):
 
 def test_a_project_without_rllib_keeps_its_gym(tmp_path):
     assert migrate_project(tmp_path, {"run.py": "import gym\n"}, ray=None).changed == {}
+
+
+def test_a_value_that_is_only_taken_for_an_environment_is_noted(tmp_path):
+    source = "import gym\n\n\ndef play(env):\n    obs = env.reset()\n    return env.step(obs)[1]\n"
+    result = migrate_project(tmp_path, {"run.py": source})
+    assert "obs, _ = env.reset()" in result.files["run.py"]
+    assert result.codes == ["RNN343"]
+
+
+def test_the_module_that_draws_is_imported_only_to_draw(tmp_path):
+    source = """
+        from gym.envs.classic_control import rendering
+
+
+        def draw():
+            return rendering.Viewer(9, 9).render(True)
+    """
+    result = migrate_project(tmp_path, {"run.py": source})
+    assert result.files["run.py"].lstrip() == (
+        "def draw():\n    from gymnasium.envs.classic_control import rendering\n\n"
+        "    return rendering.Viewer(9, 9).render(True)\n"
+    )
+    assert result.codes == ["RNN340"]
+
+
+def trained_on(folder, space, config="{}", trainer="ppo.PPOTrainer", ray="0.7.7"):
+    source = f"""
+        import numpy as np
+        from gym import Env
+        from gym.spaces import *
+        from ray.rllib.agents import ppo, sac
+
+
+        class World(Env):
+            observation_space = {space}
+
+
+        {trainer}({config}, World)
+    """
+    return migrate_project(folder, {"train.py": source}, ray)
+
+
+@pytest.mark.parametrize(
+    ("space", "differs"),
+    [
+        ("Discrete(3)", False),
+        ("Box(0, 1, (3,))", False),
+        ("Box(np.zeros(2), np.array([1, 2]))", False),
+        ("Box(0, 1, shape=(84, 84, 4))", False),
+        ("Dict(a=Box(0, 1, (3,)), b=Tuple([Discrete(2), MultiBinary(2)]))", False),
+        ("MultiDiscrete([2, 3])", True),
+        ("MultiBinary(2)", True),
+        ("Box(0, 1, (3, 3))", True),
+        ("Dict({'a': Tuple([Box(0, 1, (84, 84, 4))])})", True),
+        ("Box(0, 1, np.load('shape.npy'))", True),
+    ],
+)
+def test_the_old_network_is_named_wherever_today_s_may_differ(tmp_path, space, differs):
+    assert ("with_stock_network(" in trained_on(tmp_path, space).files["train.py"]) == differs
+
+
+@pytest.mark.parametrize(
+    ("space", "options", "cause"),
+    [
+        ("MultiDiscrete([2])", {"config": "{'observation_filter': 'MeanStdFilter'}"}, "the filter"),
+        ("MultiDiscrete([2])", {"trainer": "sac.SACTrainer"}, "one-hots"),
+        ("Box(0, 1, (3, 3))", {"ray": "1.4.0"}, "a network of its own"),
+        ("Box(0, 1, (9, 9, 3))", {"ray": "0.7.6"}, "a dense network"),
+        (
+            "Discrete(2)",
+            {"config": "{'multiagent': {'observation_fn': lambda obs, episode: episode}}"},
+            "gets no `episode`",
+        ),
+    ],
+)
+def test_an_observation_that_cannot_be_read_as_it_was_is_listed(tmp_path, space, options, cause):
+    assert cause in trained_on(tmp_path, space, **options).report
+
+
+def test_a_simulator_s_packages_are_pinned(tmp_path):
+    source = 'from ray import tune\n\ntune.run("PPO", config={"env": "PongNoFrameskip-v4"})\n'
+    result = migrate_project(tmp_path, {"train.py": source})
+    assert "with_atari(with_gym_ids(" in "".join(result.files["train.py"].split())
+    assert "ale-py" in result.files["requirements.txt"].split()

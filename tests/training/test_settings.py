@@ -108,7 +108,7 @@ def test_the_source_passes_ruff_and_holds_nothing_unused(tmp_path):
     ]
     for number, recipe in enumerate(one for one in recipes if one.class_name):
         (tmp_path / f"case_{number}.py").write_text(module_source([recipe]))
-    (tmp_path / "all.py").write_text(module_source(recipes, OLDEST_TARGET, old_results=True))
+    (tmp_path / "all.py").write_text(module_source(recipes, OLDEST_TARGET, ["OldResultKeys"]))
     for check in (["check", "--select=E,F,I"], ["format", "--check"]):
         command = [sys.executable, "-m", "ruff", *check, "--isolated", "-n", tmp_path]
         done = subprocess.run(command, capture_output=True, text=True)

@@ -30,7 +30,9 @@ from rnn_migrate.analysis.values.syntax import (
 )
 
 # Calls whose result is one of their arguments, as far as a config's keys go.
-_PASSES_ON = {"function": 0, "list": 0, "tuple": 0, "with_observation_fn": 0, "upgraded": 1}
+_PASSES_ON = {"function": 0, "list": 0, "tuple": 0, "upgraded": 1}
+_PASSES_ON |= dict.fromkeys(("with_observation_fn", "with_stock_network", "with_atari"), 0)
+_PASSES_ON |= dict.fromkeys(("with_stock_lstm", "with_early_stock_lstm"), 0)
 _PASSES_ON |= dict.fromkeys(("with_horizon", "with_gym_ids", "with_preprocessor", "for_each"), 0)
 _PICKS_ONE = ("grid_search", "choice")
 

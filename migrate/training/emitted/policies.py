@@ -11,7 +11,27 @@ class OldResultKeys:
         result.update(result.get("env_runners", {}))
         if "num_env_steps_sampled_this_iter" in result:
             result["timesteps_this_iter"] = result["num_env_steps_sampled_this_iter"]
+        for policy_info in result.get("info", {}).get("learner", {}).values():
+            policy_info.update(policy_info.get("learner_stats", {}))
         return result
+
+    def evaluate(self, *args, **kwargs):
+        result = super().evaluate(*args, **kwargs)
+        return {**result, **result.get("env_runners", {})}
+
+
+class CallsEvalFunction:
+    """On the old API stack, RLlib now gives `custom_eval_function` no arguments."""
+
+    def evaluate(self, *args, **kwargs):
+        settings = vars(self.config)  # which is frozen
+        key, workers = "custom_evaluation_function", self.eval_env_runner_group
+        function = settings[key]
+        settings[key] = function and (lambda: function(self, workers))
+        try:
+            return super().evaluate(*args, **kwargs)
+        finally:
+            settings[key] = function
 
 
 class WholeDummyBatch:

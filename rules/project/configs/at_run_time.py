@@ -10,7 +10,13 @@ from typing import Any
 
 from rnn_migrate.analysis.source_text import PythonFile
 from rnn_migrate.knowledge.algorithms import RUNS_ON
-from rnn_migrate.knowledge.config_keys import Renamed, Switch, changed_keys, fate
+from rnn_migrate.knowledge.config_keys import (
+    EXPLORATION_FACTORS,
+    Renamed,
+    Switch,
+    changed_keys,
+    fate,
+)
 from rnn_migrate.knowledge.old_defaults import old_defaults
 from rnn_migrate.knowledge.releases import RayVersion
 from rnn_migrate.knowledge.todays_settings import is_idle, to_write_out
@@ -71,6 +77,9 @@ def _tables(ray: RayVersion, target: RayVersion) -> Mapping[str, Any]:
             k: [*vars(r).values()] for k, r in rows.items() if isinstance(r, Switch)
         },
         "IGNORED_KEYS": {a: keys for a in RUNS_ON if (keys := _ignored_keys(a, ray))},
+        "EXPLORATION_FACTORS": {
+            k: old_defaults("DQN", ray).get(k, -1) for k in EXPLORATION_FACTORS
+        },
     }
 
 

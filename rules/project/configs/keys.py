@@ -9,7 +9,14 @@ from typing import Any
 
 from rnn_migrate.analysis.values.data_files import DataFile
 from rnn_migrate.analysis.values.dicts import Entry
-from rnn_migrate.knowledge.config_keys import Derived, Lost, Renamed, Switch, fate
+from rnn_migrate.knowledge.config_keys import (
+    EXPLORATION_FACTORS,
+    Derived,
+    Lost,
+    Renamed,
+    Switch,
+    fate,
+)
 from rnn_migrate.knowledge.releases import RayVersion
 from rnn_migrate.knowledge.todays_settings import VARIES, is_idle, translated
 from rnn_migrate.rules.project.configs.editor import DictEditor
@@ -80,11 +87,14 @@ class Keys:
         if isinstance(row, Lost):
             return value in row.harmless
         if isinstance(row, Derived):
-            factors = ("exploration_fraction", "schedule_max_timesteps")
-            return bool(self.algorithm) and VARIES not in map(self.settings.stated.get, factors)
+            return bool(self.algorithm) and self.can_derive
         if path == "model.vf_share_layers" and not self.algorithm:
             return False
         return row == Renamed(()) or is_idle(self.algorithm or "PG", path, value, self.ray)
+
+    @property
+    def can_derive(self) -> bool:
+        return VARIES not in map(self.settings.stated.get, EXPLORATION_FACTORS)
 
     def can_move(self, shared: Collection[ast.AST]) -> bool:
         """`shared` holds the sections that some other config, without these entries, has too."""

@@ -73,9 +73,12 @@ class Launch:
         return not self.choice.is_custom and (not names or any(n in RUNS_ON for n in names))
 
     @property
+    def is_wrapped(self) -> bool:
+        return any("upgraded(" in entry.file.code(entry.value) for entry in self.given("config"))
+
+    @property
     def is_upgraded(self) -> bool:
-        is_wrapped = any("upgraded(" in e.file.code(e.value) for e in self.given("config"))
-        return is_wrapped or bool(self.config.entries(*STACK_KEYS))
+        return self.is_wrapped or bool(self.config.entries(*STACK_KEYS))
 
 
 class Launches:

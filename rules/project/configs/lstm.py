@@ -27,7 +27,11 @@ from rnn_migrate.rules.project.configs.settings import Settings, constants, lite
 from rnn_migrate.rules.project.draft import Draft
 from rnn_migrate.rules.project.supplying import supplied
 
-STOCK_NAME = "stock_lstm"
+STOCK_NAME, STOCK_MODULE = "stock_lstm", "stock_models"
+VARYING_LSTM = (
+    "`use_lstm` differs between runs, and today's builds another network: where it is on, "
+    "turn it off and name a class that has the old LSTM as `custom_model`"
+)
 _CATALOG = "ray.rllib.models.ModelCatalog"
 
 
@@ -92,7 +96,7 @@ class LstmSwitch:
                 self.editor.set_value(entry, False)
             return self._settle(models)
         new = self._replacement(launch, models, (flags or inherited)[0])
-        if new and self._point_at(settings, source, new, models[0][0] if models else None):
+        if new and self._point_at(launch, settings, source, new, models[0][0] if models else None):
             for entry in flags:
                 self.editor.set_value(entry, False)
             self._register(launch, models)
@@ -125,7 +129,9 @@ class LstmSwitch:
             self.draft.report(flag.file, flag.key_node, model_codes.OLD_CONFIG, message)
         return None
 
-    def _point_at(self, settings: Settings, source: Settings, new: str, old: Any) -> bool:
+    def _point_at(
+        self, launch: Launch, settings: Settings, source: Settings, new: str, old: Any
+    ) -> bool:
         flags = source.entries("model.use_lstm")
         if source.stated["model.use_lstm"] is not VARIES:
             self.editor.force(settings, "model.custom_model", new)
@@ -146,11 +152,8 @@ class LstmSwitch:
                     line = f"{owner}[{key}] = {name}"
                     self.draft.insert_after(store.file, store.file.statement(store.holder), line)
                 return True
-        message = (
-            "`use_lstm` differs between runs, and today's builds another network: where it is on, "
-            "turn it off and name a class that has the old LSTM as `custom_model`"
-        )
-        self.draft.report(flag.file, flag.key_node, model_codes.OLD_CONFIG, message)
+        if new != STOCK_NAME or settings is not launch.config:  # else `with_stock_lstm` sees to it
+            self.draft.report(flag.file, flag.key_node, model_codes.OLD_CONFIG, VARYING_LSTM)
         return False
 
     def _follows(self, store: Entry, names: list[Entry]) -> bool:
@@ -167,7 +170,7 @@ class LstmSwitch:
             if self._is_first(line, STOCK_NAME):
                 name = "StockLSTM" if wraps_modelv1(self.ray) else "EarlyStockLSTM"
                 cls, catalog = (
-                    supplied(draft, file, STOCK_NAME, name),
+                    supplied(draft, file, STOCK_MODULE, name),
                     draft.imported(file, _CATALOG),
                 )
                 code = f"{catalog}.register_custom_model({rendered(file, STOCK_NAME)}, {cls})"

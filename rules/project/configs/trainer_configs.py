@@ -27,9 +27,10 @@ from rnn_migrate.rules.project.configs.launches import Launch, launches_in
 from rnn_migrate.rules.project.configs.layout import Source
 from rnn_migrate.rules.project.configs.lstm import LstmSwitch, named_models
 from rnn_migrate.rules.project.configs.model_configs import is_read_by_a_model
-from rnn_migrate.rules.project.configs.settings import Settings
+from rnn_migrate.rules.project.configs.settings import Settings, constants
 from rnn_migrate.rules.project.configs.training import frameworks, keep_training, tell
 from rnn_migrate.rules.project.draft import Draft
+from rnn_migrate.rules.project.environments.gym_calls import registered_ids
 from rnn_migrate.rules.registry import Stage, fixer
 
 # Some algorithm ignored or overrode each of these.
@@ -61,6 +62,7 @@ class Upgrade:
         )
         dicts = {made.node for one in self.launches for part in _parts(one) for made in part.dicts}
         self.reads = list(reads.reads_of(self.found, dicts, self.target)) if self.launches else []
+        self.gym_ids = registered_ids(draft) if self.launches else set()
         self.moved: set[str] = set()
 
     def _is_due(self, launch: Launch) -> bool:
@@ -99,7 +101,8 @@ class Upgrade:
         """Whether the source shows enough for all of it to be edited where it stands."""
         config = launch.config
         is_whole = config.roots and not config.unfollowed and self.editor.can_extend(config)
-        return bool(keys.algorithm and is_whole and keys.can_move(self._shared(launch, keys)))
+        is_known = keys.algorithm and is_whole and keys.can_derive
+        return bool(is_known and keys.can_move(self._shared(launch, keys)))
 
     def _upgrade(self, launch: Launch, keys: Keys, needs_wrapping: bool) -> None:
         config, usual = launch.config, next(filter(RUNS_ON.get, launch.choice.algorithms), None)
@@ -109,6 +112,8 @@ class Upgrade:
         if self._shares_weights(launch) or frameworks(config) == ["tf2"]:
             for entry in config.entries("simple_optimizer"):  # eager mode has no other
                 self.editor.remove(entry)
+        if self._has_name_of_gym_id(launch):
+            self.editor.set_default(config, "_is_atari", False)
         if not launch.given("config"):
             self._add_config(launch, keys.algorithm)
         elif needs_wrapping and at_run_time.can_wrap(launch):
@@ -182,6 +187,15 @@ class Upgrade:
             outcome and outcome.model.path in files
             for outcome in (*named, *(o for _, o in named_models(self.draft, launch.config)))
         )
+
+    def _has_name_of_gym_id(self, launch: Launch) -> bool:
+        """To learn whether it is Atari, RLlib would now make that id, with no arguments."""
+        ids = {name for id in self.gym_ids for name in (id, id.rpartition("-v")[0]) if name}
+        entries = (*launch.given("env"), *launch.config.entries("env")) if ids else ()
+        names = (
+            n for entry in entries for n in constants(self.found.flow, entry.file, entry.value)
+        )
+        return any(name is VARIES or str(name) in ids for name in names)
 
     def _add_config(self, launch: Launch, algorithm: str | None) -> None:
         settings: Any = nested(to_write_out(algorithm or "PPO", {}, self.ray, self.target))

@@ -1,11 +1,15 @@
 """What gym and old RLlib did around an environment, and gymnasium does not."""
 
 import hashlib
+import importlib
+import re
 import secrets
 
 import gymnasium as gym
 import numpy as np
 from ray.rllib.env.multi_agent_env import MultiAgentEnv
+from ray.rllib.env.vector_env import VectorEnv
+from ray.rllib.env.wrappers.atari_wrappers import wrap_deepmind
 from ray.rllib.models import MODEL_DEFAULTS
 from ray.tune.registry import ENV_CREATOR, _global_registry, register_env
 
@@ -56,6 +60,19 @@ class TimeLimit(gym.Wrapper):
         return obs, reward, terminated or truncated, False, info
 
 
+def render(env, *args, **kwargs):
+    """gym's wrappers handed `mode` on, and its own tasks took it in each call."""
+    while type(env).render is gym.Wrapper.render:
+        env = env.env
+    if not type(env).render.__module__.startswith("gymnasium."):
+        return env.render(*args, **kwargs)
+    usual, env.render_mode = env.render_mode, next(iter([*args, *kwargs.values()]))
+    try:
+        return env.render()
+    finally:
+        env.render_mode = usual
+
+
 def make(id, **kwargs):
     env = gym.make(id, disable_env_checker=True, **kwargs)
     return TimeLimit(env.unwrapped, env.spec.max_episode_steps)
@@ -72,6 +89,60 @@ def from_gym(env):
     return TimeLimit(shimmed)
 
 
+class OldVectorEnv(VectorEnv):
+    """A base for a `VectorEnv` whose methods take and give what they did."""
+
+    def to_base_env(self, *args, **kwargs):
+        return _TodaysVectorEnv(self).to_base_env(*args, **kwargs)
+
+
+class _TodaysVectorEnv(VectorEnv):
+    def __init__(self, env):
+        super().__init__(env.observation_space, env.action_space, env.num_envs)
+        self.env, self.get_sub_environments = env, env.get_sub_environments
+
+    def vector_reset(self, **kwargs):
+        return list(self.env.vector_reset()), [{} for _ in range(self.num_envs)]
+
+    def reset_at(self, index, **kwargs):
+        return self.env.reset_at(index), {}
+
+    def vector_step(self, actions):
+        obs, rewards, dones, infos = map(list, self.env.vector_step(actions))
+        return obs, rewards, dones, [False] * self.num_envs, infos
+
+
+class PettingZooEnv(MultiAgentEnv):
+    """For the PettingZoo of Ray 0.8.7's time. In one step, each live agent takes its turn."""
+
+    def __init__(self, env):
+        from shimmy.openai_gym_compatibility import _convert_space
+
+        self.aec_env, self.agents = env, list(env.agents)
+        self.observation_space = _convert_space(env.observation_spaces[env.agents[0]])
+        self.action_space = _convert_space(env.action_spaces[env.agents[0]])
+
+    def reset(self, *, seed=None, options=None):
+        self.aec_env.reset(observe=False)
+        self.agents = list(self.aec_env.agents)
+        return {agent: self.aec_env.observe(agent) for agent in self.agents}, {}
+
+    def step(self, actions):
+        game, obs, rewards, dones = self.aec_env, {}, {}, {"__all__": False}
+        for agent in (agent for agent in self.agents if agent in actions):
+            if dones["__all__"]:
+                obs[agent] = game.observe(agent)
+            else:
+                assert agent == game.agent_selection, "the agents must take turns in their order"
+                obs[agent] = game.step(actions[agent], observe=True)
+            rewards[agent], dones[agent] = game.rewards[agent], game.dones[agent]
+            dones["__all__"] = all(game.dones.values())
+        return obs, rewards, dones, {"__all__": False}, {agent: game.infos[agent] for agent in obs}
+
+    def close(self):
+        self.aec_env.close()
+
+
 RENAMED_IDS = {
     "BipedalWalker-v2": "BipedalWalker-v3",
     "BipedalWalkerHardcore-v2": "BipedalWalkerHardcore-v3",
@@ -85,11 +156,17 @@ RENAMED_IDS = {
     "Pendulum-v0": "Pendulum-v1",
     "Taxi-v2": "Taxi-v3",
 }
+_ROBOTS = "Ant|HalfCheetah|Hopper|Humanoid|Inverted|Pusher|Reacher|Swimmer|Walker2d"
+_GAMES = "BeamRider|Breakout|Pong|Qbert|Seaquest|SpaceInvaders|MsPacman|Enduro|Freeway"
+MUJOCO_ID = rf"((?:{_ROBOTS})(?:Standup|Pendulum|DoublePendulum)?)-v[123]"
+ATARI_ID = rf"(?:[\w-]+(?:NoFrameskip|Deterministic)|(?:{_GAMES})(?:-ram)?)-v[04]"
 
 
 def make_any(id, **kwargs):
     """For an id that another package may have registered with gym."""
-    id = RENAMED_IDS.get(id, id)
+    id = RENAMED_IDS.get(id) or re.sub(f"^{MUJOCO_ID}$", r"\1-v4", id)
+    if re.fullmatch(ATARI_ID, id):
+        importlib.import_module("ale_py")  # which registers its games
     if id in gym.registry:
         return make(id, **kwargs)
     import gym as old_gym
@@ -97,26 +174,40 @@ def make_any(id, **kwargs):
     return from_gym(old_gym.make(id, **kwargs))
 
 
-class Episodes:
-    """Ends episodes as the settings `horizon`, `soft_horizon` and `no_done_at_end` did."""
+class Around:
+    """RLlib handed callbacks the environment itself, so its attributes are read and set there."""
 
-    def __init__(self, env, horizon, soft_horizon, no_done_at_end):
-        self.env, self.horizon = env, horizon
-        self.observation_space, self.action_space = env.observation_space, env.action_space
-        self.soft_horizon, self.no_done_at_end = soft_horizon, no_done_at_end
-        self._steps, self._goes_on_from = 0, None
+    def __init__(self, env, **own):
+        spaces = {"observation_space": env.observation_space, "action_space": env.action_space}
+        vars(self).update(spaces | own, env=env)
 
     def __getattr__(self, name):
-        if name.startswith("_") or name == "env":
+        if name.startswith("__") or name == "env":
             raise AttributeError(name)
         return getattr(self.env, name)
 
-    @property
-    def unwrapped(self):
-        return self.env.unwrapped
+    def __setattr__(self, name, value):
+        if name in vars(self):
+            vars(self)[name] = value
+        else:
+            setattr(self.env, name, value)
 
-    def close(self):
-        self.env.close()
+    def render(self, *args, **kwargs):
+        return self.env.render(*args, **kwargs)
+
+    # The base classes have their own of these.
+    agents = property(lambda self: self.env.agents)
+    close = property(lambda self: self.env.close)
+    np_random = property(lambda self: self.env.np_random)
+    num_agents = property(lambda self: self.env.num_agents)
+    unwrapped = property(lambda self: self.env.unwrapped)
+
+
+class Episodes(Around):
+    """Ends episodes as the settings `horizon`, `soft_horizon` and `no_done_at_end` did."""
+
+    def __init__(self, env, **settings):
+        super().__init__(env, **settings, _steps=0, _goes_on_from=None)
 
     def reset(self, **kwargs):
         obs, self._steps, self._goes_on_from = self._goes_on_from, 0, None
@@ -154,7 +245,26 @@ def with_gym_ids(config, env=None):
     for one in env["grid_search"] if isinstance(env, dict) else [env]:
         if isinstance(one, str) and not _global_registry.contains(ENV_CREATOR, one):
             register_env(one, lambda _, id=one: make_any(id))
-    return {**config, "env": env}
+    return {**config, "env": env, "_is_atari": False}  # or RLlib makes the id to find out
+
+
+def with_atari(config, env=None):
+    """Today's RLlib would neither skip the frames of a game that it did not make, nor clip."""
+    if config.get("preprocessor_pref", "deepmind") != "deepmind":
+        return {**config, "env": env or config["env"]}
+    model = {**MODEL_DEFAULTS, **config.get("model", {})}
+
+    def wrap(game):
+        skips = "NoFrameskip" in game.unwrapped.spec.id
+        return wrap_deepmind(game, model["dim"], model["framestack"], skips)
+
+    env = env or config["env"]
+    names = env["grid_search"] if isinstance(env, dict) else [env]
+    if not all(re.fullmatch(ATARI_ID, str(name)) and "-ram" not in name for name in names):
+        return {**config, "env": env}
+    clips = True if config.get("clip_rewards") is None else config["clip_rewards"]
+    config = {**config, "clip_rewards": clips, "preprocessor_pref": "rllib"}
+    return _with_wrapped_env(config, env, "-deepmind", wrap)
 
 
 def _with_wrapped_env(config, env, suffix, wrap):
@@ -184,11 +294,7 @@ def with_horizon(config, env=None):
     return _with_wrapped_env(config, env, suffix, wrap)
 
 
-class Observed(Episodes, MultiAgentEnv):
-    def __init__(self, env, function):
-        super().__init__(env, None, False, False)
-        self.function = function
-
+class Observed(Around, MultiAgentEnv):
     def _observe(self, obs, *rest):
         unknown = dict.fromkeys(("worker", "base_env", "policies", "episode"))
         return (self.function(agent_obs=obs, **unknown), *rest)
@@ -209,7 +315,7 @@ def with_observation_fn(config, env=None):
         f"-{getattr(function, '__name__', 'observed')}",
         {**config, "multiagent": agents},
     )
-    return _with_wrapped_env(config, env, suffix, lambda made: Observed(made, function))
+    return _with_wrapped_env(config, env, suffix, lambda made: Observed(made, function=function))
 
 
 PREPROCESSORS = {}
@@ -219,14 +325,27 @@ def register_custom_preprocessor(name, preprocessor_class):
     PREPROCESSORS[name] = preprocessor_class
 
 
-class Preprocessed(gym.ObservationWrapper):
+class Preprocessed(Around, gym.Env):
     def __init__(self, env, preprocessor_class, options):
-        super().__init__(env)
-        self.preprocessor = preprocessor_class(env.observation_space, options)
-        self.observation_space = gym.spaces.Box(-np.inf, np.inf, self.preprocessor.shape)
+        preprocessor = preprocessor_class(env.observation_space, options)
+        space = gym.spaces.Box(-np.inf, np.inf, preprocessor.shape)
+        space.preprocessor = preprocessor  # which takes it to the policy, for `preprocessed`
+        super().__init__(env, observation_space=space)
 
-    def observation(self, observation):
-        return np.asarray(self.preprocessor.transform(observation), np.float32)
+    def _transformed(self, obs, *rest):
+        return np.asarray(self.observation_space.preprocessor.transform(obs), np.float32), *rest
+
+    def reset(self, **kwargs):
+        return self._transformed(*self.env.reset(**kwargs))
+
+    def step(self, action):
+        return self._transformed(*self.env.step(action))
+
+
+def preprocessed(algorithm, obs):
+    """`compute_action` applied the custom preprocessor, if there was one."""
+    space = getattr(algorithm.get_policy(), "observation_space", None)
+    return space.preprocessor.transform(obs) if hasattr(space, "preprocessor") else obs
 
 
 def with_preprocessor(config, env=None):

@@ -1,12 +1,16 @@
 """Old trainer code on today's RLlib: what could not be changed where it stands."""
 
 import os
+from pathlib import Path
 
+import ray
+from gymnasium.spaces import Box, unflatten
 from ray import cloudpickle
 from ray.rllib.algorithms.callbacks import DefaultCallbacks
 from ray.rllib.algorithms.dqn import DQN
 from ray.rllib.algorithms.sac import SAC
 from ray.rllib.env.multi_agent_env import make_multi_agent
+from ray.rllib.evaluation.metrics import summarize_episodes
 from ray.rllib.utils.from_config import from_config
 from ray.rllib.utils.replay_buffers import ReplayBuffer
 from ray.tune.registry import register_trainable
@@ -22,6 +26,9 @@ REPLACED_FLAGS = {}
 
 # What each algorithm took and then did not use, but would today.
 IGNORED_KEYS = {}
+
+# DQN explored for the product of these two, which have these defaults.
+EXPLORATION_FACTORS = {}
 
 
 class BuildsReplayBuffer:
@@ -43,7 +50,11 @@ class ClassicDQN(BuildsReplayBuffer, DQN):
 
 
 class ClassicSAC(BuildsReplayBuffer, SAC):
-    pass
+    @classmethod
+    def get_default_config(cls):
+        config = super().get_default_config()
+        config._train_batch_size_per_learner = None  # which would overrule `train_batch_size`
+        return config
 
 
 ALGORITHMS = {}
@@ -114,6 +125,9 @@ def upgraded(algorithm, config):
     if isinstance(old.get("callbacks"), dict):
         old["callbacks"] = InfoCallbacks(old["callbacks"])
     new = {**OLD_DEFAULTS["all"], **OLD_DEFAULTS.get(name, {})}
+    share, steps = (old.pop(key, default) for key, default in EXPLORATION_FACTORS.items())
+    if name == "DQN" and min(share, steps) >= 0:
+        new["exploration_config.epsilon_timesteps"] = max(int(share * steps), 1)
     for key, value in old.items():
         if key in RENAMED_KEYS or key in REPLACED_FLAGS:
             if isinstance(value, int) and value == -1:  # how RLlib marked a deprecated key
@@ -194,6 +208,59 @@ def last_observation_for(episode, agent_id="agent0"):
 
 def last_action_for(episode, agent_id="agent0"):
     return _last(episode, agent_id, "actions")
+
+
+def last_raw_obs_for(episode, agent_id="agent0"):
+    """An episode no longer keeps it, so this undoes the preprocessor."""
+    policy = episode.policy_map[episode.policy_for(agent_id)]
+    space = getattr(policy.observation_space, "original_space", None)
+    if policy.config["observation_filter"] != "NoFilter" or isinstance(space, Box):
+        raise ValueError("The raw observation is lost: put what you need into the step's `info`.")
+    obs = last_observation_for(episode, agent_id)
+    return obs if space is None else unflatten(space, obs)
+
+
+def prev_reward_for(episode, agent_id="agent0"):
+    return [0.0, 0.0, *episode._agent_reward_history[agent_id]][-2]
+
+
+def remote_workers(group):
+    return list(group._worker_manager.actors().values())
+
+
+def collect_episodes(local_worker=None, remote_workers=(), to_be_collected=(), timeout_seconds=180):
+    calls = [worker.get_metrics.remote() for worker in remote_workers]
+    lists = ray.get(calls, timeout=timeout_seconds)
+    lists += [local_worker.get_metrics()] if local_worker else []
+    return [episode for episodes in lists for episode in episodes], []
+
+
+def collect_metrics(*args, **kwargs):
+    return summarize_episodes(collect_episodes(*args, **kwargs)[0])
+
+
+def get_trial_checkpoints_paths(analysis, trial, metric="training_iteration"):
+    pairs = analysis._get_trial_checkpoints_with_metric(trial, metric)
+    return [(checkpoint.path, value) for checkpoint, value in pairs]
+
+
+def get_best_logdir(analysis, metric, mode="max"):
+    return analysis.get_best_trial(metric, mode).path
+
+
+class OldCheckpoints:
+    """For a Trainable whose `_save` gives a dict or a path, which `_restore` then takes."""
+
+    def save_checkpoint(self, checkpoint_dir):
+        saved = self._save(checkpoint_dir)
+        if isinstance(saved, dict):
+            return saved
+        Path(checkpoint_dir, "saved_as").write_text(os.path.relpath(saved, checkpoint_dir))
+
+    def load_checkpoint(self, checkpoint):
+        if not isinstance(checkpoint, dict):
+            checkpoint = str(Path(checkpoint, Path(checkpoint, "saved_as").read_text()))
+        self._restore(checkpoint)
 
 
 def MultiCartpole(num):

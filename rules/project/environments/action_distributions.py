@@ -7,6 +7,7 @@ import ast
 from rnn_migrate.analysis.environment_classes import method
 from rnn_migrate.analysis.project_view import Definition
 from rnn_migrate.rules.codes import OLD_API
+from rnn_migrate.rules.project.configs.codes import OTHER_TRAINING
 from rnn_migrate.rules.project.draft import Draft
 from rnn_migrate.rules.registry import Stage, fixer
 
@@ -34,8 +35,10 @@ def fix(draft: Draft) -> None:
             bases = [draft.name(file, base) for base in node.bases]
             if not any(base.startswith("ray.") and base.endswith(_ABSTRACT) for base in bases):
                 continue
-            if not method(cls, "deterministic_sample"):
+            if not any(draft.members(cls, "deterministic_sample")):
                 draft.insert_after(file, node.body[-1], _ALWAYS_SAMPLES)
+                message = f"{node.name} has no greedy action: it samples with `explore=False` too"
+                draft.report(file, node, OTHER_TRAINING, message)
             constructor = method(cls, "__init__")
             if constructor and len(constructor.args.args) < 3 and not constructor.args.vararg:
                 message = "RLlib now builds a distribution from its inputs and the model"

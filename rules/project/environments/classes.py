@@ -10,13 +10,20 @@ from rnn_migrate.analysis.environment_classes import (
     parameter_names,
     returns,
 )
+from rnn_migrate.analysis.project_view import Definition
 from rnn_migrate.analysis.source_text import PythonFile
 from rnn_migrate.parsing import parse_expression
 from rnn_migrate.rules.project.draft import Draft
 from rnn_migrate.rules.project.environments.codes import OLD_GYM
-from rnn_migrate.rules.project.environments.interfaces import Interface, Interfaces, is_passed_on
+from rnn_migrate.rules.project.environments.interfaces import (
+    HELPERS,
+    Interface,
+    Interfaces,
+    is_passed_on,
+)
 from rnn_migrate.rules.project.environments.members import mend_members
 from rnn_migrate.rules.project.environments.observations import Observations
+from rnn_migrate.rules.project.supplying import is_supplied, supplied
 from rnn_migrate.rules.registry import Stage, fixer
 
 
@@ -142,3 +149,26 @@ def _is_in_brackets(file: PythonFile, value: ast.Tuple) -> bool:
     """Then it stays one item when another is added."""
     extended = parse_expression(f"(0, {file.code(value)}\n)")
     return len(getattr(extended, "elts", ())) == 2 and file.code(value).endswith(")")
+
+
+@fixer(
+    "batched-environments",
+    "A `VectorEnv` keeps its methods, behind a base that adapts them. A `BaseEnv` is listed.",
+    Stage.IMPORTS,
+    before="from ray.rllib.env import VectorEnv\n\n\nclass Many(VectorEnv):\n"
+    "    def vector_reset(self):\n        return [0, 0]",
+    after="class Many(OldVectorEnv):",
+)
+def fix_batched(draft: Draft) -> None:
+    for file in draft.python_files("VectorEnv", "BaseEnv"):
+        for node in file.nodes(ast.ClassDef) if not is_supplied(file) else ():
+            reset = method(Definition(file, node), "vector_reset")
+            for base in node.bases:
+                package, _, name = draft.name(file, base).rpartition(".")
+                if not package.startswith("ray.") or "truncated" in file.code(node):
+                    continue
+                if name == "VectorEnv" and not (reset and reset.args.kwonlyargs):
+                    draft.replace(file, base, supplied(draft, file, HELPERS, "OldVectorEnv"))
+                elif name == "BaseEnv":
+                    message = "`poll` now gives truncations too, and `try_reset` infos: add them"
+                    draft.report(file, node, OLD_GYM, message)

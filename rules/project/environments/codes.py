@@ -22,3 +22,10 @@ OLD_PIN = by_hand(
     "A set-up file asks for something that today's Ray cannot be installed with.",
     "Update it by hand; the message says how.",
 )
+GUESSED_ENVIRONMENT = define(
+    "RNN343",
+    "guessed-environment",
+    "note",
+    "A value of unknown origin is named or stepped like an environment, so its calls were changed.",
+    "If it is no environment, or stays on gym, undo the change to its `reset` and `step` calls.",
+)

@@ -3,31 +3,48 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Iterator
 
 from rnn_migrate.analysis.source_text import PythonFile
 from rnn_migrate.analysis.values.dicts import Entry
 from rnn_migrate.analysis.values.syntax import argument, last_name, text_of
 from rnn_migrate.knowledge import gym_names
+from rnn_migrate.knowledge.releases import wraps_modelv1
+from rnn_migrate.knowledge.todays_settings import stacks_lstm_as_today
 from rnn_migrate.rules.codes import OLD_CONFIG
 from rnn_migrate.rules.project.configs.launches import Launch, Launches, launches_in
+from rnn_migrate.rules.project.configs.lstm import STOCK_MODULE, VARYING_LSTM
+from rnn_migrate.rules.project.configs.training import frameworks
 from rnn_migrate.rules.project.draft import Draft
 from rnn_migrate.rules.project.environments.codes import OTHER_ENVIRONMENT
 from rnn_migrate.rules.project.environments.gym_calls import registered_ids, report_id
 from rnn_migrate.rules.project.environments.interfaces import HELPERS
+from rnn_migrate.rules.project.environments.stock_network import (
+    OTHER_NETWORK,
+    may_use_stock_network,
+    needs_stock_network,
+)
 from rnn_migrate.rules.project.supplying import supplied
+from rnn_migrate.rules.project.trainers.kinds import Kinds
 from rnn_migrate.rules.registry import Stage, fixer
 
 _GYM_IDS, _PREPROCESSOR, _HORIZON = "with_gym_ids", "with_preprocessor", "with_horizon"
-_OBSERVATION_FN = "with_observation_fn"
+_OBSERVATION_FN, _NETWORK = "with_observation_fn", "with_stock_network"
+_LSTM, _EARLY_LSTM, _ATARI = "with_stock_lstm", "with_early_stock_lstm", "with_atari"
 _KEYS = {
     _OBSERVATION_FN: ("multiagent.observation_fn",),
     _PREPROCESSOR: ("model.custom_preprocessor",),
     _HORIZON: ("horizon", "soft_horizon", "no_done_at_end"),
 }
+# In the order in which they are applied.
 _BY_HAND = {
+    _LSTM: VARYING_LSTM,
+    _EARLY_LSTM: VARYING_LSTM,
+    _NETWORK: OTHER_NETWORK,
     _GYM_IDS: "gymnasium's time limit truncates, so RLlib now bootstraps where it did not: "
     "register the environment inside a wrapper that terminates instead",
+    _ATARI: "set `clip_rewards`, and for a NoFrameskip game `frameskip` to 1 in `env_config`",
     _OBSERVATION_FN: "nothing calls `observation_fn` now: apply it in an environment wrapper",
     _PREPROCESSOR: "`custom_preprocessor` is gone: apply it in a `gymnasium.ObservationWrapper`",
     _HORIZON: "RLlib now ignores `horizon` and `no_done_at_end`: end episodes in the environment",
@@ -37,7 +54,8 @@ _BY_HAND = {
 @fixer(
     "episode-settings",
     "`horizon`, `soft_horizon`, `no_done_at_end`, a custom preprocessor and the time limit of a "
-    "gym id move into the environment where the config is handed over, and bootstrap as they did.",
+    "gym id move into the environment where the config is handed over, and bootstrap as they did. "
+    "RLlib's own network reads the observation as it did.",
     Stage.LAUNCHES,
     before="from ray.rllib.agents.ppo import PPOTrainer\n\n"
     'config = {"horizon": 20}\nPPOTrainer(config, env="CartPole-v0")',
@@ -59,39 +77,55 @@ def fix(draft: Draft) -> None:
     _move_preprocessors(draft, launches)
 
 
+def _may_set(draft: Draft, launch: Launch, *paths: str) -> bool:
+    """A config that is read at run time may hold any key that the project's files mention."""
+    words = [path.rpartition(".")[2] + end for path in paths for end in ("'", '"', ":")]
+    texts = map(draft.original.text, filter(draft.original.exists, draft.scope))
+    return any(value for path in paths for value in launch.config.options(path)) or (
+        bool(launch.config.unfollowed) and any(word in text for text in texts for word in words)
+    )
+
+
 def _needed(draft: Draft, launches: Launches, launch: Launch) -> Iterator[str]:
-    for helper, paths in _KEYS.items():
-        # A config that is read at run time may hold any key that the project's files mention.
-        words = [path.rpartition(".")[2] for path in paths]
-        is_possible = bool(launch.config.unfollowed) and any(
-            f"{word}{end}" in draft.original.text(path)
-            for path in filter(draft.original.exists, draft.scope)
-            for word in words
-            for end in ("'", '"', ":")
-        )
-        if is_possible or any(value for path in paths for value in launch.config.options(path)):
-            yield helper
-    if _may_name_gym_id(draft, launches, launch):
+    ray, config = draft.origin.release, launch.config
+    yield from (helper for helper, paths in _KEYS.items() if _may_set(draft, launch, *paths))
+    if not stacks_lstm_as_today(ray) and "torch" not in frameworks(config):
+        if _may_set(draft, launch, "model.use_lstm") and may_use_stock_network(launch):
+            yield _LSTM if wraps_modelv1(ray) else _EARLY_LSTM
+    for name in (ids := list(_gym_ids(draft, launches, launch))):
         yield _GYM_IDS
+        yield from [_ATARI] * bool(not name or re.fullmatch(gym_names.ATARI_ID, name))
+    if needs_stock_network(draft, launches, launch, ids):
+        yield _NETWORK
+    _check_observation_fn(draft, launch)
 
 
-def _may_name_gym_id(draft: Draft, launches: Launches, launch: Launch) -> bool:
+def _check_observation_fn(draft: Draft, launch: Launch) -> None:
+    """A wrapper has only the observations to give it, and only those of several agents."""
+    for entry in launch.config.entries(*_KEYS[_OBSERVATION_FN]):
+        for function in launch.config.flow.definitions(entry.file, entry.value):
+            read = {node.id for node in ast.walk(function.node) if isinstance(node, ast.Name)}
+            for name in sorted(read & {"worker", "base_env", "policies", "episode"})[:1]:
+                message = f"`observation_fn` now gets no `{name}`: move it into the environment"
+                draft.report(function.file, function.node, OLD_CONFIG, message)
+
+
+def _gym_ids(draft: Draft, launches: Launches, launch: Launch) -> Iterator[str | None]:
+    """None for one that only a run knows."""
     flow = launches.flow
     registered = [(file, argument(call, 0, "name")) for file, call in flow.calls("register_env")]
     known = {value for place in registered for value in flow.values(*place)}
     names = {text_of(getattr(value, "node", None)) for value in known}
-    found = False
     for entry in (*launch.given("env"), *launch.config.entries("env")):
         for value in flow.values(entry.file, entry.value):
             node = getattr(value, "node", None)
             if isinstance(value, str) or isinstance(node, ast.ClassDef) or value in known:
                 continue
             if (name := text_of(node)) is None:
-                found |= not isinstance(node, ast.Constant) and not registered
+                yield from [None] * (not isinstance(node, ast.Constant) and not registered)
             elif name not in names:
-                found = True
+                yield name
                 _report(draft, entry, name)
-    return found
 
 
 def _report(draft: Draft, entry: Entry, name: str) -> None:
@@ -112,19 +146,23 @@ def _wrap(draft: Draft, launch: Launch, helpers: list[str]) -> bool:
     if launch.kind == "experiment":
         if not (table := argument(call, 0, "experiments")):
             return False
-        names = [supplied(draft, file, HELPERS, helper) for helper in helpers]
+        names = [_supplied(draft, file, helper) for helper in helpers]
         opening = f"{supplied(draft, file, HELPERS, 'for_each')}(" * len(names)
         draft.wrap(file, table, opening, "".join(f", {name})" for name in names))
         return True
     if not configs or any(env.holder is not call for env in envs):
         return False
     for config in configs:
-        names = [supplied(draft, config.file, HELPERS, helper) for helper in reversed(helpers)]
+        names = [_supplied(draft, config.file, helper) for helper in reversed(helpers)]
         env = "".join(f", {file.code(env.value)}" for env in envs)
         draft.wrap_once(config.file, config.value, "(".join([*names, ""]), env + ")" * len(names))
     for env_entry in envs:
         _remove_argument(draft, file, call, env_entry)
     return True
+
+
+def _supplied(draft: Draft, file: PythonFile, helper: str) -> str:
+    return supplied(draft, file, STOCK_MODULE if "stock" in helper else HELPERS, helper)
 
 
 def _remove_argument(draft: Draft, file: PythonFile, call: ast.Call, entry: Entry) -> None:
@@ -144,10 +182,15 @@ def _move_preprocessors(draft: Draft, launches: Launches) -> None:
         if draft.name(file, call.func).startswith("ray."):
             draft.replace(file, call.func, supplied(draft, file, HELPERS, last_name(call)))
     for file, call in launches.flow.calls("compute_single_action") if registrations else ():
-        message = (
-            "RLlib no longer applies your preprocessor here: `transform` the observation first"
-        )
-        draft.report(file, call, OLD_CONFIG, message)
+        owner, obs = getattr(call.func, "value", None), argument(call, 0, "observation")
+        if not owner or not obs or last_name(obs) == "preprocessed":
+            continue
+        if Kinds(launches).is_trainer(file, owner) and "(" not in file.code(owner):
+            helper = supplied(draft, file, HELPERS, "preprocessed")
+            draft.wrap(file, obs, f"{helper}({file.code(owner)}, ", ")")
+        elif "policy" not in file.code(owner):  # which never applied it
+            message = "RLlib no longer applies your preprocessor: `transform` the observation first"
+            draft.report(file, call, OLD_CONFIG, message)
     for launch in launches.all if registrations else ():
         for settings in (launch.config, *launch.config.overrides) if launch.config.policies else ():
             for entry in settings.entries(*_KEYS[_PREPROCESSOR]):

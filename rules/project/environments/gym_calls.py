@@ -13,6 +13,11 @@ from rnn_migrate.rules.project.environments.interfaces import HELPERS, Interface
 from rnn_migrate.rules.project.supplying import supplied
 from rnn_migrate.rules.registry import Stage, fixer
 
+_OWN_ATARI = (
+    "if RLlib gets this game as it is, set `clip_rewards`, and for a NoFrameskip one "
+    '`"frameskip": 1` in `env_config`: it no longer tells either from the game'
+)
+
 
 @fixer(
     "gym-calls",
@@ -59,12 +64,13 @@ def text_of(draft: Draft, file: PythonFile, node: ast.AST | None) -> str | None:
 
 def report_id(draft: Draft, file: SourceText, at: Place, env_id: str) -> bool:
     """Whether it is one of gym's that gymnasium does not have as it was."""
-    if advice := gym_names.simulator_advice(env_id):
-        draft.report(file, at, OLD_GYM, f"gym's {env_id} is gone: {advice}")
+    if simulator := gym_names.simulator_of(env_id):
+        message = f"{env_id} now runs on the package {simulator}, and differs in details"
+        draft.report(file, at, OTHER_ENVIRONMENT, message)
     elif new := gym_names.RENAMED_IDS.get(env_id):
         message = f"{env_id} is gone, so this runs {new}, which differs from it in details"
         draft.report(file, at, OTHER_ENVIRONMENT, message)
-    return bool(advice) or env_id in gym_names.RENAMED_IDS
+    return bool(simulator) or env_id in gym_names.RENAMED_IDS
 
 
 def _id_of(call: ast.Call) -> ast.expr | None:
@@ -75,6 +81,8 @@ def _make(draft: Draft, file: PythonFile, call: ast.Call, own_ids: set[str]) -> 
     given = _id_of(call)
     env_id = text_of(draft, file, given) or ""
     report_id(draft, file, call, env_id)
+    if re.fullmatch(gym_names.ATARI_ID, env_id) and "-ram" not in env_id:
+        draft.report(file, call, OLD_GYM, _OWN_ATARI)
     is_known = bool(env_id) and env_id in {*gym_names.KEPT_IDS, *own_ids}
     if isinstance(given, ast.Constant) and env_id in gym_names.RENAMED_IDS:
         draft.replace(file, given, file.code(given).replace(env_id, gym_names.RENAMED_IDS[env_id]))

@@ -14,6 +14,8 @@ from rnn_migrate.rules.project.environments.interfaces import Interfaces
 from rnn_migrate.rules.project.supplying import is_supplied
 from rnn_migrate.rules.registry import Stage, fixer
 
+_RENDERING = "from {}.envs.classic_control import rendering"
+
 
 @fixer(
     "gymnasium-imports",
@@ -29,6 +31,8 @@ def fix(draft: Draft) -> None:
             continue
         for line in file.nodes(ast.ImportFrom):
             if not line.level and (name := _under_gym(line.module or "")) is not None:
+                if _import_where_used(draft, file, line):
+                    continue
                 start = file.range(line)[0] + file.code(line).index("gym")
                 draft.replace(file, (start, start + len(line.module or "")), _today(name))
         plain = [alias for line in file.nodes(ast.Import) for alias in line.names]
@@ -73,6 +77,21 @@ def _gymnasium_names(draft: Draft, file: PythonFile) -> Iterator[tuple[ast.AST, 
             found.append((node, draft.name(file, node)))
     prefix = "gymnasium."
     return ((node, name.removeprefix(prefix)) for node, name in found if name.startswith(prefix))
+
+
+def _import_where_used(draft: Draft, file: PythonFile, line: ast.ImportFrom) -> bool:
+    """The module that draws is gone, and training does not need it."""
+    if ast.unparse(line) != _RENDERING.format("gym") or line not in file.tree.body:
+        return False
+    users = dict.fromkeys(map(file.scope, file.reads.get("rendering", ())))
+    functions = [user for user in users if isinstance(user, ast.FunctionDef)]
+    if len(functions) < len(users):
+        return False
+    for function in functions:
+        first = function.body[ast.get_docstring(function) is not None]
+        draft.insert_before(file, first, _RENDERING.format("gymnasium"))
+    draft.remove(file, line)
+    return True
 
 
 def _has_plain_import(file: PythonFile, line: ast.stmt) -> bool:

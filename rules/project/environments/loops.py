@@ -6,8 +6,9 @@ import ast
 
 from rnn_migrate.analysis.project_view import Definition
 from rnn_migrate.analysis.source_text import PythonFile
+from rnn_migrate.analysis.values.syntax import last_name
 from rnn_migrate.rules.project.draft import Draft
-from rnn_migrate.rules.project.environments.codes import OLD_GYM
+from rnn_migrate.rules.project.environments.codes import GUESSED_ENVIRONMENT, OLD_GYM
 from rnn_migrate.rules.project.environments.interfaces import (
     HELPERS,
     Interface,
@@ -34,6 +35,7 @@ def fix(draft: Draft) -> None:
         calls = list(interfaces.calls(file, "reset", "step"))
         # Where the environment was migrated by an earlier run, only this tells an old loop.
         old_loops = {(file.scope(c), on) for c, on in interfaces.stepped_as_on_gym(file).items()}
+        guessed: dict[str, ast.Call] = {}
         for call, env in calls:
             interface = interfaces.of(file, env)
             if isinstance(file.parent[call], ast.Expr) or interface is Interface.KEPT:
@@ -44,6 +46,13 @@ def fix(draft: Draft) -> None:
                 if not (is_passed_on(file, call) and _is_in_environment(interfaces, file, call)):
                     is_reset = getattr(call.func, "attr", "") == "reset"
                     (_take_observation if is_reset else _take_four)(draft, file, call)
+                    if not interfaces.makers(file, env):
+                        guessed.setdefault(file.code(env), call)
+        for code, call in guessed.items():
+            message = f"`{code}` cannot be followed to its class, and is taken to be migrated too"
+            draft.report(file, call, GUESSED_ENVIRONMENT, message)
+        for call, env in interfaces.calls(file, "render"):
+            _mend_rendering(draft, interfaces, file, call, env)
         for call, env in interfaces.calls(file, "seed"):
             if isinstance(file.parent[call], ast.Expr):
                 _mend_seeding(draft, interfaces, file, call, env)
@@ -74,6 +83,20 @@ def _take_four(draft: Draft, file: PythonFile, call: ast.Call) -> None:
 
 def _unused_name(file: PythonFile, at: ast.AST, otherwise: str) -> str:
     return file.fresh_name(otherwise) if file.uses("_", at) else "_"
+
+
+def _mend_rendering(
+    draft: Draft, interfaces: Interfaces, file: PythonFile, call: ast.Call, env: ast.expr
+) -> None:
+    """Only the project's own environments still take a `mode`."""
+    if not (call.args or call.keywords) or interfaces.of(file, env) is not Interface.CHANGING:
+        return
+    makers = interfaces.makers(file, env)
+    is_own = all(isinstance(m, Definition) and any(draft.members(m, "render")) for m in makers)
+    is_viewer = any(isinstance(maker, str) and ".rendering." in maker for maker in makers)
+    if not (makers and is_own) and not is_viewer and last_name(env) != "super":
+        draft.wrap(file, env, f"{supplied(draft, file, HELPERS, 'render')}(", "")
+        draft.replace(file, (file.range(env)[1], file.range(call.func)[1] + 1), ", ")
 
 
 def _mend_seeding(

@@ -27,5 +27,5 @@ def frameworks(draft: Draft) -> set[str]:
     texts = (text for text in map(draft.text, draft.scope) if "framework" in text)
     found = {name for text in texts for name in re.findall(_FRAMEWORK, text)}
     found |= {"torch"} if draft.request.to_rlmodule or is_imported(draft, "torch") else set()
-    has_models = any(True for _ in draft.python_files("try_import_tf", "models.tf"))
+    has_models = not all(map(is_supplied, draft.python_files("try_import_tf", "models.tf")))
     return found | {"tf"} if not found or has_models or is_imported(draft, "tensorflow") else found

@@ -8,6 +8,8 @@ from collections.abc import Mapping
 from rnn_migrate.analysis.pins import is_setup_file
 from rnn_migrate.analysis.source_text import Range, SourceText
 from rnn_migrate.knowledge import requirements
+from rnn_migrate.knowledge.gym_names import SIMULATORS
+from rnn_migrate.rules.project.configs.launches import launches_in
 from rnn_migrate.rules.project.draft import Draft
 from rnn_migrate.rules.project.environments.codes import OLD_PIN
 from rnn_migrate.rules.project.setup.entries import Entry, entries
@@ -59,8 +61,20 @@ def _wanted(draft: Draft) -> dict[str, str]:
     is_shimmed = any(name.endswith(_SHIMS) for file in users for name in imports_of(file))
     names += ["gymnasium"] * is_imported(draft, "gymnasium") + ["shimmy"] * is_shimmed
     wanted = {name: pins[name] for name in names if name in pins}
+    wanted |= dict.fromkeys(_simulators(draft), "")
+    if "tf" in used and any("SAC" in one.choice.algorithms for one in launches_in(draft).all):
+        wanted["tensorflow-probability"] = pins["tensorflow-probability"]
     is_on_gym = is_shimmed or is_imported(draft, "gym")
     return wanted | ({"gym": requirements.OLD_GYM} if is_on_gym else {})
+
+
+def _simulators(draft: Draft) -> list[str]:
+    paths = (
+        path for path in filter(draft.original.exists, draft.scope) if "-v" in draft.text(path)
+    )
+    ids = {found for path in paths for found in re.findall(r"[\w-]+-v\d\b", draft.text(path))}
+    kinds = (kind for kind in SIMULATORS if any(re.fullmatch(kind, found) for found in ids))
+    return [package for kind in kinds for package in SIMULATORS[kind]]
 
 
 def _update(draft: Draft, file: SourceText, found: list[Entry], wanted: Mapping[str, str]) -> None:

@@ -19,6 +19,7 @@ from rnn_migrate.knowledge.algorithms import (
     todays_class,
 )
 from rnn_migrate.knowledge.ray_names import policies_explore_on_their_own
+from rnn_migrate.knowledge.targets import NEWEST_TARGET
 from rnn_migrate.knowledge.todays_settings import VARIES
 from rnn_migrate.rules import codes
 from rnn_migrate.rules.project.configs import at_run_time
@@ -167,10 +168,15 @@ class Classes:
         if f"class {name}(" not in text:
             needed = [a for a in ALGORITHMS if a == algorithm or f"class Classic{a}(" in text]
             recipes = [recipe for a in needed for recipe in self._recipes(a)]
-            draft.write(
-                path, module_source(recipes, draft.request.to_ray).replace("\n", file.newline)
-            )
+            source = module_source(recipes, draft.request.to_ray, self._mixins())
+            draft.write(path, source.replace("\n", file.newline))
         return f"{import_name(draft, file, path)}.{name}"
+
+    def _mixins(self) -> list[str]:
+        request = self.draft.request
+        evaluates = any(launch.config.entries("custom_eval_function") for launch in self.launches)
+        is_needed = evaluates and request.to_ray >= NEWEST_TARGET and not request.to_rlmodule
+        return ["OldResultKeys"] * (not request.to_rlmodule) + ["CallsEvalFunction"] * is_needed
 
     def _recipes(self, algorithm: str) -> Iterator[Recipe]:
         """One for TensorFlow and one for PyTorch, as far as the project's configs choose them."""

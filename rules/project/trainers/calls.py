@@ -6,10 +6,11 @@ import ast
 
 from rnn_migrate.analysis.source_text import PythonFile
 from rnn_migrate.analysis.values.syntax import last_name
-from rnn_migrate.knowledge.ray_names import EPISODE_HELPERS, takes_logger_creator, trainer_members
+from rnn_migrate.knowledge.ray_names import METHOD_HELPERS, takes_logger_creator, trainer_members
 from rnn_migrate.rules.project.configs import codes
 from rnn_migrate.rules.project.configs.launches import is_ours, launches_in
 from rnn_migrate.rules.project.configs.layout import Source, relaid
+from rnn_migrate.rules.project.configs.settings import literal
 from rnn_migrate.rules.project.draft import Draft
 from rnn_migrate.rules.project.supplying import supplied
 from rnn_migrate.rules.project.trainers.kinds import Kinds, callback_methods
@@ -95,13 +96,22 @@ def _drop_loggers(draft: Draft, kinds: Kinds) -> None:
             if entry.holder is launch.node and entry.file.path in draft.scope:
                 for place, text in relaid(entry.file, launch.node, [entry.key_node], {}, {}):
                     draft.replace(entry.file, place, text)
+                _drop_if_used_once(draft, entry.file, getattr(entry.value, "func", entry.value))
                 message = "an algorithm no longer takes `logger_creator`, and logs only under Tune"
                 draft.report(entry.file, launch.node, codes.OTHER_TRAINING, message)
 
 
+def _drop_if_used_once(draft: Draft, file: PythonFile, name: ast.expr) -> None:
+    """With the function goes the import of its logger, which would fail."""
+    bindings = file.lookup(name.id, name) if isinstance(name, ast.Name) else ()
+    if len(bindings) == 1 and isinstance(function := bindings[0].node, ast.FunctionDef):
+        if len(file.reads[function.name]) == 1 and not draft.is_taken(file.path, function.name):
+            draft.remove(file, function)
+
+
 @fixer(
     "callback-classes",
-    "A callback takes today's arguments, and still reads an episode's last observation.",
+    "A callback takes today's arguments.",
     Stage.CALLS,
     before="from ray.rllib.agents.callbacks import DefaultCallbacks\n\n\n"
     "class Log(DefaultCallbacks):\n    def on_train_result(self, trainer, result):\n"
@@ -113,15 +123,42 @@ def mend_callbacks(draft: Draft) -> None:
     for file in draft.python_files("def on_"):
         for event in callback_methods(launches_in(draft), file) if not is_ours(file.text) else ():
             _mend_callback(draft, file, event)
-    for file in draft.python_files(*(f".{name}(" for name in EPISODE_HELPERS)):
-        for call in file.nodes(ast.Call):
-            method = call.func
-            if isinstance(method, ast.Attribute) and method.attr in EPISODE_HELPERS:
-                if last_name(method.value) != "self":
-                    helper = supplied(draft, file, "trainer_compat", method.attr)
-                    draft.wrap(file, method.value, f"{helper}(", "")
-                    place = file.range(method.value)[1], file.range(method)[1] + 1
-                    draft.replace(file, place, ", " * bool(call.args or call.keywords))
+
+
+@fixer(
+    "gone-methods",
+    "Methods that episodes, environments, policies and Tune's analysis lost get an equal.",
+    Stage.CALLS,
+    before="from ray import tune\n\n\ndef log(episode, base_env):\n"
+    "    print(episode.last_raw_obs_for(), base_env.get_unwrapped())",
+    after="print(last_raw_obs_for(episode), base_env.get_sub_environments())",
+)
+def mend_methods(draft: Draft) -> None:
+    names = (*METHOD_HELPERS, "get_unwrapped", "set_epsilon")
+    for file in draft.python_files(*(f"{name}(" for name in names)):
+        for function in file.nodes(ast.FunctionDef):
+            if function.name == "get_unwrapped" and "def get_sub_environments" not in file.text:
+                start = file.text.index(function.name, file.range(function)[0])
+                draft.replace(file, (start, start + len(function.name)), "get_sub_environments")
+        for call in file.nodes(ast.Call) if not is_ours(file.text) else ():
+            if isinstance(call.func, ast.Attribute) and call.func.attr in names:
+                _mend_method(draft, file, call, call.func)
+
+
+def _mend_method(draft: Draft, file: PythonFile, call: ast.Call, method: ast.Attribute) -> None:
+    name, end = method.attr, file.range(method)[1]
+    if name == "get_unwrapped":
+        draft.replace(file, (end - len(name), end), "get_sub_environments")
+    elif last_name(method.value) == "self" or any(draft.python_paths(f"    def {name}(")):
+        return
+    elif name in METHOD_HELPERS:
+        draft.wrap(file, method.value, f"{supplied(draft, file, 'trainer_compat', name)}(", "")
+        gap = ", " * bool(call.args or call.keywords)
+        draft.replace(file, (file.range(method.value)[1], end + 1), gap)
+    elif [literal(given) for given in call.args] == [0]:
+        draft.replace(file, (end - len(name), file.range(call)[1]), "config.update(explore=False)")
+        message = "this policy now stays greedy; an old DQN that trained it set epsilon anew"
+        draft.report(file, call, codes.OTHER_TRAINING, message)
 
 
 def _mend_callback(draft: Draft, file: PythonFile, method: ast.FunctionDef) -> None:

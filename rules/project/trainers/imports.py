@@ -7,14 +7,13 @@ import re
 
 from rnn_migrate.analysis.source_text import PythonFile
 from rnn_migrate.analysis.values.syntax import last_name
-from rnn_migrate.knowledge.ray_names import SAME_UNDER_COMPAT, moved_to, why_gone
+from rnn_migrate.knowledge.ray_names import SAME_UNDER_COMPAT, moved_to, supplied_in, why_gone
 from rnn_migrate.rules.project.draft import Draft
 from rnn_migrate.rules.project.supplying import supplied
 from rnn_migrate.rules.project.trainers.references import references
 from rnn_migrate.rules.registry import Stage, fixer
 
 _EXAMPLES = "ray.rllib.examples."
-_MULTI_CARTPOLE = "ray.rllib.tests.test_multi_agent_env.MultiCartpole"
 
 
 @fixer(
@@ -59,9 +58,9 @@ def _mend(draft: Draft, file: PythonFile) -> None:
             local.isidentifier() and (file.path.stem == "__init__" or _is_taken(draft, file, local))
         )
         new = moved_to(old, target)
-        if old == _MULTI_CARTPOLE:
+        if module := supplied_in(old, draft.origin.release):
             draft.drop_import(file, alias)
-            supplied(draft, file, "trainer_compat", "MultiCartpole", alias=local)
+            supplied(draft, file, module, alias.name, alias=local)
         elif new and local.isidentifier() and is_used and not _is_base(file, used, old):
             draft.drop_import(file, alias)
             draft.imported(file, new, alias=local)

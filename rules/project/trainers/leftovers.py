@@ -21,6 +21,7 @@ from rnn_migrate.rules.project.draft import Draft
 from rnn_migrate.rules.project.trainers.kinds import Kinds
 from rnn_migrate.rules.project.trainers.references import references
 from rnn_migrate.rules.registry import Stage, fixer
+from rnn_migrate.training.recipe import ALGORITHMS
 
 _GRAPH_CODE = (
     r"(Session|InteractiveSession|placeholder|ConfigProto|set_random_seed|reset_default_graph"
@@ -128,7 +129,6 @@ def list_training(draft: Draft) -> None:
     for launch in launches.all:
         _list_launch(draft, launch)
     _list_members(draft, Kinds(launches))
-    _list_trainables(draft)
     _list_hidden_libraries(draft, {launch.file.path.parent for launch in launches.all})
 
 
@@ -154,9 +154,15 @@ def _list_launch(draft: Draft, launch: Launch) -> None:
             row = fate(path, draft.request.to_ray)
             for entry in entries if isinstance(row, (Lost, Derived)) else ():
                 values = constants(config.flow, entry.file, entry.value)
+                if isinstance(row, Derived) and launch.is_wrapped and settings is config:
+                    continue
                 if isinstance(row, Derived) or not all(value in row.harmless for value in values):  # type: ignore[union-attr]
                     message = f"today's Ray ignores or rejects `{path}`: {row.advice}"  # type: ignore[union-attr]
                     draft.report(entry.file, entry.key_node, model_codes.OLD_CONFIG, message)
+    if not set(launch.choice.algorithms) <= set(ALGORITHMS):
+        for entry in config.entries("custom_eval_function"):
+            message = "RLlib now calls `custom_eval_function` with no arguments"
+            draft.report(entry.file, entry.value, model_codes.OLD_CONFIG, message)
     for spec in config.policies:
         cls = policy_part(spec, 0, "policy_class")
         if cls and draft.origin.is_old and not re.match(r"None|policy_of\(", spec.file.code(cls)):
@@ -196,17 +202,6 @@ def _list_members(draft: Draft, kinds: Kinds) -> None:
                     "today's Ray cannot restore an old checkpoint: run `rnn-migrate checkpoint`"
                 )
                 draft.report(file, constant, model_codes.OLD_API, message)
-
-
-def _list_trainables(draft: Draft) -> None:
-    for file in draft.python_files("Trainable"):
-        for node, name in references(file, "ray.tune"):
-            cls = file.parent[node]
-            for method in cls.body if isinstance(cls, ast.ClassDef) and "Trainable" in name else ():
-                if advice := ray_names.LOST_TRAINABLE_METHODS.get(getattr(method, "name", "")):
-                    draft.report(
-                        file, method, model_codes.OLD_API, f"Tune no longer calls it: {advice}"
-                    )
 
 
 def _is_unknown(kinds: Kinds, file: PythonFile, method: ast.Attribute) -> bool:

@@ -18,6 +18,7 @@ from rnn_migrate.rules.project.configs.launches import Launches, launches_in
 from rnn_migrate.rules.project.configs.layout import Source
 from rnn_migrate.rules.project.configs.settings import Settings, literal
 from rnn_migrate.rules.project.draft import Draft
+from rnn_migrate.rules.project.supplying import supplied
 from rnn_migrate.rules.project.trainers.references import references
 from rnn_migrate.rules.registry import Stage, fixer
 
@@ -134,6 +135,10 @@ def mend_functions(draft: Draft) -> None:
             above = file.parent[node]
             if isinstance(above, ast.ClassDef) and name.endswith(".Trainable"):
                 _rename_methods(draft, file, above)
+                if any(getattr(line, "name", "") in ("_save", "_restore") for line in above.body):
+                    if not any("OldCheckpoints" in file.code(base) for base in above.bases):
+                        mixin = supplied(draft, file, "trainer_compat", "OldCheckpoints")
+                        draft.wrap(file, node, f"{mixin}, ", "")
             if not isinstance(above, ast.Call) or above.func is not node:
                 continue
             if name in _MARKS_A_FUNCTION and len(above.args) == 1:

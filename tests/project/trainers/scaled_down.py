@@ -28,6 +28,7 @@ AT_MOST = {
     **{"train_batch_size": 48, "minibatch_size": 24, "num_steps_sampled_before_learning_starts": 8},
     **{"min_time_s_per_iteration": 0, "min_sample_timesteps_per_iteration": 48},
     **{"num_env_runners": 0, "num_gpus": 0, "evaluation_num_env_runners": 0},
+    "num_multi_gpu_tower_stacks": 1,
 }
 RUN, INIT, SETUP, TRAIN = tune.run, ray.init, Algorithm.__init__, Algorithm.train
 stop_keys = []
@@ -48,6 +49,8 @@ def small_algorithm(self, config=None, env=None, **kwargs):
         if isinstance(value := getattr(whole, key, None), (int, float)) and value > limit:
             config = {name: config[name] for name in config if name != "num_workers"} | {key: limit}
     config["num_env_runners"] = 0
+    if whole.custom_evaluation_function:  # which may count on its runners
+        config["evaluation_num_env_runners"] = whole.evaluation_num_env_runners
     config["min_train_timesteps_per_iteration"] = 1
     SETUP(self, config, env, **kwargs)
 

@@ -8,7 +8,7 @@ import numpy as np
 import tensorflow as tf
 from ray.rllib.models import MODEL_DEFAULTS
 
-from rnn_migrate.rules.project.emitted.stock_lstm import StockLSTM
+from rnn_migrate.rules.project.emitted.stock_models import StockLSTM
 
 RECORDED = np.load(Path(__file__).parents[3] / "golden/projects/stock_lstm.npz")
 LAYERS = ("conv1", "conv2", "fc1", "fc2", "lstm", "action", "value_fc1", "value_fc2", "value")

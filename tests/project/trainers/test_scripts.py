@@ -42,11 +42,26 @@ TRAINER = 'agent = ppo.PPOTrainer(env="maze", config={})\n'
             "from ray.rllib.agents.registry import get_agent_class\nget_agent_class(name)",
             "register_algorithms()\nget_trainable_cls(name)",
         ),
+        ("policy.set_epsilon(0.0)", "policy.config.update(explore=False)"),
+        ("group.remote_workers()", "remote_workers(group)"),
         ('tune.run("A3C", config={})', 'tune.register_trainable("A3C", ClassicA'),
     ],
 )
 def test_calls(tmp_path, old, new):
     assert new in migrate_script(tmp_path, f"{TRAINER}{old}\n").changed["train.py"]
+
+
+def test_a_logger_goes_with_its_argument(tmp_path):
+    script = """
+        from ray.tune.logger import NoopLogger
+
+        def quiet(config):
+            return NoopLogger(config, "logs")
+
+        ppo.PPOTrainer({}, logger_creator=quiet)
+    """
+    result = migrate_script(tmp_path, script)
+    assert "NoopLogger" not in result.changed["train.py"] and result.codes == ["RNN308"]
 
 
 def test_before_ray_0_7_3_tune_run_gave_the_trials(tmp_path):
@@ -63,11 +78,7 @@ def test_before_ray_0_7_3_tune_run_gave_the_trials(tmp_path):
         ('tune.run("PPO", config={"sample_async": True})', "RNN302", "thread"),
         ('tune.run("PPO", config={}, upload_dir="s3://a")', "RNN301", "storage_path"),
         (f'{TRAINER}agent.restore("a/checkpoint_1/checkpoint-1")', "RNN301", "rnn-migrate check"),
-        (
-            "class T(tune.Trainable):\n    def _save(self, d):\n        pass",
-            "RNN301",
-            "save_checkpoint",
-        ),
+        ('tune.run("DQN", config={"custom_eval_function": f})', "RNN302", "no arguments"),
         (f"{TRAINER}agent.optimizer.step()", "RNN301", "training_step"),
     ],
 )

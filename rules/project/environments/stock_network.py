@@ -1,0 +1,167 @@
+"""Whether today's RLlib would give a launch's observations another network than the old one."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Collection, Iterator
+from enum import Enum, auto
+
+from rnn_migrate.analysis.environment_classes import returns, stored_value
+from rnn_migrate.analysis.project_view import Definition
+from rnn_migrate.analysis.source_text import PythonFile
+from rnn_migrate.analysis.values.flow import Flow
+from rnn_migrate.analysis.values.syntax import argument, last_name
+from rnn_migrate.knowledge import gym_names, stock_networks
+from rnn_migrate.rules.codes import OLD_CONFIG
+from rnn_migrate.rules.project.configs.codes import OTHER_TRAINING
+from rnn_migrate.rules.project.configs.launches import Launch, Launches
+from rnn_migrate.rules.project.configs.settings import Settings, literal, policy_part
+from rnn_migrate.rules.project.configs.training import tell
+from rnn_migrate.rules.project.draft import Draft
+from rnn_migrate.rules.project.environments.gym_calls import registered_ids
+from rnn_migrate.rules.project.supplying import is_supplied
+
+OTHER_NETWORK = (
+    "RLlib's own network now one-hots a MultiDiscrete, and gives each array of two or more "
+    "dimensions a network of its own: if the observation has one, flatten it to a Box"
+)
+_FILTERED = "the filter now sees a MultiDiscrete as one-hots: make that observation a Box"
+_LATER = (
+    "RLlib's own network now gives each array of two or more dimensions a network of its own, "
+    "and has no default `conv_filters` for 240x320 and 480x640: check the observation"
+)
+_IMAGES = "this release gave an image a dense network, and today's a convolutional one"
+_FROM_A_SHAPE = ("zeros", "ones", "full", "empty")
+
+
+class Part(Enum):
+    """What an observation can hold, other than numbers and vectors."""
+
+    CHOICES = auto()  # a MultiDiscrete
+    ARRAY = auto()  # which was flattened
+    IMAGE = auto()  # as the whole observation
+    UNKNOWN = auto()
+
+
+def needs_stock_network(
+    draft: Draft, launches: Launches, launch: Launch, ids: Collection[str | None]
+) -> bool:
+    """`with_stock_network` is right for any space, so it is left out only where none can differ.
+
+    Where it is needed and cannot serve, the launch is listed. `ids` are the gym ids that it names.
+    """
+    config, ray = launch.config, draft.origin.release
+    is_filtered = set(map(str, config.options("observation_filter"))) - {"NoFilter"}
+    gets_a_box = any(config.options("model.custom_preprocessor"))
+    is_stock = may_use_stock_network(launch) and not gets_a_box
+    if stock_networks.splits_other_ranks(ray) or not (is_stock or is_filtered):
+        return False
+    parts = set(_parts_of(draft, launches, launch))
+    known = {*gym_names.KEPT_IDS, *gym_names.RENAMED_IDS, *(registered_ids(draft) if ids else ())}
+    if any(name and name not in known and not gym_names.simulator_of(name) for name in ids):
+        parts.add(Part.UNKNOWN)
+    if stock_networks.one_hots_multi_discrete(ray):
+        if is_stock and parts & {Part.ARRAY, Part.UNKNOWN}:
+            tell(draft, launch, OTHER_TRAINING, _LATER)
+        return False
+    if is_filtered and Part.CHOICES in parts:
+        tell(draft, launch, OLD_CONFIG, _FILTERED)
+    if is_stock and Part.IMAGE in parts and stock_networks.takes_images_for_vectors(ray):
+        tell(draft, launch, OTHER_TRAINING, _IMAGES)
+    if not is_stock or parts <= {Part.IMAGE}:
+        return False
+    is_searched = any("grid_search" in e.file.code(e.value) for e in config.entries("framework"))
+    is_sure = not parts <= {Part.IMAGE, Part.UNKNOWN}
+    # SAC takes no plain custom model, and a run may choose it.
+    may_be_sac = "SAC" in launch.choice.algorithms or (launch.choice.is_open and not is_sure)
+    if may_be_sac or is_searched or draft.request.to_rlmodule:
+        tell(draft, launch, OLD_CONFIG if is_sure else OTHER_TRAINING, OTHER_NETWORK)
+        return False
+    return True
+
+
+def may_use_stock_network(launch: Launch) -> bool:
+    def names_one(configs: list[Settings]) -> bool:
+        path = "model.custom_model"
+        return bool(configs) and all(c.surely_has(path) and all(c.options(path)) for c in configs)
+
+    return not names_one([launch.config]) and not names_one(launch.config.overrides[:-1])
+
+
+def _parts_of(draft: Draft, launches: Launches, launch: Launch) -> Iterator[Part]:
+    """Of every observation space in the files that the launch's own files import."""
+    flow, paths = launches.flow, [(launch.handover or launch).file.path]
+    paths += [made.file.path for made in launch.config.dicts]
+    for path in paths:
+        if draft.is_python(path):
+            paths += [other for other in flow.circles.imported_by(path) if other not in paths]
+    if not launch.handover or any("entry_point" in draft.text(path) for path in paths):
+        paths += draft.python_paths("observation_space")
+    files = [draft.python(path) for path in dict.fromkeys(paths) if draft.is_python(path)]
+    spaces = [
+        (spec.file, policy_part(spec, 1, "observation_space")) for spec in launch.config.policies
+    ]
+    for file in (file for file in files if not is_supplied(file)):
+        spaces += [(file, space) for space in _observation_spaces(file)]
+        if "from_gym(" in file.text or "make_any(" in file.text:
+            yield Part.UNKNOWN
+    for file, space in spaces:
+        for value in flow.definitions(file, space):
+            yield from _parts(flow, value, ())
+
+
+def _observation_spaces(file: PythonFile) -> Iterator[ast.expr | None]:
+    if "observation_space" in file.text:
+        for holder in (*file.nodes(ast.Attribute), *file.nodes(ast.Name)):
+            if last_name(holder) == "observation_space":
+                yield stored_value(file, holder)
+        for function in file.nodes(ast.FunctionDef):
+            yield from returns(file, function) if function.name == "observation_space" else ()
+
+
+def _parts(flow: Flow, space: Definition, around: tuple[ast.AST, ...]) -> Iterator[Part]:
+    file, node, kind = space.file, space.node, last_name(space.node)
+    is_borrowed = kind == "observation_space" or isinstance(node, (ast.Constant, ast.FunctionDef))
+    if kind == "Discrete" or (is_borrowed and not around) or node in around:
+        return
+    if not isinstance(node, ast.Call):
+        yield Part.UNKNOWN
+    elif kind == "MultiDiscrete":
+        yield Part.CHOICES
+    elif kind == "MultiBinary":
+        yield from [] if around else [Part.ARRAY]
+    elif kind == "Box":
+        for rank in _ranks(flow, file, node):
+            if rank != 1 and not (rank == 0 and around):
+                is_image = rank == 3 and not around
+                yield Part.UNKNOWN if rank is None else Part.IMAGE if is_image else Part.ARRAY
+    elif kind in ("Dict", "Tuple"):
+        named = [word.value for word in node.keywords if word.arg not in (None, "spaces")]
+        wholes = [*node.args, *(word.value for word in node.keywords if word.value not in named)]
+        inner = [value for part in named for value in flow.values(file, part)]
+        for value in (*inner, *(v for whole in wholes for v in flow.elements(file, whole))):
+            is_followed = isinstance(value, Definition)
+            yield from _parts(flow, value, (*around, node)) if is_followed else [Part.UNKNOWN]  # type: ignore[arg-type]
+    else:
+        yield Part.UNKNOWN
+
+
+def _ranks(flow: Flow, file: PythonFile, box: ast.Call) -> Iterator[int | None]:
+    """From its shape, or from its upper bound."""
+    if not (shape := argument(box, 2, "shape")):
+        for bound in flow.values(file, argument(box, 1, "high")) or [""]:
+            made = getattr(bound, "node", None)
+            given = argument(made, 0) if isinstance(made, ast.Call) else None
+            items = getattr(given, "elts", None)
+            if last_name(made) in _FROM_A_SHAPE and (items or isinstance(literal(given), int)):
+                yield len(items or [given])
+            elif last_name(made) in ("array", "asarray") and items:
+                nested = (ast.List, ast.Tuple, ast.ListComp)
+                inner = (v.node for v in flow.definitions(bound.file, items[0]))  # type: ignore[union-attr]
+                yield None if any(isinstance(node, nested) for node in inner) else 1
+            else:
+                yield None
+    for value in flow.values(file, shape):
+        items = getattr(getattr(value, "node", None), "elts", None)
+        is_whole = items is not None and not any(isinstance(item, ast.Starred) for item in items)
+        yield len(items or ()) if is_whole else None

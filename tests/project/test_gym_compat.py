@@ -1,0 +1,66 @@
+"""The helpers that a migrated project's environments run in."""
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from ray.rllib.env.multi_agent_env import make_multi_agent
+
+from rnn_migrate.knowledge import gym_names
+from rnn_migrate.rules.project.emitted import gym_compat
+
+HORIZON = {"horizon": 9, "soft_horizon": False, "no_done_at_end": False}
+
+
+def two_steps(_=None):
+    return gym.make("MountainCar-v0", max_episode_steps=2)
+
+
+def test_an_episode_ends_without_bootstrapping_where_the_environment_truncates():
+    env = gym_compat.SingleAgentEpisodes(two_steps(), **HORIZON)
+    env.reset()
+    assert [env.step(0)[2:4] for _ in range(2)] == [(False, False), (True, False)]
+
+
+def test_an_agent_ends_where_its_environment_truncates():
+    env = gym_compat.MultiAgentEpisodes(make_multi_agent(two_steps)({"num_agents": 1}), **HORIZON)
+    env.reset()
+    env.step({0: 0})
+    assert env.step({0: 0})[2:4] == ({0: True, "__all__": True}, {"__all__": False})
+
+
+def test_callbacks_read_and_set_the_environment_s_own_attributes():
+    inner = make_multi_agent(two_steps)({"num_agents": 3})
+    inner.agents = [0, 1, 2]
+    env = gym_compat.MultiAgentEpisodes(inner, **HORIZON)
+    env._level = 2
+    assert (inner._level, env._level, env.num_agents) == (2, 2, 3)
+
+
+def test_a_mode_of_rendering_passes_the_wrappers():
+    class Drawn(gym.Env):
+        def render(self, mode="human"):
+            return mode
+
+    assert gym_compat.render(gym.Wrapper(gym.Wrapper(Drawn())), mode="ansi") == "ansi"
+    lake = gym_compat.make("FrozenLake-v1")
+    lake.reset()
+    assert "HFFG" in gym_compat.render(lake, "ansi")
+
+
+@pytest.mark.parametrize("name", ["MUJOCO_ID", "ATARI_ID"])
+def test_the_rewrite_and_the_helpers_know_the_same_ids(name):
+    assert getattr(gym_compat, name) == getattr(gym_names, name)
+
+
+def test_the_torch_network_reads_choices_as_indices():
+    import torch
+    from ray.rllib.models import MODEL_DEFAULTS, ModelCatalog
+
+    from rnn_migrate.rules.project.emitted.stock_models import TorchStockNetwork
+
+    encoder = ModelCatalog.get_preprocessor_for_space(gym.spaces.MultiDiscrete([3, 4]))
+    model = TorchStockNetwork(
+        encoder.observation_space, gym.spaces.Discrete(2), 2, MODEL_DEFAULTS, "model"
+    )
+    logits, _ = model({"obs": torch.tensor(encoder.transform(np.array([2, 3])))[None]})
+    assert torch.equal(logits, model.network({"obs": torch.tensor([[2.0, 3.0]])})[0])
