@@ -68,6 +68,7 @@ def write_config(folder: Path, target: str, entries: Mapping[str, Any], training
         "algorithm_class": algorithm_class,
         "training": training.settings,
         "training_notes": training.notes,
+        "episodes": training.episodes,
         "policies_to_train": training.policies_to_train,
         "policies": {
             name: {**entry, "training": training.per_policy.get(name, {})}

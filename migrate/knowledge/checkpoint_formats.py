@@ -76,7 +76,10 @@ _HOUSEKEEPING = re.compile(
     r"|.*(worker|env_runner|timeout|session_args|_learner|gpu|cpu).*"
     r"|sample_collector|auto_wrap_old_gym_envs|action_mask_key"
 )
-_EXCEPTIONS = ("num_workers", "num_envs_per_worker", "_disable_preprocessor_api")
+_EXCEPTIONS = (
+    *("num_workers", "num_envs_per_worker"),
+    *("_disable_preprocessor_api", "_separate_vf_optimizer"),
+)
 _FILLED_IN = {
     **{"count_steps_by": "env_steps", "grad_clip_by": "global_norm", "enable_connectors": True},
     **{"update_worker_filter_stats": True, "use_worker_filter_stats": True},

@@ -73,7 +73,7 @@ _SAME_NAME = """
     store_buffer_in_checkpoints target_entropy target_network_update_freq tau tf_session_args
     train_batch_size training_intensity twin_q use_critic use_gae use_kl_loss v_max v_min
     vf_clip_param vf_coeff vf_loss_coeff vtrace_clip_pg_rho_threshold vtrace_clip_rho_threshold
-    vtrace_drop_last_ts
+    vtrace_drop_last_ts td_error_loss_fn categorical_distribution_temperature
 """
 KEPT = frozenset([*_SAME_NAME.split(), *ENVIRONMENT_KEYS])
 

@@ -23,6 +23,8 @@ schedules_count_agent_steps = Releases((2, 0, 0))
 eager_mode_has_keras_adam = Releases((0, 8, 7))
 # gym had one `done`, so nothing was bootstrapped when an episode ran out of time.
 ends_returns_at_time_limits = Releases(end=(2, 3, 0))
+# A `horizon` beyond gym's own time limit moved that limit.
+horizon_lifts_time_limit = Releases((1, 2, 0))
 
 a3c_masks_padding = Releases((1, 4, 0))
 torch_a3c_averages_values_and_entropy = Releases(end=(1, 1, 0))

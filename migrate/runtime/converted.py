@@ -11,6 +11,7 @@ from typing import Any
 from rnn_migrate.errors import MigrateError
 from rnn_migrate.knowledge.releases import DEFAULT_POLICY
 from rnn_migrate.runtime import new_stack, old_stack
+from rnn_migrate.runtime.environment import end_episodes
 from rnn_migrate.runtime.folder import exported_module, read_settings, saved_training
 from rnn_migrate.runtime.learning import algorithm_of, carry_training
 from rnn_migrate.runtime.progress_files import load_progress
@@ -43,7 +44,10 @@ class Converted:
         training = saved_training(self.folder, self.settings, chosen)
         if self.target != "rlmodule":
             self._for_old_stack(config)
-        for warning in carry_training(config, training):
+        problems = list(carry_training(config, training))
+        if episodes := self.settings.get("episodes"):
+            problems += end_episodes(config, episodes)
+        for warning in problems:
             warnings.warn(warning, stacklevel=2)
         own: dict[str, dict[str, Any]] = {
             policy_id: entry.get("training", {}) if chosen == training.base else {}

@@ -1,11 +1,25 @@
-"""Notices an environment that today's old API stack would feed to a policy in another way."""
+"""Has an environment end its episodes as it did, and notices one that would be read otherwise."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
+from rnn_migrate.emitting import Library
 from rnn_migrate.errors import MigrateError
+from rnn_migrate.runtime.folder import run_source
+
+_WRAPPERS = ("rules/project/emitted/gym_compat.py", "training/emitted/episodes.py")
+
+
+def end_episodes(config: Any, settings: Mapping[str, Any]) -> Iterator[str]:
+    """Yields a warning if there is no environment to wrap."""
+    if config.env is None or config.is_atari:  # whose steps RLlib's own wrappers would merge
+        yield f"The old trial ended its episodes by {settings}. End them so in the environment."
+        return
+    # As source, so that a later checkpoint does not need rnn-migrate.
+    source = run_source(Library(_WRAPPERS).complete("", "ending_episodes"), "episodes.py")
+    config.environment(source.ending_episodes(config, **settings))
 
 
 def check_key_order(space: Any) -> None:

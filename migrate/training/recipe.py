@@ -36,6 +36,7 @@ class Recipe:
     # What a config could choose. See `for_config`.
     bootstraps_at_time_limits: bool = False
     keeps_last_step: bool = False
+    has_rmsprop: bool = False
     gaussian_entropy: bool = True  # whether one may count in the loss
 
     def for_config(self, old: OldConfig) -> Recipe:
@@ -44,6 +45,7 @@ class Recipe:
             algorithm=self.algorithm if old.get("vtrace", True) else "A2C",
             bootstraps_at_time_limits=bool(old.get("no_done_at_end") or old.get("soft_horizon")),
             keeps_last_step=old.get("vtrace_drop_last_ts") is False,
+            has_rmsprop=old.get("opt_type", "adam") != "adam",
             gaussian_entropy=bool(old.get("entropy_coeff", 1) or old.get("entropy_coeff_schedule")),
         )
 
@@ -88,9 +90,11 @@ class Recipe:
         parts.update(self._loss_parts())
         if self.target == "tf" and self.loss in ("PPO", "A2C"):
             parts["ClipGradients"] = {}
-        if self.trained_on != "torch":
+        if self.trained_on != "torch" or self.target == "tf":
             is_keras = self.trained_on == "tf2" and losses.eager_mode_has_keras_adam(self.ray)
             parts["SameOptimizer"] = {"adam_epsilon": 1e-7} if is_keras else {}
+        elif self.has_rmsprop and self.target == "rlmodule":
+            parts["RMSProp"] = {}
         return parts
 
     def _loss_parts(self) -> Iterator[tuple[str, dict[str, Any]]]:
@@ -148,3 +152,6 @@ class Recipe:
             yield from for_ppo(old, self.ray, self.trained_on)
         elif self.loss == "A2C":
             yield from for_actor_critic(old, self.algorithm == "A3C")
+        if self.has_rmsprop and (self.trained_on, self.target) == ("torch", "tf"):
+            note = "TensorFlow's RMSProp takes other steps than PyTorch's. --to torch keeps them."
+            yield Correction({}, note)

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from rnn_migrate.knowledge.checkpoint_formats import DEPRECATED
 from rnn_migrate.knowledge.config_keys import Renamed, changed_keys, fate
+from rnn_migrate.knowledge.losses import horizon_lifts_time_limit
 from rnn_migrate.knowledge.old_defaults import flat_defaults, flattened, nested
 from rnn_migrate.knowledge.releases import RayVersion
 from rnn_migrate.knowledge.targets import NEWEST_TARGET, OLDEST_TARGET
@@ -20,6 +23,7 @@ _POLICY_KEYS = """
     clip_param vf_clip_param vf_loss_coeff entropy_coeff entropy_coeff_schedule opt_type decay
     momentum epsilon vtrace_clip_rho_threshold vtrace_clip_pg_rho_threshold explore adam_epsilon
     n_step double_q dueling hiddens noisy sigma0 num_atoms v_min v_max tau exploration_config
+    td_error_loss_fn categorical_distribution_temperature
 """
 # What the algorithm samples and batches by.
 _ALGORITHM_KEYS = """
@@ -38,10 +42,7 @@ _BY_OTHER_WAYS = (
 )
 _POLICIES = ("multiagent.policies", "multiagent.policy_graphs", "multiagent.policies_to_train")
 _OLD_STACK_ONLY = ("exploration_config", "replay_buffer_config", "simple_optimizer")
-_HORIZON = (
-    "horizon is {0}, and today's Ray has no such setting. Wrap the environment in "
-    "gymnasium.wrappers.TimeLimit(env, {0})."
-)
+_EPISODE_KEYS = ("horizon", "soft_horizon", "no_done_at_end")
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,7 @@ class Training:
     per_policy: dict[str, dict[str, Any]] = field(default_factory=dict)  # what differs from those
     policies_to_train: list[str] | None = None
     notes: list[str] = field(default_factory=list)
+    episodes: dict[str, Any] | None = None  # how they ended, where the config had a say
 
     @property
     def runs_on(self) -> str:
@@ -59,7 +61,8 @@ class Training:
 
     def learns_as(self, other: Training) -> bool:
         parts = [training.recipe and training.recipe.parts for training in (self, other)]
-        return parts[0] == parts[1] and self.settings == other.settings
+        is_same = self.settings == other.settings and self.episodes == other.episodes
+        return parts[0] == parts[1] and is_same
 
 
 def training_of(
@@ -92,7 +95,24 @@ def training_of(
     if trained is not None and not isinstance(trained, list):
         notes.append("policies_to_train is not a list. Set it on your config.")
         trained = None
-    return Training(algorithm, recipe, settings, per_policy, trained, list(dict.fromkeys(notes)))
+    if episodes := _episodes(params, ray):
+        stated = ", ".join(f"{key}={episodes[key]}" for key in _EPISODE_KEYS if episodes[key])
+        notes.append(f"Converted keeps {stated} by wrapping the environment of your config.")
+    notes = list(dict.fromkeys(notes))
+    return Training(algorithm, recipe, settings, per_policy, trained, notes, episodes)
+
+
+def _episodes(params: Mapping[str, Any], ray: RayVersion) -> dict[str, Any] | None:
+    given = {key: params.get(key) for key in _EPISODE_KEYS if params.get(key) != DEPRECATED}
+    horizon = given.get("horizon")
+    horizon = math.ceil(horizon) if horizon and horizon < math.inf else None
+    found = {
+        "horizon": horizon,
+        "soft_horizon": bool(horizon and given.get("soft_horizon")),
+        "no_done_at_end": bool(given.get("no_done_at_end")),
+        "lifts_time_limit": bool(horizon) and horizon_lifts_time_limit(ray),
+    }
+    return found if any(found.values()) else None
 
 
 def _with_defaults(algorithm: str, ray: RayVersion, params: Mapping[str, Any]) -> dict[str, Any]:
@@ -128,11 +148,16 @@ def _left_behind(
     lost = carried(algorithm, params, ray, NEWEST_TARGET).lost
     yours = []
     for key, value in stated.items():
-        is_idle = value == defaults[key] if key in defaults else value in (None, False, {}, [], -1)
-        if is_idle or key.partition(".")[0] in _BY_OTHER_WAYS or key in _POLICIES:
+        unset = [defaults[key]] if key in defaults else [None, False, {}, []]
+        is_idle = value in (*unset, DEPRECATED)
+        if (
+            is_idle
+            or key.partition(".")[0] in _BY_OTHER_WAYS
+            or key in (*_POLICIES, *_EPISODE_KEYS)
+        ):
             continue
-        if key == "horizon":
-            yield _HORIZON.format(value)
+        if fate(key, NEWEST_TARGET) is None:  # of Ray 2, or of the user's own trainer
+            yours.append(key)
         elif key in lost and not (algorithm == "IMPALA" and key.startswith("vtrace")):
             yield f"{key} is not carried over: {lost[key]}."
         elif key not in lost and not _is_carried(key, value, target):

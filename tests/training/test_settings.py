@@ -14,6 +14,7 @@ from rnn_migrate.emitting import LINE_LENGTH, wrapped
 from rnn_migrate.errors import MigrateError
 from rnn_migrate.knowledge.old_defaults import flat_defaults, nested
 from rnn_migrate.knowledge.targets import OLDEST_TARGET
+from rnn_migrate.runtime.environment import end_episodes
 from rnn_migrate.runtime.folder import run_source
 from rnn_migrate.scenario.spaces import parse_space
 from rnn_migrate.training.recipe import ALGORITHMS, Recipe
@@ -41,7 +42,10 @@ def test_no_setting_is_dropped_without_a_line(algorithm, target):
             continue
         if (key, default) == ("sample_async", True):  # turned off, it is what today's Ray does
             continue
-        changed = training_of(algorithm, RAY, "tf", target, nested({key: another_value(default)}))
+        if key == "soft_horizon":  # which does nothing without a horizon
+            continue
+        value = 7 if key == "horizon" else another_value(default)
+        changed = training_of(algorithm, RAY, "tf", target, nested({key: value}))
         is_kept = replace(changed, notes=plain.notes) != plain
         assert is_kept or any(key.rpartition(".")[2] in note for note in changed.notes), key
 
@@ -61,7 +65,7 @@ def test_a_whole_default_config_gives_no_notes():
         ((1, 0, 0), "tf", {"use_gae": False}, {"use_critic": True, "vf_loss_coeff": 0.0}, None),
         ((2, 4, 0), "tf", {"grad_clip": 0.5}, {"grad_clip": None}, "grad_clip"),
         ((2, 4, 0), "torch", {"grad_clip": 0.5}, {"grad_clip": 0.5}, None),
-        ((0, 7, 7), "tf", {"horizon": 200}, {}, "TimeLimit(env, 200)"),
+        ((0, 7, 7), "tf", {"horizon": 200}, {}, "horizon=200"),
     ],
 )
 def test_a_setting_means_what_it_did_in_that_release(ray, trained_on, params, wanted, note):
@@ -80,6 +84,27 @@ def test_the_new_stack_follows_a_schedule_as_the_old_one_did(schedule):
     old = PiecewiseSchedule(schedule, outside_value=schedule[-1][-1], framework=None)
     today = Scheduler(points, framework="torch")
     assert [today.update(step) for step in range(70)] == [old.value(step) for step in range(70)]
+
+
+def test_the_wrapper_ends_episodes_as_the_trial_did():
+    from ray.rllib.algorithms.ppo import PPOConfig
+
+    def first_end(ray, **params):
+        config = PPOConfig().environment("Pendulum-v1")  # whose own limit is 200
+        episodes = training_of("PPO", ray, "tf", "torch", params).episodes
+        assert list(end_episodes(config, episodes)) == []
+        env = config.env({})
+        env.reset()
+        ends = (env.step(np.zeros(1, np.float32))[2:4] for _ in range(999))
+        return next((step, *end) for step, end in enumerate(ends, 1) if any(end))
+
+    assert first_end(RAY, horizon=5) == (5, True, False)
+    assert first_end(RAY, horizon=5, soft_horizon=True) == (5, False, True)
+    assert first_end(RAY, no_done_at_end=True) == (200, False, True)
+    assert first_end(RAY, horizon=300) == (200, True, False)
+    assert first_end((1, 13, 0), horizon=300) == (300, True, False)
+    assert training_of("PPO", (2, 9, 3), "tf", "torch", {"horizon": -1}).episodes is None
+    assert "horizon" in next(end_episodes(PPOConfig(), {"horizon": 5}))
 
 
 def test_an_uncertain_release_is_noted_where_it_matters():

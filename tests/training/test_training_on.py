@@ -65,8 +65,9 @@ def with_progress(folder, weights):
     return folder
 
 
-def two_policies(prover, out, target):
+def two_policies(prover, out, target, params=()):
     saved, subjects = inputs_for("0.7.7-two_filters")
+    saved.params.update(params)
     saved.params["multiagent"]["policies_to_train"] = ["right"]
     saved.params["multiagent"]["policies"]["right"][3]["lr"] = 0.125
     saved.params["sample_batch_size"] = 50
@@ -189,3 +190,18 @@ def test_remote_runners_pool_their_filters(prover, tmp_path):
     for result in run_jobs(jobs, tmp_path).values():
         before, after = result["filter_counts"]
         assert 200 <= after - before < 300  # the steps, and the first observation of each episode
+
+
+@pytest.mark.slow
+def test_episodes_end_at_the_horizon(prover, tmp_path):
+    """Ray 0.7.7 left gym's own, shorter limit in force."""
+    jobs, params = {}, {"horizon": 3, "num_sgd_iter": 1}
+    for target in ("torch", "rlmodule"):
+        out = converted(prover, "0.7.7-salary", tmp_path / target, target, SALARY, params)
+        two = two_policies(prover, tmp_path / f"two-{target}", target, params)
+        later = tmp_path / f"later-{target}"
+        jobs[f"3 {target}"] = "episode_lengths", out, "SalaryEnv", later
+        jobs[f"3 {target} reopened"] = "length_when_reopened", later
+        jobs[f"3 {target} agents"] = "episode_lengths", two, "TwoAgents"
+        jobs[f"2 {target} by id"] = "episode_lengths", out, "Salary-v0"
+    assert run_jobs(jobs, tmp_path) == {job: int(job[0]) for job in jobs}

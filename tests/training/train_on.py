@@ -132,6 +132,24 @@ def filter_count(algorithm):
     return sum(sums.get("left", [0])[0] for sums in scale.get_state().values())
 
 
+def episode_lengths(folder, env, save_to=None):
+    """`env` is a class of this module, or else an id under which gymnasium makes one."""
+    gymnasium.register("Salary-v0", lambda: SalaryEnv(), max_episode_steps=2)
+    config = PPOConfig()
+    if env == "TwoAgents":
+        config.multi_agent(policy_mapping_fn=lambda agent, *_, **__: agent)
+    algorithm = build(folder, config, env=globals().get(env, env))
+    lengths = algorithm.train()["env_runners"]
+    if save_to:
+        algorithm.save(save_to)
+    return int(lengths.get("episode_len_max") or max(lengths["hist_stats"]["episode_lengths"]))
+
+
+def length_when_reopened(checkpoint):
+    result = Algorithm.from_checkpoint(checkpoint).train()
+    return float(result["env_runners"]["episode_len_mean"])
+
+
 def other_algorithm(folder, name, framework=None):
     config = {"APPO": APPOConfig, "IMPALA": ImpalaConfig, "PPO": PPOConfig}[name]()
     quick = {"min_time_s_per_iteration": 0, "num_learners": 0, "eager_tracing": False}

@@ -21,6 +21,8 @@ from rnn_migrate.errors import MigrateError
 from rnn_migrate.knowledge.checkpoint_formats import is_a_choice, narrowed
 from rnn_migrate.knowledge.releases import DEFAULT_POLICY, RayVersion
 
+_HOUSEKEEPING = ("what its config says of resources, evaluation and logging",)
+
 
 def read_checkpoint(path: Path, params_file: Path | None = None) -> SavedCheckpoint:
     file = find_checkpoint(path)
@@ -49,7 +51,7 @@ def read_checkpoint(path: Path, params_file: Path | None = None) -> SavedCheckpo
         _releases(contents, list(policies.values()), metadata),
         _counters(contents.counters, metadata),
         trial.spaces,
-        contents.ignored,
+        contents.ignored + _HOUSEKEEPING * any("model" in p.config for p in policies.values()),
     )
 
 

@@ -129,6 +129,8 @@ class _Policy(_Side):
         return {key: np.array(array) for key, array in arrays.items()}
 
     def train_batch(self, pieces: list[Json], value_shifts: np.ndarray) -> Any:
+        if self.policy.framework == "torch":  # as acting leaves it, when a runner asks for values
+            self.policy.model.eval()
         parts = [
             SampleBatch(columns_of(piece, self.observations(piece), number))
             for number, piece in enumerate(pieces)

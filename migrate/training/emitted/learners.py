@@ -153,6 +153,22 @@ class LearnerSameOptimizer:
         )
 
 
+class LearnerRMSProp:
+    """Today's learner always takes Adam. Under PyTorch, `decay` was weight decay."""
+
+    def configure_optimizers_for_module(self, module_id, config=None):
+        weights = self.get_parameters(self.module[module_id])
+        decay, momentum, epsilon = rmsprop_options(config)
+        self.register_optimizer(
+            module_id=module_id,
+            optimizer=torch.optim.RMSprop(
+                weights, eps=epsilon, weight_decay=decay, momentum=momentum
+            ),
+            params=weights,
+            lr_or_lr_schedule=config.lr,
+        )
+
+
 class LearnerClipValueChange(LearnerEntropy):
     """`vf_clip_param` limits how far a value moves, and not how large its error is."""
 
