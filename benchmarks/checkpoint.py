@@ -4,7 +4,8 @@
 
 The tiny conversion is the bare runtime: the same processes with the same imports. Memory is
 resident memory, summed over those processes every 10 ms. The checkpoint has the layout of Ray
-0.7.7 and random weights, for RLlib's own network as an RLModule or for a golden model in Keras.
+0.8.7 and random weights, for RLlib's own network as an RLModule or for a golden model in Keras.
+Ray 1.x and 2.x nest the same arrays in other tables.
 """
 
 import os
@@ -21,7 +22,7 @@ import numpy as np
 CASE = Path(__file__).resolve().parents[1] / "golden" / "separate_value"
 SCENARIO = """[[scenario]]
 {model}
-ray = "0.7.7"
+ray = "0.8.7"
 observation = "Box(-1, 1, (5,))"
 action = "Discrete(3)"
 config = {{ fcnet_hiddens = {hiddens}, vf_share_layers = true }}
@@ -34,10 +35,11 @@ SHAPES = {
     "tiny": [8, 8],
     "twelve layers of 17 MB": [2048] * 13,
     "one layer of 200 MB": [7072, 7072],
+    "one layer, and Adam": [4084, 4084],
 }
 
 
-def write_checkpoint(path: Path, hiddens: list[int], kind: str) -> None:
+def write_checkpoint(path: Path, hiddens: list[int], kind: str, has_adam: bool) -> None:
     rng, weights = np.random.default_rng(0), {}
     names = [(f"fc{index}/kernel", f"fc{index}/bias") for index in range(len(hiddens))]
     value = "value_function/value_function"
@@ -50,7 +52,13 @@ def write_checkpoint(path: Path, hiddens: list[int], kind: str) -> None:
     for (kernel, bias), shape in zip(names, shapes, strict=True):
         weights[kernel] = rng.standard_normal(shape, np.float32) / np.float32(shape[0] ** 0.5)
         weights[bias] = rng.standard_normal(shape[1], np.float32) / 10
-    state = {f"{scope}/{name}": array for name, array in weights.items()}
+    state: dict[str, object] = {f"{scope}/{name}": array for name, array in weights.items()}
+    if has_adam:
+        state["_optimizer_variables"] = {"default_policy/beta2_power": np.float32(0.5)} | {
+            f"default_policy/{scope}/{name}/{slot}": np.square(array)
+            for name, array in weights.items()
+            for slot in ("Adam", "Adam_1")
+        }
     worker = pickle.dumps({"filters": {}, "state": {"default_policy": state}}, 3)
     path.write_bytes(pickle.dumps({"worker": worker}, 3))
 
@@ -83,7 +91,7 @@ def main(kind: str) -> None:
     for name, hiddens in SHAPES.items():
         with tempfile.TemporaryDirectory() as scratch:
             folder = Path(scratch)
-            write_checkpoint(folder / "checkpoint-1", hiddens, kind)
+            write_checkpoint(folder / "checkpoint-1", hiddens, kind, "Adam" in name)
             model = 'model = "Trunk"' if kind == "custom" else ""
             (folder / "scenario.toml").write_text(SCENARIO.format(model=model, hiddens=hiddens))
             size = (folder / "checkpoint-1").stat().st_size / 1e6

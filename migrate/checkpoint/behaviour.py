@@ -38,8 +38,9 @@ def behaviour_of(
     found = Behaviour(
         bool(params["clip_actions"]), bool(params["normalize_actions"]), _reward_clipping(trial)
     )
-    is_image = len(observation.shape) == 3
-    if target == "rlmodule" and is_image and params["preprocessor_pref"] == "deepmind":
+    side = {**trial.params.get("model", {}), **model}.get("dim", params["model.dim"])
+    may_be_atari = observation.shape[:-1] == (side, side)
+    if target == "rlmodule" and may_be_atari and params["preprocessor_pref"] == "deepmind":
         _keep_atari_clipping(found, params["env"])
     reads_rewards = any(map(model.get, _PREVIOUS_REWARD)) or "prev_rewards" in words
     saw_them_clipped = params.get("enable_connectors", has_connectors(max(trial.releases)))
@@ -56,7 +57,7 @@ def behaviour_of(
                 "from the unclipped previous reward, which today's old API stack would clip too. "
                 "--to rlmodule keeps both."
             )
-        if is_image:
+        if may_be_atari:
             found.notes.append(
                 "On an Atari game, today's old API stack always clips the previous reward, which "
                 "the model saw unclipped. Use --to rlmodule there."

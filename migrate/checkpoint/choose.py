@@ -76,10 +76,7 @@ def choose(
     if model.kind == "modelv1":
         releases = tuple(filter(has_modelv1, releases)) or releases
     algorithm, _ = algorithm_for(saved, policy, scenario)
-    if algorithm == "DQN":
-        raise MigrateError(
-            "its algorithm is DQN, which can be converted only with RLlib's own model"
-        )
+    check_algorithm_of_class(algorithm)
     trial = Trial(algorithm, releases, params, framework_for(saved, policy, scenario))
     config = merged(model_config(params, algorithm, releases[0]), scenario.config)
     config = {key: value for key, value in config.items() if value or key not in _RETIRED_SWITCHES}
@@ -97,6 +94,13 @@ def choose(
         checkpoint=None,
     )
     return replace(subject, model=model, scenarios=(scenario,)), trial
+
+
+def check_algorithm_of_class(algorithm: str) -> None:
+    if algorithm == "DQN":
+        raise MigrateError(
+            "its algorithm is DQN, which can be converted only with RLlib's own model"
+        )
 
 
 def _classes_for(saved: SavedCheckpoint, policy: str, subjects: Sequence[Subject]) -> list[Subject]:

@@ -23,6 +23,8 @@ def algorithm_for(saved: SavedCheckpoint, policy: str, scenario: Scenario) -> tu
     of_folders = (algorithm_of_trial(folder.name) for folder in trial_folders(saved.path))
     named = stated or next(filter(None, of_folders), None)
     shown = saved.policies[policy].algorithm
+    if shown == "A3C" and not named and algorithm_of_config(params_for(saved, policy)) == "A2C":
+        named = "A2C"
     if shown and named not in SAME_POLICY.get(shown, ()):
         if stated and stated != shown:
             raise MigrateError(f"{shown} wrote it, but the scenario says {stated}")
@@ -30,6 +32,15 @@ def algorithm_for(saved: SavedCheckpoint, policy: str, scenario: Scenario) -> tu
     is_rllibs = not saved.policies[policy].own_class  # another's config may borrow its keys
     found = named or (algorithm_of_config(params_for(saved, policy)) if is_rllibs else None)
     return found or scenario.algorithm, bool(found)
+
+
+def notes_on_algorithm(saved: SavedCheckpoint, policy: str, scenario: Scenario) -> list[str]:
+    """A wrong guess acts the same, and goes on training with another loss."""
+    algorithm, is_known = algorithm_for(saved, policy, scenario)
+    if own_class := saved.policies[policy].own_class:
+        return [f"Whatever {own_class!r} did beyond {algorithm} is left behind."]
+    note = f"No file names its algorithm, so it goes on as {algorithm}. A scenario can say which."
+    return [] if is_known else [note]
 
 
 def framework_for(saved: SavedCheckpoint, policy: str, scenario: Scenario) -> Framework:

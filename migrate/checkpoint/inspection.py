@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from rnn_migrate.checkpoint.choose import possible_releases
+from rnn_migrate.checkpoint.choose import check_algorithm_of_class, possible_releases
 from rnn_migrate.checkpoint.evidence import algorithm_for, spaces_for
 from rnn_migrate.checkpoint.saved import SavedCheckpoint
 from rnn_migrate.checkpoint.stock import catalog
@@ -62,7 +62,7 @@ def _policy(
     try:
         if custom := params_for(saved, name).get("model", {}).get("custom_model"):
             found["custom_model"] = custom
-            Trial(algorithm, saved.releases, {})
+            check_algorithm_of_class(Trial(algorithm, saved.releases, {}).algorithm)
             return found | {"needs": _needs_of_a_class(saved, name, scenarios, from_ray)}
         chosen = plan(saved, name, [s for s in scenarios if not s.model], from_ray)
     except MigrateError as error:

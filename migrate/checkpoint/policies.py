@@ -14,13 +14,14 @@ from rnn_migrate.checkpoint.account import Account
 from rnn_migrate.checkpoint.assign import assign
 from rnn_migrate.checkpoint.behaviour import behaviour_of
 from rnn_migrate.checkpoint.declared import with_spaces
+from rnn_migrate.checkpoint.evidence import notes_on_algorithm
 from rnn_migrate.checkpoint.progress import progress_of
 from rnn_migrate.checkpoint.result import PolicyResult
 from rnn_migrate.checkpoint.saved import SavedCheckpoint
 from rnn_migrate.checkpoint.stock import catalog
 from rnn_migrate.checkpoint.stock.deliver import StockDelivery, StockWorkers
 from rnn_migrate.checkpoint.stock.plan import StockPlan
-from rnn_migrate.checkpoint.trial import Trial
+from rnn_migrate.checkpoint.trial import Trial, skips_preprocessors
 from rnn_migrate.delivery.behaviour import Behaviour
 from rnn_migrate.delivery.deliver import Parcel, Target, deliver
 from rnn_migrate.errors import MigrateError
@@ -53,6 +54,7 @@ class Conversion:
         )
         (scenario,) = subject.scenarios
         assert scenario.observation
+        notes += notes_on_algorithm(self.saved, policy_id, scenario)
         filter_file = self._carry_filter(policy_id, scenario.observation, trial, notes)
         original = prover.describe(subject)
         setup, variables = original.setup, original.variables
@@ -131,6 +133,8 @@ class Conversion:
             )
         if not statistics:
             return None
+        if observation.kind != "Box" and skips_preprocessors(trial, release):
+            raise MigrateError(f"its MeanStdFilter ran over {observation} without a preprocessor")
         filters.check_filter(statistics, observation, release, new_stack=self.target == "rlmodule")
         name = f"{policy_id}.filter.npz"
         save_filter(filters.for_today(statistics, release), self.folder / name)

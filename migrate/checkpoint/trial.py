@@ -11,6 +11,7 @@ from rnn_migrate.errors import MigrateError
 from rnn_migrate.knowledge.checkpoint_algorithms import CONVERTIBLE
 from rnn_migrate.knowledge.checkpoint_formats import DEPRECATED, ppo_sets_value_sharing
 from rnn_migrate.knowledge.releases import RayVersion
+from rnn_migrate.knowledge.stock_networks import has_optional_preprocessors, pg_skips_preprocessors
 from rnn_migrate.scenario.record import Framework
 
 # Elsewhere null is a choice: as an activation, it is the linear one.
@@ -83,6 +84,13 @@ def model_config(params: Mapping[str, Any], algorithm: str, ray: RayVersion) -> 
         if params.get("vf_share_layers", DEPRECATED) != DEPRECATED:
             config["vf_share_layers"] = bool(params["vf_share_layers"])
     return config
+
+
+def skips_preprocessors(trial: Trial, ray: RayVersion) -> bool:
+    """Whether observations reached the filter and the model as the environment gave them."""
+    is_default = trial.algorithm == "PG" and pg_skips_preprocessors(ray)
+    is_unset = trial.params.get("preprocessor_pref", "") is None and has_optional_preprocessors(ray)
+    return is_unset or bool(trial.params.get("_disable_preprocessor_api", is_default))
 
 
 def conflicts(scenario: Mapping[str, Any], params: Mapping[str, Any]) -> list[str]:

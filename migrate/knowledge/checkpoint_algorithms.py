@@ -37,6 +37,7 @@ _CONFIG_MARKS = {
     **dict.fromkeys(("dueling", "double_q", "num_atoms", "hiddens"), "DQN"),
     **dict.fromkeys(("sgd_minibatch_size", "vf_clip_param"), "PPO"),
 }
+_WHOLE_CONFIG_MARKS = {"beta": "MARWIL", "target_network_update_freq": "SimpleQ"}
 
 
 def algorithm_of_policy(class_name: str) -> str | None:
@@ -51,14 +52,24 @@ def algorithm_of_weights(names: Iterable[str]) -> str | None:
 
 
 def algorithm_of_config(config: Mapping[str, object]) -> str | None:
+    """A trainer that ran without Tune wrote its whole config, in which a missing key tells too."""
+    is_whole = {"tf_session_args", "batch_mode", "observation_filter"} <= config.keys()
     if "vtrace" in config:
-        return "APPO" if "clip_param" in config else None
-    return next((name for key, name in _CONFIG_MARKS.items() if key in config), None)
+        return "APPO" if "clip_param" in config else "IMPALA" if is_whole else None
+    marked = next((name for key, name in _CONFIG_MARKS.items() if key in config), None)
+    if marked or not is_whole:
+        return marked
+    if "vf_loss_coeff" in config:
+        return "A3C" if config.get("sample_async") else "A2C"
+    return next((name for key, name in _WHOLE_CONFIG_MARKS.items() if key in config), "PG")
 
 
 def algorithm_of_trial(folder_name: str) -> str | None:
-    """Tune names a trial's folder as in "A2C_CartPole-v0_0_2019-12-01_10-00-00abcd"."""
+    """Tune names a trial's folder as in "A2C_CartPole-v0_0_2019-12-01_10-00-00abcd".
+
+    People shorten that to "A2C".
+    """
     match = re.fullmatch(
-        r"([A-Z0-9a-z]+?)(Trainer)?_.+_\d{4}-\d\d-\d\d_\d\d-\d\d-\d\d.*", folder_name
+        r"([A-Z0-9a-z]+?)(Trainer)?(_.+_\d{4}-\d\d-\d\d_\d\d-\d\d-\d\d.*)?", folder_name
     )
     return match[1] if match and is_algorithm(match[1]) else None

@@ -34,8 +34,13 @@ takes_images_for_vectors = Releases((0, 7, 5), (0, 7, 7))  # unless `use_lstm` w
 # Which observations go to ComplexInputNetwork: those with an array of two or more dimensions...
 splits_tuples_with_images = Releases((1, 3, 0))
 splits_dicts_with_images = Releases((1, 7, 0))
-# ...and a lone array that is neither a vector nor an image.
+# ...and a lone array that is neither a vector nor an image, or was not preprocessed.
 splits_other_ranks = Releases((1, 10, 0))
+has_network_for_each_part = Releases((1, 10, 0))  # before, only an image had one
+torch_saves_each_part = Releases((2, 1, 0))
+torch_saves_each_part_twice = Releases((2, 3, 0))
+pg_skips_preprocessors = Releases((1, 10, 0))
+has_optional_preprocessors = Releases((2, 1, 0))  # `preprocessor_pref=None` switched them off
 
 # Options.
 has_no_final_linear = Releases((0, 7, 3))
@@ -66,4 +71,5 @@ torch_vision_mirrors_keras = Releases((0, 8, 7))
 torch_value_conv_has_relu = Releases((0, 8, 7), (1, 0, 0))
 torch_q_heads_are_slim = Releases((0, 8, 7))
 torch_has_plain_q_layer = Releases((0, 8, 5), (0, 8, 6))
+torch_has_bare_state_value = Releases(end=(1, 6, 0))  # a dueling layer even with no `hiddens`
 torch_swish_has_weight = Releases(end=(2, 5, 0))

@@ -19,6 +19,7 @@ WITH_ANSWERS = [case for case in CASES if "recall" not in case and case != "0.7.
 FOR_KERAS = (
     *("0.6.6/tf-dense", "0.7.7/tf-convlstm", "0.8.6/torch-conv", "0.8.7/tf-lstm"),
     *("1.1.0/torch-shared", "1.13.0/torch-widelstm", "1.13.0/tf2-lstm", "2.9.3/torch-dqnconv"),
+    *("1.13.0/torch-swish", "2.9.3/torch-wideparts"),
 )
 
 

@@ -14,13 +14,18 @@ import pytest
 from rnn_migrate.checkpoint.assign import assign
 from rnn_migrate.checkpoint.behaviour import behaviour_of
 from rnn_migrate.checkpoint.convert import Destination, convert
+from rnn_migrate.checkpoint.evidence import algorithm_for
 from rnn_migrate.checkpoint.progress import progress_of
 from rnn_migrate.checkpoint.readers.read import read_checkpoint
 from rnn_migrate.checkpoint.stock.catalog import variables_of
 from rnn_migrate.checkpoint.stock.plan import plan
 from rnn_migrate.errors import MigrateError
+from rnn_migrate.knowledge.checkpoint_algorithms import CONVERTIBLE, algorithm_of_config
+from rnn_migrate.knowledge.old_defaults import old_defaults
 from rnn_migrate.scenario.load import load_scenarios
+from rnn_migrate.scenario.record import Scenario
 from rnn_migrate.scenario.spaces import parse_space
+from rnn_migrate.training.settings import training_of
 from tests.checkpoint.cases import DATA
 from tests.checkpoint.stock_cases import CASES, unpack
 
@@ -102,7 +107,8 @@ def test_the_version_of_tensorflow_is_asked_for_where_no_name_shows_it(tmp_path)
         ("0.7.7/tf-dense", {"model": {"fcnet_activation": "crelu"}}, {}, "is 'crelu'"),
         ("0.7.7/tf-dense", {"model": {"custom_action_dist": "beta"}}, {}, "action distribution"),
         ("1.13.0/torch-dense", {"model": {"use_attention": True}}, {}, "attention network"),
-        ("1.13.0/torch-dense", {"model": {"fcnet_activation": "swish"}}, {}, "weight of its own"),
+        ("1.13.0/torch-dense", {"model": {"fcnet_activation": "swish"}}, {}, "_beta is missing"),
+        ("0.7.7/tf-dueling", {"parameter_noise": True}, {}, "parameter-noise DQN"),
         ("1.13.0/torch-dense", {}, {"action": parse_space("Discrete(4)")}, "the scenario says"),
     ],
 )
@@ -111,13 +117,39 @@ def test_what_is_not_established_is_refused_by_name(case, params, changes, named
         planned(unpack(case, tmp_path), params, **changes)
 
 
-def test_an_observation_that_went_to_the_complex_network_is_refused(tmp_path):
-    saved = read_checkpoint(unpack("1.13.0/tf-dense", tmp_path))
+def test_a_network_whose_layers_ray_did_not_save_is_refused(tmp_path):
+    saved = read_checkpoint(unpack("1.13.0/torch-dense", tmp_path))
     policy = saved.policies[POLICY]
     spaces = replace(policy.spaces, observation=parse_space("Box(0, 1, (2, 2))"))
     saved.policies[POLICY] = replace(policy, spaces=spaces)
-    with pytest.raises(MigrateError, match="ComplexInputNetwork"):
+    with pytest.raises(MigrateError, match="neither trained nor saved"):
         plan(saved, POLICY, [], None)
+
+
+def test_rays_mark_for_an_unset_key_is_no_choice(tmp_path):
+    unset = {"parameter_noise": -1, "monitor": -1}
+    assert planned(unpack("0.7.7/tf-dueling", tmp_path), unset).network.dueling
+    assert training_of("DQN", (0, 8, 7), "tf", "torch", unset).notes == []
+
+
+@pytest.mark.parametrize("algorithm", CONVERTIBLE)
+def test_a_whole_config_shows_its_algorithm(algorithm):
+    assert algorithm_of_config(old_defaults(algorithm, (0, 8, 7))) == algorithm
+
+
+def test_an_algorithm_that_no_file_names_is_noted(tmp_path):
+    trial = unpack("0.7.7/torch-a2c", tmp_path)
+    assert "goes on as PPO" in planned(trial, algorithm="PPO").notes[0]
+    chosen = planned(trial.rename(tmp_path / "A2C"), algorithm="PPO")
+    assert (chosen.trial.algorithm, chosen.notes) == ("A2C", [])
+
+
+@pytest.mark.parametrize(("is_async", "algorithm"), [(True, "A3C"), (False, "A2C")])
+def test_the_config_tells_a2c_from_a3c_whose_policy_it_has(is_async, algorithm, tmp_path):
+    saved = read_checkpoint(unpack("1.13.0/torch-dense", tmp_path))
+    saved.policies[POLICY] = replace(saved.policies[POLICY], algorithm="A3C")
+    saved = replace(saved, params=old_defaults("A3C", (1, 13, 0)) | {"sample_async": is_async})
+    assert algorithm_for(saved, POLICY, Scenario()) == (algorithm, True)
 
 
 def test_a_trials_folder_and_its_environment_answer_what_they_can(tmp_path):

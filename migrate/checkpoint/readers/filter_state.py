@@ -69,7 +69,7 @@ def read_filter(fields: dict[str, Any]) -> FilterStatistics:
     except (LookupError, StopIteration, TypeError, ValueError, OverflowError) as error:
         raise MigrateError(f"{what} is damaged") from error
     if settings != (True, True, None):
-        raise MigrateError(f"{what} has its own demean, destd or clip, which no config can give")
+        raise MigrateError(f"{what} clips, or has its own demean or destd, unlike today's")
     is_whole = mean.shape == squares.shape and np.isfinite([mean, squares]).all()
     if not is_whole or statistics.count < 0 or (squares < 0).any():
         raise MigrateError(f"{what} is damaged or holds NaN")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
@@ -22,6 +23,8 @@ _SLOT_NAMES = (
     re.compile(r"Adam/(?:m|(?P<second>v))/(?P<weight>.+)"),  # Keras from 2.11
     re.compile(r"(?:.*Adam/)?(?P<weight>.+)/(?:m|(?P<second>v))"),  # earlier Keras
 )
+_SECOND_NAME = re.compile(r"(cnn|one_hot|flatten)_\d+\.")  # of a part of a ComplexInputNetwork
+_END_OF_LAYER = re.compile(r"(?=/(kernel|bias)\b)|(?=/[mv]$)|$")
 _BUFFERS = ("running_mean", "running_var", "num_batches_tracked")
 
 
@@ -39,16 +42,16 @@ def read_graph(saved: Any, weights: Arrays) -> tuple[Arrays, Adam | None]:
 
 
 def read_eager(saved: Any) -> tuple[Arrays, Adam | None]:
-    """Two variables may have one name, and then no name says which weight it belongs to."""
+    """Layers may have one name. They are then numbered in their order, as in "fc_1:1/kernel"."""
     arrays: dict[str, np.ndarray] = {}
-    is_clear = True
+    seen: Counter[str] = Counter()
     for index, variable in enumerate(items_of(saved)):
         array = unpickle.as_array(variable, "the optimizer's state")
         given = unpickle.keywords(variable) if isinstance(variable, unpickle.Pickled) else {}
         name = given["name"].partition(":")[0] if isinstance(given.get("name"), str) else str(index)
-        is_clear &= name not in arrays
-        arrays[f"{name}:{index}" if name in arrays else name] = array
-    return arrays, _from_names(arrays) if is_clear else None
+        arrays[_END_OF_LAYER.sub(f":{seen[name]}", name, 1) if seen[name] else name] = array
+        seen[name] += 1
+    return arrays, _from_names(arrays)
 
 
 def _from_names(arrays: Arrays) -> Adam | None:
@@ -88,6 +91,8 @@ def _torch_adam(optimizer: Any, arrays: Arrays, weights: Iterable[str]) -> Adam 
     groups = items_of(table(optimizer).get("param_groups"))
     keys = [number(key) for group in groups for key in items_of(table(group).get("params"))]
     names = [name for name in weights if not name.endswith(_BUFFERS)]
+    if len(keys) < len(names):
+        names = [name for name in names if not _SECOND_NAME.match(name)]
     if len(keys) != len(names):
         return None
     places = dict(zip(names, keys, strict=True))

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from rnn_migrate.checkpoint.stock import keras_models, modelv1, torch_models
-from rnn_migrate.checkpoint.stock.network import Network, names_of
-from rnn_migrate.checkpoint.stock.options import Options, width
+from rnn_migrate.checkpoint.stock import complex_input, keras_models, modelv1, torch_models
+from rnn_migrate.checkpoint.stock.network import Network, names_of, width
+from rnn_migrate.checkpoint.stock.options import Options
 from rnn_migrate.errors import MigrateError
 from rnn_migrate.knowledge import stock_networks as known
 from rnn_migrate.knowledge.releases import DEFAULT_POLICY, format_version
@@ -22,7 +22,6 @@ _OTHER_MODELS = {
     "_use_default_native_models": "it has RLlib's native Keras models",
     "squash_to_range": "it has squash_to_range, which Ray 0.6 already refused",
 }
-_COMPLEX = "RLlib gave {} to its ComplexInputNetwork, which cannot be converted"
 
 
 def build(options: Options, lstm_scope: str = "lstm") -> Network:
@@ -30,14 +29,12 @@ def build(options: Options, lstm_scope: str = "lstm") -> Network:
     _check_model(options)
     _check_spaces(options)
     ray, has_lstm = options.ray, options.model["use_lstm"]
-    is_image = len(options.observation.shape) >= 3
     if options.is_torch:
-        network = torch_models.build(options, is_image)
+        network = torch_models.build(options)
     elif known.builds_modelv1_lstm(ray) if has_lstm else known.builds_modelv1(ray):
-        network = modelv1.build(options, is_image)
+        network = modelv1.build(options, options.has_image)
     else:
-        is_image &= not known.takes_images_for_vectors(ray)
-        network = keras_models.build(options, is_image, lstm_scope)
+        network = keras_models.build(options, lstm_scope)
     _check_sizes(network, options)
     return network
 
@@ -59,16 +56,13 @@ def _check_model(options: Options) -> None:
 
 
 def _check_spaces(options: Options) -> None:
-    ray, observation = options.ray, options.observation
-    leaves, rank = list(observation.leaves()), len(observation.shape)
-    has_grid = any(leaf.kind == "Box" and len(leaf.shape) >= 2 for leaf in leaves)
-    splits = {"Tuple": known.splits_tuples_with_images, "Dict": known.splits_dicts_with_images}
-    if has_grid and observation.kind in splits and splits[observation.kind](ray):
-        raise MigrateError(_COMPLEX.format(observation))
-    if rank > 3 or (rank == 2 and known.splits_other_ranks(ray)):
-        raise MigrateError(_COMPLEX.format(observation))
-    is_unscaled = observation.kind != "Box" or observation.shape == _ATARI_MEMORY
-    if is_unscaled and options.model.get("_disable_preprocessor_api"):
+    observation, is_split = options.observation, complex_input.is_used(options)
+    leaves = list(observation.leaves())
+    if len(observation.shape) > 3 and not is_split:
+        raise MigrateError(f"RLlib had no network for {observation}")
+    is_flattened = observation.kind not in ("Box", "MultiBinary") and not is_split
+    is_scaled = any(leaf.shape == _ATARI_MEMORY for leaf in leaves)
+    if (is_flattened or is_scaled) and options.model.get("_disable_preprocessor_api"):
         raise MigrateError(f"{observation} reached it without a preprocessor")
     if any(leaf.shape == _ATARI_SCREEN for leaf in leaves):
         raise MigrateError(
@@ -99,8 +93,9 @@ def _check_action(action: Space, is_q: bool) -> None:
 
 def _check_sizes(network: Network, options: Options) -> None:
     """Old Ray could not have run what fails here, so the options are not those of the trial."""
-    core = network.memory.units if network.memory else width(network.encoder, options.flat_inputs)
-    read = {"inputs": None, "features": width(network.encoder, options.flat_inputs), "core": core}
+    features = network.features(options.flat_inputs)
+    core = network.memory.units if network.memory else features
+    read = {"inputs": None, "features": features, "core": core}
     chains = [(None, network.encoder), (core, network.policy)]
     for size, chain in [*chains, (read[network.value_reads], network.value)]:
         for layer in chain:
@@ -115,12 +110,15 @@ def _check_sizes(network: Network, options: Options) -> None:
 def variables_of(network: Network) -> list[Variable]:
     """As a proof describes those of a custom model, so that a checkpoint fills both alike."""
     found: dict[str, tuple[tuple[int, ...], tuple[str, ...]]] = {}
-    uses = {"logits": network.encoder + network.policy, "values": network.value, "": network.dead}
+    acting = sum((branch.layers for branch in network.branches), ()) + network.encoder
+    uses = {"logits": acting + network.policy, "values": network.value, "": network.dead}
     for output, layers in uses.items():
         reach = ("logits" if network.is_q else output,) if output else ()
         for layer in layers:
             found[layer.kernel] = network.kernel_shape(layer), reach
             found[layer.bias] = (layer.outputs,), reach
+            if layer.beta:
+                found[layer.beta] = (), reach
     if network.memory:
         shapes = zip(network.memory.saved, network.memory.shapes, strict=True)
         found |= {name: (shape, ("logits",)) for name, shape in shapes}
@@ -154,7 +152,7 @@ def check_q_settings(params: Mapping[str, Any]) -> None:
     others = {
         "noisy": params.get("noisy"),
         "distributional": params.get("num_atoms", 1) != 1,
-        "parameter-noise": params.get("parameter_noise") or "ParameterNoise" in str(kind),
+        "parameter-noise": params.get("parameter_noise") is True or "ParameterNoise" in str(kind),
     }
     for name, is_set in others.items():
         if is_set:

@@ -6,26 +6,34 @@ import itertools
 from collections.abc import Iterator
 from dataclasses import replace
 
-from rnn_migrate.checkpoint.stock.network import Chain, Layer, Network, names_of
+from rnn_migrate.checkpoint.stock import complex_input
+from rnn_migrate.checkpoint.stock.network import Chain, Layer, Network, names_of, width
 from rnn_migrate.checkpoint.stock.options import (
     Names,
     Options,
     dense,
     ending_linear,
     pointwise,
-    width,
 )
 from rnn_migrate.knowledge import stock_networks as known
 
 LSTM_NAMES = ("kernel", "recurrent_kernel", "bias")
 
 
-def build(options: Options, is_image: bool, lstm_scope: str) -> Network:
+def build(options: Options, lstm_scope: str) -> Network:
     outputs = None if options.model["use_lstm"] else options.outputs
-    network = (_vision if is_image else _fully_connected)(options, outputs)
+    if complex_input.is_used(options):
+        network = complex_input.build(options, outputs, _body)
+    else:
+        network = _body(options, outputs)
     if outputs is None:
         return _with_lstm(options, network, lstm_scope)
     return network if options.q_hiddens is None else _with_q_heads(options, network)
+
+
+def _body(options: Options, outputs: int | None) -> Network:
+    is_image = options.has_image and not known.takes_images_for_vectors(options.ray)
+    return (_vision if is_image else _fully_connected)(options, outputs)
 
 
 def _named(name: str) -> Names:
@@ -117,7 +125,7 @@ def _by_depth(*branches: tuple[Layer | None, ...]) -> tuple[str, ...]:
 
 
 def _with_lstm(options: Options, network: Network, scope: str) -> Network:
-    features = width(network.encoder, options.flat_inputs)
+    features = network.features(options.flat_inputs)
     memory = options.memory("keras", tuple(f"{scope}/{name}" for name in LSTM_NAMES), features)
     policy = (Layer(*_named("logits"), memory.units, options.outputs),)
     value = (Layer(*_named("values"), memory.units, 1),)
@@ -128,7 +136,7 @@ def _with_lstm(options: Options, network: Network, scope: str) -> Network:
         policy=policy,
         value=value,
         value_reads="core",
-        dead=network.value,
+        dead=network.dead + network.value,
         created=network.created + added,
         listed=network.listed + added,
     )
@@ -150,5 +158,5 @@ def _with_q_heads(options: Options, network: Network) -> Network:
         first = 0 if known.numbers_q_heads_apart(options.ray) else len(policy[-1:])
         value = ending_linear(dense(unnamed(state, first), options.outputs, [*hiddens, 1], "relu"))
     added = names_of(policy, value)
-    network = network.as_q_network(policy, value)
+    network = network.as_q_network(policy, value, options.dueling)
     return replace(network, created=network.created + added, listed=network.listed + added)

@@ -5,8 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from rnn_migrate.checkpoint.stock.activations import ACTIVATIONS
-from rnn_migrate.checkpoint.stock.network import Layer, Memory, Network, encoded_size, raw_size
-from rnn_migrate.checkpoint.stock.torch_source import Named, pair
+from rnn_migrate.checkpoint.stock.network import (
+    Layer,
+    Memory,
+    Named,
+    Network,
+    encoded_size,
+    raw_size,
+)
+from rnn_migrate.checkpoint.stock.torch_source import pair
 from rnn_migrate.emitting import Library
 from rnn_migrate.errors import MigrateError
 from rnn_migrate.export.order import ExportOrder
@@ -92,8 +99,10 @@ def _wiring(network: Network, reads: list[str]) -> Iterator[str]:
         inputs = "numbers"
     if network.encoder and network.encoder[0].window:
         yield f"images = layers.Reshape({_timed(network, *network.observation.shape)})(inputs)"
-    yield from _run(network, chains["encoder"], inputs, "features")
-    features = "features" if network.encoder else inputs
+    yield from _branches(network, chains)
+    joined = "features" if network.branches else inputs
+    yield from _run(network, chains["encoder"], joined, "features")
+    features = "features" if network.encoder else joined
     if memory:
         yield from _remember(network, memory, features)
     sources = {"inputs": inputs, "features": features, "core": "core" if memory else features}
@@ -103,8 +112,9 @@ def _wiring(network: Network, reads: list[str]) -> Iterator[str]:
     if network.log_std:
         yield 'logits = AppendLogStd(name="log_std")(logits)'
     yield from _run(network, chains["value"], sources[network.value_reads], "values")
-    if network.is_q and network.value:
-        yield "logits = values + (logits - tf.reduce_mean(logits, -1, keepdims=True))"
+    if network.dueling:
+        values = "values" if network.value else features
+        yield f"logits = {values} + (logits - tf.reduce_mean(logits, -1, keepdims=True))"
     if network.is_q:
         yield "values = tf.reduce_max(logits, -1)"
     given, results = "inputs", "[logits, values]"
@@ -113,6 +123,18 @@ def _wiring(network: Network, reads: list[str]) -> Iterator[str]:
         given = f"[{', '.join(['inputs', *reads, 'seq_lens', *state])}]"
         results = f"[logits, values, {', '.join(memory.state)}]"
     yield f"self.network = tf.keras.Model({given}, {results})"
+
+
+def _branches(network: Network, chains: dict[str, Named]) -> Iterator[str]:
+    results = []
+    for branch, (name, chain) in zip(network.branches, chains.items(), strict=False):
+        part = f"inputs[..., {branch.start}:{branch.end}]"
+        if chain and chain[0][1].window:
+            yield f"images = layers.Reshape({_timed(network, *branch.shape)})({part})"
+        yield from _run(network, chain, part, name)
+        results.append(name if chain else part)
+    if results:
+        yield f"features = tf.concat([{', '.join(results)}], -1)"
 
 
 def _timed(network: Network, *shape: int) -> tuple[int, ...]:
@@ -133,7 +155,7 @@ def _layer(name: str, layer: Layer) -> str:
             )
         arguments += [pair(window.kernel), pair(window.stride)]
         arguments += ['"same"'] if any(map(any, window.padding)) else []
-    if layer.activation:
+    if layer.activation and not layer.beta:
         arguments.append(f"activation={ACTIVATIONS[layer.activation].keras}")
     kind = "Conv2D" if window else "Dense"
     return f'layers.{kind}({", ".join(arguments)}, name="{name}")'
@@ -143,9 +165,12 @@ def _run(network: Network, chain: Named, source: str, result: str) -> Iterator[s
     for index, (name, layer) in enumerate(chain):
         first = "images" if layer.window else source
         yield f"{result} = {_layer(name, layer)}({result if index else first})"
+        if layer.beta:
+            yield f'{result} = Swish(name="{name}_swish")({result})'
         if layer.window and not any(later.window for _, later in chain[index + 1 :]):
-            if network.is_torch and layer.window.pixels != (1, 1):  # so it has an LSTM
-                yield f"{result} = layers.Permute((1, 4, 2, 3))({result})"
+            if network.is_torch and layer.window.pixels != (1, 1):
+                order = (1, 4, 2, 3) if network.memory else (3, 1, 2)
+                yield f"{result} = layers.Permute({order})({result})"
             yield f"{result} = layers.Reshape({_timed(network, layer.width)})({result})"
 
 

@@ -34,6 +34,8 @@ def moves(network: Network, to_torch: bool) -> Iterator[Move]:
     for name, layer in network.layers():
         yield Move(name + weight, (layer.kernel,), _kernel(layer, network.is_torch, to_torch))
         yield Move(name + bias, (layer.bias,))
+        if layer.beta:
+            yield Move(f"{name}_beta" if to_torch else f"{name}_swish/beta", (layer.beta,))
     if network.log_std:
         yield Move("log_std" if to_torch else "log_std/log_std", (network.log_std,))
     if network.memory:

@@ -5,8 +5,8 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterator
 
-from rnn_migrate.checkpoint.stock.network import Chain, Layer, Network, names_of
-from rnn_migrate.checkpoint.stock.options import Names, Options, dense, pointwise, width
+from rnn_migrate.checkpoint.stock.network import Chain, Layer, Network, names_of, width
+from rnn_migrate.checkpoint.stock.options import Names, Options, dense, pointwise
 from rnn_migrate.knowledge import stock_networks as known
 from rnn_migrate.knowledge.releases import wraps_modelv1
 

@@ -11,6 +11,7 @@ from rnn_migrate.scenario.spaces import Space
 
 Pair = tuple[int, int]
 Shape = tuple[int, ...]
+LEARNED_SWISH = "learned swish"  # x * sigmoid(beta * x), with a beta for each layer
 
 
 @dataclass(frozen=True)
@@ -38,8 +39,31 @@ class Layer:
     def width(self) -> int:
         return self.outputs * math.prod(self.window.pixels if self.window else ())
 
+    @property
+    def beta(self) -> str | None:
+        """The saved name of a learned swish's weight. PyTorch held it in the next module."""
+        if self.activation != LEARNED_SWISH:
+            return None
+        module, place, _ = self.kernel.rsplit(".", 2)
+        return f"{module}.{int(place) + 1}._beta"
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(filter(None, (self.kernel, self.bias, self.beta)))
+
 
 Chain = tuple[Layer, ...]
+Named = list[tuple[str, Layer]]
+
+
+@dataclass(frozen=True)
+class Branch:
+    """The layers that read one part of the flat observation."""
+
+    start: int
+    end: int
+    shape: Shape
+    layers: Chain
 
 
 @dataclass(frozen=True)
@@ -72,6 +96,7 @@ class Memory:
 class Network:
     """inputs -> encoder -> features -> memory -> core -> policy -> logits, and a value branch.
 
+    With `branches`, the encoder reads their outputs side by side.
     For DQN, `policy` gives the advantages, and `value`, if there is one, the state's value.
     """
 
@@ -79,6 +104,7 @@ class Network:
     observation: Space
     action: Space
     raw_multi_discrete: bool  # it read one number for each entry, where today's are one-hot
+    branches: tuple[Branch, ...] = ()
     encoder: Chain = ()
     policy: Chain = ()
     value: Chain = ()
@@ -86,6 +112,7 @@ class Network:
     memory: Memory | None = None
     log_std: str | None = None
     is_q: bool = False
+    dueling: bool = False  # With no `value`, the features stand in for the state's value.
     dead: Chain = field(default=(), compare=False)  # built, and maybe saved, but used by no output
     # The names as they were created, and as `variables()` listed them.
     created: tuple[str, ...] = field(default=(), compare=False)
@@ -95,17 +122,24 @@ class Network:
     @property
     def name(self) -> str:
         kind = "Vision" if self.encoder and self.encoder[0].window else "FullyConnected"
+        kind = "ComplexInput" if self.branches else kind
         return kind + ("LSTM" if self.memory else "QNetwork" if self.is_q else "Network")
 
-    def as_q_network(self, advantage: Chain, value: Chain) -> Network:
-        """DQN takes a whole network's outputs for features, and never asks for its values."""
-        features, dead = self.encoder + self.policy, self.value
-        heads = replace(self, policy=advantage, value=value, value_reads="core")
-        return replace(heads, encoder=features, dead=dead, is_q=True)
+    def features(self, flat_inputs: int) -> int:
+        joined = sum(width(part.layers, part.end - part.start) for part in self.branches)
+        return width(self.encoder, joined or flat_inputs)
 
-    def chains(self) -> Iterator[tuple[str, list[tuple[str, Layer]]]]:
+    def as_q_network(self, advantage: Chain, value: Chain, dueling: bool) -> Network:
+        """DQN takes a whole network's outputs for features, and never asks for its values."""
+        features, dead = self.encoder + self.policy, self.dead + self.value
+        heads = replace(self, policy=advantage, value=value, value_reads="core")
+        return replace(heads, encoder=features, dead=dead, is_q=True, dueling=dueling)
+
+    def chains(self) -> Iterator[tuple[str, Named]]:
         """Each part with its layers, under the names that they have in the new model."""
         head = "advantage" if self.is_q and self.value else "q" if self.is_q else "logits"
+        for number, branch in enumerate(self.branches, 1):
+            yield f"part_{number}", _named(branch.layers, f"part_{number}_", None)
         yield "encoder", _named(self.encoder, "", None)
         yield "policy", _named(self.policy, f"{head}_", head)
         yield "value", _named(self.value, "value_", "value")
@@ -132,12 +166,16 @@ class Network:
         return found
 
 
-def _named(chain: Chain, prefix: str, last: str | None) -> list[tuple[str, Layer]]:
-    named: list[tuple[str, Layer]] = []
+def _named(chain: Chain, prefix: str, last: str | None) -> Named:
+    named: Named = []
     for layer in chain:
         number = 1 + sum(bool(other.window) == bool(layer.window) for _, other in named)
         named.append((f"{prefix}{'conv' if layer.window else 'fc'}_{number}", layer))
     return [*named[:-1], (last, chain[-1])] if last and chain else named
+
+
+def width(chain: Chain, inputs: int = 0) -> int:
+    return chain[-1].width if chain else inputs
 
 
 def encoded_size(space: Space) -> int:
@@ -151,4 +189,4 @@ def raw_size(space: Space) -> int:
 
 
 def names_of(*chains: Chain) -> tuple[str, ...]:
-    return tuple(name for chain in chains for layer in chain for name in (layer.kernel, layer.bias))
+    return tuple(name for chain in chains for layer in chain for name in layer.names)

@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 from rnn_migrate.checkpoint.stock.activations import activation_named
 from rnn_migrate.checkpoint.stock.network import (
+    LEARNED_SWISH,
     Chain,
     Layer,
     Memory,
@@ -37,6 +38,7 @@ class Options:
     q_hiddens: tuple[int, ...] | None = None  # for DQN
     dueling: bool = False
     hard_gates: bool = False
+    is_eager: bool = False
 
     def network(self, **parts: Any) -> Network:
         is_raw = not known.one_hots_multi_discrete(self.ray)
@@ -46,8 +48,12 @@ class Options:
     def activation(self, key: str) -> str | None:
         name = self.model[key]
         if self.is_torch and name == "swish" and known.torch_swish_has_weight(self.ray):
-            raise MigrateError(f"{key} is swish, which had a weight of its own under PyTorch")
+            return LEARNED_SWISH
         return activation_named(name, key)
+
+    @property
+    def has_image(self) -> bool:
+        return len(self.observation.shape) >= 3
 
     @property
     def shares_layers(self) -> bool:
@@ -157,10 +163,6 @@ def ending_linear(chain: Chain) -> Chain:
 
 def pointwise(names: Names, inputs: int, outputs: int, activation: str | None = None) -> Layer:
     return Layer(*names, inputs, outputs, activation, was_convolution=True)
-
-
-def width(chain: Chain, inputs: int = 0) -> int:
-    return chain[-1].width if chain else inputs
 
 
 def sizes(config: Mapping[str, Any], key: str) -> list[int]:

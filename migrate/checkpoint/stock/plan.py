@@ -9,12 +9,23 @@ from typing import Any, NamedTuple
 
 from rnn_migrate.checkpoint.assign import fit
 from rnn_migrate.checkpoint.choose import only_agreeing, possible_releases
-from rnn_migrate.checkpoint.evidence import algorithm_for, framework_for, spaces_for
+from rnn_migrate.checkpoint.evidence import (
+    algorithm_for,
+    framework_for,
+    notes_on_algorithm,
+    spaces_for,
+)
 from rnn_migrate.checkpoint.saved import SavedCheckpoint, SavedPolicy
 from rnn_migrate.checkpoint.stock import catalog
 from rnn_migrate.checkpoint.stock.network import Network
 from rnn_migrate.checkpoint.stock.options import Options, sizes
-from rnn_migrate.checkpoint.trial import Trial, merged, model_config, params_for
+from rnn_migrate.checkpoint.trial import (
+    Trial,
+    merged,
+    model_config,
+    params_for,
+    skips_preprocessors,
+)
 from rnn_migrate.errors import MigrateError
 from rnn_migrate.knowledge import stock_networks as known
 from rnn_migrate.knowledge.checkpoint_formats import format_range
@@ -49,7 +60,7 @@ def plan(
     scenario = only_agreeing(saved, policy_id, own) if own else Scenario()
     scenario = replace(scenario, ray=from_ray or scenario.ray)
     params, policy = params_for(saved, policy_id), saved.policies[policy_id]
-    algorithm, is_known = algorithm_for(saved, policy_id, scenario)
+    algorithm, _ = algorithm_for(saved, policy_id, scenario)
     framework = framework_for(saved, policy_id, scenario)
     trial = Trial(algorithm, _releases(saved, scenario.ray), params, framework)
     if policy.own_class and not own:
@@ -57,11 +68,7 @@ def plan(
             f"its policy is a {policy.own_class!r}, which is not RLlib's and may act in a way "
             "of its own. To convert its network all the same, name an algorithm in a scenario"
         )
-    notes = []
-    if policy.own_class:
-        notes.append(f"Whatever {policy.own_class!r} did beyond {algorithm} is left behind.")
-    elif not is_known and not own:
-        notes.append(f"Nothing names its algorithm, so it is taken to be {algorithm}.")
+    notes = notes_on_algorithm(saved, policy_id, scenario)
     if algorithm == "DQN":
         catalog.check_q_settings(params)
     scenario = _with_spaces(spaces_for(saved, policy_id, scenario), params, notes)
@@ -156,12 +163,13 @@ def _options(trial: Trial, scenario: Scenario, policy: SavedPolicy, ray: RayVers
     assert scenario.observation and scenario.action
     is_ppo = trial.algorithm == "PPO"
     model = {**known.DEFAULTS, "vf_share_layers": not is_ppo, **_stated(trial, scenario, ray)}
-    if trial.params.get("_disable_preprocessor_api"):  # the trainer's own key
+    if skips_preprocessors(trial, ray):
         model["_disable_preprocessor_api"] = True
     if not is_ppo and not wraps_modelv1(ray):  # when only PPO could build a second network
         model["vf_share_layers"] = True
     is_torch = trial.framework == "torch"
     options = Options(ray, is_torch, scenario.observation, scenario.action, model)
+    options = replace(options, is_eager=trial.framework == "tf2")
     if trial.algorithm == "DQN":
         settings = {**known.DQN_DEFAULTS, **trial.params}
         hiddens = tuple(sizes(settings, "hiddens"))

@@ -12,7 +12,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from rnn_migrate.checkpoint.saved import Arrays
 from rnn_migrate.checkpoint.stock.activations import ACTIVATIONS, sigmoid
-from rnn_migrate.checkpoint.stock.network import Chain, Layer, Memory, Network, Window
+from rnn_migrate.checkpoint.stock.network import Chain, Layer, Memory, Network, Shape, Window
 
 
 def answers(network: Network, weights: Arrays, given: Arrays) -> dict[str, np.ndarray]:
@@ -26,7 +26,12 @@ def answers(network: Network, weights: Arrays, given: Arrays) -> dict[str, np.nd
         1,
     )
     leading, found = given["obs"].shape[:2], {}
-    features = core = _run(network, network.encoder, weights, inputs)
+    parts = [
+        _run(network, part.layers, weights, inputs[:, part.start : part.end], part.shape)
+        for part in network.branches
+    ]
+    joined = np.concatenate(parts, 1) if parts else inputs
+    features = core = _run(network, network.encoder, weights, joined)
     if memory := network.memory:
         steps = [features.reshape(*leading, -1), *_previous(network, memory, given)]
         state = {name: given[f"state_in_{index}"] for index, name in enumerate(memory.state)}
@@ -48,10 +53,12 @@ def answers(network: Network, weights: Arrays, given: Arrays) -> dict[str, np.nd
             logits = values + (logits - logits.mean(1, keepdims=True))
         else:
             found["values"] = values.reshape(leading)
+    elif network.dueling:
+        logits = core + (logits - logits.mean(1, keepdims=True))
     return {"logits": logits.reshape(*leading, -1), **found}
 
 
-def _run(network: Network, chain: Chain, weights: Arrays, x: np.ndarray) -> np.ndarray:
+def _run(network: Network, chain: Chain, weights: Arrays, x: Any, shape: Shape = ()) -> np.ndarray:
     def flat(x: np.ndarray) -> np.ndarray:
         is_planar = network.is_torch and x.ndim == 4
         return (x.transpose(0, 3, 1, 2) if is_planar else x).reshape(len(x), -1)
@@ -59,12 +66,15 @@ def _run(network: Network, chain: Chain, weights: Arrays, x: np.ndarray) -> np.n
     for layer in chain:
         kernel = weights[layer.kernel]
         if layer.window:
-            images = x if x.ndim == 4 else x.reshape(-1, *network.observation.shape)
+            images = x if x.ndim == 4 else x.reshape(-1, *(shape or network.observation.shape))
             x = _convolve(images, kernel, layer.window, network.is_torch)
         else:
             x = flat(x) @ _matrix(layer, kernel, network.is_torch)
         x = x + weights[layer.bias]
-        x = ACTIVATIONS[layer.activation].compute(x) if layer.activation else x
+        if layer.beta:
+            x = x * sigmoid(weights[layer.beta] * x)
+        elif layer.activation:
+            x = ACTIVATIONS[layer.activation].compute(x)
     return flat(x)
 
 

@@ -6,26 +6,33 @@ import itertools
 from collections.abc import Iterator
 from dataclasses import replace
 
-from rnn_migrate.checkpoint.stock.network import Chain, Layer, Network
+from rnn_migrate.checkpoint.stock import complex_input
+from rnn_migrate.checkpoint.stock.network import Chain, Layer, Network, width
 from rnn_migrate.checkpoint.stock.options import (
     Names,
     Options,
     dense,
     ending_linear,
     pointwise,
-    width,
 )
 from rnn_migrate.knowledge import stock_networks as known
 
 _LSTM_NAMES = ("weight_ih_l0", "weight_hh_l0", "bias_ih_l0", "bias_hh_l0")
 
 
-def build(options: Options, is_image: bool) -> Network:
+def build(options: Options) -> Network:
     outputs = None if options.model["use_lstm"] else options.outputs
-    network = (_vision if is_image else _fully_connected)(options, outputs)
+    if complex_input.is_used(options):
+        network = complex_input.build(options, outputs, _body)
+    else:
+        network = _body(options, outputs)
     if outputs is None:
         return _with_lstm(options, network)
     return network if options.q_hiddens is None else _with_q_heads(options, network)
+
+
+def _body(options: Options, outputs: int | None) -> Network:
+    return (_vision if options.has_image else _fully_connected)(options, outputs)
 
 
 def _slim(path: str, is_padded: bool = False) -> Names:
@@ -87,7 +94,7 @@ def _vision(options: Options, outputs: int | None) -> Network:
 
 
 def _with_lstm(options: Options, network: Network) -> Network:
-    features = width(network.encoder, options.flat_inputs)
+    features = network.features(options.flat_inputs)
     memory = options.memory("torch", tuple(f"lstm.{name}" for name in _LSTM_NAMES), features)
     value = Layer(*_slim("_value_branch"), memory.units, 1)  # in place of the wrapped network's
     return replace(
@@ -96,7 +103,7 @@ def _with_lstm(options: Options, network: Network) -> Network:
         policy=(Layer(*_slim("_logits_branch"), memory.units, options.outputs),),
         value=(value,),
         value_reads="core",
-        dead=tuple(layer for layer in network.value if layer.kernel != value.kernel),
+        dead=network.dead + tuple(x for x in network.value if x.kernel != value.kernel),
     )
 
 
@@ -115,5 +122,6 @@ def _with_q_heads(options: Options, network: Network) -> Network:
         policy = head("advantage_module", "A", hiddens, actions)
     elif known.torch_has_plain_q_layer(options.ray):
         policy = head("advantage_module", "Q", [], actions)
-    value = head("value_module", "V", hiddens, 1) if options.dueling else ()
-    return network.as_q_network(policy, value)
+    has_value = options.dueling and (hiddens or known.torch_has_bare_state_value(options.ray))
+    value = head("value_module", "V", hiddens, 1) if has_value else ()
+    return network.as_q_network(policy, value, options.dueling)

@@ -7,18 +7,18 @@ from collections.abc import Iterator
 import numpy as np
 
 from rnn_migrate.checkpoint.stock.activations import ACTIVATIONS
-from rnn_migrate.checkpoint.stock.network import Layer, Memory, Network, Pair, Window
+from rnn_migrate.checkpoint.stock.network import Layer, Memory, Named, Network, Pair, Shape, Window
 from rnn_migrate.export.torch_code import Feed, TorchCode, feed_for
-
-Named = list[tuple[str, Layer]]
 
 
 def torch_code(network: Network, target: str) -> TorchCode:
     memory, chains = network.memory, dict(network.chains())
     feed = feed_for(target, has_state=bool(memory))
     statements = list(_observation(network))
-    features = "features" if network.encoder else "inputs"
-    statements += _run(network, chains["encoder"], "inputs", "features")
+    statements += _branches(network, chains)
+    joined = "features" if network.branches else "inputs"
+    features = "features" if network.encoder else joined
+    statements += _run(network, chains["encoder"], joined, "features")
     if memory:
         statements += _remember(network, memory, feed, features)
     sources = {"inputs": "inputs", "features": features, "core": "core" if memory else features}
@@ -31,10 +31,10 @@ def torch_code(network: Network, target: str) -> TorchCode:
         values = _ending(
             statements, network, chains["value"], sources[network.value_reads], "critic"
         )
-    if network.is_q and values:
+    if network.dueling:
         statements.append(f"advantages = {logits}")
         statements.append("centred = advantages - advantages.mean(-1, keepdim=True)")
-        logits = f"{values} + centred"
+        logits = f"{values or features} + centred"
     if network.is_q:
         statements.append(f"q_values = {logits}")
         logits, values = "q_values", "q_values.amax(-1)"
@@ -56,8 +56,13 @@ def torch_code(network: Network, target: str) -> TorchCode:
 
 def _constructor(network: Network, chains: dict[str, Named]) -> Iterator[list[str]]:
     def built(part: str) -> list[str]:
-        return [f"self.{name} = {_layer(layer)}" for name, layer in chains[part]]
+        lines = []
+        for name, layer in chains[part]:
+            lines.append(f"self.{name} = {_layer(layer)}")
+            lines += [f"self.{name}_beta = nn.Parameter(torch.ones(()))"] * bool(layer.beta)
+        return lines
 
+    yield from (built(part) for part in list(chains)[: len(network.branches)])
     yield built("encoder")
     if (memory := network.memory) and memory.hard_gates:
         yield [f"self.lstm = LSTMCell({memory.inputs}, {memory.units}, gate=hard_sigmoid)"]
@@ -102,8 +107,23 @@ def _observation(network: Network) -> Iterator[str]:
         yield f"parts = [{', '.join(parts)}]"
         yield "inputs = torch.cat(parts, -1).float()"
     if network.encoder and network.encoder[0].window:
-        shape = ", ".join(map(str, network.observation.shape))
-        yield f"images = inputs.reshape(-1, {shape}).permute(0, 3, 1, 2)"
+        yield _as_images("inputs", network.observation.shape)
+
+
+def _as_images(source: str, shape: Shape) -> str:
+    return f"images = {source}.reshape(-1, {', '.join(map(str, shape))}).permute(0, 3, 1, 2)"
+
+
+def _branches(network: Network, chains: dict[str, Named]) -> Iterator[str]:
+    results = []
+    for branch, (name, chain) in zip(network.branches, chains.items(), strict=False):
+        part = f"inputs[..., {branch.start}:{branch.end}]"
+        if chain and chain[0][1].window:
+            yield _as_images(part, branch.shape)
+        yield from _run(network, chain, part, name)
+        results.append(name if chain else part)
+    if results:
+        yield f"features = torch.cat([{', '.join(results)}], -1)"
 
 
 def _call(name: str, layer: Layer, x: str) -> str:
@@ -111,6 +131,8 @@ def _call(name: str, layer: Layer, x: str) -> str:
         vertical, horizontal = layer.window.padding
         x = f"F.pad({x}, {(*horizontal, *vertical)})"
     call = f"self.{name}({x})"
+    if layer.beta:  # x * sigmoid(beta * x)
+        return f"F.silu(self.{name}_beta * {call}) / self.{name}_beta"
     return ACTIVATIONS[layer.activation].torch.format(call) if layer.activation else call
 
 
@@ -129,7 +151,7 @@ def _ending(statements: list[str], network: Network, chain: Named, source: str, 
     """Adds the statements of all but the last layer, and returns the call of that one."""
     if not chain:
         return source
-    if chain[-1][1].window:
+    if chain[-1][1].window or chain[-1][1].beta:
         statements += _run(network, chain, source, name)
         return name
     statements += _run(network, chain[:-1], source, name)

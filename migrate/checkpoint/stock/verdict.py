@@ -16,7 +16,10 @@ from rnn_migrate.proof.records.results import Finding
 TOLERANCE = 2e-5  # of the difference, over one plus the size of the old number
 _ROUNDINGS = 10  # how many times its own rounding error an output may be off by, beyond that
 # What a trainer's config says about its network, beside "model".
-_NETWORK_KEYS = ("hiddens", "dueling", "use_gae", "use_critic", "vtrace", "batch_mode")
+_NETWORK_KEYS = (
+    *("hiddens", "dueling", "use_gae", "use_critic", "vtrace", "batch_mode"),
+    "_disable_preprocessor_api",
+)
 
 
 @dataclass(frozen=True)

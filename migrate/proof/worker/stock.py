@@ -98,6 +98,8 @@ def build(algorithm: str, environment: Any, config: Dict[str, Any], logs: str) -
 
 
 def local_worker(trainer: Any) -> Any:
+    if hasattr(trainer, "env_runner"):
+        return trainer.env_runner
     return (
         trainer.workers.local_worker() if hasattr(trainer, "workers") else trainer.local_evaluator
     )
@@ -164,6 +166,10 @@ def draw_inputs(
     return dict(columns, **numbered("state_in", state)), raw
 
 
+def _stacked(*rows: Any) -> Any:
+    return np.stack(rows)
+
+
 def answers(policy: Any, observation: spaces.Space, action: spaces.Space) -> Dict[str, Any]:
     """Random inputs, and what the policy makes of them step by step from a non-zero state."""
     from ray.rllib.models import ModelCatalog
@@ -175,6 +181,8 @@ def answers(policy: Any, observation: spaces.Space, action: spaces.Space) -> Dic
     state, logits, values = state_in(found), [], []
     for step, observations in enumerate(raw):
         seen = np.array([preprocess(one) for one in observations], np.float32)
+        if policy.config.get("_disable_preprocessor_api"):
+            seen = importlib.import_module("tree").map_structure(_stacked, *observations)
         previous = found["prev_actions"][:, step], found["prev_rewards"][:, step]
         state, extra = step_of(policy, seen, state, *previous)
         logits.append(logits_in(extra, policy))

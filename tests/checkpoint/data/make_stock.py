@@ -33,11 +33,15 @@ RELEASE = tuple(int(part) for part in ray.__version__.split(".")[:3])
 GRID = 1 / 64
 VECTOR, IMAGE = "Box(-1, 1, (4,))", "Box(0, 1, (7, 6, 2))"
 MIXED = "Dict(a=MultiDiscrete([2, 3]), b=Box(-1, 1, (2,)), c=Discrete(3))"
+PARTS = f"Dict(a=Box(-1, 1, (2,)), b={IMAGE}, c=Box(0, 1, (2, 2)))"
+RAW_PARTS = f"Dict(a=Discrete(3), b={IMAGE}, c=MultiDiscrete([2, 3]))"
 CHOICE, FORCE = "Discrete(3)", "Box(-1, 1, (2,))"
 DENSE = {"fcnet_hiddens": [5, 5]}
 CONV = {"conv_filters": [[3, [3, 2], 2], [5, [4, 3], 1]], "conv_activation": "tanh"}
 WIDE_CONV = {"conv_filters": [[3, [3, 2], 2], [2, [3, 2], 1]]}  # ends on 2 by 2 pixels
 POST = {"post_fcnet_hiddens": [4, 3], "post_fcnet_activation": "tanh"}
+SWISH = dict(POST, conv_activation="swish", post_fcnet_activation="swish")
+RAW = {"_disable_preprocessor_api": True}
 SHARED = {"vf_share_layers": True}
 LSTM = {"use_lstm": True, "lstm_cell_size": 3}
 PREVIOUS = dict(LSTM, lstm_use_prev_action_reward=True)
@@ -62,14 +66,21 @@ NETWORKS = {
     "lstmshared": ("PPO", MIXED, FORCE, dict(DENSE, **PREVIOUS, **SHARED), {}),
     "convlstm": ("PPO", IMAGE, CHOICE, dict(CONV, **DENSE, **LSTM, **SHARED), {}),
     "widelstm": ("PPO", IMAGE, CHOICE, dict(WIDE_CONV, **DENSE, **POST, **LSTM, **SHARED), {}),
+    "swish": ("PPO", IMAGE, CHOICE, dict(CONV, **SWISH), {}),
+    "grid": ("PPO", "Box(0, 1, (3, 2))", FORCE, DENSE, {}),
+    "parts": ("PPO", PARTS, CHOICE, dict(CONV, **DENSE, **POST), {}),
+    "wideparts": ("PPO", PARTS, CHOICE, dict(WIDE_CONV, **DENSE, **POST), {}),
+    "partslstm": ("PPO", RAW_PARTS, CHOICE, dict(CONV, **DENSE, **PREVIOUS), RAW),
     "recall": ("PPO", "Box(-1000, 1000, (6,))", CHOICE, REMEMBERING, LEARNING),
     "a2c": ("A2C", VECTOR, CHOICE, DENSE, {}),
     "pg": ("PG", VECTOR, FORCE, DENSE, {}),
+    "pgchoice": ("PG", "Discrete(4)", CHOICE, DENSE, {}),
     "impala": ("IMPALA", VECTOR, CHOICE, dict(DENSE, **LSTM), {}),
     "appo": ("APPO", VECTOR, CHOICE, DENSE, {}),
     "dueling": ("DQN", VECTOR, CHOICE, DENSE, {"hiddens": [4, 4]}),
     "dqn": ("DQN", VECTOR, CHOICE, DENSE, {"hiddens": [4], "dueling": False}),
     "dqnbare": ("DQN", VECTOR, CHOICE, DENSE, {"hiddens": [], "dueling": False}),
+    "duelingbare": ("DQN", VECTOR, CHOICE, DENSE, {"hiddens": []}),
     "dqnconv": ("DQN", IMAGE, CHOICE, dict(CONV, **DENSE), {"hiddens": [4]}),
 }
 
@@ -97,6 +108,8 @@ def config_for(framework, algorithm, model, settings):
     config = {"model": model, "lr": GRID / 8}
     if algorithm == "PPO":
         config.update(train_batch_size=64, sgd_minibatch_size=32, kl_coeff=0.3)
+    if algorithm == "PPO" and RELEASE >= (2, 38):
+        config["minibatch_size"] = config.pop("sgd_minibatch_size")
     if algorithm == "DQN":
         config["compress_observations"] = False
     return stock.trainer_config(algorithm, dict(config, framework=framework, **settings))
@@ -106,9 +119,9 @@ def randomise(policy):
     rng = np.random.RandomState(0)
 
     def draw(old):
-        if not old.shape:  # a scalar of the algorithm
-            return old
-        new = (np.round(0.5 * rng.randn(*old.shape) / GRID) * GRID).astype(np.float32)
+        if not old.shape and "torch" not in type(policy).__name__.lower():
+            return old  # a scalar of the algorithm
+        new = np.array(np.round(0.5 * rng.randn(*old.shape) / GRID) * GRID, np.float32)
         return old.new_tensor(new) if hasattr(old, "cpu") else new
 
     weights = policy.get_weights()

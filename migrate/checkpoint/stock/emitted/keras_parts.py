@@ -13,5 +13,15 @@ class AppendLogStd(tf.keras.layers.Layer):
         return tf.concat([mean, tf.zeros_like(mean) + self.log_std], -1)
 
 
+class Swish(tf.keras.layers.Layer):
+    """With a learned slope, as RLlib's was under PyTorch."""
+
+    def build(self, shape):
+        self.beta = self.add_weight("beta", (), initializer="ones")
+
+    def call(self, x):
+        return x * tf.sigmoid(self.beta * x)
+
+
 def index_of(one_hot):
     return tf.cast(tf.argmax(one_hot, -1), tf.float32)[..., None]
