@@ -9,7 +9,7 @@ from rnn_migrate.emitting import Library
 from rnn_migrate.errors import MigrateError
 from rnn_migrate.runtime.folder import run_source
 
-_WRAPPERS = ("rules/project/emitted/gym_compat.py", "training/emitted/episodes.py")
+_WRAPPERS = ("rules/project/emitted/gym_compat.py", "runtime/emitted/episodes.py")
 
 
 def end_episodes(config: Any, settings: Mapping[str, Any]) -> Iterator[str]:
