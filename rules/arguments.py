@@ -98,16 +98,8 @@ class Arguments:
         if site.needs.scope_initializers:
             self.values[name] = f"{site.helper('scope_initializer')}()"
             return
-        blocks = (
-            block for block in site.module.ancestors(self.call) if isinstance(block, cst.With)
-        )
-        scopes = (item.item for block in blocks for item in reversed(block.items))
-        for scope in (
-            s for s in scopes if isinstance(s, cst.Call) and site.callee(s) == "tf.variable_scope"
-        ):
-            if initializer := bind(site, scope, VARIABLE_SCOPE).node("initializer"):
-                self.values[name] = initializer
-                return
+        if initializer := scope_initializer(site, self.call):
+            self.values[name] = initializer
 
     def reject(self, name: str) -> None:
         at = self.node(name) or self.call
@@ -122,6 +114,30 @@ class Arguments:
     @property
     def _callee(self) -> str:
         return f"`{self.site.module.code(getattr(self.call, 'func', self.call))}`"
+
+
+def scope_initializer(site: Site, node: cst.CSTNode) -> cst.BaseExpression | None:
+    """That of the nearest scope around `node`, or else around every call that leads to it."""
+    found = set(_scope_initializers(site, node, set()))
+    return found.pop() if len(found) == 1 else None
+
+
+def _scope_initializers(
+    site: Site, node: cst.CSTNode, seen: set[cst.CSTNode]
+) -> Iterator[cst.BaseExpression | None]:
+    blocks = (block for block in site.module.ancestors(node) if isinstance(block, cst.With))
+    for scope in (item.item for block in blocks for item in reversed(block.items)):
+        if isinstance(scope, cst.Call) and site.callee(scope) == "tf.variable_scope":
+            if initializer := bind(site, scope, VARIABLE_SCOPE).node("initializer"):
+                yield initializer
+                return
+    function = site.module.enclosing(node, cst.FunctionDef)
+    if not function or not site.flow.knows_callers(function):
+        yield None
+    elif function not in seen:
+        seen.add(function)
+        for module, use in site.flow.references[function]:
+            yield from _scope_initializers(site, use, seen) if module is site.module else [None]
 
 
 def bind(site: Site, call: cst.Call, signature: str, skip: int = 0) -> Arguments:

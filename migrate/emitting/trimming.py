@@ -36,14 +36,26 @@ def given_in(trees: Iterable[ast.AST]) -> dict[str, set[str | int]]:
     return dict(given)
 
 
-def with_methods(helper: Helper, wanted: Collection[str]) -> Helper:
-    """Less the methods that are only ever called by name, unless those are wanted."""
+def overridden(name: str, helpers: Iterable[Helper]) -> set[str]:
+    """The methods of a class that serves only as a base, which each of its heirs replaces."""
+    heirs = []
+    for node in (helper.node for helper in helpers if name in helper.names):
+        code = ast.unparse(node)
+        is_heir = isinstance(node, ast.ClassDef) and [*map(ast.unparse, node.bases)] == [name]
+        if not is_heir or "super()" in code or len(re.findall(rf"\b{name}\b", code)) > 1:
+            return set()
+        heirs.append({getattr(member, "name", "") for member in getattr(node, "body", ())})
+    return set.intersection(*heirs) if heirs else set()
+
+
+def with_methods(helper: Helper, wanted: Collection[str], hidden: Collection[str]) -> Helper:
+    """Less the `hidden` methods, and those only ever called by name unless they are wanted."""
     assert isinstance(helper.node, ast.ClassDef)
     lines, end = helper.source.splitlines(keepends=True), 0
     for member in helper.node.body:
         start, end = end, member.end_lineno or 0
         name = member.name if isinstance(member, ast.FunctionDef) else "__"
-        if start and not name.startswith("__") and name not in wanted:
+        if start and (name in hidden or not (name.startswith("__") or name in wanted)):
             lines[start:end] = [""] * (end - start)
     return replace(helper, source="".join(lines))
 

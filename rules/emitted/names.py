@@ -20,7 +20,7 @@ def new_layer(layer_class, *args, name, **kwargs):
 
 
 def tied(value, anchor):
-    """`value` as a tensor that Keras records, as it does only what hangs on a model's input."""
+    """`value` as a tensor that Keras records, by hanging it on a model's input."""
     return tf.identity_n([value, tf.nest.flatten(anchor)[0]])[0]
 
 

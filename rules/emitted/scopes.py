@@ -95,7 +95,7 @@ def scoped(name=None, default=None):
 
 
 def with_weights(weights, key, layer):
-    """Makes `layer` use the weights that are kept under `key`, or else keep its own there."""
+    """Makes `layer` use the weights that are kept under `key`, or put its own there."""
     owner = getattr(layer, "cell", layer)
     add_weight = owner.add_weight
 
@@ -122,12 +122,12 @@ def shared_layer(layer_class, *args, name, **kwargs):
 
 
 def policy_sharing():
-    """A function that gives a layer the weights that its key has in this worker's policies."""
+    """A function that makes a layer share its weights with this worker's policies."""
     worker, policy = get_global_worker(), tf.compat.v1.get_variable_scope().name
     kept = tf.compat.v1.get_collection_ref("shared by policies")
     kept = vars(worker).setdefault("shared_by_policies", []) if worker else kept
     policies, weights = kept[:] = kept or [set(), {}]
-    # A worker that is starting builds a policy's target network too. Later it is a copy.
+    # At start-up, a policy's second model is its target network. Later it is a copy.
     if policy in policies and (worker is None or hasattr(worker, "sampler")):
         policies, weights = kept[:] = set(), {}
     if policies - {policy} and not tf.executing_eagerly():

@@ -78,7 +78,7 @@ def apply_from_axis(layer, x, axis):
 
 
 def sonnet_weights(initializers=None, regularizers=None):
-    """Keras arguments for "w" and "b". Kernels default to a truncated normal of 1/sqrt(fan-in)."""
+    """Keras arguments for "w" and "b". The default has a spread of 1/sqrt(fan-in)."""
     # Keras makes up for the variance that truncation takes, and 0.7737 undoes that.
     found = {"kernel_initializer": tf.keras.initializers.VarianceScaling(0.7737)}
     if initializers:
@@ -97,7 +97,7 @@ def in_turn(functions):
 
 
 class LayerChain:
-    """A `Sequential` that starts from a tensor and applies each layer as it is added."""
+    """A `Sequential` that starts from a tensor, and applies each layer at once."""
 
     def __init__(self, layers=()):
         self.output, self.layers = None, []

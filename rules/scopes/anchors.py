@@ -13,7 +13,7 @@ from rnn_migrate.analysis.hooks.search import FAILS, HOLDS, Condition
 from rnn_migrate.analysis.hooks.value_graph import operands
 from rnn_migrate.analysis.models.classes import HOOKS
 from rnn_migrate.analysis.module import Binding, Module
-from rnn_migrate.analysis.syntax import assignment, parameters, string_value
+from rnn_migrate.analysis.syntax import assignment, is_name, parameters, string_value
 from rnn_migrate.rules.site import Site
 
 # Calls that give one tensor, by how their names begin.
@@ -66,15 +66,16 @@ def anchor_for(site: Site, node: cst.CSTNode) -> str | cst.CSTNode | None:
 
 
 def _is_used_as_tensor(site: Site, bindings: list[Binding]) -> bool:
-    """Whether a variable that is set once is, on every path, handed to what takes only a tensor."""
+    """Whether a variable that is set once is, on every path, used as only a tensor can be."""
     module, function = site.module, bindings[0].scope
     for use in module.uses(bindings[0]) if len(bindings) == 1 else ():
         taker, call = site.given_to(use), module.parent[module.parent[use]]
         around = itertools.takewhile(lambda node: node is not function, module.ancestors(use))
-        if taker.startswith(_GIVE_A_TENSOR) and taker not in ("tf.concat", "tf.stack"):
-            is_first = cst.ensure_type(call, cst.Call).args[0].value is use
-            if is_first and not any(isinstance(node, _BRANCHES) for node in around):
-                return True
+        is_taken = taker.startswith(_GIVE_A_TENSOR) and taker not in ("tf.concat", "tf.stack")
+        is_first = is_taken and cst.ensure_type(call, cst.Call).args[0].value is use
+        is_measured = is_name(getattr(module.parent[use], "attr", None), "shape", "get_shape")
+        if (is_first or is_measured) and not any(isinstance(n, _BRANCHES) for n in around):
+            return True
     return False
 
 

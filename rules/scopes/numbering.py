@@ -14,6 +14,7 @@ from rnn_migrate.analysis.syntax import children, sole_statement, walk
 from rnn_migrate.rules.scopes.layers import Layer
 from rnn_migrate.rules.scopes.paths import CHOICES, Paths
 from rnn_migrate.rules.scopes.resolution import Resolution, Unresolved
+from rnn_migrate.rules.scopes.templates import Template
 from rnn_migrate.rules.site import Site
 from rnn_migrate.rules.tf1.variable_scopes import VariableScope
 
@@ -25,7 +26,7 @@ class Numbering:
         self._unnamed: dict[cst.CSTNode, Layer] = {x.call: x for x in layers if NONE in x.names}
         self._blocks = {scope.block for scope in paths.scopes}
 
-    def number(self, repeated: Sequence[Sequence[VariableScope]]) -> None:
+    def number(self, repeated: Sequence[Sequence[VariableScope | Template]]) -> None:
         """`repeated` has, for each scope that may be entered twice, the blocks that may open it."""
         if any(layer.reuses for layer in self._unnamed.values()):
             raise Unresolved
@@ -56,6 +57,8 @@ class Numbering:
         function = function_of(site.module, node)
         if scope := next(self.paths.open_at(site, node), None):
             yield scope.block
+        elif function in self.paths.templates:
+            yield function
         elif not function or not self.paths.is_known(function):
             yield None
         else:
@@ -71,7 +74,7 @@ class Numbering:
         if code in self._unnamed:
             return [*found, code]
         called = site.flow.functions(site.module, code.func) if isinstance(code, cst.Call) else []
-        for _, function in called:
+        for function in (f for _, f in called if f not in self.paths.templates):
             inner = self.paths.site_of.get(function)
             if not inner or not self.paths.is_known(function):
                 raise Unresolved

@@ -39,7 +39,8 @@ def plan(site: Site, unit: Unit) -> None:
         if isinstance(node, cst.Call) and (node in scope.given or node in store.given):
             site.replace(node, functools.partial(_call, site, node))
         elif isinstance(node, cst.FunctionDef) and (node in scope.takers or node in store.takers):
-            if node.name.value not in HOOKS or not site.may_take_scope:
+            is_hook = node.name.value in HOOKS and site.may_take_scope
+            if not is_hook and node not in store.makers:
                 site.replace(node.params, functools.partial(_parameters, site, node))
                 continue
             if node in scope.takers:

@@ -14,7 +14,8 @@ from rnn_migrate.analysis.hooks.order import function_of
 from rnn_migrate.analysis.hooks.texts import Given, Patterns
 from rnn_migrate.analysis.models.classes import HOOKS, own_attribute
 from rnn_migrate.analysis.syntax import is_name, string_value, walk
-from rnn_migrate.rules.scopes.resolution import Passing, Prefix
+from rnn_migrate.rules.scopes.resolution import Passing, Prefix, Unresolved
+from rnn_migrate.rules.scopes.templates import Template, templates_in
 from rnn_migrate.rules.site import Site
 from rnn_migrate.rules.tf1.variable_scopes import VariableScope
 
@@ -44,6 +45,7 @@ def _remembered(function: Callable[[cst.CSTNode], T], meanwhile: T) -> Callable[
 
 class Paths:
     def __init__(self, sites: Sequence[Site], scopes: Sequence[VariableScope]) -> None:
+        self.templates = templates_in(sites)
         self.flow, self.scopes = sites[0].flow, scopes
         self._by_item = {scope.item: scope for scope in scopes}
         self.site_of: dict[cst.CSTNode, Site] = {
@@ -57,6 +59,18 @@ class Paths:
         self._runs_once = _remembered(self._find_runs_once, False)
         self._outer_patterns = _remembered(self._find_outer_patterns, ANY_PATH)
         self.calls_of = functools.cache(self._calls_of)
+
+    def check_templates(self) -> None:
+        """Each must be made once, by a hook, under a name that no scope may have."""
+        given = ((s.given.site, s.given.node("name_or_scope")) for s in self.scopes)
+        names = (name and texts.patterns(self.flow, site.module, name) for site, name in given)
+        taken = texts.united(found or texts.ANY for found in names) if self.templates else ()
+        for template in self.templates.values():
+            is_taken = any(texts.may_be_equal(template.name, n.split("/")[0]) for n in taken)
+            site, call = template.made
+            is_in_hook = self.is_hook(function_of(site.module, call) or call)
+            if is_taken or not is_in_hook or not self.runs_once(site, call):
+                raise Unresolved
 
     def is_hook(self, function: cst.CSTNode) -> bool:
         site = self.site_of.get(function)
@@ -142,6 +156,8 @@ class Paths:
         return frozenset([""])
 
     def _find_outer_patterns(self, function: cst.CSTNode) -> Patterns:
+        if template := self.templates.get(function):
+            return frozenset([f"{template.name}/"])
         if function in self.site_of and self._is_step(function) and self._keeps_out_of_cells:
             return frozenset(["rnn/"])
         if (calls := self.calls_of(function)) is None or self._is_nested(function):
@@ -218,11 +234,28 @@ class Paths:
         """The path to `node`. Unless `is_whole`, only what tells one run of a hook from another."""
         function = function_of(site.module, node)
         context = self._context(function) if function else None
+        if context is not None and (template := self._template_called(site, node)):
+            return Prefix(context == "passed", (template.name,))
         local = self._local(site, node) if is_whole else []
         if context is None or local is None or not all(_holds(site, n, node) for n in local):
             return None
         scopes = tuple(string_value(name) or name for name in local)
         return Prefix(True, scopes) if context == "passed" else Prefix(False, context + scopes)
+
+    def _template_called(self, site: Site, node: cst.CSTNode) -> Template | None:
+        is_call = self.templates and isinstance(node, cst.Call)
+        called = self.flow.functions(site.module, getattr(node, "func", node)) if is_call else ()
+        return next((self.templates[f] for _, f in called if f in self.templates), None)
+
+    def _is_lone_step(self, function: cst.CSTNode) -> bool:
+        """The step of a cell that is built once in the whole model, and so starts afresh."""
+        site = self.site_of.get(function)
+        if not site or site.is_built_twice or not self._is_step(function):
+            return False
+        names = ("call", "__call__")
+        steps = [f for f in self.site_of if is_name(getattr(f, "name", None), *names)]
+        is_alone = [*filter(self._is_step, steps)] == [function]
+        return is_alone and self._keeps_out_of_cells and self._runs_once(function)
 
     @functools.cached_property
     def _families(self) -> dict[cst.CSTNode, list[cst.CSTNode]]:
@@ -231,6 +264,8 @@ class Paths:
         return {function: family for family in named for function in family}
 
     def _find_context(self, function: cst.CSTNode) -> Context:
+        if self._is_lone_step(function):
+            return ("rnn",)
         family = self._families.get(function, [function])
         if function is not family[0]:
             return self._context(family[0])
@@ -256,6 +291,7 @@ class Paths:
         while pending:
             for member in set(self._families[pending.pop()]) - passing.takers:
                 passing.takers.add(member)
+                passing.makers |= {member} if self._is_lone_step(member) else set()
                 for site, call in self.calls_of(member) or ():
                     prefix = self.prefix(site, call) if is_prefix else Prefix(True)
                     caller = function_of(site.module, call)

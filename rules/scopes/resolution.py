@@ -25,6 +25,7 @@ class Passing:
 
     name: str = ""
     takers: set[cst.CSTNode] = field(default_factory=set)  # the functions
+    makers: set[cst.CSTNode] = field(default_factory=set)  # the steps of cells, which start it
     given: dict[cst.Call, Prefix] = field(default_factory=dict)
 
 

@@ -47,8 +47,6 @@ def resolve(
     """`runs` are those that become bare Keras layers."""
     if not sites:
         return Resolution()
-    if "tf.make_template" in sites[0].group.library_names:
-        return None
     tried = [(site, *attempt) for site in sites for attempt in attempts(site)]
     gone = {node for _, _, _, dropped in tried for node in walk(dropped)}
     layers = [layer for layer in layers if layer.call not in gone]
@@ -57,25 +55,21 @@ def resolve(
         return None
     if any(_is_unresolved(*call) for call in calls) or not all(map(_has_anchor, layers)):
         return None
-    paths = Paths(sites, [scope for scope in scopes if scope.item not in gone])
     resolution = Resolution()
-    resolution.scope.name = paths.free_name("scope", "prefix")
-    resolution.store.name = paths.free_name("layers", "shared_layers")
-    if "tf.VariableScope" in sites[0].group.library_names:
-        try:
+    try:
+        paths = Paths(sites, [scope for scope in scopes if scope.item not in gone])
+        paths.check_templates()
+        resolution.scope.name = paths.free_name("scope", "prefix")
+        resolution.store.name = paths.free_name("layers", "shared_layers")
+        if "tf.VariableScope" in sites[0].group.library_names:
             resolution.of_policies = shared_by_policies(layers, scopes, calls, _other_makers(calls))
-        except Unresolved:
-            return None
-    if sites[0].needs.reuses:
-        reusing = [*reusing, *((site, statement) for site, statement, _, _ in tried)]
-        by_cell = {run.cell.arguments.call: run for run in runs}
-        sharers = [
-            _as_run(one, by_cell[one.call]) if one.call in by_cell else one for one in layers
-        ]
-        try:
+        if sites[0].needs.reuses:
+            reusing = [*reusing, *((site, statement) for site, statement, _, _ in tried)]
+            by_cell = {run.cell.arguments.call: run for run in runs}
+            sharers = [_as_run(x, by_cell[x.call]) if x.call in by_cell else x for x in layers]
             Sharing(paths, reusing, resolution).resolve(sharers, [*_other_makers(calls)])
-        except Unresolved:
-            return None
+    except Unresolved:
+        return None
     resolve_names(paths, layers, resolution)
     named = (layer.call for layer in layers if layer.names != {NONE})
     resolution.keeps_names = all(resolution.prefixes.get(call) == Prefix() for call in named)

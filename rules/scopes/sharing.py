@@ -22,6 +22,7 @@ from rnn_migrate.rules.scopes.numbering import Numbering
 from rnn_migrate.rules.scopes.paths import Paths, Place
 from rnn_migrate.rules.scopes.resolution import Resolution, Unresolved
 from rnn_migrate.rules.scopes.runs import runs_apart
+from rnn_migrate.rules.scopes.templates import Template
 from rnn_migrate.rules.site import Site
 from rnn_migrate.rules.tf1.raw_variables import LAYER_ROLES
 from rnn_migrate.rules.tf1.variable_scopes import VariableScope
@@ -41,6 +42,7 @@ class Sharing:
         self._reusing |= {scope.block for scope in paths.scopes if paths.entered_again(scope)}
         # Outside a block of its own function, a switch acts on the callers too.
         self._is_everywhere = not all(isinstance(b, cst.With | cst.Try) for b in self._reusing)
+        self._reusing |= paths.templates.keys()
         self._is_called_under_reuse = functools.cache(self._called_under_reuse)
 
     def resolve(self, layers: Sequence[Layer], others: Sequence[Place]) -> None:
@@ -101,8 +103,9 @@ class Sharing:
         )
         return texts.joined(self.paths.patterns(layer.site, layer.call), own)
 
-    def _repeated_scopes(self) -> Iterator[list[VariableScope]]:
+    def _repeated_scopes(self) -> Iterator[Sequence[VariableScope | Template]]:
         """Those that may be entered twice under one name, with `reuse` on for some of it."""
+        yield from ([template] for template in self.paths.templates.values())
         scopes = self.paths.scopes
         inside = [(s.given.site, cst.ensure_type(s.block, cst.With).body) for s in scopes]
         names = [self.paths.patterns(*place) for place in inside]

@@ -8,10 +8,18 @@ from dataclasses import dataclass
 
 import libcst as cst
 
+from rnn_migrate.analysis.models.classes import receiver
 from rnn_migrate.analysis.syntax import is_name, literal, sole_statement, walk
 from rnn_migrate.knowledge.tensorflow_names import TODAY
 from rnn_migrate.rules import codes
-from rnn_migrate.rules.arguments import VARIABLE_SCOPE, Arguments, bind, call_text, is_stable
+from rnn_migrate.rules.arguments import (
+    VARIABLE_SCOPE,
+    Arguments,
+    bind,
+    call_text,
+    is_stable,
+    scope_initializer,
+)
 from rnn_migrate.rules.naming import opens_policies_scope
 from rnn_migrate.rules.registry import Rule
 from rnn_migrate.rules.site import Declined, Replacement, Site, as_operand
@@ -79,15 +87,24 @@ class VariableScope:
             return False
         for module, call, name in site.flow.callees_within(site.module, self.block):
             is_made = site.names.callee(module, call) == name
-            is_in_place = is_made and module.contains(self.block, call)
+            is_in_place = (is_made and module is site.module) and (
+                module.contains(self.block, call) or scope_initializer(site, call) is initializer
+            )
             own = (arg.value for arg in call.args if is_name(arg.keyword, *_OWN_INITIALIZERS))
             if name.startswith(_INHERITING):
                 is_settled = is_made and any(isinstance(value, cst.Call) for value in own)
-                if not is_settled and not (is_in_place and is_stable(site, initializer, call)):
+                if not is_settled and not (is_in_place and self._holds_at(call)):
                     return True
             elif is_made and name.endswith("Cell"):
                 return True
         return False
+
+    def _holds_at(self, call: cst.Call) -> bool:
+        """Whether its initializer can be written into the call."""
+        site, initializer = self.given.site, self.given.node("initializer") or call
+        is_near = site.module.contains(self.block, call)
+        is_closed = not any(receiver(site.module, node) for node in walk(initializer))
+        return (is_near or is_closed) and is_stable(site, initializer, call)
 
 
 def scopes_of(site: Site) -> Iterator[VariableScope]:
@@ -250,9 +267,9 @@ def convert_template(site: Site, call: cst.Call) -> str:
         given.reject("func_")
     for _, body in bodies:
         reject_layer_objects(site, body)
-    code = call_text(site.helper("template"), given.need("name_"), given.need("func_"))
+    name, body = given.need("name_"), given.need("func_")
     given.finish()
-    return code
+    return call_text(site.helper("template"), name, body) if site.needs.scoped else body
 
 
 def _policies_scope(site: Site, scope: cst.Call) -> str:

@@ -21,6 +21,16 @@ def part(x, name=None):
     return tf.layers.dense(x, 4, name=name)
 
 
+def fixed(x, label):
+    return tf.layers.dense(x, 4, name="fc")
+
+
+def counted(x):
+    for step in range(2):
+        x = tf.layers.dense(x, 4, tf.tanh, name="fc%d" % step)
+    return x
+
+
 def memory(x):
     return tf.nn.dynamic_rnn(tf.nn.rnn_cell.GRUCell(4), x[:, :, None], dtype=tf.float32)[1]
 
@@ -209,6 +219,45 @@ CASES = {
         for _ in range(2):
             with tf.variable_scope("a", reuse=tf.AUTO_REUSE):
                 x = snt.nets.MLP([4])(snt.nets.MLP([5])(x))"""),
+    "template": ("reused", """
+        encoder = tf.make_template("encoder", tower)
+        with tf.variable_scope("a"):
+            x = encoder(x)
+        x = tf.layers.dense(encoder(x), 4)"""),
+    "template whose function is also called": ("new_model", """
+        encoder = tf.make_template("encoder", tower)
+        x = tower(encoder(encoder(x)))"""),
+    "two templates of one function": ("new_model", """
+        first = tf.make_template("first", tower)
+        second = tf.make_template("second", tower)
+        x = first(second(first(x)))"""),
+    "counter in the names": ("", """
+        with tf.variable_scope("a", reuse=tf.AUTO_REUSE):
+            for step in range(2):
+                x = part(x, "fc{}".format(step))
+                x = tf.layers.dense(x, 4, name="own%d" % step)"""),
+    "counter in only some": ("reused", """
+        with tf.variable_scope("a", reuse=tf.AUTO_REUSE):
+            for step in range(3):
+                x = part(x, "fc{}".format(min(step, 1)))"""),
+    "counter in a name that is not used": ("reused", """
+        with tf.variable_scope("a", reuse=tf.AUTO_REUSE):
+            for step in range(2):
+                x = fixed(x, "fc{}".format(step))"""),
+    "counter in a loop in a loop": ("reused", """
+        with tf.variable_scope("a", reuse=tf.AUTO_REUSE):
+            for _ in range(2):
+                x = counted(x)"""),
+    "names from letters": ("reused", """
+        with tf.variable_scope("a", reuse=tf.AUTO_REUSE):
+            x = sum([tf.layers.dense(x, 4, name=name) for name in "qkq"])"""),
+    "initializer of a helper's layers": ("", """
+        with tf.variable_scope("a", initializer=tf.constant_initializer(0.1)):
+            x = tower(x)"""),
+    "initializer of some of its calls": ("new_model", """
+        with tf.variable_scope("a", initializer=tf.constant_initializer(0.1)):
+            x = tower(x)
+        x = tower(x)"""),
     "time-major run": ("", """
         steps, _ = tf.nn.dynamic_rnn(
             tf.nn.rnn_cell.LSTMCell(4), tf.stack([x, -x]), dtype=tf.float32, time_major=True)

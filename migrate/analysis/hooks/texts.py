@@ -56,6 +56,13 @@ def patterns(
     meaning = flow.names.resolve(module, node)
     if not isinstance(meaning, Defined):
         return None
+    looped = meaning.bindings[0]
+    if len(meaning.bindings) == 1 and type(module.parent.get(looped.node)) in (
+        cst.For,
+        cst.CompFor,
+    ):
+        if letters := string_value(looped.value):
+            return frozenset(letters)
     if given and len(meaning.bindings) == 1 and meaning.bindings[0].node in given:
         return given[meaning.bindings[0].node]
     values = [_values(flow, meaning.module, binding) for binding in meaning.bindings]

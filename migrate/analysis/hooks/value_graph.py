@@ -70,7 +70,19 @@ class ValueGraph:
         meaning = self.names.resolve(module, callee)
         if isinstance(meaning, Defined):
             found += [(meaning.module, function) for function in meaning.functions]
+        if body := self.template_body(module, module.only_value(callee)):
+            found += self.functions(module, body)
         return [(at, node) for at, node in dict.fromkeys(found) if isinstance(node, FUNCTIONS)]
+
+    def template_body(self, module: Module, node: cst.CSTNode | None) -> cst.Name | None:
+        """The `f` of `variable = tf.make_template(name, f)`."""
+        if not isinstance(node, cst.Call) or self.names.callee(module, node) != "tf.make_template":
+            return None
+        is_plain = len(node.args) == 2 and isinstance(module.parent[node], cst.Assign)
+        body = node.args[1].value if is_plain and not node.args[0].keyword else None
+        meaning = self.names.resolve(module, body) if isinstance(body, cst.Name) else None
+        is_function = isinstance(meaning, Defined) and meaning.functions
+        return body if is_function and isinstance(body, cst.Name) else None
 
     def _method_of_cell(self, module: Module, callee: cst.CSTNode) -> list[Located]:
         """A helper class is one unit, so `Reach` does not follow its calls of its own methods."""
@@ -180,8 +192,17 @@ class ValueGraph:
         for unit in self.units:
             for node in unit.references:
                 for _, function in self.functions(unit.module, node):
-                    found[function].append((unit.module, node))
+                    if not self._stands_for_its_template(unit.module, node):
+                        found[function].append((unit.module, node))
         return found
+
+    def _stands_for_its_template(self, module: Module, node: cst.CSTNode) -> bool:
+        """Then the uses of the template's variable count instead."""
+        call = module.parent.get(module.parent[node])
+        if not call or self.template_body(module, call) is not node:
+            return False
+        target = cst.ensure_type(module.parent[call], cst.Assign).targets[0].target
+        return module.only_value(target) is call
 
     def callers(self, function: cst.CSTNode) -> Iterator[tuple[Module, cst.Call]]:
         """The calls that may run a project function, or hand their keywords on to it."""

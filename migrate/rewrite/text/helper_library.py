@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterable, Mapping
 from importlib import resources
 
 from rnn_migrate.emitting.definitions import Helper, definitions, needed_for
-from rnn_migrate.emitting.trimming import Given, given_in, with_methods, with_options
+from rnn_migrate.emitting.trimming import Given, given_in, overridden, with_methods, with_options
 
 
 class Supply:
@@ -27,7 +27,8 @@ class Supply:
         helper = self.helpers[name]
         if self._is_plain_class(name):
             named = (members_in(user.source) for user in users.values())
-            return with_methods(helper, self.members.union(*named))
+            hidden = () if name in self.given else overridden(name, users.values())
+            return with_methods(helper, self.members.union(*named), hidden)
         if isinstance(helper.node, ast.FunctionDef) and helper.node.args.defaults:
             among = given_in(user.node for user in users.values() if name in user.names)
             return with_options(helper, {*self.given.get(name, ()), *among.get(name, ())})
