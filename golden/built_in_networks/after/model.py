@@ -56,7 +56,7 @@ Network = collections.namedtuple("Network", ["outputs", "last_layer"])
 
 
 def fully_connected_layers(inputs, num_outputs, options, make=new_layer):
-    """Returns the outputs and last hidden layer of old RLlib's FullyConnectedNetwork."""
+    """The outputs and last hidden layer of old RLlib's FullyConnectedNetwork."""
 
     def dense(x, size, activation, spread, name):
         settings = {"kernel_initializer": normc_initializer(spread), "name": name}

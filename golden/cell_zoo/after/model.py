@@ -225,7 +225,7 @@ class Recurrence:
 
     def run(self, inputs, mask, state):
         start = [tf.identity(part) for part in self.unpack(state)]
-        # In graph mode, Keras no longer follows ops on a tensor once it has been a mask.
+        # In graph mode, Keras loses track of a tensor once it has been a mask.
         mask = None if mask is None else tf.identity(mask)
         outputs, *final = self.layer(inputs, mask=mask, initial_state=start)
         # The identity drops the mask, which Keras would hand on to later layers.
@@ -384,7 +384,7 @@ def scoped(name=None, default=None):
 
 
 def with_weights(weights, key, layer):
-    """Makes `layer` use the weights that are kept under `key`, or else keep its own there."""
+    """Makes `layer` use the weights that are kept under `key`, or put its own there."""
     owner = getattr(layer, "cell", layer)
     add_weight = owner.add_weight
 

@@ -8,7 +8,7 @@ from tensorflow.keras import layers
 
 
 class LayerChain:
-    """A `Sequential` that starts from a tensor and applies each layer as it is added."""
+    """A `Sequential` that starts from a tensor, and applies each layer at once."""
 
     def __init__(self, layers=()):
         self.output, self.layers = None, []

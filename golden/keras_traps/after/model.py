@@ -14,7 +14,7 @@ def numbered(name):
 
 
 def tied(value, anchor):
-    """`value` as a tensor that Keras records, as it does only what hangs on a model's input."""
+    """`value` as a tensor that Keras records, by hanging it on a model's input."""
     return tf.identity_n([value, tf.nest.flatten(anchor)[0]])[0]
 
 
@@ -63,7 +63,7 @@ class Recurrence:
 
     def run(self, inputs, mask, state):
         start = [tf.identity(part) for part in self.unpack(state)]
-        # In graph mode, Keras no longer follows ops on a tensor once it has been a mask.
+        # In graph mode, Keras loses track of a tensor once it has been a mask.
         mask = None if mask is None else tf.identity(mask)
         outputs, *final = self.layer(inputs, mask=mask, initial_state=start)
         # The identity drops the mask, which Keras would hand on to later layers.

@@ -27,7 +27,7 @@ def as_model(step, *arguments):
 
 
 class StepCell(tf.keras.layers.Layer):
-    """A model from inputs and state to outputs and state, in the form that `RNN` takes."""
+    """A model from inputs and state to outputs and state, as a cell for `RNN`."""
 
     def __init__(self, step):
         super().__init__(autocast=False)
@@ -56,7 +56,7 @@ class OwnCell:
     def run(self, inputs, mask, state):
         flags = {"return_sequences": True, "return_state": True, "zero_output_for_mask": True}
         layer = tf.keras.layers.RNN(StepCell(as_model(self, inputs[:, 0], state)), **flags)
-        # Keras would hand the mask on, and in graph mode lose track of a tensor that was one.
+        # Keras hands a mask on, and in graph mode loses a tensor that was one.
         mask = None if mask is None else tf.identity(mask)
         start = [tf.identity(part) for part in tf.nest.flatten(state)]
         outputs, *final = layer(inputs, mask=mask, initial_state=start)

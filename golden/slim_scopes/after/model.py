@@ -210,7 +210,7 @@ def slim_repeat(inputs, repetitions, layer, *args, **kwargs):
 
 
 def tied(value, anchor):
-    """`value` as a tensor that Keras records, as it does only what hangs on a model's input."""
+    """`value` as a tensor that Keras records, by hanging it on a model's input."""
     return tf.identity_n([value, tf.nest.flatten(anchor)[0]])[0]
 
 
@@ -286,7 +286,7 @@ def scoped(name=None, default=None):
 
 
 def with_weights(weights, key, layer):
-    """Makes `layer` use the weights that are kept under `key`, or else keep its own there."""
+    """Makes `layer` use the weights that are kept under `key`, or put its own there."""
     owner = getattr(layer, "cell", layer)
     add_weight = owner.add_weight
 

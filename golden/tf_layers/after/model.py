@@ -42,7 +42,7 @@ def layer_function(layer_class, default_name):
 
 
 def tied(value, anchor):
-    """`value` as a tensor that Keras records, as it does only what hangs on a model's input."""
+    """`value` as a tensor that Keras records, by hanging it on a model's input."""
     return tf.identity_n([value, tf.nest.flatten(anchor)[0]])[0]
 
 
@@ -102,7 +102,7 @@ def scoped(name=None, default=None):
 
 
 def with_weights(weights, key, layer):
-    """Makes `layer` use the weights that are kept under `key`, or else keep its own there."""
+    """Makes `layer` use the weights that are kept under `key`, or put its own there."""
     owner = getattr(layer, "cell", layer)
     add_weight = owner.add_weight
 

@@ -11,7 +11,7 @@ from ray.rllib.models.tf.tf_modelv2 import TFModelV2
 
 
 def tied(value, anchor):
-    """`value` as a tensor that Keras records, as it does only what hangs on a model's input."""
+    """`value` as a tensor that Keras records, by hanging it on a model's input."""
     return tf.identity_n([value, tf.nest.flatten(anchor)[0]])[0]
 
 
@@ -59,7 +59,7 @@ class Recurrence:
 
     def run(self, inputs, mask, state):
         start = [tf.identity(part) for part in self.unpack(state)]
-        # In graph mode, Keras no longer follows ops on a tensor once it has been a mask.
+        # In graph mode, Keras loses track of a tensor once it has been a mask.
         mask = None if mask is None else tf.identity(mask)
         outputs, *final = self.layer(inputs, mask=mask, initial_state=start)
         # The identity drops the mask, which Keras would hand on to later layers.
@@ -220,7 +220,7 @@ def scoped(name=None, default=None):
 
 
 def with_weights(weights, key, layer):
-    """Makes `layer` use the weights that are kept under `key`, or else keep its own there."""
+    """Makes `layer` use the weights that are kept under `key`, or put its own there."""
     owner = getattr(layer, "cell", layer)
     add_weight = owner.add_weight
 
@@ -243,12 +243,12 @@ def shared(layer):
 
 
 def policy_sharing():
-    """A function that gives a layer the weights that its key has in this worker's policies."""
+    """A function that makes a layer share its weights with this worker's policies."""
     worker, policy = get_global_worker(), tf.compat.v1.get_variable_scope().name
     kept = tf.compat.v1.get_collection_ref("shared by policies")
     kept = vars(worker).setdefault("shared_by_policies", []) if worker else kept
     policies, weights = kept[:] = kept or [set(), {}]
-    # A worker that is starting builds a policy's target network too. Later it is a copy.
+    # At start-up, a policy's second model is its target network. Later it is a copy.
     if policy in policies and (worker is None or hasattr(worker, "sampler")):
         policies, weights = kept[:] = set(), {}
     if policies - {policy} and not tf.executing_eagerly():
