@@ -267,9 +267,9 @@ def convert_template(site: Site, call: cst.Call) -> str:
         given.reject("func_")
     for _, body in bodies:
         reject_layer_objects(site, body)
-    name, body = given.need("name_"), given.need("func_")
+    name, step = given.need("name_"), given.need("func_")
     given.finish()
-    return call_text(site.helper("template"), name, body) if site.needs.scoped else body
+    return call_text(site.helper("template"), name, step) if site.needs.scoped else step
 
 
 def _policies_scope(site: Site, scope: cst.Call) -> str:
