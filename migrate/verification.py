@@ -58,8 +58,9 @@ def compare(job: Job, progress: Progress = None) -> Report:
         if not _is_recording(job.old):
             unreadable: list[Diagnostic] = []
             old = _old_path(job, prover)
-            report = verify_subjects(prover, _subjects(job, old, unreadable), settings)
-            versions = (as_it_stands(path, job.from_ray) for path in (old, job.new))
+            request = _request(job, old)
+            report = verify_subjects(prover, _subjects(job, old, request, unreadable), settings)
+            versions = (as_it_stands(path, _stated_release(request)) for path in (old, job.new))
             report = _with_sections(replace(report, unreadable=unreadable), prover, *versions)
             if not report.verdicts and not unreadable:
                 raise _nothing_to_compare(job)
@@ -72,8 +73,8 @@ def compare(job: Job, progress: Progress = None) -> Report:
 def record(job: Job, file: Path, progress: Progress = None) -> list[Recording]:
     """With a real old environment, this needs nothing of the `verify` extra."""
     with Prover(job.legacy_python, job.timeout, progress) as prover:
-        settings = _settings(job.seeds)
-        if not (subjects := _subjects(job, _old_path(job, prover))):
+        settings, old = _settings(job.seeds), _old_path(job, prover)
+        if not (subjects := _subjects(job, old, _request(job, old))):
             raise _nothing_to_compare(job)
         recordings = [prover.record(subject, settings) for subject in subjects]
         save_recordings(recordings, file)
@@ -93,13 +94,17 @@ def verify_plan(
         report = verify_subjects(prover, subjects_of_plan(sources, request, plan), _settings())
         changes = {path: text for group in plan.changes for path, text in group.items()}
         files = list(dict.fromkeys([*request.files, *request.other_files, *changes]))
-        stated = (request.from_ray, *(scenario.ray for scenario in request.scenarios))
-        ray = next(filter(None, stated), None)
+        ray = _stated_release(request)
         old, new = (
             ProjectVersion(ProjectView(Workspace(sources), texts), sources.root, files, ray)
             for texts in ({}, changes)
         )
         return _with_sections(report, prover, old, new) if plan.covers_project else report
+
+
+def _stated_release(request: Request) -> RayVersion | None:
+    stated = (request.from_ray, *(scenario.ray for scenario in request.scenarios))
+    return next(filter(None, stated), None)
 
 
 def _with_sections(
@@ -145,19 +150,25 @@ def _nothing_to_compare(job: Job) -> MigrateError:
     return MigrateError(f"there is no legacy model in {where}, so nothing was compared.")
 
 
-def _subjects(job: Job, old: Path, unreadable: list[Diagnostic] | None = None) -> list[Subject]:
+def _request(job: Job, old: Path) -> Request:
+    """What the flags say, or else the project's settings."""
     # Settings are likelier to have been written for the migration than to predate it.
     both = [open_tree([path]).settings for path in (job.new, job.old) if path]
     settings = next((one for one in both if one.folder), both[0])
-    subjects = find_subjects(
-        old,
-        job.new,
+    return Request(
+        (),
         load_scenarios(job.scenario_file) if job.scenario_file else settings.scenarios,
         job.from_ray or settings.from_ray,
         job.port_value_function or settings.port_value_function,
         job.use_lstm or settings.use_lstm,
-        unreadable,
     )
+
+
+def _subjects(
+    job: Job, old: Path, asked: Request, unreadable: list[Diagnostic] | None = None
+) -> list[Subject]:
+    flags = asked.from_ray, asked.port_value_function, asked.use_lstm
+    subjects = find_subjects(old, job.new, asked.scenarios, *flags, unreadable)
     if job.against:  # The copy is gone by the time that anyone reads the report.
         shown = [job.old.resolve() / s.model.path.relative_to(old) for s in subjects]
         subjects = [replace(s, shown_as=path) for s, path in zip(subjects, shown, strict=True)]

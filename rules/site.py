@@ -11,6 +11,7 @@ from typing import NoReturn
 import libcst as cst
 
 from rnn_migrate.analysis.hooks.flow import Flow
+from rnn_migrate.analysis.hooks.order import function_of
 from rnn_migrate.analysis.models.classes import ProjectClass
 from rnn_migrate.analysis.models.facts import ModelFacts, Needs, facts_of
 from rnn_migrate.analysis.models.late_layers import LateLayers, late_layers
@@ -25,6 +26,9 @@ from rnn_migrate.rules.scopes.resolution import Resolution
 
 # Text, a node, or for a statement the statements that take its place.
 Replacement = str | cst.CSTNode | Sequence[str | cst.CSTNode]
+
+# For `Site.member`: the generated Keras model of a class without state, and with it.
+BASE_MODEL, RNN_MODEL = "<base_model>", "<rnn_model>"
 
 # `Flow` does not tell a list or dict from its items.
 _OF_CONTAINERS = ("append", "extend", "items", "keys", "values")
@@ -178,7 +182,7 @@ class Site(abc.ABC):
         if not self.runs_at_construction:
             message = f"`{what}` is converted only in a ModelV1 hook, and is reached from elsewhere"
             self.decline(node, codes.UNTRACKED, message)
-        if isinstance(node, cst.Call) and not self.module.enclosing(node, cst.FunctionDef):
+        if isinstance(node, cst.Call) and not function_of(self.module, node):
             self.decline(node, codes.UNSUPPORTED_SHARING, f"`{what}` runs once for all models")
 
     def decline(self, node: cst.CSTNode, code: Code, message: str) -> NoReturn:

@@ -41,6 +41,7 @@ class Module:
         self.bindings: dict[cst.CSTNode, dict[str, list[Binding]]] = defaultdict(dict)
         self.reads: dict[str, list[cst.Name]] = defaultdict(list)
         self.attributes: dict[str, list[cst.Attribute]] = defaultdict(list)
+        self.declared_global: set[str] = set()
         self.classes: list[cst.ClassDef] = []
         self.definitions: list[cst.CSTNode] = []  # functions and classes, in order
         self.plain_lines: list[cst.SimpleStatementLine | cst.SimpleStatementSuite] = []
@@ -209,6 +210,7 @@ def imported_from(node: cst.Import | cst.ImportFrom) -> str:
 _NOTES: dict[type, Callable[[Module, Any, cst.CSTNode], None]] = {
     cst.Name: Module._note_name,
     cst.Attribute: lambda m, node, scope: m.attributes[node.attr.value].append(node),
+    cst.Global: lambda m, node, scope: m.declared_global.update(n.name.value for n in node.names),
     cst.Import: Module._note_import,
     cst.ImportFrom: Module._note_import,
     cst.FunctionDef: Module._note_definition,

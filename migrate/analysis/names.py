@@ -118,6 +118,8 @@ class Names:
             return partial
         if binding.kind == "assign" and binding.value:
             meaning = self.resolve(module, binding.value)
+            if _is_builtin(meaning) and binding.name in module.declared_global:
+                return None  # `FLAG = False` is only where it starts.
             is_alias = not isinstance(meaning, Defined) or meaning.definition
             return meaning if is_alias else None
         return None

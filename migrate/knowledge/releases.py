@@ -38,6 +38,15 @@ keras_loses_masks = Releases(end=(1, 15, 0))
 saves_entropy_coeff = Releases((0, 7, 3))
 saves_ppo_scalars_last = Releases((0, 7, 1), (0, 7, 4))
 
+# The later keys of the model config that a class may also have read as its own.
+has_model_key = {
+    "custom_model_config": has_custom_model_config,
+    **dict.fromkeys(("lstm_use_prev_action", "lstm_use_prev_reward"), Releases((1, 1, 0))),
+    **dict.fromkeys(("post_fcnet_hiddens", "post_fcnet_activation"), Releases((1, 3, 0))),
+    "_time_major": Releases((1, 0, 0)),
+}
+LAST_MODELV1_RELEASE: RayVersion = (0, 8, 7)
+
 # The releases that stand for an era, where only that is known.
 USUAL_EARLY_RELEASE: RayVersion = (0, 6, 6)
 USUAL_WRAPPING_RELEASE: RayVersion = (0, 7, 7)
@@ -70,6 +79,11 @@ class RayOrigin:
 
     version: RayVersion | None
     evidence: str
+
+    @property
+    def is_stated(self) -> bool:
+        """As opposed to suggested by the imports."""
+        return self.version is not None and not self.evidence.startswith("the import")
 
     @property
     def wraps_models(self) -> bool:

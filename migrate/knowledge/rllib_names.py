@@ -42,6 +42,7 @@ KEPT = (
     "rllib.utils.annotations.DeveloperAPI",
     "rllib.utils.annotations.PublicAPI",
     "rllib.utils.typing",
+    "rllib.utils.merge_dicts",
     "rllib.ModelCatalog.get_action_dist",
     "rllib.ModelCatalog.get_preprocessor_for_space",
 )
@@ -90,7 +91,7 @@ NEWER_OPTIONS = {
     *(f"{part}_initializer{end}" for part in _INITIALIZED.split() for end in ("", "_config")),
     *(f"attention_{name}" for name in _OF_ATTENTION.split()),
     "post_fcnet_hiddens", "post_fcnet_activation", "log_std_clip_param", "use_attention",
-    "encoder_latent_dim", "always_check_shapes",
+    "encoder_latent_dim", "always_check_shapes", "_time_major",
 }  # fmt: skip
 
 # What old model modules had imported for themselves, and so passed on to whoever asked.

@@ -26,6 +26,7 @@ KEPT = {
     *_names("bitwise.", "bitwise_and bitwise_or bitwise_xor left_shift right_shift"),
     "debugging.check_numerics",
     "signal.frame",
+    "test.is_gpu_available",
     *_names("", """argsort broadcast_to cast clip_by_norm clip_by_value concat einsum ensure_shape
         eye fill identity linspace matmul meshgrid one_hot ones range rank realdiv repeat reshape
         reverse roll scatter_nd searchsorted sequence_mask slice sort split stack stop_gradient
@@ -191,6 +192,20 @@ RESIGNED: dict[str, tuple[str, str, int]] = {
         "nn.softmax_cross_entropy_with_logits", "labels logits axis name dim>axis", 2,
     ),
 }  # fmt: skip
+
+# Keras layers that gained or lost a parameter: at which place, and the first old ones from there.
+_OF_CONVOLUTIONS = "activation use_bias kernel_initializer bias_initializer kernel_regularizer"
+KERAS_MOVED_ARGUMENTS = {
+    **dict.fromkeys(("Conv1D", "Conv2D", "Conv3D", "Conv3DTranspose"), (6, _OF_CONVOLUTIONS)),
+    "DepthwiseConv2D": (5, "activation use_bias depthwise_initializer bias_initializer"),
+    "BatchNormalization": (13, ""),
+    "LayerNormalization": (10, ""),
+    "ConvLSTM2D": (21, ""),
+    "GRU": (16, ""),
+    "GRUCell": (15, ""),
+    "LSTM": (17, ""),
+    "LSTMCell": (16, ""),
+}
 
 CASTS = {"to_float": "float32", "to_double": "float64", "to_int32": "int32", "to_int64": "int64"}
 

@@ -21,6 +21,11 @@ def filled_constant(value, dtype=None, shape=None, name="Const", verify_shape=Fa
     return tf.gather(tf.reshape(given, [-1]), places.reshape(sizes))
 
 
+def int_if_whole(number):
+    """Beside a `Dimension`, TensorFlow 1 took 2.0 for 2."""
+    return int(number) if isinstance(number, float) and number.is_integer() else number
+
+
 def fixed_size(sizes):
     """Sizes as constants, where they are. In eager mode Keras fails if one turns negative."""
 

@@ -10,9 +10,11 @@ from rnn_migrate.analysis.syntax import (
     is_name,
     sole_statement,
 )
+from rnn_migrate.knowledge.tensorflow_names import KERAS_MOVED_ARGUMENTS
 from rnn_migrate.rules import codes
 from rnn_migrate.rules.arguments import bind, call_text
 from rnn_migrate.rules.naming import layer_name, name_for_unnamed
+from rnn_migrate.rules.python.built_ins import built_in
 from rnn_migrate.rules.registry import Rule
 from rnn_migrate.rules.site import Replacement, Site
 from rnn_migrate.rules.tf1.initializers import serves_one_layer
@@ -86,8 +88,10 @@ def convert_name(site: Site, node: cst.BaseExpression) -> Replacement:
     if name.startswith("tf.keras.initializers."):
         if last in _SHORT_INITIALIZERS:
             name = name.replace(last, f"random_{last}")
-        if is_called and not serves_one_layer(site, above):
-            name = name.replace("tf.", "tf.compat.v1.", 1)  # Today's would repeat its first draw.
+        # Today's takes no `dtype`, and would repeat its first draw.
+        if isinstance(above, cst.Call) and is_called:
+            if _keyword(above, "dtype") or not serves_one_layer(site, above):
+                name = name.replace("tf.", "tf.compat.v1.", 1)
     return site.respell(node, name.replace("tf.", "tensorflow.", 1))
 
 
@@ -104,7 +108,7 @@ def convert_layer(site: Site, call: cst.Call) -> Replacement:
     if kind == "InputLayer" or (kind == "Sequential" and _starts_from_tensor(site, call)):
         if chained := _chain(site, call, kind):
             return chained
-    converted = cst.ensure_type(site.convert_children(call), cst.Call)
+    converted = _with_moved_arguments_named(site, call, kind)
     changes = _old_defaults(site, call, kind) if kind in _GATED else {}
     if kind == "BatchNormalization":
         changes = _batch_norm(site, call)
@@ -112,6 +116,22 @@ def convert_layer(site: Site, call: cst.Call) -> Replacement:
         site.require_construction(call)
         changes |= _unique_name(site, call, kind)
     return with_keywords(site, converted, changes) if changes else converted
+
+
+def _with_moved_arguments_named(site: Site, call: cst.Call, kind: str) -> cst.Call:
+    converted = cst.ensure_type(site.convert_children(call), cst.Call)
+    place, names = KERAS_MOVED_ARGUMENTS.get(kind.replace("Convolution", "Conv"), (0, ""))
+    count = sum(not arg.keyword and not arg.star for arg in call.args)
+    if not place or count <= place:
+        return converted
+    if count > place + len(names.split()) or not site.ran_on_tensorflow_1:
+        message = f"the later parameters of `{kind}` have moved; give them by name"
+        site.decline(call, codes.UNKNOWN_ARGUMENT, message)
+    args, tight = list(converted.args), cst.SimpleWhitespace("")
+    for index, name in zip(range(place, count), names.split(), strict=False):
+        equal = cst.AssignEqual(tight, tight)
+        args[index] = args[index].with_changes(keyword=cst.Name(name), equal=equal)
+    return converted.with_changes(args=args)
 
 
 def _keyword(call: cst.Call, name: str) -> cst.BaseExpression | None:
@@ -254,7 +274,7 @@ def convert_application(site: Site, call: cst.Call) -> Replacement | None:
     model = cst.ensure_type(site.convert_children(call), cst.Call)
     code = site.module.code(model)
     if tensor:
-        shape = f"tuple({site.operand(tensor)}.shape.as_list()[1:])"
+        shape = f"{built_in(site, 'tuple')}({site.operand(tensor)}.shape.as_list()[1:])"
         kept = [arg for arg in model.args if not arg.keyword or arg.keyword.value != "input_tensor"]
         code = with_keywords(site, model.with_changes(args=kept), {"input_shape": shape})
     name = layer_name(site, call, f'"{kind.lower()}"', kind.lower())

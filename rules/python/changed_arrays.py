@@ -23,7 +23,11 @@ RULE = Rule(
 )
 
 _APPLYING = ("builtins.sum", "builtins.map", "functools.", "operator.")
-_COPY_AT_ONCE = ("tf.constant", "tf.convert_to_tensor")
+# These take their copy today when they did in a graph.
+_COPY_IN_TIME = (
+    "tf.constant", "tf.convert_to_tensor", "tf.constant_initializer", "tf.initializers.constant",
+    "tf.keras.initializers.Constant",
+)  # fmt: skip
 
 
 @RULE.on_unit
@@ -41,17 +45,29 @@ def _handed_to_keras(site: Site, node: cst.CSTNode) -> Iterator[cst.CSTNode]:
     flow, module = site.flow, site.module
     if isinstance(node, cst.Call):
         name = site.callee(node)
-        is_library = library_of(name) in (*TENSOR_LIBRARIES, "rllib") and name not in _COPY_AT_ONCE
+        is_library = library_of(name) in (*TENSOR_LIBRARIES, "rllib") and name not in _COPY_IN_TIME
         is_library = is_library or (name.startswith(_APPLYING) and flow.is_symbolic(module, node))
-        if is_library or flow.holds_layers(module, node.func):
-            for arg in node.args:
-                yield from elements(arg.value) or [arg.value]
+        # A function that is chosen at run time, or a tensor's method.
+        is_unknown = (
+            not name and not flow.functions(module, node.func) and _is_operation(site, node)
+        )
+        if is_library or is_unknown or flow.holds_layers(module, node.func):
+            yield from (part for arg in node.args for part in _leaves(arg.value))
     elif isinstance(node, cst.AugAssign):
         yield from [node.value] if flow.is_symbolic(module, node.target) else []
     elif isinstance(node, cst.BinaryOperation | cst.Comparison):
         right = node.right if isinstance(node, cst.BinaryOperation) else None
         sides = node.left, right or cst.ensure_type(node, cst.Comparison).comparisons[0].comparator
         yield from (a for a, b in (sides, sides[::-1]) if flow.is_symbolic(module, b))
+
+
+def _is_operation(site: Site, call: cst.Call) -> bool:
+    is_used = not isinstance(site.module.parent[call], cst.Expr)
+    return is_used and site.flow.is_symbolic(site.module, call)
+
+
+def _leaves(value: cst.BaseExpression) -> list[cst.BaseExpression]:
+    return [leaf for item in elements(value) or () for leaf in _leaves(item)] or [value]
 
 
 def _copied(site: Site, node: cst.CSTNode) -> str:

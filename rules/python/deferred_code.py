@@ -50,6 +50,10 @@ def plan(site: Site, unit: Unit) -> None:
         elif isinstance(node, cst.Call) and site.callee(node) == _LAMBDA:
             if hazard := lambda_hazard(site.flow, site.module, node):
                 _plan_layer(site, node, hazard)
+        elif isinstance(node, cst.Arg) and site.external(node.value) in (_LAMBDA, _ACTIVATION):
+            if site.given_to(node.value) != "builtins.isinstance":
+                message = "this layer is made by other code, so its function cannot be told"
+                site.decline(node.value, codes.RUNS_AGAIN, message)
         elif isinstance(node, cst.Call):
             _check_own_layer(site, node)
             for function in _activations(site, node):
@@ -65,6 +69,8 @@ def _activations(site: Site, call: cst.Call) -> Iterator[cst.BaseExpression]:
         position = 2
     elif library_of(name) in TENSOR_LIBRARIES and name.endswith(("Dense", "Cell", "LSTM", "GRU")):
         position = 1
+    elif name.startswith("tf.keras.layers.Conv") and name.endswith("D"):
+        position = 6
     elif name == _ACTIVATION:
         position = 0
     for index, arg in enumerate(call.args):
@@ -195,7 +201,10 @@ def _check_own_layer(site: Site, call: cst.Call) -> None:
     if hazard := next(Rerun(site.flow).of_instance(site.module, call, "call"), None):
         site.decline(call, codes.RUNS_AGAIN, f"`{cls.name}.call` {hazard}")
     for value in (arg.value for arg in call.args):
-        if is_always_symbolic(site.flow, site.module, value):
+        if hazard := next(Rerun(site.flow).of_callable(site.module, value), None):
+            site.decline(value, codes.RUNS_AGAIN, f"the function given to `{cls.name}` {hazard}")
+        is_function = site.flow.functions(site.module, value)
+        if not is_function and is_always_symbolic(site.flow, site.module, value):
             site.decline(value, codes.RUNS_AGAIN, f"`{cls.name}` is made with a tensor")
         if changes_in(site.flow).may_change_after(site.module, value):
             site.decline(value, codes.RUNS_AGAIN, f"what `{cls.name}` is made with changes later")

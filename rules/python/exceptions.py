@@ -7,9 +7,11 @@ from collections.abc import Sequence
 import libcst as cst
 
 from rnn_migrate.analysis.hooks.sizes import shapes_behind
+from rnn_migrate.analysis.hooks.tensors import is_tensor
 from rnn_migrate.analysis.models.classes import HOOKS
 from rnn_migrate.analysis.syntax import block_statements, elements, sole_statement, walk
 from rnn_migrate.rules import codes
+from rnn_migrate.rules.python.graph_mode import left_the_graph
 from rnn_migrate.rules.registry import Rule
 from rnn_migrate.rules.site import Site
 
@@ -25,7 +27,6 @@ _MAKE_VARIABLES = (
     "tf.layers.", "slim.", "snt.", "rllib.linear", "rllib.conv2d", "tf.get_variable",
     "tf.nn.rnn_cell.", "tf.nn.dynamic_rnn",
 )  # fmt: skip
-_CONSTANTS = ("tf.constant", "tf.convert_to_tensor")  # Eager ones can be tested and read.
 # Plain Python raises these, and no layer does.
 _OF_PLAIN_PYTHON = {
     f"builtins.{name}Error"
@@ -50,18 +51,37 @@ def check_suppressed(site: Site, call: cst.Call) -> None:
 def _check(
     site: Site, body: cst.CSTNode, kinds: Sequence[cst.CSTNode | None], at: cst.CSTNode
 ) -> None:
-    if not site.in_modelv1 or all(site.external(kind) in _OF_PLAIN_PYTHON for kind in kinds):
+    if all(site.external(kind) in _OF_PLAIN_PYTHON for kind in kinds):
+        return
+    if not site.in_modelv1:
+        if "builtins.ValueError" in map(site.external, kinds) and left_the_graph(site, at):
+            if any(is_tensor(site.flow, site.module, n) for n in walk(body) if site.callee(n)):
+                message = "a graph's operations raised `ValueError`, and eager ones raise others"
+                site.decline(at, codes.PLAIN_PYTHON, message)
         return
     for _, _, name in site.flow.callees_within(site.module, body):
         if name.startswith(_MAKE_VARIABLES):
             message = f"errors of `{name}` are swallowed here, and today it raises other ones"
             site.decline(at, codes.PLAIN_PYTHON, message)
     for node in walk(body):
-        is_constant = site.callee(node) in _CONSTANTS and site.given_to(node)[:3] != "tf."
+        is_constant = _is_constant(site, node) and not _meets_the_input(site, node)
         is_divided = isinstance(node, cst.BinaryOperation) and isinstance(node.operator, cst.Divide)
         if is_constant or (is_divided and any(shapes_behind(site.flow, site.module, node))):
             message = f"errors are swallowed here, and `{site.module.code(node)}` allows more today"
             site.decline(at, codes.PLAIN_PYTHON, message)
+
+
+def _is_constant(site: Site, node: cst.CSTNode) -> bool:
+    """Such an operation is eager: its result can be tested and read, and its errors are others."""
+    is_operation = bool(site.callee(node)) and is_tensor(site.flow, site.module, node)
+    return is_operation and not site.flow.is_symbolic(site.module, node)
+
+
+def _meets_the_input(site: Site, node: cst.CSTNode) -> bool:
+    above = site.module.parent[node]
+    operation = site.module.parent[above] if site.given_to(node).startswith("tf.") else above
+    is_operand = operation is not above or isinstance(above, cst.BinaryOperation)
+    return is_operand and site.flow.is_symbolic(site.module, operation)
 
 
 @RULE.on_node(cst.Raise)

@@ -8,11 +8,13 @@ import sys
 import libcst as cst
 
 from rnn_migrate.analysis.hooks.flow import key_of
+from rnn_migrate.analysis.hooks.shown import is_only_shown
 from rnn_migrate.analysis.libraries import TENSOR_LIBRARIES, library_of
 from rnn_migrate.analysis.models.classes import HOOKS, own_attribute, receiver
 from rnn_migrate.analysis.models.reach import Unit
 from rnn_migrate.analysis.module import FUNCTIONS, Binding
-from rnn_migrate.analysis.syntax import string_value
+from rnn_migrate.analysis.names import Defined, External, Package
+from rnn_migrate.analysis.syntax import assignment, string_value
 from rnn_migrate.rules import codes
 from rnn_migrate.rules.registry import Rule
 from rnn_migrate.rules.site import Site
@@ -28,8 +30,9 @@ RULE = Rule(
 
 _HARMLESS = {"numpy", "scipy", "gymnasium", "tree", "six", "builtins", *sys.stdlib_module_names}
 _DYNAMIC = {"builtins.eval", "builtins.exec", "builtins.__import__", "importlib.import_module",
-            "builtins.globals", "builtins.locals", "builtins.vars", "builtins.setattr"}  # fmt: skip
-_SHOWING = re.compile(r"print|\blog|debug|info|warn|error|critical|write|echo")
+            "builtins.globals", "builtins.locals", "builtins.vars", "builtins.setattr",
+            "functools.singledispatch"}  # fmt: skip
+_EMPTY = re.compile(r"None|\{\}|\[\]|[\w.]*[dD]ict\(\)")
 _SUPPLIED_INPUTS = {"obs", "prev_actions", "prev_rewards", "is_training"}
 _LEGACY_MEMBERS = {
     "state_in",
@@ -48,14 +51,16 @@ def check_library_name(site: Site, node: cst.BaseExpression) -> cst.CSTNode:
     library = library_of(name)
     if library in (*TENSOR_LIBRARIES, "rllib"):
         site.decline(node, codes.UNKNOWN_API, f"`{code}` has no rule")
-    if name in _DYNAMIC and site.in_modelv1 and not is_only_shown(site, node):
+    if name in _DYNAMIC and site.in_modelv1 and not is_only_shown(site.flow, site.module, node):
         site.decline(node, codes.OPAQUE_CODE, f"`{code}` hides what the model does")
     if library in _HARMLESS or not site.in_modelv1:
         return node
     if site.is_in_function_for(node, PYTHON_CALLS):
         return node  # Such code sees arrays at run time, and builds nothing.
     above = site.module.parent[node]
-    if not _builds_on_tensorflow(name) and (_is_unused(site, above) or is_only_shown(site, node)):
+    if not _builds_on_tensorflow(name) and (
+        _is_unused(site, above) or is_only_shown(site.flow, site.module, node)
+    ):
         return node
     if isinstance(above, cst.Call) and above.func is node:
         takes_tensor = any(site.flow.is_symbolic(site.module, arg.value) for arg in above.args)
@@ -92,23 +97,6 @@ def _builds_on_tensorflow(name: str) -> bool:
 
 def _is_unused(site: Site, call: cst.CSTNode) -> bool:
     return isinstance(call, cst.Call) and isinstance(site.module.parent[call], cst.Expr)
-
-
-def is_only_shown(site: Site, node: cst.CSTNode) -> bool:
-    """Whether the value only goes into a message: printed, logged, raised or asserted."""
-    module = site.module
-    for above in module.ancestors(node):
-        if isinstance(above, cst.Assert):
-            return bool(above.msg and module.contains(above.msg, node))
-        if isinstance(above, cst.Expr) and isinstance(above.value, cst.Call):
-            callee = above.value.func
-            last = callee.attr if isinstance(callee, cst.Attribute) else callee
-            return bool(_SHOWING.search(module.code(last))) and not site.flow.functions(
-                module, callee
-            )
-        if isinstance(above, (cst.BaseSmallStatement, cst.BaseStatement)):
-            return isinstance(above, cst.Raise)
-    return False
 
 
 @RULE.on_unit
@@ -150,16 +138,46 @@ def check_name(site: Site, node: cst.Name) -> None:
             is_followed = string_value(call.args[1].value) not in (None, *_LEGACY_MEMBERS)
         if isinstance(above, cst.Attribute):
             is_followed = above.attr.value != "__dict__"
-        if not is_followed and not is_only_shown(site, node):
+        if not is_followed and not is_only_shown(site.flow, site.module, node):
             site.decline(
                 node, codes.OPAQUE_CODE, f"`{node.value}` is handed to code that is not followed"
             )
 
 
+@RULE.on_node(cst.Name, cst.Attribute)
+def check_module(site: Site, node: cst.Name | cst.Attribute) -> None:
+    """Only what is named in full is followed into one of the project's modules."""
+    module, above = site.module, site.module.parent[node]
+    if isinstance(above, cst.Attribute) or (type(node) is cst.Name and not module.is_read(node)):
+        return
+    package = site.names.resolve(module, node)
+    if not isinstance(package, Package) or module.enclosing(node, cst.ImportAlias):
+        return
+    target, _ = assignment(above) or (None, None)
+    is_alias = target and site.names.resolve(module, target) == package
+    if not is_alias and _may_build(site, package):
+        message = f"what is taken from the module `{module.code(node)}` cannot be told"
+        site.decline(node, codes.OPAQUE_CODE, message)
+
+
+def _may_build(site: Site, package: Package) -> bool:
+    """As opposed to a module of settings."""
+    if not (module := site.names.load(package)) or module.star_imports:
+        return True
+    bindings = (b for found in module.bindings.values() for each in found.values() for b in each)
+    meanings = (site.names.of_binding(module, b) for b in bindings if b.kind == "import")
+    return any(not isinstance(it, External) or _is_for_tensors(it.name) for it in meanings)
+
+
+def _is_for_tensors(name: str) -> bool:
+    return library_of(name) in (*TENSOR_LIBRARIES, "rllib") or _builds_on_tensorflow(name)
+
+
 @RULE.on_node(cst.Call)
 def check_call(site: Site, call: cst.Call) -> None:
     module = site.module
-    if not site.in_modelv1 or site.callee(call) or site.flow.functions(module, call.func):
+    is_named = site.callee(call) not in ("", "builtins.None")
+    if not site.in_modelv1 or is_named or site.flow.functions(module, call.func):
         return
     if not any(site.flow.is_symbolic(module, arg.value) for arg in call.args):
         return
@@ -173,8 +191,19 @@ def check_call(site: Site, call: cst.Call) -> None:
             site.decline(
                 call, codes.OPAQUE_CODE, f"`{module.code(call.func)}` is not defined in the project"
             )
+    if _is_never_filled(site, call.func):
+        message = f"the code that fills `{module.code(call.func)}` in is not followed"
+        site.decline(call, codes.OPAQUE_CODE, message)
     if not _is_unused(site, call) and site.flow.comes_from_outside(module, call.func, site.models):
         site.decline(call, codes.OPAQUE_CODE, f"`{module.code(call.func)}` is supplied at run time")
+
+
+def _is_never_filled(site: Site, callee: cst.CSTNode) -> bool:
+    table, _ = key_of(site.module.only_value(callee) or callee) or (callee, None)
+    if not isinstance(site.names.resolve(site.module, table), Defined):
+        return site.external(table) == "builtins.None"
+    held = [at.code(node) for at, node in site.flow.sources(site.module, table)]
+    return bool(held) and all(_EMPTY.fullmatch(code) for code in held)
 
 
 @RULE.on_node(cst.Subscript)

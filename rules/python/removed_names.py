@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import re
 from typing import NoReturn
 
 import libcst as cst
@@ -9,11 +11,14 @@ import libcst as cst
 from rnn_migrate.analysis.hooks.flow import Flow
 from rnn_migrate.analysis.hooks.objects import gives_array
 from rnn_migrate.analysis.module import Module
-from rnn_migrate.analysis.syntax import string_value
-from rnn_migrate.knowledge.python_names import REMOVED, RENAMED, SCALARS
+from rnn_migrate.analysis.syntax import elements, is_name, string_value
+from rnn_migrate.knowledge.python_names import REMOVED, RENAMED, SCALARS, SMALL_INTEGERS
+from rnn_migrate.knowledge.tensorflow_names import TODAY
 from rnn_migrate.rules import codes
+from rnn_migrate.rules.python.built_ins import built_in
 from rnn_migrate.rules.registry import Rule
 from rnn_migrate.rules.site import Site
+from rnn_migrate.rules.tf1.shapes import sees_keras_tensors
 
 RULE = Rule(
     "numpy-names",
@@ -23,6 +28,8 @@ RULE = Rule(
     portable=True,
 )
 
+_SCALAR_CLASS = re.compile(r"numpy\.((float|u?int)\d+|bool_|float_|int_|double|single)")
+
 
 @RULE.on_reference(*RENAMED, "numpy.NINF", "numpy.math.*")
 def convert_name(site: Site, node: cst.BaseExpression) -> str:
@@ -30,7 +37,27 @@ def convert_name(site: Site, node: cst.BaseExpression) -> str:
     if name == "numpy.NINF":
         return f"-{site.imported('numpy')}.inf"
     today = RENAMED.get(name) or name.removeprefix("numpy.")
-    return site.imported(today) if "." in today else today
+    return site.imported(today) if "." in today else built_in(site, today)
+
+
+@RULE.on_node(cst.Arg)
+def convert_dtype(site: Site, arg: cst.Arg) -> None:
+    """Keras takes a class such as `np.float32` for an array, and fails on its `shape`."""
+    flow, module, callee = site.flow, site.module, site.given_to(arg.value)
+    if not callee.startswith("tf.") or not flow.may_be(_is_scalar_class, module, arg.value):
+        return
+    if callee.removeprefix("tf.") in TODAY and flow.is_symbolic(module, module.parent[arg]):
+        if not elements(arg.value) and sees_keras_tensors(site):
+            site.replace(arg.value, functools.partial(_as_dtype, site, arg.value))
+
+
+def _is_scalar_class(flow: Flow, module: Module, node: cst.CSTNode) -> bool:
+    return bool(_SCALAR_CLASS.fullmatch(flow.names.external(module, node) or ""))
+
+
+def _as_dtype(site: Site, value: cst.CSTNode) -> str:
+    name = (site.external(value) or "").removeprefix("numpy.")
+    return site.tf(name) if name in TODAY else f"{site.tf('as_dtype')}({site.code(value)})"
 
 
 @RULE.on_call(*SCALARS)
@@ -46,6 +73,31 @@ def keep_precision(site: Site, call: cst.Call) -> str | None:
     if is_scalar and not site.flow.is_symbolic(module, other):
         return f"{module.code(site.convert_children(call))}.tolist()"
     return None
+
+
+@RULE.on_node(cst.BinaryOperation)
+def widen_small_integers(site: Site, node: cst.BinaryOperation) -> None:
+    """Beside a Python number, a `uint8` scalar used to become an int64. Now it overflows."""
+    for side in (node.left, node.right):
+        if isinstance(side, cst.Call | cst.Name) and _is_small_scalar(site, side):
+            site.replace(side, functools.partial(_as_number, site, side))
+
+
+def _is_small_scalar(site: Site, node: cst.CSTNode) -> bool:
+    call = site.module.only_value(node) or node
+    if not isinstance(call, cst.Call):
+        return False
+    name, given = site.callee(call), [arg.value for arg in call.args]
+    if name in SMALL_INTEGERS:
+        return len(given) == 1 and isinstance(given[0], cst.Integer)
+    if isinstance(call.func, cst.Attribute) and not name:
+        name, given = f"numpy.{call.func.attr.value}", [call.func.value, *given]
+    is_bound = len(given) == 1 and is_name(getattr(given[0], "attr", None), "high", "low")
+    return is_bound and name in ("numpy.max", "numpy.min", "numpy.amax", "numpy.amin")
+
+
+def _as_number(site: Site, scalar: cst.CSTNode) -> str:
+    return f"{site.operand(scalar)}.item()"
 
 
 def _is_float32(flow: Flow, module: Module, node: cst.CSTNode) -> bool:

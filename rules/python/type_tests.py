@@ -2,27 +2,28 @@
 
 from __future__ import annotations
 
-import re
-
 import libcst as cst
 
 from rnn_migrate.analysis.hooks.flow import Flow
-from rnn_migrate.analysis.hooks.search import FAILS, HOLDS, Condition
-from rnn_migrate.analysis.libraries import TENSOR_LIBRARIES, library_of
-from rnn_migrate.analysis.module import Binding, Module
+from rnn_migrate.analysis.hooks.shown import is_only_shown, written_out
+from rnn_migrate.analysis.hooks.sizes import is_whole_shape, unlisted
+from rnn_migrate.analysis.hooks.tensors import is_live_tensor, is_tensor
+from rnn_migrate.analysis.module import Module
 from rnn_migrate.analysis.syntax import (
     assignment,
     dotted,
     elements,
-    index_of,
     is_name,
     string_value,
 )
 from rnn_migrate.rules import codes
-from rnn_migrate.rules.python.foreign_code import is_only_shown
+from rnn_migrate.rules.arguments import call_text
+from rnn_migrate.rules.python.built_ins import built_in
+from rnn_migrate.rules.python.graph_mode import left_the_graph
 from rnn_migrate.rules.registry import Rule
 from rnn_migrate.rules.site import Replacement, Site
 from rnn_migrate.rules.tf1.sampling import VARIABLES
+from rnn_migrate.rules.tf1.side_effects import runs_once
 
 RULE = Rule(
     "type-tests",
@@ -38,13 +39,35 @@ _TELLING = {
     "op", "graph", "eval", "consumers", "device", "value_index", "numpy", "ndim", "node", "ref",
     "_shape", "_rank", "_keras_history", "_keras_shape",
 }  # fmt: skip
-_NO_TENSOR = re.compile(r"dimension|nest\.|is_|int_shape|ndim|scope|\.[A-Z]\w*$|izer")
-_SEARCHES = ("index", "remove", "count")
 
 
 @RULE.on_call("builtins.isinstance")
 def convert_isinstance(site: Site, call: cst.Call) -> str | None:
-    return _tensor_test(site, call.args[0].value, call.args[-1].value, "isinstance({}, {})")
+    return _tensor_test(
+        site, call.args[0].value, call.args[-1].value, f"{built_in(site, 'isinstance')}({{}}, {{}})"
+    )
+
+
+@RULE.on_reference("builtins.int")
+def convert_int(site: Site, node: cst.BaseExpression) -> Replacement:
+    """A space's `n` was an `int`, and is now one of NumPy's. On Ray 2.9, so is `num_outputs`."""
+    above = (n for n in site.module.ancestors(node) if isinstance(n, cst.Call | cst.Comparison))
+    test = next(above, None)
+    if isinstance(test, cst.Comparison):
+        value = _whose_type(site, test.left)
+    else:
+        value = test.args[0].value if test and site.callee(test) == "builtins.isinstance" else None
+    if not value or not site.flow.may_be(_is_count, site.module, value):
+        return node
+    if isinstance(test, cst.Comparison):
+        site.decline(node, codes.PLAIN_PYTHON, "the size of a space has another class today")
+    return site.imported("numbers.Integral")
+
+
+def _is_count(flow: Flow, module: Module, node: cst.CSTNode) -> bool:
+    if isinstance(node, cst.Attribute):
+        return node.attr.value in ("n", "num_outputs", "_num_outputs")
+    return isinstance(node, cst.Param) and node.name.value == "num_outputs"
 
 
 @RULE.on_node(cst.Comparison)
@@ -52,7 +75,8 @@ def convert_comparison(site: Site, node: cst.Comparison) -> str | None:
     test = node.comparisons[0]
     for side, kinds in ((node.left, test.comparator), (test.comparator, node.left)):
         if (value := _whose_type(site, side)) and len(node.comparisons) == 1:
-            if code := _tensor_test(site, value, kinds, "type({}) in ({},)"):
+            plain = f"{built_in(site, 'type')}({{}}) in ({{}},)"
+            if code := _tensor_test(site, value, kinds, plain):
                 is_negated = isinstance(test.operator, cst.IsNot | cst.NotEqual | cst.NotIn)
                 return f"not {code}" if is_negated else code
     return None
@@ -86,21 +110,55 @@ def check_class(site: Site, node: cst.BaseExpression) -> Replacement:
 
 
 @RULE.on_node(cst.Call, cst.Attribute)
-def check_introspection(site: Site, node: cst.Call | cst.Attribute) -> None:
-    value, asks = None, "class"
+def check_introspection(site: Site, node: cst.Call | cst.Attribute) -> str | None:
+    value, asks = _asked(site, node)
+    if not value or not site.flow.is_symbolic(site.module, value) or not left_the_graph(site, node):
+        return None
+    is_name_of_layer = asks == "name" and _only_names_a_layer(site, node)
+    if not is_name_of_layer and not is_only_shown(site.flow, site.module, node):
+        site.decline(node, codes.PLAIN_PYTHON, f"outside a graph, a tensor has another `{asks}`")
+    if asks != "name" or not isinstance(node, cst.Attribute):
+        return None
+    if not runs_once(site, node):  # An eager tensor has none.
+        return call_text(built_in(site, "getattr"), site.code(value), '"name"', '"tensor"')
+    return None if value is node.value else f"{site.operand(value)}.name"
+
+
+def _asked(site: Site, node: cst.Call | cst.Attribute) -> tuple[cst.BaseExpression | None, str]:
+    """The value that `node` asks about itself, and what it asks."""
     if isinstance(node, cst.Attribute) and node.attr.value == "name":
-        value, asks = node.value, "name"
-        if not _is_tensor(site, value) or _only_names_a_layer(site, node):
-            return
-    elif site.callee(node) in ("builtins.hasattr", "builtins.getattr"):
-        arguments = cst.ensure_type(node, cst.Call).args
-        asks = string_value(arguments[1].value) or "" if arguments[1:] else ""
-        value = arguments[0].value if asks in _TELLING else None
-    elif not _is_compared_with_plain_types(site, node):
-        value = _whose_type(site, node)
-    if value and site.runs_at_construction and site.flow.is_symbolic(site.module, value):
-        if not is_only_shown(site, node):
-            site.decline(node, codes.PLAIN_PYTHON, f"a Keras tensor has another `{asks}`")
+        owner = node.value
+        if isinstance(owner, cst.Attribute) and owner.attr.value == "op":
+            return owner.value, "name"
+        return owner if is_tensor(site.flow, site.module, owner) else None, "name"
+    if isinstance(node, cst.Attribute) and node.attr.value in ("op", "graph"):
+        is_live = not site.in_modelv1 and is_tensor(site.flow, site.module, node.value)
+        return node.value if is_live else None, node.attr.value
+    if isinstance(node, cst.Call) and site.callee(node) in ("builtins.hasattr", "builtins.getattr"):
+        asks = string_value(node.args[:2][-1].value) or ""
+        return node.args[0].value if asks in _TELLING else None, asks
+    return None if _is_compared_with_plain_types(site, node) else _whose_type(site, node), "class"
+
+
+@RULE.on_node(cst.Comparison)
+def reject_type_of_variable(site: Site, node: cst.Comparison) -> None:
+    for side in (node.left, node.comparisons[0].comparator):
+        if isinstance(side, cst.Attribute) and side.attr.value == "dtype" and site.in_modelv1:
+            if not set(site.makers(side.value)).isdisjoint(VARIABLES):
+                message = "a variable's `dtype` was `float32_ref`; compare its `base_dtype`"
+                site.decline(side, codes.PLAIN_PYTHON, message)
+
+
+@RULE.on_node(cst.Call, cst.BinaryOperation, cst.FormattedStringExpression)
+def reject_text(site: Site, node: cst.CSTNode) -> None:
+    flow, module = site.flow, site.module
+    for value in written_out(flow, module, node):
+        is_live = is_live_tensor(flow, module, value)
+        is_shape = is_whole_shape(flow, module, unlisted(flow, module, value))
+        if (is_live or is_shape) and not is_only_shown(flow, module, node):
+            if left_the_graph(site, node):
+                message = f"`{module.code(value)}` reads otherwise as text today"
+                site.decline(value, codes.PLAIN_PYTHON, message)
 
 
 def _whose_type(site: Site, node: cst.CSTNode) -> cst.BaseExpression | None:
@@ -128,79 +186,3 @@ def _only_names_a_layer(site: Site, node: cst.CSTNode) -> bool:
     return any(
         name.startswith("tf.") and not name.startswith(("tf.layers", "tf.get_")) for name in callees
     )
-
-
-@RULE.on_node(cst.Comparison)
-def reject_tensor_equality(site: Site, node: cst.Comparison) -> None:
-    """`==` compared tensors by identity. Today it does so under "tf" but not under "tf2"."""
-    first = node.comparisons[0]
-    if not isinstance(first.operator, (cst.Equal, cst.NotEqual)) or not site.in_modelv1:
-        return
-    sides, is_operand = (node.left, first.comparator), site.given_to(node).startswith("tf.")
-    if any(is_name(side, "None") for side in sides) and not is_operand:
-        return
-    for side in sides:
-        is_live = (is_operand or _is_tensor(site, side)) and site.flow.is_symbolic(
-            site.module, side
-        )
-        if is_live or site.callee(site.module.only_value(side) or side) == "tf.constant":
-            message = "`==` and `!=` told if two tensors were one object; write `tf.equal` or `is`"
-            site.decline(node, codes.UNKNOWN_API, message)
-
-
-@RULE.on_node(cst.Comparison, cst.DictElement, cst.DictComp, cst.Set, cst.Subscript, cst.Call)
-def reject_tensor_as_key(site: Site, node: cst.CSTNode) -> None:
-    """Under "tf2" a tensor has no hash, and `in` compares its entries."""
-    for key in _keys(site, node):
-        if site.runs_at_construction and _is_tensor(site, key):
-            if site.flow.is_symbolic(site.module, key):
-                message = "a tensor is looked up by identity; look up its `id` instead"
-                site.decline(key, codes.UNKNOWN_API, message)
-
-
-def _keys(site: Site, node: cst.CSTNode) -> list[cst.BaseExpression]:
-    if isinstance(node, cst.Comparison):
-        return [node.left] if isinstance(node.comparisons[0].operator, cst.In | cst.NotIn) else []
-    if isinstance(node, cst.DictElement | cst.DictComp):
-        return [node.key]
-    if isinstance(node, cst.Set):
-        return [item.value for item in node.elements]
-    if isinstance(node, cst.Call) and len(node.args) == 1:
-        given, name = node.args[0].value, site.callee(node)
-        if name in ("builtins.set", "builtins.frozenset"):
-            return elements(site.module.only_value(given) or given) or []
-        is_search = isinstance(node.func, cst.Attribute) and node.func.attr.value in _SEARCHES
-        return [given] if is_search and not name else []
-    index = index_of(node) if site.module.is_target(node) else None
-    return [index] if index else []
-
-
-def _is_tensor(site: Site, node: cst.CSTNode) -> bool:
-    """Certainly one, and not a counter, a key or a size that came with one."""
-    return site.flow.holds(_gives_tensor)(site.module, node)
-
-
-def _gives_tensor(flow: Flow, module: Module, node: cst.CSTNode) -> Condition:
-    name = flow.names.callee(module, node) or ""
-    if library_of(name) in TENSOR_LIBRARIES:
-        return FAILS if _NO_TENSOR.search(name) else HOLDS
-    if isinstance(node, cst.Name):
-        bindings = module.lookup(node.value, node)
-        is_whole = bool(bindings) and bindings[0].kind in ("assign", "param")
-        return (
-            (1, [flow.values(module, node)]) if is_whole and not _is_filled(bindings[0]) else FAILS
-        )
-    if isinstance(node, cst.Param):
-        return 1, [flow.values(module, node)]
-    if isinstance(node, cst.BinaryOperation):
-        return 1, [(module, node.left), (module, node.right)]
-    if isinstance(node, cst.Subscript):
-        is_input = string_value(index_of(node)) in ("obs", "prev_actions", "prev_rewards")
-        return HOLDS if is_input else (1, [(module, node.value)])
-    made = flow.names.callee(module, node.func) if isinstance(node, cst.Call) else None
-    return HOLDS if (made or "").startswith("tf.keras.layers.") else FAILS
-
-
-def _is_filled(binding: Binding) -> bool:
-    """`Flow` gives a container's items among its values."""
-    return isinstance(binding.value, cst.List | cst.Dict | cst.Tuple)

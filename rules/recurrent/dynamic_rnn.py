@@ -15,6 +15,7 @@ from rnn_migrate.analysis.syntax import assignment, elements, index_of, literal
 from rnn_migrate.rules.arguments import Arguments, bind, call_text, is_stable
 from rnn_migrate.rules.keras.layer_inputs import without_mask
 from rnn_migrate.rules.naming import layer_name, legacy_name, sharing
+from rnn_migrate.rules.python.built_ins import built_in
 from rnn_migrate.rules.recurrent.cells import STATE_TUPLE, Cell, plain_cell
 from rnn_migrate.rules.recurrent.rnn_runners import bind_runner
 from rnn_migrate.rules.registry import Rule
@@ -159,7 +160,7 @@ class PlainRun:
             if value and (swapped := self._swapped(value)):
                 self.replacements.append((value, swapped))
                 return lambda: site.code(state)
-        return lambda: f"[*reversed({site.code(state)})]"
+        return lambda: f"[*{built_in(site, 'reversed')}({site.code(state)})]"
 
     def _swapped(self, state: cst.BaseExpression) -> Callable[[], str] | None:
         """Keras takes [h, c] where `LSTMStateTuple` holds (c, h)."""
@@ -167,7 +168,7 @@ class PlainRun:
         if not isinstance(state, cst.Call) or site.callee(state) != STATE_TUPLE:
             return None
         if [arg.star for arg in state.args] == ["*"]:
-            return lambda: f"[*reversed({site.code(state.args[0].value)})]"
+            return lambda: f"[*{built_in(site, 'reversed')}({site.code(state.args[0].value)})]"
         given = bind(site, state, "c h")
         return lambda: f"[{given.need('h')}, {given.need('c')}]"
 

@@ -12,6 +12,7 @@ from rnn_migrate.knowledge.releases import has_todays_gaussian_entropy
 from rnn_migrate.knowledge.rllib_names import KEPT, MOVED
 from rnn_migrate.rules import codes
 from rnn_migrate.rules.arguments import bind, call_text
+from rnn_migrate.rules.python.built_ins import built_in
 from rnn_migrate.rules.registry import Rule
 from rnn_migrate.rules.rllib.late_layers import registers_kept_weights
 from rnn_migrate.rules.site import Replacement, Site, as_operand
@@ -67,7 +68,9 @@ def convert_box(site: Site, call: cst.Call) -> None:
     """gymnasium takes only ints as a shape, and under "tf" a tensor's holds `Dimension`s."""
     shape = bind(site, call, "low high shape dtype").node("shape")
     if shape and site.flow.is_dimension(site.module, shape):
-        site.replace(shape, lambda: f"[int(size) for size in {site.code(shape)}]")
+        site.replace(
+            shape, lambda: f"[{built_in(site, 'int')}(size) for size in {site.code(shape)}]"
+        )
 
 
 @RULE.on_call(*(n for n in MOVED if n.endswith(("FullyConnectedNetwork", "VisionNetwork"))))
@@ -157,10 +160,24 @@ def _is_held(site: Site, owner: cst.BaseExpression) -> bool:
     """Today RLlib finds the variables of whatever the model holds as an attribute."""
     while isinstance(owner, cst.Attribute) and not own_attribute(site.module, owner):
         owner = owner.value
+    bindings = site.module.lookup(owner.value, owner) if isinstance(owner, cst.Name) else []
+    if bindings and all(b.kind == "part" and _lists_members(site, b.value) for b in bindings):
+        return True
     attributes = (item for model in site.models for item in model.attributes(model.build))
     held = {at for unit, node, _ in attributes for at in site.flow.candidates(unit.module, node)}
     made = {at for at in site.flow.candidates(site.module, owner) if isinstance(at[1], cst.Call)}
     return bool(own_attribute(site.module, owner)) or (bool(made) and made <= held)
+
+
+def _lists_members(site: Site, listed: cst.CSTNode | None) -> bool:
+    """As `self.layers + list(self.heads.values())` does."""
+    if isinstance(listed, cst.BinaryOperation):
+        return _lists_members(site, listed.left) and _lists_members(site, listed.right)
+    if not isinstance(listed, cst.Call):
+        return bool(listed and own_attribute(site.module, listed))
+    if isinstance(listed.func, cst.Attribute) and listed.func.attr.value == "values":
+        return _lists_members(site, listed.func.value)
+    return site.callee(listed) == "builtins.list" and _lists_members(site, listed.args[0].value)
 
 
 @RULE.on_node(cst.For)

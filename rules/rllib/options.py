@@ -7,13 +7,14 @@ import functools
 import libcst as cst
 
 from rnn_migrate.analysis.hooks.config_reads import config_reads, lookup_of
+from rnn_migrate.analysis.hooks.shown import is_only_shown
+from rnn_migrate.analysis.models.model import Model
 from rnn_migrate.analysis.models.reach import Unit
 from rnn_migrate.analysis.syntax import string_value
-from rnn_migrate.knowledge.releases import RENAMED_MODEL_KEYS
+from rnn_migrate.knowledge.releases import LAST_MODELV1_RELEASE, RENAMED_MODEL_KEYS, has_model_key
 from rnn_migrate.knowledge.rllib_names import NEWER_OPTIONS
 from rnn_migrate.rules import codes
 from rnn_migrate.rules.arguments import call_text
-from rnn_migrate.rules.python.foreign_code import is_only_shown
 from rnn_migrate.rules.registry import Rule
 from rnn_migrate.rules.site import Replacement, Site
 
@@ -31,6 +32,8 @@ RENAMED = {old: new[0] for old, new in RENAMED_MODEL_KEYS.items()}
 _REMOVED = {"state_shape", "squash_to_range"}
 # RLlib read these again once the hook had returned, and now does so before.
 _READ_AFTERWARDS = ("free_log_std", "use_lstm", "vf_share_layers")
+_SUCCESSORS = {new: old for old, keys in RENAMED_MODEL_KEYS.items() for new in keys}
+_SPECIAL = {*NEWER_OPTIONS, *_REMOVED, *_READ_AFTERWARDS, *_SUCCESSORS}
 
 
 @RULE.on_node(cst.SimpleString)
@@ -68,8 +71,12 @@ def convert_keyword(site: Site, arg: cst.Arg) -> Replacement | None:
 @RULE.on_unit
 def plan(site: Site, unit: Unit) -> None:
     options, module = config_reads(site.flow), site.module
+    for name in sorted(_SUCCESSORS.keys() - {RENAMED["custom_options"]}):
+        if any(c.get(name) for m in site.models if _is_own(m, name) for c in m.configs):
+            message = f"a config sets {name!r}, which its Ray ignored and today's obeys"
+            site.decline(unit.node, codes.UNKNOWN_ARGUMENT, message)
     for config in options.whole_reads(unit):
-        if not is_only_shown(site, config):
+        if not is_only_shown(site.flow, site.module, config):
             _plan_old_view(site, config)
     for node in unit.nodes:
         mapping, key = lookup_of(node) or (None, None)
@@ -79,7 +86,7 @@ def plan(site: Site, unit: Unit) -> None:
 
 def _may_be_special(key: cst.BaseExpression) -> bool:
     if text := string_value(key):
-        return text in NEWER_OPTIONS or text in _REMOVED or text in _READ_AFTERWARDS
+        return text in _SPECIAL
     return not isinstance(key, cst.Integer)
 
 
@@ -92,6 +99,12 @@ def _plan_lookup(
             site.decline(node, codes.PLAIN_PYTHON, "this switch is changed under RLlib's hands")
     if None in keys:
         return
+    for key in sorted(_SUCCESSORS.keys() & keys):
+        takes_either = any(_SUCCESSORS[key] in unit.strings for unit in site.reached)
+        if not takes_either and any(_is_own(model, key) for model in site.models):
+            message = f"its Ray had no {key!r}, and today's holds {_SUCCESSORS[key]!r} there"
+            site.decline(node, codes.UNKNOWN_ARGUMENT, message)
+    keys = {key for key in keys if key and all(_is_own(model, key) for model in site.models)}
     if keys == {"state_shape"}:
         site.replace(node, functools.partial(_state_shape, site, node, mapping))
     elif not is_stored and (keys & _REMOVED or keys & (NEWER_OPTIONS - _own_keys(site, node))):
@@ -99,6 +112,15 @@ def _plan_lookup(
         for key in sorted(NEWER_OPTIONS & keys):
             message = f"RLlib now has a default for {key!r}; that value counts as not set"
             site.note(node, codes.OPTION_TAKEN, message)
+
+
+def _is_own(model: Model, key: str) -> bool:
+    """Whether the model's Ray gave the key no meaning. On an unknown Ray, reading it tells."""
+    if key not in has_model_key:
+        return True
+    if model.origin.is_stated:
+        return not has_model_key[key](model.origin.version)
+    return model.kind == "modelv1" and not has_model_key[key](LAST_MODELV1_RELEASE)
 
 
 def _own_keys(site: Site, at: cst.CSTNode) -> set[str]:

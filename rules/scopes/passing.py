@@ -10,6 +10,7 @@ from rnn_migrate.analysis.models.classes import HOOKS
 from rnn_migrate.analysis.models.reach import Unit
 from rnn_migrate.analysis.syntax import is_docstring
 from rnn_migrate.rules.naming import prefixed
+from rnn_migrate.rules.python.built_ins import built_in
 from rnn_migrate.rules.registry import Rule
 from rnn_migrate.rules.site import Site
 
@@ -58,7 +59,7 @@ def _counted(site: Site, loop: cst.For) -> cst.For:
         else site.module.code(node)
         for node in (new.target, new.iter)
     )
-    header = f"for {site.counter_of(loop)}, {target} in enumerate({rows}): pass"
+    header = f"for {site.counter_of(loop)}, {target} in {built_in(site, 'enumerate')}({rows}): pass"
     parsed = cst.ensure_type(cst.parse_statement(header), cst.For)
     return new.with_changes(target=parsed.target, iter=parsed.iter)
 

@@ -8,6 +8,7 @@ import libcst as cst
 
 from rnn_migrate.analysis.syntax import assignment, elements, is_name, literal, sole_statement, walk
 from rnn_migrate.rules.arguments import Arguments, bind, is_spelled_out, presets
+from rnn_migrate.rules.python.built_ins import built_in
 from rnn_migrate.rules.registry import Rule
 from rnn_migrate.rules.site import Replacement, Site
 from rnn_migrate.rules.slim.layers import slim_layer
@@ -74,13 +75,13 @@ def convert_repeat(site: Site, line: cst.SimpleStatementLine) -> Replacement | N
         ending = [f"{site.code(target)} = {result}" if target else f"return {result}"]
         target = cst.Name(result)
     given, index, rows = loop.arguments(), site.loop_variable("index"), site.code(loop.rows)
-    header = numbered = f"for {index} in range({rows}):"
+    header = numbered = f"for {index} in {built_in(site, 'range')}({rows}):"
     if loop.columns:
         variables = [site.loop_variable("size" if n == "num_outputs" else n) for n in loop.columns]
         given.values |= dict(zip(loop.columns, variables, strict=True))
         row = variables[0] if len(variables) == 1 else f"({', '.join(variables)})"
         header = f"for {row} in {rows}:"
-        numbered = f"for {index}, {row} in enumerate({rows}):"
+        numbered = f"for {index}, {row} in {built_in(site, 'enumerate')}({rows}):"
     if scope := given.optional("scope"):
         text = literal(scope)
         is_plain = isinstance(text, str) and text.isidentifier()

@@ -7,18 +7,24 @@ from collections.abc import Iterator
 
 import libcst as cst
 
-from rnn_migrate.analysis.hooks.flow import Flow
+from rnn_migrate.analysis.hooks.flow import Flow, is_static_read
+from rnn_migrate.analysis.hooks.order import reaching
+from rnn_migrate.analysis.hooks.shown import is_only_shown, written_out
 from rnn_migrate.analysis.hooks.sizes import (
     PRODUCTS,
+    every_value,
     is_static_shape,
     is_whole_shape,
     shapes_behind,
+    truth_tested,
+    unlisted,
 )
 from rnn_migrate.analysis.models.classes import own_attribute
 from rnn_migrate.analysis.models.reach import Unit
 from rnn_migrate.analysis.module import Module
-from rnn_migrate.analysis.syntax import index_of, is_name
+from rnn_migrate.analysis.syntax import children, index_of, is_name, string_value
 from rnn_migrate.rules import codes
+from rnn_migrate.rules.python.built_ins import built_in
 from rnn_migrate.rules.registry import Rule
 from rnn_migrate.rules.site import Replacement, Site
 
@@ -31,7 +37,16 @@ RULE = Rule(
 )
 
 _METHODS = ("merge_with", "is_compatible_with", "assert_is_compatible_with")
-_USES = (cst.BinaryOperation, cst.AugAssign, cst.Comparison, cst.Attribute, cst.Call)
+_USES = (
+    cst.BinaryOperation, cst.AugAssign, cst.Comparison, cst.Attribute, cst.Call,
+    cst.FormattedStringExpression,
+)  # fmt: skip
+_OF_FLOATS = ("builtins.float", "math.", "numpy.ceil", "numpy.floor", "numpy.sqrt", "numpy.round")
+_GIVING_FLOATS = (cst.Divide, cst.DivideAssign, cst.Power, cst.PowerAssign)
+_ASK_FOR_THE_KIND = ("builtins.isinstance", "builtins.type", "builtins.hasattr")
+_TRUTH_TESTS = (
+    cst.If, cst.IfExp, cst.While, cst.CompIf, cst.BooleanOperation, cst.UnaryOperation, cst.Call,
+)  # fmt: skip
 
 
 @RULE.on_unit
@@ -68,9 +83,11 @@ def _needed_by(
         return (shape for shape, axis in found if last is None or 0 <= axis <= last)
 
     callee = flow.names.callee(module, use)
-    if isinstance(use, cst.BinaryOperation):
-        if not isinstance(use.left, cst.BaseString):
-            yield from behind(use, 0)
+    if written := written_out(flow, module, use):
+        unknown = [shape for size in written for shape in behind(size, last_unknown)]
+        yield from unknown if unknown and not is_only_shown(flow, module, use) else ()
+    elif isinstance(use, cst.BinaryOperation):
+        yield from behind(use, 0)
     elif isinstance(use, cst.AugAssign):
         yield from (*behind(use.target, 0), *behind(use.value, 0))
     elif isinstance(use, cst.Comparison):
@@ -78,19 +95,21 @@ def _needed_by(
         is_about_none = is_name(test.comparator, "None") or is_name(use.left, "None")
         for side in (use.left, test.comparator):
             yield from behind(side, None if is_about_none else last_unknown)
-        if is_name(use.left, "None") and is_static_shape(flow, module, test.comparator):
-            yield test.comparator
+        shape = unlisted(flow, module, test.comparator)
+        if is_name(use.left, "None") and is_static_shape(flow, module, shape):
+            yield shape
     elif isinstance(use, cst.Attribute):
         if use.attr.value in _METHODS:
             yield from behind(use.value)
         elif use.attr.value == "value" and flow.may_be(_is_arithmetic, module, use.value):
-            yield from behind(use.value, 1)
-    elif (
-        isinstance(use, cst.Call)
-        and use.args
-        and callee in ("builtins.isinstance", "builtins.type")
-    ):
+            found = shapes_behind(flow, module, use.value)
+            yield from (shape for shape, axis in found if axis <= 1 and axis != -1)
+    elif isinstance(use, cst.Call) and use.args and callee in _ASK_FOR_THE_KIND:
         yield from behind(use.args[0].value)
+    elif isinstance(use, cst.Call) and callee in ("builtins.map", "builtins.filter"):
+        function, *listed = (unlisted(flow, module, arg.value) for arg in use.args)
+        if flow.names.external(module, function) != "builtins.int":
+            yield from (shape for shape in listed if is_static_shape(flow, module, shape))
     elif callee in PRODUCTS:
         yield from behind(use, 0)
 
@@ -114,13 +133,81 @@ def reject_equal_shapes(site: Site, node: cst.Comparison) -> None:
             site.decline(node, codes.PLAIN_PYTHON, message)
 
 
-@RULE.on_node(cst.If, cst.IfExp, cst.BooleanOperation)
-def reject_truth_of_batch_size(site: Site, node: cst.If | cst.IfExp | cst.BooleanOperation) -> None:
-    size = node.left if isinstance(node, cst.BooleanOperation) else node.test
-    if isinstance(size, cst.Subscript) and site.ran_on_tensorflow_1:
+@RULE.on_node(*_TRUTH_TESTS)
+def reject_truth_of_batch_size(site: Site, node: cst.CSTNode) -> None:
+    size = truth_tested(node)
+    if size and site.ran_on_tensorflow_1 and _is_dimension(site.flow, site.module, size):
         if any(axis == 0 for _, axis in shapes_behind(site.flow, site.module, size)):
             message = "an unknown size used to count as true; test its `.value`"
             site.decline(size, codes.PLAIN_PYTHON, message)
+
+
+def _is_dimension(
+    flow: Flow, module: Module, size: cst.CSTNode, seen: tuple[cst.CSTNode, ...] = ()
+) -> bool:
+    """On every path, where `shapes_behind` tells what may be."""
+    if size in seen or not any(shapes_behind(flow, module, size)):
+        return False
+    if isinstance(size, cst.Subscript):
+        return True
+    if isinstance(size, cst.BinaryOperation):
+        return any(_is_dimension(flow, module, side, seen) for side in (size.left, size.right))
+    values = every_value(flow, module, size)
+    if values == [(module, size)] and isinstance(size, cst.Name):  # Unpacked, or changed in place.
+        earlier = (b for b in reaching(module, size) if b.node is not size)
+        values = [(module, b.value or b.node) for b in earlier if b.kind in ("assign", "part")]
+    return bool(values) and all(
+        is_static_shape(flow, *at) or _is_dimension(flow, *at, (*seen, size)) for at in values
+    )
+
+
+@RULE.on_node(cst.BinaryOperation, cst.AugAssign)
+def keep_sizes_whole(site: Site, node: cst.BinaryOperation | cst.AugAssign) -> None:
+    """A `Dimension` took a whole float for an int, and refused any other."""
+    flow, module = site.flow, site.module
+    if not site.ran_on_tensorflow_1 or isinstance(node.operator, _GIVING_FLOATS):
+        return
+    sides = [part for part in children(node) if isinstance(part, cst.BaseExpression)]
+    for size, other in (sides, sides[::-1]):
+        if isinstance(other, cst.Integer) or module.is_target(other):
+            continue
+        if _is_dimension(flow, module, size) and not flow.is_symbolic(module, other):
+            tests = [_may_be_float, *[_is_option] * _has_whole_floats(site)]
+            if any(flow.may_come_from(test, module, other, _is_whole) for test in tests):
+                site.replace(other, functools.partial(_as_int, site, other))
+
+
+def _may_be_float(flow: Flow, module: Module, node: cst.CSTNode) -> bool:
+    is_divided = isinstance(node, cst.BinaryOperation) and isinstance(node.operator, cst.Divide)
+    is_computed = (flow.names.callee(module, node) or "").startswith(_OF_FLOATS)
+    is_whole = isinstance(node, cst.Float) and node.evaluated_value.is_integer()
+    return is_whole or is_divided or is_computed
+
+
+def _is_option(flow: Flow, module: Module, node: cst.CSTNode) -> bool:
+    return string_value(node) == "custom_options"
+
+
+def _has_whole_floats(site: Site) -> bool:
+    tables = (config.get("custom_options") for model in site.models for config in model.configs)
+    values = (value for table in tables if isinstance(table, dict) for value in table.values())
+    return any(isinstance(value, float) and value.is_integer() for value in values)
+
+
+def _is_whole(flow: Flow, module: Module, node: cst.CSTNode) -> bool:
+    is_counted = flow.names.callee(module, node) in ("builtins.int", "builtins.len")
+    return is_counted or is_static_read(node)
+
+
+def _as_int(site: Site, number: cst.CSTNode) -> str:
+    if isinstance(number, cst.Float):
+        return str(int(number.evaluated_value))
+    return f"{site.helper('int_if_whole')}({site.code(number)})"
+
+
+@RULE.on_reference("tf.Dimension")
+def convert_class(site: Site, node: cst.BaseExpression) -> str:
+    return site.tf("compat.v1.Dimension")
 
 
 @RULE.on_node(cst.Attribute)
@@ -132,7 +219,7 @@ def convert_value(site: Site, node: cst.Attribute) -> Replacement | None:
         if not site.flow.may_come_from_a_shape(module, dimension):
             return None
         code = site.code(dimension)
-        return f'getattr({code}, "value", {code})'
+        return f'{built_in(site, "getattr")}({code}, "value", {code})'
     if isinstance(dimension, cst.Subscript) and (index := index_of(dimension)):
         shape = dimension.value.func if isinstance(dimension.value, cst.Call) else dimension.value
         if isinstance(shape, cst.Attribute) and shape.attr.value in ("shape", "get_shape"):

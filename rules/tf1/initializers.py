@@ -7,8 +7,9 @@ import libcst as cst
 from rnn_migrate.analysis.syntax import NOT_LITERAL
 from rnn_migrate.rules import codes
 from rnn_migrate.rules.arguments import bind, call_text
+from rnn_migrate.rules.python.built_ins import built_in
 from rnn_migrate.rules.registry import Rule
-from rnn_migrate.rules.site import Declined, Replacement, Site, as_operand
+from rnn_migrate.rules.site import BASE_MODEL, RNN_MODEL, Declined, Replacement, Site, as_operand
 
 RULE = Rule(
     "initializers",
@@ -196,8 +197,15 @@ def convert_collected_losses(site: Site, call: cst.Call) -> Replacement | None:
     if not site.module.enclosing(method, cst.ClassDef):
         return None
     _reject_other_penalties(site)
-    losses = f"{site.member(method.params.params[0].name, 'keras_model')}.losses"
-    return f"sum({losses}, {site.tf('zeros')}(()))" if name.endswith("loss") else losses
+    role, *others = {RNN_MODEL if model.recurrent else BASE_MODEL for model in site.models}
+    if others:
+        site.decline(call, codes.UNSUPPORTED_CLASS, "classes with and without state share this")
+    losses = f"{site.member(method.params.params[0].name, role)}.losses"
+    return (
+        f"{built_in(site, 'sum')}({losses}, {site.tf('zeros')}(()))"
+        if name.endswith("loss")
+        else losses
+    )
 
 
 def _reject_other_penalties(site: Site) -> None:

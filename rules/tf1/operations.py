@@ -18,7 +18,6 @@ from rnn_migrate.rules.arguments import Arguments, arguments_of, bind, call_text
 from rnn_migrate.rules.registry import Rule
 from rnn_migrate.rules.site import Replacement, Site
 from rnn_migrate.rules.slim.layers import one_minus
-from rnn_migrate.rules.tf1.side_effects import runs_once
 
 RULE = Rule(
     "operations",
@@ -39,6 +38,11 @@ _DTYPES = ("float16", "float32", "float64", "int32", "int64", "uint8")
 def convert_name(site: Site, node: cst.BaseExpression) -> Replacement:
     name = (site.external(node) or "").removeprefix("tf.")
     if name in RESIGNED and getattr(site.module.parent[node], "func", None) is not node:
+        if name == "constant" and not site.is_aliased(node):
+            return site.helper("filled_constant")
+        is_lookup = name == "nn.embedding_lookup" and not site.is_aliased(node)
+        if is_lookup or _is_given_old_arguments(site, node, name):
+            return site.tf(f"compat.v1.{name}")
         for module, call in site.flow.calls_of(site.module, node):
             if not site.names.callee(module, call) and not _is_current(call, name):
                 site.decline(
@@ -49,18 +53,21 @@ def convert_name(site: Site, node: cst.BaseExpression) -> Replacement:
     return site.respell(node, f"tensorflow.{TODAY.get(name, name)}")
 
 
+def _is_given_old_arguments(site: Site, function: cst.CSTNode, name: str) -> bool:
+    """By `functools.partial`, after which the places of later arguments are not followed."""
+    if site.given_to(function) != "functools.partial":
+        return False
+    call = cst.ensure_type(site.module.enclosing(function, cst.Call), cst.Call)
+    rest = call.with_changes(args=call.args[1:])
+    return not _is_current(rest, name) or not all(arg.keyword for arg in rest.args)
+
+
 @RULE.on_reference("tf.__version__", "tf.VERSION", "tf.__version__.*")
 def convert_version(site: Site, node: cst.BaseExpression) -> Replacement:
     """A test of the version must go on choosing the branch that ran."""
     if any(model.tensorflow_major != 1 for model in site.models):
         return node
     return re.sub(r"tf\.\w+", '"1.15.5"', site.external(node) or "", count=1)
-
-
-@RULE.on_call("tf.executing_eagerly")
-def convert_mode_test(site: Site, call: cst.Call) -> str | None:
-    """A ModelV1 hook only ever ran in graph mode."""
-    return "False" if runs_once(site, call) else None
 
 
 @RULE.on_reference("tf.image.ResizeMethod.*")

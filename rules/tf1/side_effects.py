@@ -56,6 +56,7 @@ _ASSERTED = """equal greater greater_equal less less_equal near negative non_neg
 
 @RULE.on_call(
     "tf.Assert",
+    "tf.print",
     *(f"tf.{space}assert_{what}" for space in ("", "debugging.") for what in _ASSERTED.split()),
 )
 def convert_assertion(site: Site, call: cst.Call) -> str:
@@ -65,7 +66,7 @@ def convert_assertion(site: Site, call: cst.Call) -> str:
     if not site.runs_at_construction:
         return call_text(function, *arguments)
     if not is_always_symbolic(site.flow, site.module, call):
-        site.decline(call, codes.UNTRACKED, "this assertion may not depend on any input")
+        site.decline(call, codes.UNTRACKED, "this operation may not depend on any input")
     return call_text(site.helper("check"), function, *arguments)
 
 

@@ -6,8 +6,11 @@ import re
 
 import libcst as cst
 
+from rnn_migrate.analysis.hooks.flow import Flow
+from rnn_migrate.analysis.hooks.shown import is_only_shown, shows
 from rnn_migrate.analysis.models.classes import own_attribute
-from rnn_migrate.analysis.syntax import assignment, dotted, sole_statement
+from rnn_migrate.analysis.module import Module
+from rnn_migrate.analysis.syntax import assignment, dotted, sole_statement, walk
 from rnn_migrate.knowledge.tensorflow_names import TODAY
 from rnn_migrate.rules import codes
 from rnn_migrate.rules.arguments import bind
@@ -22,6 +25,8 @@ RULE = Rule(
 )
 
 _COLLECTED = ("update_ops", "regularization_losses", "trainable_variables", "variables")
+_LISTS = ("tf.trainable_variables", "tf.global_variables", "tf.get_collection")
+_ANALYSIS = "slim.model_analyzer.analyze_vars"
 
 
 @RULE.on_node(cst.SimpleStatementLine)
@@ -89,3 +94,30 @@ def drop_unread_collection(site: Site, line: cst.SimpleStatementLine) -> Replace
         return None
     site.note(line, codes.SUMMARY_REMOVED, f"{key!r} was never collected, and was removed")
     return []
+
+
+@RULE.on_node(cst.SimpleStatementLine, cst.For)
+def drop_listing(site: Site, statement: cst.CSTNode) -> Replacement | None:
+    """Code that prints the graph's variables, or counts them to print that."""
+    if site.group.library_names.isdisjoint(_LISTS):
+        return None
+    calls = [node for node in walk(statement) if isinstance(node, cst.Call)]
+    is_pure = not any(site.flow.functions(site.module, call.func) for call in calls)
+    if not is_pure or not _is_listing(site, statement):
+        return None
+    site.note(statement, codes.SUMMARY_REMOVED, "a listing of the graph's variables was removed")
+    return []
+
+
+def _is_listing(site: Site, statement: cst.CSTNode) -> bool:
+    """With the variables that it is made from, each of which must only be shown."""
+    flow, module = site.flow, site.module
+    _, value = assignment(statement) or (None, None)
+    is_shown = shows(flow, module, statement) or (value and is_only_shown(flow, module, value))
+    if site.callee(getattr(sole_statement(statement), "value", None)) == _ANALYSIS:
+        return True
+    return bool(is_shown) and flow.may_come_from(_lists_variables, module, value or statement)
+
+
+def _lists_variables(flow: Flow, module: Module, node: cst.CSTNode) -> bool:
+    return flow.names.callee(module, node) in _LISTS

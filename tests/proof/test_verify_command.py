@@ -4,6 +4,7 @@ import contextlib
 import importlib.util
 import json
 import re
+import shlex
 import subprocess
 import zipfile
 from xml.etree import ElementTree
@@ -15,6 +16,7 @@ from click.testing import CliRunner
 import rnn_migrate
 from rnn_migrate.cli import main
 from rnn_migrate.proof.runners.worker_pool import WorkerPool
+from rnn_migrate.proof.trainer_settings import compare_settings
 from tests.proof.cases import GOLDEN
 from tests.proof.models import ORIGINAL, PORT, SCENARIO, edited, write_project
 
@@ -196,3 +198,27 @@ def test_no_tensorflow_worker_of_verify_imports_pytorch(tmp_path, monkeypatch):
     assert all(
         "RLLIB_TEST_NO_TORCH_IMPORT" in pool.ports[name].environment for name in ("tf", "tf2")
     )
+
+
+def test_a_rewrite_without_a_proof_ends_with_the_command_that_proves_it(verify, tmp_path):
+    arguments = ["old", "--out", "a copy", "--scenario", "scenario.toml"]
+    last = CliRunner().invoke(main, arguments, catch_exceptions=False).output.splitlines()[-1]
+    said, _, command = last.partition(" To prove it: rnn-migrate verify ")
+    assert said == "Nothing was proven."
+    result = verify(*shlex.split(command), "--seeds", "1")
+    assert (result.exit_code, "equivalent" in result.output) == (0, True), result.output
+
+
+def test_the_settings_are_compared_for_the_scenario_s_release(verify, tmp_path, monkeypatch):
+    releases = []
+
+    def compare(prover, old, new):
+        releases.append((old.ray, new.ray))
+        return compare_settings(prover, old, new)
+
+    monkeypatch.setattr("rnn_migrate.verification.PROJECT_CHECKS", [compare])
+    script = "from ray.rllib.agents.ppo import PPOTrainer\n\nprint(PPOTrainer)\n"
+    write_project(tmp_path, script, script, '[[scenario]]\nray = "0.7.5"\n')
+    verify("old", "new", *USUAL)
+    CliRunner().invoke(main, ["old", "--diff", "--verify", *USUAL[:2]], catch_exceptions=False)
+    assert releases == [((0, 7, 5), (0, 7, 5))] * 2

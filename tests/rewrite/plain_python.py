@@ -54,6 +54,10 @@ CLOSURES = [
         "    def halve(own):\n        own.by /= 2\ngain_U = Gain_U()\nKEEP\ngain_U.halve()",
         "gain_U.run",
     ),
+    ("KEEP", "lambda t: TF.tanh(t) * (2 if t.shape[0].value is None else 1)"),
+    ("KEEP", "lambda t: TF.tanh(t) / (TF.keras.backend.int_shape(t)[0] or 2)"),
+    ("KEEP", "lambda t: TF.tanh(t) * (2 if hasattr(t, 'numpy') else 1)"),
+    ("for k_U in (2.0, 0.5):\n    fs_U = {'a': lambda t: t * k_U}\n    KEEP", "fs_U.get('a')"),
 ]
 ARRAY_USES = [
     "X = X * ARRAY",
@@ -77,6 +81,9 @@ ARRAY_CHANGES = [
     "np.sqrt(ARRAY, out=ARRAY)",
     "view_U = ARRAY[:2]\nview_U -= 0.2",
     "def halve_U(a):\n    a /= 2\nhalve_U(ARRAY)",
+    "np.multiply(ARRAY, 0.5, ARRAY)",
+    "ARRAY.flat = 0.5",
+    "operator.isub(ARRAY, 0.25)",
 ]
 EFFECTS = [
     "sizes_U = iter([5, 3])\nX = TF.layers.dense(TF.layers.dense(X, next(sizes_U)), next(sizes_U))",
@@ -98,6 +105,14 @@ EFFECTS = [
     "try:\n    X = X['inner']\nexcept (TypeError, KeyError):\n    X = X * 0.5",
     "try:\n    n_U = int(X.shape[0])\nexcept TypeError:\n    n_U = 2\nX = X / n_U",
     "logging.getLogger('net').debug('%s has %s', X.name, type(X))",
+    "def f_U(t, int=3, range=0.5):\n"
+    "    t = SLIM.repeat(t * np.int(2.5) / int, 2, SLIM.fully_connected, 3)\n"
+    "    return t * range\nX = f_U(X)",
+    "kind_U = np.float32\nX = X * TF.cast(X > -9, np.float32) + TF.zeros_like(X, kind_U)",
+    "X = TF.keras.layers.Conv1D(2, 1, 1, 'same', 'channels_last', 1, 'tanh')(X[:, None])[:, 0]",
+    "X = X * (np.uint8(200) + 100) / 400",
+    "def f_U(t, total):\n    return t - total(t, 1) / 8\n"
+    "X = f_U(X, functools.partial(TF.reduce_sum, keep_dims=True))",
 ]
 TYPE_TESTS = [
     "type(X) is TF.Tensor",
@@ -117,6 +132,10 @@ TYPE_TESTS = [
     "None in X.shape",
     "X.shape[1].is_compatible_with(4)",
     "X.shape[1:] == X.shape[1:]",
+    "str(X.shape[0]) == '?'",
+    "'%s{}'.format(X.shape[0]) % X.get_shape()[0] == '??'",
+    "isinstance(X.shape[1], TF.Dimension)",
+    "TF.executing_eagerly()",
 ]
 SIZES = [
     "X = TF.reshape(X, [(X.shape[0] * 1).value or -1, X.shape[1]])",
@@ -136,6 +155,12 @@ SIZES = [
     "X = X + TF.nn.embedding_lookup(t_U, TF.to_int32(X[:, 0] > 0) + 1)",
     "t_U = TF.split(TF.constant([[0.1], [0.2], [0.7], [0.9]]), 2)\n"
     "X = X + TF.nn.embedding_lookup(t_U, TF.to_int32(X[:, 0] > 0) + 1, 'div')",
+    "X = TF.reshape(TF.tile(X, [1, 2]), [-1, X.shape[1] * 2.0])",
+    "n_U = X.shape[1]\nn_U *= 4 / 2\nX = TF.reshape(TF.tile(X, [1, 2]), [-1, n_U])",
+    "def f_U(n, by):\n    return n * by\n"
+    "X = TF.reshape(TF.tile(X, [1, 2]), [-1, f_U(X.shape[1], 2.0)])",
+    "def f_U(shape):\n    return shape[0] * shape[1]\nX = X * (f_U(X.shape).value or 0.5)",
+    "s_U = X.shape\ns_U = TF.abs(X).shape\nX = X * ((s_U[-2] * 3).value or 0.5)",
 ]
 # Whether two layers are one depends on what Python does with their names and scopes.
 _SHARING = "with TF.variable_scope('s_U', reuse=TF.AUTO_REUSE):\n    "
@@ -191,7 +216,7 @@ OPTIONS = [
 ]
 _TYPE_TESTS = [f"X = X * (0.5 if {test} else 1.5)" for test in TYPE_TESTS]
 IMPORTS = (
-    "import collections\nimport functools\nimport logging\nimport types\n"
+    "import collections\nimport functools\nimport logging\nimport operator\nimport types\n"
     "from tensorflow.contrib.framework import arg_scope\n"
 )
 

@@ -8,7 +8,14 @@ from rnn_migrate.proof.verify import verify_subjects
 from rnn_migrate.report.verdicts import format_verdicts
 from rnn_migrate.scenario.load import load_scenarios
 from tests.rewrite import plain_python
-from tests.rewrite.helpers import GOLDEN, HEADER, migrate_files, model_source, write_files
+from tests.rewrite.helpers import (
+    GOLDEN,
+    HEADER,
+    early_source,
+    migrate_files,
+    model_source,
+    write_files,
+)
 
 PIECES = list(plain_python.every_piece())
 PER_MODEL = 25
@@ -59,8 +66,10 @@ def test_habits_of_whole_classes_give_the_same_numbers(tmp_path, real_prover):
 
 
 def test_the_embedded_runtime_has_the_old_names_and_classes(tmp_path, prover):
-    files = {"net.py": (HABITS / "models" / "passed_on_names.py").read_text()}
-    scenarios = [s for s in load_scenarios(HABITS / "scenario.toml") if s.model == "PassedOnNames"]
+    names = ("passed_on_names.py", "filled_tables.py")
+    files = {name: (HABITS / "models" / name).read_text() for name in names}
+    scenarios = load_scenarios(HABITS / "scenario.toml")
+    scenarios = [s for s in scenarios if any(f"class {s.model}(" in f for f in files.values())]
     prove(prover, tmp_path, files, scenarios)
 
 
@@ -105,6 +114,15 @@ LOOPED = "for k in (2, 3):\n    x = {}"
         ("x = x * getattr(self, 'framework', 2)", 105),
         ("x = x * self.__dict__.get('gain', 2)", 103),
         ("import copy\nx = copy.deepcopy(tf.layers.Dense(2, name='a'))(x)", 108),
+        (LAYER.format("return t if t.shape.is_fully_defined() else 2 * t") + "x = Own()(x)", 115),
+        ("x = x if tf.cast(x, tf.float32) is x else 2 * x", 116),
+        ("y = tf.nn.dropout(x, 1.0)\nx = x if id(y) == id(x) else 2 * x", 116),
+        ("x = x if '?' in str(x.shape) else 2 * x", 116),
+        ("g = tf.get_variable('g', [4])\nx = x * g if g.dtype == tf.float32 else x", 116),
+        ("x = np.sum([x, 2 * x])", 116),
+        ("x = x if type(self.action_space.n) is int else 2 * x", 116),
+        ("x = x * options.get('lstm_use_prev_action', 2)", 102),
+        ("x = tf.keras.layers.LSTM(2, " + "None, " * 18 + ")(x)", 102),
     ],
 )
 def test_what_would_differ_is_declined(tmp_path, body, code):
@@ -118,12 +136,14 @@ def test_what_would_differ_is_declined(tmp_path, body, code):
         "x = tf.keras.layers.Lambda(lambda t: t * num_outputs)(x)",
         "mask = np.ones(4)\nmask[0] = 0\nx = x * mask",
         "x = x[:, tf.shape(x)[1] - 1]",
+        "y = x if num_outputs > 2 else 2 * x\nx = x if y is x else x + y",
         "x = x + tf.constant(0.1, shape=[num_outputs])",
         "x = x * options.get('dim', 1) * options.get('own_key', 1)",
         "import wandb\nwandb.log({'features': x, 'config': dict(options)})",
         "from termcolor import colored\nprint(colored(x, 'red'), x.name, self)",
         "from loguru import logger\nlogger.bind(at=1).info('{}', x)",
         "import structlog\nlog = structlog.get_logger()\nlog.msg('built', features=x)",
+        "def start(shape):\n    u = np.zeros(shape)\n    return u if u.shape == shape else u.T",
     ],
 )
 def test_what_is_safe_stays_as_it_is(tmp_path, line):
@@ -141,3 +161,70 @@ def test_a_function_that_carries_tensors_to_the_loss_is_declined(tmp_path):
 def test_a_renamed_attribute_that_is_set_from_outside_is_declined(tmp_path):
     source = source_of("x = x * self.context", "context = 2\n") + "\nNet.context = 3\n"
     assert migrate_files(tmp_path, {"net.py": source}).codes == ["RNN105"]
+
+
+def test_a_config_that_sets_a_key_which_only_today_s_ray_obeys_is_declined(tmp_path):
+    write_files(tmp_path, {"s.toml": SCENARIO + "extra_config = { lstm_use_prev_action = true }"})
+    scenarios = load_scenarios(tmp_path / "s.toml")
+    result = migrate_files(tmp_path, {"net.py": source_of("")}, scenarios=scenarios)
+    assert result.codes == ["RNN102"]
+
+
+@pytest.mark.parametrize(
+    ("init", "forward", "code"),
+    [
+        ("", "x = 2 * x if x.shape[0].value is None else x", 115),
+        ("", "x = x / {None: 2}.get(x.shape.as_list()[0], 1)", 115),
+        ("", "try:\n    x = x * x.numpy().sum()\nexcept AttributeError:\n    pass", 115),
+        ("", "try:\n    x = x if tf.norm(x) > 1 else -x\nexcept TypeError:\n    pass", 115),
+        ("", "import random\nx = x * random.random()", 115),
+        ("self.calls = 0", "self.calls += 1\nx = x * self.calls", 115),
+        ("self.seen = []", "self.seen.append(1)\nx = x * len(self.seen)", 115),
+        ("self.gains = iter(range(99))", "x = x * next(self.gains)", 115),
+        ("", "global STEP\nSTEP += 1\nx = x * STEP", 115),
+        ("", "x = x if x == 2 * x else -x", 101),
+        ("", "x = x * tf.cast(x != 0, tf.float32)", 101),
+        ("", "x = x if tf.cast(x, tf.float32) is x else -x", 116),
+        ("", "x = x if input_dict['is_training'] is True else -x", 116),
+    ],
+)
+def test_an_early_forward_that_needs_a_graph_is_declined(tmp_path, init, forward, code):
+    result = migrate_files(tmp_path, {"net.py": early_source(init, forward)})
+    assert (result.codes[-1:], result.changed) == ([f"RNN{code}"], {})
+
+
+@pytest.mark.parametrize(
+    "forward",
+    [
+        "x = tf.reshape(x, [x.shape.as_list()[0] or tf.shape(x)[0], 4])",
+        "x = tf.reshape(x, [-1 if n is None else n for n in x.shape.as_list()])",
+        "self.calls += 1\nprint(self.calls)",
+        "self.parts = []\nself.parts.append(x)\nx = self.parts[0]",
+    ],
+)
+def test_an_early_forward_that_does_not_care_stays(tmp_path, forward):
+    result = migrate_files(tmp_path, {"net.py": early_source("self.calls = 0", forward)})
+    assert forward.replace("\n", "\n        ") in result.changed["net.py"]
+
+
+DENSE = "import tensorflow as tf\n\n\ndef small(t):\n    return tf.layers.dense(t, 2)\n"
+HEAD = "class Head:\n    def __init__(self, t):\n        self.y = tf.layers.dense(t, 1)\n"
+OF_HEAD = "def custom_loss(self, policy_loss, loss_inputs):\n    return tf.norm(self.head.y)\n"
+
+
+@pytest.mark.parametrize(
+    ("source", "code"),
+    [
+        ("import parts\n" + source_of("x = getattr(parts, 'sm' + 'all')(x)"), 103),
+        ("from parts import TABLE\n" + source_of("x = TABLE['a'](x)"), 103),
+        (source_of("x = ACT(x)") + "ACT = None\ndef set_up():\n    global ACT\n    ACT = abs", 103),
+        (source_of("x = f(x)") + "@functools.singledispatch\ndef f(t):\n    return t\n", 103),
+        (source_of("x = self.f(x)", "def f(self, t):\n    return t\n") + "Net.f = max\n", 105),
+        (source_of("self.head = Head(x)", OF_HEAD) + HEAD, 107),
+        (source_of("x = int(x)") + "def int(t):\n    return t\n", 116),
+    ],
+    ids=["module", "table", "global", "dispatch", "patch", "object", "built-in"],
+)
+def test_code_that_cannot_be_followed_is_declined(tmp_path, source, code):
+    result = migrate_files(tmp_path, {"net.py": source, "parts.py": DENSE + "TABLE = {}\n"})
+    assert (result.codes, result.changed) == ([f"RNN{code}"], {})

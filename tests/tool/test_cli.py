@@ -209,6 +209,7 @@ def test_sarif_places_work_and_declines(cli, write):
     assert {r["ruleId"] for r in scan["results"]} == {
         r["id"] for r in scan["tool"]["driver"]["rules"]
     }
+    assert all(rule["fullDescription"]["text"] for rule in scan["tool"]["driver"]["rules"])
 
 
 @pytest.mark.parametrize(

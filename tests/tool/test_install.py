@@ -3,6 +3,7 @@
 import os
 import shutil
 import sys
+import tomllib
 import zipfile
 
 import pytest
@@ -10,6 +11,7 @@ import yaml
 
 from .support import CHECKOUT, GOLDEN, LEGACY, TOOL, commit_all, run, snapshot
 
+PROJECT = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())["project"]
 PINS = {**os.environ, "PIP_CONSTRAINT": str(CHECKOUT / "constraints/current.txt")}
 
 
@@ -48,10 +50,10 @@ def corpus(tmp_path_factory):
     return before, snapshot(after)
 
 
-def install(python, requirement, folder):
+def install(python, requirement, folder, *more, env=PINS):
     run(python, "-m", "venv", "--without-pip", folder)
     pip = (sys.executable, "-m", "pip", "--python", folder / "bin/python")
-    run(*pip, "install", "--no-compile", requirement, env=PINS)
+    run(*pip, "install", "--no-compile", requirement, *more, env=env)
     return folder / "bin/rnn-migrate"
 
 
@@ -69,6 +71,31 @@ def test_newer_pythons_write_the_same_bytes(wheel, corpus, extra_python, tmp_pat
     before, expected = corpus
     run(tool, before, "--out", "new", cwd=tmp_path, expect=(0, 1))
     assert snapshot(tmp_path / "new") == expected
+
+
+def lowest(requirements):
+    return [requirement.replace(">=", "==") for requirement in requirements]
+
+
+def test_the_lowest_declared_versions_write_the_same_code(wheel, corpus, tmp_path):
+    pins = lowest(PROJECT["dependencies"])
+    tool = install(sys.executable, wheel, tmp_path / "venv", *pins, env=None)
+    before, expected = corpus
+    run(tool, before, "--out", "new", cwd=tmp_path, expect=(0, 1))
+    assert snapshot(tmp_path / "new") == expected
+
+
+@pytest.mark.slow
+def test_the_lowest_declared_versions_prove_a_port(wheel, golden, tmp_path):
+    """Ray's and TensorFlow's are those of the older target, with what they need to import."""
+    older = CHECKOUT / "constraints/older-target.txt"
+    declared = [*PROJECT["dependencies"], *PROJECT["optional-dependencies"]["verify"]]
+    pins = lowest(name for name in declared if not name.startswith(("ray", "tensorflow")))
+    tool = install(sys.executable, wheel, tmp_path / "venv", "-r", older, *pins, env=None)
+    golden("lstm_prev_action", "project")
+    options = ("--verify", "--scenario", GOLDEN / "lstm_prev_action/scenario.toml")
+    assert "equivalent" in run(tool, "project", *options, "--report", "report", cwd=tmp_path)
+    shutil.rmtree(tmp_path / "venv")
 
 
 def test_from_a_git_url_without_the_extras(repository, write, tmp_path):

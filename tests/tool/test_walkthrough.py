@@ -41,6 +41,8 @@ def test_verify_writes_only_what_was_proven(golden, write, tmp_path):
     proven = golden("lstm_prev_action") / "model.py"
     text = proven.read_text().replace("MemoryPolicy", "NeverBuilt").replace('"memory",', '"never",')
     broken = write("broken.py", text.replace("[-1, units]", "[-1, -1]"))
+    config = 'CONFIG = {"model": {"custom_model": "never", "custom_options": {"units": 4}}}\n'
+    write("broken_config.py", config)
     before = broken.read_text()
     scenario = GOLDEN / "lstm_prev_action/scenario.toml"
     output = run(
@@ -52,6 +54,7 @@ def test_verify_writes_only_what_was_proven(golden, write, tmp_path):
         ("MemoryPolicy", "migrated", "equivalent"),
     ]
     assert broken.read_text() == before
+    assert (tmp_path / "broken_config.py").read_text() == config
     assert "def forward_rnn" in proven.read_text()
 
 

@@ -81,6 +81,9 @@ class Changes:
         if isinstance(node, cst.Subscript):
             is_changed = module.is_target(node) or isinstance(module.parent[node], cst.Del)
             return node.value if is_changed else None
+        if isinstance(node, cst.Attribute) and not own_attribute(module, node):
+            is_changed = node.attr.value in python_names.CHANGING_ATTRIBUTES
+            return node.value if is_changed and module.is_target(node) else None
         if not isinstance(node, cst.Call):
             return None
         name = self.flow.names.callee(module, node)
@@ -89,7 +92,13 @@ class Changes:
             return node.args[0].value
         if isinstance(node.func, cst.Attribute) and not name:
             return node.func.value if method in python_names.CHANGING_METHODS else None
-        return next((arg.value for arg in node.args if is_name(arg.keyword, "out")), None)
+        place = python_names.PLACE_OF_OUT.get(name or "")
+        outs = (
+            arg.value
+            for index, arg in enumerate(node.args)
+            if (is_name(arg.keyword, "out") if arg.keyword else index == place)
+        )
+        return next(outs, None)
 
     def draws(self, module: Module, node: cst.CSTNode) -> bool:
         """Whether `node` is a call that gives something else each time."""
@@ -106,7 +115,7 @@ class Changes:
         elif isinstance(node, cst.Attribute):
             if module.is_target(node) and not self._sets_up(module, node):
                 self.stored_attributes.add(node.attr.value)
-        elif (changed := self.changed_by(module, node)) and function_of(module, node):
+        if (changed := self.changed_by(module, node)) and function_of(module, node):
             self._changed.append((module, changed))
 
     def _sets_up(self, module: Module, target: cst.Attribute) -> bool:

@@ -102,6 +102,8 @@ class ConfigReads:
         name = self.flow.names.callee(module, node) or ""
         if name in _COPIES:  # What is laid over another dict overrides that one's own keys.
             return [arg.value for arg in node.args[1:] if arg.star]
+        if name == "rllib.utils.merge_dicts":
+            return [arg.value for arg in node.args]
         is_followed = name.startswith(_ONLY_LOOK) if name else self._is_followed(module, node.func)
         return [arg.value for arg in node.args if arg.star or not is_followed]
 

@@ -8,7 +8,8 @@ from collections.abc import Iterator
 import libcst as cst
 
 from rnn_migrate.analysis.hooks.changes import changes_in
-from rnn_migrate.analysis.hooks.flow import Flow, Located
+from rnn_migrate.analysis.hooks.eager import eager_hazard
+from rnn_migrate.analysis.hooks.flow import Flow, Located, key_of
 from rnn_migrate.analysis.hooks.order import can_follow, function_of
 from rnn_migrate.analysis.models.classes import own_attribute, receiver
 from rnn_migrate.analysis.module import FUNCTIONS, Module
@@ -37,6 +38,9 @@ class Rerun:
                 yield from self.of_function(*function)
             if not isinstance(node, cst.Call):
                 continue
+            if (lookup := key_of(node)) and not self.flow.names.callee(at, node):
+                yield from self._of_entries(at, lookup[0])
+                continue
             if self.flow.names.callee(at, node) == "functools.partial":
                 yield from self.of_callable(at, node.args[0].value)
             elif self.flow.classes.named_by(at, node.func):
@@ -45,6 +49,11 @@ class Rerun:
                 continue
             for arg in node.args:
                 yield from self.of_value(at, arg.value)
+
+    def _of_entries(self, module: Module, table: cst.CSTNode) -> Iterator[str]:
+        if table not in self._seen:
+            self._seen.add(table)
+            yield from self.of_callable(module, table)
 
     def of_instance(self, module: Module, call: cst.Call, method: str) -> Iterator[str]:
         cls = self.flow.classes.named_by(module, call.func)
@@ -63,12 +72,22 @@ class Rerun:
         if function in self._seen or not isinstance(function, FUNCTIONS):
             return
         self._seen.add(function)
+        for decorator in getattr(function, "decorators", ()):
+            yield from self._of_wrappers(module, decorator.decorator)
         for node in walk(function):
             if isinstance(node, cst.Param) and node.default:
                 yield from self.of_value(module, node.default)
             elif module.contains(function.body, node):
                 yield from self._of_effect(module, function, node)
                 yield from self._of_read(module, function, node)
+
+    def _of_wrappers(self, module: Module, decorator: cst.CSTNode) -> Iterator[str]:
+        """What one of the project's decorators puts in a function's place."""
+        maker = decorator.func if isinstance(decorator, cst.Call) else decorator
+        for at, outer in self.flow.functions(module, maker):
+            inner = [n for n in walk(outer) if isinstance(n, FUNCTIONS) and n is not outer]
+            for wrapper in inner:
+                yield from self.of_function(at, wrapper)
 
     def _functions(self, module: Module, node: cst.CSTNode) -> list[Located]:
         """Also a method of one of the project's other objects."""
@@ -90,6 +109,8 @@ class Rerun:
             yield f"calls `{name}`"
         elif isinstance(node, cst.Global | cst.Nonlocal):
             yield f"rebinds `{node.names[0].name.value}`"
+        elif hazard := eager_hazard(self.flow, module, node):
+            yield hazard
         elif changed and not _is_local(module, function, changed):
             yield f"changes `{module.code(changed)}`"
 
@@ -137,7 +158,9 @@ def kept_by_lambdas(flow: Flow) -> set[cst.CSTNode]:
 def lambda_hazard(flow: Flow, module: Module, layer: cst.Call) -> str | None:
     rerun = Rerun(flow)
     for index, arg in enumerate(layer.args):
-        role = arg.keyword.value if arg.keyword else "function" if index == 0 else None
+        role = arg.keyword.value if arg.keyword else {0: "function", 3: "arguments"}.get(index)
+        if arg.star == "*":
+            return "cannot be told"
         check = {"function": rerun.of_callable, "arguments": rerun.of_value}.get(role or "")
         if check and (found := next(check(module, arg.value), None)):
             return found
@@ -163,6 +186,16 @@ def _is_local(module: Module, function: cst.CSTNode, node: cst.CSTNode) -> bool:
 
 def _is_rebound(module: Module, function: cst.CSTNode, name: cst.Name) -> bool:
     bindings = [b for b in module.lookup(name.value, name) if function_of(module, b.node)]
+    if any(_is_deleted(module, use) for binding in bindings[:1] for use in module.uses(binding)):
+        return True
     if len(bindings) == 1:
         return can_follow(module, bindings[0].node, bindings[0].node)
     return any(b.kind != "param" and can_follow(module, function, b.node) for b in bindings)
+
+
+def _is_deleted(module: Module, name: cst.Name) -> bool:
+    holder = module.parent[name]
+    return isinstance(holder, cst.Del) or (
+        isinstance(holder, cst.Element)
+        and isinstance(module.parent[module.parent[holder]], cst.Del)
+    )

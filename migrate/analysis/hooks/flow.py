@@ -169,7 +169,7 @@ def _is_shape_or_size(flow: Flow, module: Module, node: cst.CSTNode) -> bool:
 
 
 def _is_static(flow: Flow, module: Module, node: cst.CSTNode) -> bool:
-    return is_static_read(node)
+    return is_static_read(node) or (flow.names.callee(module, node) or "").startswith("numpy.")
 
 
 def _is_shape(flow: Flow, module: Module, node: cst.CSTNode) -> bool:

@@ -40,7 +40,7 @@ class Objects:
         if isinstance(maker, _CONTAINERS) or name in NUMBERS:
             return False
         return (
-            name.startswith("numpy.")
+            name.startswith(("numpy.", "array."))
             if name
             else self.flow.may_come_from(gives_array, module, maker)
         )
@@ -50,7 +50,7 @@ class Objects:
 
     def _makes_one(self, module: Module, node: cst.CSTNode) -> bool:
         name = self.flow.names.callee(module, node) or ""
-        if isinstance(node, _CONTAINERS) or name == "numpy.asarray":
+        if isinstance(node, _CONTAINERS) or name in ("numpy.asarray", "numpy.asanyarray"):
             return True
         if (
             not isinstance(node, cst.Call | cst.BinaryOperation)
@@ -87,7 +87,8 @@ class Objects:
             if name is None and isinstance(node.func, cst.Attribute):
                 return self._same_data(module, node.func)
             library, _, last = (name or "").rpartition(".")
-            if library in ("numpy", "builtins") and last in VIEWS:
+            is_shared = any(is_name(arg.keyword, "copy") for arg in node.args)
+            if library in ("numpy", "builtins") and (last in VIEWS or is_shared):
                 return [arg.value for arg in node.args]
         return []
 

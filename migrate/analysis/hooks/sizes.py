@@ -8,12 +8,15 @@ from collections.abc import Iterator, Sequence
 import libcst as cst
 
 from rnn_migrate.analysis.hooks.flow import Flow
+from rnn_migrate.analysis.hooks.order import reaching
 from rnn_migrate.analysis.hooks.search import Located, Stop, Values, spread
+from rnn_migrate.analysis.models.classes import own_attribute
 from rnn_migrate.analysis.module import Module
-from rnn_migrate.analysis.syntax import children, elements, index_of, literal
+from rnn_migrate.analysis.syntax import children, elements, index_of, is_name, literal
 
 _SHAPES = ("tf.shape", "tf.keras.backend.shape")
 PRODUCTS = ("numpy.prod", "numpy.product", "functools.reduce")
+_LISTING = ("builtins.list", "builtins.tuple", "builtins.enumerate", "builtins.reversed")
 _COUNTS = ("tf.size", "tf.rank")
 # Operations that give integers for integers, by their last name.
 _OF_SIZES = {
@@ -64,7 +67,7 @@ def _is_range(flow: Flow, module: Module, node: cst.CSTNode) -> bool:
     return (flow.names.callee(module, node) or "").endswith("range")
 
 
-def _is_shape(flow: Flow, module: Module, node: cst.CSTNode) -> bool:
+def is_dynamic_shape(flow: Flow, module: Module, node: cst.CSTNode) -> bool:
     return flow.names.callee(module, node) in _SHAPES
 
 
@@ -76,10 +79,12 @@ def _sizes_behind(flow: Flow, results: list[Located]) -> Iterator[cst.CSTNode]:
     for module, node in spread(Values(results), steps):
         name = flow.names.callee(module, node)
         if isinstance(node, cst.Subscript):
-            if flow.may_be(_is_shape, module, node.value) and not _is_first(module, node):
+            if flow.may_be(is_dynamic_shape, module, node.value) and not _is_first(module, node):
                 yield node
         elif isinstance(node, cst.Call) and node.args:
-            is_split = name == "tf.unstack" and flow.may_be(_is_shape, module, node.args[0].value)
+            is_split = name == "tf.unstack" and flow.may_be(
+                is_dynamic_shape, module, node.args[0].value
+            )
             if is_split or name in _COUNTS:
                 yield node
 
@@ -105,22 +110,50 @@ def _is_first(module: Module, size: cst.Subscript) -> bool:
     return index is not None and module.code(index) == "0"
 
 
+def every_value(flow: Flow, module: Module, node: cst.CSTNode) -> list[Located]:
+    """Where variables, parameters, attributes and the project's functions get `node` from."""
+
+    def steps(module: Module, node: cst.CSTNode) -> Sequence[Located]:
+        if not isinstance(node, cst.Name):
+            return flow.sources(module, node)
+        bindings = reaching(module, node)
+        held = [b.node if b.kind == "param" else b.kind == "assign" and b.value for b in bindings]
+        return [(module, value) for value in held if value] if all(held) else []
+
+    return [at for at in spread((module, node), steps) if not steps(*at)]
+
+
 def is_static_shape(flow: Flow, module: Module, node: cst.CSTNode) -> bool:
     """Whether `node` is always a tensor's `TensorShape`, or a slice of one."""
-    if isinstance(node, cst.Subscript):
-        return index_of(node) is None and is_static_shape(flow, module, node.value)
-    if isinstance(node, cst.Name):
-        value = module.only_value(node)
-        return (
-            value is not None
-            and not isinstance(value, cst.Name)
-            and is_static_shape(flow, module, value)
-        )
+    return _start(flow, module, node) is not None
+
+
+def _start(
+    flow: Flow, module: Module, shape: cst.CSTNode, seen: tuple[cst.CSTNode, ...] = ()
+) -> int | None:
+    """The axis at which a static shape begins; None for what may be anything else."""
+    if not flow.may_be(_is_shape_read, module, shape) or shape in seen:
+        return None
+    if isinstance(shape, cst.Subscript):
+        part, whole = shape.slice[0].slice, _start(flow, module, shape.value, (*seen, shape))
+        if whole is None or not isinstance(part, cst.Slice):
+            return None
+        lower = literal(module.code(part.lower)) if part.lower else 0
+        return whole + (lower if isinstance(lower, int) else 0)
+    if _is_shape_read(flow, module, shape):
+        return 0
+    starts = [_start(flow, *at, (*seen, shape)) for at in every_value(flow, module, shape)]
+    known = [start for start in starts if start is not None]
+    return min(known, key=abs) if known and known == starts else None
+
+
+def _is_shape_read(flow: Flow, module: Module, node: cst.CSTNode) -> bool:
     member = node.func if isinstance(node, cst.Call) else node
-    if not isinstance(member, cst.Attribute) or flow.names.external(module, member):
+    if not isinstance(member, cst.Attribute) or own_attribute(module, member):
         return False
     is_shape = member.attr.value == ("get_shape" if member is not node else "shape")
-    return is_shape and flow.is_symbolic(module, member.value)
+    is_ours = is_shape and not flow.names.external(module, member)
+    return is_ours and flow.is_symbolic(module, member.value)
 
 
 def shapes_behind(
@@ -134,7 +167,7 @@ def shapes_behind(
         sides = children(node) if isinstance(node, cst.BinaryOperation) else ()
         return [*((module, side) for side in sides), flow.values(module, node)]
 
-    if flow.may_come_from(is_static_shape, module, size):
+    if flow.may_come_from(_is_shape_read, module, size):
         for at in spread((module, size), steps):
             yield from _read_from(flow, *at)
 
@@ -142,31 +175,36 @@ def shapes_behind(
 def _read_from(flow: Flow, module: Module, size: cst.CSTNode) -> Iterator[tuple[cst.CSTNode, int]]:
     found: list[tuple[cst.CSTNode, object]] = []
     if isinstance(size, cst.Subscript) and (index := index_of(size)):
-        listed = module.only_value(size.value) or size.value
-        is_listed = flow.names.callee(module, listed) in ("builtins.list", "builtins.tuple")
-        shapes = (
-            [arg.value for arg in listed.args]
-            if is_listed and isinstance(listed, cst.Call)
-            else [size.value]
-        )
-        found = [(shape, literal(module.code(index))) for shape in shapes]
+        found = [(size.value, literal(module.code(index)))]
     elif isinstance(size, cst.Call) and flow.names.callee(module, size) in PRODUCTS:
         found = [(arg.value, 0) for arg in size.args]
     elif isinstance(size, cst.Name) and not flow.is_symbolic(module, size):
         unpacked = (b for b in module.lookup(size.value, size) if b.kind == "part")
         found = [(binding.value, binding.position) for binding in unpacked if binding.value]
-    for shape, axis in found:
-        if is_static_shape(flow, module, shape):
-            yield shape, _start(module, shape) + (axis if isinstance(axis, int) else 0)
+    for listed, axis in found:
+        shape = unlisted(flow, module, listed)
+        if (start := _start(flow, module, shape)) is not None:
+            yield shape, start + (axis if isinstance(axis, int) else 0)
 
 
-def _start(module: Module, shape: cst.CSTNode) -> int:
-    shape = module.only_value(shape) or shape
-    part = shape.slice[0].slice if isinstance(shape, cst.Subscript) else None
-    start = literal(module.code(part.lower)) if isinstance(part, cst.Slice) and part.lower else 0
-    return start if isinstance(start, int) else 0
+def unlisted(flow: Flow, module: Module, node: cst.CSTNode) -> cst.CSTNode:
+    """The `shape` of `list(shape)` and the like, or else `node`."""
+    call = module.only_value(node) or node
+    is_listed = isinstance(call, cst.Call) and flow.names.callee(module, call) in _LISTING
+    return call.args[0].value if is_listed and isinstance(call, cst.Call) and call.args else node
+
+
+def truth_tested(node: cst.CSTNode) -> cst.BaseExpression | None:
+    """The value whose truth `node` goes by."""
+    if isinstance(node, cst.If | cst.IfExp | cst.While | cst.CompIf):
+        return node.test
+    if isinstance(node, cst.UnaryOperation) and isinstance(node.operator, cst.Not):
+        return node.expression
+    if isinstance(node, cst.Call) and is_name(node.func, "bool") and node.args:
+        return node.args[0].value
+    return node.left if isinstance(node, cst.BooleanOperation) else None
 
 
 def is_whole_shape(flow: Flow, module: Module, node: cst.CSTNode) -> bool:
     """Whether it is a static shape that still has its batch axis."""
-    return is_static_shape(flow, module, node) and _start(module, node) == 0
+    return _start(flow, module, node) == 0

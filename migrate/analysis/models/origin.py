@@ -71,7 +71,7 @@ class Origins:
             lambda v: v[0],
         ):
             return pin[0][0]
-        if ray.version and ray.evidence.startswith(("--", "the scenario", "the pin")):
+        if ray.is_stated:
             return 2 if came_with_tensorflow_2(ray.version) else 1
         return 2 if triple_import else 1
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import libcst as cst
 
+from rnn_migrate.analysis.libraries import TENSOR_LIBRARIES, library_of
 from rnn_migrate.analysis.models.classes import Classes, ProjectClass, is_static, is_super, receiver
 from rnn_migrate.analysis.module import FUNCTIONS, Binding, Module
 from rnn_migrate.analysis.names import Defined, External
@@ -94,6 +95,8 @@ class Reach:
             for binding in bindings:
                 if binding.kind == "assign" and not module.contains(unit.node, binding.node):
                     yield from self.graph.units_of(module, binding)
+                elif binding.kind == "import":
+                    yield from self.graph.fillers(module, binding)
         elif owner := self._owner(module, node):
             for binding in owner.members[node.attr.value][-1:]:
                 if not module.contains(unit.node, binding.node):
@@ -104,7 +107,10 @@ class Reach:
             return
         named = classes.named_by(module, node)
         above = module.parent[node]
-        if named and (self.graph.is_model(named) or isinstance(above, cst.Attribute)):
+        is_part = named and isinstance(above, cst.Attribute) and not _is_enum(named)
+        if named and (self.graph.is_model(named) or is_part):
+            if not self.graph.is_model(named):
+                yield from self.graph.fillers(meaning.module, meaning.bindings[0])
             return  # Only the member that is asked for.
         for binding in meaning.bindings:
             if not meaning.module.contains(unit.node, binding.node):
@@ -113,7 +119,7 @@ class Reach:
     def _owner(self, module: Module, node: cst.Attribute) -> ProjectClass | None:
         classes, name = self.graph.classes, node.attr.value
         if named := classes.named_by(module, node.value):
-            return named.owner_of(name)
+            return None if _is_enum(named) else named.owner_of(name)
         if not (receiver(module, node.value) or is_super(node.value)):
             return None
         holder = classes.holding(module, node)
@@ -126,6 +132,7 @@ class UnitGraph:
         self.classes, self._model_bases = classes, set(model_bases)
         self.unit = functools.cache(Unit)
         self.externals = functools.cache(self._externals)
+        self.fillers = functools.cache(lambda *at: list(self._fillers(*at)))
 
     def is_model(self, cls: ProjectClass) -> bool:
         return not self._model_bases.isdisjoint(cls.library_bases)
@@ -133,20 +140,39 @@ class UnitGraph:
     def units_of(self, module: Module, binding: Binding) -> Iterator[Unit]:
         if binding.kind == "def":
             yield self.unit(module, binding.node)
+            if isinstance(binding.node, cst.ClassDef):
+                yield from self.fillers(module, binding)
         elif binding.kind in ("assign", "part"):
             if self.classes.names.callee(module, binding.value) == "rllib.try_import_tf":
                 return  # An import in all but form.
             yield self.unit(module, _statement(module, binding.node))
-            yield from self._mutations(module, binding)
+            yield from self.fillers(module, binding)
 
-    def _mutations(self, module: Module, binding: Binding) -> Iterator[Unit]:
-        """Statements such as `LAYERS.append(...)` and `TABLE[key] = ...` beside the binding."""
-        if isinstance(binding.value, (cst.List, cst.Dict)):
-            for use in module.uses(binding):
-                above = module.parent[use]
-                grows = isinstance(above, cst.Attribute) or module.is_target(above)
-                if grows and module.scope_of(use) is binding.scope:
-                    yield self.unit(module, _statement(module, use))
+    def _fillers(self, module: Module, binding: Binding) -> Iterator[Unit]:
+        """Statements beside the binding such as `LAYERS.append(...)` and `@TABLE.register`."""
+        names = self.classes.names
+        if binding.kind == "import" and not isinstance(names.of_binding(module, binding), Defined):
+            return
+        for use in module.uses(binding):
+            above = module.parent[use]
+            is_member = isinstance(above, cst.Attribute) or module.is_target(above)
+            if not is_member or module.scope_of(use) is not binding.scope:
+                continue
+            decorator = module.enclosing(use, cst.Decorator)
+            statement = module.parent[decorator] if decorator else _statement(module, use)
+            unit = self.unit(module, statement)
+            is_table = isinstance(binding.value, cst.List | cst.Dict)
+            if is_table or (_stores_in(module, use, statement) and self._names_layers(unit)):
+                yield unit
+
+    def _names_layers(self, unit: Unit) -> bool:
+        """Itself, or in one of the project's functions. Other set-up is left as it is."""
+        resolve = self.classes.names.resolve
+        meanings = (resolve(unit.module, node) for node in unit.references)
+        found = (m for m in meanings if isinstance(m, Defined))
+        functions = (self.unit(m.module, function) for m in found for function in m.functions)
+        used = (name for part in (unit, *functions) for _, name in self.externals(part))
+        return any(library_of(name) in TENSOR_LIBRARIES for name in used)
 
     def _externals(self, unit: Unit) -> list[tuple[cst.CSTNode, str]]:
         """The unit's references to libraries, each as its longest dotted form."""
@@ -178,6 +204,21 @@ def passed_to(
             yield by_name[arg.keyword.value], arg.value
         elif not arg.keyword and index < len(positional):
             yield positional[index], arg.value
+
+
+def _is_enum(cls: ProjectClass) -> bool:
+    """Its members are instances, and so bring all its methods."""
+    return any(base.startswith("enum.") for base in cls.library_bases)
+
+
+def _stores_in(module: Module, use: cst.CSTNode, statement: cst.CSTNode) -> bool:
+    """Whether `statement` assigns to a part of `use`, or is nothing but a call of its method."""
+    part = use
+    while isinstance(above := module.parent[part], cst.Attribute | cst.Subscript):
+        part = above
+    is_called = getattr(above, "func", None) is part and isinstance(module.parent[above], cst.Expr)
+    is_definition = isinstance(statement, cst.FunctionDef | cst.ClassDef)
+    return module.is_target(part) or is_definition or is_called
 
 
 def _statement(module: Module, node: cst.CSTNode) -> cst.CSTNode:

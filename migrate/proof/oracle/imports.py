@@ -78,7 +78,10 @@ def _tensorflow() -> StandInPackage:
         keras=tf.keras,
     )
     internals = StandInPackage("tensorflow.python", keras=tf.keras)
-    internals.ops = StandInPackage("tensorflow.python.ops", rnn_cell=tf.nn.rnn_cell, rnn=tf.nn)  # type: ignore[attr-defined]
+    ops = {f"{kind}_ops": tf for kind in ("array", "math", "init", "clip", "random")}
+    ops |= dict.fromkeys(("rnn", "nn_ops", "nn_impl", "embedding_ops"), tf.nn)
+    ops |= {"variable_scope": tf, "rnn_cell": tf.nn.rnn_cell}
+    internals.ops = StandInPackage("tensorflow.python.ops", **ops)  # type: ignore[attr-defined]
     module = StandInPackage(
         "tensorflow", tf, contrib=contrib, python=internals, __version__="1.15.5"
     )
@@ -97,6 +100,7 @@ def _ray() -> StandInPackage:
     frameworks = {"try_import_tf": _try_import_tf, "get_activation_fn": misc.get_activation_fn}
     frameworks["try_import_torch"] = lambda error=False: (None, None)
     frameworks["try_import_tfp"] = lambda error=False: None
+    frameworks["merge_dicts"] = misc.merge_dicts
     recurrent = {"RecurrentNetwork": modelv2.RecurrentTFModelV2}
     # Each entry is a module's sources and its further names, at its paths in every era.
     modules: Dict[str, Any] = {

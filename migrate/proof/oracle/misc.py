@@ -1,5 +1,6 @@
 """The helper functions and action distributions that legacy models imported from RLlib."""
 
+import copy
 from typing import Any, Callable
 
 import tensorflow.compat.v1 as tf
@@ -115,3 +116,11 @@ class SampleBatch(dict):
 class Postprocessing:
     ADVANTAGES = "advantages"
     VALUE_TARGETS = "value_targets"
+
+
+def merge_dicts(base: Any, changes: Any) -> Any:
+    merged = copy.deepcopy(base)
+    for key, value in changes.items():
+        is_nested = isinstance(merged.get(key), dict) and isinstance(value, dict)
+        merged[key] = merge_dicts(merged[key], value) if is_nested else value
+    return merged

@@ -6,6 +6,7 @@ import importlib
 import os
 import platform
 import re
+import types
 from typing import Any, Callable, Dict, Optional
 
 from rnn_migrate.proof.worker import current, modelv2_original, probes, project, tracing
@@ -171,7 +172,13 @@ class EmbeddedRuntime(LegacyRuntime):
 
         from rnn_migrate.proof.oracle import catalog, imports
 
-        super().__init__(tf, catalog, gymnasium.spaces)
+        def discrete(n: int) -> Any:
+            space: Any = gymnasium.spaces.Discrete(n)
+            space.n = n  # gym's was no NumPy integer.
+            return space
+
+        spaces = types.SimpleNamespace(**{**vars(gymnasium.spaces), "Discrete": discrete})
+        super().__init__(tf, catalog, spaces)
         self.importer = imports.legacy_import
 
     def select_release(self, setup: Json) -> None:

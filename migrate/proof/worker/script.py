@@ -30,6 +30,8 @@ class Statement:
         self.assigns_into: Set[str] = set()
         self.calls_on: Set[str] = set()
         self._scan(node)
+        decorators = (getattr(d, "func", d) for d in getattr(node, "decorator_list", ()))
+        self.decorated_by = {dotted(decorator).split(".")[0] for decorator in decorators}
         call = node.value if isinstance(node, ast.Expr) else None
         self.call = dotted(call.func) if isinstance(call, ast.Call) else ""
 
@@ -93,8 +95,14 @@ class Script:
             statement
             for statement in self.statements
             if (as_script or not statement.in_main)
-            and (name in statement.assigns_into or (name in statement.calls_on and not imported))
+            and (name in statement.assigns_into or (not imported and self._fills(statement, name)))
         ]
+
+    def _fills(self, statement: Statement, name: str) -> bool:
+        """By a method of the object, or by a decorator that may enter a function in it."""
+        makers = (binder for used in statement.decorated_by for binder in self.binders(used))
+        is_named = name in statement.calls_on or name in statement.decorated_by
+        return is_named or any(name in maker.reads for maker in makers)
 
     def needed_by(self, starts: Sequence[Statement]) -> List[Statement]:
         needed, pending = set(starts), list(starts)

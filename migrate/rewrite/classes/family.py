@@ -102,6 +102,7 @@ def _class_faults(cls: ProjectClass, relatives: Sequence[Model]) -> Iterator[Fau
     if "__init__" in cls.members and not relatives[0].graph.is_model(cls):
         yield cls.node, cls, code, f"the mixin `{cls.name}` has its own `__init__`"
     yield from _called_from_outside(relatives[0], cls, relatives)
+    yield from _patched_from_outside(relatives[0], cls)
 
 
 def _faults(model: Model, flow: Flow, relatives: Sequence[Model]) -> Iterator[Fault]:
@@ -159,6 +160,19 @@ def _called_from_outside(
             )
 
 
+def _patched_from_outside(model: Model, cls: ProjectClass) -> Iterator[Fault]:
+    classes, store = model.graph.classes, re.compile(rf"{cls.name}\.(\w+) *=[^=]")
+    workspace = classes.names.workspace
+    stored = {n for p in workspace.mentioning(cls.name) for n in store.findall(workspace.text(p))}
+    for module, use in uses_from_outside(classes, cls, stored):
+        target, value = assignment(module.enclosing(use, cst.Assign)) or (None, None)
+        meaning = classes.names.resolve(module, value) if value else None
+        is_function = isinstance(value, cst.Lambda) or getattr(meaning, "functions", None)
+        if target is use and (is_function or cls.method(use.attr.value)):
+            message = f"the method `{module.code(use)}` is set outside the class"
+            yield use, model.graph.unit(module, use), codes.UNSUPPORTED_CLASS, message
+
+
 def _hook_faults(model: Model, flow: Flow, hook: Unit) -> Iterator[Fault]:
     method = hook.node
     assert isinstance(method, cst.FunctionDef)
@@ -182,12 +196,7 @@ def _hook_faults(model: Model, flow: Flow, hook: Unit) -> Iterator[Fault]:
             hook.module, (elements(value) or [value])[0]
         ):
             if not model.built_in_base:
-                yield (
-                    result,
-                    hook,
-                    codes.NEVER_BUILT,
-                    "the outputs do not depend on the observation",
-                )
+                yield result, hook, codes.UNTRACKED, "the outputs cannot be traced to an input"
 
 
 def _state_faults(model: Model, flow: Flow, relatives: Sequence[Model]) -> Iterator[Fault]:
@@ -282,3 +291,10 @@ def _loss_faults(model: Model, flow: Flow) -> Iterator[Fault]:
             yield node, unit, codes.UNSUPPORTED_SHARING, "the loss builds the network a second time"
         if flow.holds_layers(unit.module, node) and isinstance(unit.module.parent[node], cst.Call):
             yield node, unit, codes.UNTRACKED, f"the loss calls the layer `{name}` itself"
+        if flow.may_be(_is_object_with_tensors, unit.module, node):
+            yield node, unit, codes.UNTRACKED, f"the object in `{name}` keeps the hook's tensors"
+
+
+def _is_object_with_tensors(flow: Flow, module: Module, node: cst.CSTNode) -> bool:
+    cls = isinstance(node, cst.Call) and flow.classes.named_by(module, node.func)
+    return bool(cls and not cls.library_bases and flow.is_symbolic(module, node))

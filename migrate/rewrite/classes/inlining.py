@@ -19,6 +19,7 @@ from rnn_migrate.analysis.syntax import (
     sole_statement,
     string_value,
 )
+from rnn_migrate.knowledge.python_names import WIRING_BUILT_INS
 from rnn_migrate.rewrite.classes.recurrent import STATE_MEMBERS
 from rnn_migrate.rewrite.classes.wiring import SIGNATURE, Wiring
 from rnn_migrate.rewrite.engine.converter import Converter
@@ -76,7 +77,9 @@ def inlinable_hook(model: Model, group: Group) -> Unit | None:
     }
     if not _PARAMETERS.isdisjoint({*bound, *read}) or any(p.name.value in bound for p in own):
         return None
-    if any(name == "input_dict" for _, _, name in model.attributes(model.build)):
+    if not WIRING_BUILT_INS.isdisjoint(bound):
+        return None
+    if "input_dict" in group.facts[model].attributes_read:
         return None
     is_captured = any(module.scope_of(use) is not method for use in _uses(hook, 1))
     if is_captured and any(name in FORMS for _, name in model.graph.externals(hook)):
@@ -164,11 +167,8 @@ class InlinedHook:
         opening += wiring.before_hook()
         closing += [*wiring.policy_head(outputs, features), *wiring.shared_value(features)]
         closing += ["", *wiring.model_lines(outputs)]
-        gap = (
-            []
-            if editing.leading_lines(body[0]) and not editing.leading_lines(body[0])[0].comment
-            else editing.blank_lines(1)
-        )
+        above = editing.leading_lines(body[0]) if body else ()
+        gap = [] if above and not above[0].comment else editing.blank_lines(1)
         ending = editing.keep_comments(self.module, last, [])
         statements, _ = editing.attach_comments(
             [*docstring, *self._parse(opening), *gap, *body, *ending, *self._parse(closing)]

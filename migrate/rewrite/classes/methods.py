@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from enum import StrEnum
 from typing import Protocol
 
+from rnn_migrate.rules import site
 from rnn_migrate.rules.naming import POLICY_SHARING
 from rnn_migrate.rules.rllib.helpers import TRAINING_FLAG
 
@@ -16,8 +17,8 @@ Method = tuple[str, ...]  # its lines, one statement to each, after a blank one
 class Role(StrEnum):
     """The members that are generated. No value is a name that a user's member could have."""
 
-    BASE_MODEL = "<base_model>"
-    RNN_MODEL = "<rnn_model>"
+    BASE_MODEL = site.BASE_MODEL
+    RNN_MODEL = site.RNN_MODEL
     VALUE_OUT = "<_value_out>"
     EXTRA_INPUTS = "<_extra_inputs>"
     IS_TRAINING = TRAINING_FLAG

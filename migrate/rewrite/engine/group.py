@@ -100,7 +100,7 @@ class GroupConversion:
                 self.failures.setdefault(model, reason)
         except Exception as error:  # One class's surprise must not end the run.
             for model in self.models:
-                self.failures.setdefault(model, fault_in(model, f"it ran into {error!r}"))
+                self.failures.setdefault(model, fault_in(model, f"it ran into {error!r:.200}"))
 
 
 def fault_in(model: Model, what: str) -> Declined:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import builtins
 import functools
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
@@ -17,6 +18,7 @@ from rnn_migrate.rewrite.text import editing
 from rnn_migrate.rewrite.text.helper_library import Supply
 from rnn_migrate.rewrite.text.import_lines import ImportLines, with_either_import, with_imports
 from rnn_migrate.rewrite.text.imports import Imports
+from rnn_migrate.rules.python.built_ins import hides
 
 
 @dataclass
@@ -74,6 +76,9 @@ class FileEdit:
             if not imports.has_helper(name):
                 renamed = {other: imports.helper(other) for other in needed}
                 renamed |= {local: imports.spell(it.dotted) for local, it in helper.imports.items()}
+                for built_in in sorted(helper.names & vars(builtins).keys()):
+                    if hides(self.module, built_in):
+                        renamed[built_in] = imports.spell(f"builtins.{built_in}")
                 yield helper.spelled(renamed)
 
     def _insert(self, helpers: list[cst.CSTNode], edits: dict[cst.CSTNode, editing.Edit]) -> None:
