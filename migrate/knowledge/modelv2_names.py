@@ -70,6 +70,8 @@ def kind_of_base(name: str) -> Literal["torch_modelv2", "keras_modelv2"] | None:
 
 # The bases that add nothing but ModelV2's calling convention, by their own name.
 PLAIN_BASES = ("TorchModelV2", "RecurrentNetwork")
+# This one has a stand-in.
+NETWORK_BASE = "FullyConnectedNetwork"
 # Under PPO this one only adds heads that nothing runs.
 Q_BASE = "DQNTorchModel"
 Q_MEMBERS = ("get_q_value_distributions", "get_state_value", "advantage_module", "value_module")
@@ -77,7 +79,7 @@ Q_MEMBERS = ("get_q_value_distributions", "get_state_value", "advantage_module",
 # What ModelV2 had and RLModule has no equal for.
 MODELV2_ONLY = (
     *Q_MEMBERS,
-    *("__call__", "context", "last_output", "_last_output", "tower_stats", "is_time_major"),
+    *("__call__", "context", "last_output", "_last_output", "is_time_major"),
     *("variables", "trainable_variables", "inference_view_requirements", "register_variables"),
 )
 # What RLModule uses for ends of its own.
@@ -89,8 +91,20 @@ RLMODULE_METHODS = (
     *("setup", "_forward", "_forward_train", "_forward_inference", "_forward_exploration"),
     *("forward_train", "forward_inference", "forward_exploration", "compute_values", "unwrapped"),
     *("get_state", "set_state", "is_stateful", "compile", "save_to_path", "restore_from_path"),
-    *("get_metadata", "from_checkpoint", "as_multi_rl_module"),
+    *("get_metadata", "from_checkpoint", "as_multi_rl_module", "compute_self_supervised_loss"),
 )
+# The columns that `custom_loss` is given on the new stack, besides those of `forward`.
+LOSS_COLUMNS = (
+    *("actions", "rewards", "terminateds", "dones", "new_obs", "seq_lens", "action_logp"),
+    *("action_dist_inputs", "advantages", "value_targets"),
+)
+# Those that the old stack put in a batch by itself.
+BATCH_COLUMNS = (
+    *LOSS_COLUMNS,
+    *("truncateds", "infos", "t", "eps_id", "env_id", "unroll_id", "agent_index", "action_prob"),
+    *("vf_preds", "values_bootstrapped", "is_training", "obs_embeds"),
+)
+LOSES_IS_TRAINING = (1, 9, 0)  # From here on `forward` got a copy of the batch without the flag.
 
 # What a PyTorch model may use of RLlib and mean the same on the new stack, after "ray.rllib.".
 STACK_NEUTRAL = (
@@ -98,6 +112,7 @@ STACK_NEUTRAL = (
     *("models.torch.misc", "models.torch.modules", "models.torch.torch_action_dist"),
     *("models.MODEL_DEFAULTS", "models.catalog.MODEL_DEFAULTS"),
     *("policy.rnn_sequencing.add_time_dimension", "policy.sample_batch", "policy.view_requirement"),
+    *("evaluation.postprocessing.Postprocessing", "models.modelv2.flatten"),
     *("SampleBatch", "policy.SampleBatch", "evaluation.SampleBatch"),
 )
 NEUTRAL_CATALOG_METHODS = ("get_action_dist", "get_action_shape", "get_preprocessor_for_space")

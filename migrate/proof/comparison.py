@@ -55,6 +55,11 @@ class Comparison:
             yield from self.of_group(LOSSES)
         yield from self.of_group("start")
 
+    @property
+    def has_losses(self) -> bool:
+        """A port by hand may leave its `custom_loss` to a Learner, which is not run."""
+        return any("custom_loss" in results for results in self.new.values())
+
     def of_group(self, group: str, case: str = "") -> Iterator[Check]:
         if group in self.failures:
             problem = f"the port raises {self.failures[group]}"
@@ -113,6 +118,8 @@ class Comparison:
 
     def _comparable(self, results: Arrays) -> dict[str, Any]:
         skipped = ("seq_lens", *LEFT_OUT.get(self.framework, LEFT_OUT_OF_PYTORCH))
+        if self.take.setup.framework == "torch" and self.has_losses:
+            skipped = ("seq_lens",)
         skipped += ("updated",) if self.is_export else ()
         skipped += OF_LOSSES if LOSSES in self.take.original.failures else ()
         return {name: array for name, array in results.items() if not name.startswith(skipped)}

@@ -65,6 +65,10 @@ class Judge:
     def not_checked(self) -> Iterator[str]:
         for caveat in CAVEATS:
             yield from caveat(self.take, self.settings)
+        has_loss = any(check.output == "custom_loss" for check in self.run.checks)
+        if self.take.original.custom_loss and not has_loss:
+            if not set(IN_PYTORCH).isdisjoint(self.settings.frameworks):
+                yield "custom_loss, and any Learner that takes its place."
         if self.skips_training:
             yield "Training: the two libraries cannot be made to draw the same random numbers."
         unclear = [check for check in self.run.checks if check.status == "inconclusive"]

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from rnn_migrate.analysis.grouping import connected
-from rnn_migrate.analysis.inventory import LegacyModel, NewModule, Outcome
+from rnn_migrate.analysis.inventory import LegacyModel, Outcome
 from rnn_migrate.analysis.models.modelv2 import ModelV2Class, ModelV2Classes
 from rnn_migrate.analysis.suppression import is_ignored
 from rnn_migrate.diagnostics import Diagnostic
@@ -13,6 +13,7 @@ from rnn_migrate.rules import codes
 from rnn_migrate.rules.project.draft import Draft
 from rnn_migrate.rules.registry import Stage, fixer
 from rnn_migrate.rules.torch.family import Family, Unconvertible
+from rnn_migrate.rules.torch.members import rewrite_held
 from rnn_migrate.rules.torch.rewrite import FamilyRewrite
 from rnn_migrate.rules.torch.stand_ins import use_stand_ins
 
@@ -58,21 +59,39 @@ class Net(TorchRLModule, ValueFunctionAPI):
 def convert_classes(draft: Draft) -> None:
     originals = ModelV2Classes(draft.original, draft.request)
     converted = []
-    for family in _families(draft):
-        models = {cls: _as_it_was(originals, family, cls) for cls in family.members}
-        try:
-            _check_permitted(draft, family)
-            rewrite = FamilyRewrite(family)
-        except Unconvertible as fault:
-            _decline(draft, family, fault)
+    for families in _cohorts(list(_families(draft))):
+        rewrites, faults = [], {}
+        for family in families:
+            try:
+                _check_permitted(draft, family)
+                rewrites.append(FamilyRewrite(family))
+            except Unconvertible as fault:
+                faults[family] = fault
+        models = {
+            c: _as_it_was(originals, family, c) for family in families for c in family.members
+        }
+        if faults:
+            _decline(draft, families, faults)
             draft.outcomes += [Outcome(model, "declined") for model in models.values()]
             continue
-        rewrite.apply(draft)
-        converted.append(family)
-        for cls, model in models.items():
-            module = NewModule(model.path, model.name, rewrite.reads_previous_step)
-            draft.outcomes.append(Outcome(model, "migrated", rewrite.lstm_class(cls), module))
+        converted += families
+        for rewrite in rewrites:
+            rewrite.apply(draft)
+            for cls in rewrite.family.members:
+                model, module = models[cls], rewrite.module(cls)
+                draft.outcomes.append(Outcome(model, "migrated", rewrite.lstm_class(cls), module))
+    rewrite_held(draft, converted)
     use_stand_ins(draft, converted)
+
+
+def _cohorts(families: list[Family]) -> Iterable[list[Family]]:
+    """A model changes together with those that it holds as layers."""
+    held = {model for family in families for _, _, model in family.held}
+    for family in families:
+        family.is_held = any(cls.definition in held for cls in family.members)
+    return connected(
+        families, lambda f: [*(c.definition for c in f.members), *(m for _, _, m in f.held)]
+    )
 
 
 def _families(draft: Draft) -> Iterator[Family]:
@@ -101,18 +120,21 @@ def _check_permitted(draft: Draft, family: Family) -> None:
         if is_ignored(cls.file.text, cls.node.lineno):
             message = "it is marked to be ignored"
             raise Unconvertible(cls.file, cls.node, codes.UNSUPPORTED_CLASS, message)
+    for file, name, model in family.held:
+        if model.file.path not in draft.scope:
+            message = f"it holds `{file.code(name)}`, whose file is not part of this run"
+            raise Unconvertible(file, name, codes.RELATED_CLASS, message)
     for unit in family.lineages:
         if unit.file.path in draft.frozen:
             message = "another class of its file was declined"
             raise Unconvertible(unit.file, unit.node, codes.RELATED_CLASS, message)
 
 
-def _decline(draft: Draft, family: Family, fault: Unconvertible) -> None:
-    culprit = family.holding(fault.file, fault.node)
-    for cls in family.members:
-        message = f"it can only change together with `{culprit.node.name}`"
-        why = Unconvertible(cls.file, cls.node, codes.RELATED_CLASS, message)
-        why = fault if cls is culprit else why
+def _decline(draft: Draft, families: list[Family], faults: dict[Family, Unconvertible]) -> None:
+    culprits = {family.holding(f.file, f.node): f for family, f in faults.items()}
+    message = f"it can only change together with `{next(iter(culprits)).node.name}`"
+    for cls in (cls for family in families for cls in family.members):
+        why = culprits.get(cls) or Unconvertible(cls.file, cls.node, codes.RELATED_CLASS, message)
         if why.file.path in draft.frozen:
             line, column = why.file.line_and_column(why.file.range(why.node)[0])
             found = Diagnostic(why.file.path, line, column, why.code, why.message, cls.node.name)

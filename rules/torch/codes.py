@@ -12,7 +12,7 @@ OLD_STACK_ONLY = define(
 )  # fmt: skip
 UNSUPPLIED_INPUT = define(
     "RNN131", "unsupplied-input", "decline",
-    "The class reads an input other than the observation and the previous action and reward.",
+    "The class reads an input other than an episode's observations, actions and rewards.",
     f"Put that input in the observation, {_OR_BY_HAND}",
 )  # fmt: skip
 UNCLEAR_CONSTRUCTION = define(
@@ -22,8 +22,8 @@ UNCLEAR_CONSTRUCTION = define(
 )  # fmt: skip
 NEEDS_LEARNER = define(
     "RNN133", "needs-learner", "decline",
-    "The class changes the loss, or serves an algorithm whose RLModule needs more than a value.",
-    f"Move the loss into a `Learner` and delete `custom_loss`, {_OR_BY_HAND}",
+    "The class has no value, or serves an algorithm whose RLModule needs more than a value.",
+    f"If it ran under PPO or IMPALA, say so in a scenario, {_OR_BY_HAND}",
 )  # fmt: skip
 NOT_EXPORTED = define(
     "RNN134", "not-exported", "decline",
@@ -40,6 +40,11 @@ EXPORTED = define(
     "RNN231", "exported", "note",
     "A TensorFlow model was written as a PyTorch RLModule, for one scenario's spaces and options.",
     "Delete the TensorFlow class once `rnn-migrate checkpoint` has converted its checkpoints.",
+)  # fmt: skip
+NEVER_TRAINING = define(
+    "RNN234", "never-training", "note",
+    "`is_training` was false in `forward` even while the model learned, and still is.",
+    "Write `self.training` if dropout and batch norm were meant to train. That changes results.",
 )  # fmt: skip
 OLD_STACK_CONFIG = by_hand(
     232, "old-stack-config",

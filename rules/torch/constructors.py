@@ -30,15 +30,17 @@ from rnn_migrate.rules.torch.up_calls import (
 
 
 class Constructors:
-    def __init__(self, family: Family) -> None:
-        self.family = family
+    def __init__(self, family: Family, views: dict[str, str]) -> None:
+        """`views` has the arguments of each view requirement that a model is to start with."""
+        self.family, self.views = family, views
         self.methods = family.methods("__init__")
         self.calls = [up_call(family, file, use) for file, use in family.uses("__init__")]
         self.renamed = self._clashes()
         for cls, method in self.methods:
             check_order([call for call in self.calls if call.method is method])
             self._check_options(cls, method)
-        self.is_inlined = len(self.methods) == 1 and not family.under_lstm and self._fits_setup()
+        needs_arguments = family.under_lstm or family.is_held or family.on_network
+        self.is_inlined = len(self.methods) == 1 and not needs_arguments and self._fits_setup()
 
     def _check_options(self, cls: ModelV2Class, method: ast.FunctionDef) -> None:
         """One option that the constructor refused made the catalog withhold them all."""
@@ -180,33 +182,42 @@ class Constructors:
             for _, use in family.uses(*ARGUMENTS, "time_major")
             if isinstance(use.ctx, ast.Load)
         }
-        if family.under_lstm or (family.methods("forward") and family.methods("forward_rnn")):
-            read |= {"num_outputs", "obs_space"} if family.under_lstm else {"num_outputs"}
-        values = {n: code for n, code in arguments.items() if n not in SHARED or n in self.renamed}
-        values["time_major"] = f'{me}.model_config.get("_time_major", False)'
+        if family.under_lstm or family.is_called:
+            read |= {"num_outputs", "obs_space"}
+        if family.methods("forward") and family.methods("forward_rnn"):
+            read.add("num_outputs")
+        read |= {"time_major"} if family.uses("is_time_major") else set()
+        read |= {"tower_stats"} if family.uses("tower_stats") else set()
+        read |= {*SHARED} if family.is_held else set()
+        own = (*self.renamed, *(SHARED if family.is_held else ()))
+        values = {n: code for n, code in arguments.items() if n not in SHARED or n in own}
+        values["tower_stats"] = "{}"
+        config = arguments["model_config"] if family.is_held else f"{me}.model_config"
+        values["time_major"] = f'{config}.get("_time_major", False)'
         statements = {call.file.code(statement) for statement in call.method.body}
         pairs = [(f"{me}.{self.renamed.get(n, n)}", values[n]) for n in values if n in read]
-        if any(
-            isinstance(call.file.parent[call.file.parent[u]], ast.Attribute)
-            for _, u in family.uses("view_requirements")
-        ):
+        if self.views:
             view = draft.imported(call.file, "ray.rllib.policy.view_requirement.ViewRequirement")
-            views = f'{{"obs": {view}(space={arguments["obs_space"]})}}'
-            pairs.append((f"{me}.view_requirements", views))
+            views = (f"{key}={view}({given})" for key, given in self.views.items())
+            code = layout.call("dict", [v.format(arguments["obs_space"]) for v in views], 33)
+            pairs.append((f"{me}.view_requirements", code))
         return [pair for pair in pairs if " = ".join(pair) not in statements]
 
     def _replace(self, draft: Draft, call: UpCall, kept: list[tuple[str, str]]) -> None:
         statement = call.file.statement(call.node)
         if kept:
             draft.insert_before(call.file, statement, "\n".join(layout.assignments(kept)))
-        draft.remove(call.file, statement)
+        if call.target != "ModelV2" or not self.family.on_network:
+            return draft.remove(call.file, statement)
+        assert isinstance(call.node.func, ast.Attribute)
+        layout.rename_inherited(draft, call.file, call.node.func, "setup_layers")
 
     def _defaults(self, draft: Draft) -> list[str]:
         """Those of the old catalog, for the keys that the code names or its networks read."""
         named = {node.value for _, node in self.family.reached(ast.Constant)}
         named -= {"max_seq_len", "custom_model_config"}
         shared = []
-        if networks_in(self.family):
+        if networks_in(self.family) or self.family.on_network:
             named -= {*known.NETWORK_KEYS}
             shared = [
                 "**" + supplied(draft, self.family.root.file, layout.NETWORKS, "NETWORK_DEFAULTS")

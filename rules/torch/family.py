@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import functools
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -11,9 +12,10 @@ from rnn_migrate.analysis.models.modelv2 import ModelV2Class, ModelV2Classes
 from rnn_migrate.analysis.project_view import Definition
 from rnn_migrate.analysis.source_text import PythonFile
 from rnn_migrate.diagnostics import Code
-from rnn_migrate.knowledge.modelv2_names import kind_of_base
+from rnn_migrate.knowledge.modelv2_names import NETWORK_BASE, kind_of_base
 
 Method = tuple[ModelV2Class, ast.FunctionDef]
+HOOKS = ("__init__", "forward", "forward_rnn", "value_function", "get_initial_state", "custom_loss")
 
 
 class Unconvertible(Exception):
@@ -25,7 +27,46 @@ class Unconvertible(Exception):
 class Family:
     def __init__(self, classes: ModelV2Classes, members: Sequence[ModelV2Class]) -> None:
         self.classes, self.view, self.members = classes, classes.view, members
-        self.root = min(members, key=lambda cls: len(classes.own_lineage(cls)))
+        models = {cls.definition for cls in members}
+        self.roots = [cls for cls in members if models.isdisjoint(classes.own_lineage(cls)[1:])]
+        # Any others only declare methods for subclasses to have.
+        self.root = max(self.roots, key=self.has_hooks)
+        self.is_held = False  # as a layer of a model
+
+    def has_hooks(self, cls: ModelV2Class) -> bool:
+        return any(self.classes.defines(cls, name) for name in HOOKS)
+
+    @property
+    def is_called(self) -> bool:
+        """As a ModelV2 was, by the project's own code."""
+        return self.is_held or bool(self.self_calls)
+
+    @functools.cached_property
+    def self_calls(self) -> list[tuple[PythonFile, ast.Call]]:
+        return [
+            (unit.file, call)
+            for unit in self.lineages
+            for call in ast.walk(unit.node)
+            if isinstance(call, ast.Call) and is_self(unit.file, call.func)
+            if unit.file.enclosing(call, ast.ClassDef) is unit.node
+        ]
+
+    @functools.cached_property
+    def held(self) -> list[tuple[PythonFile, ast.expr, Definition]]:
+        return list(self.classes.built_in(self.reach))
+
+    @property
+    def on_network(self) -> bool:
+        return self.library_base.endswith(f".{NETWORK_BASE}")
+
+    def column(self, file: PythonFile, key: ast.expr) -> str:
+        """The key of a batch that an expression stands for, or "" if that cannot be told."""
+        meant = self.view.resolve(file, key)
+        if isinstance(meant, str) and re.search(r"\.(SampleBatch|Postprocessing)\.\w+$", meant):
+            name = meant.rpartition(".")[2].lower()
+            return {"cur_obs": "obs", "next_obs": "new_obs"}.get(name, name)
+        value = getattr(getattr(meant, "node", None), "value", None)
+        return value if isinstance(value, str) else ""
 
     @functools.cached_property
     def lineages(self) -> list[Definition]:
@@ -103,7 +144,7 @@ class Family:
             cls
             for cls in self.members
             if not self.classes.defines(cls, "get_initial_state")
-            and self.classes.defines(cls, "forward")
+            and (self.on_network or self.classes.defines(cls, "forward"))
             and (self.classes.request.use_lstm or any(c.get("use_lstm") for c in self.configs(cls)))
         ]
 

@@ -20,7 +20,8 @@ def compute_values(self, batch, embeddings=None):
 class Forwards:
     def __init__(self, family: Family, draft: Draft) -> None:
         self.family, self.draft = family, draft
-        self.on_rows = bool(family.methods("forward")) or not family.methods("forward_rnn")
+        has_rows = family.methods("forward") or family.is_called or family.on_network
+        self.on_rows = bool(has_rows) or not family.methods("forward_rnn")
         self.hook, self.form = ("forward", "row") if self.on_rows else ("forward_rnn", "sequence")
         self.inlined: ast.FunctionDef | None = None
 
@@ -30,12 +31,15 @@ class Forwards:
         self._initial_state()
         calls = []
         for file, use in family.uses(self.hook):
-            if family.goes_to_library(file, use):
-                self._call_in_time(file, use)
-            else:
+            if not family.goes_to_library(file, use):
                 calls.append((file, use))
+            elif family.on_network:
+                layout.rename_inherited(self.draft, file, use, "forward_rows")
+            else:
+                self._call_in_time(file, use)
         methods = family.methods(self.hook)
-        is_alone = [cls for cls, _ in methods] == [root] and not calls and not family.under_lstm
+        is_alone = [cls for cls, _ in methods] == [root] and not calls
+        is_alone &= not (family.under_lstm or family.is_called or family.on_network)
         values = _VALUES.format(layout.helper(self.draft, root.file, "acting_values"))
         if is_alone and self._fits(*methods[0]):
             self._inline(*methods[0])
@@ -61,6 +65,8 @@ class Forwards:
 
     def _measures(self) -> bool:
         """Whether the code may take the longest sequence for the length of the batch."""
+        if self.family.methods("custom_loss"):  # It may also take a mean over the padding.
+            return True
         for file, call in self.family.reached(ast.Call):
             name = getattr(call.func, "attr", getattr(call.func, "id", ""))
             if name == "pad_packed_sequence" and "total_length" not in file.code(call):
@@ -132,7 +138,9 @@ class Forwards:
             call, caller = file.parent[use], file.enclosing(use, ast.FunctionDef)
             is_passed_on = caller and caller.name == use.attr
             if not (is_passed_on and isinstance(file.parent[call], ast.Return)):
-                self.draft.wrap(file, call, "list(", ".values())")
+                self.draft.wrap(
+                    file, call, f"{layout.helper(self.draft, file, 'state_list')}(", ")"
+                )
             if not is_self(file, use.value) and not is_super(use.value):
                 if self.family.goes_to_library(file, use):
                     module = self.draft.imported(file, TORCH_RL_MODULE)

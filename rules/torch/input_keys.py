@@ -1,54 +1,104 @@
-"""Which keys a model reads of `input_dict`, followed through the functions that it goes to."""
+"""Which keys a model reads of its batch, followed through the functions that the batch goes to."""
 
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 from rnn_migrate.analysis.source_text import PythonFile
+from rnn_migrate.analysis.values.syntax import last_name
+from rnn_migrate.knowledge import modelv2_names as known
 from rnn_migrate.rules.torch import codes
-from rnn_migrate.rules.torch.family import Family, Unconvertible, parameters
+from rnn_migrate.rules.torch.family import Family, Unconvertible, is_self, parameters
 
 PREVIOUS_STEP = {"prev_actions", "prev_rewards"}
-_SUPPLIED = {"obs", "obs_flat", *PREVIOUS_STEP}
 _COPIES = ("copy", "dict", "SampleBatch")
 
 Variable = tuple[PythonFile, ast.AST, str]  # by a node in its scope
 
 
-def keys_read(family: Family) -> set[str]:
-    """Raises `Unconvertible` for any that the new stack does not supply."""
+@dataclass(frozen=True)
+class Access:
+    file: PythonFile
+    node: ast.AST  # all of `batch[key]`, `batch.get(key)` or `key in batch`
+    key: str
+
+    @property
+    def is_stored(self) -> bool:
+        return isinstance(getattr(self.node, "ctx", None), ast.Store)
+
+
+class Inputs:
+    """Making one raises `Unconvertible` for a key that the new stack does not supply."""
+
+    def __init__(self, family: Family, views: set[str]) -> None:
+        self.family = family
+        self.training_flags: list[Access] = []  # which were always false
+        self.optional: list[Access] = []  # which only the project's own code ever supplied
+        forward, loss = _accesses(family, "forward", 1), _accesses(family, "custom_loss", 2)
+        self.keys = {access.key for access in (*forward, *loss)}
+        supplied = {"obs", *PREVIOUS_STEP, *views}
+        self._check(forward, {*supplied, "obs_flat"})
+        states = (access.key for access in loss if re.fullmatch(r"state_in_\d+", access.key))
+        self._check(loss, {*supplied, *known.LOSS_COLUMNS, *states})
+        for flag in (access for access in loss if access in self.training_flags):
+            raise _unsupplied(flag)
+
+    def _check(self, accesses: list[Access], supplied: set[str]) -> None:
+        supplied |= {access.key for access in accesses if access.is_stored} - {""}
+        probed = {access.key for access in accesses if not isinstance(access.node, ast.Subscript)}
+        read = {access.key for access in accesses if not isinstance(access.node, ast.Compare)}
+        for access in accesses:
+            key = access.key
+            # The old stack supplied these only to a model that read them.
+            if key in supplied - (PREVIOUS_STEP - read):
+                continue
+            is_rllibs = key in (*known.BATCH_COLUMNS, *PREVIOUS_STEP) or key.startswith("state_")
+            if key == "is_training" and self._was_false(access):
+                self.training_flags.append(access)
+            elif key and key in probed and not is_rllibs:
+                self.optional.append(access)
+            else:
+                raise _unsupplied(access)
+
+    def _was_false(self, flag: Access) -> bool:
+        ray = self.family.classes.origin(self.family.root).version
+        return bool(ray and ray >= known.LOSES_IS_TRAINING) and not isinstance(
+            flag.node, ast.Compare
+        )
+
+
+def _unsupplied(access: Access) -> Unconvertible:
+    message = f"the new stack does not supply `{access.file.code(access.node)}` as the old did"
+    if access.key == "is_training":
+        message += ". From Ray 1.9 on it was false in `forward`: if so here, give --from-ray"
+    return Unconvertible(access.file, access.node, codes.UNSUPPLIED_INPUT, message)
+
+
+def _accesses(family: Family, hook: str, place: int) -> list[Access]:
+    """Of the batch that is the hook's parameter at that place."""
     pending: list[Variable] = [
-        (cls.file, method.body[0], parameters(method)[1].arg)
-        for cls, method in family.methods("forward")
-        if len(parameters(method)) > 1
+        (cls.file, method.body[0], parameters(method)[place].arg)
+        for cls, method in family.methods(hook)
+        if len(parameters(method)) > place
     ]
     seen: set[ast.Name] = set()
-    accesses: list[tuple[PythonFile, ast.expr, str, bool]] = []
+    found = []
     while pending:
-        file, place, name = pending.pop()
-        for use in set(file.uses(name, place)) - seen:
+        file, scope, name = pending.pop()
+        for use in set(file.uses(name, scope)) - seen:
             seen.add(use)
-            if key := _key_node(file, use):
-                is_stored = isinstance(getattr(file.parent[use], "ctx", None), ast.Store)
-                accesses.append((file, key, column(family, file, key), is_stored))
+            above = file.parent[use]
+            if getattr(above, "attr", "") == "is_training":
+                found.append(Access(file, above, "is_training"))
+            elif key := _key_node(file, use):
+                whole = file.parent[above] if isinstance(above, ast.Attribute) else above
+                found.append(Access(file, whole, family.column(file, key)))
             else:
-                pending += _receivers(family, file, use)
-    own = {name for _, _, name, is_stored in accesses if is_stored}
-    for file, key, name, _ in sorted(accesses, key=lambda access: access[1].lineno):
-        # The old stack supplied these only to a model that read them, so a test for one varied.
-        is_probed = isinstance(file.parent[key], ast.Compare) and name in PREVIOUS_STEP
-        if name not in _SUPPLIED | own or is_probed:
-            message = f"the new stack does not supply the input `{file.code(key)}` as the old did"
-            raise Unconvertible(file, key, codes.UNSUPPLIED_INPUT, message)
-    return {name for _, _, name, _ in accesses}
-
-
-def column(family: Family, file: PythonFile, key: ast.expr) -> str:
-    meant = family.view.resolve(file, key)
-    if isinstance(meant, str) and ".SampleBatch." in meant:
-        return meant.rpartition(".")[2].lower().removeprefix("cur_")
-    return str(getattr(getattr(meant, "node", None), "value", file.code(key)))
+                pending += _receivers(family, file, use, hook)
+    return sorted(found, key=lambda access: (access.file.path, access.file.range(access.node)))
 
 
 def _key_node(file: PythonFile, use: ast.Name) -> ast.expr | None:
@@ -62,20 +112,22 @@ def _key_node(file: PythonFile, use: ast.Name) -> ast.expr | None:
     return call.args[0] if is_lookup and isinstance(call, ast.Call) and call.args else None
 
 
-def _receivers(family: Family, file: PythonFile, value: ast.AST) -> Iterator[Variable]:
+def _receivers(family: Family, file: PythonFile, value: ast.AST, hook: str) -> Iterator[Variable]:
     """The variables that the whole dict, or a copy of it, goes on to."""
     above = file.parent[value]
     if isinstance(above, ast.Attribute) and above.attr == "copy":
-        yield from _receivers(family, file, file.parent[above])
+        yield from _receivers(family, file, file.parent[above], hook)
     elif isinstance(above, ast.Dict) and above.keys[above.values.index(value)] is None:  # type: ignore[arg-type]
-        yield from _receivers(family, file, above)
+        yield from _receivers(family, file, above, hook)
     elif isinstance(above, ast.Assign) and all(isinstance(t, ast.Name) for t in above.targets):
         yield from ((file, above, ast.unparse(target)) for target in above.targets)
     elif isinstance(above, (ast.Call, ast.keyword)):
         call = above if isinstance(above, ast.Call) else file.parent[above]
         assert isinstance(call, ast.Call)
-        if _last_name(call.func) in _COPIES:
-            yield from _receivers(family, file, call)
+        if last_name(call.func) in _COPIES:
+            yield from _receivers(family, file, call, hook)
+        elif hook == "custom_loss" and is_self(file, call.func):
+            return  # The keys of `forward` are followed from there.
         else:
             yield from _parameters_for(family, file, call, value)
     elif not isinstance(above, (ast.Compare, ast.FormattedValue)):
@@ -88,7 +140,7 @@ def _parameters_for(
 ) -> Iterator[Variable]:
     """Of every function that the call may run. Calling a layer runs some `forward`."""
     functions = [*family.reached(ast.FunctionDef)]
-    named = [each for each in functions if each[1].name == _last_name(call.func)]
+    named = [each for each in functions if each[1].name == last_name(call.func)]
     keyword = getattr(file.parent[value], "arg", None)
     is_unbound = any(getattr(first, "id", "") == "self" for first in call.args[:1])
     for home, function in named or [each for each in functions if each[1].name == "forward"]:
@@ -97,7 +149,3 @@ def _parameters_for(
         position = call.args.index(value) if value in call.args else len(names)
         if (name := keyword or next(iter(names[position:]), None)) in names:
             yield home, function.body[0], str(name)
-
-
-def _last_name(node: ast.expr) -> str:
-    return getattr(node, "attr", getattr(node, "id", ""))

@@ -22,6 +22,11 @@ def helper(draft: Draft, file: PythonFile, name: str) -> str:
     return supplied(draft, file, HELPERS, name)
 
 
+def network_layers(draft: Draft, file: PythonFile) -> str:
+    """What takes the place of `FullyConnectedNetwork` as a base class."""
+    return supplied(draft, file, NETWORKS, "FullyConnectedLayers")
+
+
 def call(head: str, items: Sequence[str], indent: int = _METHOD_BODY) -> str:
     """`head(items)`, on as few lines as fit."""
     joined = ", ".join(items)
@@ -70,6 +75,13 @@ def rename(
         start = file.text.index(node.name, start + len("def"))
         end = start + len(node.name)
     draft.replace(file, (start, end), name)
+
+
+def rename_inherited(draft: Draft, file: PythonFile, use: ast.Attribute, name: str) -> None:
+    """For a method of `FullyConnectedNetwork`, reached by that name or by `super()`."""
+    rename(draft, file, use, name)
+    if not isinstance(use.value, ast.Call):
+        draft.replace(file, use.value, network_layers(draft, file))
 
 
 def reopen(draft: Draft, file: PythonFile, opening: Range, name: str, first: list[str]) -> None:

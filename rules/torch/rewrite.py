@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 
+from rnn_migrate.analysis.inventory import NewModule
 from rnn_migrate.analysis.models.modelv2 import ModelV2Class
 from rnn_migrate.analysis.source_text import PythonFile
 from rnn_migrate.rules import codes as shared_codes
@@ -14,7 +15,9 @@ from rnn_migrate.rules.torch import codes, contract, layout
 from rnn_migrate.rules.torch.constructors import Constructors
 from rnn_migrate.rules.torch.family import Family, is_modelv2, is_nn_module
 from rnn_migrate.rules.torch.forwards import TORCH_RL_MODULE, Forwards
-from rnn_migrate.rules.torch.input_keys import PREVIOUS_STEP, keys_read
+from rnn_migrate.rules.torch.input_keys import PREVIOUS_STEP, Inputs
+from rnn_migrate.rules.torch.members import rewrite_members
+from rnn_migrate.rules.torch.views import Views
 
 _VALUE_API = "ray.rllib.core.rl_module.apis.ValueFunctionAPI"
 
@@ -24,9 +27,19 @@ class FamilyRewrite:
 
     def __init__(self, family: Family) -> None:
         contract.check(family)
-        self.reads_previous_step = bool(keys_read(family) & PREVIOUS_STEP)
-        self.family = family
-        self.constructors = Constructors(family)
+        self.family, self.views = family, Views(family)
+        self.inputs = Inputs(family, self.views.keys)
+        reads_next = "new_obs" in self.inputs.keys - self.views.keys
+        self.has_views = self.views.has_others or reads_next
+        views = {"obs": "space={}"} if self.has_views or self.views.is_read else {}
+        views |= {"new_obs": '"obs", shift=1, used_for_compute_actions=False'} if reads_next else {}
+        for key in sorted(self.inputs.keys & PREVIOUS_STEP) if self.has_views else ():
+            views[key] = f'"{key.removeprefix("prev_")}", shift=-1'
+        self.constructors = Constructors(family, views)
+
+    def module(self, cls: ModelV2Class) -> NewModule:
+        reads_previous = bool(self.inputs.keys & PREVIOUS_STEP) and not self.has_views
+        return NewModule(cls.file.path, cls.node.name, reads_previous, has_views=self.has_views)
 
     def lstm_class(self, cls: ModelV2Class) -> str | None:
         is_wrapped = cls in self.family.under_lstm
@@ -42,8 +55,11 @@ class FamilyRewrite:
             draft.replace(root.file, (at, at), indented(root.file, setup, indent) + "\n")
         added = forwards.rewrite()
         _append(draft, root, "".join(f"\n{indented(root.file, text, indent)}" for text in added))
-        for file, statement in contract.previous_step_views(family):
+        for file, statement in self.views.removed:
             draft.remove(file, statement)
+        for flag in self.inputs.training_flags:
+            draft.replace(flag.file, flag.node, "False")
+        rewrite_members(draft, family)
         for cls in family.members:
             self._bases(draft, cls)
             if name := self.lstm_class(cls):
@@ -58,9 +74,14 @@ class FamilyRewrite:
         for base in bases:
             name = draft.name(file, base)
             if is_modelv2(name):
+                if self.family.on_network and cls is self.family.root:
+                    kept.append(layout.network_layers(draft, file))
                 kept += [draft.imported(file, each) for each in (TORCH_RL_MODULE, _VALUE_API)]
             elif not is_nn_module(name):
                 kept.append(file.code(base))
+        if self.family.classes.defines(cls, "custom_loss"):
+            if not self.family.inherited(cls, "custom_loss"):
+                kept.append(layout.helper(draft, file, "WithCustomLoss"))
         # ValueFunctionAPI is an ABC, and must come before it.
         kept.sort(key=lambda code: code.rpartition(".")[2] in ("ABC", "object"))
         if kept != list(map(file.code, bases)):
@@ -80,6 +101,7 @@ class FamilyRewrite:
                 "forward_rnn",
                 "value_function",
                 "metrics",
+                "custom_loss",
                 "import_from_h5",
             ):
                 draft.replace(file, file.lines(decorator), "")
@@ -89,7 +111,15 @@ class FamilyRewrite:
             for file, use in self.family.uses(old)[:1]:
                 message = f"`{old}` is now `{new}`, because an RLModule has its own"
                 draft.report(file, use, shared_codes.RENAMED, message)
+        for flag in self.inputs.training_flags:
+            message = "`is_training` is written as False, which it always was in `forward`"
+            draft.report(flag.file, flag.node, codes.NEVER_TRAINING, message)
+        for key, read in {access.key: access for access in self.inputs.optional[::-1]}.items():
+            message = f"RLlib never supplied `{key}`. If a policy of yours did, add a connector"
+            draft.report(read.file, read.node, codes.OLD_STACK_CALL, message)
         for cls, method in self.family.methods("metrics"):
+            if self.family.classes.defines(cls, "custom_loss"):
+                continue
             message = "no learner calls `metrics`: log these values from a `Learner`"
             draft.report(cls.file, method, codes.OLD_STACK_CALL, message, cls.node.name)
 

@@ -28,7 +28,7 @@ def networks_in(family: Family) -> dict[ast.Call, bool]:
     return {
         call: name.rpartition(".")[2] in _STAND_INS and not is_bypassed
         for call, name in names
-        if is_modelv2(name)
+        if is_modelv2(name) or name.endswith(".get_model_v2")
     }
 
 
@@ -38,7 +38,7 @@ def use_stand_ins(draft: Draft, families: Sequence[Family]) -> None:
     for file, call in dict.fromkeys(each for f in families for each in f.reached(ast.Call)):
         name = draft.name(file, call.func)
         if call in kept:
-            message = f"`{file.code(call.func)}` is still a ModelV2"
+            message = f"`{file.code(call.func)}` is still a ModelV2, or gives one"
             draft.report(file, call, codes.OLD_NETWORK_KEPT, message)
         elif name.startswith("ray.rllib.") and name.rpartition(".")[2] in _STAND_INS:
             swapped[call.func] = file

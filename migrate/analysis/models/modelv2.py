@@ -73,15 +73,39 @@ class ModelV2Classes:
         return any(self.view.members(cls.definition, name))
 
     def is_abstract(self, cls: ModelV2Class) -> bool:
-        """Only a base for others: nothing names it as a model, and a part of it is missing."""
-        has_heirs = any(cls.definition in self.own_lineage(other)[1:] for other in self.all)
-        if not has_heirs or self.configs.registered_as(cls.node.name):
+        """Nothing names it as a model, and it is another's layer, or a part of it is missing."""
+        if self.configs.registered_as(cls.node.name):
             return False
         if any(s.matches(cls.file.path, cls.node.name) for s in self.request.scenarios):
+            return False
+        if cls.definition in self._layers or self._lacks_abstract_method(cls):
+            return True
+        if not any(cls.definition in self.own_lineage(other)[1:] for other in self.all):
             return False
         runs = self.defines(cls, "forward") or self.defines(cls, "forward_rnn")
         methods = (node for node in cls.node.body if isinstance(node, ast.FunctionDef))
         return not runs or not self.defines(cls, "value_function") or any(map(_is_stub, methods))
+
+    def _lacks_abstract_method(self, cls: ModelV2Class) -> bool:
+        classes = (getattr(above.node, "body", ()) for above in self.own_lineage(cls))
+        methods = [node for body in classes for node in body if isinstance(node, ast.FunctionDef)]
+        return bool({m.name for m in methods} - {m.name for m in methods if not _is_marked(m)})
+
+    @functools.cached_property
+    def _layers(self) -> set[Definition]:
+        return {built for _, _, built in self.built_in(cls.definition for cls in self.all)}
+
+    def built_in(
+        self, units: Iterable[Definition]
+    ) -> Iterator[tuple[PythonFile, ast.expr, Definition]]:
+        """Each name by which the code builds a model of the project, or picks one to build."""
+        models = {cls.definition for cls in self.all}
+        for unit in units:
+            for node in ast.walk(unit.node):
+                for name in _callable_parts(node):
+                    meant = self.view.resolve(unit.file, name)
+                    if isinstance(meant, Definition) and meant in models:
+                        yield unit.file, name, meant
 
     def reach(self, roots: Iterable[Definition]) -> list[Definition]:
         """The roots, and each class, function and value of the project that they lead to."""
@@ -123,7 +147,7 @@ class ModelV2Classes:
             abstract=self.is_abstract(cls),
             recurrent=self.defines(cls, "get_initial_state"),
             overrides_value_function=self.defines(cls, "value_function"),
-            origin=self._origin(cls),
+            origin=self.origin(cls),
             tensorflow_major=next((s.tensorflow[0] for s in scenarios if s.tensorflow), 2),
             registered_as=self.configs.registered_as(name),
             project_config=self.configs.of_model(name),
@@ -131,7 +155,7 @@ class ModelV2Classes:
             words=frozenset(word for unit in units for word in _words(unit.node)),
         )
 
-    def _origin(self, cls: ModelV2Class) -> RayOrigin:
+    def origin(self, cls: ModelV2Class) -> RayOrigin:
         path, name = cls.file.path, cls.node.name
         stated = [(self.request.from_ray, "--from-ray")]
         stated += [(s.ray, "the scenario") for s in self.request.scenarios if s.matches(path, name)]
@@ -148,8 +172,19 @@ def _words(code: ast.AST) -> Iterator[str]:
                 yield from (word, word.lower())  # as for SampleBatch.PREV_REWARDS
 
 
+def _callable_parts(node: ast.AST) -> list[ast.expr]:
+    if isinstance(node, ast.IfExp):
+        return [node.body, node.orelse]
+    if isinstance(node, ast.Dict):
+        return node.values
+    return [node.func] if isinstance(node, ast.Call) else []
+
+
+def _is_marked(method: ast.FunctionDef) -> bool:
+    return any("abstractmethod" in ast.unparse(each) for each in method.decorator_list)
+
+
 def _is_stub(method: ast.FunctionDef) -> bool:
-    is_marked = any("abstractmethod" in ast.unparse(each) for each in method.decorator_list)
     last = method.body[-1]
     only_raises = isinstance(last, ast.Raise) and len(method.body) <= 2
-    return is_marked or (only_raises and method.name != "import_from_h5")
+    return _is_marked(method) or (only_raises and method.name != "import_from_h5")

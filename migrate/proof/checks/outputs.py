@@ -27,9 +27,7 @@ def left_open(take: Take, settings: Thoroughness) -> Iterator[str]:
             f"The updated values of {', '.join(racing)}: the original updates each more than once "
             "in a pass, in no fixed order, so only whether they move was compared."
         )
-    if original.custom_loss and not set(IN_PYTORCH).isdisjoint(settings.frameworks):
-        yield "custom_loss, and any Learner that takes its place."
-    elif original.custom_loss and "tf" not in settings.frameworks:
+    if original.custom_loss and {"tf", *IN_PYTORCH}.isdisjoint(settings.frameworks):
         yield 'custom_loss and metrics: RLlib calls them only under framework="tf".'
     if "values" not in original.outputs:
         yield "Values: the original builds no critic."

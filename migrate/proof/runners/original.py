@@ -124,6 +124,8 @@ class Recorder:
             except JobFailure as failure:
                 problem = f"the original does not build ({failure})"
             else:
+                if "values" in {*base.original.outputs} - {*take.original.outputs}:
+                    continue  # The class is only a trunk, which the algorithm could not use alone.
                 if not take.too_weak and LOSSES not in take.original.failures:
                     recording.takes.append(take)
                     continue

@@ -49,11 +49,14 @@ class CatalogModel(Runner):
             self.flat_space, self.action_space, self.width, self.config, framework=self.framework
         )
 
+    def columns(self, inputs: Arrays) -> Arrays:
+        return {key: inputs[key] for key in COLUMNS}
+
     def call(self, inputs: Arrays, training: Any) -> Arrays:
         """Call the model as PPO does."""
         from ray.rllib.policy.sample_batch import SampleBatch
 
-        columns = {key: inputs[key] for key in COLUMNS}
+        columns = self.columns(inputs)
         if self.has_training_column:
             batch: Any = dict(columns, is_training=training)
         else:

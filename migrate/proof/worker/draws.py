@@ -71,6 +71,8 @@ def draw_batch(setup: Dict[str, Any], original: Description, trial: Trial) -> Ba
     }
     for index, shape in enumerate(original.state_shapes):
         state = 0.7 * scale * rng.randn(len(lengths), *shape)
+        if index in original.whole_states:
+            state = state > 0
         columns["state_in_{}".format(index)] = state.astype(np.float32)
     for key in set(columns) & set(given):
         columns[key] = given[key].reshape(columns[key].shape).astype(columns[key].dtype)

@@ -33,6 +33,7 @@ def describe(runner: Runner, setup: Json) -> Description:
     is_random = any(np.any(np.abs(first[key] - second[key]) > 0) for key in outputs)
     return described._replace(
         outputs=sorted(outputs),
+        whole_states=runner.whole_states(),
         custom_loss=has_loss,
         pinned=is_random and setup["framework"] != "torch",
     )

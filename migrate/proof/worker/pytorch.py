@@ -7,12 +7,12 @@ import numpy as np
 import torch
 import tree
 
-from rnn_migrate.proof.worker import measure, spaces
+from rnn_migrate.proof.worker import batches, measure, spaces
 from rnn_migrate.proof.worker.catalog_model import CatalogModel
 from rnn_migrate.proof.worker.keras_layout import KerasLayout
 from rnn_migrate.proof.worker.project import Project
 from rnn_migrate.proof.worker.records import Description, Json
-from rnn_migrate.proof.worker.runner import Arrays, Runner, state_in
+from rnn_migrate.proof.worker.runner import Arrays, Runner, overrides, state_in
 from rnn_migrate.proof.worker.torch_variables import StateDict
 from rnn_migrate.proof.worker.trials import sample_inputs
 
@@ -47,10 +47,15 @@ class TorchRunner(Runner):
     def initial_state(self) -> List[Any]:
         return [as_array(part) for part in tree.flatten(self.model.get_initial_state())]
 
+    def whole_states(self) -> List[int]:
+        return [index for index, part in enumerate(self.initial_state()) if part.dtype.kind != "f"]
+
     @torch.no_grad()
     def forward(self, inputs: Arrays, training: bool = False) -> Arrays:
         has_steps = state_in(inputs) and len(inputs["obs"]) > len(inputs["seq_lens"])
-        if training or not (has_steps and self.learns_on_sequences):
+        if training:
+            outputs = self.learn(inputs)
+        elif not (has_steps and self.learns_on_sequences):
             outputs = self.run(inputs, training)
         else:
             # Values for the advantages come from a pass of their own, which does not train.
@@ -64,13 +69,31 @@ class TorchRunner(Runner):
     def run(self, inputs: Arrays, training: bool) -> Arrays:
         return self.call(self.prepare(inputs, training), training)
 
+    def learn(self, inputs: Arrays) -> Arrays:
+        """A training pass, and then `custom_loss` with a stand-in for the algorithm's loss."""
+        tensors = self.prepare(inputs, True)
+        outputs = self.call(tensors, True)
+        if not self.learns_on_sequences or not self.has_custom_loss():
+            return outputs
+        logits = outputs["logits"].tanh()
+        with batches.keeping_counters(self.model):
+            loss = self.custom_loss(logits[0].square().mean(), batches.for_loss(tensors, logits))
+        return dict(outputs, custom_loss=loss)
+
+    def has_custom_loss(self) -> bool:
+        return overrides(self.model, "custom_loss")
+
+    def custom_loss(self, policy_loss: Any, columns: Arrays) -> Any:
+        raise NotImplementedError
+
     def prepare(self, inputs: Arrays, training: bool) -> Arrays:
         torch.manual_seed(0)  # Both sides then drop the same units.
         self.model.train(training)
-        return tree.map_structure(_as_tensor, dict(inputs, obs=self.observe(inputs["obs"])))
+        viewed = batches.viewed(self.model, inputs, training, self.observe)
+        return tree.map_structure(_as_tensor, {**inputs, **viewed})
 
     def gradients(self, inputs: Arrays, weights: Arrays) -> Dict[int, Any]:
-        outputs = self.run(inputs, True)
+        outputs = self.learn(inputs) if "custom_loss" in weights else self.run(inputs, True)
         terms = [(outputs[name] * torch.tensor(weights[name])).sum() for name in weights]
         return self.weights.gradients(sum(terms))
 
@@ -134,8 +157,22 @@ class TorchModel(CatalogModel, TorchRunner):
         return self
 
     def describe(self) -> Description:
-        unasked = sorted(self.columns_read - set(self.views()))
+        unasked = sorted(self.columns_read - set(super().views()))
         return TorchRunner.describe(self)._replace(views=self.views(), unasked=unasked)
+
+    def views(self) -> Dict[str, str]:
+        """Any others are fed as the model asks, so its outputs tell whether they are right."""
+        return {key: view for key, view in super().views().items() if key.startswith("state_in")}
+
+    def columns(self, inputs: Arrays) -> Arrays:
+        return {key: inputs[key] for key in batches.keys_for(self.model) if key in inputs}
+
+    def custom_loss(self, policy_loss: Any, columns: Arrays) -> Any:
+        from ray.rllib.policy.sample_batch import SampleBatch
+
+        columns = {key: columns[key] for key in columns if state_in(columns) or key != "seq_lens"}
+        (loss,) = tree.flatten(self.model.custom_loss([policy_loss], SampleBatch(columns)))
+        return loss
 
     def construct(self) -> Any:
         if not self.setup["is_original"]:

@@ -48,6 +48,7 @@ class Description(NamedTuple):
     # Of an original.
     outputs: Sequence[str] = ()
     state_shape: Any = None  # the config's, or what the class's own state called for
+    whole_states: Sequence[int] = ()  # those that start as integers, and so count or index
     custom_loss: bool = False
     pinned: bool = False  # It draws random numbers, so a fixed pattern stands in for them.
     flat_noise: bool = False

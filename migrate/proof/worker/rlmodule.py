@@ -1,6 +1,7 @@
 """An RLModule, called as an env runner calls it step by step and as a learner does on batches."""
 
-from typing import Any, Dict
+from typing import Any, Dict, Sequence
+from unittest import mock
 
 import gymnasium
 import numpy as np
@@ -9,11 +10,11 @@ import tree
 from ray.rllib.core.rl_module import RLModuleSpec
 from ray.rllib.models import MODEL_DEFAULTS
 
-from rnn_migrate.proof.worker import spaces
+from rnn_migrate.proof.worker import batches, spaces
 from rnn_migrate.proof.worker.project import Project
 from rnn_migrate.proof.worker.pytorch import TorchRunner, as_array, raw_batch
 from rnn_migrate.proof.worker.records import Description, Json
-from rnn_migrate.proof.worker.runner import COLUMNS, Arrays, numbered, state_in
+from rnn_migrate.proof.worker.runner import Arrays, numbered, state_in
 
 
 class ModuleRunner(TorchRunner):
@@ -76,15 +77,30 @@ class ModuleRunner(TorchRunner):
     def call(self, inputs: Arrays, training: Any) -> Arrays:
         is_one_step = len(inputs["prev_rewards"]) == len(inputs["seq_lens"])
         batch = self._batch(inputs, learning=training or not is_one_step)
-        found = self.model.forward_train(batch) if training else self.model.forward_inference(batch)
+        forward = self.model.forward_train if training else self.model.forward_inference
+        self.found = found = forward(batch)
         return self._outputs(found, inputs, found.get("embeddings") if training else None)
+
+    def has_custom_loss(self) -> bool:
+        return hasattr(self.model, "compute_self_supervised_loss")
+
+    def custom_loss(self, policy_loss: Any, columns: Arrays) -> Any:
+        learner = mock.Mock(**{"compute_loss_for_module.return_value": policy_loss})
+        batch = self._batch(columns, learning=True, more=batches.LEARNED_FROM)
+        return self.model.compute_self_supervised_loss(
+            learner=learner,
+            module_id="default_policy",
+            config=None,
+            batch=batch,
+            fwd_out=self.found,
+        )
 
     def values_alone(self, inputs: Arrays) -> Any:
         return self._values(self.prepare(inputs, False), None)
 
-    def _batch(self, inputs: Arrays, learning: bool) -> Arrays:
+    def _batch(self, inputs: Arrays, learning: bool, more: Sequence[str] = ()) -> Arrays:
         """A module with state gets a time axis. Only a learner says how long the sequences are."""
-        keys = (*COLUMNS, "actions") if learning else COLUMNS
+        keys = [*batches.keys_for(self.model), *(("actions", *more) if learning else ())]
         batch, state = {key: inputs[key] for key in keys if key in inputs}, state_in(inputs)
         if not state:
             return batch

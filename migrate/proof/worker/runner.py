@@ -72,6 +72,9 @@ class Runner:
     def close(self) -> None:
         """Free the weights."""
 
+    def whole_states(self) -> List[int]:
+        return []
+
     def state_shapes(self) -> List[List[int]]:
         return [list(np.shape(part)) for part in self.initial_state()]
 

@@ -149,7 +149,8 @@ class Examiner:
 
 
 def sample_inputs(runner: Runner, setup: Json, case: str = "ragged") -> Arrays:
-    return Examiner(runner, setup, Description([], runner.state_shapes())).inputs(Trial(case))
+    described = Description([], runner.state_shapes(), whole_states=runner.whole_states())
+    return Examiner(runner, setup, described).inputs(Trial(case))
 
 
 def save(path: str, groups: Dict[str, Arrays]) -> None:

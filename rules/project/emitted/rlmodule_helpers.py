@@ -1,5 +1,6 @@
 """Gives an RLModule's network its spaces and inputs in the form that it was written for."""
 
+import functools
 import inspect
 import math
 from collections import OrderedDict
@@ -12,6 +13,7 @@ from ray.rllib.connectors.connector_v2 import ConnectorV2
 from ray.rllib.core import DEFAULT_MODULE_ID
 from ray.rllib.core.columns import Columns
 from ray.rllib.core.models.catalog import Catalog
+from ray.rllib.core.rl_module.apis import SelfSupervisedLossAPI
 from ray.rllib.utils.numpy import convert_to_numpy
 from ray.rllib.utils.spaces import space_utils
 from ray.rllib.utils.torch_utils import convert_to_torch_tensor
@@ -45,18 +47,81 @@ def build_layers(module, **defaults):
 def row_inputs(module, batch):
     """`input_dict, state, seq_lens`, with a row for each step of each sequence."""
     state, seq_lens = _state_and_lengths(batch)
-    keys = Columns.OBS, "prev_actions", "prev_rewards"
-    inputs = {key: batch[key] for key in keys if key in batch}
-    if state:
-        inputs = tree.map_structure(lambda part: part.flatten(0, 1), inputs)
-    if not _preprocesses(module):
-        return {**inputs, "obs_flat": inputs[Columns.OBS]}, state, seq_lens
+    inputs = _rows(module, batch, ("prev_actions", "prev_rewards"))
+    return _restored(module, inputs, module.observation_space), state, seq_lens
+
+
+def _rows(module, batch, keys):
+    """Those columns, the module's views and the observations, which are preprocessed."""
+    views = getattr(module, "view_requirements", {})
+    rows = {key: batch[key] for key in (Columns.OBS, *keys, *views) if key in batch}
+    if batch.get(Columns.STATE_IN):
+        rows = tree.map_structure(lambda part: part.flatten(0, 1), rows)
+    if not _preprocesses(module) or module.model_config.get("preprocessed_by_connector"):
+        return rows
+    space = module.observation_space
+    for key in (key for key in rows if key in views and views[key].data_col == Columns.OBS):
+        if isinstance(views[key].shift, int):
+            rows[key] = _preprocess(rows[key], space)
+        else:
+            steps = tree.map_structure(lambda part: part.flatten(0, 1), rows[key])
+            rows[key] = _preprocess(steps, space).unflatten(0, (-1, len(views[key].shift_arr)))
+    return {**rows, Columns.OBS: _preprocess(rows[Columns.OBS], space)}
+
+
+def _restored(module, inputs, space):
     obs = inputs[Columns.OBS]
-    if not module.model_config.get("preprocessed_by_connector"):
-        obs = _preprocess(obs, module.observation_space)
-    inputs["obs"] = restore_original_dimensions(obs, module.observation_space)
-    inputs["obs_flat"] = obs.flatten(1) if obs.dim() > 2 else obs
-    return inputs, state, seq_lens
+    if not _preprocesses(module) or not torch.is_tensor(obs):
+        return {**inputs, "obs_flat": obs}
+    flat = obs.flatten(1) if obs.dim() > 2 else obs
+    return {**inputs, "obs": restore_original_dimensions(obs, space), "obs_flat": flat}
+
+
+def call_model(module, input_dict, state=None, seq_lens=None):
+    """Runs its `forward_rows` on preprocessed observations, as calling the model used to."""
+    keys = [key for key in input_dict if key.startswith("state_in_")]
+    state = state or [input_dict[f"state_in_{index}"] for index in range(len(keys))]
+    seq_lens = input_dict.get("seq_lens") if seq_lens is None else seq_lens
+    inputs = _restored(module, input_dict, module.obs_space)
+    outputs, new_state = module.forward_rows(inputs, state, seq_lens)
+    return outputs, new_state or state
+
+
+@functools.cache
+def as_layer(module_class):
+    """The class as another model's layer, which is built and called as it used to be."""
+
+    class Layer(module_class):
+        def __init__(self, *args, **kwargs):
+            torch.nn.Module.__init__(self)
+            self.model_config = {}
+            self.setup_layers(*args, **kwargs)
+
+        def get_initial_state(self):
+            return state_list(super().get_initial_state())
+
+        __call__, forward = call_model, module_class.forward_rows
+
+    return Layer
+
+
+class WithCustomLoss(SelfSupervisedLossAPI):
+    """Has any learner pass its loss through the module's `custom_loss`, and log its `metrics`."""
+
+    def compute_self_supervised_loss(self, *, learner, module_id, batch, **kwargs):
+        loss = learner.compute_loss_for_module(module_id=module_id, batch=batch, **kwargs)
+        keys = ["prev_actions", "prev_rewards", "actions", "rewards", "terminateds"]
+        keys += ["action_logp", "action_dist_inputs", "advantages", "value_targets"]
+        inputs = _rows(self, trimmed(batch), keys)
+        inputs["dones"] = inputs["terminateds"]
+        state, _ = _state_and_lengths(batch)
+        if state:
+            inputs["seq_lens"] = batch[Columns.LOSS_MASK].sum(1)
+            inputs.update({f"state_in_{index}": part for index, part in enumerate(state)})
+        (loss,) = tree.flatten(self.custom_loss([loss], inputs))
+        metrics = self.metrics() if hasattr(self, "metrics") else {}
+        learner.metrics.log_dict(metrics, key=(module_id, "model"), window=1)
+        return loss
 
 
 def row_outputs(module, batch, logits, state):
@@ -108,10 +173,12 @@ def trimmed(batch):
     if Columns.SEQ_LENS not in batch:
         return batch
     longest = int(batch[Columns.SEQ_LENS].max())
-    steps = {
-        key: batch[key] for key in (Columns.OBS, "prev_actions", "prev_rewards") if key in batch
-    }
-    return {**batch, **tree.map_structure(lambda part: part[:, :longest], steps)}
+
+    def cut(part):
+        return part[:, :longest] if torch.is_tensor(part) and part.dim() > 1 else part
+
+    whole = Columns.STATE_IN, Columns.NEXT_STATE_IN, Columns.INFOS
+    return {**batch, **{k: tree.map_structure(cut, batch[k]) for k in batch if k not in whole}}
 
 
 def acting_values(module, batch):
@@ -125,6 +192,10 @@ def acting_values(module, batch):
 
 def state_dict_of(parts):
     return {str(index): part for index, part in enumerate(parts)}
+
+
+def state_list(state):
+    return list(state.values()) if isinstance(state, dict) else state
 
 
 def restore_original_dimensions(obs, obs_space, tensorlib=None):
@@ -149,6 +220,49 @@ class Preprocess(ConnectorV2):
             row = _preprocess(_one_row(episode.get_observations(-1), space), space)
             episode.set_observations(at_indices=-1, new_data=row[0].numpy())
         return batch
+
+
+class AddViews(ConnectorV2):
+    """Adds the other steps of an episode that the module's `view_requirements` ask for.
+
+    Before the start of an episode, actions and rewards are zero and observations are its first.
+    """
+
+    def __init__(self, *args, for_learner=False, **kwargs):
+        super().__init__(*args, for_learner=for_learner, **kwargs)
+        self.for_learner = for_learner
+
+    def __call__(self, *, rl_module, batch, episodes, **kwargs):
+        present = {Columns.OBS, *batch}
+        for episode in self.single_agent_episode_iterator(episodes, not self.for_learner):
+            module = rl_module
+            if hasattr(rl_module, "keys"):
+                module = rl_module[episode.module_id or DEFAULT_MODULE_ID]
+            for key, view in getattr(module.unwrapped(), "view_requirements", {}).items():
+                use = "training" if self.for_learner else "compute_actions"
+                if key in present or not getattr(view, f"used_for_{use}"):
+                    continue
+                for time in range(len(episode)) if self.for_learner else [len(episode)]:
+                    steps = [self.step(episode, view.data_col, time + n) for n in view.shift_arr]
+                    item = steps[0] if isinstance(view.shift, int) else space_utils.batch(steps)
+                    self.add_batch_item(batch, key, item, episode)
+        return batch
+
+    def step(self, episode, column, time):
+        first = -episode.t_started
+        if max(time, first) < -episode.observations.lookback:
+            raise ValueError(f"Set episode_lookback_horizon to {-time} or more.")
+        if time > len(episode) - (column != Columns.OBS):
+            raise ValueError("A view requirement asks for a step that has not happened yet.")
+        at = {"indices": int(max(time, first)), "neg_index_as_lookback": True}
+        if column == Columns.OBS:
+            return episode.get_observations(**at)
+        if column == Columns.REWARDS:
+            return np.float32(0 if time < first else episode.get_rewards(**at))
+        action = episode.action_space.sample() if time < first else episode.get_actions(**at)
+        if isinstance(episode.action_space, (spaces.Dict, spaces.Tuple)):
+            action = space_utils.flatten_to_single_ndarray(action)
+        return np.zeros_like(action) if time < first else np.asarray(action)
 
 
 def initial_state(algorithm, policy_id=DEFAULT_MODULE_ID):

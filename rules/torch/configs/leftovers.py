@@ -61,8 +61,8 @@ def finish(draft: Draft) -> None:
     in_place = {key for key, outcome in converted.items() if outcome.model.kind == "torch_modelv2"}
     files = [file for file in draft.python_files() if not is_supplied(file)]
     is_mixed = bool(needed) or any(_OLD_STACK.search(file.text) for file in files)
-    # A filter's statistics live in the env runners, out of the helper's reach.
-    can_act = not is_mixed and not any("RestoredFilter" in file.reads for file in files)
+    # A filter's statistics live in the env runners, as do episodes, out of the helper's reach.
+    can_act = not is_mixed and not any({"RestoredFilter", "AddViews"} & {*f.reads} for f in files)
     for file in files:
         if not is_mixed:
             rename_results(draft, file)

@@ -38,6 +38,7 @@ _PATHS = {key: f"multiagent.{key}" for key in ("policies", "observation_fn")}
 _STEPS = {
     "rl_module_spec": "rl_module",
     "env_to_module_connector": "env_runners",
+    "episode_lookback_horizon": "env_runners",
     "learner_connector": "learners",
     "num_gpus_per_learner": "learners",
 }

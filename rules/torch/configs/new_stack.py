@@ -24,6 +24,7 @@ from rnn_migrate.rules.torch.configs.naming import (
 _SPEC = "ray.rllib.core.rl_module.RLModuleSpec"
 _CONNECTORS = "rlmodule_connectors"
 _FLAG = "preprocessed_by_connector"
+_LOOKBACK = 100  # steps. A view that needs more raises, and says how many.
 _SCHEDULED = ("lr", "entropy_coeff")
 # Settings that only the old stack reads, with the values that did nothing there.
 _OLD_STACK_ONLY = {
@@ -210,6 +211,11 @@ class _Planner:
         if reads_previous:
             acting.append(connector("AddPreviousStep"))
             learning.append(connector("AddPreviousStep", "for_learner=True"))
+        if self.module.has_views:
+            views = layout.helper(self.draft, self.file, "AddViews")
+            acting.append(f"{views}()")
+            learning.append(f"{views}(for_learner=True)")
+            move.added["episode_lookback_horizon"] = str(_LOOKBACK)
         if limit := self._setting("clip_rewards", None):
             learning.append(connector("ClipRewards", f"limit={limit}"))
         for key, steps in (("env_to_module_connector", acting), ("learner_connector", learning)):
