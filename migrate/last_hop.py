@@ -54,6 +54,7 @@ def _export(subject: Subject, request: Request, prover: Prover, path: Path, out:
         reads_previous_step='batch["prev_' in source,
         source=source,
         built_for=export.delivery.entry["model"],
+        notes=export.delivery.notes,
     )
 
 

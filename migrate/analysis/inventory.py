@@ -68,6 +68,7 @@ class NewModule:
     reads_previous_step: bool
     source: str | None = None  # of an export's file
     built_for: Mapping[str, Any] | None = None  # the one model config that an export has
+    notes: Sequence[str] = ()  # on what an export does otherwise
     has_views: bool = False  # of other steps than the last action and reward
 
 

@@ -18,6 +18,7 @@ from ray.rllib.env.single_agent_episode import SingleAgentEpisode
 from rnn_migrate.export.modules import print_module
 from rnn_migrate.export.order import ExportOrder
 from rnn_migrate.export.values import Untranslatable
+from rnn_migrate.knowledge.modelv2_names import LOSES_IS_TRAINING
 from rnn_migrate.proof.worker.pytorch import TorchModel
 from rnn_migrate.proof.worker.rlmodule import ModuleRunner
 from rnn_migrate.proof.worker.runner import Runner
@@ -28,7 +29,8 @@ SAMPLED_OBSERVATIONS = 8
 def write(port: Any, **fields: Any) -> dict[str, Any]:
     """Write the module and its weights. Returns notes, and where each variable went."""
     order, model = ExportOrder(**fields), port.model
-    printed = print_module(model, port.observation_space, order)
+    is_late = port.setup["is_modelv2"] and tuple(port.setup["ray"]) >= LOSES_IS_TRAINING
+    printed = print_module(model, port.observation_space, order, sees_training=not is_late)
     module, members = order.run(printed.source), printed.network.members
     twin = _build(module, model, order)
     twin.load_state_dict(

@@ -29,9 +29,11 @@ class ExportedModule:
     notes: list[str]
 
 
-def print_module(model: Any, observation_space: Any, order: ExportOrder) -> ExportedModule:
+def print_module(
+    model: Any, observation_space: Any, order: ExportOrder, sees_training: bool
+) -> ExportedModule:
     feed = feed_for(order.target, has_state=len(model.get_initial_state()) > 0)
-    network = translate_model(model, feed, _ATTRIBUTES)
+    network = translate_model(model, feed, _ATTRIBUTES, sees_training)
     notes = [*network.members.notes, *_left_behind(model)]
     interface = Interface(observation_space, model.action_space, model.model_config["max_seq_len"])
     return ExportedModule(module_source(network, interface, order, notes), network, notes)
@@ -44,6 +46,9 @@ def _left_behind(model: Any) -> list[str]:
         for hook in ("custom_loss", "metrics")
         if not getattr(type(model), hook).__module__.startswith("ray.")
     ]
+    trained = [id(variable) for variable in model.trainable_variables()]
+    if len(set(trained)) < len(trained):
+        notes.append("Some weights were listed twice, so each got every update twice. Now, once.")
     if name := model.model_config.get("custom_action_dist"):
         notes.append(f"The action distribution {name!r} is not exported. Port it before acting.")
     return notes

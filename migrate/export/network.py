@@ -10,6 +10,8 @@ from unittest.mock import patch
 
 import numpy as np
 import tensorflow as tf
+from ray.rllib.models import ModelCatalog
+from ray.rllib.policy.sample_batch import SampleBatch
 
 from rnn_migrate.export.code import Expression, Printer
 from rnn_migrate.export.context import Context
@@ -43,9 +45,11 @@ class Network(TorchCode):
     members: Members
 
 
-def translate_model(model: Any, feed: Feed, attributes: Iterable[str]) -> Network:
+def translate_model(
+    model: Any, feed: Feed, attributes: Iterable[str], sees_training: bool = True
+) -> Network:
     """`attributes` are the names that the module's base classes already use."""
-    trace = trace_model(model, [*LAYERS, *CELLS], is_stock)
+    trace = trace_model(model, [*LAYERS, *CELLS], is_stock, sees_training)
     anchor = Expression("inputs")
     context = Context(Members(attributes, _initializer_finder(model)), anchor)
     optional = _optional_inputs(trace, feed)
@@ -104,6 +108,19 @@ def _optional_inputs(trace: Trace, feed: Feed) -> Mapping[str, tuple[Translated,
     return found
 
 
+def _run_once(model: Any) -> None:
+    """Layers outside a functional model make their variables in the first call."""
+    action_type, action_shape = ModelCatalog.get_action_shape(model.action_space, "tf")
+    batch = SampleBatch(
+        obs=tf.zeros([1, *model.obs_space.shape]),
+        prev_actions=tf.zeros([1, *action_shape[1:]], action_type),
+        prev_rewards=tf.zeros([1]),
+    )
+    state = [tf.cast(part, tf.float32)[None] for part in model.get_initial_state()]
+    model(batch, state, tf.ones([1], tf.int32))
+    model.value_function()
+
+
 def _initializer_finder(model: Any) -> Callable[[Any], Any]:
     """A variable does not remember its initializer, so build the model again and watch."""
 
@@ -122,7 +139,11 @@ def _initializer_finder(model: Any) -> Callable[[Any], Any]:
         config = model.model_config
         arguments = model.obs_space, model.action_space, model.num_outputs, config, model.name
         with patch.object(tf.keras.layers.Layer, "add_weight", watch):
-            twin = type(model)(*arguments)
+            try:
+                twin = type(model)(*arguments, **config["custom_model_config"])
+            except TypeError:  # The catalog then leaves the options out too.
+                twin = type(model)(*arguments)
+            _run_once(twin)
         pairs = zip(model.variables(), twin.variables(), strict=False)
         return {id(variable): seen.get(id(copy)) for variable, copy in pairs}
 

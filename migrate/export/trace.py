@@ -14,7 +14,8 @@ from typing import Any
 from unittest.mock import patch
 
 import tensorflow as tf
-from ray.rllib.models import ModelCatalog
+from ray.rllib.models import ModelCatalog, modelv2
+from ray.rllib.policy.sample_batch import SampleBatch
 
 from rnn_migrate.export.control_flow import TracedControlFlow
 from rnn_migrate.export.recording import (
@@ -31,7 +32,20 @@ from rnn_migrate.export.values import Untranslatable
 layers = tf.keras.layers
 
 
-def trace_model(model: Any, layer_types: Iterable[type], is_stock: Callable[[Any], bool]) -> Trace:
+class _Batch(dict[str, Any]):
+    """As a `SampleBatch`, but its copies keep the flag."""
+
+    @property
+    def is_training(self) -> Any:
+        return self["is_training"]
+
+    def copy(self) -> _Batch:
+        return _Batch(self)
+
+
+def trace_model(
+    model: Any, layer_types: Iterable[type], is_stock: Callable[[Any], bool], sees_training: bool
+) -> Trace:
     """`is_stock` says which recurrent cells need no trace of their own."""
     trace = Trace(tf.__internal__.FuncGraph("model"))
     with trace.graph.as_default(), ExitStack() as stack:
@@ -48,10 +62,17 @@ def trace_model(model: Any, layer_types: Iterable[type], is_stock: Callable[[Any
         }
         initial = [tf.convert_to_tensor(part) for part in model.get_initial_state()]
         trace.states = [placeholder([None, *part.shape]) for part in initial]
-        batch = {key: tensor for key, tensor in trace.inputs.items() if key != "seq_lens"}
+        batch = _Batch({key: tensor for key, tensor in trace.inputs.items() if key != "seq_lens"})
+        if not sees_training:
+            flag = batch.pop("is_training")
+            batch = SampleBatch(batch, _is_training=flag)
         logits, state = model(batch, list(trace.states), trace.inputs["seq_lens"])
         trace.outputs = [in_graph(x) for x in (logits, model.value_function(), *state)]
     return trace
+
+
+def _swap_time(tensor: Any) -> Any:
+    return tf.transpose(tensor, [1, 0, *range(2, tensor.shape.rank)])
 
 
 class _Recorder:
@@ -70,6 +91,7 @@ class _Recorder:
             *whole,
             *((kind, "call", recurrent) for kind in rnns),
             (op_layer, "__call__", self.op_layer(op_layer.__call__)),
+            (modelv2, "_unpack_obs", self.unpacking(modelv2._unpack_obs)),
             (tf, "sequence_mask", self.sequence_mask),
             (tf.nn, "moments", self.moments),
             (tf.nn, "batch_normalization", self.normalize),
@@ -98,6 +120,18 @@ class _Recorder:
 
         return call
 
+    def unpacking(self, real_unpack: Callable[..., Any]) -> Callable[..., Any]:
+        """RLlib's can split sequences of observations only where it knows their sizes."""
+
+        def unpack(obs: Any, *args: Any, **kwargs: Any) -> Any:
+            if not tf.is_tensor(obs) or obs.shape.as_list()[:-1] != [None, None]:
+                return real_unpack(obs, *args, **kwargs)
+            rows = real_unpack(tf.reshape(obs, [-1, obs.shape[-1]]), *args, **kwargs)
+            leading = tf.shape(obs)[0], tf.shape(obs)[1]
+            return tf.nest.map_structure(lambda x: tf.reshape(x, [*leading, *x.shape[1:]]), rows)
+
+        return unpack
+
     def op_layer(self, real_call: Callable[..., Any]) -> Callable[..., Any]:
         """Keras wraps a bare TensorFlow call in a layer, which holds the unpatched function."""
 
@@ -118,10 +152,11 @@ class _Recorder:
         constants: Any = None,
     ) -> Any:
         inputs, state, constants = layer._process_inputs(inputs, initial_state, constants)
-        if layer.stateful or layer.time_major or constants or tf.nest.is_nested(inputs):
-            raise Untranslatable(
-                f"the layer {layer.name!r} is stateful or time-major, or takes several inputs"
-            )
+        if layer.stateful or constants or tf.nest.is_nested(inputs):
+            raise Untranslatable(f"the layer {layer.name!r} is stateful, or takes several inputs")
+        mask = None if mask is None else tf.nest.flatten(mask)[0]
+        if layer.time_major:
+            inputs, mask = _swap_time(inputs), None if mask is None else _swap_time(mask)
         bodies = []
         if self.is_stock(layer.cell):
             step_shape = [layer.cell.units]
@@ -136,10 +171,11 @@ class _Recorder:
             bodies, step_shape = [body], output.shape[1:]
         state = tf.nest.flatten(state)
         leading = inputs.shape[:2] if layer.return_sequences else inputs.shape[:1]
-        mask = None if mask is None else tf.nest.flatten(mask)[0]
         arguments = {"inputs": inputs, "state": state, "mask": mask, "training": training}
         outputs = [placeholder([*leading, *step_shape]), *map(like, state)]
         outputs = self.trace.record(Call(layer, arguments, bodies), outputs)
+        if layer.time_major and layer.return_sequences:
+            outputs[0] = _swap_time(outputs[0])
         return outputs if layer.return_state else outputs[0]
 
     def sequence_mask(

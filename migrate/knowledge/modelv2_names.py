@@ -104,6 +104,8 @@ BATCH_COLUMNS = (
     *("truncateds", "infos", "t", "eps_id", "env_id", "unroll_id", "agent_index", "action_prob"),
     *("vf_preds", "values_bootstrapped", "is_training", "obs_embeds"),
 )
+# From here on a policy's `custom_model_config` replaced the algorithm's, and was not merged in.
+REPLACES_POLICY_OPTIONS = (2, 2, 0)
 LOSES_IS_TRAINING = (1, 9, 0)  # From here on `forward` got a copy of the batch without the flag.
 
 # What a PyTorch model may use of RLlib and mean the same on the new stack, after "ray.rllib.".

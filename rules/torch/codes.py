@@ -46,6 +46,11 @@ NEVER_TRAINING = define(
     "`is_training` was false in `forward` even while the model learned, and still is.",
     "Write `self.training` if dropout and batch norm were meant to train. That changes results.",
 )  # fmt: skip
+MOVED_WHEN_USED = define(
+    "RNN235", "moved-when-used", "note",
+    "The source does not spell a config out, so it gets its `RLModuleSpec` at run time.",
+    "Nothing, or pass the class in an `RLModuleSpec` and delete rlmodule_configs.py.",
+)  # fmt: skip
 OLD_STACK_CONFIG = by_hand(
     232, "old-stack-config",
     "A config or a call names a model that is now an RLModule, and could not be moved with it.",

@@ -35,7 +35,8 @@ def add_exports(draft: Draft) -> None:
         if module and module.source and outcome.status == "migrated":
             draft.write(module.path, module.source)
             draft.outcomes[index] = replace(outcome, module=module)
-            _remark(draft, outcome, codes.EXPORTED, f"its RLModule is in {module.path.name}")
+            sentences = [f"its RLModule is in {module.path.name}", *module.notes]
+            _remark(draft, outcome, codes.EXPORTED, ". ".join(s.rstrip(".") for s in sentences))
 
 
 def export_path(sources: Sources, model: LegacyModel) -> Path:

@@ -24,6 +24,7 @@ class Forwards:
         self.on_rows = bool(has_rows) or not family.methods("forward_rnn")
         self.hook, self.form = ("forward", "row") if self.on_rows else ("forward_rnn", "sequence")
         self.inlined: ast.FunctionDef | None = None
+        self.bases: list[str] = []  # that the root class is to gain
 
     def rewrite(self) -> list[str]:
         """Returns the methods that the root class is to gain."""
@@ -40,22 +41,21 @@ class Forwards:
         methods = family.methods(self.hook)
         is_alone = [cls for cls, _ in methods] == [root] and not calls
         is_alone &= not (family.under_lstm or family.is_called or family.on_network)
-        values = _VALUES.format(layout.helper(self.draft, root.file, "acting_values"))
         if is_alone and self._fits(*methods[0]):
             self._inline(*methods[0])
-            return [values]
+            return [self._values()]
         if not self.on_rows:
-            return [self._delegate("forward_rnn"), values]
+            return [self._delegate(), self._values()]
         for cls, method in methods:
             layout.rename(self.draft, cls.file, method, "forward_rows")
         for file, use in calls:
             layout.rename(self.draft, file, use, "forward_rows")
-        added = [self._delegate("forward_rows"), values]
-        if family.methods("forward_rnn") and root not in [cls for cls, _ in methods]:
-            in_time = layout.helper(self.draft, root.file, "forward_in_time")
-            arguments = "(self, input_dict, state, seq_lens)"
-            added.append(f"def forward_rows{arguments}:\n    return {in_time}{arguments}")
-        return added
+        mixin = "ForwardOnTrimmedRows" if self._measures() else "ForwardOnRows"
+        self.bases = [layout.helper(self.draft, root.file, mixin)]
+        return []
+
+    def _values(self) -> str:
+        return _VALUES.format(layout.helper(self.draft, self.family.root.file, "acting_values"))
 
     def _inputs(self, file: PythonFile) -> str:
         batch = (
@@ -75,11 +75,11 @@ class Forwards:
                 return True
         return False
 
-    def _delegate(self, method: str) -> str:
+    def _delegate(self) -> str:
         file = self.family.root.file
         outputs = layout.helper(self.draft, file, f"{self.form}_outputs")
         return (
-            f"{_SIGNATURE}:\n    logits, state = self.{method}(*{self._inputs(file)})\n"
+            f"{_SIGNATURE}:\n    logits, state = self.forward_rnn(*{self._inputs(file)})\n"
             f"    return {outputs}(self, batch, logits, state)"
         )
 

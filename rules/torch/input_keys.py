@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from rnn_migrate.analysis.source_text import PythonFile
 from rnn_migrate.analysis.values.syntax import last_name
 from rnn_migrate.knowledge import modelv2_names as known
+from rnn_migrate.knowledge.targets import NEWEST_TARGET
 from rnn_migrate.rules.torch import codes
 from rnn_migrate.rules.torch.family import Family, Unconvertible, is_self, parameters
 
@@ -65,9 +66,9 @@ class Inputs:
 
     def _was_false(self, flag: Access) -> bool:
         ray = self.family.classes.origin(self.family.root).version
-        return bool(ray and ray >= known.LOSES_IS_TRAINING) and not isinstance(
-            flag.node, ast.Compare
-        )
+        # A pin of today's release may be our own, from an earlier run.
+        is_lost = ray is not None and known.LOSES_IS_TRAINING <= ray < NEWEST_TARGET
+        return is_lost and not isinstance(flag.node, ast.Compare)
 
 
 def _unsupplied(access: Access) -> Unconvertible:

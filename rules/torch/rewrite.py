@@ -33,12 +33,10 @@ class FamilyRewrite:
         self.has_views = self.views.has_others or reads_next
         views = {"obs": "space={}"} if self.has_views or self.views.is_read else {}
         views |= {"new_obs": '"obs", shift=1, used_for_compute_actions=False'} if reads_next else {}
-        for key in sorted(self.inputs.keys & PREVIOUS_STEP) if self.has_views else ():
-            views[key] = f'"{key.removeprefix("prev_")}", shift=-1'
         self.constructors = Constructors(family, views)
 
     def module(self, cls: ModelV2Class) -> NewModule:
-        reads_previous = bool(self.inputs.keys & PREVIOUS_STEP) and not self.has_views
+        reads_previous = bool(self.inputs.keys & PREVIOUS_STEP)
         return NewModule(cls.file.path, cls.node.name, reads_previous, has_views=self.has_views)
 
     def lstm_class(self, cls: ModelV2Class) -> str | None:
@@ -61,14 +59,14 @@ class FamilyRewrite:
             draft.replace(flag.file, flag.node, "False")
         rewrite_members(draft, family)
         for cls in family.members:
-            self._bases(draft, cls)
+            self._bases(draft, cls, forwards.bases if cls is root else [])
             if name := self.lstm_class(cls):
                 _add_lstm_class(draft, cls, name)
         for cls, method in family.methods():
             self._decorators(draft, cls.file, method, method is forwards.inlined)
         self._notes(draft)
 
-    def _bases(self, draft: Draft, cls: ModelV2Class) -> None:
+    def _bases(self, draft: Draft, cls: ModelV2Class, mixins: list[str]) -> None:
         file, bases = cls.file, cls.node.bases
         kept = []
         for base in bases:
@@ -76,6 +74,7 @@ class FamilyRewrite:
             if is_modelv2(name):
                 if self.family.on_network and cls is self.family.root:
                     kept.append(layout.network_layers(draft, file))
+                kept += mixins
                 kept += [draft.imported(file, each) for each in (TORCH_RL_MODULE, _VALUE_API)]
             elif not is_nn_module(name):
                 kept.append(file.code(base))

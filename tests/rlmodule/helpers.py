@@ -1,11 +1,17 @@
 """PyTorch ModelV2 projects, as text and as golden cases: python -m tests.rlmodule.helpers"""
 
+import re
 import shutil
+import subprocess
+import sys
 import textwrap
+from pathlib import Path
 
 from rnn_migrate.scenario.load import load_scenarios
 from tests.rewrite.helpers import GOLDEN, migrate_folder, write_files
 
+HERE = Path(__file__).parent
+ON_CLUSTER = HERE.parent / "tool/on_local_cluster.py"
 CASES = GOLDEN / "rlmodule"
 NOT_REVIEWED = ("classic_algorithms.py", "rlmodule_connectors.py", "game.py", "requirements.txt")
 HEADER = """\
@@ -61,6 +67,19 @@ def reviewed(case):
     """The new text, but for the files that the tests of training and environments answer for."""
     files = migrate_case(case).files
     return {name: text for name, text in files.items() if name not in NOT_REVIEWED}
+
+
+def python(*arguments):
+    command = [sys.executable, "-B", *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, (done.stdout + done.stderr)[-4000:]
+    return done.stdout
+
+
+def scores(*folders):
+    """Guessing scores a half in each task."""
+    printed = python(ON_CLUSTER, HERE / "run_scripts.py", *folders)
+    return [float(score) for score in re.findall(r"^score (\S+)", printed, re.M)]
 
 
 def case_names():

@@ -58,9 +58,11 @@ def test_the_form_of_the_file_is_kept(tmp_path, as_saved):
     assert result.changed[name].partition(body)[2] == as_saved(new).partition(body)[2]
 
 
+INNER = "from model import Net as Inner"
 VIEW = "from ray.rllib.policy.view_requirement import ViewRequirement"
 DECLINED = {
-    "custom loss": ("RNN133", {"extra": "def custom_loss(self, loss, inputs): return loss"}),
+    "input of the loss": ("RNN131", {"extra": 'def custom_loss(self, loss, b): b["infos"]'}),
+    "computed key": ("RNN131", {"forward": "input_dict[self.key]"}),
     "other input": ("RNN131", {"forward": 'input_dict.get("is_training")'}),
     "input in a helper": (
         "RNN131",
@@ -68,18 +70,18 @@ DECLINED = {
     ),
     "kept inputs": ("RNN131", {"forward": "self.inputs = input_dict"}),
     "probed input": ("RNN131", {"forward": '"prev_actions" in input_dict'}),
-    "frame stack": (
+    "view of the state": (
         "RNN131",
         {
             "imports": VIEW,
-            "init": 'self.view_requirements["frames"] = ViewRequirement("obs", shift="-3:0")',
+            "init": 'self.view_requirements["frames"] = ViewRequirement("state_out_0")',
         },
     ),
-    "older action": (
+    "other observations": (
         "RNN131",
         {
             "imports": VIEW,
-            "init": 'self.view_requirements["prev_actions"] = ViewRequirement("actions", shift=-2)',
+            "init": 'self.view_requirements["obs"] = ViewRequirement("obs", shift="-3:0")',
         },
     ),
     "ModelV2 method": ("RNN130", {"forward": "self.last_output()"}),
@@ -90,7 +92,7 @@ DECLINED = {
             "init": "ModelCatalog.get_model_v2()",
         },
     ),
-    "nested model": ("RNN130", {"extra": "def twin(self, *a): return Net(*a)"}),
+    "nested model": ("RNN130", {"extra": "def twin(self, *a): return Net(*a).last_output()"}),
     "taken name": ("RNN132", {"extra": "def setup(self): pass"}),
     "module first": ("RNN132", {"bases": "nn.Module, TorchModelV2"}),
     "foreign base": (
@@ -107,9 +109,36 @@ def test_declined(tmp_path, code, parts):
 
 
 def test_a_base_class_stays_with_its_declined_subclass(tmp_path):
-    heir = "from model import Net\n\n\nclass Heir(Net):\n    def custom_loss(self, a, b): ...\n"
+    heir = "from model import Net\n\n\nclass Heir(Net):\n    def last_output(self): ...\n"
     result = convert(tmp_path, model_source(), **{"heir.py": heir})
-    assert (result.codes, result.changed) == (["RNN133", "RNN109"], {})
+    assert (result.codes, result.changed) == (["RNN130", "RNN109"], {})
+
+
+def test_a_model_stays_with_the_declined_model_that_holds_it(tmp_path):
+    outer = model_source("self.inner = Inner(obs_space)", "self.context()", imports=INNER)
+    result = convert(
+        tmp_path, model_source(), **{"outer.py": outer.replace("class Net", "class O")}
+    )
+    assert (result.statuses, result.changed) == ({"Net": "declined", "O": "declined"}, {})
+
+
+def test_an_input_that_only_the_project_supplied_is_listed(tmp_path):
+    result = convert(tmp_path, model_source(forward='input_dict.get("opponent")'))
+    assert (result.statuses, result.codes) == ({"Net": "migrated"}, ["RNN233"])
+
+
+@pytest.mark.parametrize(("ray", "code"), [("1.8.0", "RNN131"), ("1.9.0", "RNN234")])
+def test_is_training_is_settled_only_where_it_was_lost(tmp_path, ray, code):
+    files = {"model.py": model_source(forward="self.train(input_dict.is_training)")}
+    result = migrate_project(tmp_path, files, ray=ray, to_rlmodule=True)
+    assert result.codes == [code]
+    assert ("self.train(False)" in result.files["model.py"]) == (code == "RNN234")
+
+
+def test_varied_classes_stay_short(tmp_path):
+    old = class_lengths((CASES / "varied_torch/before").glob("*.py"))
+    new = class_lengths(converted("varied_torch", tmp_path).glob("*.py"))
+    assert {name for name in old if new[name] > 1.5 * old[name]} == set()
 
 
 def test_an_option_that_rllib_withheld_is_not_brought_to_life(tmp_path):

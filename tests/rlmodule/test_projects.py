@@ -90,15 +90,28 @@ def test_use_lstm_names_the_new_class(tmp_path):
     [
         f"DQNConfig().{MODEL}",
         f'PPOConfig().{MODEL}.env_runners(exploration_config={{"type": "Curiosity"}})',
+    ],
+)
+def test_a_config_that_cannot_move_is_listed_and_keeps_its_registration(tmp_path, config):
+    result = run(tmp_path, config, to_rlmodule=True)
+    assert set(result.codes) == {"RNN232"}
+    assert "register_custom_model" in result.files["train.py"]
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
         f'PPOConfig().{MODEL}.multi_agent(policies={{"a": make_spec()}})',
         'PPOConfig().training(model={"custom_model": "net", "dim": tune.grid_search([1, 2])})',
         'PPOConfig().training(model={"custom_model": "net", **others})',
         'config = PPOConfig()\nconfig.model["custom_model"] = "net"',
     ],
 )
-def test_a_config_that_cannot_move_is_listed_and_keeps_its_registration(tmp_path, config):
+def test_a_config_that_only_a_run_knows_moves_as_it_is_used(tmp_path, config):
     result = run(tmp_path, config, to_rlmodule=True)
-    assert set(result.codes) == {"RNN232"}
+    assert result.codes == ["RNN235"]
+    assert "ClassicPPOConfig()" in result.files["train.py"]
+    assert "Config(RegisteredModules, PPOConfig)" in result.files["classic_algorithms.py"]
     assert "register_custom_model" in result.files["train.py"]
 
 

@@ -1,19 +1,16 @@
 """Converted classes against their originals, and converted projects on the real new stack."""
 
 import json
-import re
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 
 from rnn_migrate.proof.records.settings import Thoroughness
-from tests.proof.cases import legacy_python_for, subjects_of
-from tests.rlmodule.helpers import CASES, converted
+from tests.proof.cases import subjects_of
+from tests.rewrite.helpers import write_files
+from tests.rlmodule.helpers import CASES, HERE, ON_CLUSTER, converted, model_source, python, scores
 
-HERE = Path(__file__).parent
 KERAS_MODEL = """\
 import numpy as np
 import tensorflow as tf
@@ -51,23 +48,47 @@ config = { custom_model_config = { units = 16 } }
 """
 
 
-def python(*arguments):
-    command = [sys.executable, "-B", *map(str, arguments)]
-    done = subprocess.run(command, capture_output=True, text=True)
-    assert done.returncode == 0, (done.stdout + done.stderr)[-4000:]
-    return done.stdout
-
-
-def scores(*folders):
-    """Guessing scores a half in each task."""
-    printed = python(HERE.parent / "tool/on_local_cluster.py", HERE / "run_scripts.py", *folders)
-    return [float(score) for score in re.findall(r"^score (\S+)", printed, re.M)]
+WATCHER = model_source(
+    imports="from ray.rllib.policy.view_requirement import ViewRequirement",
+    init="""
+        self.view_requirements["a"] = ViewRequirement("obs", obs_space, shift="-3:0")
+        self.view_requirements["b"] = ViewRequirement("obs", obs_space, shift=-2)
+        self.view_requirements["c"] = ViewRequirement("actions", action_space, shift="-2:-1")
+        self.view_requirements["d"] = ViewRequirement("rewards", shift=[-4, -1])
+        self.heads.bias.data[3] = 50  # It always takes the last action.
+    """,
+    forward="""
+        parts = [input_dict["obs_flat"], input_dict["a"], input_dict["b"], input_dict["c"]]
+        parts += [input_dict["d"], input_dict["prev_actions"], input_dict["prev_rewards"]]
+        rows = torch.cat([part.reshape(len(part), -1).float() for part in parts], 1)
+        SEEN.append((self.training, rows.tolist()))
+    """,
+)
 
 
 def test_each_golden_class_is_proven(prover):
     subjects = subjects_of("rlmodule/torch_models")
     proofs = [prover.prove(subject, Thoroughness(seeds=(0,), long=False)) for subject in subjects]
     assert [(proof.verdict, proof.reason) for proof in proofs] == [("equivalent", "")] * 7
+
+
+def test_varied_classes_are_proven(prover, tmp_path):
+    subjects = subjects_of("rlmodule/varied_torch", converted("varied_torch", tmp_path))
+    quick = Thoroughness(seeds=(0,), long=False)
+    proofs = {subject.model.name: prover.prove(subject, quick) for subject in subjects}
+    assert [(proof.verdict, proof.reason) for proof in proofs.values()] == [("equivalent", "")] * 14
+    assert "custom_loss" in {check.output for check in proofs["Dreamer"].runs[0].checks}
+
+
+@pytest.mark.parametrize(
+    ("file", "right", "wrong"),
+    [("dreamer.py", "0.5 * error", "0.4 * error"), ("frames.py", "-{frames}:-1", "-4:-2")],
+)
+def test_a_fault_in_a_loss_or_a_view_is_found(prover, tmp_path, file, right, wrong):
+    path = converted("varied_torch", tmp_path) / file
+    path.write_text(path.read_text().replace(right, wrong, 1))
+    (subject,) = (s for s in subjects_of("rlmodule/varied_torch", tmp_path) if s.new.path == path)
+    assert prover.prove(subject, Thoroughness(seeds=(0,), long=False)).verdict == "different"
 
 
 def test_converted_projects_learn_their_tasks(tmp_path):
@@ -101,15 +122,21 @@ def test_an_exported_project_learns_its_task(tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("ray", "folder"), [("2.9.3", "older-target"), ("1.13.0", "ray-1.13")])
-def test_rays_own_examples(tmp_path, ray, folder):
-    environment = legacy_python_for(ray).parents[1] / folder
-    examples = next(environment.glob("lib/*/site-packages/ray/rllib/examples/models"), None)
-    if not examples:
-        pytest.skip(f"no Ray {ray} at {environment}")
-    scenarios = HERE / "ray_examples.toml"
-    for name in set(re.findall(r"\w+\.py", scenarios.read_text())):
-        shutil.copy(examples / name, tmp_path)
-    options = ["--scenario", scenarios, "--from-ray", ray, "--verify", "--format", "json"]
-    found = json.loads(python("-m", "rnn_migrate", tmp_path, "--to", "rlmodule", *options))
-    assert [model["verdict"] for model in found["models"]] == ["equivalent"] * 7
+@pytest.mark.parametrize("case", ["yaml_task", "team_task"])
+def test_configs_that_move_as_they_are_used_learn_their_tasks(tmp_path, case):
+    assert scores(converted(case, tmp_path))[0] > 0.85
+
+
+@pytest.mark.slow
+def test_views_hold_the_same_steps_on_both_stacks(tmp_path):
+    write_files(tmp_path / "old", {"model.py": WATCHER})
+    python("-m", "rnn_migrate", tmp_path / "old", "--to", "rlmodule", "--out", tmp_path / "new")
+    python(ON_CLUSTER, HERE / "views_on_both_stacks.py", tmp_path / "old", tmp_path / "new")
+
+
+@pytest.mark.slow
+def test_varied_keras_models_are_exported(tmp_path):
+    case = CASES / "varied_keras"
+    options = ["--scenario", case / "scenario.toml", "--out", tmp_path / "out", "--format", "json"]
+    found = json.loads(python("-m", "rnn_migrate", case / "before", "--to", "rlmodule", *options))
+    assert [model["status"] for model in found["models"]] == ["migrated"] * 11

@@ -25,13 +25,13 @@ def same_initializers(exam: Examination) -> Iterator[Check]:
 
 def of_fresh_weights(comparison: Comparison, split: set[int]) -> Iterator[Check]:
     """`split` holds the variables that the port keeps in two parts, each with its own fan-in."""
-    first_alike: dict[bytes, str] = {}
+    first_alike: dict[tuple[str, bytes], str] = {}
     fresh = comparison.old.get("fresh", {})
     for key, old in fresh.items():
         (name, variable), new = comparison.named(key), comparison.new["fresh"][key]
         slack = SPLIT_KERNEL_SLACK if variable and variable.index in split else SPREAD_SLACK
         problem = _initializers_differ(old, new, slack)
-        twin = first_alike.setdefault(new.tobytes(), key)
+        twin = first_alike.setdefault((new.dtype.str, new.tobytes()), key)
         if not problem and measure.largest_error("", old, fresh[twin]) > 2 * measure.TOLERANCE:
             other = comparison.named(twin)[1]
             assert other

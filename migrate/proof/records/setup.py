@@ -71,12 +71,13 @@ class Setup:
         return config | {"custom_model_config": options, **previous, "use_lstm": wrapped}
 
     def for_worker(self) -> dict[str, Any]:
-        return asdict(self) | {"wraps": self.wraps, "is_original": False}
+        config = with_parsed_spaces(self.config)
+        return asdict(self) | {"config": config, "wraps": self.wraps, "is_original": False}
 
     def for_original(self) -> dict[str, Any]:
         if not self.is_modelv2:
             return self.for_worker()
-        config = self.todays_config() | dict(self.config)
+        config = with_parsed_spaces(self.todays_config() | dict(self.config))
         return self.for_worker() | {"config": config, "is_original": True}
 
     def to_json(self) -> dict[str, Any]:
@@ -86,3 +87,14 @@ class Setup:
     def from_json(cls, data: Mapping[str, Any]) -> Setup:
         spaces = {key: parse_space(data[key]) for key in ("observation", "action")}
         return cls(**{**data, **spaces, "ray": tuple(data["ray"])})
+
+
+def with_parsed_spaces(options: Any) -> Any:
+    """An option that is a space is written `{gym_space = "Discrete(3)"}`."""
+    if isinstance(options, list):
+        return list(map(with_parsed_spaces, options))
+    if not isinstance(options, Mapping):
+        return options
+    if list(options) == ["gym_space"]:
+        return {"gym_space": asdict(parse_space(str(options["gym_space"])))}
+    return {key: with_parsed_spaces(value) for key, value in options.items()}

@@ -9,7 +9,7 @@ from typing import Any
 from rnn_migrate.proof.comparison import Comparison, Results, load_results
 from rnn_migrate.proof.records.recording import Take
 from rnn_migrate.proof.records.settings import Plugin
-from rnn_migrate.proof.records.setup import Setup
+from rnn_migrate.proof.records.setup import Setup, with_parsed_spaces
 from rnn_migrate.proof.records.subjects import ClassRef
 from rnn_migrate.proof.runners.worker_pool import WorkerPool
 from rnn_migrate.proof.worker.records import Description, Trial, failures_from_json
@@ -30,7 +30,7 @@ def port_arguments(port: ClassRef, setup: Setup) -> dict[str, Any]:
     chosen = port.for_setup(setup)
     # With no recurrent class of its own, a port relies on today's `use_lstm`.
     wrapped = bool(setup.config.get("use_lstm")) and not chosen.carries_state()
-    today = setup.for_worker() | {"config": setup.todays_config(wrapped)}
+    today = setup.for_worker() | {"config": with_parsed_spaces(setup.todays_config(wrapped))}
     return {"target": chosen.for_worker(setup), "setup": today}
 
 

@@ -1,5 +1,6 @@
 """A ModelV2 of either framework, built through the installed Ray's catalog."""
 
+import os
 from typing import Any, Dict, Set
 
 import numpy as np
@@ -27,7 +28,11 @@ class CatalogModel(Runner):
         self.has_training_column = setup["is_original"] and tuple(setup["ray"]) < (1, 9, 0)
         self.catalog = ModelCatalog
         self.columns_read: Set[str] = set()
-        self.config = {**MODEL_DEFAULTS, **setup["config"], "custom_model": self.model_class}
+        given = spaces.with_gym_spaces(setup["config"], preprocessors.gym.spaces)
+        self.config = {**MODEL_DEFAULTS, **given, "custom_model": self.model_class}
+        if setup["is_original"] and not os.environ.get("RNN_MIGRATE_FOREIGN_PYTHON"):
+            # Today's catalog fails on any class that calls it, and finds the variables by itself.
+            self.model_class.register_variables = lambda *_: None  # type: ignore[attr-defined]
         if self.config.get("custom_action_dist"):
             self.project.run_registrations()
         self.observation_space = spaces.to_gym(setup["observation"], preprocessors.gym.spaces)

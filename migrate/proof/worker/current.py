@@ -110,7 +110,10 @@ class EagerPort(Port):
 
     def shared_with_another_policy(self) -> List[int]:
         with self.tf.compat.v1.variable_scope("another_policy"):
-            theirs = {id(variable) for variable in self.construct().variables()}
+            own, self.model = self.model, self.construct()
+            with contextlib.suppress(Exception):  # Layers may have no variables before a call.
+                self.forward(sample_inputs(self, self.setup))
+            theirs, self.model = {id(variable) for variable in self.model.variables()}, own
         return [index for index, own in enumerate(self.log.variables) if id(own) in theirs]
 
     def close(self) -> None:

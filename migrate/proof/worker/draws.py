@@ -73,6 +73,8 @@ def draw_batch(setup: Dict[str, Any], original: Description, trial: Trial) -> Ba
         state = 0.7 * scale * rng.randn(len(lengths), *shape)
         if index in original.whole_states:
             state = state > 0
+        elif original.small_states:
+            state = 0.1 * np.abs(np.tanh(state))
         columns["state_in_{}".format(index)] = state.astype(np.float32)
     for key in set(columns) & set(given):
         columns[key] = given[key].reshape(columns[key].shape).astype(columns[key].dtype)

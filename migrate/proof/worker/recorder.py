@@ -126,9 +126,14 @@ def _choose_gain(examiner: Examiner, trial: Trial) -> Dict[str, str]:
     """Scale the random weights until the outputs can tell. Returns those that still cannot."""
     attempts: List[Any] = []
     # A mask that is a Box of floats drowns the logits unless it is exactly 1, on its bound.
-    for at_bounds in (False, True):
+    # A state may hold shares or counts, of which the model takes a root or a logarithm.
+    styles = [(False, False), (True, False)] + [(False, True)] * bool(
+        examiner.original.state_shapes
+    )
+    for at_bounds, small_states in styles:
         for gain in GAINS[:1] if trial.trained else GAINS:
-            examiner.original = choice = examiner.original._replace(gain=gain, at_bounds=at_bounds)
+            choice = examiner.original._replace(at_bounds=at_bounds, small_states=small_states)
+            examiner.original = choice = choice._replace(gain=gain)
             weak, noisy = _weaknesses(examiner, trial)
             attempts.append(("logits" in weak, len(weak) + noisy, len(attempts), choice, weak))
             if not weak and not noisy:

@@ -57,6 +57,7 @@ class Description(NamedTuple):
     # Of an original that was recorded.
     gain: float = 1.0  # of random weights
     at_bounds: bool = False  # whether every batch is drawn on the bounds of the space
+    small_states: bool = False  # whether states are drawn between 0 and 0.1
     real_steps_only: bool = False  # whether what comes of padding was left out
     differentiable: bool = True
     with_constraints: bool = False  # whether weight constraints were tried

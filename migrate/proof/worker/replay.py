@@ -42,7 +42,7 @@ def replay(plan: List[Json], out: str, fresh: bool, **terms: Any) -> Dict[str, F
     if fresh:
         groups["fresh"] = examiner.fresh_weights()
     if fresh and original.randomness:
-        as_then = original._replace(gain=1, at_bounds=False)  # The original chose them later.
+        as_then = original._replace(gain=1, at_bounds=False, small_states=False)  # chosen later
         unscaled = Examiner(examiner.side, runtime.setup, as_then, examiner.trained)
         with contextlib.suppress(Exception):  # The trials will meet the same error.
             groups["draws"] = randomness.of_port(unscaled, trials[0], original.randomness)

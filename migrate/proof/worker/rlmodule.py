@@ -48,7 +48,8 @@ class ModuleRunner(TorchRunner):
 
     def construct(self) -> Any:
         np.random.seed(0)
-        space, config = self.observation_space, self.setup["config"]
+        space = self.observation_space
+        config = spaces.with_gym_spaces(self.setup["config"], gymnasium.spaces)
         if not self.takes_raw_observations:
             space = gymnasium.spaces.Box(-np.inf, np.inf, (gymnasium.spaces.flatdim(space),))
         # A port by hand usually reads its own options beside RLlib's.

@@ -26,6 +26,17 @@ def to_gym(space: Space, spaces: Any) -> Any:
     return spaces.Box(low, high, dtype=dtype.type)
 
 
+def with_gym_spaces(options: Any, spaces: Any) -> Any:
+    """A copy in which each table `{gym_space = ...}` is that space."""
+    if isinstance(options, list):
+        return [with_gym_spaces(item, spaces) for item in options]
+    if not isinstance(options, dict):
+        return options
+    if list(options) == ["gym_space"]:
+        return to_gym(options["gym_space"], spaces)
+    return {key: with_gym_spaces(value, spaces) for key, value in options.items()}
+
+
 def flat_size(space: Space) -> int:
     """The width of an observation as old RLlib flattened it."""
     if space["children"]:

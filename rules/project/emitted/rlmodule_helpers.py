@@ -14,6 +14,7 @@ from ray.rllib.core import DEFAULT_MODULE_ID
 from ray.rllib.core.columns import Columns
 from ray.rllib.core.models.catalog import Catalog
 from ray.rllib.core.rl_module.apis import SelfSupervisedLossAPI
+from ray.rllib.policy.view_requirement import ViewRequirement
 from ray.rllib.utils.numpy import convert_to_numpy
 from ray.rllib.utils.spaces import space_utils
 from ray.rllib.utils.torch_utils import convert_to_torch_tensor
@@ -190,6 +191,28 @@ def acting_values(module, batch):
         module.train(was_training)
 
 
+class ForwardOnRows:
+    """Gives a module `_forward` and `compute_values`, around its `forward_rows`."""
+
+    def _forward(self, batch, **kwargs):
+        logits, state = self.forward_rows(*self.inputs_of(batch))
+        return row_outputs(self, batch, logits, state)
+
+    def inputs_of(self, batch):
+        return row_inputs(self, batch)
+
+    def forward_rows(self, input_dict, state, seq_lens):
+        return forward_in_time(self, input_dict, state, seq_lens)
+
+    def compute_values(self, batch, embeddings=None):
+        return acting_values(self, batch) if embeddings is None else embeddings
+
+
+class ForwardOnTrimmedRows(ForwardOnRows):
+    def inputs_of(self, batch):
+        return row_inputs(self, trimmed(batch))
+
+
 def state_dict_of(parts):
     return {str(index): part for index, part in enumerate(parts)}
 
@@ -223,7 +246,7 @@ class Preprocess(ConnectorV2):
 
 
 class AddViews(ConnectorV2):
-    """Adds the other steps of an episode that the module's `view_requirements` ask for.
+    """Adds the last action and reward, and what the module's `view_requirements` ask for.
 
     Before the start of an episode, actions and rewards are zero and observations are its first.
     """
@@ -231,16 +254,19 @@ class AddViews(ConnectorV2):
     def __init__(self, *args, for_learner=False, **kwargs):
         super().__init__(*args, for_learner=for_learner, **kwargs)
         self.for_learner = for_learner
+        self.usual = {
+            f"prev_{key}": ViewRequirement(key, shift=-1) for key in ("actions", "rewards")
+        }
 
     def __call__(self, *, rl_module, batch, episodes, **kwargs):
-        present = {Columns.OBS, *batch}
         for episode in self.single_agent_episode_iterator(episodes, not self.for_learner):
             module = rl_module
             if hasattr(rl_module, "keys"):
                 module = rl_module[episode.module_id or DEFAULT_MODULE_ID]
-            for key, view in getattr(module.unwrapped(), "view_requirements", {}).items():
+            views = self.usual | getattr(module.unwrapped(), "view_requirements", {})
+            for key, view in views.items():
                 use = "training" if self.for_learner else "compute_actions"
-                if key in present or not getattr(view, f"used_for_{use}"):
+                if key == Columns.OBS or not getattr(view, f"used_for_{use}"):
                     continue
                 for time in range(len(episode)) if self.for_learner else [len(episode)]:
                     steps = [self.step(episode, view.data_col, time + n) for n in view.shift_arr]

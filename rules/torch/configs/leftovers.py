@@ -24,6 +24,7 @@ from rnn_migrate.rules.torch.configs.naming import (
     registrations,
 )
 from rnn_migrate.rules.torch.configs.results import rename_results
+from rnn_migrate.rules.torch.configs.when_used import MIXIN
 
 _OLD_STACK = re.compile(r"enable_rl_module_and_learner\W+False|\bupgraded\(")
 _BUILDS = ("build", "build_algo")
@@ -56,16 +57,18 @@ def finish(draft: Draft) -> None:
     converted = converted_classes(draft)
     if not converted:
         return
-    needed = set(_still_named(draft, {*converted}))
-    _unregister(draft, converted.keys() - needed)
     in_place = {key for key, outcome in converted.items() if outcome.model.kind == "torch_modelv2"}
+    # Those that a config finds by their registered names, as it is used.
+    looked_up = in_place if any(draft.python_paths(f"class {MIXIN}")) else set()
+    needed = {*looked_up, *_still_named(draft, converted.keys() - looked_up)}
+    _unregister(draft, converted.keys() - needed)
     files = [file for file in draft.python_files() if not is_supplied(file)]
     is_mixed = bool(needed) or any(_OLD_STACK.search(file.text) for file in files)
     # A filter's statistics live in the env runners, as do episodes, out of the helper's reach.
     can_act = not is_mixed and not any({"RestoredFilter", "AddViews"} & {*f.reads} for f in files)
     for file in files:
-        if not is_mixed:
-            rename_results(draft, file)
+        if looked_up or not is_mixed:
+            rename_results(draft, file, keeps_old=bool(looked_up))
         done = set(_rewrite_acting(draft, file)) if can_act else set()
         for call in (call for call in file.nodes(ast.Call) if call not in done):
             if problem := _problem(draft, file, call, in_place):

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import ast
 from collections import defaultdict
 
 from rnn_migrate.analysis.grouping import connected
 from rnn_migrate.analysis.project_view import Definition
+from rnn_migrate.analysis.source_text import PythonFile
 from rnn_migrate.analysis.values.data_files import DataFile
 from rnn_migrate.knowledge.modelv2_names import VALUE_ALGORITHMS
 from rnn_migrate.knowledge.targets import OLDEST_TARGET
@@ -28,8 +30,16 @@ from rnn_migrate.rules.torch.configs.builders import (
     remove_keywords,
     remove_step,
 )
-from rnn_migrate.rules.torch.configs.naming import constant, converted_classes
-from rnn_migrate.rules.torch.configs.new_stack import KEYS, Move, StaysOld, planned_move
+from rnn_migrate.rules.torch.configs.naming import constant, converted_classes, custom_models
+from rnn_migrate.rules.torch.configs.new_stack import (
+    KEYS,
+    Move,
+    Stated,
+    StaysOld,
+    Unclear,
+    planned_move,
+)
+from rnn_migrate.rules.torch.configs.when_used import MIXIN, move_when_used
 from rnn_migrate.training.recipe import Recipe
 from rnn_migrate.training.source import MODULE, module_source
 
@@ -58,20 +68,35 @@ _STEPS = {
 def move_configs(draft: Draft) -> None:
     if not converted_classes(draft):
         return
+    # An exported class is still registered as the Keras model, which the old stack runs.
+    has_modules = any(o.model.kind == "torch_modelv2" for o in converted_classes(draft).values())
     for builder in builders(draft):
         try:
             _move_builder(draft, builder)
         except StaysOld as reason:
-            draft.report(builder.file, builder.start, codes.OLD_STACK_CONFIG, str(reason))
+            can_wait = isinstance(reason, Unclear) and has_modules and _keep_loss(draft, builder)
+            _defer(draft, Definition(builder.file, builder.start), builder.file, reason, can_wait)
     found = launches_in(draft)
     editor = DictEditor(draft, found.flow)
     for launches in connected(found.all, lambda launch: launch.config.dicts):
         try:
             _move_launches(draft, editor, launches)
         except StaysOld as reason:
-            place = launches[0].algorithm
-            draft.report(place.file, place.node, codes.OLD_STACK_CONFIG, str(reason))
+            handover = next((launch.handover for launch in launches if launch.handover), None)
+            can_wait = isinstance(reason, Unclear) and has_modules and handover is not None
+            user = handover.file if handover else launches[0].file
+            _defer(draft, launches[0].algorithm, user, reason, can_wait)
     editor.finish()
+
+
+def _defer(
+    draft: Draft, place: Definition, user: PythonFile, why: StaysOld, can_wait: bool
+) -> None:
+    if can_wait and move_when_used(draft, user):
+        message = f"{why}, so `{MIXIN}` moves it to the new stack as it is used"
+        draft.report(place.file, place.node, codes.MOVED_WHEN_USED, message)
+    else:
+        draft.report(place.file, place.node, codes.OLD_STACK_CONFIG, str(why))
 
 
 def _move_launches(draft: Draft, editor: DictEditor, launches: list[Launch]) -> None:
@@ -100,7 +125,7 @@ def _move_launches(draft: Draft, editor: DictEditor, launches: list[Launch]) -> 
 
 def _check_launches(launches: list[Launch], config: Settings) -> None:
     if any(launch.choice.is_open or not launch.choice.algorithms for launch in launches):
-        raise StaysOld("its algorithm depends on the run")
+        raise Unclear("its algorithm depends on the run")
     if any(launch.choice.is_custom for launch in launches):
         raise StaysOld("its trainer is the project's own")
     is_wrapped = any(
@@ -111,12 +136,12 @@ def _check_launches(launches: list[Launch], config: Settings) -> None:
         or config.unfollowed
         or any(isinstance(made.file, DataFile) for made in config.dicts)
     ):
-        raise StaysOld("a part of it is not Python that the project spells out")
+        raise Unclear("a part of it is not Python that the project spells out")
     if not all(launch.config.surely_has("model") for launch in launches):
-        raise StaysOld("it stays on the old stack, since it may run RLlib's own network")
+        raise Unclear("it may also run RLlib's own network")
     holders = {entry.holder for entry in config.section("model").own}
     if len(holders) > 1 or any(override.entries("model") for override in config.overrides):
-        raise StaysOld("its model config is set in several places")
+        raise Unclear("its model config is set in several places")
 
 
 def _move_builder(draft: Draft, builder: Builder) -> None:
@@ -126,14 +151,23 @@ def _move_builder(draft: Draft, builder: Builder) -> None:
     for step in builder.called("callbacks"):
         stated["callbacks"].append(Definition(builder.file, step))
     if builder.called("update_from_dict") or {*map(key_of, builder.stores)} & {*KEYS}:
-        return  # Its `custom_model` is listed with the rest.
+        raise Unclear("a part of it is set in place or from a dict")
     if move := planned_move(draft, builder.algorithm, stated):
         _edit_builder(draft, builder, move)
         _keep_loss(draft, builder)
+    elif any(custom_models(builder.file)) and _may_name_model(stated):
+        raise Unclear("its model config is put together elsewhere")
 
 
-def _keep_loss(draft: Draft, builder: Builder) -> None:
+def _may_name_model(stated: Stated) -> bool:
+    models = (node.node for node in stated.get("model", ()))
+    return "policies" in stated or any(not isinstance(node, ast.Dict) for node in models)
+
+
+def _keep_loss(draft: Draft, builder: Builder) -> bool:
     """The new stack's own learners standardise advantages and average losses otherwise."""
+    if builder.algorithm not in VALUE_ALGORITHMS:
+        return False
     file, ray = builder.file, draft.origin.ray or OLDEST_TARGET
     named = [constant(draft, file, arg) for s in builder.called("framework") for arg in s.args]
     recipe = Recipe(
@@ -148,9 +182,10 @@ def _keep_loss(draft: Draft, builder: Builder) -> None:
     if f"class {recipe.class_name}Config(" in draft.text(path):
         name = f"{import_name(draft, file, path)}.{recipe.class_name}Config"
         draft.replace(file, builder.start.func, draft.imported(file, name))
-    else:
-        message = f"it now trains with the loss of today's {recipe.base}, which differs in detail"
-        draft.report(file, builder.start, OTHER_TRAINING, message)
+        return True
+    message = f"it now trains with the loss of today's {recipe.base}, which differs in detail"
+    draft.report(file, builder.start, OTHER_TRAINING, message)
+    return False
 
 
 def _edit_builder(draft: Draft, builder: Builder, move: Move) -> None:

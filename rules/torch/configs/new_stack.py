@@ -52,6 +52,10 @@ class StaysOld(Exception):
     """Why a config cannot be moved."""
 
 
+class Unclear(StaysOld):
+    """Only a run knows what the config holds, so it can be moved only then."""
+
+
 @dataclass
 class Move:
     removed: list[str]
@@ -73,7 +77,7 @@ def planned_move(draft: Draft, algorithm: str, stated: Stated) -> Move | None:
     if converted.keys().isdisjoint(named):
         return None
     if len(displays) > 1 or len(named) > 1:
-        raise StaysOld("its model depends on the run")
+        raise Unclear("its model depends on the run")
     if algorithm not in known.VALUE_ALGORITHMS:
         raise StaysOld(f"{algorithm} needs more of an RLModule than logits and values")
     return _Planner(draft, stated, displays[0], converted[named[0]], named[0][1]).move()
@@ -132,29 +136,29 @@ class _Planner:
     def _check(self) -> None:
         for key, values in self.stated.items():
             if len(values) > 1 and key not in (*known.STACK_SWITCHES, "framework"):
-                raise StaysOld(f"it sets `{key}` more than once")
+                raise Unclear(f"it sets `{key}` more than once")
         for key, harmless in _OLD_STACK_ONLY.items():
             if key in self.stated and self._setting(key, None) not in harmless:
                 raise StaysOld(f"the new stack has no `{key}`")
         if self._setting("observation_filter", "NoFilter") not in ("NoFilter", "MeanStdFilter"):
             raise StaysOld("its `observation_filter` is not one that a connector stands in for")
         if self._setting("clip_rewards", None) is ...:
-            raise StaysOld("its `clip_rewards` depends on the run")
+            raise Unclear("its `clip_rewards` depends on the run")
         if not isinstance(self._setting("policies", ()), (set, list, tuple)):
-            raise StaysOld("each of its policies needs a spec, in a `MultiRLModuleSpec`")
+            raise Unclear("each of its policies needs a spec of its own")
         for key in known.WRAPPING_KEYS:
             if self._option(key):
                 raise StaysOld(f"the new stack has no `{key}`")
         calls = (node for node in ast.walk(self.display) if isinstance(node, ast.Call))
         if len(self.keys) != len(self.model) or getattr(self.display, "args", None):
-            raise StaysOld("its model config takes entries from elsewhere")
+            raise Unclear("its model config takes entries from elsewhere")
         if any(self.draft.name(self.file, call.func).startswith("ray.tune") for call in calls):
-            raise StaysOld("Tune does not search inside an `RLModuleSpec`")
+            raise Unclear("Tune does not search inside an `RLModuleSpec`")
         is_early = self.file.scope(self.display) is self.file.tree
         if self.module.path == self.file.path and is_early:
             classes = (c for c in self.file.nodes(ast.ClassDef) if c.name == self.module.name)
             if any(cls.lineno > self.display.lineno for cls in classes):
-                raise StaysOld("it stands above the class")
+                raise Unclear("it stands above the class")
 
     def _class(self) -> tuple[str, bool]:
         """Its name, and whether it reads the previous action or reward."""
@@ -167,7 +171,7 @@ class _Planner:
                     raise StaysOld(f"`{self.module.name}` was exported for another `{key}`")
         elif self._option("use_lstm") or self.named == lstm_class:
             if self._option("use_lstm") is ... or not lstm_class:
-                raise StaysOld("no one class stands for its `use_lstm`")
+                raise Unclear("no one class stands for its `use_lstm`")
             keys = ("lstm_use_prev_action", "lstm_use_prev_reward")
             return lstm_class, self.module.reads_previous_step or any(map(self._option, keys))
         return self.module.name, self.module.reads_previous_step
@@ -208,7 +212,7 @@ class _Planner:
         if filters:
             acting = [connector("RestoredFilter", f"[{acting[0]}]")]
         learning = []
-        if reads_previous:
+        if reads_previous and not self.module.has_views:
             acting.append(connector("AddPreviousStep"))
             learning.append(connector("AddPreviousStep", "for_learner=True"))
         if self.module.has_views:

@@ -33,14 +33,15 @@ def nest_results(draft: Draft, file: PythonFile) -> None:
             draft.report(file, node, shared_codes.OLD_CONFIG, message)
 
 
-def rename_results(draft: Draft, file: PythonFile) -> None:
-    """From the keys of today's old stack to those of the new."""
+def rename_results(draft: Draft, file: PythonFile, keeps_old: bool) -> None:
+    """From the keys of today's old stack to those of the new, unless a result `keeps_old` ones."""
     for node, path in _paths(file):
         lookup = looked_up(file.parent[node])
         is_nested = _SECTION in path or bool(lookup and _is_section(lookup[0]))
         if path[-1] in NEW_STACK_RESULTS and (is_nested or path[-1] not in SAMPLER_RESULTS):
             old = path[-1]
-            draft.replace(file, node, file.code(node).replace(old, NEW_STACK_RESULTS[old]))
+            new = old if keeps_old else NEW_STACK_RESULTS[old]
+            draft.replace(file, node, file.code(node).replace(old, new))
         elif gone := {*path} & {*OLD_STACK_RESULTS}:
             message = f"a result of the new stack has no `{min(gone)}`"
             draft.report(file, node, codes.OLD_STACK_CALL, message)

@@ -19,11 +19,10 @@ NETWORK_DEFAULTS = {
 }
 
 
-class FullyConnectedNetwork(nn.Module):
+class FullyConnectedLayers:
     """With no `num_outputs`, it gives its last hidden layer."""
 
-    def __init__(self, obs_space, action_space, num_outputs, model_config, name):
-        super().__init__()
+    def setup_layers(self, obs_space, action_space, num_outputs, model_config, name):
         option, width = model_config.get, math.prod(obs_space.shape)
         hiddens = [*option("fcnet_hiddens", []), *option("post_fcnet_hiddens", [])]
         kind = option("fcnet_activation" if option("fcnet_hiddens") else "post_fcnet_activation")
@@ -49,11 +48,9 @@ class FullyConnectedNetwork(nn.Module):
         self._value_branch_separate = None if option("vf_share_layers") else stack(hiddens)
         self._value_branch = SlimFC([width, *sizes][-1], 1, normc_initializer(0.01))
 
-    def get_initial_state(self):
-        return []
-
-    def forward(self, input_dict, state=None, seq_lens=None):
-        self._last_flat_in = input_dict["obs"].float().reshape(len(input_dict["obs"]), -1)
+    def forward_rows(self, input_dict, state, seq_lens):
+        obs = input_dict["obs_flat"].float()
+        self._last_flat_in = obs.reshape(len(obs), -1)
         self._features = self._hidden_layers(self._last_flat_in)
         logits = self._logits(self._features) if self._logits else self._features
         return self._append_free_log_std(logits) if self.free_log_std else logits, state or []
@@ -62,3 +59,15 @@ class FullyConnectedNetwork(nn.Module):
         separate = self._value_branch_separate
         features = separate(self._last_flat_in) if separate else self._features
         return self._value_branch(features).squeeze(1)
+
+
+class FullyConnectedNetwork(FullyConnectedLayers, nn.Module):
+    def __init__(self, obs_space, action_space, num_outputs, model_config, name):
+        super().__init__()
+        self.setup_layers(obs_space, action_space, num_outputs, model_config, name)
+
+    def get_initial_state(self):
+        return []
+
+    def forward(self, input_dict, state=None, seq_lens=None):
+        return self.forward_rows({"obs_flat": input_dict["obs"]}, state, seq_lens)

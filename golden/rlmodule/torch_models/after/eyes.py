@@ -3,11 +3,11 @@ from ray.rllib.core.rl_module.apis import ValueFunctionAPI
 from ray.rllib.core.rl_module.torch import TorchRLModule
 from ray.rllib.models.torch.misc import SlimConv2d, SlimFC
 
-from rlmodule_helpers import acting_values, build_layers, row_inputs, row_outputs
+from rlmodule_helpers import ForwardOnRows, build_layers
 from rlmodule_networks import LSTMOnTop
 
 
-class Eyes(TorchRLModule, ValueFunctionAPI):
+class Eyes(ForwardOnRows, TorchRLModule, ValueFunctionAPI):
     def setup(self):
         build_layers(self)
 
@@ -27,13 +27,6 @@ class Eyes(TorchRLModule, ValueFunctionAPI):
 
     def value_function(self):
         return self.worth(self.seen).squeeze(1)
-
-    def _forward(self, batch, **kwargs):
-        logits, state = self.forward_rows(*row_inputs(self, batch))
-        return row_outputs(self, batch, logits, state)
-
-    def compute_values(self, batch, embeddings=None):
-        return acting_values(self, batch) if embeddings is None else embeddings
 
 
 class EyesLSTM(LSTMOnTop, Eyes):

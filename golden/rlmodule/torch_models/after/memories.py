@@ -10,6 +10,7 @@ from rlmodule_helpers import (
     sequence_inputs,
     sequence_outputs,
     state_dict_of,
+    state_list,
 )
 
 
@@ -58,7 +59,7 @@ class Counting(Gated):
         self.drift = nn.Parameter(torch.ones(num_outputs))
 
     def get_initial_state(self):
-        return state_dict_of(list(super().get_initial_state().values()) + [torch.ones(1)])
+        return state_dict_of(state_list(super().get_initial_state()) + [torch.ones(1)])
 
     def forward_rnn(self, inputs, state, seq_lens):
         logits, memory = super().forward_rnn(inputs, state[:1], seq_lens)
