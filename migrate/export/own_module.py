@@ -28,7 +28,11 @@ def write(port: Any, home: str, reads_previous: bool, **fields: Any) -> dict[str
         is_preprocessed = order.has_filter or ATARI_RAM_OBS_SHAPE in shapes
         steps = ["Preprocess()"] * is_preprocessed
         module.model_config |= {"preprocessed_by_connector": True} if is_preprocessed else {}
-    code = set_up_source(order, port.observation_space, module.model_config, reads_previous, steps)
+    views = getattr(module, "view_requirements", {})
+    shifts = [-int(shift) for key in views.keys() - {"obs"} for shift in views[key].shift_arr]
+    lookback = max(1, *shifts) if shifts else None
+    space, config = port.observation_space, module.model_config
+    code = set_up_source(order, space, config, reads_previous, steps, lookback)
     header = (
         f'"""Sets up {order.name}, of the project\'s {home}, with the weights beside this file."""'
     )

@@ -18,16 +18,19 @@ def set_up_source(
     model_config: dict[str, Any],
     reads_previous: bool,
     steps: list[str] | None = None,
+    lookback: int | None = None,
 ) -> str:
     """The module's class, `order.name`, is defined or imported by the code before this.
 
     `steps` are the connectors that prepare an observation, where it is not to be flattened.
+    `lookback` is how many earlier steps the module's view requirements need, if it has any.
     """
+    history = "AddViews" if lookback else "AddPreviousStep" if reads_previous else None
     steps = _flattening(observation_space) if steps is None else steps
     functions = {
         "module_spec()": _module_spec(order, model_config),
-        **_connectors(order, steps, reads_previous),
-        "configure(config)": _configure(order, reads_previous),
+        **_connectors(order, steps, history),
+        "configure(config)": _configure(order, history, lookback),
     }
     return "\n\n\n".join(
         "\n    ".join([f"def {signature}:", *body]) for signature, body in functions.items()
@@ -50,8 +53,8 @@ def _flattening(space: Any) -> list[str]:
     return steps
 
 
-def _connectors(order: ExportOrder, steps: list[str], reads_previous: bool) -> dict[str, list[str]]:
-    later = ["AddPreviousStep()"] if reads_previous else []
+def _connectors(order: ExportOrder, steps: list[str], history: str | None) -> dict[str, list[str]]:
+    later = [f"{history}()"] if history else []
     if not order.has_filter:
         return {"connectors(multi_agent=False)": [f"return [{', '.join([*steps, *later])}]"]}
     policy = "" if order.policy == DEFAULT_POLICY else f", {json.dumps(order.policy)}"
@@ -64,7 +67,7 @@ def _connectors(order: ExportOrder, steps: list[str], reads_previous: bool) -> d
     }
 
 
-def _configure(order: ExportOrder, reads_previous: bool) -> list[str]:
+def _configure(order: ExportOrder, history: str | None, lookback: int | None) -> list[str]:
     settings = ", ".join(f"{k}={v}" for k, v in order.settings.items() if v is not None)
     lines = [
         '"""Sets up an `AlgorithmConfig` for this module and the weights beside it."""',
@@ -77,7 +80,8 @@ def _configure(order: ExportOrder, reads_previous: bool) -> list[str]:
         lines.append("statistics = saved_statistics(Path(__file__).resolve().parent)")
         arguments += ", statistics"
     lines.append(f"config.env_runners(env_to_module_connector=lambda *_: connectors({arguments}))")
-    learner = ["AddPreviousStep(for_learner=True)"] if reads_previous else []
+    lines += [f"config.env_runners(episode_lookback_horizon={lookback})"] if lookback else []
+    learner = [f"{history}(for_learner=True)"] if history else []
     if limit := order.settings.get("clip_rewards"):
         learner.append(f"ClipRewards(limit={limit})")
     if learner:

@@ -92,6 +92,7 @@ RLMODULE_METHODS = (
     *("forward_train", "forward_inference", "forward_exploration", "compute_values", "unwrapped"),
     *("get_state", "set_state", "is_stateful", "compile", "save_to_path", "restore_from_path"),
     *("get_metadata", "from_checkpoint", "as_multi_rl_module", "compute_self_supervised_loss"),
+    "custom_distribution",
 )
 # The columns that `custom_loss` is given on the new stack, besides those of `forward`.
 LOSS_COLUMNS = (
@@ -121,7 +122,7 @@ NEUTRAL_CATALOG_METHODS = ("get_action_dist", "get_action_shape", "get_preproces
 
 # Model config keys under which the catalog built something else around the class.
 WRAPPING_KEYS = (
-    *("use_attention", "custom_action_dist", "custom_preprocessor"),
+    *("use_attention", "custom_preprocessor"),
     *("_disable_action_flattening", "lstm_use_prev_action_reward"),
 )
 # Those that ask a model for logits and values alone.

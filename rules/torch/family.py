@@ -59,6 +59,11 @@ class Family:
     def on_network(self) -> bool:
         return self.library_base.endswith(f".{NETWORK_BASE}")
 
+    @property
+    def may_have_distribution(self) -> bool:
+        is_named = any(c.get("custom_action_dist") for m in self.members for c in self.configs(m))
+        return is_named or any(self.view.workspace.mentioning("register_custom_action_dist"))
+
     def column(self, file: PythonFile, key: ast.expr) -> str:
         """The key of a batch that an expression stands for, or "" if that cannot be told."""
         meant = self.view.resolve(file, key)

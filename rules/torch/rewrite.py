@@ -10,7 +10,7 @@ from rnn_migrate.analysis.source_text import PythonFile
 from rnn_migrate.rules import codes as shared_codes
 from rnn_migrate.rules.project.draft import Draft
 from rnn_migrate.rules.project.splicing import indented
-from rnn_migrate.rules.project.supplying import supplied
+from rnn_migrate.rules.project.supplying import supplied, supply
 from rnn_migrate.rules.torch import codes, contract, layout
 from rnn_migrate.rules.torch.constructors import Constructors
 from rnn_migrate.rules.torch.family import Family, is_modelv2, is_nn_module
@@ -58,6 +58,8 @@ class FamilyRewrite:
         for flag in self.inputs.training_flags:
             draft.replace(flag.file, flag.node, "False")
         rewrite_members(draft, family)
+        if self.has_views:  # For a config that is written by hand, too.
+            supply(draft, root.file, layout.HELPERS, "AddViews")
         for cls in family.members:
             self._bases(draft, cls, forwards.bases if cls is root else [])
             if name := self.lstm_class(cls):
@@ -81,6 +83,8 @@ class FamilyRewrite:
         if self.family.classes.defines(cls, "custom_loss"):
             if not self.family.inherited(cls, "custom_loss"):
                 kept.append(layout.helper(draft, file, "WithCustomLoss"))
+        if cls is self.family.root and self.family.may_have_distribution:
+            kept.append(layout.helper(draft, file, "WithCustomDistribution"))
         # ValueFunctionAPI is an ABC, and must come before it.
         kept.sort(key=lambda code: code.rpartition(".")[2] in ("ABC", "object"))
         if kept != list(map(file.code, bases)):

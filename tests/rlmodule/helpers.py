@@ -69,16 +69,16 @@ def reviewed(case):
     return {name: text for name, text in files.items() if name not in NOT_REVIEWED}
 
 
-def python(*arguments):
+def python(*arguments, cwd=None):
     command = [sys.executable, "-B", *map(str, arguments)]
-    done = subprocess.run(command, capture_output=True, text=True)
+    done = subprocess.run(command, capture_output=True, text=True, cwd=cwd)
     assert done.returncode == 0, (done.stdout + done.stderr)[-4000:]
     return done.stdout
 
 
 def scores(*folders):
     """Guessing scores a half in each task."""
-    printed = python(ON_CLUSTER, HERE / "run_scripts.py", *folders)
+    printed = python(ON_CLUSTER, HERE / "run_scripts.py", *folders, cwd=folders[0])
     return [float(score) for score in re.findall(r"^score (\S+)", printed, re.M)]
 
 

@@ -123,7 +123,8 @@ def test_an_exported_project_learns_its_task(tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("case", ["yaml_task", "team_task"])
-def test_configs_that_move_as_they_are_used_learn_their_tasks(tmp_path, case):
+def test_configs_that_move_as_they_are_used_learn_their_tasks(tmp_path, case, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))  # where Tune keeps its results
     assert scores(converted(case, tmp_path))[0] > 0.85
 
 

@@ -17,7 +17,7 @@ SEEN = builtins.SEEN = []  # The model adds to it, even if it is pickled with it
 class Clock(gym.Env):
     """Its episodes are longer than a batch, so that each is cut."""
 
-    observation_space = gym.spaces.Dict(hour=gym.spaces.Discrete(12), half=gym.spaces.Discrete(2))
+    observation_space = gym.spaces.Dict(half=gym.spaces.Discrete(2), hour=gym.spaces.Discrete(12))
     action_space = gym.spaces.Discrete(3)
 
     def __init__(self, config=None):

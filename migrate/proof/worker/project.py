@@ -9,12 +9,14 @@ import __future__
 import argparse
 import ast
 import builtins
+import contextlib
 import importlib
 import importlib.machinery
 import importlib.util
 import io
 import linecache
 import os
+import pathlib
 import sys
 import tokenize
 import types
@@ -144,10 +146,23 @@ class Project:
 
     def run_registrations(self) -> None:
         """Run the loaded modules' `register_custom_*` calls, for configs that name one."""
+        for path in self._registering_distributions():
+            if path not in files:
+                parts = os.path.relpath(path, self.target["root"])[: -len(".py")].split(os.sep)
+                with contextlib.suppress(ImportError):
+                    importlib.import_module(".".join(parts))
         for name in list(self.modules):
             namespace = vars(sys.modules.get(name, sys)).get("__namespace__")
             if namespace:
                 namespace.run([s for s in namespace.script.statements if "register_" in s.call])
+
+    def _registering_distributions(self) -> List[str]:
+        """A model's file seldom imports the one that holds its action distribution."""
+        package = self.target["module"].split(".")[0]
+        paths = pathlib.Path(self.target["root"], package).glob("**/*.py")
+        beside = pathlib.Path(self.target["path"]).parent.glob("*.py")
+        found = (p for p in {*paths, *beside} if b"register_custom_action_dist" in p.read_bytes())
+        return sorted(map(str, found))
 
     def parse(self, path: str) -> ast.Module:
         files.add(path)

@@ -39,6 +39,8 @@ class ModuleRunner(TorchRunner):
             )
             self.observation_space = spaces.to_gym(setup["observation"], gymnasium.spaces)
             self.action_space = spaces.to_gym(setup["action"], gymnasium.spaces)
+            if setup["config"].get("custom_action_dist"):
+                project.run_registrations()
             try:
                 self.build()
                 return self

@@ -5,13 +5,13 @@ from ray.rllib.core.rl_module import MultiRLModuleSpec, RLModuleSpec
 from ray.rllib.core.rl_module.torch import TorchRLModule
 from ray.rllib.policy.policy import PolicySpec
 from ray.rllib.utils import force_list, merge_dicts
-from ray.tune.registry import RLLIB_MODEL, _global_registry
+from ray.tune.registry import ENV_CREATOR, RLLIB_MODEL, _global_registry, register_env
 
 from rnn_migrate.rules.project.emitted.rlmodule_helpers import AddViews, Preprocess
 from rnn_migrate.training.emitted.rlmodule_connectors import ClipRewards, RestoredFilter
 
 LOOKBACK = 100  # steps. A view that needs more raises, and says how many.
-UNSUPPORTED_OPTIONS = ("use_attention", "custom_action_dist", "custom_preprocessor")
+UNSUPPORTED_OPTIONS = ("use_attention", "custom_preprocessor")
 # Of a policy's own config, what a module can have for itself besides its model.
 LEARNER_SETTINGS = {"lr", "gamma", "lambda_", "clip_param", "entropy_coeff", "grad_clip"}
 LEARNER_SETTINGS |= {"kl_coeff", "kl_target", "vf_clip_param", "vf_loss_coeff"}
@@ -49,7 +49,7 @@ class RegisteredModules:
             for name, policy in policies.items()
         }
         if self.is_multi_agent:
-            self.policies = set(policies)
+            self.policies, self.env = set(policies), with_spaces_by_agent(self.env)
             self.rl_module(
                 rl_module_spec=MultiRLModuleSpec(rl_module_specs=specs),
                 algorithm_config_overrides_per_module={n: own[n] for n in own if own[n]},
@@ -105,6 +105,25 @@ def module_class(model):
         if heir.__bases__[0].__name__ == "LSTMOnTop":
             return heir
     raise ValueError(f"use_lstm needs a subclass of {named.__name__}, which --use-lstm writes.")
+
+
+def with_spaces_by_agent(env):
+    """Registers the environment again. The old stack took one space for all of its agents."""
+    is_registered = isinstance(env, str) and _global_registry.contains(ENV_CREATOR, env)
+    create = _global_registry.get(ENV_CREATOR, env) if is_registered else env
+    if isinstance(create, str):
+        return env
+
+    def creator(context):
+        made = create(context)
+        agents = list(made.possible_agents or made.get_agent_ids() or made.reset()[0])
+        made.agents, made.possible_agents = made.agents or agents, agents
+        made.observation_spaces = {agent: made.get_observation_space(agent) for agent in agents}
+        made.action_spaces = {agent: made.get_action_space(agent) for agent in agents}
+        return made
+
+    register_env(name := f"{getattr(env, '__name__', env)}-by-agent", creator)
+    return name
 
 
 def add_old_keys(*, result, **kwargs):

@@ -14,6 +14,7 @@ from ray.rllib.core import DEFAULT_MODULE_ID
 from ray.rllib.core.columns import Columns
 from ray.rllib.core.models.catalog import Catalog
 from ray.rllib.core.rl_module.apis import SelfSupervisedLossAPI
+from ray.rllib.models import ModelCatalog
 from ray.rllib.policy.view_requirement import ViewRequirement
 from ray.rllib.utils.numpy import convert_to_numpy
 from ray.rllib.utils.spaces import space_utils
@@ -25,7 +26,10 @@ def prepare_module(module, **defaults):
     defaults = {"max_seq_len": 20, "custom_model_config": {}, **defaults}
     module.model_config = {**defaults, **(module.model_config or {})}
     actions, space = module.action_space, module.observation_space
-    module.action_dist_cls = Catalog._get_dist_cls_from_action_space(actions, framework="torch")
+    if module.model_config.get("custom_action_dist"):
+        module.action_dist_cls = module.custom_distribution()
+    else:
+        module.action_dist_cls = Catalog._get_dist_cls_from_action_space(actions, framework="torch")
     shape = _preprocessed_shape(space)
     if _preprocesses(module) and (shape != space.shape or _is_scaled(space)):
         space = spaces.Box(-1.0, 1.0, shape)
@@ -104,6 +108,52 @@ def as_layer(module_class):
         __call__, forward = call_model, module_class.forward_rows
 
     return Layer
+
+
+class WithCustomDistribution:
+    """Lets a module keep the `custom_action_dist` of its config, which stays registered."""
+
+    def custom_distribution(self):
+        old, size = ModelCatalog.get_action_dist(
+            self.action_space, self.model_config, None, "torch"
+        )
+        members = {"build": staticmethod(lambda rows: old(rows, self)), "size": size}
+        return type("CustomDistribution", (DistributionOfRows,), members)
+
+
+class DistributionOfRows:
+    """Gives one of the old stack's distributions the new stack's methods, and a time axis."""
+
+    def __init__(self, logits, explores=True):
+        self.logits, self.explores, self.shape = logits, explores, logits.shape[:-1]
+        self.rows = self.build(logits.flatten(0, -2))
+
+    @classmethod
+    def from_logits(cls, logits):
+        return cls(logits)
+
+    @classmethod
+    def required_input_dim(cls, space):
+        return np.prod(cls.size)
+
+    def to_deterministic(self):
+        return type(self)(self.logits, explores=False)
+
+    def sample(self):
+        actions = self.rows.sample() if self.explores else self.rows.deterministic_sample()
+        return tree.map_structure(lambda part: part.unflatten(0, self.shape), actions)
+
+    def logp(self, actions):
+        parts = [part.flatten(0, len(self.shape) - 1) for part in tree.flatten(actions)]
+        if not torch.is_tensor(actions):
+            parts = [torch.cat([part.reshape(len(part), -1).float() for part in parts], 1)]
+        return self.rows.logp(*parts).reshape(self.shape)
+
+    def entropy(self):
+        return self.rows.entropy().reshape(self.shape)
+
+    def kl(self, other):
+        return self.rows.kl(other.rows).reshape(self.shape)
 
 
 class WithCustomLoss(SelfSupervisedLossAPI):
@@ -368,6 +418,8 @@ def _preprocessed_shape(space):
 
 
 def _children(space):
+    if isinstance(space, spaces.Dict) and list(space) != sorted(space):
+        raise ValueError(f"RLlib laid observations out by sorted keys. Sort those of {space}")
     return space.items() if isinstance(space, spaces.Dict) else enumerate(space)
 
 

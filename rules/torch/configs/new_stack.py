@@ -146,6 +146,8 @@ class _Planner:
             raise Unclear("its `clip_rewards` depends on the run")
         if not isinstance(self._setting("policies", ()), (set, list, tuple)):
             raise Unclear("each of its policies needs a spec of its own")
+        if "policies" in self.stated and self.module.source is None:
+            raise Unclear("its environment needs spaces for each agent")
         for key in known.WRAPPING_KEYS:
             if self._option(key):
                 raise StaysOld(f"the new stack has no `{key}`")

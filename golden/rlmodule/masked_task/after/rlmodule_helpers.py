@@ -19,7 +19,10 @@ def prepare_module(module, **defaults):
     defaults = {"max_seq_len": 20, "custom_model_config": {}, **defaults}
     module.model_config = {**defaults, **(module.model_config or {})}
     actions, space = module.action_space, module.observation_space
-    module.action_dist_cls = Catalog._get_dist_cls_from_action_space(actions, framework="torch")
+    if module.model_config.get("custom_action_dist"):
+        module.action_dist_cls = module.custom_distribution()
+    else:
+        module.action_dist_cls = Catalog._get_dist_cls_from_action_space(actions, framework="torch")
     shape = _preprocessed_shape(space)
     if _preprocesses(module) and (shape != space.shape or _is_scaled(space)):
         space = spaces.Box(-1.0, 1.0, shape)

@@ -4,6 +4,7 @@ import numpy as np
 from ray.rllib.algorithms.ppo import PPOConfig
 from ray.rllib.env.multi_agent_env import MultiAgentEnv
 from ray.rllib.models import ModelCatalog
+from ray.rllib.models.torch.torch_action_dist import TorchCategorical
 from ray.rllib.models.torch.torch_modelv2 import TorchModelV2
 from ray.rllib.policy.policy import PolicySpec
 from torch import nn
@@ -46,8 +47,15 @@ class Player(TorchModelV2, nn.Module):
         return self.vf(self.hidden)[:, 0]
 
 
+class Sharp(TorchCategorical):
+    def __init__(self, inputs, model):
+        super().__init__(inputs * 2, model)
+
+
+ModelCatalog.register_custom_action_dist("sharp", Sharp)
 ModelCatalog.register_custom_model("player", Player)
 recurrent = {"custom_model": "player", "use_lstm": True, "lstm_cell_size": 16, "max_seq_len": 3}
+recurrent["custom_action_dist"] = "sharp"
 config = (
     PPOConfig()
     .environment(Pair)
