@@ -111,7 +111,7 @@ LOSES_IS_TRAINING = (1, 9, 0)  # From here on `forward` got a copy of the batch 
 
 # What a PyTorch model may use of RLlib and mean the same on the new stack, after "ray.rllib.".
 STACK_NEUTRAL = (
-    *("utils", "models.utils", "models.preprocessors", "models.action_dist"),
+    *("utils", "offline", "env", "models.utils", "models.preprocessors", "models.action_dist"),
     *("models.torch.misc", "models.torch.modules", "models.torch.torch_action_dist"),
     *("models.MODEL_DEFAULTS", "models.catalog.MODEL_DEFAULTS"),
     *("policy.rnn_sequencing.add_time_dimension", "policy.sample_batch", "policy.view_requirement"),

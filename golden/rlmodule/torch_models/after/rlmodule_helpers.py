@@ -54,13 +54,37 @@ def _preprocesses(module):
     return not module.model_config.get("_disable_preprocessor_api")
 
 
-def acting_values(module, batch):
-    """The values as the agent sees them: no dropout, and no update of batch norm."""
-    was_training = module.training
-    try:
-        return module.eval()._forward(batch)[Columns.EMBEDDINGS]
-    finally:
-        module.train(was_training)
+def row_inputs(module, batch):
+    """`input_dict, state, seq_lens`, with a row for each step of each sequence."""
+    state, seq_lens = _state_and_lengths(batch)
+    inputs = _rows(module, batch, ("prev_actions", "prev_rewards"))
+    return _restored(module, inputs, module.observation_space), state, seq_lens
+
+
+def _rows(module, batch, keys):
+    """Those columns, the module's views and the observations, which are preprocessed."""
+    views = getattr(module, "view_requirements", {})
+    rows = {key: batch[key] for key in (Columns.OBS, *keys, *views) if key in batch}
+    if batch.get(Columns.STATE_IN):
+        rows = tree.map_structure(lambda part: part.flatten(0, 1), rows)
+    if not _preprocesses(module) or module.model_config.get("preprocessed_by_connector"):
+        return rows
+    space = module.observation_space
+    for key in (key for key in rows if key in views and views[key].data_col == Columns.OBS):
+        if isinstance(views[key].shift, int):
+            rows[key] = _preprocess(rows[key], space)
+        else:
+            steps = tree.map_structure(lambda part: part.flatten(0, 1), rows[key])
+            rows[key] = _preprocess(steps, space).unflatten(0, (-1, len(views[key].shift_arr)))
+    return {**rows, Columns.OBS: _preprocess(rows[Columns.OBS], space)}
+
+
+def _restored(module, inputs, space):
+    obs = inputs[Columns.OBS]
+    if not _preprocesses(module) or not torch.is_tensor(obs):
+        return {**inputs, "obs_flat": obs}
+    flat = obs.flatten(1) if obs.dim() > 2 else obs
+    return {**inputs, "obs": restore_original_dimensions(obs, space), "obs_flat": flat}
 
 
 def row_outputs(module, batch, logits, state):
@@ -82,29 +106,41 @@ def row_outputs(module, batch, logits, state):
     }
 
 
+def forward_in_time(module, input_dict, state, seq_lens):
+    """Runs its `forward_rnn` on rows."""
+    inputs = input_dict["obs_flat"].float().unflatten(0, (len(seq_lens), -1))
+    logits, state = module.forward_rnn(inputs, state, seq_lens)
+    return logits.reshape(-1, module.num_outputs), state
+
+
+def acting_values(module, batch):
+    """The values as the agent sees them: no dropout, and no update of batch norm."""
+    was_training = module.training
+    try:
+        return module.eval()._forward(batch)[Columns.EMBEDDINGS]
+    finally:
+        module.train(was_training)
+
+
+class ForwardOnRows:
+    """Gives a module `_forward` and `compute_values`, around its `forward_rows`."""
+
+    def _forward(self, batch, **kwargs):
+        logits, state = self.forward_rows(*self.inputs_of(batch))
+        return row_outputs(self, batch, logits, state)
+
+    def inputs_of(self, batch):
+        return row_inputs(self, batch)
+
+    def forward_rows(self, input_dict, state, seq_lens):
+        return forward_in_time(self, input_dict, state, seq_lens)
+
+    def compute_values(self, batch, embeddings=None):
+        return acting_values(self, batch) if embeddings is None else embeddings
+
+
 def state_dict_of(parts):
     return {str(index): part for index, part in enumerate(parts)}
-
-
-def _batch_shape(batch):
-    return tree.flatten(batch[Columns.OBS])[0].shape[:2]
-
-
-def row_inputs(module, batch):
-    """`input_dict, state, seq_lens`, with a row for each step of each sequence."""
-    state, seq_lens = _state_and_lengths(batch)
-    keys = Columns.OBS, "prev_actions", "prev_rewards"
-    inputs = {key: batch[key] for key in keys if key in batch}
-    if state:
-        inputs = tree.map_structure(lambda part: part.flatten(0, 1), inputs)
-    if not _preprocesses(module):
-        return {**inputs, "obs_flat": inputs[Columns.OBS]}, state, seq_lens
-    obs = inputs[Columns.OBS]
-    if not module.model_config.get("preprocessed_by_connector"):
-        obs = _preprocess(obs, module.observation_space)
-    inputs["obs"] = restore_original_dimensions(obs, module.observation_space)
-    inputs["obs_flat"] = obs.flatten(1) if obs.dim() > 2 else obs
-    return inputs, state, seq_lens
 
 
 def restore_original_dimensions(obs, obs_space, tensorlib=None):
@@ -136,6 +172,8 @@ def _preprocess(obs, space):
 
 
 def _children(space):
+    if isinstance(space, spaces.Dict) and list(space) != sorted(space):
+        raise ValueError(f"RLlib laid observations out by sorted keys. Sort those of {space}")
     return space.items() if isinstance(space, spaces.Dict) else enumerate(space)
 
 
@@ -149,11 +187,12 @@ def _state_and_lengths(batch):
     return parts, torch.as_tensor(seq_lens, device=parts[0].device)
 
 
-def forward_in_time(module, input_dict, state, seq_lens):
-    """Runs its `forward_rnn` on rows."""
-    inputs = input_dict["obs_flat"].float().unflatten(0, (len(seq_lens), -1))
-    logits, state = module.forward_rnn(inputs, state, seq_lens)
-    return logits.reshape(-1, module.num_outputs), state
+def _batch_shape(batch):
+    return tree.flatten(batch[Columns.OBS])[0].shape[:2]
+
+
+def state_list(state):
+    return list(state.values()) if isinstance(state, dict) else state
 
 
 def sequence_outputs(module, batch, logits, state):
