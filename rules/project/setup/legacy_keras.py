@@ -47,8 +47,8 @@ def fix(draft: Draft) -> None:
 
 
 def _imported_files(draft: Draft, path: Path) -> set[Path]:
-    is_original = draft.original.exists(path)
-    return {found for _, found in draft.workspace.imports_of(path)} if is_original else set()
+    """By the text as it now is, which is what a second run will see."""
+    return set(draft.workspace.may_import(path, draft.text(path)))
 
 
 def _reached(imported: dict[Path, set[Path]], start: Path) -> Iterator[Path]:

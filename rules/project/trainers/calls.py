@@ -7,6 +7,7 @@ import ast
 from rnn_migrate.analysis.source_text import PythonFile
 from rnn_migrate.analysis.values.syntax import last_name
 from rnn_migrate.knowledge.ray_names import METHOD_HELPERS, takes_logger_creator, trainer_members
+from rnn_migrate.knowledge.releases import DEFAULT_POLICY
 from rnn_migrate.rules.project.configs import codes
 from rnn_migrate.rules.project.configs.launches import is_ours, launches_in
 from rnn_migrate.rules.project.configs.layout import Source, relaid
@@ -22,6 +23,7 @@ _HELPERS = {
     "save_to_object": "save_to_object",
     "restore_from_object": "restore_from_object",
 }
+_TAKE_A_POLICY_ID = ("get_policy", "policy_map", "preprocessors", "filters")
 _TRAINER = 'from ray.rllib.agents.ppo import PPOTrainer\n\ntrainer = PPOTrainer(env="maze")\n'
 
 
@@ -143,6 +145,24 @@ def mend_methods(draft: Draft) -> None:
         for call in file.nodes(ast.Call) if not is_ours(file.text) else ():
             if isinstance(call.func, ast.Attribute) and call.func.attr in names:
                 _mend_method(draft, file, call, call.func)
+
+
+@fixer(
+    "default-policy",
+    "The only policy is named as it has been since late in Ray 0.6.",
+    Stage.CALLS,
+    before=f'{_TRAINER}trainer.get_policy("default")',
+    after='trainer.get_policy("default_policy")',
+)
+def rename_default_policy(draft: Draft) -> None:
+    for file in draft.python_files('"default"', "'default'"):
+        for name in file.nodes(ast.Constant):
+            above = file.parent[name]
+            by = last_name(above.value if isinstance(above, ast.Subscript) else above)
+            if name.value == "default" and by in _TAKE_A_POLICY_ID:
+                launches = launches_in(draft).near(file.path)
+                if launches and not any(launch.config.policies for launch in launches):
+                    draft.replace(file, name, file.code(name).replace("default", DEFAULT_POLICY))
 
 
 def _mend_method(draft: Draft, file: PythonFile, call: ast.Call, method: ast.Attribute) -> None:
