@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from rnn_migrate.analysis.environment_classes import attribute_values, environment_classes, returns
 from rnn_migrate.analysis.project_view import Definition, ProjectView
@@ -12,7 +12,7 @@ from rnn_migrate.analysis.source_text import PythonFile
 from rnn_migrate.analysis.values.circles import Circles
 from rnn_migrate.analysis.values.flow import Flow
 
-# A class of the project, or the dotted name of the library function or class that made it.
+# What made it: a class of the project, one of our helpers, or a library's dotted name.
 Maker = Definition | str
 WRAPPED = ".Wrapper.env"  # after the name of the wrapper's library
 _SAME_VALUES = ("values", "items", "copy", "with_agent_groups")
@@ -22,10 +22,15 @@ _CONTAINERS = (ast.List, ast.Tuple, ast.Set, ast.ListComp, ast.GeneratorExp, ast
 class EnvironmentValues:
     """A list or dict of environments counts as one of them."""
 
-    def __init__(self, view: ProjectView, files: Sequence[PythonFile]) -> None:
+    def __init__(
+        self,
+        view: ProjectView,
+        files: Sequence[PythonFile],
+        is_helper: Callable[[PythonFile], bool],
+    ) -> None:
         self.view, self.files = view, files
         self.classes = environment_classes(view, files)
-        self.flow = Flow(Circles(view, [file.path for file in files]), lambda _: False)
+        self.flow = Flow(Circles(view, [file.path for file in files]), lambda _: False, is_helper)
         self._found: dict[ast.AST, set[Maker]] = {}
 
     def makers(self, file: PythonFile, node: ast.AST | None) -> set[Maker]:
@@ -39,14 +44,17 @@ class EnvironmentValues:
         return self._found[node]
 
     def made_by(self, callee: Maker | None) -> Iterator[Maker]:
-        if isinstance(callee, Definition) and not isinstance(callee.node, ast.ClassDef):
+        if isinstance(callee, Definition) and not self._is_maker(callee):
             for value in returns(callee.file, callee.node):
                 yield from self.makers(callee.file, value)
         elif callee:
             yield callee
 
+    def _is_maker(self, value: Definition) -> bool:
+        return isinstance(value.node, ast.ClassDef) or self.flow.is_opaque(value.file)
+
     def _makers(self, value: Maker) -> Iterator[Maker]:
-        if isinstance(value, str) or isinstance(value.node, ast.ClassDef):
+        if isinstance(value, str) or self._is_maker(value):
             yield value
         elif isinstance(value.node, _CONTAINERS):
             for element in self.flow.elements(value.file, value.node):

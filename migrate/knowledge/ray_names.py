@@ -118,6 +118,14 @@ CHANGED_CLASSES = {
     "`ff_hidden_dim` is `position_wise_mlp_dim`",
     "PettingZooEnv": "it needs today's PettingZoo, and its spaces are now dicts by agent",
 }
+# The same, where only a subclass is affected.
+CHANGED_BASES = {
+    "BaseEnv": "`poll` now gives truncations too, and `try_reset` infos",
+    **dict.fromkeys(
+        ("ExternalEnv", "ExternalMultiAgentEnv"),
+        "today's sampler refuses it, so write an environment that RLlib steps",
+    ),
+}
 CUSTOM_TRAINING_ADVICE = (_POLICY, _STEP, "subclass")
 
 
@@ -245,6 +253,12 @@ METHOD_HELPERS = (
     *("last_observation_for", "last_raw_obs_for", "last_action_for", "prev_reward_for"),
     *("remote_workers", "get_trial_checkpoints_paths", "get_best_logdir"),
 )
+# Dicts that now hold something else, by the names of what their owners come from.
+ATTRIBUTE_HELPERS = {
+    "preprocessors": ("local_worker", "local_evaluator"),
+    "trial_dataframes": ("run", "Analysis", "ExperimentAnalysis"),
+}
+EPISODE_MEMBERS = {"_agent_to_last_info": "_last_infos"}
 LOST_EPISODE_METHODS = (
     *("prev_action_for", "rnn_state_for", "last_pi_info_for", "add_extra_batch"),
     "new_batch_builder",

@@ -15,6 +15,7 @@ from rnn_migrate.emitting.library import import_text
 from rnn_migrate.parsing import parse_module
 from rnn_migrate.rules.project import import_block
 from rnn_migrate.rules.project.draft import Draft
+from rnn_migrate.rules.registry import Stage, fixer
 
 
 def supplied(
@@ -34,6 +35,28 @@ def supply(draft: Draft, user: PythonFile, module: str, name: str) -> str:
     if (extended := _extended(path, text, module, name)) != text:
         draft.write(path, extended.replace("\r\n", "\n").replace("\n", user.newline))
     return f"{import_name(draft, user, path)}.{name}"
+
+
+@fixer(
+    "same-helpers",
+    "Where `sys.path` can put one `gym_compat.py` in another's place, both hold the same helpers.",
+    Stage.SETUP,
+    before="import sys\n\nimport gym\n\nsys.path.append('src')\ngym.make('CartPole-v0')",
+    after="from gym_compat import make",
+)
+def unite_helpers(draft: Draft) -> None:
+    module = "gym_compat"
+    paths = [path for path in draft.changes if path.stem == module]
+    if len(paths) > 1 and any(draft.python_paths("sys.path")):
+        known = _library(module)
+        offered = [name for scope, name in known.bindings if scope is known.tree]
+        texts = [draft.text(path) for path in paths]
+        used = [n for n in offered if any(re.search(rf"(?m)^(def|class) {n}\b", t) for t in texts)]
+        for path, text in zip(paths, texts, strict=True):
+            newline = draft.source(path).newline
+            for name in used:
+                text = _extended(path, text, module, name)
+            draft.write(path, text.replace("\r\n", "\n").replace("\n", newline))
 
 
 def supplied_path(draft: Draft, user: PythonFile, module: str, mark: str = "") -> Path:

@@ -56,10 +56,11 @@ def test_the_torch_network_reads_choices_as_indices():
     import torch
     from ray.rllib.models import MODEL_DEFAULTS, ModelCatalog
 
-    from rnn_migrate.rules.project.emitted.stock_models import TorchStockNetwork
+    from rnn_migrate.rules.project.emitted.stock_models import with_index_inputs, with_stock_network
 
     encoder = ModelCatalog.get_preprocessor_for_space(gym.spaces.MultiDiscrete([3, 4]))
-    model = TorchStockNetwork(
+    config = with_index_inputs(with_stock_network({"framework": "torch"}))
+    model = config["model"]["custom_model"](
         encoder.observation_space, gym.spaces.Discrete(2), 2, MODEL_DEFAULTS, "model"
     )
     logits, _ = model({"obs": torch.tensor(encoder.transform(np.array([2, 3])))[None]})

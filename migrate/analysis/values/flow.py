@@ -31,15 +31,26 @@ from rnn_migrate.analysis.values.syntax import (
 
 # Calls whose result is one of their arguments, as far as a config's keys go.
 _PASSES_ON = {"function": 0, "list": 0, "tuple": 0, "upgraded": 1}
-_PASSES_ON |= dict.fromkeys(("with_observation_fn", "with_stock_network", "with_atari"), 0)
-_PASSES_ON |= dict.fromkeys(("with_stock_lstm", "with_early_stock_lstm"), 0)
+_PASSES_ON |= dict.fromkeys(
+    ("with_observation_fn", "with_stock_network", "with_atari", "with_index_inputs"), 0
+)
+_PASSES_ON |= dict.fromkeys(("with_stock_lstm", "with_early_stock_lstm", "with_own_lstm"), 0)
 _PASSES_ON |= dict.fromkeys(("with_horizon", "with_gym_ids", "with_preprocessor", "for_each"), 0)
 _PICKS_ONE = ("grid_search", "choice")
 
 
 class Flow:
-    def __init__(self, circles: Circles, is_writer: Callable[[Path], bool]) -> None:
-        """A dict is taken to change only in its own file, and in those that are writers."""
+    def __init__(
+        self,
+        circles: Circles,
+        is_writer: Callable[[Path], bool],
+        is_opaque: Callable[[PythonFile], bool] = lambda _: False,
+    ) -> None:
+        """A dict is taken to change only in its own file, and in those that are writers.
+
+        A function of an opaque file stands for its results.
+        """
+        self.is_opaque = is_opaque
         self.view, self.paths, self.circles = circles.view, circles.paths, circles
         self.dicts, self.inputs = Dicts(self, is_writer), Inputs(self)
         self.fixpoint = Fixpoint()
@@ -170,7 +181,12 @@ class Flow:
         return self.solved((owner.node, name), lambda: self._class_members(owner, name))
 
     def _class_members(self, cls: Definition, name: str) -> Iterator[Definition]:
-        yield from list(self.view.members(cls, name))[:1]
+        for default in list(self.view.members(cls, name))[:1]:
+            yield default
+            if isinstance(line := default.file.parent[default.node], ast.AnnAssign):
+                yield Definition(default.file, line)  # a field, which a constructor may set
+            if isinstance(line, (ast.Assign, ast.AnnAssign)):
+                yield from self._set_from_outside(cls, name)
         for above in self.view.lineage(cls):
             if isinstance(above, Definition):
                 file = above.file
@@ -180,6 +196,15 @@ class Flow:
                         is_own = last_name(target.value) == "self"
                         if is_own and file.enclosing(line, ast.ClassDef) is above.node:
                             yield Definition(file, line.value)
+
+    def _set_from_outside(self, cls: Definition, name: str) -> Iterator[Definition]:
+        paths = self.circles.around(cls.file.path)
+        for file in (self.view.python(p) for p in paths if f".{name} =" in self.view.text(p)):
+            for line in file.nodes(ast.Assign):
+                target = line.targets[0]
+                if isinstance(target, ast.Attribute) and target.attr == name:
+                    if last_name(target.value) != "self" and cls in self.values(file, target.value):
+                        yield Definition(file, line.value)
 
     def _call(self, file: PythonFile, call: ast.Call) -> Iterator[Value]:
         name = last_name(call)
@@ -195,7 +220,10 @@ class Flow:
             for callee in self.values(file, call.func):
                 node = getattr(callee, "node", None)
                 if isinstance(callee, Definition) and isinstance(node, Function):
-                    yield from self._union(callee.file, _returned(callee.file, node))
+                    if self.is_opaque(callee.file):
+                        yield callee
+                    else:
+                        yield from self._union(callee.file, _returned(callee.file, node))
                 else:
                     yield callee if isinstance(node, ast.ClassDef) else Definition(file, call)
 

@@ -23,9 +23,9 @@ def widen_mapping(draft: Draft, settings: Settings) -> None:
             for function in functions:
                 _widen(draft, function)
         elif entry.file.path.suffix in (".py", ".ipynb"):
-            is_bare = not isinstance(entry.value, (ast.Lambda, ast.IfExp, ast.BoolOp))
-            before = "lambda agent_id, *args, **kwargs: " + "(" * (not is_bare)
-            draft.wrap_once(entry.file, entry.value, before, ")" * (not is_bare) + "(agent_id)")
+            # As a default it is made once, and keeps any state that it has.
+            before, after = "lambda agent_id, *args, mapping=", ", **kwargs: mapping(agent_id)"
+            draft.wrap_once(entry.file, entry.value, before, after)
 
 
 def _own_parameters(function: Definition) -> list[ast.arg]:

@@ -152,8 +152,10 @@ class LstmSwitch:
                     line = f"{owner}[{key}] = {name}"
                     self.draft.insert_after(store.file, store.file.statement(store.holder), line)
                 return True
-        if new != STOCK_NAME or settings is not launch.config:  # else `with_stock_lstm` sees to it
+        if settings is not launch.config:
             self.draft.report(flag.file, flag.key_node, model_codes.OLD_CONFIG, VARYING_LSTM)
+        elif new != STOCK_NAME:  # A `with_` function switches it where the config is handed over.
+            self._register(launch, list(named_models(self.draft, settings)))
         return False
 
     def _follows(self, store: Entry, names: list[Entry]) -> bool:

@@ -7,12 +7,15 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from rnn_migrate.analysis.source_text import PythonFile
+from rnn_migrate.analysis.values.flow import Flow
 from rnn_migrate.analysis.values.syntax import last_name, looked_up, text_of
 from rnn_migrate.knowledge.config_keys import Renamed, changed_keys, fate
 from rnn_migrate.knowledge.releases import RayVersion
 from rnn_migrate.rules import codes
 from rnn_migrate.rules.project.configs.launches import Launches
 from rnn_migrate.rules.project.draft import Draft
+
+_GIVE_TRIALS = ("get_best_trial", "best_trial", "trials", "run_experiments")
 
 
 @dataclass(frozen=True)
@@ -55,10 +58,23 @@ def _is_live(launches: Launches, file: PythonFile, whole: ast.expr) -> bool:
     whole = whole.value if isinstance(whole, ast.Subscript) else whole
     trainers = {launch.node for launch in launches.all if launch.can_run}
     for value in launches.flow.definitions(file, whole):
+        if last_name(value.node) in ("get_best_config", "best_config"):
+            return True
         if isinstance(value.node, ast.Attribute) and value.node.attr == "config":
+            if is_trial(launches.flow, value.file, value.node.value):
+                return True
             for owner in launches.flow.definitions(value.file, value.node.value):
                 if owner.node in trainers or last_name(owner.node) == "get_policy":
                     return True
+    return False
+
+
+def is_trial(flow: Flow, file: PythonFile, node: ast.expr) -> bool:
+    """One of Tune's, by where it comes from."""
+    for value in flow.definitions(file, node):
+        listed = value.node.value if isinstance(value.node, ast.Subscript) else value.node
+        if any(last_name(one.node) in _GIVE_TRIALS for one in flow.definitions(value.file, listed)):
+            return True
     return False
 
 

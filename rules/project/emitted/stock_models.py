@@ -12,9 +12,11 @@ from ray.rllib.models.torch import fcnet, visionnet
 from ray.rllib.models.torch.torch_modelv2 import TorchModelV2
 from ray.rllib.models.utils import get_activation_fn
 from ray.rllib.policy.rnn_sequencing import add_time_dimension
+from ray.rllib.policy.sample_batch import SampleBatch
 from ray.rllib.policy.view_requirement import ViewRequirement
 from ray.rllib.utils.framework import try_import_tf, try_import_torch
 from ray.rllib.utils.spaces.space_utils import flatten_space
+from ray.tune.registry import RLLIB_MODEL, _global_registry
 
 tf = try_import_tf()[1]
 torch = try_import_torch()[0]
@@ -42,12 +44,10 @@ def _with_indices(flat, choices):
 
 
 class OldChoiceOfNetwork:
-    """A lone image gets convolutions. All else is one vector, with a MultiDiscrete as indices."""
+    """A lone image gets convolutions, and all else is one vector."""
 
     def build(self, dense, vision):
-        shape, self.choices = self.obs_space.shape, list(_choices(self.obs_space))
-        if len(shape) < 3:
-            shape = (int(np.prod(shape)) - sum(end - start - 1 for start, end in self.choices),)
+        shape = self.obs_space.shape
         self.network = (dense if len(shape) < 3 else vision)(
             spaces.Box(-np.inf, np.inf, shape),
             self.action_space,
@@ -58,8 +58,7 @@ class OldChoiceOfNetwork:
         self.num_outputs = self.network.num_outputs
 
     def forward(self, input_dict, state, seq_lens):
-        flat = self.joined(_with_indices(input_dict["obs_flat"], self.choices))
-        return self.network.forward({"obs": input_dict["obs"], "obs_flat": flat}, state, seq_lens)
+        return self.network.forward(input_dict, state, seq_lens)
 
     def value_function(self):
         return self.network.value_function()
@@ -70,9 +69,6 @@ class StockNetwork(OldChoiceOfNetwork, TFModelV2):
         super().__init__(obs_space, action_space, num_outputs, model_config, name)
         self.build(FullyConnectedNetwork, VisionNetwork)
 
-    def joined(self, columns):
-        return tf.concat(list(columns), 1)
-
 
 class TorchStockNetwork(OldChoiceOfNetwork, TorchModelV2, nn.Module):
     def __init__(self, obs_space, action_space, num_outputs, model_config, name):
@@ -80,27 +76,75 @@ class TorchStockNetwork(OldChoiceOfNetwork, TorchModelV2, nn.Module):
         nn.Module.__init__(self)
         self.build(fcnet.FullyConnectedNetwork, visionnet.VisionNetwork)
 
-    def joined(self, columns):
-        return torch.cat(list(columns), 1)
-
 
 def _with_models(config, env, variants):
-    """With the `variants` of each model config that names no custom model."""
     given = config.get("model", {})
-    models = [
-        variant
-        for model in given.get("grid_search", [given])
-        for variant in ([model] if model.get("custom_model") else variants(model))
-    ]
+    models = [variant for model in given.get("grid_search", [given]) for variant in variants(model)]
     model = {"grid_search": models} if len(models) > 1 else models[0]
     return {**config, "model": model, **({"env": env} if env else {})}
 
 
 def with_stock_network(config, env=None):
-    """Today's RLlib one-hots a MultiDiscrete, and gives each array in an observation a network."""
+    """Today's RLlib gives each array in an observation a network of its own."""
     network = TorchStockNetwork if config["framework"] == "torch" else StockNetwork
 
-    return _with_models(config, env, lambda model: [{**model, "custom_model": network}])
+    return _with_models(
+        config, env, lambda model: [{**model, "custom_model": model.get("custom_model") or network}]
+    )
+
+
+def _as_indices(space):
+    """With a Box in the place of each MultiDiscrete, which RLlib then takes as it is."""
+    if isinstance(space, spaces.Dict):
+        return spaces.Dict([(key, _as_indices(part)) for key, part in space.items()])
+    if isinstance(space, spaces.Tuple):
+        return spaces.Tuple(map(_as_indices, space))
+    if isinstance(space, spaces.MultiDiscrete):
+        box = spaces.Box(0, space.nvec - 1, space.shape)
+        box.nvec = space.nvec
+        return box
+    return space
+
+
+def _reading_indices(model_class):
+    class ReadsIndices(model_class):
+        def __init__(self, obs_space, *args, **kwargs):
+            choices, as_it_was = list(_choices(obs_space)), obs_space
+            if choices:
+                raw = _as_indices(obs_space.original_space)
+                as_it_was = get_preprocessor(raw)(raw).observation_space
+            super().__init__(as_it_was, *args, **kwargs)
+            self._one_hots, self.view_requirements["obs"].space = choices, obs_space
+
+        def __call__(self, input_dict, state=None, seq_lens=None):
+            if self._one_hots:
+                is_batch = isinstance(input_dict, SampleBatch)
+                input_dict = input_dict.copy(shallow=True) if is_batch else dict(input_dict)
+                joined = torch.cat if self.framework == "torch" else tf.concat
+                columns = _with_indices(input_dict["obs"], self._one_hots)
+                input_dict["obs"] = joined(list(columns), 1)
+            return super().__call__(input_dict, state, seq_lens)
+
+    return ReadsIndices
+
+
+def with_index_inputs(config, env=None):
+    """Models get a MultiDiscrete as they did, where today's RLlib gives them one-hots."""
+
+    def variants(model):
+        custom = model.get("custom_model")
+        if isinstance(custom, str) and _global_registry.contains(RLLIB_MODEL, custom):
+            custom = _global_registry.get(RLLIB_MODEL, custom)
+        is_class = isinstance(custom, type)
+        return [{**model, "custom_model": _reading_indices(custom)} if is_class else model]
+
+    agents = config.get("multiagent", {})
+    policies = {
+        name: (*spec[:3], _with_models(spec[3], None, variants))
+        for name, spec in agents.get("policies", {}).items()
+    }
+    config = {**config, "multiagent": {**agents, "policies": policies}} if policies else config
+    return _with_models(config, env, variants)
 
 
 # Channels, kernel and stride of each layer, by the size of the image.
@@ -155,8 +199,6 @@ class StockLSTM(RecurrentNetwork):
         c_in = tf.keras.Input((self.units,), name="c_in")
         h_in = tf.keras.Input((self.units,), name="h_in")
         obs = tf.reshape(inputs, [-1, *obs_space.shape])
-        if choices := list(_choices(obs_space)):
-            obs = tf.concat(list(_with_indices(obs, choices)), 1)
         joined = features = _features(obs, model_config)
 
         previous = []
@@ -222,16 +264,34 @@ class EarlyStockLSTM(StockLSTM):
     values_read_features = False
 
 
-def with_stock_lstm(config, env=None, network=StockLSTM):
-    """Where `use_lstm` turns out to be on, this names the network that it built."""
+def _with_lstm(config, env, recurrent):
+    """`recurrent` gives the model that stands for a custom model, or none, under the old LSTM."""
 
     def variants(model):
-        flags = model.get("use_lstm")
-        for is_on in flags["grid_search"] if isinstance(flags, dict) else [flags]:
-            yield {**model, "use_lstm": False, "custom_model": network if is_on else None}
+        flags, plain = model.get("use_lstm"), model.get("custom_model")
+        if not recurrent(plain):
+            return [model]
+        flags = flags["grid_search"] if isinstance(flags, dict) else [flags]
+        names = [recurrent(plain) if is_on else plain for is_on in flags]
+        return [{**model, "use_lstm": False, "custom_model": name} for name in names]
 
     return _with_models(config, env, variants)
 
 
+def with_stock_lstm(config, env=None):
+    """Where `use_lstm` turns out to be on, this names the network that it built."""
+    return _with_lstm(config, env, lambda custom: None if custom else StockLSTM)
+
+
 def with_early_stock_lstm(config, env=None):
-    return with_stock_lstm(config, env, EarlyStockLSTM)
+    """Where `use_lstm` turns out to be on, this names the network that it built."""
+    return _with_lstm(config, env, lambda custom: None if custom else EarlyStockLSTM)
+
+
+def with_own_lstm(config, env=None):
+    """Where `use_lstm` turns out to be on, this names the custom model's class that has one."""
+
+    def recurrent(custom):
+        return _global_registry.contains(RLLIB_MODEL, f"{custom}_lstm") and f"{custom}_lstm"
+
+    return _with_lstm(config, env, recurrent)

@@ -11,6 +11,7 @@ from ray.rllib.algorithms.dqn import DQN
 from ray.rllib.algorithms.sac import SAC
 from ray.rllib.env.multi_agent_env import make_multi_agent
 from ray.rllib.evaluation.metrics import summarize_episodes
+from ray.rllib.models import ModelCatalog
 from ray.rllib.utils.from_config import from_config
 from ray.rllib.utils.replay_buffers import ReplayBuffer
 from ray.tune.registry import register_trainable
@@ -66,6 +67,12 @@ def register_algorithms():
         register_trainable(name, algorithm)
 
 
+def plain_batch(samples):
+    """The samples of a lone default policy were not kept under its name."""
+    batches = getattr(samples, "policy_batches", {})
+    return batches["default_policy"] if list(batches) == ["default_policy"] else samples
+
+
 class InfoCallbacks(DefaultCallbacks):
     """Calls functions that take one `info` dict, as the old `callbacks` dict did."""
 
@@ -109,6 +116,7 @@ class InfoCallbacks(DefaultCallbacks):
         )
 
     def on_sample_end(self, *, worker, samples, **kwargs):
+        samples = plain_batch(samples)
         self._tell("on_sample_end", worker=worker, evaluator=worker, samples=samples)
 
     def on_train_result(self, *, algorithm, result, **kwargs):
@@ -246,6 +254,26 @@ def get_trial_checkpoints_paths(analysis, trial, metric="training_iteration"):
 
 def get_best_logdir(analysis, metric, mode="max"):
     return analysis.get_best_trial(metric, mode).path
+
+
+def trial_dataframes(analysis):
+    """By each trial's folder."""
+    return {trial.path: analysis.trial_dataframes[trial.trial_id] for trial in analysis.trials}
+
+
+def preprocessors(runner):
+    """A runner's own table is now empty, since its connectors hold them."""
+    found = {}
+    for name, policy in runner.policy_map.items():
+        space = getattr(policy.observation_space, "original_space", policy.observation_space)
+        stock = ModelCatalog.get_preprocessor_for_space(space, policy.config["model"])
+        found[name] = getattr(space, "preprocessor", stock)
+    return found
+
+
+def evaluation_of(algorithm):
+    result = algorithm.evaluate()
+    return {"evaluation": {**result, **result.get("env_runners", {})}}
 
 
 class OldCheckpoints:

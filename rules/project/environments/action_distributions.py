@@ -6,9 +6,13 @@ import ast
 
 from rnn_migrate.analysis.environment_classes import method
 from rnn_migrate.analysis.project_view import Definition
+from rnn_migrate.analysis.source_text import PythonFile
+from rnn_migrate.knowledge.releases import came_with_tensorflow_2
+from rnn_migrate.knowledge.tensorflow_names import KEPT
 from rnn_migrate.rules.codes import OLD_API
 from rnn_migrate.rules.project.configs.codes import OTHER_TRAINING
 from rnn_migrate.rules.project.draft import Draft
+from rnn_migrate.rules.project.trainers.references import references
 from rnn_migrate.rules.registry import Stage, fixer
 
 _ABSTRACT = (".ActionDistribution", ".TFActionDistribution")
@@ -39,6 +43,8 @@ def fix(draft: Draft) -> None:
                 draft.insert_after(file, node.body[-1], _ALWAYS_SAMPLES)
                 message = f"{node.name} has no greedy action: it samples with `explore=False` too"
                 draft.report(file, node, OTHER_TRAINING, message)
+            if not came_with_tensorflow_2(draft.origin.release):
+                _keep_tensorflow_1(draft, file, node)
             constructor = method(cls, "__init__")
             if constructor and len(constructor.args.args) < 3 and not constructor.args.vararg:
                 message = "RLlib now builds a distribution from its inputs and the model"
@@ -52,3 +58,17 @@ def fix(draft: Draft) -> None:
                     draft.replace(file, (last - 1, end), ")")
                 else:
                     draft.replace(file, call.func, "tuple")
+
+
+def _keep_tensorflow_1(draft: Draft, file: PythonFile, cls: ast.ClassDef) -> None:
+    """Under `compat.v1` each name means just what it did."""
+    for module, name in references(file, "tensorflow"):
+        if name == "tensorflow" and cls in file.ancestors(module):
+            whole: ast.AST = module
+            while isinstance(file.parent[whole], ast.Attribute):
+                whole = file.parent[whole]
+            member = draft.name(file, whole).removeprefix("tensorflow.")
+            words = {word.arg for word in getattr(file.parent[whole], "keywords", ())}
+            is_same = member.startswith(("reduce_", "shape", "squeeze")) and words <= {"axis"}
+            if member not in KEPT and not is_same and not member.startswith("compat."):
+                draft.wrap(file, module, "", ".compat.v1")

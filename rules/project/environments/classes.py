@@ -153,14 +153,14 @@ def _is_in_brackets(file: PythonFile, value: ast.Tuple) -> bool:
 
 @fixer(
     "batched-environments",
-    "A `VectorEnv` keeps its methods, behind a base that adapts them. A `BaseEnv` is listed.",
+    "A `VectorEnv` keeps its methods, behind a base that adapts them.",
     Stage.IMPORTS,
     before="from ray.rllib.env import VectorEnv\n\n\nclass Many(VectorEnv):\n"
     "    def vector_reset(self):\n        return [0, 0]",
     after="class Many(OldVectorEnv):",
 )
 def fix_batched(draft: Draft) -> None:
-    for file in draft.python_files("VectorEnv", "BaseEnv"):
+    for file in draft.python_files("VectorEnv"):
         for node in file.nodes(ast.ClassDef) if not is_supplied(file) else ():
             reset = method(Definition(file, node), "vector_reset")
             for base in node.bases:
@@ -169,6 +169,3 @@ def fix_batched(draft: Draft) -> None:
                     continue
                 if name == "VectorEnv" and not (reset and reset.args.kwonlyargs):
                     draft.replace(file, base, supplied(draft, file, HELPERS, "OldVectorEnv"))
-                elif name == "BaseEnv":
-                    message = "`poll` now gives truncations too, and `try_reset` infos: add them"
-                    draft.report(file, node, OLD_GYM, message)

@@ -14,24 +14,27 @@ from rnn_migrate.knowledge.releases import wraps_modelv1
 from rnn_migrate.knowledge.todays_settings import stacks_lstm_as_today
 from rnn_migrate.rules.codes import OLD_CONFIG
 from rnn_migrate.rules.project.configs.launches import Launch, Launches, launches_in
-from rnn_migrate.rules.project.configs.lstm import STOCK_MODULE, VARYING_LSTM
+from rnn_migrate.rules.project.configs.lstm import STOCK_MODULE, VARYING_LSTM, named_models
 from rnn_migrate.rules.project.configs.training import frameworks
 from rnn_migrate.rules.project.draft import Draft
 from rnn_migrate.rules.project.environments.codes import OTHER_ENVIRONMENT
 from rnn_migrate.rules.project.environments.gym_calls import registered_ids, report_id
 from rnn_migrate.rules.project.environments.interfaces import HELPERS
 from rnn_migrate.rules.project.environments.stock_network import (
+    INDICES,
+    NETWORK,
     OTHER_NETWORK,
     may_use_stock_network,
-    needs_stock_network,
+    network_helpers,
 )
 from rnn_migrate.rules.project.supplying import supplied
 from rnn_migrate.rules.project.trainers.kinds import Kinds
 from rnn_migrate.rules.registry import Stage, fixer
 
 _GYM_IDS, _PREPROCESSOR, _HORIZON = "with_gym_ids", "with_preprocessor", "with_horizon"
-_OBSERVATION_FN, _NETWORK = "with_observation_fn", "with_stock_network"
-_LSTM, _EARLY_LSTM, _ATARI = "with_stock_lstm", "with_early_stock_lstm", "with_atari"
+_OBSERVATION_FN = "with_observation_fn"
+_LSTM, _EARLY_LSTM, _OWN_LSTM = "with_stock_lstm", "with_early_stock_lstm", "with_own_lstm"
+_ATARI = "with_atari"
 _KEYS = {
     _OBSERVATION_FN: ("multiagent.observation_fn",),
     _PREPROCESSOR: ("model.custom_preprocessor",),
@@ -39,9 +42,8 @@ _KEYS = {
 }
 # In the order in which they are applied.
 _BY_HAND = {
-    _LSTM: VARYING_LSTM,
-    _EARLY_LSTM: VARYING_LSTM,
-    _NETWORK: OTHER_NETWORK,
+    **dict.fromkeys((_OWN_LSTM, _LSTM, _EARLY_LSTM), VARYING_LSTM),
+    **dict.fromkeys((NETWORK, INDICES), OTHER_NETWORK),
     _GYM_IDS: "gymnasium's time limit truncates, so RLlib now bootstraps where it did not: "
     "register the environment inside a wrapper that terminates instead",
     _ATARI: "set `clip_rewards`, and for a NoFrameskip game `frameskip` to 1 in `env_config`",
@@ -92,11 +94,13 @@ def _needed(draft: Draft, launches: Launches, launch: Launch) -> Iterator[str]:
     if not stacks_lstm_as_today(ray) and "torch" not in frameworks(config):
         if _may_set(draft, launch, "model.use_lstm") and may_use_stock_network(launch):
             yield _LSTM if wraps_modelv1(ray) else _EARLY_LSTM
+    if any(config.options("model.use_lstm")):
+        if any(outcome and outcome.lstm_class for _, outcome in named_models(draft, config)):
+            yield _OWN_LSTM
     for name in (ids := list(_gym_ids(draft, launches, launch))):
         yield _GYM_IDS
         yield from [_ATARI] * bool(not name or re.fullmatch(gym_names.ATARI_ID, name))
-    if needs_stock_network(draft, launches, launch, ids):
-        yield _NETWORK
+    yield from network_helpers(draft, launches, launch, ids)
     _check_observation_fn(draft, launch)
 
 
@@ -162,7 +166,12 @@ def _wrap(draft: Draft, launch: Launch, helpers: list[str]) -> bool:
 
 
 def _supplied(draft: Draft, file: PythonFile, helper: str) -> str:
-    return supplied(draft, file, STOCK_MODULE if "stock" in helper else HELPERS, helper)
+    return supplied(
+        draft,
+        file,
+        STOCK_MODULE if helper.endswith(("_lstm", "_network", "_inputs")) else HELPERS,
+        helper,
+    )
 
 
 def _remove_argument(draft: Draft, file: PythonFile, call: ast.Call, entry: Entry) -> None:

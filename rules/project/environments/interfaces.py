@@ -33,7 +33,9 @@ class Interface(Enum):
 class Interfaces(EnvironmentValues):
     def __init__(self, draft: Draft) -> None:
         words = ("Env", "gym", "def step", "def reset", ".step(", ".reset(", "register_env")
-        super().__init__(draft, [f for f in draft.python_files(*words) if not is_supplied(f)])
+        super().__init__(
+            draft, [f for f in draft.python_files(*words) if not is_supplied(f)], is_supplied
+        )
         self.frozen = draft.frozen
         self.stepped_as_on_gym = functools.cache(self._stepped_as_on_gym)
 
@@ -89,10 +91,6 @@ class Interfaces(EnvironmentValues):
         if Interface.KEPT in found and len(found) > 1:
             return Interface.UNCLEAR if self._looks_like_one(file, env) else Interface.KEPT
         return Interface.CHANGING if Interface.CHANGING in found else found.pop()
-
-    def made_by(self, callee: Maker | None) -> Iterator[Maker]:
-        is_ours = isinstance(callee, Definition) and is_supplied(callee.file)
-        return iter([callee]) if callee and is_ours else super().made_by(callee)
 
     def is_from_outside(self, maker: Maker) -> bool:
         if isinstance(maker, Definition):

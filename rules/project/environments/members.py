@@ -4,7 +4,12 @@ from __future__ import annotations
 
 import ast
 
-from rnn_migrate.analysis.environment_classes import EnvironmentClass, attribute_values
+from rnn_migrate.analysis.environment_classes import (
+    EnvironmentClass,
+    attribute_values,
+    method,
+    parameter_names,
+)
 from rnn_migrate.analysis.project_view import Definition
 from rnn_migrate.rules.project.draft import Draft
 from rnn_migrate.rules.project.environments.interfaces import Interfaces
@@ -17,6 +22,11 @@ def __getattr__(self, name):
     if name.startswith("_") or name == "env":
         raise AttributeError(name)
     return getattr(self.env, name)'''
+_RESET = '''
+def reset(self, **kwargs):
+    """Gymnasium's wrappers hand on only `seed` and `options`."""
+    obs, info = self.env.reset(**kwargs)
+    return {}, info'''
 
 
 def mend_members(draft: Draft, interfaces: Interfaces, env: EnvironmentClass) -> None:
@@ -30,6 +40,16 @@ def mend_members(draft: Draft, interfaces: Interfaces, env: EnvironmentClass) ->
     if env.is_wrapper and not any(base and base.is_wrapper for base in bases):
         if not any(draft.members(cls, "__getattr__")) and interfaces.is_read_through_wrappers:
             draft.insert_after(file, node.body[-1], _FORWARDING)
+        if not any(draft.members(cls, "reset")) and _some_reset_takes_more(interfaces):
+            names = (base for base in draft.lineage(cls) if isinstance(base, str))
+            observes = any(name.endswith(".ObservationWrapper") for name in names)
+            obs = "self.observation(obs)" if observes else "obs"
+            draft.insert_after(file, node.body[-1], _RESET.format(obs))
+
+
+def _some_reset_takes_more(interfaces: Interfaces) -> bool:
+    resets = (method(env.definition, "reset") for env in interfaces.changing)
+    return any(reset and set(parameter_names(reset)[1:]) - {"seed", "options"} for reset in resets)
 
 
 def _derive_from_env(draft: Draft, cls: Definition, node: ast.ClassDef) -> None:

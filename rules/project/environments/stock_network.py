@@ -15,15 +15,17 @@ from rnn_migrate.knowledge import gym_names, stock_networks
 from rnn_migrate.rules.codes import OLD_CONFIG
 from rnn_migrate.rules.project.configs.codes import OTHER_TRAINING
 from rnn_migrate.rules.project.configs.launches import Launch, Launches
+from rnn_migrate.rules.project.configs.lstm import named_models
 from rnn_migrate.rules.project.configs.settings import Settings, literal, policy_part
 from rnn_migrate.rules.project.configs.training import tell
 from rnn_migrate.rules.project.draft import Draft
 from rnn_migrate.rules.project.environments.gym_calls import registered_ids
 from rnn_migrate.rules.project.supplying import is_supplied
 
+NETWORK, INDICES = "with_stock_network", "with_index_inputs"
 OTHER_NETWORK = (
-    "RLlib's own network now one-hots a MultiDiscrete, and gives each array of two or more "
-    "dimensions a network of its own: if the observation has one, flatten it to a Box"
+    "RLlib now one-hots a MultiDiscrete, and its own model gives each array of two or more "
+    "dimensions a network: if the observation has one, flatten it to a Box"
 )
 _FILTERED = "the filter now sees a MultiDiscrete as one-hots: make that observation a Box"
 _LATER = (
@@ -40,44 +42,45 @@ class Part(Enum):
     CHOICES = auto()  # a MultiDiscrete
     ARRAY = auto()  # which was flattened
     IMAGE = auto()  # as the whole observation
+    SOME_BOX = auto()  # whose shape only a run knows
     UNKNOWN = auto()
 
 
-def needs_stock_network(
+def network_helpers(
     draft: Draft, launches: Launches, launch: Launch, ids: Collection[str | None]
-) -> bool:
-    """`with_stock_network` is right for any space, so it is left out only where none can differ.
+) -> list[str]:
+    """Each is right for any space, so it is left out only where none can differ.
 
-    Where it is needed and cannot serve, the launch is listed. `ids` are the gym ids that it names.
+    Where they cannot serve, the launch is listed. `ids` are the gym ids that it names.
     """
     config, ray = launch.config, draft.origin.release
-    is_filtered = set(map(str, config.options("observation_filter"))) - {"NoFilter"}
-    gets_a_box = any(config.options("model.custom_preprocessor"))
-    is_stock = may_use_stock_network(launch) and not gets_a_box
-    if stock_networks.splits_other_ranks(ray) or not (is_stock or is_filtered):
-        return False
-    parts = set(_parts_of(draft, launches, launch))
+    if stock_networks.splits_other_ranks(ray) or any(config.options("model.custom_preprocessor")):
+        return []
+    is_stock, parts = may_use_stock_network(launch), set(_parts_of(draft, launches, launch))
     known = {*gym_names.KEPT_IDS, *gym_names.RENAMED_IDS, *(registered_ids(draft) if ids else ())}
     if any(name and name not in known and not gym_names.simulator_of(name) for name in ids):
         parts.add(Part.UNKNOWN)
     if stock_networks.one_hots_multi_discrete(ray):
         if is_stock and parts & {Part.ARRAY, Part.UNKNOWN}:
             tell(draft, launch, OTHER_TRAINING, _LATER)
-        return False
-    if is_filtered and Part.CHOICES in parts:
+        return []
+    if Part.CHOICES in parts and set(map(str, config.options("observation_filter"))) - {"NoFilter"}:
         tell(draft, launch, OLD_CONFIG, _FILTERED)
     if is_stock and Part.IMAGE in parts and stock_networks.takes_images_for_vectors(ray):
         tell(draft, launch, OTHER_TRAINING, _IMAGES)
-    if not is_stock or parts <= {Part.IMAGE}:
-        return False
+    models = (o for one in (config, *config.overrides) for _, o in named_models(draft, one))
+    # A class that was a ModelV1 undoes the one-hots itself.
+    reads_one_hots = is_stock or not all(o and o.model.kind == "modelv1" for o in models)
+    helpers = [NETWORK] * (is_stock and not parts <= {Part.IMAGE})
+    helpers += [INDICES] * (reads_one_hots and bool(parts & {Part.CHOICES, Part.UNKNOWN}))
     is_searched = any("grid_search" in e.file.code(e.value) for e in config.entries("framework"))
-    is_sure = not parts <= {Part.IMAGE, Part.UNKNOWN}
+    is_sure = bool(parts & {Part.CHOICES, Part.ARRAY})
     # SAC takes no plain custom model, and a run may choose it.
     may_be_sac = "SAC" in launch.choice.algorithms or (launch.choice.is_open and not is_sure)
-    if may_be_sac or is_searched or draft.request.to_rlmodule:
+    if helpers and (may_be_sac or is_searched or draft.request.to_rlmodule):
         tell(draft, launch, OLD_CONFIG if is_sure else OTHER_TRAINING, OTHER_NETWORK)
-        return False
-    return True
+        return []
+    return helpers
 
 
 def may_use_stock_network(launch: Launch) -> bool:
@@ -134,7 +137,7 @@ def _parts(flow: Flow, space: Definition, around: tuple[ast.AST, ...]) -> Iterat
         for rank in _ranks(flow, file, node):
             if rank != 1 and not (rank == 0 and around):
                 is_image = rank == 3 and not around
-                yield Part.UNKNOWN if rank is None else Part.IMAGE if is_image else Part.ARRAY
+                yield Part.SOME_BOX if rank is None else Part.IMAGE if is_image else Part.ARRAY
     elif kind in ("Dict", "Tuple"):
         named = [word.value for word in node.keywords if word.arg not in (None, "spaces")]
         wholes = [*node.args, *(word.value for word in node.keywords if word.value not in named)]

@@ -5,12 +5,19 @@ from __future__ import annotations
 import ast
 
 from rnn_migrate.analysis.source_text import PythonFile
-from rnn_migrate.analysis.values.syntax import last_name
-from rnn_migrate.knowledge.ray_names import METHOD_HELPERS, takes_logger_creator, trainer_members
+from rnn_migrate.analysis.values.syntax import last_name, text_of
+from rnn_migrate.knowledge.ray_names import (
+    ATTRIBUTE_HELPERS,
+    EPISODE_MEMBERS,
+    METHOD_HELPERS,
+    takes_logger_creator,
+    trainer_members,
+)
 from rnn_migrate.knowledge.releases import DEFAULT_POLICY
 from rnn_migrate.rules.project.configs import codes
 from rnn_migrate.rules.project.configs.launches import is_ours, launches_in
 from rnn_migrate.rules.project.configs.layout import Source, relaid
+from rnn_migrate.rules.project.configs.reads import is_trial
 from rnn_migrate.rules.project.configs.settings import literal
 from rnn_migrate.rules.project.draft import Draft
 from rnn_migrate.rules.project.supplying import supplied
@@ -20,6 +27,7 @@ from rnn_migrate.rules.registry import Stage, fixer
 _ACTION_PARAMETERS = ("prev_action", "prev_reward", "info", "policy_id", "full_fetch", "explore")
 _HELPERS = {
     "save": "save_checkpoint",
+    "_evaluate": "evaluation_of",
     "save_to_object": "save_to_object",
     "restore_from_object": "restore_from_object",
 }
@@ -148,6 +156,37 @@ def mend_methods(draft: Draft) -> None:
 
 
 @fixer(
+    "gone-attributes",
+    "What scripts read from trials, runners, episodes and a policy's outputs is read where it is.",
+    Stage.CALLS,
+    before="from ray import tune\n\nprint(analysis.get_best_trial(m, 'max').checkpoint.value)",
+    after=".checkpoint.path)",
+)
+def mend_attributes(draft: Draft) -> None:
+    flow = launches_in(draft).flow
+    words = ("logdir", "checkpoint.value", "preprocessors[", "trial_dataframes[", *EPISODE_MEMBERS)
+    for file in draft.python_files(*(f".{word}" for word in words)):
+        for node in file.nodes(ast.Attribute) if not is_ours(file.text) else ():
+            name, owner, end = node.attr, node.value, file.range(node)[1]
+            if name == "value" and isinstance(owner, ast.Attribute) and owner.attr == "checkpoint":
+                name, owner = "logdir", owner.value
+            if name == "logdir" and is_trial(flow, file, owner):
+                draft.replace(file, (end - len(node.attr), end), "path")
+            elif name in EPISODE_MEMBERS and last_name(owner) != "self":
+                draft.replace(file, (end - len(name), end), EPISODE_MEMBERS[name])
+            elif name in ATTRIBUTE_HELPERS and isinstance(file.parent[node], ast.Subscript):
+                made = (last_name(value.node) for value in flow.definitions(file, owner))
+                if any(source in ATTRIBUTE_HELPERS[name] for source in made):
+                    draft.wrap(file, owner, f"{supplied(draft, file, 'trainer_compat', name)}(", "")
+                    draft.replace(file, (file.range(owner)[1], end), ")")
+    for file in draft.python_files("behaviour_logits"):
+        for read in file.nodes(ast.Subscript):
+            if text_of(read.slice) == "behaviour_logits" and isinstance(read.ctx, ast.Load):
+                key = file.code(read.slice).replace("behaviour_logits", "action_dist_inputs")
+                draft.replace(file, read.slice, key)
+
+
+@fixer(
     "default-policy",
     "The only policy is named as it has been since late in Ray 0.6.",
     Stage.CALLS,
@@ -190,6 +229,11 @@ def _mend_callback(draft: Draft, file: PythonFile, method: ast.FunctionDef) -> N
             start = file.range(parameter)[0]
             for place in ((start, start + len("trainer")), *map(file.range, uses)):
                 draft.replace(file, place, "algorithm")
+        elif parameter.arg == "samples" and "plain_batch(" not in file.code(method):
+            if any(getattr(file.parent[use], "attr", "") != "count" for use in uses):
+                helper = supplied(draft, file, "trainer_compat", "plain_batch")
+                first = method.body[ast.get_docstring(method) is not None]
+                draft.insert_before(file, first, f"samples = {helper}(samples)")
         elif parameter.arg == "original_batches":  # today each also holds its policy's id
             for use in uses:
                 pair = file.parent[use]

@@ -82,6 +82,8 @@ def _imports_part(draft: Draft, path: Path) -> PythonFile:
 def _list_import(draft: Draft, file: PythonFile, line: ast.stmt, alias: ast.alias) -> bool:
     name, target = file.imported_by(alias), draft.request.to_ray
     change = ray_names.CHANGED_CLASSES.get(alias.name)
+    if re.search(rf"(?m)^\s*class \w+\(.*\b{re.escape(alias.name)}\b", file.text):
+        change = change or ray_names.CHANGED_BASES.get(alias.name)
     if change and name.startswith("ray.") and draft.origin.is_old:
         draft.report(file, line, model_codes.OLD_API, f"`{alias.name}` has changed: {change}")
         return True

@@ -9,11 +9,13 @@ from pathlib import Path
 
 import pytest
 
+from rnn_migrate.knowledge.targets import OLDEST_TARGET
 from tests.proof.cases import legacy_python_for
 from tests.rewrite.helpers import GOLDEN, migrate_folder, write_files
 
 HERE = Path(__file__).parent
 PROJECTS = sorted(path.parent for path in GOLDEN.glob("projects/*/expected.json"))
+TRAINED_BY_TUNE = ("tune_yaml", "self_play", "yaml_rooms", "best_trial")  # in another process
 EXAMPLES = ("cartpole_lstm.py", "centralized_critic_2.py", "custom_keras_model.py")
 
 
@@ -23,9 +25,9 @@ def migrated(source, folder, **options):
     return folder
 
 
-def on_cluster(driver, scripts, home, path=()):
+def on_cluster(driver, scripts, home, path=(), python=sys.executable):
     command = [
-        sys.executable,
+        python,
         HERE.parents[1] / "tool/on_local_cluster.py",
         HERE / driver,
         *scripts,
@@ -47,22 +49,46 @@ def runs(tmp_path_factory):
     scripts["stock_lstm"] = HERE / "stock_lstm_answers.py"
     # Tune's worker imports its project's modules; the script's own folder comes first for the rest.
     printed = on_cluster("whole_runs.py", scripts.values(), home, [home / "tune_yaml"])
-    found, lines = [], []
+    return dict(zip(scripts, parsed(printed), strict=True))
+
+
+def parsed(printed):
+    lines = []
     for line in printed.splitlines():
         if line.startswith("DONE"):
-            found.append((lines, json.loads(line.removeprefix("DONE"))))
+            yield lines, json.loads(line.removeprefix("DONE"))
             lines = []
         lines += [line] * line.startswith("CHECK")
-    return dict(zip(scripts, found, strict=True))
+
+
+def assert_as_on_old_ray(case, lines, settings):
+    expected = json.loads((case / "expected.json").read_text())
+    assert lines == expected["lines"]
+    if case.name not in TRAINED_BY_TUNE:
+        assert {key: settings[key] for key in expected["settings"]} == expected["settings"]
 
 
 @pytest.mark.parametrize("case", PROJECTS, ids=lambda case: case.name)
 def test_a_project_prints_what_it_printed_on_old_ray(case, runs):
-    expected = json.loads((case / "expected.json").read_text())
-    lines, settings = runs[case.name]
-    assert lines == expected["lines"]
-    if case.name != "tune_yaml":  # its algorithm is in another process
-        assert {key: settings[key] for key in expected["settings"]} == expected["settings"]
+    assert_as_on_old_ray(case, *runs[case.name])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("case", sorted(GOLDEN.glob("projects/slow/*")), ids=lambda case: case.name)
+def test_a_further_project_does_too(case, tmp_path):
+    folder = migrated(case / "project", tmp_path / "new")
+    (run,) = parsed(on_cluster("whole_runs.py", [folder / "train.py"], tmp_path, [folder]))
+    assert_as_on_old_ray(case, *run)
+
+
+@pytest.mark.slow
+def test_projects_train_on_the_oldest_target(tmp_path):
+    cases = [GOLDEN / "projects" / name for name in ("trainer_loop", "two_teams", "stock_spaces")]
+    folders = [migrated(c / "project", tmp_path / c.name, to_ray=OLDEST_TARGET) for c in cases]
+    python = GOLDEN.parent / ".envs/older-target/bin/python"
+    printed = on_cluster("whole_runs.py", [f / "train.py" for f in folders], tmp_path, (), python)
+    expected = [json.loads((case / "expected.json").read_text())["lines"] for case in cases]
+    assert [lines for lines, _ in parsed(printed)] == expected
 
 
 def test_the_stock_lstm_gives_the_old_numbers(runs):

@@ -43,12 +43,34 @@ TRAINER = 'agent = ppo.PPOTrainer(env="maze", config={})\n'
             "register_algorithms()\nget_trainable_cls(name)",
         ),
         ("policy.set_epsilon(0.0)", "policy.config.update(explore=False)"),
+        (
+            "from ray.rllib.agents.callbacks import DefaultCallbacks\nclass C(DefaultCallbacks):\n"
+            "    def on_sample_end(self, samples):\n        print(samples['obs'])",
+            "        samples = plain_batch(samples)\n",
+        ),
         ("group.remote_workers()", "remote_workers(group)"),
         ('tune.run("A3C", config={})', 'tune.register_trainable("A3C", ClassicA'),
     ],
 )
 def test_calls(tmp_path, old, new):
     assert new in migrate_script(tmp_path, f"{TRAINER}{old}\n").changed["train.py"]
+
+
+def test_an_external_environment_is_listed(tmp_path):
+    script = "from ray.rllib.env import ExternalEnv\n\nclass Served(ExternalEnv):\n    pass\n"
+    assert "refuses it" in migrate_script(tmp_path, script).report
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        "@dataclass\nclass Options:\n    lstm: bool = False\n\noptions = Options(lstm=True)",
+        "class Options:\n    lstm = False\n\noptions = Options()\noptions.lstm = True",
+    ],
+)
+def test_a_class_s_default_is_not_taken_for_the_only_value(tmp_path, options):
+    script = f'{options}\nppo.PPOTrainer({{"model": {{"use_lstm": options.lstm}}}})\n'
+    assert '"stock_lstm" if options.lstm' in migrate_script(tmp_path, script).changed["train.py"]
 
 
 def test_a_logger_goes_with_its_argument(tmp_path):
