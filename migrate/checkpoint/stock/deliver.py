@@ -180,7 +180,7 @@ class StockDelivery:
         """Changes to those variables, as changes to the written weights."""
         saved = self._by_saved_name(changes)
         moves = (item for item in self._moves.items() if saved.keys() >= set(item[1].sources))
-        return {key: replace(move, offset=None).weight(saved) for key, move in moves}
+        return {key: move.moment(saved) for key, move in moves}
 
     def _save_progress(self, moves: list[layouts.Move], keys: dict[str, str]) -> Any:
         def laid_out(which: str) -> dict[str, np.ndarray]:

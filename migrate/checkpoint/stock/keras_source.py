@@ -187,6 +187,9 @@ def _remember(network: Network, memory: Memory, features: str) -> Iterator[str]:
     if memory.previous_reward:
         yield f"rewards = {_input(network, 1)}"
         parts.append("rewards")
+    if memory.kind == "torch":
+        yield "# PyTorch's LSTM trained two biases. The second is the weight of this input."
+        parts.append("tf.ones_like(inputs[..., :1])")
     if parts[1:]:
         yield f"joined = tf.concat([{', '.join(parts)}], -1)"
     options = ', recurrent_activation="hard_sigmoid"' if memory.hard_gates else ""

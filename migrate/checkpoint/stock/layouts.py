@@ -16,17 +16,17 @@ class Move:
     """How one array of the new model is made."""
 
     key: str  # in the state dict, or the Keras layer and the role within it
-    sources: tuple[str, ...]  # which are summed
+    sources: tuple[str, ...]  # whose rows follow one another
     arrange: Callable[[np.ndarray], np.ndarray] = np.asarray
     offset: Any = None
 
     def weight(self, saved: Mapping[str, np.ndarray]) -> np.ndarray:
-        first, *added = (self.arrange(saved[name]) for name in self.sources)
-        return sum(added, first if self.offset is None else first + self.offset)
+        return self.moment(saved) if self.offset is None else self.moment(saved) + self.offset
 
     def moment(self, saved: Mapping[str, np.ndarray]) -> np.ndarray:
-        """Terms of one sum have the same gradient, and a constant has none."""
-        return self.arrange(saved[self.sources[0]])
+        """Or a change. The offset is a constant, and has neither."""
+        parts = [self.arrange(saved[name]) for name in self.sources]
+        return np.vstack(parts) if parts[1:] else parts[0]
 
 
 def moves(network: Network, to_torch: bool) -> Iterator[Move]:
@@ -64,8 +64,9 @@ def _lstm(memory: Memory, to_torch: bool) -> Iterator[Move]:
         keys = ["lstm.weight_ih_l0", "lstm.weight_hh_l0", "lstm.bias_ih_l0", "lstm.bias_hh_l0"]
     turn = np.transpose if to_torch != (memory.kind == "torch") else np.asarray
     if memory.kind != "cell":
-        *kernels, biases = memory.saved[:1], memory.saved[1:2], memory.saved[2:]
-        groups = [*kernels, *([(name,) for name in biases] if to_torch else [biases])]
+        groups: list[tuple[str, ...]] = [(name,) for name in memory.saved]
+        if memory.kind == "torch" and not to_torch:  # The second bias weighs an input of ones.
+            groups[0] += groups.pop()
         yield from (Move(key, group, turn) for key, group in zip(keys, groups, strict=False))
         return
 

@@ -181,7 +181,9 @@ def _remember(network: Network, memory: Memory, feed: Feed, features: str) -> It
     if memory.hard_gates:
         yield f"core, h, c = unroll(self.lstm, {steps}, (h, c), mask, repeat_last=True)"
         return
-    lengths = "" if memory.kind == "torch" else f", {feed.seq_lens}"  # which ran on over padding
-    yield f"core, h, c = run_lstm(self.lstm, {steps}, h, c{lengths})"
+    if memory.kind == "torch":  # which ran on over padding
+        yield f"core, h, c = run_whole_lstm(self.lstm, {steps}, h, c)"
+        return
+    yield f"core, h, c = run_lstm(self.lstm, {steps}, h, c, {feed.seq_lens})"
     if memory.kind == "keras":
         yield "core = torch.where(mask.unsqueeze(2), core, h.unsqueeze(1))"

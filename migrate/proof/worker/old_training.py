@@ -46,7 +46,12 @@ class _Lesson:
         self.trainee, self.policy = trainee, trainee.policy
         self.setup, self.plan, self.saved = setup, plan, saved
         raw = spaces.to_gym(setup["observation"], stock.gym_module().spaces)
-        self.preprocess = ModelCatalog.get_preprocessor_for_space(raw).transform
+        transform = ModelCatalog.get_preprocessor_for_space(raw).transform
+        self.preprocess = lambda one: np.asarray(transform(one), np.float32)
+        if self.policy.config.get("_disable_preprocessor_api"):
+            if setup["observation"]["children"]:
+                raise ValueError("its observation is nested, and has no preprocessor")
+            self.preprocess = lambda one: np.asarray(one, raw.dtype)
         missing = [name for name in trainee.trained if name not in saved]
         if missing:
             raise ValueError("the checkpoint does not hold " + missing[0])
@@ -99,7 +104,7 @@ class _Lesson:
         if limit:
             rewards = np.sign(rewards) if limit is True else np.clip(rewards, -limit, limit)
         piece = dict(shape, seed=seed, rewards=rewards)
-        piece["obs"] = np.array([self.preprocess(one) for one in raw], np.float32)
+        piece["obs"] = np.array([self.preprocess(one) for one in raw])
         piece["prev_rewards"] = np.append(np.float32(0), rewards[:-1])
         actions = [np.zeros_like(spaces.draw_actions(self.setup["action"], rng, 1)[0])]
         state, fetched = self.policy.get_initial_state(), []

@@ -89,6 +89,8 @@ def build(algorithm: str, environment: Any, config: Dict[str, Any], logs: str) -
 
     # These sample only on workers, which local mode keeps in this process.
     workers = int(release() < (0, 8) and algorithm in ("A3C", "IMPALA", "APPO"))
+    if algorithm == "A3C" and not workers:
+        algorithm = "A2C"  # which has its policy, and needs no cluster
     package = "algorithms" if release() >= (2, 0) else "agents"
     kind = importlib.import_module(f"ray.rllib.{package}.registry").ALGORITHMS[algorithm]()
     kind = kind[0] if isinstance(kind, tuple) else kind  # later, with its default config
