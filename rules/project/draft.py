@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import ast
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, TypeVar
 
 from rnn_migrate.analysis.inventory import Outcome, Request
 from rnn_migrate.analysis.project_origin import ProjectOrigin
@@ -24,6 +25,8 @@ from rnn_migrate.rules.project.splicing import (
     stands_alone,
     with_comments_above,
 )
+
+T = TypeVar("T")
 
 
 @dataclass
@@ -57,6 +60,7 @@ class Draft(ProjectView):
         self.edited: set[Path] = set()
         self._created = {path.stem for path in changes if not self.original.exists(path)}
         self._named_python = set(request.files)
+        self._shared: dict[Callable[[Draft], Any], Any] = {}
         self._remarks: list[_Remark] = []
         self._splices: dict[Path, list[Splice]] = defaultdict(list)
         self._removed: dict[PythonFile, list[ast.stmt]] = defaultdict(list)
@@ -68,9 +72,15 @@ class Draft(ProjectView):
         return map(self.python, self.python_paths(*words))
 
     def python_paths(self, *words: str) -> Iterator[Path]:
-        for path in filter(self.is_python, list(self.scope)):
+        for path in self.shared(_python_scope):
             if not words or any(map(self.text(path).__contains__, words)):
                 yield path
+
+    def shared(self, find: Callable[[Draft], T]) -> T:
+        """What `find` gives for the draft, found once for as long as no file changes."""
+        if find not in self._shared:
+            self._shared[find] = find(self)
+        return self._shared[find]
 
     def other_files(self, *suffixes: str) -> Iterator[SourceText]:
         paths = (path for path in self.scope if not self.is_python(path))
@@ -115,12 +125,17 @@ class Draft(ProjectView):
         """Gives a file, which may be new, its whole text at once."""
         if path not in self.frozen:
             self._created.update([] if self.exists(path) else [path.stem])
-            self.changes[path] = text
-            self.edited.add(path)
-            self.scope += [path] * (path not in self.scope)
+            self._change(path, text)
+            self.include(path)
+
+    def include(self, path: Path) -> None:
+        if path not in self.scope:
+            self.scope.append(path)
+            self._shared.clear()
 
     def freeze(self, paths: Collection[Path]) -> None:
         self.frozen = {*self.frozen, *paths}
+        self._shared.clear()
         self.scope = [path for path in self.scope if path not in paths]
 
     def imported(self, file: PythonFile, name: str, alias: str | None = None) -> str:
@@ -185,11 +200,16 @@ class Draft(ProjectView):
         text, made = spliced(file, splices)
         if text != file.text:
             self.retire(file.path)
-            self.changes[file.path] = text
-            self.edited.add(file.path)
+            self._change(file.path, text)
             for remark in self._remarks:
                 if remark.path == file.path:
                     remark.offset = shifted(remark.offset, made)
+
+    def _change(self, path: Path, text: str) -> None:
+        if text != self.changes.get(path):
+            self.changes[path] = text
+            self._shared.clear()
+        self.edited.add(path)
 
     def _free_name(self, file: PythonFile, name: str) -> str:
         dropped = self._dropped[file.path]
@@ -235,3 +255,7 @@ class Draft(ProjectView):
         return module.rpartition(".")[2] in self._created or bool(
             self.workspace.locate(module, importer)
         )
+
+
+def _python_scope(draft: Draft) -> list[Path]:
+    return list(filter(draft.is_python, draft.scope))

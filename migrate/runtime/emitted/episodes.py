@@ -19,8 +19,12 @@ def ending_episodes(config, lifts_time_limit, **settings):
             if not isinstance(env, gym.Env):
                 raise TypeError(f"{settings} can only be kept for a gymnasium.Env")
             if lifts_time_limit and isinstance(env, gym.wrappers.TimeLimit):
-                env._max_episode_steps = max(env._max_episode_steps, settings["horizon"])
+                env._max_episode_steps = max(
+                    env._max_episode_steps, settings["horizon"]
+                )
             is_multi = isinstance(env, MultiAgentEnv)
-            return (MultiAgentEpisodes if is_multi else SingleAgentEpisodes)(env, **settings)
+            return (MultiAgentEpisodes if is_multi else SingleAgentEpisodes)(
+                env, **settings
+            )
 
     return EndingEpisodes

@@ -75,7 +75,7 @@ class ModelConfigs:
         for path in dict.fromkeys([*draft.scope, *naming]):
             text = draft.text(path) if draft.is_python(path) and path not in draft.frozen else ""
             if any(key in text for key in _OLD_KEYS):
-                draft.scope += [path] * (path not in draft.scope)
+                draft.include(path)
                 self._update(draft.python(path))
         self.editor.finish()
         if draft.request.models_only:

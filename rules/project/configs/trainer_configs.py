@@ -62,7 +62,7 @@ class Upgrade:
         )
         dicts = {made.node for one in self.launches for part in _parts(one) for made in part.dicts}
         self.reads = list(reads.reads_of(self.found, dicts, self.target)) if self.launches else []
-        self.gym_ids = registered_ids(draft) if self.launches else set()
+        self.gym_ids = draft.shared(registered_ids) if self.launches else set()
         self.moved: set[str] = set()
 
     def _is_due(self, launch: Launch) -> bool:

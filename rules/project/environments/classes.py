@@ -38,7 +38,7 @@ from rnn_migrate.rules.registry import Stage, fixer
     "        return 0, {}\n\n    def step(self, action):\n        return 1, 1.0, True, False, {}",
 )
 def fix(draft: Draft) -> None:
-    interfaces = Interfaces(draft)
+    interfaces = draft.shared(Interfaces)
     for env in interfaces.changing:
         cls = env.definition
         if reason := _obstacle(draft, env):

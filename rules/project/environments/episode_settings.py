@@ -134,7 +134,7 @@ def _gym_ids(draft: Draft, launches: Launches, launch: Launch) -> Iterator[str |
 
 def _report(draft: Draft, entry: Entry, name: str) -> None:
     if not report_id(draft, entry.file, entry.value, name):
-        if name not in {*gym_names.KEPT_IDS, *registered_ids(draft)}:
+        if name not in {*gym_names.KEPT_IDS, *draft.shared(registered_ids)}:
             message = f"if another package registers {name} with gym, it needs Shimmy and gym"
             draft.report(entry.file, entry.value, OTHER_ENVIRONMENT, message)
 

@@ -28,8 +28,8 @@ _OWN_ATARI = (
     after='space = Dict({"b": Discrete(2), "a": Discrete(3)})',
 )
 def fix(draft: Draft) -> None:
-    interfaces = Interfaces(draft)
-    own_ids = registered_ids(draft)
+    interfaces = draft.shared(Interfaces)
+    own_ids = draft.shared(registered_ids)
     for file in (file for file in interfaces.files if file not in interfaces.files_on_gym):
         for call in file.nodes(ast.Call):
             name = draft.name(file, call.func)

@@ -25,7 +25,7 @@ _RENDERING = "from {}.envs.classic_control import rendering"
     after="import gymnasium as gym\nfrom gymnasium.spaces import Discrete",
 )
 def fix(draft: Draft) -> None:
-    on_gym = {file.path for file in Interfaces(draft).files_on_gym}
+    on_gym = {file.path for file in draft.shared(Interfaces).files_on_gym}
     for file in draft.python_files("gym"):
         if file.path in on_gym or is_supplied(file):
             continue

@@ -30,7 +30,7 @@ from rnn_migrate.rules.registry import Stage, fixer
     after="obs, _ = env.reset()\nobs, reward, done, _, info = env.step(0)",
 )
 def fix(draft: Draft) -> None:
-    interfaces = Interfaces(draft)
+    interfaces = draft.shared(Interfaces)
     for file in interfaces.files:
         calls = list(interfaces.calls(file, "reset", "step"))
         # Where the environment was migrated by an earlier run, only this tells an old loop.

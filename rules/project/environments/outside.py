@@ -27,7 +27,7 @@ _SPACES = ("observation_space", "action_space")
     after='register_env("arm", lambda config: from_gym(Arm(**config)))',
 )
 def fix(draft: Draft) -> None:
-    interfaces = Interfaces(draft)
+    interfaces = draft.shared(Interfaces)
     for file in interfaces.files:
         for call in file.nodes(ast.Call):
             if draft.name(file, call.func).endswith(".register_env") and len(call.args) == 2:

@@ -57,7 +57,7 @@ def network_helpers(
     if stock_networks.splits_other_ranks(ray) or any(config.options("model.custom_preprocessor")):
         return []
     is_stock, parts = may_use_stock_network(launch), set(_parts_of(draft, launches, launch))
-    known = {*gym_names.KEPT_IDS, *gym_names.RENAMED_IDS, *(registered_ids(draft) if ids else ())}
+    known = {*gym_names.KEPT_IDS, *gym_names.RENAMED_IDS, *draft.shared(registered_ids)}
     if any(name and name not in known and not gym_names.simulator_of(name) for name in ids):
         parts.add(Part.UNKNOWN)
     if stock_networks.one_hots_multi_discrete(ray):

@@ -82,8 +82,9 @@ def _imports_part(draft: Draft, path: Path) -> PythonFile:
 def _list_import(draft: Draft, file: PythonFile, line: ast.stmt, alias: ast.alias) -> bool:
     name, target = file.imported_by(alias), draft.request.to_ray
     change = ray_names.CHANGED_CLASSES.get(alias.name)
-    if re.search(rf"(?m)^\s*class \w+\(.*\b{re.escape(alias.name)}\b", file.text):
-        change = change or ray_names.CHANGED_BASES.get(alias.name)
+    if not change and alias.name in ray_names.CHANGED_BASES:
+        is_base = re.search(rf"class \w+\(.*\b{alias.name}\b", file.text)
+        change = ray_names.CHANGED_BASES[alias.name] if is_base else None
     if change and name.startswith("ray.") and draft.origin.is_old:
         draft.report(file, line, model_codes.OLD_API, f"`{alias.name}` has changed: {change}")
         return True
