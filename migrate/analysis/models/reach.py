@@ -160,6 +160,8 @@ class UnitGraph:
                 continue
             decorator = module.enclosing(use, cst.Decorator)
             statement = module.parent[decorator] if decorator else _statement(module, use)
+            if not decorator and isinstance(statement, cst.ClassDef):  # among its bases
+                continue
             unit = self.unit(module, statement)
             is_table = isinstance(binding.value, cst.List | cst.Dict)
             if is_table or (_stores_in(module, use, statement) and self._names_layers(unit)):
@@ -222,5 +224,5 @@ def _stores_in(module: Module, use: cst.CSTNode, statement: cst.CSTNode) -> bool
 
 
 def _statement(module: Module, node: cst.CSTNode) -> cst.CSTNode:
-    kinds = (cst.SimpleStatementLine, cst.For, cst.With, cst.If, cst.Try, *FUNCTIONS)
+    kinds = (cst.BaseStatement, cst.Lambda)
     return next(above for above in module.ancestors(node) if isinstance(above, kinds))
