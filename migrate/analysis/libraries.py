@@ -31,7 +31,7 @@ _SYNONYMS = [
     (r"(tf\.contrib\.slim|tf_slim)(\.layers)?|tf\.contrib\.layers", "slim"),
     (r"slim\.python\.layers\.(layers|initializers|regularizers|normalization)", "slim"),
     (r"tf\.contrib\.framework\.(python\.ops\.)?(?=(add_)?arg_scope$)", "slim."),
-    (r"tf\.contrib\.framework\.(?=(arg)?sort$)", "tf."),
+    (r"tf\.contrib\.framework\.(?=((arg)?sort|is_tensor)$)", "tf."),
     (r"sonnet", "snt"),
     (r"ray\.rllib", "rllib"),
     (rf"rllib\.models\.{_NETWORK_MODULES}\.(?=({_OF_NETWORKS})(\.|$))", "rllib."),

@@ -38,6 +38,8 @@ def fixed_size(sizes):
 
 def old_options(model_config, *own_keys):
     """The model config with the keys that it used to have, and without the newer defaults."""
+    if "custom_model_config" not in model_config:  # The same code also reads other dicts.
+        return model_config
     old_keys = (
         "conv_filters conv_activation fcnet_activation fcnet_hiddens free_log_std no_final_linear "
         "vf_share_layers use_lstm max_seq_len lstm_cell_size lstm_use_prev_action framestack dim "

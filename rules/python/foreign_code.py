@@ -14,10 +14,11 @@ from rnn_migrate.analysis.models.classes import HOOKS, own_attribute, receiver
 from rnn_migrate.analysis.models.reach import Unit
 from rnn_migrate.analysis.module import FUNCTIONS, Binding
 from rnn_migrate.analysis.names import Defined, External, Package
-from rnn_migrate.analysis.syntax import assignment, string_value
+from rnn_migrate.analysis.syntax import assignment, dotted, string_value
+from rnn_migrate.knowledge.rllib_names import PASSED_ON
 from rnn_migrate.rules import codes
 from rnn_migrate.rules.registry import Rule
-from rnn_migrate.rules.site import Site
+from rnn_migrate.rules.site import Replacement, Site
 from rnn_migrate.rules.tf1.side_effects import PYTHON_CALLS
 
 RULE = Rule(
@@ -46,13 +47,15 @@ _LEGACY_MEMBERS = {
 
 
 @RULE.on_reference(".*")
-def check_library_name(site: Site, node: cst.BaseExpression) -> cst.CSTNode:
+def check_library_name(site: Site, node: cst.BaseExpression) -> Replacement:
     name, code = site.external(node) or "", site.module.code(node)
     library = library_of(name)
     if library in (*TENSOR_LIBRARIES, "rllib"):
         site.decline(node, codes.UNKNOWN_API, f"`{code}` has no rule")
     if name in _DYNAMIC and site.in_modelv1 and not is_only_shown(site.flow, site.module, node):
         site.decline(node, codes.OPAQUE_CODE, f"`{code}` hides what the model does")
+    if _came_by_old_star(site, node):
+        return site.respell(node, name)
     if library in _HARMLESS or not site.in_modelv1:
         return node
     if site.is_in_function_for(node, PYTHON_CALLS):
@@ -73,6 +76,14 @@ def check_library_name(site: Site, node: cst.BaseExpression) -> cst.CSTNode:
             node, codes.OPAQUE_CODE, f"`{code}` comes from `{library}`, outside the project"
         )
     return node
+
+
+def _came_by_old_star(site: Site, node: cst.CSTNode) -> bool:
+    """As `np` did with `from ray.rllib.models.lstm import *`, which is going."""
+    if not any(source.startswith("ray.") for source in site.module.star_imports):
+        return False
+    head = (dotted(node) or "").partition(".")[0]
+    return head in PASSED_ON and not site.module.lookup(head, node)
 
 
 def _is_called(site: Site, value: cst.CSTNode) -> bool:

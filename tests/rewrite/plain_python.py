@@ -194,6 +194,8 @@ OPTIONS = [
     "o_U = OPTIONS\no_U = o_U['custom_options']\nX = X * o_U['gain']",
     "o_U = OPTIONS\nif 'custom_options' in o_U:\n    o_U = o_U['custom_options']\n"
     "X = X * o_U.get('gain', 1)",
+    "o_U = OPTIONS\nfor key_U in 'custom_options.gain'.split('.'):\n    o_U = o_U[key_U]\n"
+    "X = X * o_U",
     "key_U = 'custom_options'\nX = X * OPTIONS.get(key_U, {}).get('gain', 1)",
     "X = X * OPTIONS.get('custom' + '_options', {}).get('gain', 1)",
     "def f_U(t, custom_options=None, **rest):\n"

@@ -177,6 +177,7 @@ def test_a_config_that_sets_a_key_which_only_today_s_ray_obeys_is_declined(tmp_p
         ("", "x = x / {None: 2}.get(x.shape.as_list()[0], 1)", 115),
         ("", "try:\n    x = x * x.numpy().sum()\nexcept AttributeError:\n    pass", 115),
         ("", "try:\n    x = x if tf.norm(x) > 1 else -x\nexcept TypeError:\n    pass", 115),
+        ("", "x = x * len(str(x.shape[0]))", 115),
         ("", "import random\nx = x * random.random()", 115),
         ("self.calls = 0", "self.calls += 1\nx = x * self.calls", 115),
         ("self.seen = []", "self.seen.append(1)\nx = x * len(self.seen)", 115),

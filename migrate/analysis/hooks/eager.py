@@ -8,7 +8,7 @@ import libcst as cst
 
 from rnn_migrate.analysis.hooks.flow import Flow, is_static_read, key_of
 from rnn_migrate.analysis.hooks.search import FAILS, HOLDS, Condition, Stop
-from rnn_migrate.analysis.hooks.shown import is_only_shown
+from rnn_migrate.analysis.hooks.shown import is_only_shown, written_out
 from rnn_migrate.analysis.hooks.sizes import is_dynamic_shape, is_static_shape, truth_tested
 from rnn_migrate.analysis.hooks.tensors import is_live_tensor, is_tensor
 from rnn_migrate.analysis.module import Module
@@ -21,7 +21,10 @@ _PASSING = {
     "tf.compat.dimension_value",
 }
 _BRANCHES = (cst.If, cst.IfExp, cst.BooleanOperation, cst.While, cst.CompIf)
-_ASKING = {*_BRANCHES, cst.Try, cst.Comparison, cst.Call, cst.UnaryOperation}
+_ASKING = {
+    *_BRANCHES, cst.Try, cst.Comparison, cst.Call, cst.UnaryOperation, cst.BinaryOperation,
+    cst.FormattedStringExpression,
+}  # fmt: skip
 _READING = ("numpy.", *(f"builtins.{name}" for name in ("float", "int", "len", "list", "iter")))
 _ORDERS = (cst.LessThan, cst.LessThanEqual, cst.GreaterThan, cst.GreaterThanEqual)
 
@@ -63,6 +66,8 @@ def _depends_on_batch_size(flow: Flow, module: Module, node: cst.CSTNode) -> boo
         asked = [cst.ensure_type(node, cst.Call).args[0].value]
     elif lookup := key_of(node):
         asked = [lookup[1]]
+    elif written := written_out(flow, module, node):
+        asked = written
     else:
         asked = list(filter(None, [truth_tested(node)]))
     asked = [part for part in asked if flow.may_come_from(_reads_a_shape, module, part)]

@@ -62,12 +62,13 @@ def _tensorflow() -> StandInPackage:
     vars(layers)["python"] = StandInPackage(
         "python", layers=StandInPackage("python.layers", **files)
     )
+    of_framework = ("nest", "sort", "argsort", "is_tensor")
     contrib = StandInPackage(
         "tf.contrib",
         slim=StandInPackage("slim", tf_slim, layers=layers),
         layers=layers,
         framework=StandInPackage(
-            "tf.contrib.framework", tf_slim, nest=tf.nest, sort=tf.sort, argsort=tf.argsort
+            "tf.contrib.framework", tf_slim, **{name: getattr(tf, name) for name in of_framework}
         ),
         rnn=StandInPackage("tf.contrib.rnn", tf.nn.rnn_cell, contrib_cells, **rnn),
         distributions=StandInPackage(

@@ -7,17 +7,19 @@ from collections.abc import Collection, Iterator, Mapping
 import libcst as cst
 
 from rnn_migrate.analysis.models.classes import Classes, ProjectClass
-from rnn_migrate.analysis.module import Module
+from rnn_migrate.analysis.module import FUNCTIONS, Module
 from rnn_migrate.analysis.syntax import is_name, parameters, walk
 from rnn_migrate.rewrite.text import editing
 
 
 def renamed(statement: cst.CSTNode, names: Mapping[str, str]) -> cst.CSTNode:
     """A statement of the class's body: in a method `self.x` changes, and elsewhere `x`."""
-    is_method = isinstance(statement, cst.FunctionDef)
-    own = parameters(statement)[:1] if isinstance(statement, cst.FunctionDef) else []
+    is_method = isinstance(statement, FUNCTIONS)
+    own = parameters(statement)[:1] if isinstance(statement, FUNCTIONS) else []
 
     def change(node: cst.CSTNode) -> cst.CSTNode:
+        if isinstance(node, cst.Lambda) and not is_method:  # as in `property(lambda self: ...)`
+            return renamed(node, names)
         if isinstance(node, cst.Name) and node.value in names and not is_method:
             return node.with_changes(value=names[node.value])
         if not isinstance(node, cst.Attribute):
