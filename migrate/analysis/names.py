@@ -150,7 +150,7 @@ class Names:
 
     def _member(self, owner: Meaning, name: str) -> Meaning:
         if isinstance(owner, External):
-            return External(f"{owner.spelled}.{name}")
+            return External(original_of(f"{owner.spelled}.{name}"))
         if not isinstance(owner, Package):
             return None
         inner = join_names(owner.name, name)

@@ -72,3 +72,23 @@ def distinct_variables(model, as_dict):
             found.update((v.ref(), v) for v in getattr(part, "variables", [part]))
     named = {f"{index}.{v.name}": v for index, v in enumerate(found.values())}
     return named if as_dict else list(named.values())
+
+
+class LossTensors:
+    """The tensors in some attributes of a model, which may be missing or hold other things too."""
+
+    def __init__(self, model, names, an_input):
+        self.model, self.an_input = model, an_input
+        self.held = {name: getattr(model, name) for name in names if hasattr(model, name)}
+
+    @property
+    def tensors(self):
+        """As outputs for Keras, to which even a constant must seem to come from an input."""
+        found = filter(tf.is_tensor, tf.nest.flatten(self.held))
+        return [tf.identity_n([x, self.an_input])[0] for x in found]
+
+    @tensors.setter
+    def tensors(self, values):
+        given = iter(values)
+        new = tf.nest.map_structure(lambda x: next(given) if tf.is_tensor(x) else x, self.held)
+        vars(self.model).update(new)

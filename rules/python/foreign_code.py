@@ -8,13 +8,14 @@ import sys
 import libcst as cst
 
 from rnn_migrate.analysis.hooks.flow import key_of
+from rnn_migrate.analysis.hooks.order import can_follow, function_of
 from rnn_migrate.analysis.hooks.shown import is_only_shown
 from rnn_migrate.analysis.libraries import TENSOR_LIBRARIES, library_of
 from rnn_migrate.analysis.models.classes import HOOKS, own_attribute, receiver
 from rnn_migrate.analysis.models.reach import Unit
 from rnn_migrate.analysis.module import FUNCTIONS, Binding
 from rnn_migrate.analysis.names import Defined, External, Package
-from rnn_migrate.analysis.syntax import assignment, dotted, string_value
+from rnn_migrate.analysis.syntax import assignment, string_value
 from rnn_migrate.knowledge.rllib_names import PASSED_ON
 from rnn_migrate.rules import codes
 from rnn_migrate.rules.registry import Rule
@@ -54,7 +55,7 @@ def check_library_name(site: Site, node: cst.BaseExpression) -> Replacement:
         site.decline(node, codes.UNKNOWN_API, f"`{code}` has no rule")
     if name in _DYNAMIC and site.in_modelv1 and not is_only_shown(site.flow, site.module, node):
         site.decline(node, codes.OPAQUE_CODE, f"`{code}` hides what the model does")
-    if _came_by_old_star(site, node):
+    if library != "ray" and _came_through_rllib(site, node):
         return site.respell(node, name)
     if library in _HARMLESS or not site.in_modelv1:
         return node
@@ -78,12 +79,13 @@ def check_library_name(site: Site, node: cst.BaseExpression) -> Replacement:
     return node
 
 
-def _came_by_old_star(site: Site, node: cst.CSTNode) -> bool:
-    """As `np` did with `from ray.rllib.models.lstm import *`, which is going."""
-    if not any(source.startswith("ray.") for source in site.module.star_imports):
-        return False
-    head = (dotted(node) or "").partition(".")[0]
-    return head in PASSED_ON and not site.module.lookup(head, node)
+def _came_through_rllib(site: Site, node: cst.CSTNode) -> bool:
+    """As `np` did with `from ray.rllib.models.lstm import *`, or as `lstm.np`."""
+    while isinstance(node, cst.Attribute):
+        node = node.value
+    if isinstance(node, cst.Name) and not site.module.lookup(node.value, node):
+        return node.value in PASSED_ON and any(s[:4] == "ray." for s in site.module.star_imports)
+    return library_of(site.external(node) or "") in ("ray", "rllib")
 
 
 def _is_called(site: Site, value: cst.CSTNode) -> bool:
@@ -121,6 +123,17 @@ def check_imports(site: Site, unit: Unit) -> None:
         is_fallback = any(isinstance(n, cst.Try | cst.If) for n in module.ancestors(last.node))
         if getattr(site.names.of_binding(module, last), "name", None) != meant and not is_fallback:
             site.decline(last.node, codes.PLAIN_PYTHON, f"the imported `{name.value}` is rebound")
+
+
+@RULE.on_node(cst.ImportAlias)
+def check_late_import(site: Site, alias: cst.ImportAlias) -> None:
+    """Converted code above it would read the function's own `tf` before that is bound."""
+    module = site.module
+    if alias.evaluated_name != "tensorflow" or not function_of(module, alias):
+        return
+    for node, name in site.models[0].graph.externals(site.unit):
+        if _is_for_tensors(name) and not can_follow(module, alias, node):
+            site.decline(alias, codes.PLAIN_PYTHON, "import TensorFlow at the top of the function")
 
 
 @RULE.on_node(cst.Name)

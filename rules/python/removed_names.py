@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import functools
 import re
+from collections.abc import Iterator
 from typing import NoReturn
 
 import libcst as cst
 
 from rnn_migrate.analysis.hooks.flow import Flow
 from rnn_migrate.analysis.hooks.objects import gives_array
+from rnn_migrate.analysis.models.reach import Unit
 from rnn_migrate.analysis.module import Module
 from rnn_migrate.analysis.syntax import elements, is_name, string_value
 from rnn_migrate.knowledge.python_names import REMOVED, RENAMED, SCALARS, SMALL_INTEGERS
@@ -40,15 +42,25 @@ def convert_name(site: Site, node: cst.BaseExpression) -> str:
     return site.imported(today) if "." in today else built_in(site, today)
 
 
-@RULE.on_node(cst.Arg)
-def convert_dtype(site: Site, arg: cst.Arg) -> None:
+@RULE.on_unit
+def plan_dtypes(site: Site, unit: Unit) -> None:
     """Keras takes a class such as `np.float32` for an array, and fails on its `shape`."""
-    flow, module, callee = site.flow, site.module, site.given_to(arg.value)
-    if not callee.startswith("tf.") or not flow.may_be(_is_scalar_class, module, arg.value):
+    if not any(map(_SCALAR_CLASS.fullmatch, site.group.library_names)):
         return
-    if callee.removeprefix("tf.") in TODAY and flow.is_symbolic(module, module.parent[arg]):
-        if not elements(arg.value) and sees_keras_tensors(site):
-            site.replace(arg.value, functools.partial(_as_dtype, site, arg.value))
+    flow, module = site.flow, site.module
+    for call in unit.calls if sees_keras_tensors(site) else ():
+        is_state = is_name(getattr(call.func, "attr", None), "zero_state", "get_initial_state")
+        is_operation = is_state or site.callee(call).removeprefix("tf.") in TODAY
+        for value in _given(site, call) if is_operation and flow.is_symbolic(module, call) else ():
+            if not elements(value) and flow.may_be(_is_scalar_class, module, value):
+                site.replace(value, functools.partial(_as_dtype, site, value))
+
+
+def _given(site: Site, call: cst.Call) -> Iterator[cst.BaseExpression]:
+    for arg in call.args:
+        table = site.module.only_value(arg.value) if arg.star else None
+        items = getattr(table, "args", None) or getattr(table, "elements", ())
+        yield from (item.value for item in items) if arg.star else [arg.value]
 
 
 def _is_scalar_class(flow: Flow, module: Module, node: cst.CSTNode) -> bool:

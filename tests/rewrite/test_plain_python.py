@@ -119,6 +119,7 @@ LOOPED = "for k in (2, 3):\n    x = {}"
         ("y = tf.nn.dropout(x, 1.0)\nx = x if id(y) == id(x) else 2 * x", 116),
         ("x = x if '?' in str(x.shape) else 2 * x", 116),
         ("g = tf.get_variable('g', [4])\nx = x * g if g.dtype == tf.float32 else x", 116),
+        ("x = slim.flatten(x)\nimport tensorflow", 116),
         ("x = np.sum([x, 2 * x])", 116),
         ("x = x if type(self.action_space.n) is int else 2 * x", 116),
         ("x = x * options.get('lstm_use_prev_action', 2)", 102),
@@ -229,3 +230,11 @@ OF_HEAD = "def custom_loss(self, policy_loss, loss_inputs):\n    return tf.norm(
 def test_code_that_cannot_be_followed_is_declined(tmp_path, source, code):
     result = migrate_files(tmp_path, {"net.py": source, "parts.py": DENSE + "TABLE = {}\n"})
     assert (result.codes, result.changed) == ([f"RNN{code}"], {})
+
+
+def test_a_hook_of_one_line_is_migrated(tmp_path):
+    hook = "_build_layers_v2(self, d, n, o):\n        return tf.layers.dense(d['obs'], n), d['obs']"
+    write_files(tmp_path, {"scenario.toml": SCENARIO})
+    files = {"net.py": f"{HEADER}class Net(Model):\n    def {hook}\n"}
+    result = migrate_files(tmp_path, files, scenarios=load_scenarios(tmp_path / "scenario.toml"))
+    assert result.statuses == {"Net": "migrated"}, result.report

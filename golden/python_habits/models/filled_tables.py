@@ -22,6 +22,22 @@ def small(x):
     return tf.layers.dense(x, 3)
 
 
+class Encoder:
+    @classmethod
+    def run(cls, x):
+        return cls.body(x)
+
+    @classmethod
+    def body(cls, x):
+        return x
+
+
+class DeepEncoder(Encoder):
+    @classmethod
+    def body(cls, x):
+        return tf.layers.dense(x, 4)
+
+
 class Settings:
     pass
 
@@ -49,7 +65,7 @@ class FilledTables(Model):
     """Its parts are put in place by statements that no hook runs."""
 
     def _build_layers_v2(self, input_dict, num_outputs, options):
-        x = settings.squash(Registry.table["small"](input_dict["obs"]))
+        x = settings.squash(Registry.table["small"](DeepEncoder.run(input_dict["obs"])))
         x = array_ops.concat([Kind.NARROW.build(x), math_ops.tanh(LAYERS["wide"](x))], 1)
         x = x / merge_dicts({"attention_dim": 2}, options)["attention_dim"]
         start = np.zeros(2, np.float32)

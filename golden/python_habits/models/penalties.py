@@ -19,6 +19,8 @@ class Penalties(Model):
 
 
 class PenaltiesWithState(Model):
+    """What it keeps for the loss depends on its options."""
+
     def _build_layers_v2(self, input_dict, num_outputs, options):
         w = tf.get_variable("w", [4, 4], regularizer=slim.l2_regularizer(0.1))
         steps = add_time_dimension(input_dict["obs"] @ w, self.seq_lens)
@@ -28,7 +30,14 @@ class PenaltiesWithState(Model):
         x, h = tf.nn.dynamic_rnn(tf.nn.rnn_cell.GRUCell(3), steps, self.seq_lens, self.state_in[0])
         self.state_out = [h]
         x = tf.reshape(x, [-1, 3])
+        self.decodes = options["custom_options"].get("decodes")
+        if self.decodes:
+            self.decoded = tf.layers.dense(x, 4)
+        self.extra = {"scale": 0.5, "size": tf.reduce_mean(x * x), "floor": tf.constant(0.1)}
         return tf.layers.dense(x, num_outputs), x
 
     def custom_loss(self, policy_loss, loss_inputs):
+        if self.decodes:
+            policy_loss += tf.nn.l2_loss(self.decoded - loss_inputs["obs"])
+        policy_loss += self.extra["scale"] * self.extra["size"] + self.extra["floor"]
         return policy_loss + tf.add_n(tf.get_collection(tf.GraphKeys.REGULARIZATION_LOSSES))

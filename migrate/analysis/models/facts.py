@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import libcst as cst
@@ -11,6 +11,7 @@ from rnn_migrate.analysis.hooks.config_reads import config_reads
 from rnn_migrate.analysis.hooks.flow import Flow, copied, key_of, mutated
 from rnn_migrate.analysis.libraries import BUILT_IN_NETWORKS
 from rnn_migrate.analysis.models.classes import HOOKS, is_super
+from rnn_migrate.analysis.models.loss_tensors import loss_tensors
 from rnn_migrate.analysis.models.model import Model
 from rnn_migrate.analysis.models.options import PREVIOUS_STEP
 from rnn_migrate.analysis.module import Module
@@ -18,7 +19,6 @@ from rnn_migrate.analysis.syntax import elements, parameters, string_value
 
 PREVIOUS = ("prev_actions", "prev_rewards")
 _INPUTS = (*PREVIOUS, "is_training")
-_SET_BY_RLLIB = ("outputs", "last_layer", "seq_lens", "input_dict")
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class ModelFacts:
     inputs: tuple[str, ...]  # the keys of the input dict that it reads, besides "obs"
     changes_inputs: bool  # it writes into the input dict
     attributes_read: frozenset[str]
-    loss_tensors: tuple[str, ...]  # the attributes that carry tensors from the hook to the loss
+    loss_tensors: Mapping[str, bool]  # the attributes that carry them, and if each always does
     holds_layers: bool  # in attributes, or in networks whose variables repeat their names
     built_in_networks: frozenset[str]  # RLlib's own, as bases or as parts
     nests_networks: bool
@@ -67,19 +67,12 @@ def facts_of(model: Model, group: Sequence[Model], flow: Flow, needs: Needs) -> 
     keys = {*strings, *(PREVIOUS if "rllib.LSTM" in networks and may_be_on else ())}
     reads_any = any(_reads_any_key(part, flow) for part in nested)
     written = [at for at in model.attributes(model.build) if at[0].module.is_target(at[1])]
-    available = {*(name for _, _, name in written), *_SET_BY_RLLIB}
     return ModelFacts(
         strings=strings,
         inputs=tuple(key for key in _INPUTS if reads_any or key in keys),
         changes_inputs=not given.isdisjoint(_changed_containers(model, flow)),
         attributes_read=frozenset(_attributes_read(model)),
-        loss_tensors=tuple(
-            {
-                name: None
-                for unit, node, name in model.attributes(model.loss)
-                if name in available and flow.is_symbolic(unit.module, node)
-            }
-        ),
+        loss_tensors=loss_tensors(model, flow),
         holds_layers=any(flow.holds_layers(unit.module, node) for unit, node, _ in written)
         or any(name.startswith("tf.keras.applications.") for name in used),
         built_in_networks=frozenset(networks),

@@ -13,7 +13,7 @@ from rnn_migrate.analysis.libraries import TENSOR_LIBRARIES, library_of
 from rnn_migrate.analysis.models.classes import Classes, ProjectClass, is_static, is_super, receiver
 from rnn_migrate.analysis.module import FUNCTIONS, Binding, Module
 from rnn_migrate.analysis.names import Defined, External
-from rnn_migrate.analysis.syntax import parameters, string_value, walk
+from rnn_migrate.analysis.syntax import is_name, parameters, string_value, walk
 
 
 @dataclass(frozen=True)
@@ -107,7 +107,7 @@ class Reach:
             return
         named = classes.named_by(module, node)
         above = module.parent[node]
-        is_part = named and isinstance(above, cst.Attribute) and not _is_enum(named)
+        is_part = named and isinstance(above, cst.Attribute) and not self._is_whole(named)
         if named and (self.graph.is_model(named) or is_part):
             if not self.graph.is_model(named):
                 yield from self.graph.fillers(meaning.module, meaning.bindings[0])
@@ -116,10 +116,17 @@ class Reach:
             if not meaning.module.contains(unit.node, binding.node):
                 yield from self.graph.units_of(meaning.module, binding)
 
+    def _is_whole(self, cls: ProjectClass) -> bool:
+        """Whether one member leads to the others: as an instance, or through `cls` in a base."""
+        decorators = (d for base in cls.lineage[1:] for m in base.methods() for d in m.decorators)
+        is_overriding = any(is_name(d.decorator, "classmethod") for d in decorators)
+        is_enum = any(base.startswith("enum.") for base in cls.library_bases)
+        return is_enum or (is_overriding and not self.graph.is_model(cls))
+
     def _owner(self, module: Module, node: cst.Attribute) -> ProjectClass | None:
         classes, name = self.graph.classes, node.attr.value
         if named := classes.named_by(module, node.value):
-            return None if _is_enum(named) else named.owner_of(name)
+            return None if self._is_whole(named) else named.owner_of(name)
         if not (receiver(module, node.value) or is_super(node.value)):
             return None
         holder = classes.holding(module, node)
@@ -140,8 +147,7 @@ class UnitGraph:
     def units_of(self, module: Module, binding: Binding) -> Iterator[Unit]:
         if binding.kind == "def":
             yield self.unit(module, binding.node)
-            if isinstance(binding.node, cst.ClassDef):
-                yield from self.fillers(module, binding)
+            yield from self.fillers(module, binding)
         elif binding.kind in ("assign", "part"):
             if self.classes.names.callee(module, binding.value) == "rllib.try_import_tf":
                 return  # An import in all but form.
@@ -163,7 +169,9 @@ class UnitGraph:
             if not decorator and isinstance(statement, cst.ClassDef):  # among its bases
                 continue
             unit = self.unit(module, statement)
-            is_table = isinstance(binding.value, cst.List | cst.Dict)
+            is_table = isinstance(binding.value, cst.List | cst.Dict) or (
+                isinstance(binding.node, cst.FunctionDef) and module.is_target(above)
+            )
             if is_table or (_stores_in(module, use, statement) and self._names_layers(unit)):
                 yield unit
 
@@ -206,11 +214,6 @@ def passed_to(
             yield by_name[arg.keyword.value], arg.value
         elif not arg.keyword and index < len(positional):
             yield positional[index], arg.value
-
-
-def _is_enum(cls: ProjectClass) -> bool:
-    """Its members are instances, and so bring all its methods."""
-    return any(base.startswith("enum.") for base in cls.library_bases)
 
 
 def _stores_in(module: Module, use: cst.CSTNode, statement: cst.CSTNode) -> bool:

@@ -255,38 +255,8 @@ def _is_optional(unit: Unit, target: cst.CSTNode) -> bool:
     return elements(value) == [] or (len(writes) == 1 and not raises)
 
 
-def _is_partly_tensors(model: Model, flow: Flow, unit: Unit, node: cst.CSTNode) -> bool:
-    """What the hook keeps for the loss becomes a model output, which only tensors can be."""
-    name = own_attribute(unit.module, node) or ""
-    built = [
-        at
-        for at in flow.assigned_to(name, [model])
-        if any(u.module.contains(u.node, at[1]) for u in model.build.units)
-    ]
-    if any(_is_always_added(*at) and flow.is_symbolic(*at) for at in built):  # A running sum.
-        built = [at for at in built if not isinstance(at[1], (cst.Integer, cst.Float))]
-    parts = ((at, part) for at, value in built for part in _items(value))
-    return len({flow.is_symbolic(*part) for part in parts}) > 1
-
-
-def _is_always_added(module: Module, value: cst.CSTNode) -> bool:
-    return isinstance(module.parent[value], cst.AugAssign) and not module.enclosing(value, cst.If)
-
-
-def _items(value: cst.CSTNode) -> list[cst.CSTNode]:
-    is_display = isinstance(value, (cst.List, cst.Tuple, cst.Dict))
-    return [item.value for item in getattr(value, "elements", ())] if is_display else [value]
-
-
 def _loss_faults(model: Model, flow: Flow) -> Iterator[Fault]:
     for unit, node, name in model.attributes(model.loss):
-        if _is_partly_tensors(model, flow, unit, node):
-            yield (
-                node,
-                unit,
-                codes.UNSUPPORTED_CLASS,
-                f"the loss reads `{name}`, which is not always made of tensors",
-            )
         if name in HOOKS:
             yield node, unit, codes.UNSUPPORTED_SHARING, "the loss builds the network a second time"
         if flow.holds_layers(unit.module, node) and isinstance(unit.module.parent[node], cst.Call):

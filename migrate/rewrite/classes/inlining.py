@@ -77,7 +77,8 @@ def inlinable_hook(model: Model, group: Group) -> Unit | None:
     }
     if not _PARAMETERS.isdisjoint({*bound, *read}) or any(p.name.value in bound for p in own):
         return None
-    if not WIRING_BUILT_INS.isdisjoint(bound):
+    has_imports = any(isinstance(node, cst.ImportAlias) for node in hook.nodes)
+    if has_imports or not WIRING_BUILT_INS.isdisjoint(bound):
         return None
     if "input_dict" in group.facts[model].attributes_read:
         return None

@@ -21,6 +21,7 @@ class Role(StrEnum):
     RNN_MODEL = site.RNN_MODEL
     VALUE_OUT = "<_value_out>"
     EXTRA_INPUTS = "<_extra_inputs>"
+    FOR_LOSS = "<_for_loss>"
     IS_TRAINING = TRAINING_FLAG
     SHARING = POLICY_SHARING
     CONNECT = "<_connect_network>"

@@ -43,6 +43,7 @@ _STATEMENTS = {
     r"MultiDiscrete|original_space": "Refuses an observation that RLlib now encodes otherwise.",
     r"policy_sharing\(": "Finds the weights that this policy has in common with the others.",
     r"view_requirements": "Today's RLlib supplies this column only to a model that asks for it.",
+    r"LossTensors\(": "Hands the loss each pass's own tensors, for those that the hook has kept.",
     r"keras\.Model\(": "Joins the inputs and outputs into the model that each batch runs through.",
     r"keras\.Input\(|get_action_shape": "A Keras input, where old RLlib had a placeholder.",
     r"free_log_std|AppendLogStd|num_outputs //": "Old RLlib did this under `free_log_std`.",

@@ -111,7 +111,14 @@ class Wiring(abc.ABC):
     @property
     def exposed(self) -> list[str]:
         """Tensors that the loss hooks read. They are rebound by every forward pass."""
-        return [self.member(name) for name in self.facts.loss_tensors]
+        sure = [self.member(name) for name, is_sure in self.facts.loss_tensors.items() if is_sure]
+        return sure + [f"{self.member(Role.FOR_LOSS)}.tensors"] * bool(self._optional_tensors)
+
+    @property
+    def _optional_tensors(self) -> list[str]:
+        found = (name for name, is_sure in self.facts.loss_tensors.items() if not is_sure)
+        names = (self.words.members.get(name, name) for name in found)
+        return [f'"_{self.model.cls.name}{n}"' if n[:2] == "__" else f'"{n}"' for n in names]
 
     def opening(self, subject: str = "This model") -> list[str]:
         """What the constructor refuses, and what the hook needs of the other policies."""
@@ -249,7 +256,11 @@ class Wiring(abc.ABC):
         given = inputs[0] if len(inputs) == 1 else f"[{', '.join(inputs)}]"
         model = f"{self.tf('keras.Model')}({given}, [{', '.join(outputs)}])"
         asked = self.views([*self.other_inputs, *self.loss_columns])
-        return [f"{self.member(self.keras_model)} = {model}", *asked]
+        lines = [f"{self.member(self.keras_model)} = {model}", *asked]
+        if names := ", ".join(self._optional_tensors):
+            kept = f"{self.imports.helper('LossTensors')}(self, [{names}], {inputs[0]})"
+            lines.insert(0, f"{self.member(Role.FOR_LOSS)} = {kept}")
+        return lines
 
     @property
     def loss_columns(self) -> frozenset[str]:
