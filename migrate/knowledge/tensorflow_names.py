@@ -207,6 +207,7 @@ KERAS_MOVED_ARGUMENTS = {
     "LSTMCell": (16, ""),
 }
 
+ADDED_ACTIVATIONS = {"gelu", "silu", "mish"}  # since TensorFlow 1
 CASTS = {"to_float": "float32", "to_double": "float64", "to_int32": "int32", "to_int64": "int64"}
 
 

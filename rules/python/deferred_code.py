@@ -15,7 +15,7 @@ from rnn_migrate.analysis.libraries import TENSOR_LIBRARIES, library_of
 from rnn_migrate.analysis.models.classes import own_attribute
 from rnn_migrate.analysis.models.reach import Unit
 from rnn_migrate.analysis.module import FUNCTIONS
-from rnn_migrate.analysis.syntax import is_name, parameters, string_value, walk
+from rnn_migrate.analysis.syntax import index_of, is_name, parameters, string_value, walk
 from rnn_migrate.rules import codes
 from rnn_migrate.rules.arguments import bind, call_text
 from rnn_migrate.rules.keras.layer_inputs import may_carry_a_mask
@@ -47,6 +47,9 @@ def plan(site: Site, unit: Unit) -> None:
     for node in unit.nodes:
         if isinstance(node, cst.DictElement) and string_value(node.key) in _KEYWORDS:
             _plan_activation(site, None, node.value)
+        elif isinstance(node, cst.Assign):
+            if string_value(index_of(node.targets[0].target)) in _KEYWORDS:
+                _plan_activation(site, None, node.value)
         elif isinstance(node, cst.Call) and site.callee(node) == _LAMBDA:
             if hazard := lambda_hazard(site.flow, site.module, node):
                 _plan_layer(site, node, hazard)
@@ -69,13 +72,26 @@ def _activations(site: Site, call: cst.Call) -> Iterator[cst.BaseExpression]:
         position = 2
     elif library_of(name) in TENSOR_LIBRARIES and name.endswith(("Dense", "Cell", "LSTM", "GRU")):
         position = 1
-    elif name.startswith("tf.keras.layers.Conv") and name.endswith("D"):
-        position = 6
+    elif library_of(name) in TENSOR_LIBRARIES and "conv" in name.rpartition(".")[2].lower():
+        # Its place differs from one to the next, but no other function comes before it.
+        position = next(
+            (i for i, arg in enumerate(call.args) if _is_function(site, arg.value)), None
+        )
     elif name == _ACTIVATION:
         position = 0
     for index, arg in enumerate(call.args):
-        if is_name(arg.keyword, *_KEYWORDS) or (index == position and not arg.keyword):
+        if is_name(arg.keyword, *_KEYWORDS) or (
+            index == position and not arg.keyword and not arg.star
+        ):
             yield arg.value
+
+
+def _is_function(site: Site, value: cst.CSTNode) -> bool:
+    flow = site.flow
+    return any(
+        flow.functions(*at) or flow.names.callee(*at) == "functools.partial"
+        for at in flow.candidates(site.module, value)
+    )
 
 
 def _plan_activation(site: Site, call: cst.Call | None, function: cst.BaseExpression) -> None:

@@ -7,7 +7,13 @@ import libcst as cst
 from rnn_migrate.analysis.hooks.flow import key_of
 from rnn_migrate.analysis.models.classes import own_attribute
 from rnn_migrate.analysis.models.reach import Unit
-from rnn_migrate.analysis.syntax import block_statements, elements, sole_statement, string_value
+from rnn_migrate.analysis.syntax import (
+    block_statements,
+    elements,
+    is_name,
+    sole_statement,
+    string_value,
+)
 from rnn_migrate.knowledge.releases import has_todays_gaussian_entropy
 from rnn_migrate.knowledge.rllib_names import KEPT, MOVED
 from rnn_migrate.rules import codes
@@ -173,11 +179,16 @@ def _lists_members(site: Site, listed: cst.CSTNode | None) -> bool:
     """As `self.layers + list(self.heads.values())` does."""
     if isinstance(listed, cst.BinaryOperation):
         return _lists_members(site, listed.left) and _lists_members(site, listed.right)
+    if items := elements(listed):
+        return all(_lists_members(site, item) for item in items)
     if not isinstance(listed, cst.Call):
         return bool(listed and own_attribute(site.module, listed))
     if isinstance(listed.func, cst.Attribute) and listed.func.attr.value == "values":
         return _lists_members(site, listed.func.value)
-    return site.callee(listed) == "builtins.list" and _lists_members(site, listed.args[0].value)
+    is_whole = site.callee(listed) == "builtins.list" or (
+        site.callee(listed) == "builtins.filter" and is_name(listed.args[0].value, "None")
+    )
+    return is_whole and _lists_members(site, listed.args[-1].value)
 
 
 @RULE.on_node(cst.For)

@@ -15,6 +15,7 @@ KEEPERS = [
     "X = TF.keras.layers.Dense(3, activation=FN)(X)",
     "X = TF.layers.dense(X, 3, FN)",
     "X = TF.layers.Dense(3, FN)(X)",
+    "X = TF.layers.conv1d(X[:, None], 2, 1, 1, 'same', 'channels_last', 1, FN)[:, 0]",
     "X = SLIM.fully_connected(X, 3, activation_fn=FN)",
     "kept_U = TF.keras.layers.Lambda(FN)\nX = kept_U(X)",
     "def block_U(t, act=None):\n    return TF.layers.dense(t, 3, activation=act)\n"
@@ -70,6 +71,8 @@ ARRAY_USES = [
     "def scale_U(t, by):\n    return t * by\nX = scale_U(X, ARRAY)",
     "X = sum([X, ARRAY]) / 2",
     "def each_U():\n    yield ARRAY\nX = TF.add_n([X * m for m in each_U()])",
+    "parts_U = dict(a=ARRAY)\nX = X - parts_U['a']",
+    "Pair_U = collections.namedtuple('Pair', 'a b')\np_U = Pair_U(ARRAY, 1)\nX = X - p_U.a",
     "parts_U = {'a': ARRAY}\nX = X - parts_U['a']",
 ]
 ARRAY_CHANGES = [
@@ -110,6 +113,7 @@ EFFECTS = [
     "    return t * range\nX = f_U(X)",
     "kind_U = np.float32\nX = X * TF.cast(X > -9, np.float32) + TF.zeros_like(X, kind_U)",
     "X = TF.keras.layers.Conv1D(2, 1, 1, 'same', 'channels_last', 1, 'tanh')(X[:, None])[:, 0]",
+    "m_U = copy.copy(np.ones(1, np.float32))\nX = X * m_U\nm_U[0] = 0.5\nX = X * m_U",
     "X = X * (np.uint8(200) + 100) / 400",
     "def f_U(t, total):\n    return t - total(t, 1) / 8\n"
     "X = f_U(X, functools.partial(TF.reduce_sum, keep_dims=True))",
@@ -196,6 +200,8 @@ OPTIONS = [
     "X = X * o_U.get('gain', 1)",
     "o_U = OPTIONS\nfor key_U in 'custom_options.gain'.split('.'):\n    o_U = o_U[key_U]\n"
     "X = X * o_U",
+    "o_U = OPTIONS['custom_options']\nfor o_U['by_U'] in (2.0, 0.5):\n"
+    "    X = TF.keras.layers.Lambda(lambda t: TF.tanh(t) * o_U['by_U'])(X)",
     "key_U = 'custom_options'\nX = X * OPTIONS.get(key_U, {}).get('gain', 1)",
     "X = X * OPTIONS.get('custom' + '_options', {}).get('gain', 1)",
     "def f_U(t, custom_options=None, **rest):\n"
@@ -218,8 +224,8 @@ OPTIONS = [
 ]
 _TYPE_TESTS = [f"X = X * (0.5 if {test} else 1.5)" for test in TYPE_TESTS]
 IMPORTS = (
-    "import collections\nimport functools\nimport logging\nimport operator\nimport types\n"
-    "from tensorflow.contrib.framework import arg_scope\n"
+    "import collections\nimport copy\nimport functools\nimport logging\nimport operator\n"
+    "import types\nfrom tensorflow.contrib.framework import arg_scope\n"
 )
 
 

@@ -120,6 +120,8 @@ LOOPED = "for k in (2, 3):\n    x = {}"
         ("x = x if '?' in str(x.shape) else 2 * x", 116),
         ("g = tf.get_variable('g', [4])\nx = x * g if g.dtype == tf.float32 else x", 116),
         ("x = slim.flatten(x)\nimport tensorflow", 116),
+        ("x = getattr(tf.nn, 'gelu', tf.nn.relu)(x)", 101),
+        ("kw = {}\n" + LOOPED.format("-x\n    kw['activation'] = lambda t: t * k"), 115),
         ("x = np.sum([x, 2 * x])", 116),
         ("x = x if type(self.action_space.n) is int else 2 * x", 116),
         ("x = x * options.get('lstm_use_prev_action', 2)", 102),
@@ -223,9 +225,21 @@ OF_HEAD = "def custom_loss(self, policy_loss, loss_inputs):\n    return tf.norm(
         (source_of("x = f(x)") + "@functools.singledispatch\ndef f(t):\n    return t\n", 103),
         (source_of("x = self.f(x)", "def f(self, t):\n    return t\n") + "Net.f = max\n", 105),
         (source_of("self.head = Head(x)", OF_HEAD) + HEAD, 107),
+        (source_of("self.head = types.SimpleNamespace(y=x)", OF_HEAD), 107),
+        (source_of("KEPT[0] = x", OF_HEAD.replace("self.head.y", "KEPT[0]")) + "KEPT = {}\n", 107),
         (source_of("x = int(x)") + "def int(t):\n    return t\n", 116),
     ],
-    ids=["module", "table", "global", "dispatch", "patch", "object", "built-in"],
+    ids=[
+        "module",
+        "table",
+        "global",
+        "dispatch",
+        "patch",
+        "object",
+        "namespace",
+        "kept",
+        "built-in",
+    ],
 )
 def test_code_that_cannot_be_followed_is_declined(tmp_path, source, code):
     result = migrate_files(tmp_path, {"net.py": source, "parts.py": DENSE + "TABLE = {}\n"})

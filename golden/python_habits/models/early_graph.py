@@ -27,3 +27,8 @@ class EarlyGraph(TFModelV2):
 
     def value_function(self):
         return self.heads["v"](self.features)[:, 0]
+
+    def custom_loss(self, policy_loss, loss_inputs):
+        going_on = 1 - tf.cast(loss_inputs["dones"], tf.float32)
+        following = self.hidden[0](loss_inputs["new_obs"])[:, 0]
+        return policy_loss + tf.reduce_mean(going_on * following * loss_inputs["prev_rewards"])

@@ -15,6 +15,7 @@ class Penalties(Model):
 
     def custom_loss(self, policy_loss, loss_inputs):
         error = tf.nn.l2_loss(self.last_layer - self.input_dict["obs"])
+        error *= tf.reduce_mean(self.input_dict["prev_rewards"])
         return policy_loss + tf.losses.get_regularization_loss() + error
 
 
@@ -34,10 +35,12 @@ class PenaltiesWithState(Model):
         if self.decodes:
             self.decoded = tf.layers.dense(x, 4)
         self.extra = {"scale": 0.5, "size": tf.reduce_mean(x * x), "floor": tf.constant(0.1)}
+        self.terms = [(weight, tf.reduce_mean(x**power)) for weight, power in ((0.5, 2), (0.1, 4))]
         return tf.layers.dense(x, num_outputs), x
 
     def custom_loss(self, policy_loss, loss_inputs):
         if self.decodes:
             policy_loss += tf.nn.l2_loss(self.decoded - loss_inputs["obs"])
         policy_loss += self.extra["scale"] * self.extra["size"] + self.extra["floor"]
+        policy_loss += sum(weight * term for weight, term in self.terms)
         return policy_loss + tf.add_n(tf.get_collection(tf.GraphKeys.REGULARIZATION_LOSSES))

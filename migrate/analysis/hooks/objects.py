@@ -11,11 +11,12 @@ from rnn_migrate.analysis.hooks.definite_values import is_always_symbolic
 from rnn_migrate.analysis.hooks.flow import Flow
 from rnn_migrate.analysis.hooks.search import Located, Stop, Values, spread
 from rnn_migrate.analysis.libraries import TENSOR_LIBRARIES, library_of
-from rnn_migrate.analysis.models.classes import own_attribute
+from rnn_migrate.analysis.models.classes import HOOKS, own_attribute
 from rnn_migrate.analysis.module import Module
 from rnn_migrate.analysis.syntax import is_name, walk
 from rnn_migrate.knowledge.python_names import NUMBERS, VIEWS
 
+_RECORDS = (".dict", ".list", ".tuple", "Dict", "Namespace", ".namedtuple", ".deque")
 _CONTAINERS = (cst.List, cst.Dict, cst.Set, cst.ListComp, cst.DictComp, cst.SetComp)
 
 
@@ -24,6 +25,8 @@ class Objects:
 
     def __init__(self, flow: Flow) -> None:
         self.flow = flow
+        # Stands for what RLlib handed over, such as the model config, which no expression made.
+        self._given: Located = flow.models[0].cls.module, flow.models[0].cls.node.name
         self._held = functools.cache(_without_operands)
         self._in = functools.cache(lambda values: self._made(spread(values, self._steps)))
         self._stored = functools.cache(lambda name: Values(flow.assigned_to(name, flow.models)))
@@ -41,7 +44,7 @@ class Objects:
             return False
         return (
             name.startswith(("numpy.", "array."))
-            if name
+            if name and not name.startswith("copy.")
             else self.flow.may_come_from(gives_array, module, maker)
         )
 
@@ -50,6 +53,8 @@ class Objects:
 
     def _makes_one(self, module: Module, node: cst.CSTNode) -> bool:
         name = self.flow.names.callee(module, node) or ""
+        if (module, node) == self._given:
+            return True
         if isinstance(node, _CONTAINERS) or name in ("numpy.asarray", "numpy.asanyarray"):
             return True
         if (
@@ -64,10 +69,31 @@ class Objects:
         flow = self.flow
         yield from ((module, part) for part in self._same_data(module, node))
         yield self._held(flow.values(module, node))
-        if isinstance(node, cst.Attribute) and not own_attribute(module, node):
+        if self._is_given(module, node):
+            yield self._given
+        elif isinstance(node, cst.Attribute) and not own_attribute(module, node):
             yield self._stored(node.attr.value)
+            holders = flow.candidates(module, node.value)
+            yield from (part for at in holders for part in self._fields(*at))
         elif isinstance(node, cst.Call):
+            yield from self._fields(module, node)
             yield from (self._yielded(*function) for function in flow.functions(module, node.func))
+
+    def _is_given(self, module: Module, node: cst.CSTNode) -> bool:
+        if not isinstance(node, cst.Param):
+            return own_attribute(module, node) in ("options", "model_config")
+        method = module.scope_of(node)
+        is_called_by_rllib = is_name(getattr(method, "name", None), *HOOKS, "__init__")
+        return is_called_by_rllib and not self.flow.is_tensor_source(module, node)
+
+    def _fields(self, module: Module, node: cst.CSTNode) -> list[Located]:
+        """What `dict(...)`, a namespace or a named tuple is made with."""
+        if not isinstance(node, cst.Call):
+            return []
+        kinds = self.flow.sources(module, node.func)
+        makers = (self.flow.names.callee(*at) or "" for at in ((module, node), *kinds))
+        is_record = any(name.endswith(_RECORDS) for name in makers)
+        return [(module, arg.value) for arg in node.args] if is_record else []
 
     def _same_data(self, module: Module, node: cst.CSTNode) -> list[cst.CSTNode]:
         if isinstance(node, cst.List | cst.Tuple | cst.Dict):

@@ -65,6 +65,8 @@ def facts_of(model: Model, group: Sequence[Model], flow: Flow, needs: Needs) -> 
         PREVIOUS_STEP in unit.words for part in nested for unit in part.units
     )
     keys = {*strings, *(PREVIOUS if "rllib.LSTM" in networks and may_be_on else ())}
+    if any(name == "input_dict" for _, _, name in model.attributes(model.loss)):
+        keys |= model.loss.strings
     reads_any = any(_reads_any_key(part, flow) for part in nested)
     written = [at for at in model.attributes(model.build) if at[0].module.is_target(at[1])]
     return ModelFacts(

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 import libcst as cst
 
-from rnn_migrate.analysis.hooks.flow import Flow
+from rnn_migrate.analysis.hooks.definite_values import is_always_symbolic
+from rnn_migrate.analysis.hooks.flow import Flow, Located
+from rnn_migrate.analysis.libraries import TENSOR_LIBRARIES, library_of
 from rnn_migrate.analysis.models.classes import HOOKS
 from rnn_migrate.analysis.models.model import Model
 from rnn_migrate.analysis.module import FUNCTIONS, Module
@@ -18,18 +22,41 @@ def loss_tensors(model: Model, flow: Flow) -> dict[str, bool]:
     """Each with whether it is always there, and then holds nothing but tensors."""
     if not model.loss.units:
         return {}
-    written = [at for at in model.attributes(model.build) if at[0].module.is_target(at[1])]
-    stores = {name: [(u.module, n) for u, n, m in written if m == name] for _, _, name in written}
     found = {}
     for unit, node, name in model.attributes(model.loss):
-        if name in (*stores, *_SET_BY_RLLIB) and flow.is_symbolic(unit.module, node):
-            found[name] = name in (*_SET_BY_RLLIB, *_STATE) or (
-                any(_always_runs(flow, *at) for at in stores[name])
-                and not _is_mixed(model, flow, name)
-            )
-    named = (name for name in sorted(model.loss.strings & stores.keys()) if name not in found)
-    by_getattr = "getattr" in {word for unit in model.loss.units for word in unit.words}
-    return found | {n: False for n in named if by_getattr and flow.is_symbolic(*stores[n][0])}
+        is_kept = name in _SET_BY_RLLIB or any(_stored(model, flow, name))
+        if is_kept and flow.is_symbolic(unit.module, node):
+            found[name] = name in (*_SET_BY_RLLIB, *_STATE) or _is_sure(model, flow, name)
+    if any("getattr" in unit.words for unit in model.loss.units):
+        for name in sorted(model.loss.strings - found.keys()):
+            if any(flow.is_symbolic(*at) for at in _stored(model, flow, name)):
+                found[name] = False
+    return found
+
+
+def _stored(model: Model, flow: Flow, name: str) -> Iterator[Located]:
+    for module, value in flow.assigned_to(name, [model]):
+        if any(unit.module.contains(unit.node, value) for unit in model.build.units):
+            yield module, value
+
+
+def _is_sure(model: Model, flow: Flow, name: str) -> bool:
+    targets = ((u.module, n) for u, n, own in model.attributes(model.build) if own == name)
+    if not any(at.is_target(node) and _always_runs(flow, at, node) for at, node in targets):
+        return False
+    return not any(flow.may_be(_is_plain, *at) for at in _stored(model, flow, name))
+
+
+def _is_plain(flow: Flow, module: Module, node: cst.CSTNode) -> bool:
+    """Whether it may be something else than a tensor, or a container whose items are followed."""
+    if isinstance(node, cst.List | cst.Tuple | cst.Dict | cst.ListComp | cst.DictComp):
+        return False
+    if isinstance(node, cst.Call) and not flow.functions(module, node.func):
+        is_layer = flow.holds_layers(module, node.func)
+        library = library_of(flow.names.callee(module, node) or "")
+        if not is_layer and library not in (*TENSOR_LIBRARIES, "rllib"):
+            return True
+    return not is_always_symbolic(flow, module, node)
 
 
 def _always_runs(flow: Flow, module: Module, node: cst.CSTNode, depth: int = 8) -> bool:
@@ -43,21 +70,3 @@ def _always_runs(flow: Flow, module: Module, node: cst.CSTNode, depth: int = 8) 
     if function.name.value in (*HOOKS, "__init__"):
         return True
     return depth > 0 and any(_always_runs(flow, *at, depth - 1) for at in flow.references[function])
-
-
-def _is_mixed(model: Model, flow: Flow, name: str) -> bool:
-    built = [
-        at
-        for at in flow.assigned_to(name, [model])
-        if any(unit.module.contains(unit.node, at[1]) for unit in model.build.units)
-    ]
-    parts = ((at, part) for at, value in built for part in _items(value))
-    return len({flow.is_symbolic(*part) for part in parts}) > 1
-
-
-def _items(value: cst.CSTNode) -> list[cst.CSTNode]:
-    if isinstance(value, cst.IfExp):
-        return [*_items(value.body), *_items(value.orelse)]
-    if isinstance(value, cst.List | cst.Tuple | cst.Dict):
-        return [part for item in value.elements for part in _items(item.value)]
-    return [value]

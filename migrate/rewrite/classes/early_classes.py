@@ -9,10 +9,18 @@ import libcst as cst
 from rnn_migrate.analysis.hooks.flow import key_of
 from rnn_migrate.analysis.models.classes import own_attribute
 from rnn_migrate.analysis.models.model import Model
+from rnn_migrate.analysis.models.reach import Reach
 from rnn_migrate.analysis.module import Module
-from rnn_migrate.analysis.syntax import assignment, parameters, string_value
+from rnn_migrate.analysis.syntax import (
+    assignment,
+    block_statements,
+    is_docstring,
+    parameters,
+    string_value,
+)
 from rnn_migrate.knowledge.releases import ignores_use_lstm_for_modelv2
 from rnn_migrate.knowledge.rllib_names import MOVED
+from rnn_migrate.rewrite.classes.columns import columns_among, renaming_lines, view_lines
 from rnn_migrate.rewrite.classes.methods import Role, training_flag_method, variables_method
 from rnn_migrate.rewrite.engine.converter import Vocabulary
 from rnn_migrate.rewrite.text import editing
@@ -37,6 +45,7 @@ def assemble(
         if name in MOVED and isinstance(base := imports.respell(arg.value, MOVED[name]), str):
             inside[arg.value] = cst.Name(base)
     node = cst.ensure_type(editing.replace_nodes(module, cls.node, inside), cst.ClassDef)
+    node = _with_loss_columns(model, imports, node)
     added: list[str] = []
     if "forward" in cls.members and _reads_training_flag(model):
         added += training_flag_method(imports, f"self.{words.members[Role.IS_TRAINING]}")
@@ -47,6 +56,33 @@ def assemble(
         body, _ = editing.attach_comments([*node.body.body, *methods])
         node = node.with_changes(body=node.body.with_changes(body=body))
     edits[cls.node] = node
+
+
+def _with_loss_columns(model: Model, imports: Imports, node: cst.ClassDef) -> cst.ClassDef:
+    cls, loss = model.cls, model.cls.method("custom_loss")
+    if not loss or len(parameters(loss)) != 3:
+        return node
+    keys = columns_among(Reach(model.graph, cls, model.inherited("custom_loss")).strings)
+    first = renaming_lines(imports, keys, parameters(loss)[2].name.value)
+    last = view_lines(imports, keys, "self.")
+    if last and not cls.method("__init__"):
+        message = "its loss reads columns that today's RLlib must be asked for in an `__init__`"
+        raise Declined(cls.module, loss, codes.UNSUPPORTED_CLASS, message)
+
+    def extended(member: cst.CSTNode) -> cst.CSTNode:
+        if not isinstance(member, cst.FunctionDef):
+            return member
+        lines: list[cst.CSTNode] = list(block_statements(member.body))
+        if member.name.value == "custom_loss" and first:
+            at = int(is_docstring(lines[0]))
+            lines[at:at] = editing.parse_lines(cls.module, first, 2)
+        elif member.name.value == "__init__" and last:
+            lines += editing.parse_lines(cls.module, last, 2)
+        else:
+            return member
+        return member.with_changes(body=member.body.with_changes(body=lines))
+
+    return node.with_changes(body=node.body.with_changes(body=list(map(extended, node.body.body))))
 
 
 def _reads_training_flag(model: Model) -> bool:

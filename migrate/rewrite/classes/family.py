@@ -16,6 +16,7 @@ from rnn_migrate.analysis.models.classes import HOOKS, ProjectClass, is_static, 
 from rnn_migrate.analysis.models.model import LOSS_HOOKS, Model
 from rnn_migrate.analysis.models.reach import Unit
 from rnn_migrate.analysis.module import Module
+from rnn_migrate.analysis.names import Defined
 from rnn_migrate.analysis.syntax import (
     assignment,
     elements,
@@ -31,6 +32,7 @@ from rnn_migrate.rewrite.text.editing import fresh_name
 from rnn_migrate.rules import codes
 from rnn_migrate.rules.site import Declined
 
+_WITH_ATTRIBUTES = re.compile(r"Namespace$|action_dist\.|distributions\.")
 _MIXINS = ("abc.ABC", "typing.Generic")
 
 
@@ -264,7 +266,19 @@ def _loss_faults(model: Model, flow: Flow) -> Iterator[Fault]:
         if flow.may_be(_is_object_with_tensors, unit.module, node):
             yield node, unit, codes.UNTRACKED, f"the object in `{name}` keeps the hook's tensors"
 
+    for unit in (unit for unit in model.loss.units if isinstance(unit.node, cst.FunctionDef)):
+        for node in unit.references:
+            meaning = flow.names.resolve(unit.module, node)
+            if isinstance(meaning, Defined) and meaning.bindings[0].scope is meaning.module.tree:
+                if not meaning.functions and flow.is_symbolic(unit.module, node):
+                    message = f"the loss reads tensors from the global `{unit.module.code(node)}`"
+                    yield node, unit, codes.UNTRACKED, message
+
 
 def _is_object_with_tensors(flow: Flow, module: Module, node: cst.CSTNode) -> bool:
-    cls = isinstance(node, cst.Call) and flow.classes.named_by(module, node.func)
-    return bool(cls and not cls.library_bases and flow.is_symbolic(module, node))
+    """Each pass renews the tensors in lists, tuples and dicts, and in nothing else."""
+    if not isinstance(node, cst.Call):
+        return False
+    cls, name = flow.classes.named_by(module, node.func), flow.names.callee(module, node) or ""
+    is_object = not cls.library_bases if cls else bool(_WITH_ATTRIBUTES.search(name))
+    return is_object and flow.is_symbolic(module, node)

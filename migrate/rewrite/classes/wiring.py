@@ -14,6 +14,7 @@ from rnn_migrate.analysis.models.model import Model
 from rnn_migrate.analysis.models.observations import takes_one_tensor, takes_parts
 from rnn_migrate.analysis.models.options import LOG_STD, PREVIOUS_STEP, Options
 from rnn_migrate.knowledge.rllib_names import MOVED
+from rnn_migrate.rewrite.classes.columns import columns_among, renaming_lines, view_lines
 from rnn_migrate.rewrite.classes.methods import (
     Method,
     Role,
@@ -33,13 +34,6 @@ SIGNATURE = "obs_space, action_space, num_outputs, model_config, name"
 TF_MODEL, RECURRENT_NETWORK = MOVED["rllib.TFModelV2"], MOVED["rllib.RecurrentNetwork"]
 CATALOG = "ray.rllib.models.ModelCatalog"
 NESTED_SPACES = frozenset({"Dict", "Tuple"})
-# The columns that today's RLlib supplies only to a model that asks for them.
-_VIEWS = {
-    "prev_actions": '"actions", action_space, shift=-1',
-    "prev_rewards": '"rewards", shift=-1',
-    "new_obs": '"obs", obs_space, shift=1, used_for_compute_actions=False',
-    "vf_preds": "used_for_compute_actions=False",
-}
 
 
 def possible_options(models: Sequence[Model]) -> set[str]:
@@ -264,19 +258,11 @@ class Wiring(abc.ABC):
 
     @property
     def loss_columns(self) -> frozenset[str]:
-        """Any that the loss hooks may read. `SampleBatch.NEXT_OBS` stands for "new_obs"."""
-        return frozenset(text.replace("next_obs", "new_obs") for text in self.model.loss.strings)
+        """Any that the loss hooks may read."""
+        return columns_among(self.model.loss.strings)
 
     def views(self, keys: Sequence[str]) -> list[str]:
-        return [
-            f'self.view_requirements["{key}"] = {self._view}({arguments})'
-            for key, arguments in _VIEWS.items()
-            if key in keys
-        ]
-
-    @property
-    def _view(self) -> str:
-        return self.imports.spell("ray.rllib.policy.view_requirement.ViewRequirement")
+        return view_lines(self.imports, keys)
 
     def fed(self) -> list[str]:
         """What `forward` gives for each of the other inputs."""
@@ -314,12 +300,6 @@ class Wiring(abc.ABC):
         else:
             return []
         each = f"return {self.tf('nest.map_structure')}(lambda loss: {added}, policy_loss)"
-        today = {
-            "dones": 'loss_inputs["terminateds"]',
-            "behaviour_logits": 'loss_inputs["action_dist_inputs"]',
-            "action_prob": f'{self.tf("exp")}(loss_inputs["action_logp"])',
-        }
-        renamed = "".join(f', "{k}": {code}' for k, code in today.items() if k in self.loss_columns)
-        body = [f"loss_inputs = {{**loss_inputs{renamed}}}"] if renamed else []
+        body = renaming_lines(self.imports, self.loss_columns, "loss_inputs")
         body += ["# RLlib passes a list of losses.", each]
         return [method("custom_loss(self, policy_loss, loss_inputs)", body)]
