@@ -13,7 +13,7 @@ from rnn_migrate.rules.arguments import Arguments, call_text
 from rnn_migrate.rules.scopes.resolution import Prefix
 from rnn_migrate.rules.site import Site, as_operand
 
-POLICY_SHARING = "<_shared_by_policies>"  # the generated member that ties a layer to the others
+POLICY_SHARING = "<_shared>"  # the generated member with the layers that policies have in common
 _LOOPS = (cst.For, cst.While, cst.ListComp, cst.GeneratorExp, cst.Lambda)
 # The names that Keras gives to unnamed layers, in an order that depends on the process.
 AUTOMATIC = re.compile(
@@ -124,8 +124,8 @@ def sharing(site: Site, at: cst.CSTNode, layer: str) -> str:
     if at in resolution.of_policies:
         scope, own = resolution.of_policies[at]
         model = parameters(cst.ensure_type(site.unit.node, cst.FunctionDef))[0].name
-        full_name = prefixed(site, scope, site.code(own))
-        return call_text(site.member(model, POLICY_SHARING), full_name, layer)
+        key = None if resolution.prefixes[at] == scope else prefixed(site, scope, site.code(own))
+        return call_text(f"{site.member(model, POLICY_SHARING)}.first", layer, key=key)
     in_policies_scope = any(
         isinstance(above, cst.With) and opens_policies_scope(site, above)
         for above in site.module.ancestors(at)

@@ -61,7 +61,7 @@ def with_methods(helper: Helper, wanted: Collection[str], hidden: Collection[str
 
 
 def with_options(helper: Helper, given: Collection[str | int]) -> Helper:
-    """Less each parameter that no call gives and that only chooses a branch or a function.
+    """Less each parameter that no call gives and that only chooses a branch, function or prefix.
 
     With it goes a paragraph of the docstring that names it in backticks.
     """
@@ -117,6 +117,7 @@ def _substitutions(source: str, name: str) -> Iterator[Change]:
         elif isinstance(default, ast.Constant):
             is_test = getattr(above, "test", None) is use or isinstance(above, ast.BoolOp)
             is_test |= ast.unparse(above) in (f"{name} is None", f"{name} is not None")
+            is_test |= default.value == "" and getattr(above, "left", None) is use
             is_flag = isinstance(default.value, bool) and isinstance(above, ast.keyword)
             yield from [(use, _code(source, default))] if is_test or is_flag else ()
         elif getattr(above, "func", None) is use:
@@ -136,6 +137,8 @@ def _foldings(source: str) -> Iterator[Change]:
                 yield node, _code(source, first if is_decided else second)
             elif isinstance(first, ast.Name) and ast.unparse(node) == f"{first.id} and False":
                 yield node, "False"
+        elif isinstance(node, ast.BinOp) and ast.unparse(node.left) == "''":
+            yield node, _code(source, node.right)
         elif isinstance(node, ast.FunctionDef):
             if any(isinstance(line, ast.Return) for line in node.body[:-1]):
                 yield node.body[-1], ""

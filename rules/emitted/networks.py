@@ -17,12 +17,14 @@ from .tensors import in_turn, sonnet_weights
 Network = collections.namedtuple("Network", ["outputs", "last_layer"])
 
 
-def fully_connected_layers(inputs, num_outputs, options, make=new_layer):
+def fully_connected_layers(inputs, num_outputs, options, make=None, scope=""):
     """The outputs and last hidden layer of old RLlib's FullyConnectedNetwork."""
 
     def dense(x, size, activation, spread, name):
-        settings = {"kernel_initializer": normc_initializer(spread), "name": name}
-        return make(tf.keras.layers.Dense, size, activation, **settings)(x)
+        settings = {"kernel_initializer": normc_initializer(spread), "name": scope + name}
+        if make:
+            return make(tf.keras.layers.Dense, size, activation, **settings)(x)
+        return tf.keras.layers.Dense(size, activation, **settings)(x)
 
     activation = get_activation_fn(options["fcnet_activation"])
     sizes = options["fcnet_hiddens"]
@@ -32,8 +34,8 @@ def fully_connected_layers(inputs, num_outputs, options, make=new_layer):
         hidden = dense(hidden, size, activation, 1.0, f"fc{number}")
     if ends_activated:
         hidden = dense(hidden, num_outputs, activation, 1.0, "fc_out")
-        return hidden, hidden
-    return dense(hidden, num_outputs, None, 0.01, "fc_out"), hidden
+        return Network(hidden, hidden)
+    return Network(dense(hidden, num_outputs, None, 0.01, "fc_out"), hidden)
 
 
 def default_conv_filters(shape):
@@ -44,11 +46,13 @@ def default_conv_filters(shape):
     return [first, [32, [4, 4], 2], [256, [11, 11], 1]]
 
 
-def vision_layers(inputs, num_outputs, options, make=new_layer):
+def vision_layers(inputs, num_outputs, options, make=None, scope=""):
     """Returns the outputs and last hidden layer of old RLlib's VisionNetwork."""
 
     def conv(x, name, *args, **kwargs):
-        return make(tf.keras.layers.Conv2D, *args, name=name, **kwargs)(x)
+        if make:
+            return make(tf.keras.layers.Conv2D, *args, name=scope + name, **kwargs)(x)
+        return tf.keras.layers.Conv2D(*args, name=scope + name, **kwargs)(x)
 
     activation = get_activation_fn(options["conv_activation"])
     filters = options.get("conv_filters") or default_conv_filters(inputs.shape.as_list()[1:])
@@ -58,9 +62,9 @@ def vision_layers(inputs, num_outputs, options, make=new_layer):
         hidden = conv(hidden, f"conv{number}", *row, padding="same", activation=activation)
     if options.get("no_final_linear"):
         outputs = flatten()(conv(hidden, "fc_out", num_outputs, *window, activation=activation))
-        return outputs, outputs
+        return Network(outputs, outputs)
     hidden = conv(hidden, "fc1", size, *window, activation=activation)
-    return flatten()(conv(hidden, "fc2", num_outputs, 1)), flatten()(hidden)
+    return Network(flatten()(conv(hidden, "fc2", num_outputs, 1)), flatten()(hidden))
 
 
 def lstm_layers(model, input_dict, num_outputs, options):

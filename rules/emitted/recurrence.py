@@ -191,6 +191,17 @@ def run_rnn(cell, inputs, sequence_length=None, initial_state=None, time_major=F
     return tf.transpose(outputs, [1, 0, 2]) if time_major else outputs, final
 
 
+def run_sonnet_lstm(layer, inputs, sequence_length=None, initial_state=None):
+    """Returns the outputs, zero past each sequence's end, and the state at that end."""
+    mask = start = None
+    if sequence_length is not None:
+        mask = tf.sequence_mask(tf.cast(sequence_length, tf.int32), tf.shape(inputs)[1])
+    if initial_state is not None:
+        start = [tf.identity(part) for part in initial_state]
+    outputs, hidden, cell = layer(inputs, mask=mask, initial_state=start)
+    return tf.identity(outputs), LSTMState(hidden, cell)  # The identity drops the mask.
+
+
 def run_rnn_steps(cell, inputs, sequence_length=None, initial_state=None):
     """`run_rnn` for a list with one tensor per step."""
     outputs, final = run_rnn(cell, tf.stack(inputs, 1), sequence_length, initial_state)

@@ -4,7 +4,6 @@ What is in force is kept on the graph that is being built, and only for as long 
 """
 
 import contextlib
-import functools
 import re
 
 import tensorflow as tf
@@ -33,15 +32,16 @@ class ScopeName(str):
 class Names:
     """The names that one model has given out, and the weights that go with them."""
 
-    def __init__(self, weights):
+    def __init__(self, weights, of_policies):
         self.scope, self.opened, self.keys = ScopeName(""), set(), {}
-        self.weights, self.of_policies = weights, None
+        self.weights, self.of_policies = weights, of_policies
 
 
 @contextlib.contextmanager
-def new_model(anchor, weights=None):
+def new_model(anchor, weights=None, of_policies=None):
     """Starts afresh on layer names and shared weights. `anchor` is any input of the model."""
-    with in_force("names", Names({} if weights is None else weights)), in_force("input", anchor):
+    names = Names({} if weights is None else weights, of_policies)
+    with in_force("names", names), in_force("input", anchor):
         yield
 
 
@@ -94,52 +94,59 @@ def scoped(name=None, default=None):
     return unique
 
 
-def with_weights(weights, key, layer):
-    """Makes `layer` use the weights that are kept under `key`, or put its own there."""
-    owner = getattr(layer, "cell", layer)
-    add_weight = owner.add_weight
+def shared(layer):
+    """Makes `layer` use the weights of the first layer with the same scoped name."""
+    names, owner = current("names"), getattr(layer, "cell", layer)
+    key, add_weight = names.keys[layer.name], owner.add_weight
+    first = names.of_policies.layers.setdefault(key[1:], layer) if key[0] == "/" else layer
 
     def reuse_or_add(name, *args, **kwargs):
-        if (key, name) not in weights:
-            weights[key, name] = add_weight(name, *args, **kwargs)
-        return weights[key, name]
+        if first is not layer:
+            return next(w for w in first.weights if w.name.split("/")[-1].startswith(f"{name}:"))
+        if (key, name) not in names.weights:
+            names.weights[key, name] = add_weight(name, *args, **kwargs)
+        return names.weights[key, name]
 
     owner.add_weight = reuse_or_add
     return layer
-
-
-def shared(layer):
-    """Makes `layer` use the weights of the first layer that was given the same scoped name."""
-    names = current("names")
-    key = names.keys[layer.name]
-    if key.startswith("/"):
-        return names.of_policies(key[1:], layer)
-    return with_weights(names.weights, key, layer)
 
 
 def shared_layer(layer_class, *args, name, **kwargs):
     return shared(layer_class(*args, name=scoped(name), **kwargs))
 
 
-def policy_sharing():
-    """A function that makes a layer share its weights with this worker's policies."""
-    worker, policy = get_global_worker(), tf.compat.v1.get_variable_scope().name
-    kept = tf.compat.v1.get_collection_ref("shared by policies")
-    kept = vars(worker).setdefault("shared_by_policies", []) if worker else kept
-    policies, weights = kept[:] = kept or [set(), {}]
-    # At start-up, a policy's second model is its target network. Later it is a copy.
-    if policy in policies and (worker is None or hasattr(worker, "sampler")):
-        policies, weights = kept[:] = set(), {}
-    if policies - {policy} and not tf.executing_eagerly():
-        raise ValueError('Policies can share weights only under framework="tf2".')
-    policies.add(policy)
-    return functools.partial(with_weights, weights)
+class SharedLayers:
+    """The layers that the policies of one RolloutWorker have in common."""
+
+    def __init__(self):
+        self.layers, self.models = {}, set()
+
+    def first(self, layer, key=None):
+        """The first layer that any policy made under this one's name, or `key`."""
+        first = self.layers.setdefault(key or layer.name, layer)
+        for setting in ("activation", "strides", "padding", "dilation_rate"):
+            if getattr(first, setting, None) != getattr(layer, setting, None):
+                raise ValueError(f"Policies differ in the {setting} of {layer.name}.")
+        return first
+
+
+def shared_layers_for(model_name):
+    """Those of the model's worker. Building one model again starts a new set."""
+    owner = get_global_worker() or tf.compat.v1.get_default_graph()
+    policy = tf.compat.v1.get_variable_scope().name  # RLlib names it after the policy.
+    shared = getattr(owner, "shared_layers", None)
+    if shared is None or (model_name and (policy, model_name) in shared.models):
+        shared = owner.shared_layers = SharedLayers()
+    shared.models.add((policy, model_name))
+    if len(dict(shared.models)) > 1 and not tf.executing_eagerly():
+        raise ValueError('Policies can share layers only under framework="tf2".')
+    return shared
 
 
 def policies_scope(name):
-    """A scope whose shared layers hold the same weights in every policy of this worker."""
+    """A scope whose shared layers hold the same weights in every policy."""
     names = current("names")
-    names.of_policies = names.of_policies or policy_sharing()
+    names.of_policies = names.of_policies or shared_layers_for(None)
     return ScopeName(f"/{name}/")
 
 

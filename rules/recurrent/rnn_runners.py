@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import libcst as cst
 
-from rnn_migrate.analysis.syntax import literal
+from rnn_migrate.analysis.syntax import assignment, literal
 from rnn_migrate.rules import codes
 from rnn_migrate.rules.arguments import Arguments, bind, call_text
 from rnn_migrate.rules.registry import Rule
@@ -50,6 +50,8 @@ def convert_runner(site: Site, call: cst.Call) -> str:
     site.require_construction(call)
     given = bind_runner(site, call)
     scope = given.optional("scope") if site.needs.shared_cells else None
+    cell = given.node("cell")
+    is_bare = cell and is_only_run(site, site.module.only_value(cell) or cell)
     given.drop("scope")  # Otherwise it only named the variables.
     roles = ("cell", "cell_fw", "cell_bw", "cells_fw", "cells_bw")
     cells = [_cell(given, role, scope) for role in roles if role in given]
@@ -60,7 +62,23 @@ def convert_runner(site: Site, call: cst.Call) -> str:
         given.drop("time_major")
     keywords["time_major"] = given.take("time_major")
     given.finish()
-    return call_text(site.helper(RUNNERS[site.callee(call)][0]), *cells, inputs, **keywords)
+    runner = "run_sonnet_lstm" if is_bare else RUNNERS[site.callee(call)][0]
+    return call_text(site.helper(runner), *cells, inputs, **keywords)
+
+
+def is_only_run(site: Site, cell: cst.CSTNode) -> bool:
+    """Whether it makes a Sonnet LSTM that goes straight to `dynamic_rnn`, and nowhere else."""
+    module, uses = site.module, [cell]
+    if site.callee(cell) != "snt.LSTM" or site.needs.shared_cells:
+        return False
+    target, _ = assignment(module.enclosing(cell, cst.SimpleStatementLine)) or (None, None)
+    if isinstance(target, cst.Name) and module.only_value(target) is cell:
+        binding = module.lookup(target.value, target)[0]
+        uses = [*module.uses(binding)] if binding.scope is not module.tree else []
+    if len(uses) != 1 or site.given_to(uses[0]) != "tf.nn.dynamic_rnn":
+        return False
+    run = cst.ensure_type(module.parent[module.parent[uses[0]]], cst.Call)
+    return bind_runner(site, run).literal("time_major", False) is False
 
 
 def _cell(given: Arguments, role: str, scope: str | None) -> str:

@@ -11,6 +11,7 @@ from rnn_migrate.analysis.syntax import is_name, parameters, string_value
 from rnn_migrate.knowledge.rllib_names import MODELV2_MEMBERS, MOVED
 from rnn_migrate.rules import codes
 from rnn_migrate.rules.arguments import Arguments, bind, call_text
+from rnn_migrate.rules.naming import label
 from rnn_migrate.rules.registry import Rule
 from rnn_migrate.rules.site import Replacement, Site
 
@@ -44,8 +45,9 @@ def convert_nested(site: Site, call: cst.Call) -> str:
     elif inputs and not has_log_std:
         given.drop("state_in", "seq_lens")
         function = site.helper(LAYER_FUNCTIONS[site.callee(call)])
-        layers = call_text(function, _observation(site, inputs), *arguments[1:], make=maker(site))
-        code = f"{site.helper('Network')}(*{layers})"
+        code = call_text(
+            function, _observation(site, inputs), *arguments[1:], **_naming(site, call)
+        )
     else:
         given.drop("state_in", "seq_lens")
         code = call_text(
@@ -56,6 +58,14 @@ def convert_nested(site: Site, call: cst.Call) -> str:
         )
     given.finish()
     return code
+
+
+def _naming(site: Site, call: cst.Call) -> dict[str, str | None]:
+    """A prefix for the layers of a network that is made once, and else what numbers them."""
+    stem = "fcnet" if "Fully" in site.callee(call) else "vision"
+    is_free = not site.needs.scoped and not any(stem in unit.strings for unit in site.reached)
+    scope = label(site, call, f'"{stem}/"') if is_free else None
+    return {"scope": scope} if scope else {"make": maker(site) or site.helper("new_layer")}
 
 
 def _may_have_log_std(site: Site, options: cst.CSTNode | None) -> bool:
@@ -147,7 +157,7 @@ def _built_in_layers(site: Site, base: str, model: str, inputs: str, *rest: str)
         function,
         f'{inputs}["obs"]' if base == "rllib.VisionNetwork" else inputs,
         *rest,
-        make=maker(site),
+        make=maker(site) or site.helper("new_layer"),
     )
 
 

@@ -15,6 +15,7 @@ from rnn_migrate.rules.scopes.resolution import Prefix, Resolution
 
 
 def resolve_names(paths: Paths, layers: Sequence[Layer], resolution: Resolution) -> None:
+    layers = [layer for layer in layers if layer.call not in resolution.of_policies]
     by_model = defaultdict(list)
     for layer in layers:
         for model in layer.site.models:

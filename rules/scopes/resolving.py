@@ -62,7 +62,7 @@ def resolve(
         resolution.scope.name = paths.free_name("scope", "prefix")
         resolution.store.name = paths.free_name("layers", "shared_layers")
         if "tf.VariableScope" in sites[0].group.library_names:
-            resolution.of_policies = shared_by_policies(layers, scopes, calls, _other_makers(calls))
+            shared_by_policies(layers, scopes, calls, _other_makers(calls), resolution)
         if sites[0].needs.reuses:
             reusing = [*reusing, *((site, statement) for site, statement, _, _ in tried)]
             by_cell = {run.cell.arguments.call: run for run in runs}

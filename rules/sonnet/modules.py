@@ -8,6 +8,7 @@ from rnn_migrate.rules import codes
 from rnn_migrate.rules.arguments import Arguments, bind, call_text
 from rnn_migrate.rules.naming import freezing, layer_name, sharing
 from rnn_migrate.rules.recurrent.cells import SEQUENCE_FLAGS
+from rnn_migrate.rules.recurrent.rnn_runners import is_only_run
 from rnn_migrate.rules.registry import Rule
 from rnn_migrate.rules.site import Replacement, Site
 from rnn_migrate.rules.tf1.variable_scopes import reject_layer_objects
@@ -136,6 +137,8 @@ def convert_core(site: Site, call: cst.Call) -> str:
     layer = _named(
         given, "lstm" if is_lstm else "gru", site.tf("keras.layers.RNN"), cell, **SEQUENCE_FLAGS
     )
+    if is_only_run(site, call):
+        return layer
     return f"{site.helper('SonnetRecurrence' if is_lstm else 'Recurrence')}({layer})"
 
 

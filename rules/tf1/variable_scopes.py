@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import libcst as cst
 
 from rnn_migrate.analysis.models.classes import receiver
-from rnn_migrate.analysis.syntax import is_name, literal, sole_statement, walk
+from rnn_migrate.analysis.syntax import is_name, sole_statement, walk
 from rnn_migrate.knowledge.tensorflow_names import TODAY
 from rnn_migrate.rules import codes
 from rnn_migrate.rules.arguments import (
@@ -277,10 +277,18 @@ def _policies_scope(site: Site, scope: cst.Call) -> str:
     given.drop("reuse")
     name = given.need("name")
     given.finish()
-    site.note(scope, codes.POLICY_SHARING, "the layers in this scope are shared between policies")
-    if site.needs.scoped:
-        return f"{site.helper('policies_scope')}({name})"
-    return name if isinstance(literal(name), str) else '"shared"'  # Any text was a scope's name.
+    message = 'policies share the layers in this scope, which now takes framework="tf2"'
+    site.note(scope, codes.POLICY_SHARING, message)
+    return f"{site.helper('policies_scope')}({name})" if site.needs.scoped else '"shared"'
+
+
+@RULE.on_node(cst.With)
+def unwrap_policies_scope(site: Site, block: cst.With) -> Replacement | None:
+    """Once its layers say for themselves that they are shared."""
+    if site.needs.scoped or len(block.items) > 1 or not opens_policies_scope(site, block):
+        return None
+    site.convert(block.items[0])  # for its checks and its note
+    return site.convert_block(block.body)
 
 
 @RULE.on_call("tf.get_variable_scope")

@@ -184,7 +184,7 @@ CASES = {
         for _ in range(2):
             with tf.variable_scope("a", reuse=tf.AUTO_REUSE):
                 x = FullyConnectedNetwork({"obs": x}, None, None, 4, options).outputs"""),
-    "shared between policies": ("policy_sharing", """
+    "shared between policies": ("shared_layers_for", """
         with tf.variable_scope(tf.VariableScope(tf.AUTO_REUSE, "team"), reuse=tf.AUTO_REUSE):
             for step in range(2):
                 x = tf.layers.dense(x, 4, tf.tanh, name="fc{}".format(step))
@@ -258,6 +258,19 @@ CASES = {
         with tf.variable_scope("a", initializer=tf.constant_initializer(0.1)):
             x = tower(x)
         x = tower(x)"""),
+    "chain of layers": ("", """
+        self.net = tf.keras.Sequential()
+        self.net.add(tf.keras.layers.InputLayer(input_tensor=x))
+        self.net.add(tf.keras.layers.Dense(5, name="first"))
+        for size in (3, 4):
+            self.net.add(tf.keras.layers.Dense(size, "tanh"))
+        self.net.summary()
+        x = self.net.output + self.net.get_layer("first").output[:, :4]"""),
+    "lone Sonnet LSTM": ("", """
+        core = snt.LSTM(4)
+        lengths = tf.cast(x[:, 0] > 0, tf.int32) + 2
+        _, state = tf.nn.dynamic_rnn(core, x[:, :, None], lengths, dtype=tf.float32)
+        x = state.hidden"""),
     "time-major run": ("", """
         steps, _ = tf.nn.dynamic_rnn(
             tf.nn.rnn_cell.LSTMCell(4), tf.stack([x, -x]), dtype=tf.float32, time_major=True)
@@ -279,7 +292,7 @@ def test_no_more_is_left_than_it_needs(case, tmp_path):
     text, _ = migrated(case, tmp_path)
     left = [
         name
-        for name in ("new_model", "policy_sharing", "reused", "numbered")
+        for name in ("new_model", "shared_layers_for", "reused", "numbered")
         if f"def {name}(" in text
     ]
     assert "".join(left[:1]) == CASES[case][0], text
@@ -310,3 +323,28 @@ def test_a_shared_layer_does_not_take_the_name_of_a_helper(tmp_path):
     """
     text = migrate_files(tmp_path, {"net.py": HEADER + model_source(body)}).files["net.py"]
     assert re.search(r"\btied\w+ = tf.keras.layers.Dense", text)
+
+
+def test_a_sequential_around_a_tensor_becomes_plain_calls(tmp_path):
+    text, _ = migrated("chain of layers", tmp_path)
+    assert (
+        "layer_out = first = tf.keras.layers.Dense(5" in text and "x = layer_out + first[" in text
+    )
+    assert not any(word in text for word in ("LayerChain", "copy", "def variables"))
+
+
+def test_a_sonnet_lstm_that_is_only_run_needs_no_cell_object(tmp_path):
+    text, _ = migrated("lone Sonnet LSTM", tmp_path)
+    assert "run_sonnet_lstm(core" in text and "Recurrence" not in text
+
+
+@pytest.mark.parametrize(
+    ("reader", "is_copied"),
+    [("", False), ("print(policy.model.seen)", True), ("getattr(model, 'seen')", True)],
+)
+def test_the_value_network_has_its_own_attributes_only_if_they_are_read(
+    tmp_path, reader, is_copied
+):
+    source = HEADER + model_source("self.seen = x\nx = self.seen * 2")
+    text = migrate_files(tmp_path, {"net.py": source, "run.py": reader}).files["net.py"]
+    assert ("copy.copy(self)" in text) == is_copied

@@ -55,12 +55,14 @@ def new_layer(layer_class, *args, name, **kwargs):
 Network = collections.namedtuple("Network", ["outputs", "last_layer"])
 
 
-def fully_connected_layers(inputs, num_outputs, options, make=new_layer):
+def fully_connected_layers(inputs, num_outputs, options, make=None, scope=""):
     """The outputs and last hidden layer of old RLlib's FullyConnectedNetwork."""
 
     def dense(x, size, activation, spread, name):
-        settings = {"kernel_initializer": normc_initializer(spread), "name": name}
-        return make(tf.keras.layers.Dense, size, activation, **settings)(x)
+        settings = {"kernel_initializer": normc_initializer(spread), "name": scope + name}
+        if make:
+            return make(tf.keras.layers.Dense, size, activation, **settings)(x)
+        return tf.keras.layers.Dense(size, activation, **settings)(x)
 
     activation = get_activation_fn(options["fcnet_activation"])
     sizes = options["fcnet_hiddens"]
@@ -70,8 +72,8 @@ def fully_connected_layers(inputs, num_outputs, options, make=new_layer):
         hidden = dense(hidden, size, activation, 1.0, f"fc{number}")
     if ends_activated:
         hidden = dense(hidden, num_outputs, activation, 1.0, "fc_out")
-        return hidden, hidden
-    return dense(hidden, num_outputs, None, 0.01, "fc_out"), hidden
+        return Network(hidden, hidden)
+    return Network(dense(hidden, num_outputs, None, 0.01, "fc_out"), hidden)
 
 
 def default_conv_filters(shape):
@@ -82,11 +84,13 @@ def default_conv_filters(shape):
     return [first, [32, [4, 4], 2], [256, [11, 11], 1]]
 
 
-def vision_layers(inputs, num_outputs, options):
+def vision_layers(inputs, num_outputs, options, make=None):
     """Returns the outputs and last hidden layer of old RLlib's VisionNetwork."""
 
     def conv(x, name, *args, **kwargs):
-        return new_layer(tf.keras.layers.Conv2D, *args, name=name, **kwargs)(x)
+        if make:
+            return make(tf.keras.layers.Conv2D, *args, name=name, **kwargs)(x)
+        return tf.keras.layers.Conv2D(*args, name=name, **kwargs)(x)
 
     activation = get_activation_fn(options["conv_activation"])
     filters = options.get("conv_filters") or default_conv_filters(inputs.shape.as_list()[1:])
@@ -96,9 +100,9 @@ def vision_layers(inputs, num_outputs, options):
         hidden = conv(hidden, f"conv{number}", *row, padding="same", activation=activation)
     if options.get("no_final_linear"):
         outputs = flatten()(conv(hidden, "fc_out", num_outputs, *window, activation=activation))
-        return outputs, outputs
+        return Network(outputs, outputs)
     hidden = conv(hidden, "fc1", size, *window, activation=activation)
-    return flatten()(conv(hidden, "fc2", num_outputs, 1)), flatten()(hidden)
+    return Network(flatten()(conv(hidden, "fc2", num_outputs, 1)), flatten()(hidden))
 
 
 def lstm_layers(model, input_dict, num_outputs, options):
@@ -167,7 +171,7 @@ def nested_model(
 
 
 class FeedForwardModel(TFModelV2):
-    """What old RLlib did around a network without state."""
+    """Builds the hook of a network without state, and adds its heads."""
 
     def __init__(self, obs_space, action_space, num_outputs, model_config, name, **kwargs):
         super().__init__(obs_space, action_space, num_outputs, model_config, name)
@@ -192,7 +196,7 @@ class FeedForwardModel(TFModelV2):
 
 
 class FeedForwardModel2(TFModelV2):
-    """What old RLlib did around a network without state."""
+    """Builds the hook of a network without state, and adds its heads."""
 
     def forward(self, input_dict, state, seq_lens):
         outputs, self._value_out = self.base_model(input_dict["obs"])
@@ -228,7 +232,7 @@ class Scaled(FeedForwardModel2):
         self.base_model = tf.keras.Model(obs, [outputs, values])
 
     def _build_network(self, inputs, num_outputs, options):
-        return fully_connected_layers(inputs / 2, num_outputs, options)
+        return fully_connected_layers(inputs / 2, num_outputs, options, make=new_layer)
 
 
 class Eyes(FeedForwardModel2):
@@ -249,7 +253,7 @@ class Eyes(FeedForwardModel2):
         self.base_model = tf.keras.Model(obs, [outputs, values])
 
     def _build_network(self, input_dict, num_outputs, options):
-        return vision_layers(input_dict["obs"], num_outputs, options)
+        return vision_layers(input_dict["obs"], num_outputs, options, new_layer)
 
 
 class Memory(RecurrentNetwork):

@@ -334,15 +334,16 @@ class ScopeName(str):
 class Names:
     """The names that one model has given out, and the weights that go with them."""
 
-    def __init__(self, weights):
+    def __init__(self, weights, of_policies):
         self.scope, self.opened, self.keys = ScopeName(""), set(), {}
-        self.weights, self.of_policies = weights, None
+        self.weights, self.of_policies = weights, of_policies
 
 
 @contextlib.contextmanager
-def new_model(anchor, weights=None):
+def new_model(anchor, weights=None, of_policies=None):
     """Starts afresh on layer names and shared weights. `anchor` is any input of the model."""
-    with in_force("names", Names({} if weights is None else weights)), in_force("input", anchor):
+    names = Names({} if weights is None else weights, of_policies)
+    with in_force("names", names), in_force("input", anchor):
         yield
 
 
@@ -383,27 +384,21 @@ def scoped(name=None, default=None):
     return unique
 
 
-def with_weights(weights, key, layer):
-    """Makes `layer` use the weights that are kept under `key`, or put its own there."""
-    owner = getattr(layer, "cell", layer)
-    add_weight = owner.add_weight
+def shared(layer):
+    """Makes `layer` use the weights of the first layer with the same scoped name."""
+    names, owner = current("names"), getattr(layer, "cell", layer)
+    key, add_weight = names.keys[layer.name], owner.add_weight
+    first = names.of_policies.layers.setdefault(key[1:], layer) if key[0] == "/" else layer
 
     def reuse_or_add(name, *args, **kwargs):
-        if (key, name) not in weights:
-            weights[key, name] = add_weight(name, *args, **kwargs)
-        return weights[key, name]
+        if first is not layer:
+            return next(w for w in first.weights if w.name.split("/")[-1].startswith(f"{name}:"))
+        if (key, name) not in names.weights:
+            names.weights[key, name] = add_weight(name, *args, **kwargs)
+        return names.weights[key, name]
 
     owner.add_weight = reuse_or_add
     return layer
-
-
-def shared(layer):
-    """Makes `layer` use the weights of the first layer that was given the same scoped name."""
-    names = current("names")
-    key = names.keys[layer.name]
-    if key.startswith("/"):
-        return names.of_policies(key[1:], layer)
-    return with_weights(names.weights, key, layer)
 
 
 def cells_in(cell):
@@ -511,7 +506,7 @@ def where_rows(condition, x, y):
 
 
 class RecurrentModel(RecurrentNetwork):
-    """What old RLlib did around a network that sets `state_in` and `state_out`."""
+    """Builds the hook of a network with its own state, and adds its heads."""
 
     def __init__(self, obs_space, action_space, num_outputs, model_config, name, **kwargs):
         super().__init__(obs_space, action_space, num_outputs, model_config, name)
@@ -554,7 +549,7 @@ class RecurrentModel(RecurrentNetwork):
 
 
 class RecurrentModel2(RecurrentNetwork):
-    """What old RLlib did around a network that sets `state_in` and `state_out`."""
+    """Builds the hook of a network with its own state, and adds its heads."""
 
     def forward_rnn(self, inputs, state, seq_lens):
         logits, self._value_out, *state = self.rnn_model([inputs, seq_lens, *state])

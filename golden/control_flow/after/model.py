@@ -227,15 +227,16 @@ class ScopeName(str):
 class Names:
     """The names that one model has given out, and the weights that go with them."""
 
-    def __init__(self, weights):
+    def __init__(self, weights, of_policies):
         self.scope, self.opened, self.keys = ScopeName(""), set(), {}
-        self.weights, self.of_policies = weights, None
+        self.weights, self.of_policies = weights, of_policies
 
 
 @contextlib.contextmanager
-def new_model(anchor, weights=None):
+def new_model(anchor, weights=None, of_policies=None):
     """Starts afresh on layer names and shared weights. `anchor` is any input of the model."""
-    with in_force("names", Names({} if weights is None else weights)), in_force("input", anchor):
+    names = Names({} if weights is None else weights, of_policies)
+    with in_force("names", names), in_force("input", anchor):
         yield
 
 
@@ -284,7 +285,7 @@ def where_rows(condition, x, y):
 
 
 class RecurrentModel(RecurrentNetwork):
-    """What old RLlib did around a network that sets `state_in` and `state_out`."""
+    """Builds the hook of a network with its own state, and adds its heads."""
 
     def __init__(self, obs_space, action_space, num_outputs, model_config, name, **kwargs):
         super().__init__(obs_space, action_space, num_outputs, model_config, name)

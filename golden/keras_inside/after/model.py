@@ -1,37 +1,12 @@
 """Keras layers inside the hook: stock ones, one of the user's, and a Sequential on a tensor."""
-import copy
-
 import tensorflow as tf
 from ray.rllib.models.tf.misc import normc_initializer
 from ray.rllib.models.tf.tf_modelv2 import TFModelV2
 from tensorflow.keras import layers
 
 
-class LayerChain:
-    """A `Sequential` that starts from a tensor, and applies each layer at once."""
-
-    def __init__(self, layers=()):
-        self.output, self.layers = None, []
-        for layer in layers:
-            self.add(layer)
-
-    def add(self, layer):
-        if self.output is None:
-            self.output = layer
-        else:
-            self.output = layer(self.output)
-            self.layers.append(layer)
-
-    def get_layer(self, name):
-        return next(layer for layer in self.layers if layer.name.split("/")[-1] == name)
-
-    def summary(self):
-        for layer in self.layers:
-            print(layer.name, layer.output.shape, layer.count_params())
-
-
 class FeedForwardModel(TFModelV2):
-    """What old RLlib did around a network without state."""
+    """Builds the hook of a network without state, and adds its heads."""
 
     def forward(self, input_dict, state, seq_lens):
         outputs, self._value_out = self.base_model(input_dict["obs"])
@@ -76,25 +51,17 @@ class Chained(FeedForwardModel):
         if model_config["free_log_std"] or model_config["use_lstm"]:
             raise ValueError("This model needs free_log_std=False and use_lstm=False.")
         obs = tf.keras.Input(obs_space.shape, name="obs")
-        critic = copy.copy(self)  # The value network keeps its own attributes.
 
         outputs, features = self._build_network({"obs": obs}, num_outputs, model_config)
         if model_config["vf_share_layers"]:
             values = tf.keras.layers.Dense(
                 1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
         else:
-            values, _ = critic._build_network(
-                {"obs": obs}, 1, model_config, scope="value_function/")
+            values, _ = self._build_network({"obs": obs}, 1, model_config, scope="value_function/")
         self.base_model = tf.keras.Model(obs, [outputs, values])
 
     def _build_network(self, input_dict, num_outputs, options, scope=""):
-        self.net = LayerChain()
-        self.net.add(input_dict["obs"])
-        self.net.add(layers.Dense(6, activation="tanh", name=scope + "hidden"))
-        self.net.add(layers.Dense(num_outputs, name=scope + "out"))
-        return self.net.output, self.net.get_layer("hidden").output
-
-    def variables(self, as_dict=False):
-        # RLlib's own search goes by name, and so can repeat or miss a variable.
-        found = self.base_model.variables
-        return {f"{i}.{v.name}": v for i, v in enumerate(found)} if as_dict else found
+        hidden = input_dict["obs"]
+        hidden = hidden_ = layers.Dense(6, activation="tanh", name=scope + "hidden")(hidden)
+        hidden = layers.Dense(num_outputs, name=scope + "out")(hidden)
+        return hidden, hidden_

@@ -96,15 +96,16 @@ class ScopeName(str):
 class Names:
     """The names that one model has given out, and the weights that go with them."""
 
-    def __init__(self, weights):
+    def __init__(self, weights, of_policies):
         self.scope, self.opened, self.keys = ScopeName(""), set(), {}
-        self.weights, self.of_policies = weights, None
+        self.weights, self.of_policies = weights, of_policies
 
 
 @contextlib.contextmanager
-def new_model(anchor, weights=None):
+def new_model(anchor, weights=None, of_policies=None):
     """Starts afresh on layer names and shared weights. `anchor` is any input of the model."""
-    with in_force("names", Names({} if weights is None else weights)), in_force("input", anchor):
+    names = Names({} if weights is None else weights, of_policies)
+    with in_force("names", names), in_force("input", anchor):
         yield
 
 
@@ -157,7 +158,7 @@ def honouring_trainable(layer):
 
 
 class FeedForwardModel(TFModelV2):
-    """What old RLlib did around a network without state."""
+    """Builds the hook of a network without state, and adds its heads."""
 
     def forward(self, input_dict, state, seq_lens):
         outputs, self._value_out = self.base_model(input_dict["obs"])

@@ -20,7 +20,7 @@ def numbered(name):
 
 
 class FeedForwardModel(TFModelV2):
-    """What old RLlib did around a network without state."""
+    """Builds the hook of a network without state, and adds its heads."""
 
     def forward(self, input_dict, state, seq_lens):
         outputs, self._value_out = self.base_model(input_dict["obs"])

@@ -68,15 +68,16 @@ class ScopeName(str):
 class Names:
     """The names that one model has given out, and the weights that go with them."""
 
-    def __init__(self, weights):
+    def __init__(self, weights, of_policies):
         self.scope, self.opened, self.keys = ScopeName(""), set(), {}
-        self.weights, self.of_policies = weights, None
+        self.weights, self.of_policies = weights, of_policies
 
 
 @contextlib.contextmanager
-def new_model(anchor, weights=None):
+def new_model(anchor, weights=None, of_policies=None):
     """Starts afresh on layer names and shared weights. `anchor` is any input of the model."""
-    with in_force("names", Names({} if weights is None else weights)), in_force("input", anchor):
+    names = Names({} if weights is None else weights, of_policies)
+    with in_force("names", names), in_force("input", anchor):
         yield
 
 
@@ -101,27 +102,21 @@ def scoped(name=None, default=None):
     return unique
 
 
-def with_weights(weights, key, layer):
-    """Makes `layer` use the weights that are kept under `key`, or put its own there."""
-    owner = getattr(layer, "cell", layer)
-    add_weight = owner.add_weight
+def shared(layer):
+    """Makes `layer` use the weights of the first layer with the same scoped name."""
+    names, owner = current("names"), getattr(layer, "cell", layer)
+    key, add_weight = names.keys[layer.name], owner.add_weight
+    first = names.of_policies.layers.setdefault(key[1:], layer) if key[0] == "/" else layer
 
     def reuse_or_add(name, *args, **kwargs):
-        if (key, name) not in weights:
-            weights[key, name] = add_weight(name, *args, **kwargs)
-        return weights[key, name]
+        if first is not layer:
+            return next(w for w in first.weights if w.name.split("/")[-1].startswith(f"{name}:"))
+        if (key, name) not in names.weights:
+            names.weights[key, name] = add_weight(name, *args, **kwargs)
+        return names.weights[key, name]
 
     owner.add_weight = reuse_or_add
     return layer
-
-
-def shared(layer):
-    """Makes `layer` use the weights of the first layer that was given the same scoped name."""
-    names = current("names")
-    key = names.keys[layer.name]
-    if key.startswith("/"):
-        return names.of_policies(key[1:], layer)
-    return with_weights(names.weights, key, layer)
 
 
 def padded_constant(values):

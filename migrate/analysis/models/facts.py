@@ -10,6 +10,8 @@ import libcst as cst
 from rnn_migrate.analysis.hooks.config_reads import config_reads
 from rnn_migrate.analysis.hooks.flow import Flow, copied, key_of, mutated
 from rnn_migrate.analysis.libraries import BUILT_IN_NETWORKS
+from rnn_migrate.analysis.models.attributes import is_private
+from rnn_migrate.analysis.models.chains import chains_in
 from rnn_migrate.analysis.models.classes import HOOKS, is_super
 from rnn_migrate.analysis.models.loss_tensors import loss_tensors
 from rnn_migrate.analysis.models.model import Model
@@ -41,6 +43,7 @@ class ModelFacts:
     strings: frozenset[str]  # which are all the options that it can read by name
     inputs: tuple[str, ...]  # the keys of the input dict that it reads, besides "obs"
     changes_inputs: bool  # it writes into the input dict
+    kept_attributes: frozenset[str]  # those that it sets, and that other code may read
     attributes_read: frozenset[str]
     loss_tensors: Mapping[str, bool]  # the attributes that carry them, and if each always does
     holds_layers: bool  # in attributes, or in networks whose variables repeat their names
@@ -69,10 +72,13 @@ def facts_of(model: Model, group: Sequence[Model], flow: Flow, needs: Needs) -> 
         keys |= model.loss.strings
     reads_any = any(_reads_any_key(part, flow) for part in nested)
     written = [at for at in model.attributes(model.build) if at[0].module.is_target(at[1])]
+    unrolled = {c.attribute for unit in model.build.units for c in chains_in(model, unit)}
+    written = [at for at in written if at[2] not in unrolled]
     return ModelFacts(
         strings=strings,
         inputs=tuple(key for key in _INPUTS if reads_any or key in keys),
         changes_inputs=not given.isdisjoint(_changed_containers(model, flow)),
+        kept_attributes=frozenset(name for _, _, name in written if not is_private(model, name)),
         attributes_read=frozenset(_attributes_read(model)),
         loss_tensors=loss_tensors(model, flow),
         holds_layers=any(flow.holds_layers(unit.module, node) for unit, node, _ in written)

@@ -11,7 +11,7 @@ from dataclasses import replace
 from rnn_migrate.analysis.grouping import connected
 from rnn_migrate.analysis.inventory import Request
 from rnn_migrate.analysis.models.model import Model
-from rnn_migrate.analysis.models.observations import takes_an_image
+from rnn_migrate.analysis.models.observations import takes_an_image, takes_parts
 from rnn_migrate.analysis.models.options import (
     EITHER,
     LSTM,
@@ -75,8 +75,15 @@ class ProjectOptions:
         if len(used) < len(own) or any(model.recurrent or model.loss.units for model in family):
             options = replace(options, use_lstm=options.use_lstm | _OFF)
         for model in family:
-            model.options = options
             model.ran_under_lstm = model in own and self._ran_under_lstm(model, own[model])
+        if not self.request.all_options and any(model.ran_under_lstm for model in family):
+            # Today's wrapper would stand in silently for the LSTM that now has a class.
+            options = replace(options, is_general=False)
+        is_stacked = options.use_lstm == _ON and options.vf_share_layers == EITHER
+        if is_stacked and all(map(_cannot_read_its_features, own)):
+            options = replace(options, vf_share_layers=_ON)
+        for model in family:
+            model.options = options
 
     def _ran_under_lstm(self, model: Model, own: Options) -> bool:
         is_named = self.request.use_lstm or any(config.get(LSTM) for config in model.configs)
@@ -84,7 +91,7 @@ class ProjectOptions:
 
     def _of_model(self, model: Model) -> Options:
         configs = list(self._configs_of(model))
-        spaces = self._spaces(model, bool(configs))
+        spaces = self._spaces(model, bool(self._found.configs))
         described = (s for s in model.scenarios if s.config or (s.observation and s.action))
         runs = [self._of_scenario(scenario, model) for scenario in described]
         runs += ({key: self._values(config, key) for key in SWITCHES} for config in configs)
@@ -94,7 +101,7 @@ class ProjectOptions:
         return spaces.with_switches(values, is_general=False)
 
     def _spaces(self, model: Model, is_configured: bool) -> Options:
-        """A project that runs the model is taken to name MultiDiscrete if it has such a space."""
+        """A project that runs some model is taken to name MultiDiscrete if it has such a space."""
         observations = [scenario.observation for scenario in model.scenarios]
         actions = _kinds([scenario.action for scenario in model.scenarios])
         leaves = {leaf.kind for space in observations if space for leaf in space.leaves()}
@@ -173,6 +180,11 @@ class ProjectOptions:
         text = re.sub(r"(?=[A-Z][a-z])", " ", code).lower()
         found = [name or None for name, _ in _ALGORITHMS.findall(text)]
         return frozenset(name != "ppo" for name in found) if found and all(found) else EITHER
+
+
+def _cannot_read_its_features(model: Model) -> bool:
+    """From Ray 0.7.3 on, the value network under `use_lstm` was given those, as a matrix."""
+    return model.origin.wraps_models and (takes_an_image(model) or takes_parts(model))
 
 
 def _kinds(spaces: Sequence[Space | None]) -> frozenset[str]:

@@ -50,7 +50,7 @@ def assemble(
     if "forward" in cls.members and _reads_training_flag(model):
         added += training_flag_method(imports, f"self.{words.members[Role.IS_TRAINING]}")
     if _lists_variables_wrongly(model, group) and not cls.bases and "variables" not in cls.members:
-        added += variables_method(imports)
+        added += variables_method(imports, _only_keras_model(model, group))
     if added:
         methods = editing.parse_lines(module, added, 1)
         body, _ = editing.attach_comments([*node.body.body, *methods])
@@ -90,15 +90,27 @@ def _reads_training_flag(model: Model) -> bool:
     return any(string_value(key) == "is_training" for _, key in filter(None, lookups))
 
 
+def _holders(model: Model, group: Group) -> set[str]:
+    held = (item for item in model.attributes(model.build) if item[0].module.is_target(item[1]))
+    return {name for unit, node, name in held if group.flow.holds_layers(unit.module, node)}
+
+
+def _only_keras_model(model: Model, group: Group) -> str | None:
+    """The attribute that holds every variable, if one does."""
+    name, *others = _holders(model, group) or [""]
+    made = {group.flow.names.callee(*at) for at in group.flow.assigned_to(name, [model])}
+    has_more = any(used.lower().endswith("variable") for _, _, used in model.build.externals())
+    is_all = made == {"tf.keras.Model"} and not (others or has_more or model.has_subclasses)
+    return f"self.{name}" if is_all else None
+
+
 def _lists_variables_wrongly(model: Model, group: Group) -> bool:
     """With several Keras objects as attributes, one may hold another or repeat its names."""
-    held = (item for item in model.attributes(model.build) if item[0].module.is_target(item[1]))
-    holders = {name for unit, node, name in held if group.flow.holds_layers(unit.module, node)}
     nests = any(
         "applications" in name or (name == "tf.keras.Sequential" and not _is_kept(unit.module, at))
         for unit, at, name in model.build.externals()
     )
-    return len(holders) > 1 or nests or model.has_subclasses
+    return len(_holders(model, group)) > 1 or nests or model.has_subclasses
 
 
 def _is_kept(module: Module, callee: cst.CSTNode) -> bool:

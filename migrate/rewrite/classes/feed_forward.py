@@ -92,7 +92,8 @@ class WithValueNetwork(Wiring):
                 return True
             for unit, node, name in model.attributes(model.build):
                 is_hook = getattr(getattr(unit.node, "name", None), "value", "") != "__init__"
-                if is_hook and (unit.module.is_target(node) or name in _PER_NETWORK):
+                is_kept = unit.module.is_target(node) and name in wiring.facts.kept_attributes
+                if is_hook and (is_kept or name in _PER_NETWORK):
                     return True
         return False
 

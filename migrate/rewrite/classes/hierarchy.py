@@ -130,7 +130,9 @@ class Hierarchy:
             if hook == model.hook_name and not model.cls.owner_of(hook):
                 function = self.imports(model.cls.module).helper(LAYER_FUNCTIONS[base])
                 signature = f"{self.words.members[hook]}(self, {given}, num_outputs, options)"
-                return [method(signature, [f"return {function}({passed}, num_outputs, options)"])]
+                maker = self.imports(model.cls.module).helper("new_layer")
+                rest = "num_outputs, options" + f", {maker}" * (base != "rllib.LSTM")
+                return [method(signature, [f"return {function}({passed}, {rest})"])]
         return []
 
     def _is_root(self, model: Model) -> bool:

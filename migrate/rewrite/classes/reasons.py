@@ -41,7 +41,7 @@ _STATEMENTS = {
     r"^memory =|name='(action|stacked_lstm)'": "The LSTM of old RLlib's `use_lstm`.",
     r"^\w+ = model_config\[": "Reads an option from today's model config.",
     r"MultiDiscrete|original_space": "Refuses an observation that RLlib now encodes otherwise.",
-    r"policy_sharing\(": "Finds the weights that this policy has in common with the others.",
+    r"shared_layers_for\(": "Finds the layers that this policy has in common with the others.",
     r"view_requirements": "Today's RLlib supplies this column only to a model that asks for it.",
     r"LossTensors\(": "Hands the loss each pass's own tensors, for those that the hook has kept.",
     r"keras\.Model\(": "Joins the inputs and outputs into the model that each batch runs through.",

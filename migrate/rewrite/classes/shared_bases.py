@@ -18,8 +18,8 @@ from rnn_migrate.rewrite.text.imports import USUAL_ALIASES
 
 _KINDS: dict[type[Wiring], tuple[str, str]] = {
     FeedForward: ("FeedForwardModel", "a network without state"),
-    Recurrent: ("RecurrentModel", "a network that sets `state_in` and `state_out`"),
-    StackedLSTM: ("StackedLSTMModel", "a network under `use_lstm`"),
+    Recurrent: ("RecurrentModel", "a network with its own state"),
+    StackedLSTM: ("StackedLSTMModel", "a network under an LSTM"),
 }
 
 
@@ -76,7 +76,7 @@ class SharedBases:
         stem, network = _KINDS[type(first.wiring)]
         numbered = (f"{stem}{number}" for number in itertools.count(2))
         name = next(n for n in itertools.chain([stem], numbered) if n not in self.definitions)
-        body = [f'"""What old RLlib did around {network}."""', *lines_of(common)]
+        body = [f'"""Builds the hook of {network}, and adds its heads."""', *lines_of(common)]
         lines = [f"class {name}({self._spelling.spell(first.wiring.library_base)}):"]
         source = layout.wrap_block("\n".join([*lines, *indented(body)]), 0)
         self.definitions[name] = Helper(source, self._spelling.meanings)

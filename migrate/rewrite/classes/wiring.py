@@ -122,13 +122,17 @@ class Wiring(abc.ABC):
         if not self.options.observations and not self.options.has_multi_discrete:
             lines += self._refusing_multi_discrete()
         if self.group.resolution.of_policies:
-            lines.append(f"{self.member(Role.SHARING)} = {self.imports.helper('policy_sharing')}()")
+            lines.append(f"{self.member(Role.SHARING)} = {self._shared_layers}")
         return lines
+
+    @property
+    def _shared_layers(self) -> str:
+        return f"{self.imports.helper('shared_layers_for')}(self.name)"
 
     def _refusing_multi_discrete(self) -> list[str]:
         space = 'getattr(obs_space, "original_space", None)'
         kind = self.imports.spell("gymnasium.spaces") + ".MultiDiscrete"
-        error = '    raise ValueError("This model cannot read one-hot MultiDiscrete inputs.")'
+        error = '    raise ValueError("MultiDiscrete is one-hot now: migrate with a scenario.")'
         if not self.may_be_nested:
             return [f"if isinstance({space}, {kind}):", error]
         space, parts = "obs_space.original_space" if self.is_nested else space, self.local("parts")
@@ -244,6 +248,8 @@ class Wiring(abc.ABC):
     def building(self, anchor: str, lines: list[str]) -> list[str]:
         if not self.group.needs.scoped:
             return lines
+        if "tf.VariableScope" in self.group.library_names:
+            anchor += f", of_policies={self._shared_layers}"
         return [f"with {self.imports.helper('new_model')}({anchor}):", *indented(lines)]
 
     def finish(self, inputs: list[str], outputs: list[str]) -> list[str]:
