@@ -21,6 +21,7 @@ from rnn_migrate.proof.records.settings import Plugin, Thoroughness
 from rnn_migrate.proof.records.subjects import ClassRef, Subject
 from rnn_migrate.proof.runners.original import Original
 from rnn_migrate.proof.runners.port import port_arguments
+from rnn_migrate.proof.sources import add_export
 from rnn_migrate.runtime.progress_files import Progress, save_progress
 from rnn_migrate.scenario.spaces import Space
 
@@ -128,6 +129,7 @@ def _deliver_source(
     if subject is not parcel.subject and order.source.read_bytes() != proven:
         # The model reads its space's bounds, so only a proof with the real ones will do.
         return _deliver_source(prover, parcel, order, parcel.subject)
+    add_export(proof, order.source, order.name)
     entry = _entry(parcel, proof, f"{order.module}:{order.name}", order.weights.name)
     if order.target == "rlmodule":
         entry["configure"] = f"{order.module}:configure"

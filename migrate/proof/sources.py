@@ -6,6 +6,7 @@ import ast
 import difflib
 import hashlib
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 
 from rnn_migrate.parsing import parse_module
 from rnn_migrate.proof.records.class_ref import ClassRef
@@ -29,6 +30,16 @@ def add_sources(proof: Proof, recording: Recording, port: ClassRef, files: set[s
     for found in (run.divergence for run in proof.runs if run.divergence):
         found.old_line, found.new_line = _quoted(found.old_line, old), _quoted(found.new_line, new)
     proof.classes = list(dict.fromkeys(_classes(proof, recording, port, old_names)))
+
+
+def add_export(proof: Proof, path: Path, name: str) -> None:
+    """Sets the class `name`, which was printed to `path`, beside the original."""
+    text = path.read_text("utf-8")
+    node = next(
+        n for n in parse_module(text).body if isinstance(n, ast.ClassDef) and n.name == name
+    )
+    originals = [old for old, _ in proof.classes if old.lines] or [Excerpt("", "", range(0))]
+    proof.classes = [(originals[0], Excerpt(path.name, text, _lines(node))), *proof.classes]
 
 
 def _classes(

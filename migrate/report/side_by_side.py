@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from rnn_migrate.proof.records.results import Excerpt
+from rnn_migrate.report.export_reasons import export_reasons, is_exported
 from rnn_migrate.rewrite.classes.reasons import reasons_for
 from rnn_migrate.weights.variables import SourceLine
 
@@ -23,6 +24,8 @@ class CodeRow:
 
 def code_rows(old: Excerpt, new: Excerpt, explain: bool) -> Iterator[CodeRow]:
     reasons, said = reasons_for(old.text, new.text) if explain else {}, ""
+    if is_exported(new.text):
+        reasons = export_reasons(new.text)
     before, after = _lines(old), _lines(new)
     a, b = ([_opening(line.text) for line in side] for side in (before, after))
     for _, *ends in difflib.SequenceMatcher(None, a, b, autojunk=False).get_opcodes():

@@ -71,4 +71,6 @@ def test_the_command_writes_source_weights_and_the_same_report(tmp_path):
     assert "specific to the scenario" in source and "Dict(board=" in source
     assert "self.conv0 = nn.Conv2d(2, 3, 3, stride=2, padding=1)" in source
     assert (tmp_path / "out/default_policy.pt").is_file()
-    assert "torch" in (tmp_path / "report/report.html").read_text()
+    page = (tmp_path / "report/report.html").read_text()
+    assert "slim.conv2d(" in page and "self.conv0 = nn.Conv2d(" in page
+    assert "A layer or weight of your network." in page and "PyTorch has channels first" in page

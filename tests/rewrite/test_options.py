@@ -119,3 +119,53 @@ def test_all_options_gives_the_general_form(tmp_path):
     text = migrate_files(tmp_path, files, all_options=True).files["net.py"]
     assert "class NetLSTM(RecurrentNetwork, Net)" in text
     assert "AppendLogStd" in text and "if num_outputs is None" in text and "needed" not in text
+
+
+def migrated(folder, body, script):
+    source = HEADER + model_source(body) + 'register_custom_model("mine", Net)\n'
+    return migrate_files(folder, {"net.py": source, "run.py": script}).files["net.py"]
+
+
+def test_a_comment_names_no_algorithm(tmp_path):
+    found = settled(tmp_path, {"run.py": MINE + "A3CTrainer(c)  # or PPO"})
+    assert found == OFF | {"vf_share_layers": True}
+
+
+@pytest.mark.parametrize(
+    ("body", "script", "present", "absent"),
+    [
+        ("x = slim.flatten(slim.conv2d(x, 2, 3))", MINE, [], ["MultiDiscrete", "obs_flat"]),
+        ('x = x["board"]', MINE, ['(input_dict["obs_flat"])'], ["self.obs_space.shape"]),
+        ("", MINE + "action_space = MultiDiscrete([2])", [], ["unpack_observation"]),
+        ("", MINE + "observation_space = MultiDiscrete([2])", ["unpack_observation"], []),
+        (
+            'input_dict["obs"] = x["board"]\nx = slim.conv2d(input_dict["obs"], 2, 3)',
+            MINE,
+            ["restore_original_dimensions", "MultiDiscrete"],
+            [],
+        ),
+    ],
+)
+def test_the_hook_shows_what_its_observation_is(tmp_path, body, script, present, absent):
+    text = migrated(tmp_path, body, script)
+    assert all(part in text for part in present) and not any(part in text for part in absent)
+
+
+def test_a_nested_network_has_no_log_std_that_nothing_sets(tmp_path):
+    body = "x = FullyConnectedNetwork(input_dict, None, None, 4, options).outputs"
+    text = migrated(tmp_path, body, MINE)
+    assert not any(word in text for word in ("AppendLogStd", "numbered", "nested_network"))
+    assert "AppendLogStd" in migrated(tmp_path, body.replace("options", 'options["inner"]'), MINE)
+
+
+def test_a_class_with_an_lstm_twin_refuses_today_s_wrapper(tmp_path):
+    text = migrated(tmp_path, "", WITH_LSTM + "c.update(json.loads(args.config))")
+    assert "class NetLSTM(" in text and "num_outputs is None" not in text
+    assert text.count("use_lstm=False") == 2
+
+
+def test_a_value_network_that_could_never_be_built_is_left_out(tmp_path):
+    source = HEADER + model_source("x = slim.flatten(slim.conv2d(x, 2, 3))")
+    files = {"net.py": source + 'register_custom_model("mine", Net)\n', "run.py": WITH_LSTM}
+    text = migrate_files(tmp_path, files, from_ray=(0, 7, 7)).files["net.py"]
+    assert '"vf_share_layers": True' in text and "value_function/" not in text

@@ -8,6 +8,7 @@ import sys
 import pytest
 
 from rnn_migrate.rewrite.classes.reasons import reasons_for
+from rnn_migrate.rewrite.text.same_layout import as_laid_out
 from rnn_migrate.scenario.load import load_scenarios
 from tests.rewrite.helpers import (
     GOLDEN,
@@ -97,3 +98,46 @@ def test_every_line_that_is_not_the_user_s_has_a_reason():
     assert 'hidden = input_dict["obs"]' not in reasons
     assert "second time" in next(why for line, why in reasons.items() if line.startswith("values"))
     assert "log-std" in reasons["def build(self, shape):"]
+
+
+ACCEPTANCE = [
+    "across_files", "early_modelv2", "ignored_value_function", "lstm_prev_action",
+    "own_value_function", "separate_value", "slim_conv_masked", "stacked_cells",
+    "use_lstm_separate_value", "use_lstm_shared_value",
+]  # fmt: skip
+
+
+def test_ten_ordinary_models_stay_short():
+    paths = [path for case in ACCEPTANCE for path in (GOLDEN / case / "after").rglob("*.py")]
+    lines = [line for path in paths for line in path.read_text().splitlines() if line.strip()]
+    assert 400 < len(lines) <= 550
+    assert max(map(len, lines)) <= 100
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "expected"),
+    [
+        ("f(\n    a,\n    g(b),\n)", "f(a, g(b, c))", None),
+        ("f(\n    a,\n    g(b))", "f(a, g(b, c))", "f(\n    a,\n    g(b, c))"),
+        ("f(\n    a,\n    b)", "f(a, g(b))", "f(\n    a,\n    g(b))"),
+        ("f(\n    a, b)", "f(a, b, key=long_value)", "f(\n    a, b,\n    key=long_value)"),
+        ("x = f(a,\n      b)", "x = longer(a, b)", None),
+        ("f(a,  # why\n  b)", "f(a, b, c)", None),
+    ],
+)
+def test_a_statement_that_only_gains_something_keeps_its_breaks(old, new, expected):
+    assert as_laid_out(old, new, 20) == expected
+
+
+def test_a_function_of_the_user_s_keeps_its_name_beside_rllib_s(tmp_path):
+    own = "def normc_initializer():\n    pass\n\n\n"
+    text = migrate_files(tmp_path, {"net.py": HEADER + own + model_source("")}).files["net.py"]
+    assert "misc.normc_initializer(1.0)" in text and "normc_initializer_" not in text
+
+
+@pytest.mark.parametrize(("runner", "copies"), [("tf.Session().run", 0), ("print", 1)])
+def test_a_demo_that_cannot_run_keeps_no_second_copy_of_a_helper(tmp_path, runner, copies):
+    helper = "def part(x):\n    return tf.layers.dense(x, 4)\n\n\n"
+    demo = f'\n\nif __name__ == "__main__":\n    {runner}(part(tf.ones([1, 2])))\n'
+    source = HEADER + helper + model_source("x = part(x)") + demo
+    assert migrate_files(tmp_path, {"a.py": source}).files["a.py"].count("def part_keras") == copies

@@ -1,7 +1,12 @@
 """Which scopes are resolved while rewriting, and that each way of writing them stays the same."""
 
+import json
+import os
 import re
+import subprocess
+import sys
 import textwrap
+from pathlib import Path
 
 import pytest
 
@@ -348,3 +353,30 @@ def test_the_value_network_has_its_own_attributes_only_if_they_are_read(
     source = HEADER + model_source("self.seen = x\nx = self.seen * 2")
     text = migrate_files(tmp_path, {"net.py": source, "run.py": reader}).files["net.py"]
     assert ("copy.copy(self)" in text) == is_copied
+
+
+@pytest.mark.slow
+def test_the_policies_of_one_algorithm_train_one_layer(tmp_path):
+    team = """
+        with tf.variable_scope(tf.VariableScope(tf.AUTO_REUSE, "team"), reuse=tf.AUTO_REUSE):
+            x = tf.layers.dense(x, 5, tf.tanh, name="eyes")"""
+    source = HEADER + model_source(team) + model_source('x = x["part"]', "Parts")
+    files = {"net.py": source, "run.py": 'PPOTrainer({"model": {"custom_model": name}})'}
+    write_files(tmp_path, migrate_files(tmp_path, files).changed)
+    here = Path(__file__).parent
+    done = subprocess.run(
+        [sys.executable, here / "../tool/on_local_cluster.py", here / "share_between_policies.py"],
+        cwd=tmp_path,
+        env={**os.environ, "TF_USE_LEGACY_KERAS": "1"},
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stderr[-3000:]
+    assert json.loads(done.stdout.splitlines()[-1]) == {
+        "shared": [[4, 5], [5]],
+        "trained": True,
+        "in the second algorithm": 2,
+        "between algorithms": 0,
+        "a Box": None,
+        "a MultiDiscrete": "MultiDiscrete is one-hot now: migrate with a scenario.",
+    }

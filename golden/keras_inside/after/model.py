@@ -61,7 +61,7 @@ class Chained(FeedForwardModel):
         self.base_model = tf.keras.Model(obs, [outputs, values])
 
     def _build_network(self, input_dict, num_outputs, options, scope=""):
-        hidden = input_dict["obs"]
-        hidden = hidden_ = layers.Dense(6, activation="tanh", name=scope + "hidden")(hidden)
-        hidden = layers.Dense(num_outputs, name=scope + "out")(hidden)
-        return hidden, hidden_
+        layer_out = input_dict["obs"]
+        layer_out = hidden = layers.Dense(6, activation="tanh", name=scope + "hidden")(layer_out)
+        layer_out = layers.Dense(num_outputs, name=scope + "out")(layer_out)
+        return layer_out, hidden
