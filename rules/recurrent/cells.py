@@ -68,7 +68,7 @@ class Cell:
         fused = "LSTM" if self.is_lstm else "GRU" if "GRU" in self.kind else "SimpleRNN"
         return fused if self.is_fused else "RNN"
 
-    def layer(self, name: str | None) -> str:
+    def layer(self, name: str | None, time_major: bool = False) -> str:
         given, site = self.arguments, self.arguments.site
         site.require_construction(given.call)
         layer_class = self.layer_class
@@ -85,6 +85,7 @@ class Cell:
             first, keywords = units, self._fused_keywords(units)
         else:
             first, keywords = self._own_cell(units), {}
+        keywords["time_major"] = "True" if time_major else None
         layer = call_text(
             site.tf(f"keras.layers.{layer_class}"), first, **keywords, **SEQUENCE_FLAGS, name=name
         )

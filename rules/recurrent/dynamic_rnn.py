@@ -11,7 +11,7 @@ import libcst as cst
 
 from rnn_migrate.analysis.models.reach import Unit
 from rnn_migrate.analysis.module import Binding
-from rnn_migrate.analysis.syntax import assignment, elements, index_of, literal
+from rnn_migrate.analysis.syntax import assignment, elements, index_of, is_name, literal
 from rnn_migrate.rules.arguments import Arguments, bind, call_text, is_stable
 from rnn_migrate.rules.keras.layer_inputs import without_mask
 from rnn_migrate.rules.naming import layer_name, legacy_name, sharing
@@ -71,6 +71,10 @@ def _plain_run(site: Site, call: cst.Call) -> PlainRun | None:
     is_time_major = given.literal("time_major", False)
     if is_time_major not in (False, isinstance(targets[0], cst.Name)):
         return None
+    lengths = given.node("sequence_length")
+    values = site.flow.candidates(module, lengths) if isinstance(lengths, cst.Name) else ()
+    if any(is_name(value, "None") and value is not lengths for _, value in values):
+        return None  # Whether there is a mask is told at run time.
     run = PlainRun(site, line, given, cell, targets[0], targets[1])
     return run if run.plan() else None
 
@@ -90,6 +94,9 @@ class PlainRun:
     def plan(self) -> bool:
         """False if the cell is used in a way that needs more than a Keras layer."""
         reference = self.given.node("cell")
+        # With a mask, or in a layer that other runs share, the steps are transposed instead.
+        is_time_major = self.given.literal("time_major") is True
+        self.stays_time_major = is_time_major and not (self.is_masked or self.site.needs.reuses)
         self.units = self.cell.arguments.node("num_units")
         if isinstance(reference, cst.Name):
             binding = self._local(reference)
@@ -217,7 +224,7 @@ class PlainRun:
             name = legacy_name(cell.arguments, "name", default)
         else:
             name = layer_name(site, cell.arguments.call, cell.arguments.optional("name"), default)
-        return sharing(site, cell.arguments.call, cell.layer(name))
+        return sharing(site, cell.arguments.call, cell.layer(name, self.stays_time_major))
 
     @property
     def scoped_name(self) -> str | None:
@@ -252,7 +259,7 @@ class PlainRun:
             layer = site.fresh(_DEFAULT_NAMES[self.cell.layer_class])
             before.append(f"{layer} = {self._layer()}")
         mask, after = None, []
-        if given.literal("time_major") is True:
+        if given.literal("time_major") is True and not self.stays_time_major:
             swap, outputs = site.tf("transpose"), site.code(self.outputs)
             source, inputs = None, f"{swap}({inputs}, [1, 0, 2])"
             after = [f"{outputs} = {swap}({outputs}, [1, 0, 2])"] * (outputs != "_")

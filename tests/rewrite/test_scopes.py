@@ -276,6 +276,15 @@ CASES = {
         lengths = tf.cast(x[:, 0] > 0, tf.int32) + 2
         _, state = tf.nn.dynamic_rnn(core, x[:, :, None], lengths, dtype=tf.float32)
         x = state.hidden"""),
+    "time-major run with lengths": ("", """
+        steps, _ = tf.nn.dynamic_rnn(
+            tf.nn.rnn_cell.GRUCell(4), tf.stack([x, -x]), tf.cast(x[:, 0] > 0, tf.int32) + 1,
+            dtype=tf.float32, time_major=True)
+        x = steps[0] + steps[1]"""),
+    "lengths that may be None": ("", """
+        lengths = None if options["fcnet_hiddens"] else x[:, 0]
+        _, x = tf.nn.dynamic_rnn(tf.nn.rnn_cell.GRUCell(4), x[:, :, None], lengths, dtype="float32")
+        """),
     "time-major run": ("", """
         steps, _ = tf.nn.dynamic_rnn(
             tf.nn.rnn_cell.LSTMCell(4), tf.stack([x, -x]), dtype=tf.float32, time_major=True)

@@ -39,8 +39,8 @@ def chains_in(model: Model, unit: Unit) -> Iterator[Chain]:
             continue
         chain, uses = Chain(line, own_attribute(module, target)), list[cst.CSTNode]()
         if chain.attribute:
-            first, *uses = mentions_in_one_method(model, chain.attribute) or [line]
-            uses = uses if first is target else []
+            mentions = mentions_in_one_method(model, chain.attribute)
+            uses += mentions[1:] if mentions[:1] == [target] else []
         elif (
             isinstance(target, cst.Name) and len(bound := module.lookup(target.value, target)) == 1
         ):

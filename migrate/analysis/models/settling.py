@@ -46,6 +46,9 @@ class ProjectOptions:
         models = [model for model in models if model.kind == "modelv1"]
         for family in connected(models, lambda model: model.partners):
             self._settle_family(family)
+        if not self.request.all_options and any(model.ran_under_lstm for model in models):
+            for model in models:  # Today's wrapper would silently stand in for the old LSTM.
+                model.options = replace(model.options, is_general=False)
         kinds = {m: self._kind(m) for m in models if not any(map(m.graph.is_model, m.cls.bases))}
         counts = Counter(kinds.values())
         for model, kind in kinds.items():
@@ -76,9 +79,6 @@ class ProjectOptions:
             options = replace(options, use_lstm=options.use_lstm | _OFF)
         for model in family:
             model.ran_under_lstm = model in own and self._ran_under_lstm(model, own[model])
-        if not self.request.all_options and any(model.ran_under_lstm for model in family):
-            # Today's wrapper would stand in silently for the LSTM that now has a class.
-            options = replace(options, is_general=False)
         is_stacked = options.use_lstm == _ON and options.vf_share_layers == EITHER
         if is_stacked and all(map(_cannot_read_its_features, own)):
             options = replace(options, vf_share_layers=_ON)
