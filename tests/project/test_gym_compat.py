@@ -32,8 +32,8 @@ def test_callbacks_read_and_set_the_environment_s_own_attributes():
     inner = make_multi_agent(two_steps)({"num_agents": 3})
     inner.agents = [0, 1, 2]
     env = gym_compat.MultiAgentEpisodes(inner, **HORIZON)
-    env._level = 2
-    assert (inner._level, env._level, env.num_agents) == (2, 2, 3)
+    env.horizon, env.possible_agents = 2, [7]
+    assert (inner.horizon, env.horizon, env.num_agents, env.possible_agents) == (2, 2, 3, [7])
 
 
 def test_a_mode_of_rendering_passes_the_wrappers():
@@ -43,6 +43,7 @@ def test_a_mode_of_rendering_passes_the_wrappers():
 
     assert gym_compat.render(gym.Wrapper(gym.Wrapper(Drawn())), mode="ansi") == "ansi"
     lake = gym_compat.make("FrozenLake-v1")
+    assert lake.spec.max_episode_steps == 100
     lake.reset()
     assert "HFFG" in gym_compat.render(lake, "ansi")
 

@@ -210,7 +210,7 @@ class Flow:
         name = last_name(call)
         if name in _PASSES_ON and (given := argument(call, _PASSES_ON[name])):
             yield from self.values(file, given)
-        elif name in _PICKS_ONE and call.args:
+        elif (name in _PICKS_ONE and call.args) or _picks_by_a_key(call):
             yield from self.elements(file, call.args[0])
         elif loaded := list(self.inputs.loaded(file, call)):
             yield from loaded
@@ -311,6 +311,11 @@ class Flow:
         """Every entry that the dict can have, or those of one key."""
         parts = self.dicts.parts(value, key)
         return [part for part in parts if isinstance(part, Entry) and key in (None, part.key)]
+
+
+def _picks_by_a_key(call: ast.Call) -> bool:
+    is_extreme = getattr(call.func, "id", "") in ("max", "min")
+    return is_extreme and len(call.args) == 1 and bool(argument(call, None, "key"))
 
 
 def _returned(file: PythonFile, function: Function) -> list[ast.expr]:

@@ -14,6 +14,7 @@ from rnn_migrate.knowledge.releases import RayVersion
 from rnn_migrate.rules import codes
 from rnn_migrate.rules.project.configs.launches import Launches
 from rnn_migrate.rules.project.draft import Draft
+from rnn_migrate.rules.project.trainers.kinds import Kinds
 
 _GIVE_TRIALS = ("get_best_trial", "best_trial", "trials", "run_experiments")
 
@@ -55,6 +56,8 @@ def _is_entry(file: PythonFile, node: ast.AST) -> bool:
 
 
 def _is_live(launches: Launches, file: PythonFile, whole: ast.expr) -> bool:
+    if isinstance(whole, ast.Subscript) and text_of(whole.slice) == "config":
+        return Kinds(launches).is_result(file, whole.value)
     whole = whole.value if isinstance(whole, ast.Subscript) else whole
     trainers = {launch.node for launch in launches.all if launch.can_run}
     for value in launches.flow.definitions(file, whole):

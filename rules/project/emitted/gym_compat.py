@@ -4,6 +4,7 @@ import hashlib
 import importlib
 import re
 import secrets
+from types import SimpleNamespace
 
 import gymnasium as gym
 import numpy as np
@@ -75,7 +76,8 @@ def render(env, *args, **kwargs):
 
 def make(id, **kwargs):
     env = gym.make(id, disable_env_checker=True, **kwargs)
-    return TimeLimit(env.unwrapped, env.spec.max_episode_steps)
+    env.unwrapped.spec = env.spec  # the one that has the limit
+    return TimeLimit(env.unwrapped)
 
 
 def from_gym(env):
@@ -174,12 +176,22 @@ def make_any(id, **kwargs):
     return from_gym(old_gym.make(id, **kwargs))
 
 
+# A wrapper inherits these, which would hide the environment's own.
+_ON_THE_BASES = {
+    *("action_spaces", "agents", "close", "max_num_agents", "metadata", "np_random", "num_agents"),
+    *("observation_spaces", "possible_agents", "render", "spec", "unwrapped"),
+}
+
+
 class Around:
     """RLlib handed callbacks the environment itself, so its attributes are read and set there."""
 
     def __init__(self, env, **own):
         spaces = {"observation_space": env.observation_space, "action_space": env.action_space}
         vars(self).update(spaces | own, env=env)
+
+    def __getattribute__(self, name):
+        return getattr(self.env, name) if name in _ON_THE_BASES else super().__getattribute__(name)
 
     def __getattr__(self, name):
         if name.startswith("__") or name == "env":
@@ -192,34 +204,26 @@ class Around:
         else:
             setattr(self.env, name, value)
 
-    def render(self, *args, **kwargs):
-        return self.env.render(*args, **kwargs)
-
-    # The base classes have their own of these.
-    agents = property(lambda self: self.env.agents)
-    close = property(lambda self: self.env.close)
-    np_random = property(lambda self: self.env.np_random)
-    num_agents = property(lambda self: self.env.num_agents)
-    unwrapped = property(lambda self: self.env.unwrapped)
-
 
 class Episodes(Around):
     """Ends episodes as the settings `horizon`, `soft_horizon` and `no_done_at_end` did."""
 
     def __init__(self, env, **settings):
-        super().__init__(env, **settings, _steps=0, _goes_on_from=None)
+        super().__init__(env, _episode=SimpleNamespace(**settings, steps=0, goes_on_from=None))
 
     def reset(self, **kwargs):
-        obs, self._steps, self._goes_on_from = self._goes_on_from, 0, None
+        episode = self._episode
+        obs, episode.steps, episode.goes_on_from = episode.goes_on_from, 0, None
         return self.env.reset(**kwargs) if obs is None else (obs, {})
 
     def _ending(self, obs, done):
         """Terminated and truncated. RLlib bootstraps from the value of a truncated step."""
-        self._steps += 1
-        is_cut = not done and self._steps == self.horizon
-        if is_cut and self.soft_horizon:
-            self._goes_on_from = obs
-        bootstraps = self.no_done_at_end or (is_cut and self.soft_horizon)
+        episode = self._episode
+        episode.steps += 1
+        is_cut = not done and episode.steps == episode.horizon
+        if is_cut and episode.soft_horizon:
+            episode.goes_on_from = obs
+        bootstraps = episode.no_done_at_end or (is_cut and episode.soft_horizon)
         return (False, bool(done or is_cut)) if bootstraps else (bool(done or is_cut), False)
 
 
@@ -234,7 +238,7 @@ class MultiAgentEpisodes(Episodes, MultiAgentEnv):
         obs, rewards, dones, timed_out, infos = self.env.step(actions)
         dones = {**dones, **{agent: True for agent in timed_out if timed_out[agent]}}
         terminated, truncated = self._ending(obs, dones["__all__"])
-        if self.no_done_at_end:
+        if self._episode.no_done_at_end:
             return obs, rewards, {"__all__": False}, {**dones, "__all__": truncated}, infos
         return obs, rewards, {**dones, "__all__": terminated}, {"__all__": truncated}, infos
 

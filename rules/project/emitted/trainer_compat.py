@@ -273,6 +273,7 @@ def preprocessors(runner):
 
 def evaluation_of(algorithm):
     result = algorithm.evaluate()
+    result = result.get("evaluation", result)  # as Ray 2.9 gives it
     return {"evaluation": {**result, **result.get("env_runners", {})}}
 
 

@@ -11,6 +11,7 @@ from rnn_migrate.analysis.environment_classes import (
     parameter_names,
 )
 from rnn_migrate.analysis.project_view import Definition
+from rnn_migrate.knowledge.targets import NEWEST_TARGET
 from rnn_migrate.rules.project.draft import Draft
 from rnn_migrate.rules.project.environments.interfaces import Interfaces
 
@@ -37,6 +38,8 @@ def mend_members(draft: Draft, interfaces: Interfaces, env: EnvironmentClass) ->
     if not env.has_base and all(base and base.has_base for base in bases):
         _derive_from_env(draft, cls, node)
     _free_properties(draft, env, node)
+    if env.is_multi_agent and draft.request.to_ray < NEWEST_TARGET and not any(bases):
+        _declare_spaces(draft, cls, node)
     if env.is_wrapper and not any(base and base.is_wrapper for base in bases):
         if not any(draft.members(cls, "__getattr__")) and interfaces.is_read_through_wrappers:
             draft.insert_after(file, node.body[-1], _FORWARDING)
@@ -64,6 +67,14 @@ def _derive_from_env(draft: Draft, cls: Definition, node: ast.ClassDef) -> None:
         draft.replace(file, node.bases[0], base)
     else:
         draft.wrap(file, node.bases[0], f"{base}, ", "")
+
+
+def _declare_spaces(draft: Draft, cls: Definition, node: ast.ClassDef) -> None:
+    """Ray 2.9 reads both, and its `MultiAgentEnv` has them only after its own `__init__`."""
+    spaces = ("observation_space", "action_space")
+    if missing := [name for name in spaces if not any(attribute_values(draft, cls, name))]:
+        first = node.body[ast.get_docstring(node) is not None]
+        draft.insert_before(cls.file, first, f"{' = '.join(missing)} = None\n\n")
 
 
 def _free_properties(draft: Draft, env: EnvironmentClass, node: ast.ClassDef) -> None:
