@@ -107,6 +107,8 @@ BATCH_COLUMNS = (
 )
 # From here on a policy's `custom_model_config` replaced the algorithm's, and was not merged in.
 REPLACES_POLICY_OPTIONS = (2, 2, 0)
+# With its connectors, the old stack acted on actions and rewards a step older than it learned on.
+ACTS_A_STEP_LATE = (2, 3, 0)
 LOSES_IS_TRAINING = (1, 9, 0)  # From here on `forward` got a copy of the batch without the flag.
 
 # What a PyTorch model may use of RLlib and mean the same on the new stack, after "ray.rllib.".

@@ -51,6 +51,11 @@ MOVED_WHEN_USED = define(
     "The source does not spell a config out, so it gets its `RLModuleSpec` at run time.",
     "Nothing, or pass the class in an `RLModuleSpec` and delete rlmodule_configs.py.",
 )  # fmt: skip
+ACTED_LATE = define(
+    "RNN236", "acted-late", "note",
+    "The old stack's connectors gave an acting model its earlier actions and rewards a step late.",
+    "Nothing: the module now acts on the steps that it learns on. Its actions can differ.",
+)  # fmt: skip
 OLD_STACK_CONFIG = by_hand(
     232, "old-stack-config",
     "A config or a call names a model that is now an RLModule, and could not be moved with it.",

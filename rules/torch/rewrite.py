@@ -7,6 +7,7 @@ import ast
 from rnn_migrate.analysis.inventory import NewModule
 from rnn_migrate.analysis.models.modelv2 import ModelV2Class
 from rnn_migrate.analysis.source_text import PythonFile
+from rnn_migrate.knowledge.modelv2_names import ACTS_A_STEP_LATE
 from rnn_migrate.rules import codes as shared_codes
 from rnn_migrate.rules.project.draft import Draft
 from rnn_migrate.rules.project.splicing import indented
@@ -114,6 +115,13 @@ class FamilyRewrite:
             for file, use in self.family.uses(old)[:1]:
                 message = f"`{old}` is now `{new}`, because an RLModule has its own"
                 draft.report(file, use, shared_codes.RENAMED, message)
+        root = self.family.root
+        configs = (c for cls in self.family.under_lstm for c in self.family.configs(cls))
+        is_stacked = any(c.get(f"lstm_use_{key[:-1]}") for c in configs for key in PREVIOUS_STEP)
+        if is_stacked or self.inputs.keys & PREVIOUS_STEP or self.views.reads_outcomes:
+            if (self.family.classes.origin(root).version or ()) >= ACTS_A_STEP_LATE:
+                message = "it acted on the action and reward before the last, and now on the last"
+                draft.report(root.file, root.node, codes.ACTED_LATE, message, root.node.name)
         for flag in self.inputs.training_flags:
             message = "`is_training` is written as False, which it always was in `forward`"
             draft.report(flag.file, flag.node, codes.NEVER_TRAINING, message)

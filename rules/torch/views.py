@@ -20,7 +20,7 @@ class Views:
     def __init__(self, family: Family) -> None:
         self.family, self.keys = family, set[str]()
         self.removed: list[tuple[PythonFile, ast.stmt]] = []
-        self.is_read = self.has_others = False
+        self.is_read = self.has_others = self.reads_outcomes = False
         own = family.uses("view_requirements")
         for file, use in own:
             self._follow(file, use)
@@ -65,6 +65,7 @@ class Views:
             raise _unclear(file, use, "only views of observations, actions and rewards are kept")
         is_last_step = source == _SHIFTED.get(key) and ast.unparse(given.get("shift", view)) == "-1"
         self.has_others |= not is_last_step or not given.keys().isdisjoint(_SWITCHES)
+        self.reads_outcomes |= source != "obs"
         self.keys.add(key)
 
 
