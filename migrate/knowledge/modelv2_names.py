@@ -107,7 +107,7 @@ BATCH_COLUMNS = (
 )
 # From here on a policy's `custom_model_config` replaced the algorithm's, and was not merged in.
 REPLACES_POLICY_OPTIONS = (2, 2, 0)
-# With its connectors, the old stack acted on actions and rewards a step older than it learned on.
+# With its connectors and a view of several steps, the old stack acted on stale actions and rewards.
 ACTS_A_STEP_LATE = (2, 3, 0)
 LOSES_IS_TRAINING = (1, 9, 0)  # From here on `forward` got a copy of the batch without the flag.
 

@@ -53,7 +53,7 @@ MOVED_WHEN_USED = define(
 )  # fmt: skip
 ACTED_LATE = define(
     "RNN236", "acted-late", "note",
-    "The old stack's connectors gave an acting model its earlier actions and rewards a step late.",
+    "Beside a longer view, the old stack gave an acting model its actions and rewards a step late.",
     "Nothing: the module now acts on the steps that it learns on. Its actions can differ.",
 )  # fmt: skip
 OLD_STACK_CONFIG = by_hand(

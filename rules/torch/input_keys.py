@@ -145,8 +145,18 @@ def _parameters_for(
     keyword = getattr(file.parent[value], "arg", None)
     is_unbound = any(getattr(first, "id", "") == "self" for first in call.args[:1])
     for home, function in named or [each for each in functions if each[1].name == "forward"]:
+        if _only_prints(function):
+            continue
         names = [each.arg for each in parameters(function)]
         names = names[names[:1] == ["self"] and not is_unbound :]
         position = call.args.index(value) if value in call.args else len(names)
         if (name := keyword or next(iter(names[position:]), None)) in names:
             yield home, function.body[0], str(name)
+
+
+def _only_prints(function: ast.FunctionDef) -> bool:
+    """Then it may look at the whole batch, since nothing comes of that."""
+    statements = [node for node in ast.walk(function) if isinstance(node, ast.stmt)][1:]
+    calls = {last_name(node) for node in ast.walk(function) if isinstance(node, ast.Call)}
+    harmless = {"print", "isinstance", "items", "keys", "len", "type", function.name}
+    return calls <= harmless and all(isinstance(s, (ast.Expr, ast.If, ast.For)) for s in statements)

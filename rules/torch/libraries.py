@@ -7,7 +7,7 @@ import ast
 from rnn_migrate.analysis.source_text import PythonFile
 from rnn_migrate.analysis.values.circles import Circles
 from rnn_migrate.analysis.values.flow import Flow
-from rnn_migrate.analysis.values.syntax import argument
+from rnn_migrate.analysis.values.syntax import argument, last_name, text_of
 from rnn_migrate.knowledge.python_names import RENAMED
 from rnn_migrate.rules.project.draft import Draft
 from rnn_migrate.rules.registry import Stage, fixer
@@ -40,6 +40,18 @@ def mend_libraries(draft: Draft) -> None:
             for size in (argument(node, 0, "input_size"), argument(node, 1, "hidden_size")):
                 if size and _may_be_numpy(flow, file, size, set()):
                     draft.wrap(file, size, "int(", ")")
+        elif isinstance(node, ast.Assign) and _fills_buffer_with_quantile(draft, file, node):
+            draft.wrap(file, node.value, f"{draft.imported(file, 'torch')}.as_tensor(", ")")
+
+
+def _fills_buffer_with_quantile(draft: Draft, file: PythonFile, line: ast.Assign) -> bool:
+    """Of float32 values that is now a NumPy float32, which a tensor does not take."""
+    target = line.targets[0]
+    if not isinstance(target, ast.Subscript) or not isinstance(line.value, ast.Call):
+        return False
+    names = (text_of(argument(call, 0, "name")) for call in file.calls("register_buffer"))
+    is_quantile = draft.name(file, line.value.func) in ("numpy.percentile", "numpy.quantile")
+    return is_quantile and last_name(target.value) in names
 
 
 def _may_be_numpy(flow: Flow, file: PythonFile, size: ast.AST, seen: set[ast.AST]) -> bool:

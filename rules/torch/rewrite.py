@@ -116,11 +116,11 @@ class FamilyRewrite:
                 message = f"`{old}` is now `{new}`, because an RLModule has its own"
                 draft.report(file, use, shared_codes.RENAMED, message)
         root = self.family.root
-        configs = (c for cls in self.family.under_lstm for c in self.family.configs(cls))
-        is_stacked = any(c.get(f"lstm_use_{key[:-1]}") for c in configs for key in PREVIOUS_STEP)
-        if is_stacked or self.inputs.keys & PREVIOUS_STEP or self.views.reads_outcomes:
+        if self.views.has_others and (
+            self.inputs.keys & PREVIOUS_STEP or self.views.reads_outcomes
+        ):
             if (self.family.classes.origin(root).version or ()) >= ACTS_A_STEP_LATE:
-                message = "it acted on the action and reward before the last, and now on the last"
+                message = "if a view reaches two steps back, it acted on stale actions and rewards"
                 draft.report(root.file, root.node, codes.ACTED_LATE, message, root.node.name)
         for flag in self.inputs.training_flags:
             message = "`is_training` is written as False, which it always was in `forward`"

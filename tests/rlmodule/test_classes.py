@@ -135,6 +135,19 @@ def test_is_training_is_settled_only_where_it_was_lost(tmp_path, ray, code):
     assert ("self.train(False)" in result.files["model.py"]) == (code == "RNN234")
 
 
+def test_a_function_that_only_prints_may_see_the_whole_batch(tmp_path):
+    show = "def show(self, batch):\n    for key in batch:\n        print(key)"
+    result = convert(tmp_path, model_source(forward="self.show(input_dict)", extra=show))
+    assert result.statuses == {"Net": "migrated"}
+
+
+@pytest.mark.parametrize(("ray", "codes"), [("1.13.0", []), ("2.9.3", ["RNN236"])])
+def test_a_model_that_acted_a_step_late_is_told_so(tmp_path, ray, codes):
+    view = 'self.view_requirements["paid"] = ViewRequirement("rewards", shift="-3:-1")'
+    files = {"model.py": model_source(view, imports=VIEW)}
+    assert migrate_project(tmp_path, files, ray=ray, to_rlmodule=True).codes == codes
+
+
 def test_varied_classes_stay_short(tmp_path):
     old = class_lengths((CASES / "varied_torch/before").glob("*.py"))
     new = class_lengths(converted("varied_torch", tmp_path).glob("*.py"))

@@ -57,6 +57,12 @@ def test_a_fixed_number_of_steps_is_kept(tmp_path):
     assert "torch.unflatten(state[0], 0, (-1, int(4)))" in text
 
 
+def test_a_buffer_still_takes_a_percentile(tmp_path):
+    parts = {"init": 'self.register_buffer("bar", torch.zeros(()))', "imports": "import numpy"}
+    result = mended(tmp_path, forward="self.bar[...] = numpy.percentile(state, 50)", **parts)
+    assert "torch.as_tensor(numpy.percentile(state, 50))" in result.changed["model.py"]
+
+
 def test_a_config_in_steps_stays_on_the_old_stack(tmp_path):
     steps = "config = PPOConfig()\nconfig.experimental(_enable_new_api_stack=False)\n"
     steps += f"config = config.{MODEL}\nconfig.sgd_minibatch_size = 32"

@@ -56,6 +56,8 @@ class OldRay(types.ModuleType):
         if name == "valid_padding" and release.version < (0, 8, 7):
             name = "same_padding"
         path = self.__name__ + "." + name
+        if path == _RLLIB + "utils.deprecation":
+            return importlib.import_module("ray._common.deprecation")
         moved = MOVED.get(path[len(_RLLIB) :]) if path.startswith(_RLLIB) else None
         found = _look_up(_RLLIB + moved if moved else path)
         is_rays = isinstance(found, types.ModuleType) and found.__name__.startswith("ray.")

@@ -70,6 +70,7 @@ def importer_for(root_of: Callable[[str], Any]) -> Callable[..., Any]:
 # Aliases that NumPy has since removed.
 _NUMPY_NAMES = {"product": np.prod, "float": float, "int": int, "object": object, "Inf": np.inf}
 _NUMPY_NAMES.update(asscalar=np.ndarray.item, math=math, NaN=np.nan, round_=np.round)
+_NUMPY_NAMES.update(bool8=np.bool_, alltrue=np.all, sometrue=np.any, row_stack=np.vstack)
 _NUMPY = StandInPackage("numpy", np, NINF=-np.inf, infty=np.inf, float_=np.float64, **_NUMPY_NAMES)
 COMMON_ROOTS: Dict[str, Any] = {
     "gym": gymnasium,

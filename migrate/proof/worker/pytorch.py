@@ -48,7 +48,9 @@ class TorchRunner(Runner):
         return [as_array(part) for part in tree.flatten(self.model.get_initial_state())]
 
     def whole_states(self) -> List[int]:
-        return [index for index, part in enumerate(self.initial_state()) if part.dtype.kind != "f"]
+        return [
+            index for index, part in enumerate(self.initial_state()) if part.dtype.kind in "biu"
+        ]
 
     @torch.no_grad()
     def forward(self, inputs: Arrays, training: bool = False) -> Arrays:
@@ -95,7 +97,7 @@ class TorchRunner(Runner):
     def gradients(self, inputs: Arrays, weights: Arrays) -> Dict[int, Any]:
         outputs = self.learn(inputs) if "custom_loss" in weights else self.run(inputs, True)
         terms = [(outputs[name] * torch.tensor(weights[name])).sum() for name in weights]
-        return self.weights.gradients(sum(terms))
+        return self.weights.gradients(sum(map(_real_sum, terms)))
 
     def read(self, indices: Sequence[int]) -> List[Any]:
         return self.weights.read(indices)
@@ -214,6 +216,10 @@ def as_array(value: Any) -> Any:
 
 def _as_tensor(array: Any) -> Any:
     return torch.tensor(array, dtype=torch.float32 if array.dtype == np.float64 else None)
+
+
+def _real_sum(term: Any) -> Any:
+    return term.real + term.imag if term.is_complex() else term
 
 
 def _plain_integer(value: Any) -> Any:

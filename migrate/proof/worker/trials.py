@@ -128,7 +128,9 @@ class Examiner:
         """Act as a rollout does: from the side's own initial state, feeding its state back."""
         count = len(inputs["seq_lens"])
         steps = len(inputs["obs"]) // count
-        state = [np.stack([part] * count).astype(np.float32) for part in self.side.initial_state()]
+        state = [
+            np.stack([part] * count).real.astype(np.float32) for part in self.side.initial_state()
+        ]
         history: List[Arrays] = []
         for step in range(steps):
             now = {key: inputs[key][step::steps] for key in COLUMNS}
@@ -156,12 +158,16 @@ def sample_inputs(runner: Runner, setup: Json, case: str = "ragged") -> Arrays:
 def save(path: str, groups: Dict[str, Arrays]) -> None:
     """One npz for all trials, keyed "TRIAL|OUTPUT"."""
     arrays = {
-        "{}|{}".format(group, name): np.asarray(array)
+        "{}|{}".format(group, name): _real(np.asarray(array))
         for group, results in groups.items()
         for name, array in results.items()
     }
     numeric: Arrays = {key: array for key, array in arrays.items() if array.dtype.kind in "biuf"}
     np.savez(path, **numeric)
+
+
+def _real(array: Any) -> Any:
+    return np.stack([array.real, array.imag], -1) if array.dtype.kind == "c" else array
 
 
 def _jittered(value: Any, index: int, jitter: float) -> Any:
