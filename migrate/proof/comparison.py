@@ -71,8 +71,8 @@ class Comparison:
             new.pop("values", None)  # The algorithm had no critic to compare with.
         elif "values" in new and np.shape(old.get("values", [])) == ():
             new["values"] = new["values"].squeeze()  # So did the original, on a batch of one.
-        elif self.framework == "rlmodule" and np.ndim(new.get("values")) == 1:
-            if np.shape(old.get("values")) == (len(new["values"]), 1):
+        elif self.framework == "rlmodule" and np.ndim(new.get("values", 0)) == 1:
+            if np.shape(old.get("values", 0)) == (len(new["values"]), 1):
                 new["values"] = new["values"][:, None]  # No RLModule may give a column.
         mismatches = _structural_differences(old, new)
         for key in dict.fromkeys([*sorted(old, key=_importance), *new]):

@@ -23,7 +23,7 @@ from rnn_migrate.rules.torch.family import (
 )
 from rnn_migrate.rules.torch.members import has_equivalent
 
-ADDED_METHODS = ("setup_layers", "forward_rows", "inputs_of")
+ADDED_METHODS = ("setup_layers", "forward_rows", "inputs_of", "loss_steps")
 _INERT_BASES = ("abc.ABC", "builtins.object", "typing.Generic")
 
 

@@ -50,7 +50,7 @@ class Forwards:
             layout.rename(self.draft, cls.file, method, "forward_rows")
         for file, use in calls:
             layout.rename(self.draft, file, use, "forward_rows")
-        mixin = "ForwardOnTrimmedRows" if self._measures() else "ForwardOnRows"
+        mixin = "ForwardOnTrimmedRows" if self.measures() else "ForwardOnRows"
         self.bases = [layout.helper(self.draft, root.file, mixin)]
         return []
 
@@ -59,14 +59,12 @@ class Forwards:
 
     def _inputs(self, file: PythonFile) -> str:
         batch = (
-            f"{layout.helper(self.draft, file, 'trimmed')}(batch)" if self._measures() else "batch"
+            f"{layout.helper(self.draft, file, 'trimmed')}(batch)" if self.measures() else "batch"
         )
         return f"{layout.helper(self.draft, file, f'{self.form}_inputs')}(self, {batch})"
 
-    def _measures(self) -> bool:
+    def measures(self) -> bool:
         """Whether the code may take the longest sequence for the length of the batch."""
-        if self.family.methods("custom_loss"):  # It may also take a mean over the padding.
-            return True
         for file, call in self.family.reached(ast.Call):
             name = getattr(call.func, "attr", getattr(call.func, "id", ""))
             if name == "pad_packed_sequence" and "total_length" not in file.code(call):

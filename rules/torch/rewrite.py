@@ -62,14 +62,14 @@ class FamilyRewrite:
         if self.has_views:  # For a config that is written by hand, too.
             supply(draft, root.file, layout.HELPERS, "AddViews")
         for cls in family.members:
-            self._bases(draft, cls, forwards.bases if cls is root else [])
+            self._bases(draft, cls, forwards)
             if name := self.lstm_class(cls):
                 _add_lstm_class(draft, cls, name)
         for cls, method in family.methods():
             self._decorators(draft, cls.file, method, method is forwards.inlined)
         self._notes(draft)
 
-    def _bases(self, draft: Draft, cls: ModelV2Class, mixins: list[str]) -> None:
+    def _bases(self, draft: Draft, cls: ModelV2Class, forwards: Forwards) -> None:
         file, bases = cls.file, cls.node.bases
         kept = []
         for base in bases:
@@ -77,13 +77,14 @@ class FamilyRewrite:
             if is_modelv2(name):
                 if self.family.on_network and cls is self.family.root:
                     kept.append(layout.network_layers(draft, file))
-                kept += mixins
+                kept += forwards.bases if cls is self.family.root else []
                 kept += [draft.imported(file, each) for each in (TORCH_RL_MODULE, _VALUE_API)]
             elif not is_nn_module(name):
                 kept.append(file.code(base))
         if self.family.classes.defines(cls, "custom_loss"):
             if not self.family.inherited(cls, "custom_loss"):
-                kept.append(layout.helper(draft, file, "WithCustomLoss"))
+                mixin = "WithTrimmedCustomLoss" if forwards.measures() else "WithCustomLoss"
+                kept.append(layout.helper(draft, file, mixin))
         if cls is self.family.root and self.family.may_have_distribution:
             kept.append(layout.helper(draft, file, "WithCustomDistribution"))
         # ValueFunctionAPI is an ABC, and must come before it.

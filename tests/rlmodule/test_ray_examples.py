@@ -78,7 +78,7 @@ def test_both_mobilenets_are_proven(tmp_path, example, monkeypatch):
 
 @pytest.mark.parametrize(("name", "framework"), [("TorchRNNModel", "torch"), ("RNNModel", "tf2")])
 def test_a_recurrent_model_learns_to_repeat(tmp_path, example, name, framework):
-    """Guessing scores 0, and a perfect memory 10 less the first step."""
+    """Guessing scores 0, and a perfect memory 10."""
     (project := tmp_path / "project").mkdir()
     for file in ("models/rnn_model.py", "env/repeat_after_me_env.py"):
         (project / file.partition("/")[2]).write_text(example("2.9.3", file))
@@ -88,5 +88,4 @@ def test_a_recurrent_model_learns_to_repeat(tmp_path, example, name, framework):
     python("-m", "rnn_migrate", project, "--to", "rlmodule", "--scenario", scenario, "--strict")
     assert "RLModuleSpec" in (project / "train.py").read_text()
     (score,) = scores(project)
-    print(name, score)
     assert score > 8

@@ -1,5 +1,7 @@
 """Takes a config whose `custom_model` is an RLModule to the new API stack, as it is used."""
 
+import warnings
+
 from ray.rllib.core import DEFAULT_MODULE_ID
 from ray.rllib.core.rl_module import MultiRLModuleSpec, RLModuleSpec
 from ray.rllib.core.rl_module.torch import TorchRLModule
@@ -34,6 +36,10 @@ class RegisteredModules:
         models = {name: merge_dicts(self.model, own[name].pop("model", {})) for name in own}
         classes = {name: module_class(model) for name, model in models.items()}
         if not any(classes.values()):
+            if not self.enable_rl_module_and_learner:
+                warnings.warn(
+                    "No RLModule is named: the old API stack uses today's loss.", stacklevel=1
+                )
             return
         for name, policy in policies.items():
             if not classes[name] or policy.policy_class or own[name].keys() - LEARNER_SETTINGS:

@@ -163,7 +163,7 @@ class WithCustomLoss(SelfSupervisedLossAPI):
         loss = learner.compute_loss_for_module(module_id=module_id, batch=batch, **kwargs)
         keys = ["prev_actions", "prev_rewards", "actions", "rewards", "terminateds"]
         keys += ["action_logp", "action_dist_inputs", "advantages", "value_targets"]
-        inputs = _rows(self, trimmed(batch), keys)
+        inputs = _rows(self, self.loss_steps(batch), keys)
         inputs["dones"] = inputs["terminateds"]
         state, _ = _state_and_lengths(batch)
         if state:
@@ -173,6 +173,14 @@ class WithCustomLoss(SelfSupervisedLossAPI):
         metrics = self.metrics() if hasattr(self, "metrics") else {}
         learner.metrics.log_dict(metrics, key=(module_id, "model"), window=1)
         return loss
+
+    def loss_steps(self, batch):
+        return batch
+
+
+class WithTrimmedCustomLoss(WithCustomLoss):
+    def loss_steps(self, batch):
+        return trimmed(batch)
 
 
 def row_outputs(module, batch, logits, state):

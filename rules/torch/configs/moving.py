@@ -151,6 +151,9 @@ def _move_builder(draft: Draft, builder: Builder) -> None:
     for step in builder.called("callbacks"):
         stated["callbacks"].append(Definition(builder.file, step))
     if builder.called("update_from_dict") or {*map(key_of, builder.stores)} & {*KEYS}:
+        has_model = "model" in (*stated, *map(key_of, builder.stores)) or "policies" in stated
+        if not has_model and not builder.called("update_from_dict"):
+            return
         raise Unclear("a part of it is set in place or from a dict")
     if move := planned_move(draft, builder.algorithm, stated):
         _edit_builder(draft, builder, move)

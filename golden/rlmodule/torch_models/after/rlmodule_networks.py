@@ -65,7 +65,7 @@ class FullyConnectedLayers:
         hiddens = [*option("fcnet_hiddens", []), *option("post_fcnet_hiddens", [])]
         kind = option("fcnet_activation" if option("fcnet_hiddens") else "post_fcnet_activation")
         self.num_outputs = num_outputs or [width, *hiddens][-1]
-        self.free_log_std = option("free_log_std")
+        self.obs_space, self.free_log_std = obs_space, option("free_log_std")
         if self.free_log_std:
             num_outputs //= 2
 
