@@ -84,8 +84,9 @@ def timed_step(network, run):
 
 def main(converted):
     torch.set_num_threads(1)
+    scenarios = SOURCES.with_name("scenario.toml")
     command = [sys.executable, "-m", "rnn_migrate", SOURCES, "--to", "rlmodule", "--out", converted]
-    subprocess.run([*command, "--from-ray", "2.9.3"], check=True, capture_output=True)
+    subprocess.run([*command, "--scenario", scenarios], check=True, capture_output=True)
     sys.path.append(str(converted))
     for name, space, config in CASES:
         given = space, config, [space.sample() for _ in range(SEQUENCES * STEPS)]

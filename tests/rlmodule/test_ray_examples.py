@@ -47,7 +47,8 @@ def example(tmp_path_factory):
             options = ["--no-deps", "--python-version", "3.9", "--only-binary", ":all:"]
             python("-m", "pip", "download", f"ray=={ray}", *options, "--dest", folder)
         with zipfile.ZipFile(next(folder.glob(f"ray-{ray}-*"))) as wheel:
-            return wheel.read(f"ray/rllib/examples/{name}").decode()
+            (path,) = (n for n in wheel.namelist() if n.endswith(f"ray/rllib/examples/{name}"))
+            return wheel.read(path).decode()
 
     return read
 
