@@ -1,6 +1,7 @@
 """What several models share is written once, imports from anywhere, and keeps the file's style."""
 
 import ast
+import os
 import shutil
 import subprocess
 import sys
@@ -87,6 +88,17 @@ def test_what_passed_ruff_still_does(tmp_path, case, formatted):
     for arguments in [["check"], *[["format", "--check"]] * formatted]:
         after = ruff(folder, *arguments)
         assert after.returncode == 0, after.stdout
+
+
+@pytest.mark.parametrize("name", ["a b.py", "é.py", os.fsdecode(b"\xe9.py")], ids=ascii)
+@pytest.mark.parametrize("colour", ["", "1"])
+def test_ruff_changes_nothing_that_it_did_not_like_before(tmp_path, monkeypatch, name, colour):
+    monkeypatch.setenv("FORCE_COLOR", colour)
+    text = "import sys\nimport os\n" + PLAIN + "\nTABLE = { 'a':1 }\n"
+    result = migrate_files(tmp_path, {name: text, "ruff.toml": "fix = true\n"})
+    assert "TABLE = { 'a':1 }" in result.changed[name]
+    assert "import sys\nimport os\n" in result.changed[name]
+    assert (tmp_path / name).read_text() == text
 
 
 def test_every_line_that_is_not_the_user_s_has_a_reason():

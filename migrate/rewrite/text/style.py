@@ -9,6 +9,7 @@ import os
 import re
 import subprocess
 import tempfile
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
@@ -95,15 +96,14 @@ class Ruff:
         compared = self._started("format", "--diff", *map(str, paths))
         if checked.returncode or compared.returncode > 1:
             return {}
-        codes: dict[Path, set[str]] = {path: set() for path in paths}
+        codes: dict[Path, set[str]] = defaultdict(set)
         for item in json.loads(checked.stdout):
             codes[Path(item["filename"])].add(item["code"])
         headers = re.findall(r"(?m)^--- (.*)\n\+\+\+ \1$", os.fsdecode(compared.stdout))
         unformatted = {self.root / name for name in headers}
-        return {
-            path: Style(path not in unformatted, "I001" not in found, not found)
-            for path, found in codes.items()
-        }
+        if bool(headers) != bool(compared.returncode) or not {*codes, *unformatted} <= {*paths}:
+            return {}  # It has printed a name otherwise than it was given.
+        return {p: Style(p not in unformatted, "I001" not in codes[p], not codes[p]) for p in paths}
 
     def _style_of(self, path: Path, text: str) -> Style:
         findings = self._findings(path, text, _RULES)
