@@ -207,7 +207,12 @@ KERAS_MOVED_ARGUMENTS = {
     "LSTMCell": (16, ""),
 }
 
-ADDED_ACTIVATIONS = {"gelu", "silu", "mish"}  # since TensorFlow 1
+# What code may have tried for, and not found in TensorFlow 1.15.
+ADDED_SINCE = {
+    *_names("tf.nn.", "gelu silu"),
+    *_names("tf.keras.activations.", "gelu mish swish"),
+    *_names("tf.keras.layers.", "EinsumDense GroupNormalization MultiHeadAttention Rescaling"),
+}
 CASTS = {"to_float": "float32", "to_double": "float64", "to_int32": "int32", "to_int64": "int64"}
 
 

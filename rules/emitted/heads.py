@@ -79,7 +79,8 @@ class LossTensors:
 
     def __init__(self, model, names, an_input):
         self.model, self.an_input = model, an_input
-        self.held = {name: getattr(model, name) for name in names if hasattr(model, name)}
+        values = {name: getattr(model, name, None) for name in names}
+        self.held = {k: v for k, v in values.items() if any(map(tf.is_tensor, tf.nest.flatten(v)))}
 
     @property
     def tensors(self):

@@ -53,6 +53,8 @@ def plan(site: Site, unit: Unit) -> None:
         elif isinstance(node, cst.Call) and site.callee(node) == _LAMBDA:
             if hazard := lambda_hazard(site.flow, site.module, node):
                 _plan_layer(site, node, hazard)
+        elif isinstance(node, cst.Arg) and node.keyword and "regularizer" in node.keyword.value:
+            _check_regularizer(site, node.value)
         elif isinstance(node, cst.Arg) and site.external(node.value) in (_LAMBDA, _ACTIVATION):
             if site.given_to(node.value) != "builtins.isinstance":
                 message = "this layer is made by other code, so its function cannot be told"
@@ -63,27 +65,29 @@ def plan(site: Site, unit: Unit) -> None:
                 _plan_activation(site, node, function)
 
 
+def _check_regularizer(site: Site, function: cst.BaseExpression) -> None:
+    if any("regularization_loss" in name.lower() for name in site.group.library_names):
+        if hazard := next(Rerun(site.flow).of_callable(site.module, function), None):
+            site.decline(function, codes.RUNS_AGAIN, f"this regularizer {hazard}")
+
+
 def _activations(site: Site, call: cst.Call) -> Iterator[cst.BaseExpression]:
     name = site.callee(call)
     if site.flow.functions(site.module, call.func):
         return  # It is examined where a layer gets it.
-    position = None
+    last = name.rpartition(".")[2] if library_of(name) in TENSOR_LIBRARIES else ""
+    placed = [arg.value for arg in call.args if not arg.keyword and not arg.star]
     if name in ("tf.layers.dense", "slim.fully_connected"):
-        position = 2
-    elif library_of(name) in TENSOR_LIBRARIES and name.endswith(("Dense", "Cell", "LSTM", "GRU")):
-        position = 1
-    elif library_of(name) in TENSOR_LIBRARIES and "conv" in name.rpartition(".")[2].lower():
-        # Its place differs from one to the next, but no other function comes before it.
-        position = next(
-            (i for i, arg in enumerate(call.args) if _is_function(site, arg.value)), None
-        )
+        yield from placed[2:3]
     elif name == _ACTIVATION:
-        position = 0
-    for index, arg in enumerate(call.args):
-        if is_name(arg.keyword, *_KEYWORDS) or (
-            index == position and not arg.keyword and not arg.star
-        ):
-            yield arg.value
+        yield from placed[:1]
+    elif last == "Dense":
+        yield from placed[1:2]
+    elif last.endswith(("Cell", "LSTM", "GRU", "SimpleRNN", "LSTM2D")):
+        yield from (value for value in placed if _is_function(site, value))
+    elif "conv" in last.lower():  # The place differs, but no other function comes before it.
+        yield from [value for value in placed[2:] if _is_function(site, value)][:1]
+    yield from (arg.value for arg in call.args if is_name(arg.keyword, *_KEYWORDS))
 
 
 def _is_function(site: Site, value: cst.CSTNode) -> bool:

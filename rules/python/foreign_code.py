@@ -17,6 +17,7 @@ from rnn_migrate.analysis.module import FUNCTIONS, Binding
 from rnn_migrate.analysis.names import Defined, External, Package
 from rnn_migrate.analysis.syntax import assignment, string_value
 from rnn_migrate.knowledge.rllib_names import PASSED_ON
+from rnn_migrate.knowledge.tensorflow_names import ADDED_SINCE
 from rnn_migrate.rules import codes
 from rnn_migrate.rules.registry import Rule
 from rnn_migrate.rules.site import Replacement, Site
@@ -121,6 +122,9 @@ def check_imports(site: Site, unit: Unit) -> None:
         if len(bindings) < 2 or "." not in meant or (last := bindings[-1]).kind == "import":
             continue
         is_fallback = any(isinstance(n, cst.Try | cst.If) for n in module.ancestors(last.node))
+        if meant in ADDED_SINCE and site.ran_on_tensorflow_1:
+            message = f"TensorFlow 1 had no `{meant}`, so the other `{name.value}` was used"
+            site.decline(last.node, codes.PLAIN_PYTHON, message)
         if getattr(site.names.of_binding(module, last), "name", None) != meant and not is_fallback:
             site.decline(last.node, codes.PLAIN_PYTHON, f"the imported `{name.value}` is rebound")
 

@@ -127,7 +127,7 @@ def reject_equal_shapes(site: Site, node: cst.Comparison) -> None:
     if (site.in_modelv1 or site.ran_on_tensorflow_1) and not site.module.enclosing(
         node, cst.Assert
     ):
-        sides = (node.left, test.comparator)
+        sides = (unlisted(site.flow, site.module, n) for n in (node.left, test.comparator))
         if any(is_whole_shape(site.flow, site.module, side) for side in sides):
             message = "shapes with an unknown size were never equal; compare their `as_list()`"
             site.decline(node, codes.PLAIN_PYTHON, message)

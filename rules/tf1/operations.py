@@ -13,7 +13,7 @@ from rnn_migrate.analysis.syntax import (
     sole_statement,
     string_value,
 )
-from rnn_migrate.knowledge.tensorflow_names import ADDED_ACTIVATIONS, CASTS, RANDOM, RESIGNED, TODAY
+from rnn_migrate.knowledge.tensorflow_names import ADDED_SINCE, CASTS, RANDOM, RESIGNED, TODAY
 from rnn_migrate.rules import codes
 from rnn_migrate.rules.arguments import Arguments, arguments_of, bind, call_text
 from rnn_migrate.rules.registry import Rule
@@ -103,8 +103,10 @@ def convert_namespace(site: Site, node: cst.BaseExpression) -> Replacement:
     )
     if is_lookup:
         key = cst.ensure_type(site.module.parent[above], cst.Call).args[1].value
-        named = (string_value(text) for _, text in site.flow.candidates(site.module, key))
-        if added := ADDED_ACTIVATIONS.intersection(named) if site.ran_on_tensorflow_1 else None:
+        named = (
+            f"{name}.{string_value(text)}" for _, text in site.flow.candidates(site.module, key)
+        )
+        if added := ADDED_SINCE.intersection(named) if site.ran_on_tensorflow_1 else None:
             site.decline(key, codes.UNKNOWN_API, f"TensorFlow 1 had no `{min(added)}` to find here")
     elif not is_alias:
         site.decline(node, codes.OPAQUE_CODE, f"`{site.module.code(node)}` is passed around")

@@ -73,6 +73,7 @@ ARRAY_USES = [
     "def each_U():\n    yield ARRAY\nX = TF.add_n([X * m for m in each_U()])",
     "parts_U = dict(a=ARRAY)\nX = X - parts_U['a']",
     "Pair_U = collections.namedtuple('Pair', 'a b')\np_U = Pair_U(ARRAY, 1)\nX = X - p_U.a",
+    "o_U = types.SimpleNamespace()\no_U.by_U = ARRAY\nX = X - o_U.by_U",
     "parts_U = {'a': ARRAY}\nX = X - parts_U['a']",
 ]
 ARRAY_CHANGES = [

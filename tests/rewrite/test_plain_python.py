@@ -122,6 +122,14 @@ LOOPED = "for k in (2, 3):\n    x = {}"
         ("x = slim.flatten(x)\nimport tensorflow", 116),
         ("x = getattr(tf.nn, 'gelu', tf.nn.relu)(x)", 101),
         ("kw = {}\n" + LOOPED.format("-x\n    kw['activation'] = lambda t: t * k"), 115),
+        ("x = getattr(tf.keras.activations, 'swish', tf.tanh)(x)", 101),
+        (LOOPED.format("tf.keras.layers.SimpleRNN(2, lambda t: t * k)(x)"), 115),
+        ("x = x if tuple(x.shape) == (None, 4) else 2 * x", 116),
+        (
+            "try:\n    from tensorflow.keras.activations import gelu\n"
+            "except ImportError:\n    gelu = tf.nn.relu\nx = gelu(x)",
+            116,
+        ),
         ("x = np.sum([x, 2 * x])", 116),
         ("x = x if type(self.action_space.n) is int else 2 * x", 116),
         ("x = x * options.get('lstm_use_prev_action', 2)", 102),
@@ -252,3 +260,10 @@ def test_a_hook_of_one_line_is_migrated(tmp_path):
     files = {"net.py": f"{HEADER}class Net(Model):\n    def {hook}\n"}
     result = migrate_files(tmp_path, files, scenarios=load_scenarios(tmp_path / "scenario.toml"))
     assert result.statuses == {"Net": "migrated"}, result.report
+
+
+def test_a_collected_penalty_that_reads_a_loop_s_variable_is_declined(tmp_path):
+    loss = OF_HEAD.replace("tf.norm(self.head.y)", "tf.losses.get_regularization_loss()")
+    layer = "tf.layers.dense(x, 2, kernel_regularizer=lambda w: k * tf.norm(w))"
+    files = {"net.py": source_of(LOOPED.format(layer), loss)}
+    assert migrate_files(tmp_path, files).codes == ["RNN115"]

@@ -35,6 +35,8 @@ class PenaltiesWithState(Model):
         if self.decodes:
             self.decoded = tf.layers.dense(x, 4)
         self.extra = {"scale": 0.5, "size": tf.reduce_mean(x * x), "floor": tf.constant(0.1)}
+        self.end_points = named = {}
+        named["last"] = x
         self.terms = [(weight, tf.reduce_mean(x**power)) for weight, power in ((0.5, 2), (0.1, 4))]
         return tf.layers.dense(x, num_outputs), x
 
@@ -42,5 +44,6 @@ class PenaltiesWithState(Model):
         if self.decodes:
             policy_loss += tf.nn.l2_loss(self.decoded - loss_inputs["obs"])
         policy_loss += self.extra["scale"] * self.extra["size"] + self.extra["floor"]
+        policy_loss += tf.reduce_mean(self.end_points["last"])
         policy_loss += sum(weight * term for weight, term in self.terms)
         return policy_loss + tf.add_n(tf.get_collection(tf.GraphKeys.REGULARIZATION_LOSSES))

@@ -29,7 +29,7 @@ class Objects:
         self._given: Located = flow.models[0].cls.module, flow.models[0].cls.node.name
         self._held = functools.cache(_without_operands)
         self._in = functools.cache(lambda values: self._made(spread(values, self._steps)))
-        self._stored = functools.cache(lambda name: Values(flow.assigned_to(name, flow.models)))
+        self._stored = functools.cache(self._stored_as)
         self._yielded = functools.cache(_yielded)
 
     def behind(self, module: Module, node: cst.CSTNode) -> set[Located]:
@@ -78,6 +78,14 @@ class Objects:
         elif isinstance(node, cst.Call):
             yield from self._fields(module, node)
             yield from (self._yielded(*function) for function in flow.functions(module, node.func))
+
+    def _stored_as(self, attribute: str) -> Values:
+        """On any object."""
+        flow = self.flow
+        targets = ((m, node) for m in flow.modules for node in m.attributes.get(attribute, ()))
+        stores = ((m, m.enclosing(node, cst.Assign)) for m, node in targets if m.is_target(node))
+        values = [(module, store.value) for module, store in stores if store]
+        return Values([*flow.assigned_to(attribute, flow.models), *values])
 
     def _is_given(self, module: Module, node: cst.CSTNode) -> bool:
         if not isinstance(node, cst.Param):

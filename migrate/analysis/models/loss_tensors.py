@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 import libcst as cst
 
+from rnn_migrate.analysis.hooks.changes import changes_in
 from rnn_migrate.analysis.hooks.definite_values import is_always_symbolic
 from rnn_migrate.analysis.hooks.flow import Flow, Located
 from rnn_migrate.analysis.libraries import TENSOR_LIBRARIES, library_of
@@ -27,6 +28,8 @@ def loss_tensors(model: Model, flow: Flow) -> dict[str, bool]:
         is_kept = name in _SET_BY_RLLIB or any(_stored(model, flow, name))
         if is_kept and flow.is_symbolic(unit.module, node):
             found[name] = name in (*_SET_BY_RLLIB, *_STATE) or _is_sure(model, flow, name)
+        elif any(changes_in(flow).may_change_after(*at) for at in _stored(model, flow, name)):
+            found[name] = False  # It may have been filled under another name.
     if any("getattr" in unit.words for unit in model.loss.units):
         for name in sorted(model.loss.strings - found.keys()):
             if any(flow.is_symbolic(*at) for at in _stored(model, flow, name)):
