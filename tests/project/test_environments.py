@@ -190,3 +190,17 @@ def test_a_simulator_s_packages_are_pinned(tmp_path):
     result = migrate_project(tmp_path, {"train.py": source})
     assert "with_atari(with_gym_ids(" in "".join(result.files["train.py"].split())
     assert "ale-py" in result.files["requirements.txt"].split()
+
+
+def test_a_space_is_seen_from_a_file_that_only_imports_the_trainer_s(tmp_path):
+    files = {
+        "fit.py": "from ray.rllib.agents import ppo\n\n\ndef fit(e):\n    ppo.PPOTrainer({}, e)\n",
+        "main.py": "import gym\nfrom fit import fit\n\n\nclass World(gym.Env):\n"
+        "    observation_space = gym.spaces.MultiDiscrete([2])\n\n\nfit(World)\n",
+    }
+    assert "with_index_inputs(" in migrate_project(tmp_path, files).files["fit.py"]
+
+
+def test_another_package_s_class_as_the_environment_is_listed(tmp_path):
+    source = "from ray.rllib.agents import ppo\nfrom robots import Arm\n\nppo.PPOTrainer({}, Arm)\n"
+    assert migrate_project(tmp_path, {"train.py": source}).codes == ["RNN340"]

@@ -17,7 +17,7 @@ from rnn_migrate.rules.project.configs.launches import Launch, Launches, launche
 from rnn_migrate.rules.project.configs.lstm import STOCK_MODULE, VARYING_LSTM, named_models
 from rnn_migrate.rules.project.configs.training import frameworks
 from rnn_migrate.rules.project.draft import Draft
-from rnn_migrate.rules.project.environments.codes import OTHER_ENVIRONMENT
+from rnn_migrate.rules.project.environments.codes import OLD_GYM, OTHER_ENVIRONMENT
 from rnn_migrate.rules.project.environments.gym_calls import registered_ids, report_id
 from rnn_migrate.rules.project.environments.interfaces import HELPERS
 from rnn_migrate.rules.project.environments.stock_network import (
@@ -123,6 +123,9 @@ def _gym_ids(draft: Draft, launches: Launches, launch: Launch) -> Iterator[str |
     for entry in (*launch.given("env"), *launch.config.entries("env")):
         for value in flow.values(entry.file, entry.value):
             node = getattr(value, "node", None)
+            if isinstance(value, str) and _is_outside_class(draft, value):
+                message = f"if `{value}` is on gym, register it inside a wrapper of Shimmy's"
+                draft.report(entry.file, entry.value, OLD_GYM, message)
             if isinstance(value, str) or isinstance(node, ast.ClassDef) or value in known:
                 continue
             if (name := text_of(node)) is None:
@@ -130,6 +133,12 @@ def _gym_ids(draft: Draft, launches: Launches, launch: Launch) -> Iterator[str |
             elif name not in names:
                 yield name
                 _report(draft, entry, name)
+
+
+def _is_outside_class(draft: Draft, dotted: str) -> bool:
+    name = dotted.rpartition(".")[2]
+    is_class = name[:1].isupper() and not name.isupper() and not dotted.startswith(("ray.", "gym"))
+    return is_class and not draft.workspace.mentioning(f"class {name}")
 
 
 def _report(draft: Draft, entry: Entry, name: str) -> None:

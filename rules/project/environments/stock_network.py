@@ -98,7 +98,10 @@ def _parts_of(draft: Draft, launches: Launches, launch: Launch) -> Iterator[Part
     for path in paths:
         if draft.is_python(path):
             paths += [other for other in flow.circles.imported_by(path) if other not in paths]
-    if not launch.handover or any("entry_point" in draft.text(path) for path in paths):
+    texts = [draft.text(path) for path in paths if draft.is_python(path)]
+    if not any("observation_space" in text or "make(" in text for text in texts):
+        paths += flow.circles.around(paths[0])  # a file that imports this one may register it
+    if not launch.handover or any("entry_point" in text for text in texts):
         paths += draft.python_paths("observation_space")
     files = [draft.python(path) for path in dict.fromkeys(paths) if draft.is_python(path)]
     spaces = [
