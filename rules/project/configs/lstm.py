@@ -24,6 +24,7 @@ from rnn_migrate.rules.project.configs.editor import DictEditor
 from rnn_migrate.rules.project.configs.launches import Launch
 from rnn_migrate.rules.project.configs.layout import Source, rendered
 from rnn_migrate.rules.project.configs.settings import Settings, constants, literal
+from rnn_migrate.rules.project.configs.training import may_set
 from rnn_migrate.rules.project.draft import Draft
 from rnn_migrate.rules.project.supplying import supplied
 
@@ -74,6 +75,15 @@ def _nearness(outcome: Outcome, file: PythonFile, here: set[tuple[Path, str]]) -
     return (model.path, model.name) in here, len(shared_folders)
 
 
+def switched_at_run_time(draft: Draft, launch: Launch) -> list[tuple[Any, Outcome | None]]:
+    """The models with an added LSTM class that the launch may still ask `use_lstm` of."""
+    models = list(named_models(draft, launch.config))
+    if launch.config.unfollowed:
+        models = [(name, o) for o in draft.outcomes for name in o.model.registered_as]
+    twinned = [(name, o) for name, o in models if o and o.lstm_class not in (None, o.model.name)]
+    return list(twinned) if twinned and may_set(draft, launch, "model.use_lstm") else []
+
+
 class LstmSwitch:
     def __init__(self, draft: Draft, editor: DictEditor, ray: RayVersion) -> None:
         self.draft, self.editor, self.ray = draft, editor, ray
@@ -82,6 +92,8 @@ class LstmSwitch:
     def switch(self, launch: Launch, settings: Settings) -> None:
         """`settings` is the launch's config, or a policy's that is laid over it."""
         is_own = settings is launch.config
+        if is_own and settings.unfollowed and (twinned := switched_at_run_time(self.draft, launch)):
+            self._register(launch, twinned)
         flags = settings.entries("model.use_lstm")
         inherited = [] if is_own or flags else launch.config.entries("model.use_lstm")
         source = settings if flags else launch.config

@@ -32,6 +32,15 @@ def frameworks(config: Settings) -> list[str]:
     return sorted(set(found or ["tf"]))
 
 
+def may_set(draft: Draft, launch: Launch, *paths: str) -> bool:
+    """A config that is read at run time may hold any key that the project's files mention."""
+    words = [path.rpartition(".")[2] + end for path in paths for end in ("'", '"', ":")]
+    texts = map(draft.original.text, filter(draft.original.exists, draft.scope))
+    return any(value for path in paths for value in launch.config.options(path)) or (
+        bool(launch.config.unfollowed) and any(word in text for text in texts for word in words)
+    )
+
+
 def keep_training(editor: DictEditor, launch: Launch, algorithm: str, is_certain: bool) -> None:
     """Unless the algorithm `is_certain`, another may get the config, so values stay as they are."""
     draft, config = editor.draft, launch.config

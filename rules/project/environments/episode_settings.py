@@ -14,8 +14,8 @@ from rnn_migrate.knowledge.releases import wraps_modelv1
 from rnn_migrate.knowledge.todays_settings import stacks_lstm_as_today
 from rnn_migrate.rules.codes import OLD_CONFIG
 from rnn_migrate.rules.project.configs.launches import Launch, Launches, launches_in
-from rnn_migrate.rules.project.configs.lstm import STOCK_MODULE, VARYING_LSTM, named_models
-from rnn_migrate.rules.project.configs.training import frameworks
+from rnn_migrate.rules.project.configs.lstm import STOCK_MODULE, VARYING_LSTM, switched_at_run_time
+from rnn_migrate.rules.project.configs.training import frameworks, may_set
 from rnn_migrate.rules.project.draft import Draft
 from rnn_migrate.rules.project.environments.codes import OLD_GYM, OTHER_ENVIRONMENT
 from rnn_migrate.rules.project.environments.gym_calls import registered_ids, report_id
@@ -79,24 +79,14 @@ def fix(draft: Draft) -> None:
     _move_preprocessors(draft, launches)
 
 
-def _may_set(draft: Draft, launch: Launch, *paths: str) -> bool:
-    """A config that is read at run time may hold any key that the project's files mention."""
-    words = [path.rpartition(".")[2] + end for path in paths for end in ("'", '"', ":")]
-    texts = map(draft.original.text, filter(draft.original.exists, draft.scope))
-    return any(value for path in paths for value in launch.config.options(path)) or (
-        bool(launch.config.unfollowed) and any(word in text for text in texts for word in words)
-    )
-
-
 def _needed(draft: Draft, launches: Launches, launch: Launch) -> Iterator[str]:
     ray, config = draft.origin.release, launch.config
-    yield from (helper for helper, paths in _KEYS.items() if _may_set(draft, launch, *paths))
+    yield from (helper for helper, paths in _KEYS.items() if may_set(draft, launch, *paths))
     if not stacks_lstm_as_today(ray) and "torch" not in frameworks(config):
-        if _may_set(draft, launch, "model.use_lstm") and may_use_stock_network(launch):
+        if may_set(draft, launch, "model.use_lstm") and may_use_stock_network(launch):
             yield _LSTM if wraps_modelv1(ray) else _EARLY_LSTM
-    if any(config.options("model.use_lstm")):
-        if any(outcome and outcome.lstm_class for _, outcome in named_models(draft, config)):
-            yield _OWN_LSTM
+    if switched_at_run_time(draft, launch):
+        yield _OWN_LSTM
     for name in (ids := list(_gym_ids(draft, launches, launch))):
         yield _GYM_IDS
         yield from [_ATARI] * bool(not name or re.fullmatch(gym_names.ATARI_ID, name))

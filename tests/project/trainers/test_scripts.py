@@ -139,3 +139,21 @@ def test_an_unpinned_release_is_told_from_the_code_and_stated(tmp_path):
     result = migrate_project(tmp_path, {"train.py": script}, ray=None)
     assert '"vf_share_layers": True' in result.changed["train.py"]
     assert "RNN309 the defaults written out are those of Ray 1.4.0" in result.report
+
+
+def test_use_lstm_in_a_file_that_only_a_run_names_is_switched_then(tmp_path):
+    script = """
+        import json
+        import tensorflow as tf
+        from ray.rllib.models import Model, ModelCatalog
+
+        class Net(Model):
+            def _build_layers_v2(self, input_dict, num_outputs, options):
+                return tf.layers.dense(input_dict["obs"], num_outputs), input_dict["obs"]
+
+        ModelCatalog.register_custom_model("net", Net)
+        ppo.PPOTrainer(json.loads(input()))
+    """
+    files = {"a.json": '{"model": {"custom_model": "net", "use_lstm": true}}'}
+    text = migrate_script(tmp_path, script, files=files, all_options=True).changed["train.py"]
+    assert 'register_custom_model("net_lstm", NetLSTM)' in text and "with_own_lstm(" in text
