@@ -72,7 +72,9 @@ class Recipe:
         parts: dict[str, dict[str, Any]] = {}
         if losses.ends_returns_at_time_limits(self.ray) and not self.bootstraps_at_time_limits:
             parts["TimeLimitsEndReturns"] = {}
-        if self.target == "rlmodule" and (self.base == "PPO" or self._drops_last_step):
+        if self.target == "rlmodule" and self.base == "IMPALA" and not self._drops_last_step:
+            parts["Bootstraps"] = {}
+        if self.target == "rlmodule":
             parts["DropExtraRows"] = {}
         if self.target == "rlmodule" and self.base == "PPO":
             parts["Advantages"] = {}
@@ -90,6 +92,8 @@ class Recipe:
         parts.update(self._loss_parts())
         if self.target == "tf" and self.loss in ("PPO", "A2C"):
             parts["ClipGradients"] = {}
+        elif self.target == "torch" and self._clips_each_variable:
+            parts["ClipEachGradient"] = {}
         if self.trained_on != "torch" or self.target == "tf":
             is_keras = self.trained_on == "tf2" and losses.eager_mode_has_keras_adam(self.ray)
             parts["SameOptimizer"] = {"adam_epsilon": 1e-7} if is_keras else {}
@@ -125,18 +129,28 @@ class Recipe:
         return losses.vtrace_drops_last_step(self.ray) and not self.keeps_last_step
 
     @property
+    def differs_at_time_limits(self) -> bool:
+        """V-trace ran on into the next episode's rows, which a learner does not get in order."""
+        is_learner = (self.base, self.target) == ("IMPALA", "rlmodule")
+        return is_learner and not losses.ends_returns_at_time_limits(self.ray)
+
+    @property
+    def _clips_each_variable(self) -> bool:
+        is_tensorflows = self.loss == "IMPALA" and self.trained_on != "torch"
+        return is_tensorflows and losses.tensorflow_impala_clips_each_variable(self.ray)
+
+    @property
     def fixed_settings(self) -> dict[str, Any]:
         """The defaults of the class, which are part of the algorithm and no choice of a user's."""
         settings: dict[str, Any] = {}
         if self.loss in ("A2C", "PG"):
             settings |= _WHOLE_BATCHES
         if self.target == "rlmodule":
-            settings["grad_clip_by"] = "global_norm"
+            settings["grad_clip_by"] = "norm" if self._clips_each_variable else "global_norm"
             settings |= {"use_critic": False} if self.loss == "PG" else {}
-        elif self.target == "tf" and self.loss == "IMPALA":
+        elif self.target == "tf" and self.loss == "IMPALA" and not self._clips_each_variable:
             # With this on, each variable's gradient is clipped on its own.
-            each = losses.tensorflow_impala_clips_each_variable(self.ray)
-            settings |= {} if each else {"_tf_policy_handles_more_than_one_loss": False}
+            settings["_tf_policy_handles_more_than_one_loss"] = False
         return settings
 
     def corrections(self, old: OldConfig) -> dict[str, Any]:
@@ -152,6 +166,12 @@ class Recipe:
             yield from for_ppo(old, self.ray, self.trained_on)
         elif self.loss == "A2C":
             yield from for_actor_critic(old, self.algorithm == "A3C")
+        if self.differs_at_time_limits:
+            yield Correction(
+                {},
+                "Without a recurrent model, V-trace now stops at a time limit, where it ran on "
+                "into the next episode. --to torch keeps that.",
+            )
         if self.has_rmsprop and (self.trained_on, self.target) == ("torch", "tf"):
             note = "TensorFlow's RMSProp takes other steps than PyTorch's. --to torch keeps them."
             yield Correction({}, note)

@@ -121,6 +121,9 @@ def test_a_setting_left_at_todays_default_is_noticed(target, checked, tmp_path):
     [
         ("0.7.7/tf-lstm", "rlmodule"),
         ("2.9.3/tf-lstm", "tf"),
+        ("2.9.3/tf-impala", "rlmodule"),
+        ("2.9.3/tf-impaladense", "rlmodule"),
+        ("2.9.3/tf-impaladense", "torch"),
     ],
 )
 def test_rllibs_own_networks_do(case, target, legacy_python, tmp_path):

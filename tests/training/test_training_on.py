@@ -12,8 +12,10 @@ import pytest
 
 import rnn_migrate
 from rnn_migrate.checkpoint.convert import Destination, convert
+from rnn_migrate.checkpoint.stock.deliver import StockWorkers
 from rnn_migrate.runtime.progress_files import Adam, Progress, save_progress
 from tests.checkpoint.cases import CHECKOUT, GOLDEN, inputs_for, ported
+from tests.checkpoint.stock_cases import convert_stock, unpack
 from tests.proof.cases import legacy_python_for
 
 SALARY = Path(__file__).parent / "data/0.7.7-salary"
@@ -149,6 +151,17 @@ def test_a_folder_of_format_1_gets_the_old_loss_and_a_warning(found):
 def test_an_rlmodule_trains_under_appo_which_is_told_what_it_loses(found):
     assert (found["appo"]["class"], found["appo"]["moved"]) == ("APPO", True)
     assert "only gamma" in found["appo"]["warnings"][0]
+
+
+@pytest.mark.slow
+def test_a_runner_gives_the_model_the_last_action_and_reward(tmp_path):
+    jobs = {}
+    with StockWorkers() as workers:
+        for target, release in (("torch", "0.7.7"), ("tf", "1.13.0")):
+            trial = unpack(f"{release}/tf-lstm", tmp_path)
+            convert_stock(trial, target, workers)
+            jobs[target] = "acting_error", trial / "out", target
+    assert max(run_jobs(jobs, tmp_path, projects=()).values()) < 1e-5
 
 
 def test_ray_2_9_takes_a_converted_folder(prover, tmp_path):

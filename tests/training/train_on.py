@@ -41,6 +41,20 @@ class SalaryEnv(gymnasium.Env):
         return observation, reward, False, done, {}
 
 
+class Luck(gymnasium.Env):
+    observation_space, action_space = gymnasium.spaces.Box(-1, 1, (4,)), ACTION
+
+    def __init__(self, config=None):
+        self.steps = 0
+
+    def reset(self, *, seed=None, options=None):
+        return self.observation_space.sample(), {}
+
+    def step(self, action):
+        self.steps += 1
+        return self.reset()[0], np.random.randn(), self.steps % 12 == 0, False, {}
+
+
 class TwoAgents(MultiAgentEnv):
     def __init__(self, config=None):
         super().__init__()
@@ -148,6 +162,21 @@ def episode_lengths(folder, env, save_to=None):
 def length_when_reopened(checkpoint):
     result = Algorithm.from_checkpoint(checkpoint).train()
     return float(result["env_runners"]["episode_len_mean"])
+
+
+def acting_error(folder, framework):
+    """Between a runner's logits, and those for the previous step that its batch records."""
+    algorithm = build(folder, PPOConfig(), framework, env=Luck)
+    policy, batch = algorithm.get_policy(), algorithm.env_runner.sample()["default_policy"]
+    first = max(batch.split_by_episode(), key=len)
+    state, action, reward, errors = policy.get_initial_state(), 0, 0.0, []
+    for step in range(len(first)):
+        _, state, extra = algorithm.compute_single_action(
+            first["obs"][step], state, prev_action=action, prev_reward=reward, full_fetch=True
+        )
+        errors.append(abs(extra["action_dist_inputs"] - first["action_dist_inputs"][step]).max())
+        action, reward = first["actions"][step], first["rewards"][step]
+    return float(max(errors))
 
 
 def other_algorithm(folder, name, framework=None):

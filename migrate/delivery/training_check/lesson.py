@@ -50,7 +50,8 @@ def lesson_for(
     """`sequence` is a recurrent model's `max_seq_len`."""
     recipe, settings = training.recipe, training.settings | training.per_policy.get(policy_id, {})
     assert recipe
-    limit: End = "terminated" if recipe.bootstraps_at_time_limits else "time limit"
+    is_noted = recipe.differs_at_time_limits and sequence is None
+    limit: End = "terminated" if recipe.bootstraps_at_time_limits or is_noted else "time limit"
     if sequence is None:
         size = settings["rollout_fragment_length"] if recipe.loss == "IMPALA" else _FRAGMENT
         lengths = [size // 2, size - size // 2, size // 3, size - size // 3]

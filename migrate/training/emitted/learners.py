@@ -100,6 +100,23 @@ class LearnerAdvantages:
         self._learner_connector.append(Advantages(self.config))
 
 
+class Bootstraps(ConnectorV2):
+    """The value of each step's next observation, which a runner used to send along."""
+
+    @torch.no_grad()
+    def __call__(self, *, rl_module, batch, **kwargs):
+        for module_id, rows in batch.items():
+            values = rl_module[module_id].compute_values(rows)
+            rows["values_bootstrapped"] = next_row(values)
+        return batch
+
+
+class LearnerBootstraps:
+    def build(self):
+        super().build()
+        self._learner_connector.insert_before(DropExtraRows, Bootstraps())
+
+
 class DropExtraRows(ConnectorV2):
     """Takes out the row that each piece of an episode has for its last observation."""
 
@@ -252,21 +269,36 @@ class LearnerVTraceLoss(LearnerLossTerms):
         with torch.no_grad():
             ratio = torch.where(traced, (logp - behaviour_logp).exp(), 0.0)
             discounts = config.gamma * ~batch["terminateds"]
-            errors = batch["rewards"] + discounts * next_row(values) - values
+            ends = self.last_rows(batch, module.is_stateful())
+            ends &= not self.drops_last_step
+            bootstraps = batch.get("values_bootstrapped", values)
+
+            def later(column):
+                return discounts * torch.where(ends, bootstraps, next_row(column))
+
+            errors = batch["rewards"] + later(values) - values
             errors = errors * ratio.clamp(max=config.vtrace_clip_rho_threshold)
-            targets = values + sum_backwards(errors, discounts * ratio.clamp(max=1))
-            advantages = batch["rewards"] + discounts * next_row(targets) - values
+            factors = discounts * ratio.clamp(max=1) * ~ends
+            targets = values + sum_backwards(errors, factors)
+            advantages = batch["rewards"] + later(targets) - values
             advantages *= ratio.clamp(max=config.vtrace_clip_pg_rho_threshold)
         columns = logp * advantages, values - targets, self.entropy(dist)
         return self.actor_critic_loss(module_id, config, *columns, learned)
 
+    def last_rows(self, batch, is_recurrent):
+        """Of each fragment, or of each padded sequence."""
+        if not is_recurrent:
+            return batch["truncateds"] & ~batch["terminateds"]
+        ends = torch.zeros_like(batch["loss_mask"])
+        ends[:, -1] = True
+        return ends
+
     def traced_and_learned_rows(self, batch, is_recurrent):
         """The last step of a fragment or a sequence may only bootstrap the rest."""
-        mask = batch["loss_mask"]
+        mask, ends = batch["loss_mask"], self.last_rows(batch, is_recurrent)
         if not self.drops_last_step:
-            return mask, mask
-        if not is_recurrent:
-            mask = batch["terminateds"] | ~batch["truncateds"]
-            return mask, mask
-        to_go = torch.arange(mask.shape[1], device=mask.device).flip(0).expand_as(mask)
-        return to_go > 0, mask & (to_go > self.skips_another_recurrent_step)
+            return torch.ones_like(mask), mask
+        learned = mask & ~ends
+        if is_recurrent and self.skips_another_recurrent_step:
+            learned[:, -2:] = False
+        return ~ends, learned

@@ -67,6 +67,15 @@ class TorchSameOptimizer:
         return TensorFlowRMSProp(weights, lr, *rmsprop_options(self.config))
 
 
+class TorchClipEachGradient:
+    """TensorFlow's IMPALA limits each variable's norm, and not that of them all."""
+
+    def extra_grad_process(self, optimizer, loss):
+        for weight in self.model.parameters() if self.config["grad_clip"] else ():
+            torch.nn.utils.clip_grad_norm_(weight, self.config["grad_clip"])
+        return {}
+
+
 class TorchLossTerms:
     """Reports the terms that `loss` left in the model's `tower_stats`."""
 

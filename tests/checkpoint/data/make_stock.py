@@ -76,6 +76,7 @@ NETWORKS = {
     "pg": ("PG", VECTOR, FORCE, DENSE, {}),
     "pgchoice": ("PG", "Discrete(4)", CHOICE, DENSE, {}),
     "impala": ("IMPALA", VECTOR, CHOICE, dict(DENSE, **LSTM), {}),
+    "impaladense": ("IMPALA", VECTOR, CHOICE, DENSE, {}),
     "appo": ("APPO", VECTOR, CHOICE, DENSE, {}),
     "dueling": ("DQN", VECTOR, CHOICE, DENSE, {"hiddens": [4, 4]}),
     "dqn": ("DQN", VECTOR, CHOICE, DENSE, {"hiddens": [4], "dueling": False}),
