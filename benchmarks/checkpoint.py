@@ -10,6 +10,7 @@ Ray 1.x and 2.x nest the same arrays in other tables.
 
 import os
 import pickle
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -20,6 +21,7 @@ from pathlib import Path
 import numpy as np
 
 CASE = Path(__file__).resolve().parents[1] / "golden" / "separate_value"
+TOOL = [sys.executable, "-m", "rnn_migrate"]
 SCENARIO = """[[scenario]]
 {model}
 ray = "0.8.7"
@@ -29,7 +31,7 @@ config = {{ fcnet_hiddens = {hiddens}, vf_share_layers = true }}
 """
 OPTIONS = {
     "stock": ["--to", "rlmodule"],
-    "custom": ["--old", f"{CASE}/before", "--new", f"{CASE}/after"],
+    "custom": ["--old", f"{CASE}/before", "--new", "new"],
 }
 SHAPES = {
     "tiny": [8, 8],
@@ -73,7 +75,7 @@ def resident_bytes(pid: int | str) -> int:
 
 def measure(folder: Path, kind: str) -> tuple[float, float]:
     """Peak megabytes and seconds."""
-    command = [sys.executable, "-m", "rnn_migrate", "checkpoint", "checkpoint-1", "--out", "out"]
+    command = [*TOOL, "checkpoint", "checkpoint-1", "--out", "out"]
     command += ["--scenario", "scenario.toml", *OPTIONS[kind]]
     start, peak = time.perf_counter(), 0
     process = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL)
@@ -94,6 +96,10 @@ def main(kind: str) -> None:
             write_checkpoint(folder / "checkpoint-1", hiddens, kind, "Adam" in name)
             model = 'model = "Trunk"' if kind == "custom" else ""
             (folder / "scenario.toml").write_text(SCENARIO.format(model=model, hiddens=hiddens))
+            if model:
+                shutil.copytree(CASE / "before", folder / "new")
+                rewrite = [*TOOL, "new", "--scenario", "scenario.toml"]
+                subprocess.run(rewrite, cwd=folder, check=True, capture_output=True)
             size = (folder / "checkpoint-1").stat().st_size / 1e6
             peak, seconds = measure(folder, kind)
         line = (

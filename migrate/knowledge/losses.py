@@ -42,7 +42,7 @@ _IGNORES_LR_SCHEDULE = {
     ("A2C", "tf"): Releases((0, 7, 2), (0, 7, 7)),
     ("PPO", "tf2"): Releases(end=(1, 4, 0)),
     ("A2C", "tf2"): Releases(end=(1, 4, 0)),
-    ("PPO", "torch"): Releases(end=(0, 8, 6)),
+    **{(loss, "torch"): Releases(end=(1, 1, 0)) for loss in ("PPO", "IMPALA", "APPO", "DQN")},
     ("A2C", "torch"): Releases(end=(1, 9, 0)),
 }
 

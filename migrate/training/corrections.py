@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from rnn_migrate.knowledge import losses
+from rnn_migrate.knowledge.checkpoint_formats import DEPRECATED
 from rnn_migrate.knowledge.releases import RayVersion
 
 OldConfig = Mapping[str, Any]  # under the old names, with that release's defaults filled in
@@ -44,6 +45,12 @@ def for_actor_critic(old: OldConfig, is_asynchronous: bool) -> Iterator[Correcti
         )
     if not old.get("use_critic", True):
         yield Correction({"vf_loss_coeff": 0.0})
+
+
+def for_replay(old: OldConfig) -> Iterator[Correction]:
+    first, last = old.get("prioritized_replay_beta"), old.get("final_prioritized_replay_beta")
+    if old.get("prioritized_replay") is True and first != last and DEPRECATED not in (first, last):
+        yield Correction({}, f"prioritized_replay_beta stays at {first}, where it moved to {last}.")
 
 
 def for_schedules(

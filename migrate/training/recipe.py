@@ -155,12 +155,14 @@ class Recipe:
 
     def corrections(self, old: OldConfig) -> dict[str, Any]:
         """Today's settings that a mere renaming of `old` would get wrong."""
-        return {key: value for one in self._corrections(old) for key, value in one.settings.items()}
+        return {
+            key: value for one in self.each_correction(old) for key, value in one.settings.items()
+        }
 
     def notes(self, old: OldConfig) -> list[str]:
-        return [one.note for one in self._corrections(old) if one.note]
+        return [one.note for one in self.each_correction(old) if one.note]
 
-    def _corrections(self, old: OldConfig) -> Iterator[Correction]:
+    def each_correction(self, old: OldConfig) -> Iterator[Correction]:
         yield from for_schedules(old, self.loss, self.ray, self.trained_on, self.target)
         if self.loss == "PPO":
             yield from for_ppo(old, self.ray, self.trained_on)

@@ -14,7 +14,7 @@ from rnn_migrate.knowledge.old_defaults import flat_defaults, flattened, nested
 from rnn_migrate.knowledge.releases import RayVersion
 from rnn_migrate.knowledge.targets import NEWEST_TARGET, OLDEST_TARGET
 from rnn_migrate.knowledge.todays_settings import carried, translated
-from rnn_migrate.training import corrections
+from rnn_migrate.training.corrections import Correction, for_replay, for_schedules
 from rnn_migrate.training.recipe import ALGORITHMS, Recipe
 
 # What a policy learns by. Each policy can have its own.
@@ -80,8 +80,15 @@ def training_of(
         recipe = Recipe(algorithm, ray, target, trained_on).for_config(params)
         recipe = replace(recipe, gaussian_entropy=gaussian_actions)
 
+    def corrections_of(given: Mapping[str, Any]) -> list[Correction]:
+        old = _with_defaults(algorithm, ray, given)
+        if recipe:
+            return [*recipe.each_correction(old), Correction(recipe.fixed_settings)]
+        return [*for_schedules(old, algorithm, ray, trained_on, target), *for_replay(old)]
+
     def settings_of(given: Mapping[str, Any]) -> dict[str, Any]:
-        return _settings(algorithm, ray, target, recipe, given)
+        corrected = {k: v for one in corrections_of(given) for k, v in one.settings.items()}
+        return _settings(algorithm, ray, target, recipe, given, corrected)
 
     settings, per_policy = settings_of(params), {}
     notes = list(_left_behind(algorithm, ray, target, params))
@@ -90,7 +97,7 @@ def training_of(
         if kept := {key: value for key, value in differing.items() if key in POLICY_KEYS}:
             per_policy[policy_id] = kept
     for given in (params, *(policies or {}).values()):
-        notes += recipe.notes(_with_defaults(algorithm, ray, given)) if recipe else []
+        notes += [one.note for one in corrections_of(given) if one.note]
     trained = (params.get("multiagent") or {}).get("policies_to_train")
     if trained is not None and not isinstance(trained, list):
         notes.append("policies_to_train is not a list. Set it on your config.")
@@ -120,10 +127,14 @@ def _with_defaults(algorithm: str, ray: RayVersion, params: Mapping[str, Any]) -
 
 
 def _settings(
-    algorithm: str, ray: RayVersion, target: str, recipe: Recipe | None, params: Mapping[str, Any]
+    algorithm: str,
+    ray: RayVersion,
+    target: str,
+    recipe: Recipe | None,
+    params: Mapping[str, Any],
+    corrected: dict[str, Any],
 ) -> dict[str, Any]:
     """Defaults are written out too, so that a later Ray's do not take their place."""
-    old = _with_defaults(algorithm, ray, params)
     defaults = flat_defaults(algorithm, ray).items()
     today = {
         path: new
@@ -131,11 +142,7 @@ def _settings(
         for path, new in translated(key, value, NEWEST_TARGET).items()
         if path in _CARRIED and path != "simple_optimizer"
     }
-    today |= carried(algorithm, params, ray, NEWEST_TARGET).settings
-    if recipe:
-        today |= recipe.corrections(old) | recipe.fixed_settings
-    elif target == "rlmodule":
-        today |= corrections.schedules(old, target)
+    today |= carried(algorithm, params, ray, NEWEST_TARGET).settings | corrected
     left_out = _OLD_STACK_ONLY if target == "rlmodule" else ()
     wanted = _CARRIED.union(recipe.fixed_settings if recipe else ()).difference(left_out)
     return {key: value for key, value in today.items() if key in wanted}
@@ -158,14 +165,16 @@ def _left_behind(
             continue
         if fate(key, NEWEST_TARGET) is None:  # of Ray 2, or of the user's own trainer
             yours.append(key)
-        elif key in lost and not (algorithm == "IMPALA" and key.startswith("vtrace")):
+        elif key in lost and key != "vtrace":
             yield f"{key} is not carried over: {lost[key]}."
         elif key not in lost and not _is_carried(key, value, target):
             yours.append(key.removeprefix("multiagent.").partition(".")[0])
     if yours:
         yield f"These are left to your own config: {', '.join(sorted(set(yours)))}."
-    if target == "rlmodule" and algorithm not in ALGORITHMS:
-        yield f"Today's {algorithm} on the new API stack is not held to the old one's loss."
+    if algorithm not in ALGORITHMS:
+        yield f"{algorithm} goes on with today's loss, which is not held to the old one."
+    if algorithm == "APPO" and not (defaults | stated)["vtrace"]:
+        yield "This APPO ran without V-trace, which today's always uses."
 
 
 def _is_carried(key: str, value: Any, target: str) -> bool:

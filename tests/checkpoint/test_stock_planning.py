@@ -129,7 +129,7 @@ def test_a_network_whose_layers_ray_did_not_save_is_refused(tmp_path):
 def test_rays_mark_for_an_unset_key_is_no_choice(tmp_path):
     unset = {"parameter_noise": -1, "monitor": -1}
     assert planned(unpack("0.7.7/tf-dueling", tmp_path), unset).network.dueling
-    assert training_of("DQN", (0, 8, 7), "tf", "torch", unset).notes == []
+    assert training_of("PPO", (0, 8, 7), "tf", "torch", unset).notes == []
 
 
 @pytest.mark.parametrize("algorithm", CONVERTIBLE)

@@ -23,6 +23,7 @@ from rnn_migrate.training.source import module_source
 
 TARGETS = ("tf", "torch", "rlmodule")
 RAY = (0, 7, 7)
+FALLING = [[0, 1e-3], [9000, 0.0]]
 # These reach the converted folder by way of each policy's entry.
 ACTING = "clip_actions normalize_actions clip_rewards observation_filter vf_share_layers framework"
 
@@ -65,6 +66,8 @@ def test_a_whole_default_config_gives_no_notes():
         ((1, 0, 0), "tf", {"use_gae": False}, {"use_critic": True, "vf_loss_coeff": 0.0}, None),
         ((2, 4, 0), "tf", {"grad_clip": 0.5}, {"grad_clip": None}, "grad_clip"),
         ((2, 4, 0), "torch", {"grad_clip": 0.5}, {"grad_clip": 0.5}, None),
+        ((1, 0, 1), "torch", {"lr_schedule": FALLING}, {"lr_schedule": None}, "lr_schedule"),
+        ((1, 1, 0), "torch", {"lr_schedule": FALLING}, {"lr_schedule": FALLING}, None),
         ((0, 7, 7), "tf", {"horizon": 200}, {}, "horizon=200"),
     ],
 )
@@ -84,6 +87,20 @@ def test_the_new_stack_follows_a_schedule_as_the_old_one_did(schedule):
     old = PiecewiseSchedule(schedule, outside_value=schedule[-1][-1], framework=None)
     today = Scheduler(points, framework="torch")
     assert [today.update(step) for step in range(70)] == [old.value(step) for step in range(70)]
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "trained_on", "params", "note"),
+    [
+        ("APPO", "tf", {}, "without V-trace"),
+        ("DQN", "tf", {"prioritized_replay_beta": 0.7}, "moved to 0.4"),
+        ("DQN", "torch", {"lr_schedule": FALLING}, "lr_schedule is left out"),
+        ("IMPALA", "torch", {"lr_schedule": FALLING}, "lr_schedule is left out"),
+    ],
+)
+def test_a_default_that_is_lost_gets_a_line_too(algorithm, trained_on, params, note):
+    training = training_of(algorithm, (0, 8, 7), trained_on, "torch", params)
+    assert any(note in line for line in training.notes) and not training.settings["lr_schedule"]
 
 
 def test_the_wrapper_ends_episodes_as_the_trial_did():
