@@ -7,10 +7,12 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from rnn_migrate.checkpoint.trial import Trial
 from rnn_migrate.delivery.behaviour import Behaviour
 from rnn_migrate.errors import MigrateError
-from rnn_migrate.knowledge.checkpoint_formats import has_connectors
+from rnn_migrate.knowledge.checkpoint_formats import has_connectors, normalizes_in_a_wrapper
 from rnn_migrate.knowledge.old_defaults import flat_defaults
 from rnn_migrate.knowledge.releases import (
     DEFAULT_POLICY,
@@ -76,9 +78,25 @@ def behaviour_of(
     return found
 
 
+def keep_action_scale(found: Behaviour, action: Space, ray: RayVersion) -> None:
+    if not (found.normalize_actions and normalizes_in_a_wrapper(ray)):
+        return
+    if action.kind != "Box":
+        found.normalize_actions = False
+    elif found.clip_actions and (np.max(action.low) > -1 or np.min(action.high) < 1):
+        raise MigrateError(
+            f"that Ray clipped each action to {action} before normalize_actions scaled it, and "
+            "today's does not. Set normalize_actions to false in params.json, and scale the "
+            "actions from [-1, 1] in an environment wrapper that keeps this space"
+        )
+
+
 def _keep_atari_clipping(found: Behaviour, env: object) -> None:
     """Old RLlib saw from the environment that it was Atari. The new API stack does not look."""
-    wrappers = "wrap the environment in ray.rllib.env.wrappers.atari_wrappers.wrap_deepmind"
+    wrappers = (
+        "wrap the environment in ray.rllib.env.wrappers.atari_wrappers.wrap_deepmind, with "
+        "noframeskip=True for a NoFrameskip id"
+    )
     if isinstance(env, str) and _ATARI.search(env):
         found.clip_rewards = True if found.clip_rewards is None else found.clip_rewards
         found.notes.append(f"The new API stack does not prepare Atari frames: {wrappers}.")

@@ -16,11 +16,12 @@ from rnn_migrate.checkpoint.result import PolicyResult
 from rnn_migrate.checkpoint.saved import SavedCheckpoint
 from rnn_migrate.checkpoint.stock.deliver import StockWorkers
 from rnn_migrate.checkpoint.stock.plan import StockPlan, plan
-from rnn_migrate.checkpoint.trial import Trial, merged
+from rnn_migrate.checkpoint.trial import ACTION_KEYS, Trial, merged
 from rnn_migrate.delivery.config_file import write_config
 from rnn_migrate.delivery.deliver import Target
 from rnn_migrate.delivery.staging import publish, staged
 from rnn_migrate.errors import MigrateError
+from rnn_migrate.knowledge.checkpoint_formats import has_connectors
 from rnn_migrate.knowledge.releases import RayVersion
 from rnn_migrate.proof.prover import Prover
 from rnn_migrate.proof.records.subjects import Subject
@@ -81,6 +82,7 @@ def convert(
                     results.append(conversion.of_class(policy_id, *chosen, prover))
         if any(result.delivery.proof.verdict != "equivalent" for result in results):
             return results
+        _check_one_way_to_act(results, trials, out.target)
         training = _training(results, trials, saved, out.target)
         _write_account(results, saved, folder)
         entries = {result.policy_id: result.delivery.entry for result in results}
@@ -118,6 +120,21 @@ def _check_one_algorithm(saved: SavedCheckpoint, trials: Mapping[str, Trial]) ->
         raise MigrateError(
             f"in {saved.path}, {kinds[True]!r} is a DQN and {kinds[False]!r} is not, so no one "
             "algorithm can train both. Convert them apart, with --policy."
+        )
+
+
+def _check_one_way_to_act(
+    results: Sequence[PolicyResult], trials: Mapping[str, Trial], target: str
+) -> None:
+    """Only the old API stack's connectors clip and scale each policy's actions in its own way."""
+    entries = [result.delivery.entry for result in results]
+    with_box = [entry for entry in entries if "Box" in entry["action_space"]]
+    ways = {tuple(entry[key] for key in ACTION_KEYS) for entry in with_box}
+    had_connectors = all(has_connectors(trial.releases[-1]) for trial in trials.values())
+    if len(ways) > 1 and (target == "rlmodule" or not had_connectors):
+        advice = "--to torch" if had_connectors else "one at a time, with --policy"
+        raise MigrateError(
+            f"the policies differ in {' or '.join(ACTION_KEYS)}. Convert them {advice}."
         )
 
 

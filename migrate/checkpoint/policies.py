@@ -12,7 +12,7 @@ import numpy as np
 from rnn_migrate.checkpoint import filters
 from rnn_migrate.checkpoint.account import Account
 from rnn_migrate.checkpoint.assign import assign
-from rnn_migrate.checkpoint.behaviour import behaviour_of
+from rnn_migrate.checkpoint.behaviour import behaviour_of, keep_action_scale
 from rnn_migrate.checkpoint.declared import with_spaces
 from rnn_migrate.checkpoint.evidence import notes_on_algorithm
 from rnn_migrate.checkpoint.progress import progress_of
@@ -20,6 +20,7 @@ from rnn_migrate.checkpoint.result import PolicyResult
 from rnn_migrate.checkpoint.saved import SavedCheckpoint
 from rnn_migrate.checkpoint.stock import catalog
 from rnn_migrate.checkpoint.stock.deliver import StockDelivery, StockWorkers
+from rnn_migrate.checkpoint.stock.network import Network
 from rnn_migrate.checkpoint.stock.plan import StockPlan
 from rnn_migrate.checkpoint.trial import Trial, skips_preprocessors
 from rnn_migrate.delivery.behaviour import Behaviour
@@ -27,6 +28,7 @@ from rnn_migrate.delivery.deliver import Parcel, Target, deliver
 from rnn_migrate.errors import MigrateError
 from rnn_migrate.knowledge.checkpoint_formats import SAVER
 from rnn_migrate.proof.prover import Prover
+from rnn_migrate.proof.records.setup import Setup
 from rnn_migrate.proof.records.subjects import Subject
 from rnn_migrate.runtime.arrays import save_arrays
 from rnn_migrate.runtime.filter_files import save_filter
@@ -66,7 +68,7 @@ class Conversion:
         save_arrays(weights, account.arrays.items())
         self._release(policy_id, account)
         words = subject.model.words
-        behaviour = self._behaviour(trial, setup.observation, setup.config, words, filter_file)
+        behaviour = self._behaviour(trial, setup, setup.config, words, filter_file)
         parcel = Parcel(policy_id, subject, original, behaviour, weights, filter_file, progress)
         result = PolicyResult(policy_id, deliver(prover, parcel, self.target, self.folder), parcel)
         result.delivery.notes += [*notes, *account.notes, *behaviour.notes]
@@ -86,7 +88,7 @@ class Conversion:
         )
         self._release(policy_id, account)
         model = plan.options.model if plan.network.memory else {}
-        behaviour = self._behaviour(trial, observation, model, {"obs_flat"}, filter_file)
+        behaviour = self._behaviour(trial, plan.network, model, {"obs_flat"}, filter_file)
         delivery, comparison = steps.write(self.target, behaviour, filter_file)
         delivery.notes += [*notes, *account.notes, *behaviour.notes]
         result = PolicyResult(policy_id, delivery, stock=steps, comparison=comparison)
@@ -106,12 +108,15 @@ class Conversion:
     def _behaviour(
         self,
         trial: Trial,
-        observation: Space,
+        spaces: Setup | Network,
         model: Mapping[str, Any],
         words: Collection[str],
         filter_file: str | None,
     ) -> Behaviour:
-        found = behaviour_of(trial, observation, model, words, self.target, bool(filter_file))
+        found = behaviour_of(
+            trial, spaces.observation, model, words, self.target, bool(filter_file)
+        )
+        keep_action_scale(found, spaces.action, trial.releases[-1])
         if self.saved.params is None and "model" not in trial.params:
             found.notes.append(_NO_PARAMS)
         return found

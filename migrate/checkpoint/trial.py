@@ -14,6 +14,7 @@ from rnn_migrate.knowledge.releases import RayVersion
 from rnn_migrate.knowledge.stock_networks import has_optional_preprocessors, pg_skips_preprocessors
 from rnn_migrate.scenario.record import Framework
 
+ACTION_KEYS = ("clip_actions", "normalize_actions")
 # Elsewhere null is a choice: as an activation, it is the linear one.
 _UNSET_AS_NULL = ("conv_filters", "state_shape", "custom_preprocessor", "custom_action_dist")
 
@@ -56,6 +57,9 @@ def params_for(saved: SavedCheckpoint, policy: str) -> dict[str, Any]:
         params = merged(params, entry[3])
     if policy in saved.policies:
         params = merged(params, saved.policies[policy].config)
+    if saved.releases[-1] < (2, 0, 0):  # whose sampler took these from the trainer alone
+        params = {key: value for key, value in params.items() if key not in ACTION_KEYS}
+        params |= {key: value for key, value in (saved.params or {}).items() if key in ACTION_KEYS}
     if not isinstance(params.get("model", {}), dict):
         raise MigrateError('its "model" in params.json is not an object')
     return params

@@ -67,6 +67,8 @@ has_modelv1 = Releases(end=(1, 0, 0))
 ppo_sets_value_sharing = Releases(end=(1, 2, 0))
 # Unless they were switched off. They clip a reward before any model reads it.
 has_connectors = Releases((2, 3, 0))
+# `normalize_actions` wrapped the environment: it came after clipping, and only scaled a lone Box.
+normalizes_in_a_wrapper = Releases(end=(1, 5, 0))
 # A filter adds 1e-6 to the deviation, not 1e-8, and casts its result to the observation's type.
 has_todays_filter = Releases(_MARKS["no_preprocessor"])
 

@@ -32,6 +32,8 @@ def carry_training(config: Any, training: SavedTraining) -> Iterator[str]:
             yield f"{own.__name__} trains with today's loss. Derive it from {classic.__name__}."
         classic = None
     defaults = type(config)()
+    if not config.get("enable_rl_module_and_learner", True):  # which has other defaults
+        defaults.api_stack(enable_rl_module_and_learner=False)
     for key, value in under_its_names(config, settings).items():
         if config.get(key, None) == defaults.get(key, None):  # the caller's choices win
             config.update_from_dict({key: value})

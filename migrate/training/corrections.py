@@ -53,6 +53,21 @@ def for_replay(old: OldConfig) -> Iterator[Correction]:
         yield Correction({}, f"prioritized_replay_beta stays at {first}, where it moved to {last}.")
 
 
+def dqn_on_new_stack(today: Mapping[str, Any], has_agents: bool) -> dict[str, Any]:
+    """From the old API stack's `exploration_config` and `replay_buffer_config`."""
+    given, buffer = today.get("exploration_config", {}), today.get("replay_buffer_config", {})
+    first, last = float(given.get("initial_epsilon", 1.0)), float(given.get("final_epsilon", 0.02))
+    start = given.get("warmup_timesteps", 0)
+    end = start + max(int(given.get("epsilon_timesteps", 10000)), 1)
+    is_prioritized = "Prioritized" in str(buffer.get("type", "Prioritized"))
+    kind = f"{'MultiAgent' * has_agents}{'Prioritized' * is_prioritized}EpisodeReplayBuffer"
+    options = {"type": kind, "capacity": buffer.get("capacity", 50000)}
+    for key, default in (("alpha", 0.6), ("beta", 0.4)) if is_prioritized else ():
+        options[key] = buffer.get(f"prioritized_replay_{key}", default)
+    schedule = [*([step, first] for step in sorted({0, start})), [end, last]]
+    return {"epsilon": schedule, "replay_buffer_config": options}
+
+
 def for_schedules(
     old: OldConfig, loss: str, ray: RayVersion, trained_on: str, target: str
 ) -> Iterator[Correction]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -11,10 +12,10 @@ from rnn_migrate.knowledge.checkpoint_formats import DEPRECATED
 from rnn_migrate.knowledge.config_keys import Renamed, changed_keys, fate
 from rnn_migrate.knowledge.losses import horizon_lifts_time_limit
 from rnn_migrate.knowledge.old_defaults import flat_defaults, flattened, nested
-from rnn_migrate.knowledge.releases import RayVersion
+from rnn_migrate.knowledge.releases import DEFAULT_POLICY, RayVersion
 from rnn_migrate.knowledge.targets import NEWEST_TARGET, OLDEST_TARGET
 from rnn_migrate.knowledge.todays_settings import carried, translated
-from rnn_migrate.training.corrections import Correction, for_replay, for_schedules
+from rnn_migrate.training.corrections import Correction, dqn_on_new_stack, for_replay, for_schedules
 from rnn_migrate.training.recipe import ALGORITHMS, Recipe
 
 # What a policy learns by. Each policy can have its own.
@@ -42,6 +43,7 @@ _BY_OTHER_WAYS = (
 )
 _POLICIES = ("multiagent.policies", "multiagent.policy_graphs", "multiagent.policies_to_train")
 _OLD_STACK_ONLY = ("exploration_config", "replay_buffer_config", "simple_optimizer")
+_ON_BOTH_STACKS = re.compile(r"(_epsilon|_timesteps|_final_eps|buffer_size|capacity|_alpha|_beta)$")
 _EPISODE_KEYS = ("horizon", "soft_horizon", "no_done_at_end")
 
 
@@ -88,7 +90,12 @@ def training_of(
 
     def settings_of(given: Mapping[str, Any]) -> dict[str, Any]:
         corrected = {k: v for one in corrections_of(given) for k, v in one.settings.items()}
-        return _settings(algorithm, ray, target, recipe, given, corrected)
+        today = _settings(algorithm, ray, recipe, given, corrected)
+        if target != "rlmodule":
+            return today
+        kept = {key: value for key, value in today.items() if key not in _OLD_STACK_ONLY}
+        has_agents = any(name != DEFAULT_POLICY for name in policies or ())
+        return kept | dqn_on_new_stack(today, has_agents) if algorithm == "DQN" else kept
 
     settings, per_policy = settings_of(params), {}
     notes = list(_left_behind(algorithm, ray, target, params))
@@ -129,7 +136,6 @@ def _with_defaults(algorithm: str, ray: RayVersion, params: Mapping[str, Any]) -
 def _settings(
     algorithm: str,
     ray: RayVersion,
-    target: str,
     recipe: Recipe | None,
     params: Mapping[str, Any],
     corrected: dict[str, Any],
@@ -143,8 +149,7 @@ def _settings(
         if path in _CARRIED and path != "simple_optimizer"
     }
     today |= carried(algorithm, params, ray, NEWEST_TARGET).settings | corrected
-    left_out = _OLD_STACK_ONLY if target == "rlmodule" else ()
-    wanted = _CARRIED.union(recipe.fixed_settings if recipe else ()).difference(left_out)
+    wanted = _CARRIED.union(recipe.fixed_settings if recipe else ())
     return {key: value for key, value in today.items() if key in wanted}
 
 
@@ -167,7 +172,7 @@ def _left_behind(
             yours.append(key)
         elif key in lost and key != "vtrace":
             yield f"{key} is not carried over: {lost[key]}."
-        elif key not in lost and not _is_carried(key, value, target):
+        elif key not in lost and not _is_carried(key, value, target, algorithm):
             yours.append(key.removeprefix("multiagent.").partition(".")[0])
     if yours:
         yield f"These are left to your own config: {', '.join(sorted(set(yours)))}."
@@ -177,9 +182,11 @@ def _left_behind(
         yield "This APPO ran without V-trace, which today's always uses."
 
 
-def _is_carried(key: str, value: Any, target: str) -> bool:
+def _is_carried(key: str, value: Any, target: str, algorithm: str) -> bool:
     if not isinstance(fate(key, NEWEST_TARGET), Renamed):  # it counts towards other settings
-        return target != "rlmodule"
+        return target != "rlmodule" or algorithm == "DQN"
+    if algorithm == "DQN" and _ON_BOTH_STACKS.search(key):
+        return True
     sections = {path.partition(".")[0] for path in translated(key, value, NEWEST_TARGET)}
     is_gone = target == "rlmodule" and sections.intersection(_OLD_STACK_ONLY)
     return bool(sections & _CARRIED) and not is_gone

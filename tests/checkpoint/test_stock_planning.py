@@ -12,13 +12,15 @@ import numpy as np
 import pytest
 
 from rnn_migrate.checkpoint.assign import assign
-from rnn_migrate.checkpoint.behaviour import behaviour_of
+from rnn_migrate.checkpoint.behaviour import behaviour_of, keep_action_scale
 from rnn_migrate.checkpoint.convert import Destination, convert
 from rnn_migrate.checkpoint.evidence import algorithm_for
 from rnn_migrate.checkpoint.progress import progress_of
 from rnn_migrate.checkpoint.readers.read import read_checkpoint
 from rnn_migrate.checkpoint.stock.catalog import variables_of
 from rnn_migrate.checkpoint.stock.plan import plan
+from rnn_migrate.checkpoint.trial import params_for
+from rnn_migrate.delivery.behaviour import Behaviour
 from rnn_migrate.errors import MigrateError
 from rnn_migrate.knowledge.checkpoint_algorithms import CONVERTIBLE, algorithm_of_config
 from rnn_migrate.knowledge.old_defaults import old_defaults
@@ -124,6 +126,33 @@ def test_a_network_whose_layers_ray_did_not_save_is_refused(tmp_path):
     saved.policies[POLICY] = replace(policy, spaces=spaces)
     with pytest.raises(MigrateError, match="neither trained nor saved"):
         plan(saved, POLICY, [], None)
+
+
+def test_a_config_that_no_file_holds_is_asked_for(tmp_path):
+    trial = unpack("1.13.0/torch-dense", tmp_path)
+    for file in trial.glob("params.*"):
+        file.unlink()
+    with pytest.raises(MigrateError, match="no file holds its config"):
+        plan(read_checkpoint(trial), POLICY, [], None)
+
+
+def test_actions_are_scaled_as_the_old_wrapper_did_or_refused():
+    def normalizes(action, ray=(0, 8, 7)):
+        found = Behaviour(clip_actions=True, normalize_actions=True, clip_rewards=None)
+        keep_action_scale(found, parse_space(action), ray)
+        return found.normalize_actions
+
+    assert normalizes("Box(-2, 2, (1,))") and normalizes("Box(0, 1, (1,))", (1, 5, 0))
+    assert not normalizes("Tuple(Box(0, 10, (1,)), Discrete(2))")
+    with pytest.raises(MigrateError, match="clipped each action"):
+        normalizes("Box(0, 1, (1,))")
+
+
+@pytest.mark.parametrize(("release", "was_obeyed"), [("1.13.0", False), ("2.9.3", True)])
+def test_a_policys_own_action_settings_count_where_they_did(release, was_obeyed, tmp_path):
+    saved = read_checkpoint(unpack(f"{release}/torch-filter", tmp_path))
+    saved.policies[POLICY].config["clip_actions"] = True
+    assert params_for(saved, POLICY).get("clip_actions", False) == was_obeyed
 
 
 def test_rays_mark_for_an_unset_key_is_no_choice(tmp_path):

@@ -15,7 +15,8 @@ from rnn_migrate.errors import MigrateError
 from rnn_migrate.knowledge.old_defaults import flat_defaults, nested
 from rnn_migrate.knowledge.targets import OLDEST_TARGET
 from rnn_migrate.runtime.environment import end_episodes
-from rnn_migrate.runtime.folder import run_source
+from rnn_migrate.runtime.folder import SavedTraining, run_source
+from rnn_migrate.runtime.learning import carry_training
 from rnn_migrate.scenario.spaces import parse_space
 from rnn_migrate.training.recipe import ALGORITHMS, Recipe
 from rnn_migrate.training.settings import training_of
@@ -101,6 +102,24 @@ def test_the_new_stack_follows_a_schedule_as_the_old_one_did(schedule):
 def test_a_default_that_is_lost_gets_a_line_too(algorithm, trained_on, params, note):
     training = training_of(algorithm, (0, 8, 7), trained_on, "torch", params)
     assert any(note in line for line in training.notes) and not training.settings["lr_schedule"]
+
+
+@pytest.mark.parametrize("target", ["torch", "rlmodule"])
+def test_dqn_keeps_its_exploration_and_its_buffer(target):
+    from ray.rllib.algorithms.dqn import DQNConfig
+
+    exploration = {"final_epsilon": 0.2, "epsilon_timesteps": 5000}
+    params = {"exploration_config": exploration, "buffer_size": 77, "prioritized_replay": False}
+    training = training_of("DQN", (0, 8, 7), "tf", target, params)
+    config = DQNConfig().api_stack(enable_rl_module_and_learner=target == "rlmodule")
+    assert list(carry_training(config, SavedTraining("DQN", training.settings))) == []
+    if target == "rlmodule":
+        assert config.epsilon == [[0, 1.0], [5000, 0.2]]
+    else:
+        assert config.exploration_config.items() >= {"type": "EpsilonGreedy", **exploration}.items()
+    assert config.replay_buffer_config["capacity"] == 77
+    assert "Prioritized" not in config.replay_buffer_config["type"]
+    assert not any("left to" in note for note in training.notes)
 
 
 def test_the_wrapper_ends_episodes_as_the_trial_did():

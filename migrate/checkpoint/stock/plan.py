@@ -72,6 +72,12 @@ def plan(
     if algorithm == "DQN":
         catalog.check_q_settings(params)
     scenario = _with_spaces(spaces_for(saved, policy_id, scenario), params, notes)
+    if saved.params is None and "model" not in params and not own:
+        raise MigrateError(
+            "no file holds its config, and weights do not show an activation. Pass --params FILE, "
+            "or --scenario FILE with what differs from RLlib's defaults, as in:\n"
+            '[[scenario]]\nconfig = { fcnet_activation = "relu" }'
+        )
     fits = _fitting(saved, policy, trial, scenario)
     trial, last = replace(trial, releases=tuple(one.options.ray for one in fits)), fits[-1]
     if any((one.network, one.places) != (last.network, last.places) for one in fits):
