@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -30,6 +31,7 @@ from rnn_migrate.knowledge.checkpoint_formats import SAVER
 from rnn_migrate.proof.prover import Prover
 from rnn_migrate.proof.records.setup import Setup
 from rnn_migrate.proof.records.subjects import Subject
+from rnn_migrate.proof.worker.variables import LARGE
 from rnn_migrate.runtime.arrays import save_arrays
 from rnn_migrate.runtime.filter_files import save_filter
 from rnn_migrate.scenario.spaces import Space
@@ -39,6 +41,25 @@ _NO_PARAMS = (
     "There is no params.json, so every setting that the scenario leaves out is taken to be old "
     "RLlib's default. Weights do not show an activation, action clipping or a filter."
 )
+
+
+@contextmanager
+def _without_large_initializers(
+    prover: Prover, subject: Subject, variables: Sequence[Variable], account: Account
+) -> Iterator[None]:
+    """To save memory, where the checkpoint fills every large variable of a Keras port."""
+    large = {variable.name for variable in variables if np.prod(variable.shape) > LARGE}
+    compares_initial_weights = any(variable.reached_by == ("loss",) for variable in variables)
+    is_filled = large and large <= account.saved_as.keys()
+    if subject.framework or compares_initial_weights or not is_filled:
+        yield
+        return
+    port, job = prover.pool.ports["tf2"], "variables:skip_large_initializers"
+    port.call(job, prover.pool.timeout, skips=True)
+    try:
+        yield
+    finally:
+        port.call(job, prover.pool.timeout, skips=False)
 
 
 @dataclass
@@ -70,7 +91,9 @@ class Conversion:
         words = subject.model.words
         behaviour = self._behaviour(trial, setup, setup.config, words, filter_file)
         parcel = Parcel(policy_id, subject, original, behaviour, weights, filter_file, progress)
-        result = PolicyResult(policy_id, deliver(prover, parcel, self.target, self.folder), parcel)
+        with _without_large_initializers(prover, subject, variables, account):
+            delivery = deliver(prover, parcel, self.target, self.folder)
+        result = PolicyResult(policy_id, delivery, parcel)
         result.delivery.notes += [*notes, *account.notes, *behaviour.notes]
         result.settle(variables, account, self.target)
         return result

@@ -13,7 +13,7 @@ def write_variables(port: Any, path: str) -> dict[str, Any]:
     """Returns the fields of each array's `Place`."""
     listed = port.model.variables()
     variables = dict(zip(keys_for(listed), listed, strict=True))
-    save_arrays(Path(path), variables.items())
+    save_arrays(Path(path), ((key, variable.numpy()) for key, variable in variables.items()))
     return {
         key: {"position": position, "shape": list(variable.shape)}
         for position, (key, variable) in enumerate(variables.items())

@@ -133,10 +133,11 @@ class EagerPort(Port):
             if value.nbytes <= graph.FEED_BYTES:
                 variable.assign(value)
                 continue
-            # In slices, since `assign` makes a whole copy of its argument first.
-            rows = max(1, len(value) * graph.FEED_BYTES // value.nbytes)
-            for start in range(0, len(value), rows):
-                variable[start : start + rows].assign(value[start : start + rows])
+            # `variable[start:end]` would hold on to the buffer, and so force a copy of it.
+            assign = self.tf.raw_ops.ResourceStridedSliceAssign
+            for start, end in graph.slices_of(value):
+                rows = value[start:end]
+                assign(ref=variable.handle, begin=[start], end=[end], strides=[1], value=rows)
 
     def forward(self, inputs: Arrays, training: bool = False) -> Arrays:
         tensors = self._tensors(inputs)

@@ -1,6 +1,6 @@
 """Runs a model that was built into a TF1 graph: the legacy one, or a port under "tf"."""
 
-from typing import Any, Callable, Dict, Iterable, List, Sequence, Set
+from typing import Any, Callable, Dict, Iterable, List, Sequence, Set, Tuple
 
 import numpy as np
 
@@ -10,6 +10,12 @@ from rnn_migrate.proof.worker.variables import VariableLog
 
 FEED_BYTES = 32 * 2**20  # of weights in one session call
 MOST_TRACED_TENSORS = 4000
+
+
+def slices_of(value: Any) -> Iterable[Tuple[int, int]]:
+    """Spans of rows. TensorFlow copies whatever it is given, so a large value goes in parts."""
+    rows = max(1, len(value) * FEED_BYTES // 8 // value.nbytes)
+    return ((start, min(start + rows, len(value))) for start in range(0, len(value), rows))
 
 
 def new_session(tf: Any) -> Any:
@@ -112,12 +118,27 @@ class GraphModel(Runner):
         ops, feed, size = [], {}, 0
         for index in indices:
             placeholder, op = assignments[index]
-            ops.append(op)
-            feed[placeholder] = value_of(index)
-            size += feed[placeholder].nbytes
-            if size > FEED_BYTES or index == indices[-1]:
+            value = value_of(index)
+            if value.nbytes > FEED_BYTES:
+                self._write_in_slices(index, value)
+            else:
+                ops.append(op)
+                feed[placeholder], size = value, size + value.nbytes
+            if ops and (size > FEED_BYTES or index == indices[-1]):
                 self.session.run(ops, feed)
                 ops, feed, size = [], {}, 0
+
+    def _write_in_slices(self, index: int, value: Any) -> None:
+        tf, variable = self.tf, self.log.variables[index]
+
+        def build() -> Any:
+            self.session.run(variable.initializer)
+            span, rows = tf.placeholder(tf.int32, [2]), tf.placeholder(variable.dtype.base_dtype)
+            return span, rows, variable[span[0] : span[1]].assign(rows).op
+
+        span, rows, op = self._once("slices of {}".format(index), build)
+        for start, end in slices_of(value):
+            self.session.run(op, {span: [start, end], rows: value[start:end]})
 
     def forward(self, inputs: Arrays, training: bool = False) -> Arrays:
         if not training:

@@ -175,6 +175,8 @@ def _jittered(value: Any, index: int, jitter: float) -> Any:
         return value
     # A short cycle of factors serves as well as one for each entry, and is cheaper.
     signs = draws.rng_for("jitter", index).choice([-1.0, 1.0], 251)
-    moved = np.resize((1 + jitter * signs).astype(value.dtype), value.size)
-    moved *= value.ravel()
+    factors, moved = (1 + jitter * signs).astype(value.dtype), value.reshape(-1)
+    whole = value.size - value.size % len(factors)  # In place, since each value is drawn afresh.
+    moved[:whole].reshape(-1, len(factors))[...] *= factors
+    moved[whole:] *= factors[: value.size - whole]
     return moved.reshape(value.shape)

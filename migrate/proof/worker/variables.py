@@ -1,8 +1,11 @@
 """Watches variables being created, and notes each one's layer and the user's line."""
 
+import functools
 import os
 import sys
 from typing import Any, Callable, Dict, List, Optional, Tuple
+
+import numpy as np
 
 from rnn_migrate.proof.worker import project
 
@@ -10,6 +13,14 @@ LAYER_BASES = {"Layer", "RNNCell", "AbstractModule"}
 HELPER_FILE = "migrated_layers.py"
 # Layer attributes whose defaults differ between the old and new libraries.
 SETTINGS = ("recurrent_activation", "epsilon", "momentum", "padding", "strides", "dilation_rate")
+LARGE = 8 * 2**20  # numbers in one variable
+_skips_large_initializers = False
+
+
+def skip_large_initializers(skips: bool) -> None:
+    """For weights that will be loaded anyway. An initializer takes thrice its variable's memory."""
+    global _skips_large_initializers
+    _skips_large_initializers = skips
 
 
 class VariableLog:
@@ -21,6 +32,11 @@ class VariableLog:
         self.sites: List[Optional[Dict[str, Any]]] = []
 
     def __call__(self, create: Callable[..., Any], **arguments: Any) -> Any:
+        initial = arguments.get("initial_value")
+        if _skips_large_initializers and isinstance(initial, functools.partial) and initial.args:
+            if np.prod(initial.args[0]) > LARGE:
+                zeros = sys.modules["tensorflow"].zeros
+                arguments["initial_value"] = lambda: zeros(initial.args[0], arguments["dtype"])
         variable = create(**arguments)
         owner, site = look_up_stack()
         # In eager mode a Keras model counts the batches of its own `fit`.
