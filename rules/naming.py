@@ -125,7 +125,8 @@ def sharing(site: Site, at: cst.CSTNode, layer: str) -> str:
         scope, own = resolution.of_policies[at]
         model = parameters(cst.ensure_type(site.unit.node, cst.FunctionDef))[0].name
         whole = None if resolution.prefixes[at] == scope else prefixed(site, scope, site.code(own))
-        return call_text(f"{site.member(model, POLICY_SHARING)}.first", layer, key=whole)
+        method = "share_conv" if "conv" in site.callee(at) else "share"
+        return call_text(f"{site.member(model, POLICY_SHARING)}.{method}", layer, key=whole)
     in_policies_scope = any(
         isinstance(above, cst.With) and opens_policies_scope(site, above)
         for above in site.module.ancestors(at)

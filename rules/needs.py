@@ -46,7 +46,7 @@ def survey(group: Group, sites: Sequence[Site]) -> None:
     reuses = bool(reusing or reused) or "tf.make_template" in group.library_names
     reuses = reuses or (has_functions and any(map(_passes_reuse, sites)))
     has_templates = sonnet_modules.BASE in group.library_names and (
-        reuses or sonnet_modules.shares_between_calls(sites)
+        reuses or sonnet_modules.need_their_base(sites)
     )
     reuses = reuses or has_templates
     has_own_cells = any(map(_inherits_cell, sites))

@@ -1,7 +1,5 @@
 """Layer names, shared layers and plain variables, for code whose scopes are known."""
 
-import contextlib
-
 import tensorflow as tf
 
 
@@ -53,16 +51,3 @@ def weight_from(shape=None, initializer=None, regularizer=None, **kwargs):
         shape, initializer = initial.shape, lambda shape, dtype: initial
         kwargs["dtype"] = initial.dtype.base_dtype
     return Weight(shape, initializer, regularizer, **kwargs)
-
-
-class Block:
-    """A part of the network, which `_build` wires."""
-
-    def __init__(self, name=None):
-        pass
-
-    def _enter_variable_scope(self):
-        return contextlib.nullcontext()
-
-    def __call__(self, *args, **kwargs):
-        return self._build(*args, **kwargs)

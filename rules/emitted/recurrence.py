@@ -1,6 +1,7 @@
 """Recurrent layers for code that passes cells and their nested states around."""
 
 import collections
+import functools
 
 import tensorflow as tf
 
@@ -193,12 +194,12 @@ def run_rnn(cell, inputs, sequence_length=None, initial_state=None, time_major=F
 
 def run_sonnet_lstm(layer, inputs, sequence_length=None, initial_state=None):
     """Returns the outputs, zero past each sequence's end, and the state at that end."""
-    mask = start = None
+    mask = None
     if sequence_length is not None:
         mask = tf.sequence_mask(tf.cast(sequence_length, tf.int32), tf.shape(inputs)[1])
     if initial_state is not None:
-        start = [tf.identity(part) for part in initial_state]
-    outputs, hidden, cell = layer(inputs, mask=mask, initial_state=start)
+        layer = functools.partial(layer, initial_state=[*map(tf.identity, initial_state)])
+    outputs, hidden, cell = layer(inputs, mask=mask)
     return tf.identity(outputs), LSTMState(hidden, cell)  # The identity drops the mask.
 
 

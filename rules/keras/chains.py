@@ -9,6 +9,7 @@ import libcst as cst
 
 from rnn_migrate.analysis.models.chains import Chain, chains_in, name_of, tensor_of
 from rnn_migrate.analysis.models.reach import Unit
+from rnn_migrate.rules import codes
 from rnn_migrate.rules.keras.layers import RULE
 from rnn_migrate.rules.site import Site
 
@@ -31,6 +32,10 @@ def _unroll(site: Site, chain: Chain) -> None:
         value = site.code(tensor) if tensor else f"{site.code(layer)}({last})"
         return " = ".join([last, *([kept[layer]] if layer in kept else []), value])
 
+    for line in chain.summaries:
+        site.note(
+            line, codes.BEHAVIOUR, "the layers are now called directly, so this prints nothing"
+        )
     for line in (chain.line, *chain.summaries):
         site.replace(line, list)
     for line in chain.added:

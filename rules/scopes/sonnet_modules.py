@@ -9,7 +9,7 @@ import libcst as cst
 from rnn_migrate.analysis.hooks.order import function_of
 from rnn_migrate.analysis.models.classes import ProjectClass, own_attribute
 from rnn_migrate.analysis.module import Binding, Module
-from rnn_migrate.analysis.syntax import assignment, walk
+from rnn_migrate.analysis.syntax import assignment, sole_statement, walk
 from rnn_migrate.rules.scopes.paths import LOOPS
 from rnn_migrate.rules.site import Site
 
@@ -21,13 +21,45 @@ _HARMLESS = (
 _MAKERS = ("tf.layers.", "slim.", "snt.", "tf.get_variable", "tf.nn.rnn_cell.", "rllib.")
 
 
-def shares_between_calls(sites: Sequence[Site]) -> bool:
-    """Whether some module makes layers when it is called, and may be called twice."""
+def need_their_base(sites: Sequence[Site]) -> bool:
+    """Whether some module makes layers in each of several calls, or leans on its base."""
     classes = {s.helper_class: s for s in sites if s.helper_class}
     modules = {cls: site for cls, site in classes.items() if BASE in cls.library_bases}
     return any(
-        _makes_layers(site, cls) and not _Calls(site).is_called_once(cls)
+        not _stands_alone(site, cls)
+        or (_makes_layers(site, cls) and not _Calls(site).is_called_once(cls))
         for cls, site in modules.items()
+    )
+
+
+def base_call(cls: ProjectClass) -> cst.CSTNode | None:
+    """The line with which a direct subclass of the base calls its constructor."""
+    constructor = cls.method("__init__") if not cls.bases and len(cls.node.bases) == 1 else None
+    if not constructor or not isinstance(constructor.body, cst.IndentedBlock):
+        return None
+    lines = ((line, getattr(sole_statement(line), "value", None)) for line in constructor.body.body)
+    calls = ((line, call) for line, call in lines if isinstance(call, cst.Call))
+    found = [line for line, call in calls if cls.module.code(call.func).endswith(".__init__")]
+    return found[0] if len(found) == 1 and "getter" not in cls.module.code(found[0]) else None
+
+
+def enters_own_scope(module: Module, block: cst.With) -> bool:
+    callee = getattr(block.items[0].item, "func", None)
+    is_plain = len(block.items) == 1 and not block.items[0].asname
+    return is_plain and own_attribute(module, callee) == "_enter_variable_scope"
+
+
+def _stands_alone(site: Site, cls: ProjectClass) -> bool:
+    """Whether it is a whole class without its base, once `_build` is called `__call__`."""
+    if not base_call(cls.lineage[-1]) or cls.owner_of("__call__"):
+        return False
+    if any(module.attributes.get("_build") for module in site.flow.modules):
+        return False
+    uses = cls.module.attributes.get("_enter_variable_scope", ())
+    blocks = ((use, cls.module.enclosing(use, cst.With)) for use in uses)
+    return all(
+        block and enters_own_scope(cls.module, block) and cls.module.contains(block.items[0], use)
+        for use, block in blocks
     )
 
 

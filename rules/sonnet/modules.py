@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
+import functools
+
 import libcst as cst
 
+from rnn_migrate.analysis.models.reach import Unit
 from rnn_migrate.rules import codes
 from rnn_migrate.rules.arguments import Arguments, bind, call_text
 from rnn_migrate.rules.naming import freezing, layer_name, sharing
 from rnn_migrate.rules.recurrent.cells import SEQUENCE_FLAGS
 from rnn_migrate.rules.recurrent.rnn_runners import is_only_run
 from rnn_migrate.rules.registry import Rule
+from rnn_migrate.rules.scopes.sonnet_modules import BASE, base_call, enters_own_scope
 from rnn_migrate.rules.site import Replacement, Site
 from rnn_migrate.rules.tf1.variable_scopes import reject_layer_objects
 
 RULE = Rule(
     "sonnet",
-    "Sonnet 1's stock modules become Keras layers, and `AbstractModule` a small plain class.",
+    "Sonnet 1's stock modules become Keras layers, and `AbstractModule` subclasses plain classes.",
     before="x = snt.Linear(8)(x)",
     after="x = tf.keras.layers.Dense(8, **sonnet_weights())(x)",
 )
@@ -34,8 +38,30 @@ def convert_base(site: Site, node: cst.BaseExpression) -> str:
     cls = site.models[0].graph.classes.holding(site.module, node)
     if step := cls and cls.method("_build"):
         reject_layer_objects(site, step)
-    base = site.helper("Module" if site.needs.scoped else "Block")
-    return (site.external(node) or "").replace("snt.AbstractModule", base)
+    return (site.external(node) or "").replace("snt.AbstractModule", site.helper("Module"))
+
+
+@RULE.on_unit
+def plan_plain_class(site: Site, unit: Unit) -> None:
+    """A module that finds no variables again needs no base."""
+    cls = site.helper_class
+    if not cls or BASE not in cls.library_bases or site.needs.scoped:
+        return
+    if step := cls.method("_build"):
+        reject_layer_objects(site, step)
+        site.replace(step.name, lambda: cst.Name("__call__"))
+    for node in unit.nodes:
+        if isinstance(node, cst.With) and enters_own_scope(site.module, node):
+            site.replace(node, functools.partial(site.convert_block, node.body))
+    if line := base_call(cls):
+        is_alone = len(cst.ensure_type(site.module.parent[line], cst.IndentedBlock).body) == 1
+        site.replace(line, lambda: ["pass"] * is_alone)
+        site.replace(cls.node, lambda: _without_base(site, cls.node))
+
+
+def _without_base(site: Site, node: cst.ClassDef) -> cst.ClassDef:
+    bare = {"bases": (), "lpar": cst.MaybeSentinel.DEFAULT, "rpar": cst.MaybeSentinel.DEFAULT}
+    return node.with_changes(body=site.convert(node.body), **bare)
 
 
 @RULE.on_reference("snt.LSTMState")

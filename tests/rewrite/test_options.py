@@ -161,7 +161,7 @@ def test_a_nested_network_has_no_log_std_that_nothing_sets(tmp_path):
 def test_a_class_with_an_lstm_twin_refuses_today_s_wrapper(tmp_path):
     text = migrated(tmp_path, "", WITH_LSTM + "c.update(json.loads(args.config))")
     assert "class NetLSTM(" in text and "num_outputs is None" not in text
-    assert text.count("use_lstm=False") == 2
+    assert "In place of use_lstm, register and use NetLSTM." in text
 
 
 def test_a_value_network_that_could_never_be_built_is_left_out(tmp_path):

@@ -387,5 +387,11 @@ def test_the_policies_of_one_algorithm_train_one_layer(tmp_path):
         "in the second algorithm": 2,
         "between algorithms": 0,
         "a Box": None,
-        "a MultiDiscrete": "MultiDiscrete is one-hot now: migrate with a scenario.",
+        "a MultiDiscrete": "This model cannot read MultiDiscrete in one-hot form.",
     }
+
+
+def test_a_sonnet_module_that_is_called_once_is_a_plain_class(tmp_path):
+    text, _ = migrated("modules called once", tmp_path)
+    assert "class Holder:\n    def __init__(self, inner):\n        self.inner = inner" in text
+    assert text.count("def __call__(self, x)") == 2

@@ -171,7 +171,7 @@ def nested_model(
 
 
 class FeedForwardModel(TFModelV2):
-    """Builds the hook of a network without state, and adds its heads."""
+    """The inputs, heads and RLlib methods around a network without state."""
 
     def __init__(self, obs_space, action_space, num_outputs, model_config, name, **kwargs):
         super().__init__(obs_space, action_space, num_outputs, model_config, name)
@@ -196,7 +196,7 @@ class FeedForwardModel(TFModelV2):
 
 
 class FeedForwardModel2(TFModelV2):
-    """Builds the hook of a network without state, and adds its heads."""
+    """The inputs, heads and RLlib methods around a network without state."""
 
     def forward(self, input_dict, state, seq_lens):
         outputs, self._value_out = self.base_model(input_dict["obs"])

@@ -506,7 +506,7 @@ def where_rows(condition, x, y):
 
 
 class RecurrentModel(RecurrentNetwork):
-    """Builds the hook of a network with its own state, and adds its heads."""
+    """The inputs, heads and RLlib methods around a network with its own state."""
 
     def __init__(self, obs_space, action_space, num_outputs, model_config, name, **kwargs):
         super().__init__(obs_space, action_space, num_outputs, model_config, name)
@@ -549,7 +549,7 @@ class RecurrentModel(RecurrentNetwork):
 
 
 class RecurrentModel2(RecurrentNetwork):
-    """Builds the hook of a network with its own state, and adds its heads."""
+    """The inputs, heads and RLlib methods around a network with its own state."""
 
     def forward_rnn(self, inputs, state, seq_lens):
         logits, self._value_out, *state = self.rnn_model([inputs, seq_lens, *state])

@@ -285,7 +285,7 @@ def where_rows(condition, x, y):
 
 
 class RecurrentModel(RecurrentNetwork):
-    """Builds the hook of a network with its own state, and adds its heads."""
+    """The inputs, heads and RLlib methods around a network with its own state."""
 
     def __init__(self, obs_space, action_space, num_outputs, model_config, name, **kwargs):
         super().__init__(obs_space, action_space, num_outputs, model_config, name)

@@ -158,7 +158,7 @@ def honouring_trainable(layer):
 
 
 class FeedForwardModel(TFModelV2):
-    """Builds the hook of a network without state, and adds its heads."""
+    """The inputs, heads and RLlib methods around a network without state."""
 
     def forward(self, input_dict, state, seq_lens):
         outputs, self._value_out = self.base_model(input_dict["obs"])

@@ -20,7 +20,7 @@ def numbered(name):
 
 
 class FeedForwardModel(TFModelV2):
-    """Builds the hook of a network without state, and adds its heads."""
+    """The inputs, heads and RLlib methods around a network without state."""
 
     def forward(self, input_dict, state, seq_lens):
         outputs, self._value_out = self.base_model(input_dict["obs"])
@@ -41,8 +41,10 @@ class Sized(TFModelV2):
     def _connect_network(self):
         obs_space, num_outputs = self.obs_space, self.num_outputs
         model_config = self.model_config
-        if model_config["free_log_std"] or model_config["use_lstm"]:
-            raise ValueError("This model needs free_log_std=False and use_lstm=False.")
+        if model_config["use_lstm"]:
+            raise ValueError("In place of use_lstm, register and use DeeperLSTM.")
+        if model_config["free_log_std"]:
+            raise ValueError("This model needs free_log_std=False.")
         obs = tf.keras.Input(obs_space.shape, name="obs_")
         critic = copy.copy(self)  # The value network keeps its own attributes.
 

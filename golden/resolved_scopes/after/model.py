@@ -24,7 +24,7 @@ class Weight(tf.keras.layers.Layer):
 
 
 class FeedForwardModel(TFModelV2):
-    """Builds the hook of a network without state, and adds its heads."""
+    """The inputs, heads and RLlib methods around a network without state."""
 
     def __init__(self, obs_space, action_space, num_outputs, model_config, name, **kwargs):
         super().__init__(obs_space, action_space, num_outputs, model_config, name)

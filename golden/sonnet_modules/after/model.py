@@ -182,8 +182,8 @@ def run_rnn(cell, inputs, sequence_length=None, initial_state=None):
 
 def run_sonnet_lstm(layer, inputs):
     """Returns the outputs, zero past each sequence's end, and the state at that end."""
-    mask = start = None
-    outputs, hidden, cell = layer(inputs, mask=mask, initial_state=start)
+    mask = None
+    outputs, hidden, cell = layer(inputs, mask=mask)
     return tf.identity(outputs), LSTMState(hidden, cell)  # The identity drops the mask.
 
 

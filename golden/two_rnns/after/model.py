@@ -73,7 +73,7 @@ def run_rnn(cell, inputs, sequence_length=None, initial_state=None):
 
 
 class RecurrentModel(RecurrentNetwork):
-    """Builds the hook of a network with its own state, and adds its heads."""
+    """The inputs, heads and RLlib methods around a network with its own state."""
 
     def forward_rnn(self, inputs, state, seq_lens):
         logits, self._value_out, *state = self.rnn_model([inputs, seq_lens, *state])

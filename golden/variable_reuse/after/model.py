@@ -240,27 +240,30 @@ class SharedLayers:
     """The layers that the policies of one RolloutWorker have in common."""
 
     def __init__(self):
-        self.layers, self.models = {}, set()
+        self.layers = {}
+        self.model_names = {}  # by policy
 
-    def first(self, layer, key=None):
-        """The first layer that any policy made under this one's name, or `key`."""
+    def share(self, layer, key=None):
+        """`layer`, or the one that was shared earlier under the same name or key."""
         first = self.layers.setdefault(key or layer.name, layer)
-        for setting in ("activation", "strides", "padding", "dilation_rate"):
-            if getattr(first, setting, None) != getattr(layer, setting, None):
-                raise ValueError(f"Policies differ in the {setting} of {layer.name}.")
+        if getattr(first, "activation", None) is not getattr(layer, "activation", None):
+            raise ValueError(f"Policies give {layer.name} different activations.")
         return first
 
 
 def shared_layers_for(model_name):
-    """Those of the model's worker. Building one model again starts a new set."""
+    """The `SharedLayers` for a model that RLlib is building."""
+    # Kept per worker, so that two algorithms in one process do not share weights.
     owner = get_global_worker() or tf.compat.v1.get_default_graph()
-    policy = tf.compat.v1.get_variable_scope().name  # RLlib names it after the policy.
-    shared = getattr(owner, "shared_layers", None)
-    if shared is None or (model_name and (policy, model_name) in shared.models):
-        shared = owner.shared_layers = SharedLayers()
-    shared.models.add((policy, model_name))
-    if len(dict(shared.models)) > 1 and not tf.executing_eagerly():
+    shared = getattr(owner, "shared_layers", SharedLayers())
+    # RLlib tells a model its policy only by the scope that it builds it in.
+    policy = tf.compat.v1.get_variable_scope().name
+    if model_name and model_name in shared.model_names.get(policy, ()):
+        shared = SharedLayers()  # A second copy of a policy must not touch the first.
+    shared.model_names.setdefault(policy, []).append(model_name)
+    if len(shared.model_names) > 1 and not tf.executing_eagerly():
         raise ValueError('Policies can share layers only under framework="tf2".')
+    owner.shared_layers = shared
     return shared
 
 
@@ -360,7 +363,7 @@ class Teammate(TFModelV2):
         self.base_model = tf.keras.Model(obs, [outputs, values])
 
     def _build_network(self, input_dict, num_outputs, options):
-        features = self._shared.first(tf.keras.layers.Dense(
+        features = self._shared.share(tf.keras.layers.Dense(
             6, activation=tf.nn.tanh, name="team/eyes"))(input_dict["obs"])
         return tf.keras.layers.Dense(num_outputs, name="own")(features), features
 

@@ -91,7 +91,7 @@ class ProjectOptions:
 
     def _of_model(self, model: Model) -> Options:
         configs = list(self._configs_of(model))
-        spaces = self._spaces(model, bool(self._found.configs))
+        spaces = self._spaces(model, self._shows_its_runs)
         described = (s for s in model.scenarios if s.config or (s.observation and s.action))
         runs = [self._of_scenario(scenario, model) for scenario in described]
         runs += ({key: self._values(config, key) for key in SWITCHES} for config in configs)
@@ -116,6 +116,12 @@ class ProjectOptions:
             actions=actions,
             has_multi_discrete=may_hide_one or "MultiDiscrete" in leaves,
         )
+
+    @functools.cached_property
+    def _shows_its_runs(self) -> bool:
+        """It configures a model, or has an environment or a wrapper of its own."""
+        texts = map(self.workspace.text, self.workspace.mentioning("observation_space"))
+        return bool(self._found.configs) or any(".observation_space =" in text for text in texts)
 
     @functools.cached_property
     def _names_multi_discrete(self) -> bool:

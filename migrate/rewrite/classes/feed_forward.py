@@ -105,6 +105,16 @@ class FeedForward(WithValueNetwork):
         settled = self.options.settled | ({} if self.options.is_general else {LSTM: False})
         return {key: settled[key] for key in (LOG_STD, LSTM, SHARED_VALUE) if key in settled}
 
+    def pointing_to_lstm(self) -> list[str]:
+        roots = {wiring.model.cls.lineage[-1] for wiring in (self, *self.peers)}
+        models = {model for wiring in (self, *self.peers) for model in wiring.group.models}
+        twins = [m.cls.name for m in models if m.ran_under_lstm and m.cls.lineage[-1] in roots]
+        if self.options.is_general or not twins:
+            return []
+        twin = "the model's ...LSTM class" if self.peers or twins[1:] else f"{twins[0]}LSTM"
+        message = f"In place of use_lstm, register and use {twin}."
+        return [f'if model_config["{LSTM}"]:', f'    raise ValueError("{message}")']
+
     def input_lines(self) -> list[str]:
         others = self.other_input_lines(self.other_inputs)
         return [self.keras_input("obs", "obs_space.shape"), *others]

@@ -76,7 +76,7 @@ class SharedBases:
         stem, network = _KINDS[type(first.wiring)]
         numbered = (f"{stem}{number}" for number in itertools.count(2))
         name = next(n for n in itertools.chain([stem], numbered) if n not in self.definitions)
-        body = [f'"""Builds the hook of {network}, and adds its heads."""', *lines_of(common)]
+        body = [f'"""The inputs, heads and RLlib methods around {network}."""', *lines_of(common)]
         lines = [f"class {name}({self._spelling.spell(first.wiring.library_base)}):"]
         source = layout.wrap_block("\n".join([*lines, *indented(body)]), 0)
         self.definitions[name] = Helper(source, self._spelling.meanings)

@@ -12,7 +12,7 @@ from rnn_migrate.analysis.models.classes import HOOKS
 from rnn_migrate.analysis.models.facts import ModelFacts
 from rnn_migrate.analysis.models.model import Model
 from rnn_migrate.analysis.models.observations import takes_one_tensor, takes_parts
-from rnn_migrate.analysis.models.options import LOG_STD, PREVIOUS_STEP, Options
+from rnn_migrate.analysis.models.options import LOG_STD, LSTM, PREVIOUS_STEP, Options
 from rnn_migrate.knowledge.rllib_names import MOVED
 from rnn_migrate.rewrite.classes.columns import columns_among, renaming_lines, view_lines
 from rnn_migrate.rewrite.classes.methods import (
@@ -116,14 +116,19 @@ class Wiring(abc.ABC):
 
     def opening(self, subject: str = "This model") -> list[str]:
         """What the constructor refuses, and what the hook needs of the other policies."""
-        needed = self.needed()
+        needed, lines = self.needed(), self.pointing_to_lstm()
+        needed = {key: value for key, value in needed.items() if not (lines and key == LSTM)}
         is_long = len(needed) > 2 or (len(needed) == 2 and len(subject + "".join(needed)) > 40)
-        lines = refusal(needed, self.local("needed") if is_long else "", subject)
+        lines += refusal(needed, self.local("needed") if is_long else "", subject)
         if not self.options.observations and not self.options.has_multi_discrete:
             lines += self._refusing_multi_discrete()
         if self.group.resolution.of_policies:
             lines.append(f"{self.member(Role.SHARING)} = {self._shared_layers}")
         return lines
+
+    def pointing_to_lstm(self) -> list[str]:
+        """The refusal of `use_lstm`, where another class now stands for it."""
+        return []
 
     @property
     def _shared_layers(self) -> str:
@@ -132,7 +137,7 @@ class Wiring(abc.ABC):
     def _refusing_multi_discrete(self) -> list[str]:
         space = 'getattr(obs_space, "original_space", None)'
         kind = self.imports.spell("gymnasium.spaces") + ".MultiDiscrete"
-        error = '    raise ValueError("MultiDiscrete is one-hot now: migrate with a scenario.")'
+        error = '    raise ValueError("This model cannot read MultiDiscrete in one-hot form.")'
         if not self.may_be_nested:
             return [f"if isinstance({space}, {kind}):", error]
         space, parts = "obs_space.original_space" if self.is_nested else space, self.local("parts")
