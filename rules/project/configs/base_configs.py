@@ -13,6 +13,7 @@ from rnn_migrate.analysis.source_text import PythonFile
 from rnn_migrate.analysis.values.syntax import last_name, looked_up, text_of
 from rnn_migrate.knowledge.algorithms import RUNS_ON, algorithm_of_defaults
 from rnn_migrate.knowledge.old_defaults import SECTIONS, old_defaults
+from rnn_migrate.rules.codes import OLD_CONFIG
 from rnn_migrate.rules.project.configs.launches import Launches, launches_in
 from rnn_migrate.rules.project.configs.layout import rendered
 from rnn_migrate.rules.project.configs.settings import Settings
@@ -20,6 +21,7 @@ from rnn_migrate.rules.project.draft import Draft
 from rnn_migrate.rules.registry import Stage, fixer
 
 _WORDS = ("DEFAULT_CONFIG", "_default_config", "COMMON_CONFIG")
+_COMPUTED = "<any>"
 _RUNNER = '''\
 """Runs an experiment file, as `rllib train -f` did: python run_experiments.py FILE"""
 
@@ -71,6 +73,11 @@ def _expand(draft: Draft, launches: Launches, file: PythonFile, node: ast.expr) 
                 kept[key] = defaults[key]
     for section in kept.keys() & set(SECTIONS):
         kept[section] = {k: v for k, v in kept[section].items() if k in dict(reads)}
+    for place in (place for key, place in reads if key == _COMPUTED):
+        if derives(Settings(launches.flow, launches.flow.dict_values(place.file, place.node))):
+            kept = defaults
+            message = "a computed key is looked up in the defaults, which now have today's keys"
+            draft.report(place.file, place.node, OLD_CONFIG, message)
     draft.replace(file, _with_copy(file, node), rendered(file, kept))
 
 
@@ -90,8 +97,9 @@ def _reads(launches: Launches) -> Iterator[tuple[str, Definition]]:
             is_stored = isinstance(getattr(node, "ctx", None), ast.Store)
             if is_stored and not isinstance(file.parent[node], ast.AugAssign):
                 continue
-            if (lookup := looked_up(node)) and (key := text_of(lookup[1])):
-                yield key, Definition(file, lookup[0])
+            if lookup := looked_up(node):
+                key = _COMPUTED if isinstance(lookup[1], ast.Name) else text_of(lookup[1])
+                yield from [(key, Definition(file, lookup[0]))] if key else ()
 
 
 def _with_copy(file: PythonFile, node: ast.expr) -> ast.AST:

@@ -21,8 +21,9 @@ from rnn_migrate.knowledge.todays_settings import VARIES, stacks_lstm_as_today
 from rnn_migrate.rules import codes as model_codes
 from rnn_migrate.rules.project.configs import codes
 from rnn_migrate.rules.project.configs.editor import DictEditor
-from rnn_migrate.rules.project.configs.launches import Launch
+from rnn_migrate.rules.project.configs.launches import Launch, Launches
 from rnn_migrate.rules.project.configs.layout import Source, rendered
+from rnn_migrate.rules.project.configs.reads import Lookup, is_live
 from rnn_migrate.rules.project.configs.settings import Settings, constants, literal
 from rnn_migrate.rules.project.configs.training import may_set
 from rnn_migrate.rules.project.draft import Draft
@@ -85,8 +86,13 @@ def switched_at_run_time(draft: Draft, launch: Launch) -> list[tuple[Any, Outcom
 
 
 class LstmSwitch:
-    def __init__(self, draft: Draft, editor: DictEditor, ray: RayVersion) -> None:
-        self.draft, self.editor, self.ray = draft, editor, ray
+    def __init__(
+        self, draft: Draft, editor: DictEditor, ray: RayVersion, lookups: list[Lookup]
+    ) -> None:
+        """`lookups` are the project's own reads of `use_lstm`."""
+        self.draft, self.editor, self.ray, self.lookups = draft, editor, ray, lookups
+        self._turned_off: set[ast.AST] = set()  # model configs
+        self._has_switched = False
         self._registered: set[tuple[ast.AST, str]] = set()
 
     def switch(self, launch: Launch, settings: Settings) -> None:
@@ -104,14 +110,29 @@ class LstmSwitch:
         named = settings if settings.entries("model.custom_model") else launch.config
         models = list(named_models(self.draft, named))
         if all(self._takes_no_wrapper(outcome) for _, outcome in models) and models:
-            for entry in flags:
-                self.editor.set_value(entry, False)
+            self._turn_off(settings)
             return self._settle(models)
         new = self._replacement(launch, models, (flags or inherited)[0])
+        self._has_switched |= bool(new)
+        made = {model.node for model in settings.section("model").dicts}
+        if new and is_own and any(lookup.dicts & made for lookup in self.lookups):
+            # The flag stays for its readers, and a `with_` function switches a copy.
+            return self._register(launch, models) if models else None
         if new and self._point_at(launch, settings, source, new, models[0][0] if models else None):
-            for entry in flags:
-                self.editor.set_value(entry, False)
+            self._turn_off(settings)
             self._register(launch, models)
+
+    def _turn_off(self, settings: Settings) -> None:
+        self._has_switched = True
+        self._turned_off |= {model.node for model in settings.section("model").dicts}
+        for entry in settings.entries("model.use_lstm"):
+            self.editor.set_value(entry, False)
+
+    def list_reads(self, launches: Launches) -> None:
+        for lookup in self.lookups if self._has_switched else ():
+            if lookup.dicts & self._turned_off or is_live(launches, lookup.file, lookup.whole):
+                message = "`use_lstm` is now off here: test `get_policy().is_recurrent()` instead"
+                self.draft.report(lookup.file, lookup.key, model_codes.OLD_CONFIG, message)
 
     def _takes_no_wrapper(self, outcome: Outcome | None) -> bool:
         """Its class has the LSTM in it now, or never had one put on it."""

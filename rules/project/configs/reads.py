@@ -36,17 +36,68 @@ def reads_of(launches: Launches, dicts: Collection[ast.AST], target: RayVersion)
             continue
         for node in (*file.nodes(ast.Subscript), *file.nodes(ast.Call), *file.nodes(ast.Compare)):
             whole, key = looked_up(node) or (None, None)
-            if whole and key and (name := text_of(key)) in paths and not _is_entry(file, node):
+            if not whole or not key or (name := text_of(key)) not in paths:
+                continue
+            if _is_being_explored(launches, file, whole):
+                yield Read(file, node, key, paths[str(name)], True)
+            elif not _is_entry(file, node):
                 if name == "vf_share_layers" and text_of(getattr(whole, "slice", None)) == "model":
                     continue
                 if any(value.node in dicts for value in launches.flow.definitions(file, whole)):
                     yield Read(file, node, key, paths[str(name)], False)
-                elif _is_live(launches, file, whole):
+                elif is_live(launches, file, whole):
                     yield Read(file, node, key, paths[str(name)], True)
         for node in file.nodes(ast.Attribute):
             if node.attr in paths and last_name(node.value) == "config":
                 if any(last_name(above) == "sample_from" for above in file.ancestors(node)):
                     yield Read(file, node, node, paths[node.attr], False)
+
+
+@dataclass(frozen=True)
+class Lookup:
+    file: PythonFile
+    node: ast.AST
+    whole: ast.expr
+    key: ast.expr
+    dicts: frozenset[ast.AST]  # what `whole` can be
+
+    @property
+    def has_fallback(self) -> bool:
+        return not isinstance(self.node, ast.Subscript)
+
+
+def lookups_of(launches: Launches, keys: Collection[str], dicts: set[ast.AST]) -> Iterator[Lookup]:
+    """Of these keys in anything, and of computed keys in `dicts`."""
+    for file in map(launches.view.python, launches.writers):
+        for node in (*file.nodes(ast.Subscript), *file.nodes(ast.Call), *file.nodes(ast.Compare)):
+            whole, key = looked_up(node) or (None, None)
+            if not whole or not key or isinstance(getattr(node, "ctx", None), ast.Store):
+                continue
+            is_computed = isinstance(key, ast.Name) and "conf" in file.code(whole).lower()
+            if text_of(key) in keys or is_computed:
+                made = frozenset(value.node for value in launches.flow.definitions(file, whole))
+                if not is_computed or made & dicts:
+                    yield Lookup(file, node, whole, key, made)
+
+
+def list_computed_reads(draft: Draft, launches: Launches, lookups: list[Lookup]) -> None:
+    renamed = set(changed_keys(draft.request.to_ray))
+    for lookup in (lookup for lookup in lookups if not text_of(lookup.key)):
+        names = (
+            text_of(value.node) for value in launches.flow.definitions(lookup.file, lookup.key)
+        )
+        for name in sorted(renamed.intersection(names))[:1]:
+            message = f"this key can be `{name}`, which the config no longer has under that name"
+            draft.report(lookup.file, lookup.key, codes.OLD_CONFIG, message)
+
+
+def _is_being_explored(launches: Launches, file: PythonFile, whole: ast.expr) -> bool:
+    """Population-based training hands a trial's config to this function."""
+    given = (word for word in file.nodes(ast.keyword) if word.arg == "custom_explore_fn")
+    functions = {f.node for word in given for f in launches.flow.definitions(file, word.value)}
+    if file.scope(whole) not in functions:
+        return False
+    return any(isinstance(value.node, ast.arg) for value in launches.flow.definitions(file, whole))
 
 
 def _is_entry(file: PythonFile, node: ast.AST) -> bool:
@@ -55,7 +106,7 @@ def _is_entry(file: PythonFile, node: ast.AST) -> bool:
     return last_name(node) == "setdefault"
 
 
-def _is_live(launches: Launches, file: PythonFile, whole: ast.expr) -> bool:
+def is_live(launches: Launches, file: PythonFile, whole: ast.expr) -> bool:
     if isinstance(whole, ast.Subscript) and text_of(whole.slice) == "config":
         return Kinds(launches).is_result(file, whole.value)
     whole = whole.value if isinstance(whole, ast.Subscript) else whole

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
 from rnn_migrate.analysis.project_view import Definition
+from rnn_migrate.analysis.values.syntax import last_name, text_of
 from rnn_migrate.knowledge.algorithms import RUNS_ON
+from rnn_migrate.knowledge.config_keys import changed_keys
 from rnn_migrate.knowledge.old_defaults import SECTIONS, nested
 from rnn_migrate.knowledge.releases import (
     MOVED_TO_CUSTOM_OPTIONS,
@@ -17,6 +20,7 @@ from rnn_migrate.knowledge.releases import (
 from rnn_migrate.knowledge.todays_settings import (
     VARIES,
     to_write_out,
+    translated,
 )
 from rnn_migrate.rules import codes as model_codes
 from rnn_migrate.rules.project.configs import at_run_time, codes, functions, reads
@@ -34,7 +38,7 @@ from rnn_migrate.rules.project.environments.gym_calls import registered_ids
 from rnn_migrate.rules.registry import Stage, fixer
 
 # Some algorithm ignored or overrode each of these.
-_READ_OTHERWISE = ("model.vf_share_layers", "grad_clip", "lr_schedule", "train_batch_size")
+_READ_OTHERWISE = ("model.vf_share_layers", "grad_clip", "lr_schedule")
 
 
 @fixer(
@@ -56,14 +60,46 @@ class Upgrade:
         self.draft, self.found = draft, launches_in(draft)
         self.ray, self.target = draft.origin.release, draft.request.to_ray
         self.editor = DictEditor(draft, self.found.flow)
-        self.lstm = LstmSwitch(draft, self.editor, self.ray)
         self.launches = sorted(
             filter(self._is_due, self.found.all), key=lambda one: len(one.config.dicts)
         )
         dicts = {made.node for one in self.launches for part in _parts(one) for made in part.dicts}
         self.reads = list(reads.reads_of(self.found, dicts, self.target)) if self.launches else []
+        self.lookups = list(self._lookups(dicts)) if self.launches else []
+        flags = [lookup for lookup in self.lookups if text_of(lookup.key) == "use_lstm"]
+        self.lstm = LstmSwitch(draft, self.editor, self.ray, flags)
         self.gym_ids = draft.shared(registered_ids) if self.launches else set()
         self.moved: set[str] = set()
+
+    def _lookups(self, dicts: set[ast.AST]) -> Iterator[reads.Lookup]:
+        paths = {path for name in RUNS_ON for path in to_write_out(name, {}, self.ray, self.target)}
+        old = (key for key in changed_keys(self.target) if paths & self._todays(key))
+        keys = {part for path in (*paths, *old, "use_lstm") for part in path.split(".")}
+        return reads.lookups_of(self.found, keys, dicts)
+
+    def _todays(self, key: str) -> set[str]:
+        return set(translated(key, None, self.target))
+
+    def _fallbacks(self, launch: Launch) -> Iterator[reads.Lookup]:
+        """Where the project does something else for a missing key, which a default would fill."""
+        config, algorithm = (
+            launch.config,
+            next(filter(RUNS_ON.get, launch.choice.algorithms), "PPO"),
+        )
+        filled = to_write_out(algorithm, config.stated, self.ray, self.target)
+        for prefix, part in (("", config), *((f"{key}.", config.section(key)) for key in SECTIONS)):
+            dicts = {made.node for made in part.dicts}
+            for lookup in self.lookups:
+                if lookup.has_fallback and lookup.dicts & dicts and (key := text_of(lookup.key)):
+                    paths = {prefix + key, *self._todays(prefix + key)}
+                    is_filled = any(p in paths or p.partition(".")[0] in paths for p in filled)
+                    if is_filled and not self._is_written(part, key):
+                        yield lookup
+
+    def _is_written(self, settings: Settings, key: str) -> bool:
+        """Where the dict is made, and so before any look at it."""
+        entries = (e for e in settings.entries(key) if e.holder in {d.node for d in settings.dicts})
+        return settings.surely_has(key) and any(entries)
 
     def _is_due(self, launch: Launch) -> bool:
         paths = {launch.file.path, *(made.file.path for made in launch.config.dicts)}
@@ -81,6 +117,8 @@ class Upgrade:
             self._upgrade(launch, keys, is_wrapped or any(m.entry in needed for m in keys.moves))
         for read in self.reads:
             reads.follow(self.draft, read, self.moved)
+        reads.list_computed_reads(self.draft, self.found, self.lookups)
+        self.lstm.list_reads(self.found)
         self.editor.finish()
         if self.launches and not self.draft.origin.is_release_stated:
             message = f"the defaults written out are those of Ray {format_version(self.ray)}"
@@ -89,11 +127,13 @@ class Upgrade:
     def _only(self, launch: Launch) -> str | None:
         """Its algorithm, if it has just one, and no other would get what is written for it."""
         choice, config = launch.choice, launch.config
-        own = set(config.entries(*_READ_OTHERWISE))
+        has_a3c = any("A3C" in one.choice.algorithms or one.choice.is_open for one in self.launches)
+        telling = [*_READ_OTHERWISE, *["train_batch_size"] * has_a3c]
+        own = set(config.entries(*telling))
         for other in (other.config for other in self.launches if other.choice != choice):
-            if not set(config.roots).isdisjoint(other.dicts) or own & set(
-                other.entries(*_READ_OTHERWISE)
-            ):
+            shares_model = set(config.section("model").roots) & set(other.section("model").dicts)
+            shares_dict = shares_model or set(config.roots) & set(other.dicts)
+            if shares_dict or own & set(other.entries(*telling)):
                 return None
         return choice.algorithms[0] if len(choice.algorithms) == 1 and not choice.is_open else None
 
@@ -101,7 +141,9 @@ class Upgrade:
         """Whether the source shows enough for all of it to be edited where it stands."""
         config = launch.config
         is_whole = config.roots and not config.unfollowed and self.editor.can_extend(config)
-        is_known = keys.algorithm and is_whole and keys.can_derive
+        is_known = (
+            keys.algorithm and is_whole and keys.can_derive and not any(self._fallbacks(launch))
+        )
         return bool(is_known and keys.can_move(self._shared(launch, keys)))
 
     def _upgrade(self, launch: Launch, keys: Keys, needs_wrapping: bool) -> None:
@@ -167,6 +209,14 @@ class Upgrade:
         settings = to_write_out(algorithm, config.stated, self.ray, self.target)
         if "tf2" not in frameworks(config) and VARIES not in config.options("framework"):
             settings.pop("eager_tracing", None)
+        for lookup in self._fallbacks(launch):
+            own = self._todays(str(text_of(lookup.key))) & settings.keys()
+            is_certain = not lookup.file.enclosing(lookup.node, ast.If)
+            if own and is_certain and last_name(lookup.node) == "setdefault":
+                settings = {path: value for path, value in settings.items() if path not in own}
+            else:
+                message = "the config now states this key's old default, so it is never missing"
+                self.draft.report(lookup.file, lookup.key, model_codes.OLD_CONFIG, message)
         for path, value in settings.items():
             self.editor.set_default(config, path, value)
         if not only:

@@ -20,6 +20,10 @@ from rnn_migrate.rules.registry import Stage, fixer
 _STACK = ("ray", "gym", "tensorflow")
 _SHIMS = ("from_gym", "make_any")
 _OLD_PYTHON = r"(?<![\d.])(?:2\.7|3\.[0-8])(?!\d)"
+_BELOW_TODAYS_PYTHON = (
+    r"""(?:python_requires|requires-python)\s*=\s*["']?"""
+    r"""((?=[^"'\n]*(?:(?:<=?|==)\s*3\.(?:\d|10)\b|<\s*3\.11\b|~=\s*3\.\d\.))[^"'\r\n]*)"""
+)
 _BEYOND_EDITING = r"(?m)^[^#\n]*(?:[/=]ray[-.#@]|ray-project/ray|egg=(?:ray|gym)\b|--hash=).*"
 
 
@@ -51,6 +55,8 @@ def fix(draft: Draft) -> None:
             draft.report(file, stack[0].place, OLD_PIN, message)
         elif stack:
             _update(draft, file, found, wanted)
+            for match in re.finditer(_BELOW_TODAYS_PYTHON, file.text):
+                draft.replace(file, match.span(1), f">={requirements.PYTHON}")
 
 
 def _wanted(draft: Draft) -> dict[str, str]:

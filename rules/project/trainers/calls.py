@@ -164,14 +164,23 @@ def mend_methods(draft: Draft) -> None:
 )
 def mend_attributes(draft: Draft) -> None:
     flow = launches_in(draft).flow
-    words = ("logdir", "checkpoint.value", "preprocessors[", "trial_dataframes[", *EPISODE_MEMBERS)
+    words = (
+        "logdir",
+        "checkpoint.value",
+        "_checkpoint.value",
+        "preprocessors[",
+        "trial_dataframes[",
+        *EPISODE_MEMBERS,
+    )
     for file in draft.python_files(*(f".{word}" for word in words)):
         for node in file.nodes(ast.Attribute) if not is_ours(file.text) else ():
             name, owner, end = node.attr, node.value, file.range(node)[1]
-            if name == "value" and isinstance(owner, ast.Attribute) and owner.attr == "checkpoint":
-                name, owner = "logdir", owner.value
-            if name == "logdir" and is_trial(flow, file, owner):
-                draft.replace(file, (end - len(node.attr), end), "path")
+            if name == "value" and isinstance(owner, ast.Attribute):
+                if owner.attr.lstrip("_") == "checkpoint" and is_trial(flow, file, owner.value):
+                    start = file.range(owner)[1] - len(owner.attr)
+                    draft.replace(file, (start, end), "checkpoint.path")
+            elif name == "logdir" and is_trial(flow, file, owner):
+                draft.replace(file, (end - len(name), end), "path")
             elif name in EPISODE_MEMBERS and last_name(owner) != "self":
                 draft.replace(file, (end - len(name), end), EPISODE_MEMBERS[name])
             elif name in ATTRIBUTE_HELPERS and isinstance(file.parent[node], ast.Subscript):

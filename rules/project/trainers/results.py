@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from rnn_migrate.analysis.project_view import Definition
 from rnn_migrate.analysis.source_text import PythonFile
 from rnn_migrate.analysis.values.syntax import argument, last_name, looked_up, text_of
+from rnn_migrate.knowledge.config_keys import Renamed, fate
 from rnn_migrate.knowledge.ray_names import SAMPLER_RESULTS, SCHEDULERS, todays_result_key
 from rnn_migrate.rules.project.configs.launches import is_ours, launches_in
 from rnn_migrate.rules.project.configs.layout import relaid
@@ -42,6 +43,24 @@ def mend_results(draft: Draft) -> None:
         old = text_of(place.node) or ""
         if (new := _todays(draft, old)) != old and place.file.path in draft.scope:
             draft.replace(place.file, place.node, place.file.code(place.node).replace(old, new))
+
+
+@fixer(
+    "config-columns",
+    "A setting's column in Tune's tables has the setting's new name.",
+    Stage.CALLS,
+    before='from ray import tune\n\ntune.run("PPO", config={}).dataframe()["config/num_sgd_iter"]',
+    after='["config/num_epochs"]',
+)
+def mend_columns(draft: Draft) -> None:
+    for file in draft.python_files('"config/', "'config/"):
+        for name in file.nodes(ast.Constant):
+            table, _, key = (text_of(name) or "").partition("/")
+            row = fate(key, draft.request.to_ray) if table == "config" and "." not in key else None
+            if isinstance(row, Renamed) and row.paths and row.paths[0] != key:
+                if Kinds(launches_in(draft)).tunes_algorithms:
+                    new = row.paths[0].replace(".", "/")
+                    draft.replace(file, name, file.code(name).replace(key, new))
 
 
 def _todays(draft: Draft, path: str) -> str:

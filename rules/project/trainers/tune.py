@@ -170,7 +170,13 @@ def _drop_reporter(draft: Draft, file: PythonFile, function: ast.FunctionDef) ->
     uses = file.uses("reporter", function.body[0])
     calls = [file.parent[use] for use in uses]
     is_only_called = all(getattr(call, "func", None) in uses for call in calls)
-    if is_only_called and not launches_in(draft).flow.calls(function.name, file):
+    is_called = launches_in(draft).flow.callers(Definition(file, function))
+    if is_called or not is_only_called:
+        reads = file.reads.get(function.name, ())
+        if any(getattr(file.parent[read], "func", None) is not read for read in reads):
+            message = "Tune no longer passes a `reporter`: call `tune.report` with a dict"
+            draft.report(file, function, codes.OLD_API, message)
+    else:
         first, reporter = parameters(function)
         draft.replace(file, (file.range(first)[1], file.range(reporter)[1]), "")
         for call in calls:

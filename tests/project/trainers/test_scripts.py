@@ -157,3 +157,60 @@ def test_use_lstm_in_a_file_that_only_a_run_names_is_switched_then(tmp_path):
     files = {"a.json": '{"model": {"custom_model": "net", "use_lstm": true}}'}
     text = migrate_script(tmp_path, script, files=files, all_options=True).changed["train.py"]
     assert 'register_custom_model("net_lstm", NetLSTM)' in text and "with_own_lstm(" in text
+
+
+@pytest.mark.parametrize(
+    "fallback",
+    [
+        'config.setdefault("sample_batch_size", 10)',
+        'config["train_batch_size"] = 4 * config.get("sample_batch_size", 10)',
+        'config["lr"] = 1 if "clip_actions" in config else 2',
+        'config.setdefault("model", {"dim": 42})',
+    ],
+)
+def test_no_default_is_written_where_the_project_has_its_own_fallback(tmp_path, fallback):
+    script = f'config = {{"gamma": 1}}\n{fallback}\ntune.run("A2C", config=config)\n'
+    text = migrate_script(tmp_path, script).changed["train.py"]
+    assert 'config = {"gamma": 1}' in text and 'upgraded("A2C", config)' in text
+
+
+def test_use_lstm_stays_on_for_a_script_that_reads_it(tmp_path):
+    script = 'c = {"model": {"use_lstm": True}}\nppo.PPOTrainer(c)\nprint(c["model"]["use_lstm"])\n'
+    text = migrate_script(tmp_path, script).changed["train.py"]
+    assert '"use_lstm": True' in text and "with_stock_lstm(c)" in text
+
+
+@pytest.mark.parametrize(
+    ("script", "cause"),
+    [
+        (
+            'a = ppo.PPOTrainer({"model": {"use_lstm": True}})\na.config["model"]["use_lstm"]',
+            "is_recurrent",
+        ),
+        (
+            'config = {"num_sgd_iter": 1}\nppo.PPOTrainer(config)\n'
+            'for k in ["num_sgd_iter"]:\n    config[k]',
+            "can be `num_sgd_iter`",
+        ),
+        ("c = ppo.DEFAULT_CONFIG.copy()\nprint(k in c)\nppo.PPOTrainer(c)", "a computed key"),
+        ("def fit(c, reporter):\n    log(reporter)\ntune.run(fit)", "no longer passes"),
+    ],
+)
+def test_a_read_that_would_find_something_else_is_listed(tmp_path, script, cause):
+    assert cause in migrate_script(tmp_path, script + "\n").report
+
+
+def test_a_function_that_explores_gets_today_s_keys(tmp_path):
+    script = """
+        def explore(config):
+            config["num_sgd_iter"] = config["sgd_minibatch_size"]
+
+        tune.run("PPO", config={}, scheduler=schedule(custom_explore_fn=explore))
+    """
+    text = migrate_script(tmp_path, script).changed["train.py"]
+    assert 'config["num_epochs"] = config["minibatch_size"]' in text
+
+
+def test_a_python_that_is_too_old_is_raised(tmp_path):
+    files = {"setup.py": 'setup(python_requires=">=3.6,<3.8", install_requires=["ray==0.7.7"])\n'}
+    assert '">=3.11"' in migrate_script(tmp_path, TRAINER, files=files).changed["setup.py"]
