@@ -283,6 +283,16 @@ _RENAMED_RESULTS = {
     "info/num_steps_sampled": "info/num_env_steps_sampled",
     "info/num_steps_trained": "info/num_env_steps_trained",
 }
+LOST_INFO_KEYS = {
+    **dict.fromkeys(("min_exploration", "max_exploration"), "call `get_exploration_state`"),
+    **dict.fromkeys(
+        (
+            *(f"{what}_time_ms" for what in ("grad", "sample", "load", "update", "replay")),
+            *("opt_peak_throughput", "sample_peak_throughput"),
+        ),
+        'read `result["timers"]`',
+    ),
+}
 
 
 def todays_result_key(path: str, ray: RayVersion, target: RayVersion) -> str:

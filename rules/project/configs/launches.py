@@ -202,7 +202,8 @@ class Launches:
         if self.flow.dicts.sources(table) is not None:
             for entry in self.flow.entries(table):
                 for spec in self.flow.definitions(entry.file, entry.value):
-                    yield from self._by_name("experiment", spec, handover, self.flow.entries(spec))
+                    arguments = _without_overridden(spec, self.flow.entries(spec))
+                    yield from self._by_name("experiment", spec, handover, arguments)
 
     def _by_name(
         self,
@@ -259,6 +260,16 @@ def _has_keys(text: str) -> bool:
 
 def is_ours(text: str) -> bool:
     return OUR_MARK in text.partition("\n")[0]
+
+
+def _without_overridden(spec: Definition, entries: list[Entry]) -> list[Entry]:
+    """An experiment's own entry hides the one that it merges in before it."""
+    keys = getattr(spec.node, "keys", [])
+    own = {text_of(key) for at, key in enumerate(keys) if key and None not in keys[at:]}
+    is_merged = (isinstance(e.holder, ast.Dict) and e.holder is not spec.node for e in entries)
+    return [
+        e for e, merged in zip(entries, is_merged, strict=True) if not merged or e.key not in own
+    ]
 
 
 def _dotted(value: Value) -> str:

@@ -7,12 +7,14 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from rnn_migrate.analysis.source_text import PythonFile
+from rnn_migrate.analysis.values.dicts import spread
 from rnn_migrate.analysis.values.flow import Flow
-from rnn_migrate.analysis.values.syntax import last_name, looked_up, text_of
+from rnn_migrate.analysis.values.syntax import Function, last_name, looked_up, parameters, text_of
 from rnn_migrate.knowledge.config_keys import Renamed, changed_keys, fate
 from rnn_migrate.knowledge.releases import RayVersion
 from rnn_migrate.rules import codes
 from rnn_migrate.rules.project.configs.launches import Launches
+from rnn_migrate.rules.project.configs.settings import Settings
 from rnn_migrate.rules.project.draft import Draft
 from rnn_migrate.rules.project.trainers.kinds import Kinds
 
@@ -91,6 +93,27 @@ def list_computed_reads(draft: Draft, launches: Launches, lookups: list[Lookup])
             draft.report(lookup.file, lookup.key, codes.OLD_CONFIG, message)
 
 
+def list_other_readers(draft: Draft, launches: Launches, config: Settings) -> None:
+    """Of a dict whose keys are renamed: format strings, parameters and the environment."""
+    target, flow = draft.request.to_ray, launches.flow
+    old = [e for e in config.own if e.key and fate(e.key, target) not in (None, Renamed((e.key,)))]
+    files = {entry.file for entry in old}
+    uses = [(e.file, e.value, "") for e in config.entries("env_config")] if old else []
+    for file in files:
+        for call in file.nodes(ast.Call):
+            for given in spread(call):
+                callees = (callee.node for callee in flow.definitions(file, call.func))
+                named = (p.arg for c in callees if isinstance(c, Function) for p in parameters(c))
+                uses.append((file, given, " ".join([file.code(call.func), *named])))
+        formats = (node for node in file.nodes(ast.BinOp) if isinstance(node.op, ast.Mod))
+        uses += [(file, node.right, file.code(node.left)) for node in formats]
+    for file, given, reader in uses:
+        own = Settings(flow, flow.definitions(file, given)).own
+        for entry in [e for e in old if e in own and (not reader or str(e.key) in reader)][:1]:
+            message = f"this dict is RLlib's config too, and no longer has `{entry.key}`"
+            draft.report(file, given, codes.OLD_CONFIG, message)
+
+
 def _is_being_explored(launches: Launches, file: PythonFile, whole: ast.expr) -> bool:
     """Population-based training hands a trial's config to this function."""
     given = (word for word in file.nodes(ast.keyword) if word.arg == "custom_explore_fn")
@@ -132,8 +155,11 @@ def is_trial(flow: Flow, file: PythonFile, node: ast.expr) -> bool:
     return False
 
 
-def follow(draft: Draft, read: Read, moved: Collection[str]) -> None:
-    """`moved` holds the keys whose entries went into another dict."""
+def follow(draft: Draft, read: Read, moved: Collection[str], may_be_old: bool) -> None:
+    """`moved` holds the keys whose entries went into another dict.
+
+    A dict that takes entries from where the source does not show `may_be_old` when it is read.
+    """
     file, row = read.file, fate(read.path, draft.request.to_ray)
     if not isinstance(row, Renamed) or not row.paths:
         if read.is_live:
@@ -142,7 +168,15 @@ def follow(draft: Draft, read: Read, moved: Collection[str]) -> None:
     keys = row.paths[0].split(".")[read.path.count(".") :]
     if len(keys) > 1 and not read.is_live and read.path not in moved:
         return
-    if isinstance(read.node, ast.Attribute):
+    whole = (looked_up(read.node) or [None])[0]
+    if may_be_old and len(keys) == 1 and isinstance(whole, (ast.Name, ast.Attribute)):
+        old = file.code(read.key)
+        new = old.replace(str(text_of(read.key)), keys[0])
+        either = f"{old} if {old} in {file.code(whole)} else {new}"
+        draft.replace(
+            file, read.key, f"({either})" if isinstance(read.node, ast.Compare) else either
+        )
+    elif isinstance(read.node, ast.Attribute):
         end = file.range(read.node)[1]
         draft.replace(file, (end - len(read.node.attr), end), ".".join(keys))
     elif len(keys) == 1 or isinstance(read.node, ast.Subscript):

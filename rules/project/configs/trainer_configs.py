@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from rnn_migrate.analysis.project_view import Definition
-from rnn_migrate.analysis.values.syntax import last_name, text_of
+from rnn_migrate.analysis.values.syntax import last_name, looked_up, text_of
 from rnn_migrate.knowledge.algorithms import RUNS_ON
 from rnn_migrate.knowledge.config_keys import changed_keys
 from rnn_migrate.knowledge.old_defaults import SECTIONS, nested
@@ -115,14 +115,21 @@ class Upgrade:
         for launch, keys in plans:
             is_wrapped = any(one is launch for one in wrapped)
             self._upgrade(launch, keys, is_wrapped or any(m.entry in needed for m in keys.moves))
+        for launch in self.launches:
+            reads.list_other_readers(self.draft, self.found, launch.config)
         for read in self.reads:
-            reads.follow(self.draft, read, self.moved)
+            reads.follow(self.draft, read, self.moved, self._may_be_old(read))
         reads.list_computed_reads(self.draft, self.found, self.lookups)
         self.lstm.list_reads(self.found)
         self.editor.finish()
         if self.launches and not self.draft.origin.is_release_stated:
             message = f"the defaults written out are those of Ray {format_version(self.ray)}"
             tell(self.draft, self.launches[0], codes.RELEASE_ASSUMED, message)
+
+    def _may_be_old(self, read: reads.Read) -> bool:
+        whole = (looked_up(read.node) or [None])[0]
+        flow = self.found.flow
+        return not read.is_live and bool(Settings(flow, flow.values(read.file, whole)).unfollowed)
 
     def _only(self, launch: Launch) -> str | None:
         """Its algorithm, if it has just one, and no other would get what is written for it."""
@@ -195,9 +202,6 @@ class Upgrade:
         if can_move:
             keys.move()
             self.moved.update(str(move.entry.key) for move in keys.moves)
-        for move in () if can_move else keys.moves:
-            message = f"today's Ray ignores `{move.entry.key}`: set `{move.path}` instead"
-            self.draft.report(move.entry.file, move.entry.key_node, model_codes.OLD_CONFIG, message)
 
     def _shared(self, launch: Launch, keys: Keys) -> set[ast.AST]:
         moving = {move.entry for move in keys.moves}

@@ -11,7 +11,7 @@ from rnn_migrate.analysis.source_text import PythonFile
 from rnn_migrate.analysis.values.syntax import last_name, text_of
 from rnn_migrate.knowledge import ray_names, rllib_names
 from rnn_migrate.knowledge.algorithms import REMOVED, algorithm_of_class
-from rnn_migrate.knowledge.config_keys import Derived, Lost, fate
+from rnn_migrate.knowledge.config_keys import Derived, Fate, Lost, Renamed, Switch, fate
 from rnn_migrate.parsing import parse_module
 from rnn_migrate.rules import codes as model_codes
 from rnn_migrate.rules.project.configs import codes
@@ -155,6 +155,12 @@ def _list_launch(draft: Draft, launch: Launch) -> None:
     for settings in (config, *config.overrides):
         for path, entries in settings.by_path.items():
             row = fate(path, draft.request.to_ray)
+            if (new := _in_another_dict(path, row)) and not (
+                launch.is_wrapped and settings is config
+            ):
+                for entry in entries:
+                    message = f"today's Ray ignores `{entry.key}`: set `{new}` instead"
+                    draft.report(entry.file, entry.key_node, model_codes.OLD_CONFIG, message)
             for entry in entries if isinstance(row, (Lost, Derived)) else ():
                 values = constants(config.flow, entry.file, entry.value)
                 if isinstance(row, Derived) and launch.is_wrapped and settings is config:
@@ -175,6 +181,13 @@ def _list_launch(draft: Draft, launch: Launch) -> None:
                 "has no defaults of another algorithm"
             )
             draft.report(spec.file, cls, codes.CUSTOM_TRAINING, message)
+
+
+def _in_another_dict(path: str, row: Fate | None) -> str | None:
+    """Today's path of an entry that needs more than a new name."""
+    if isinstance(row, Renamed) and row.paths and row.paths[0].count(".") != path.count("."):
+        return row.paths[0]
+    return row.path if isinstance(row, Switch) else None
 
 
 def _list_members(draft: Draft, kinds: Kinds) -> None:
@@ -198,6 +211,11 @@ def _list_members(draft: Draft, kinds: Kinds) -> None:
                 continue
             if advice:
                 draft.report(file, node, model_codes.OLD_API, f"`{node.attr}` is gone: {advice}")
+    for file in draft.python_files(*ray_names.LOST_INFO_KEYS):
+        for read in file.nodes(ast.Subscript):
+            advice = ray_names.LOST_INFO_KEYS.get(text_of(read.slice) or "", "")
+            if advice and text_of(getattr(read.value, "slice", None)) == "info":
+                draft.report(file, read.slice, model_codes.OLD_API, f"no result has this: {advice}")
     for file in draft.python_files("checkpoint-"):
         for constant in file.nodes(ast.Constant):
             if re.search(_OLD_CHECKPOINT, text_of(constant) or ""):

@@ -1,9 +1,12 @@
 """The code around a trainer, and what is listed as left to do."""
 
+from argparse import Namespace
+
 import pytest
+import yaml
 
 from tests.project.helpers import migrate_project
-from tests.project.trainers.helpers import migrate_script
+from tests.project.trainers.helpers import final_config, migrate_script
 from tests.rewrite.helpers import migrate_folder
 
 TRAINER = 'agent = ppo.PPOTrainer(env="maze", config={})\n'
@@ -194,6 +197,9 @@ def test_use_lstm_stays_on_for_a_script_that_reads_it(tmp_path):
         ),
         ("c = ppo.DEFAULT_CONFIG.copy()\nprint(k in c)\nppo.PPOTrainer(c)", "a computed key"),
         ("def fit(c, reporter):\n    log(reporter)\ntune.run(fit)", "no longer passes"),
+        ('c = {"num_sgd_iter": 1}\nppo.PPOTrainer(c)\n"{num_sgd_iter}".format(**c)', "config too"),
+        ('c = {"num_sgd_iter": 1}\nppo.PPOTrainer(dict(c, env_config=c))', "config too"),
+        ('ppo.PPOTrainer({}).train()["info"]["grad_time_ms"]', "timers"),
     ],
 )
 def test_a_read_that_would_find_something_else_is_listed(tmp_path, script, cause):
@@ -214,3 +220,22 @@ def test_a_function_that_explores_gets_today_s_keys(tmp_path):
 def test_a_python_that_is_too_old_is_raised(tmp_path):
     files = {"setup.py": 'setup(python_requires=">=3.6,<3.8", install_requires=["ray==0.7.7"])\n'}
     assert '">=3.11"' in migrate_script(tmp_path, TRAINER, files=files).changed["setup.py"]
+
+
+def test_a_read_finds_an_old_key_that_only_a_run_puts_there(tmp_path):
+    script = """
+        config = {"sample_batch_size": 200}
+        config.update(vars(args))
+        config["train_batch_size"] = 20 * config["sample_batch_size"]
+        tune.run("PPO", config=config)
+    """
+    text = migrate_script(tmp_path, script).changed["train.py"]
+    assert final_config(text, args=Namespace(sample_batch_size=10))["train_batch_size"] == 200
+    assert final_config(text, args=Namespace())["train_batch_size"] == 4000
+
+
+def test_an_experiment_s_own_algorithm_hides_the_one_that_it_merges_in(tmp_path):
+    text = "a: &a\n  run: PPO\n  env: CartPole-v0\n  config:\n    lr: 1.0\n"
+    text += "b:\n  <<: *a\n  run: A2C\n  config:\n    lr: 2.0\n"
+    found = yaml.safe_load(migrate_project(tmp_path, {"e.yaml": text}).changed["e.yaml"])
+    assert [found[name]["config"]["rollout_fragment_length"] for name in "ab"] == [200, 20]
