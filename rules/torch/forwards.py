@@ -18,8 +18,8 @@ def compute_values(self, batch, embeddings=None):
 
 
 class Forwards:
-    def __init__(self, family: Family, draft: Draft) -> None:
-        self.family, self.draft = family, draft
+    def __init__(self, family: Family, draft: Draft, reads_parts_only: bool) -> None:
+        self.family, self.draft, self.reads_parts_only = family, draft, reads_parts_only
         has_rows = family.methods("forward") or family.is_called or family.on_network
         self.on_rows = bool(has_rows) or not family.methods("forward_rnn")
         self.hook, self.form = ("forward", "row") if self.on_rows else ("forward_rnn", "sequence")
@@ -61,7 +61,8 @@ class Forwards:
         batch = (
             f"{layout.helper(self.draft, file, 'trimmed')}(batch)" if self.measures() else "batch"
         )
-        return f"{layout.helper(self.draft, file, f'{self.form}_inputs')}(self, {batch})"
+        form = "nested" if self.reads_parts_only and self.on_rows else self.form
+        return f"{layout.helper(self.draft, file, f'{form}_inputs')}(self, {batch})"
 
     def measures(self) -> bool:
         """Whether the code may take the longest sequence for the length of the batch."""

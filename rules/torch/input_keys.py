@@ -40,6 +40,15 @@ class Inputs:
         self.optional: list[Access] = []  # which only the project's own code ever supplied
         forward, loss = _accesses(family, "forward", 1), _accesses(family, "custom_loss", 2)
         self.keys = {access.key for access in (*forward, *loss)}
+        whole = [
+            use
+            for cls, method in family.methods("forward")
+            for batch in parameters(method)[1:2]
+            for use in cls.file.uses(batch.arg, method.body[0])
+            if not _key_node(cls.file, use)
+        ]
+        # The batch goes nowhere whole, so nothing else can read `obs_flat`.
+        self.reads_parts_only = not whole and "obs_flat" not in self.keys and _indexes(forward)
         supplied = {"obs", *PREVIOUS_STEP, *views}
         self._check(forward, {*supplied, "obs_flat"})
         states = (access.key for access in loss if re.fullmatch(r"state_in_\d+", access.key))
@@ -69,6 +78,17 @@ class Inputs:
         # A pin of today's release may be our own, from an earlier run.
         is_lost = ray is not None and known.LOSES_IS_TRAINING <= ray < NEWEST_TARGET
         return is_lost and not isinstance(flag.node, ast.Compare)
+
+
+def _indexes(accesses: list[Access]) -> bool:
+    """Whether the observations seem to be a dict or a tuple."""
+    values = ((a.file, a.file.parent[a.node]) for a in accesses if a.key == "obs")
+    for file, above in values:
+        names = [name for name in getattr(above, "targets", ()) if isinstance(name, ast.Name)]
+        uses = [above, *(file.parent[use] for name in names for use in file.uses(name.id, name))]
+        if any(isinstance(getattr(use, "slice", None), ast.Constant) for use in uses):
+            return True
+    return False
 
 
 def _unsupplied(access: Access) -> Unconvertible:

@@ -46,7 +46,7 @@ class FamilyRewrite:
 
     def apply(self, draft: Draft) -> None:
         family, root = self.family, self.family.root
-        forwards = Forwards(family, draft)
+        forwards = Forwards(family, draft, self.inputs.reads_parts_only and not self.has_views)
         indent = root.file.indent(root.node.body[-1])
         for setup in self.constructors.rewrite(draft):
             first = next((m for cls, m in family.methods() if cls is root), root.node.body[-1])

@@ -111,6 +111,12 @@ def test_a_config_that_cannot_move_is_listed_and_keeps_its_registration(tmp_path
         'PPOConfig().training(model={"custom_model": "net", "dim": tune.grid_search([1, 2])})',
         'PPOConfig().training(model={"custom_model": "net", **others})',
         'config = PPOConfig()\nconfig.model["custom_model"] = "net"',
+        f"config = PPOConfig().{MODEL}\nif flag:\n    config.environment(clip_rewards=True)",
+        f"self.config = PPOConfig().{MODEL}",
+        f"config = PPOConfig().{MODEL}\ncomplete(config)",
+        f"PPOConfig().environment(**settings).{MODEL}",
+        f"def make():\n    return PPOConfig().{MODEL}",
+        f"def make():\n    return PPOConfig()\nmake().{MODEL}",
     ],
 )
 def test_a_config_that_only_a_run_knows_moves_as_it_is_used(tmp_path, config):
@@ -119,6 +125,20 @@ def test_a_config_that_only_a_run_knows_moves_as_it_is_used(tmp_path, config):
     assert "ClassicPPOConfig()" in result.files["train.py"]
     assert "Config(RegisteredModules, PPOConfig)" in result.files["classic_algorithms.py"]
     assert "register_custom_model" in result.files["train.py"]
+
+
+def test_a_setting_of_a_dict_that_only_some_runs_have_is_read_as_it_is_used(tmp_path):
+    code = 'config = {"env": "E", "framework": "torch", "model": {"custom_model": "net"}}\n'
+    code += 'if flag:\n    config["clip_rewards"] = True\ntune.run("PPO", config=config)'
+    files = {"model.py": model_source(), "train.py": f"{SCRIPT}{code}\n"}
+    result = migrate_project(tmp_path, files, ray="1.13.0", to_rlmodule=True)
+    assert "RNN235" in result.codes
+    assert "ClipRewards" not in result.files["train.py"]
+
+
+def test_only_ppo_kept_the_value_layers_apart(tmp_path):
+    code = f"from ray.rllib.algorithms.impala import ImpalaConfig\nImpalaConfig().{MODEL}"
+    assert '"vf_share_layers": True' in run(tmp_path, code, to_rlmodule=True).changed["train.py"]
 
 
 def test_calls_on_policies_are_listed(tmp_path):

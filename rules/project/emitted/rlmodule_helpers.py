@@ -56,6 +56,27 @@ def row_inputs(module, batch):
     return _restored(module, inputs, module.observation_space), state, seq_lens
 
 
+def nested_inputs(module, batch):
+    """As `row_inputs`, but it spares joining the parts of an observation into `obs_flat`."""
+    obs = batch[Columns.OBS]
+    if torch.is_tensor(obs) or not _preprocesses(module):
+        return row_inputs(module, batch)
+    state, seq_lens = _state_and_lengths(batch)
+    inputs = {
+        key: batch[key] for key in (Columns.OBS, "prev_actions", "prev_rewards") if key in batch
+    }
+    if state:
+        inputs = tree.map_structure(lambda part: part.flatten(0, 1), inputs)
+    return {**inputs, "obs": _parts(inputs["obs"], module.observation_space)}, state, seq_lens
+
+
+def _parts(obs, space):
+    if not isinstance(space, (spaces.Dict, spaces.Tuple)):
+        return _preprocess(obs, space).float()
+    parts = OrderedDict((key, _parts(obs[key], child)) for key, child in _children(space))
+    return parts if isinstance(space, spaces.Dict) else list(parts.values())
+
+
 def _rows(module, batch, keys):
     """Those columns, the module's views and the observations, which are preprocessed."""
     views = getattr(module, "view_requirements", {})

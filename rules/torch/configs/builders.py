@@ -74,6 +74,31 @@ def _is_changed(file: PythonFile, entry: ast.AST) -> bool:
     return isinstance(above, ast.Subscript) and above.value is entry and _is_changed(file, above)
 
 
+def escapes(draft: Draft, builder: Builder) -> bool:
+    """Whether code that is not among its steps may change it."""
+    file, end = builder.file, (builder.chain or [builder.start])[-1]
+    holder = file.parent[end]
+    names = getattr(holder, "targets", [getattr(holder, "target", None)])
+    if len(names) > 1 or not isinstance(name := names[0], ast.Name):
+        return not _is_used_up(draft, file, end, "")
+    ends = ((_chain(file, use) or [use])[-1] for use in file.uses(name.id, name))
+    is_shared = file.scope(name) is file.tree and draft.is_taken(file.path, name.id)
+    return is_shared or not all(_is_used_up(draft, file, end, name.id) for end in ends)
+
+
+def _is_used_up(draft: Draft, file: PythonFile, config: ast.AST, name: str) -> bool:
+    above = file.parent[config]
+    if isinstance(above, ast.Attribute) and above.attr == "to_dict":
+        return _is_used_up(draft, file, file.parent[above], "")
+    if isinstance(above, ast.Assign):
+        return list(map(file.code, above.targets)) == [name]
+    call = file.parent[above] if isinstance(above, ast.keyword) else above
+    if isinstance(call, ast.Call):
+        meant = draft.name(file, call.func)
+        return meant.startswith(("ray.", "builtins.print")) or "Classic" in file.code(call.func)
+    return isinstance(above, (ast.Expr, ast.Attribute, ast.Subscript, ast.FormattedValue))
+
+
 def key_of(store: ast.expr) -> str:
     return str(getattr(store, "attr", getattr(getattr(store, "slice", None), "value", "")))
 

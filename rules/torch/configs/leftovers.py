@@ -117,6 +117,11 @@ def _problem(draft: Draft, file: PythonFile, call: ast.Call, in_place: set[Class
         return f"`{file.code(call.func)}` is now built by an `RLModuleSpec`" if is_model else None
     name = getattr(call.func, "attr", getattr(call.func, "id", ""))
     is_own = file.code(call.func) == f"self.{name}"
+    if (
+        name == "get_model_v2"
+        and (file.path, getattr(file.enclosing(call, ast.ClassDef), "name", "")) in in_place
+    ):
+        return None  # It builds one of RLlib's own networks, as a layer.
     if (name in _POLICY_CALLS and not is_own) or f"{meant}".endswith(".Policy.from_checkpoint"):
         return f"`{name}` needs a policy, and the new stack has none"
     return None

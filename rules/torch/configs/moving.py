@@ -26,17 +26,20 @@ from rnn_migrate.rules.torch.configs.builders import (
     Builder,
     add_step,
     builders,
+    escapes,
     key_of,
     remove_keywords,
     remove_step,
 )
 from rnn_migrate.rules.torch.configs.naming import constant, converted_classes, custom_models
 from rnn_migrate.rules.torch.configs.new_stack import (
+    CARRIED,
     KEYS,
     Move,
     Stated,
     StaysOld,
     Unclear,
+    names_converted,
     planned_move,
 )
 from rnn_migrate.rules.torch.configs.when_used import MIXIN, move_when_used
@@ -106,6 +109,8 @@ def _move_launches(draft: Draft, editor: DictEditor, launches: list[Launch]) -> 
         return
     stated = {key: config.entries(_PATHS.get(key, key)) for key in KEYS}
     _check_launches(launches, config)
+    if any(stated[key] and not config.surely_has(key) for key in CARRIED):
+        raise Unclear("only some runs have all of its settings")
     values = {k: [Definition(e.file, e.value) for e in v] for k, v in stated.items() if v}
     algorithms = {name for launch in launches for name in launch.choice.algorithms}
     move = planned_move(draft, min(algorithms - {*VALUE_ALGORITHMS} or algorithms), values)
@@ -155,14 +160,29 @@ def _move_builder(draft: Draft, builder: Builder) -> None:
         if not has_model and not builder.called("update_from_dict"):
             return
         raise Unclear("a part of it is set in place or from a dict")
+    if names_converted(draft, stated):
+        _check_builder(draft, builder)
     if move := planned_move(draft, builder.algorithm, stated):
         _edit_builder(draft, builder, move)
         _keep_loss(draft, builder)
-    elif any(custom_models(builder.file)) and _may_name_model(stated):
+    elif any(custom_models(builder.file)) and _may_name_model(draft, builder, stated):
         raise Unclear("its model config is put together elsewhere")
 
 
-def _may_name_model(stated: Stated) -> bool:
+def _check_builder(draft: Draft, builder: Builder) -> None:
+    file = builder.file
+    if escapes(draft, builder):
+        raise Unclear("other code may change it")
+    if any(word.arg is None for step in builder.steps for word in step.keywords):
+        raise Unclear("it takes settings from a dict")
+    block = file.block(file.statement(builder.start))
+    if any(file.block(file.statement(word)) is not block for word in builder.keywords(*KEYS)):
+        raise Unclear("only some runs have all of its settings")
+
+
+def _may_name_model(draft: Draft, builder: Builder, stated: Stated) -> bool:
+    if "model" not in stated and escapes(draft, builder):
+        return True
     models = (node.node for node in stated.get("model", ()))
     return "policies" in stated or any(not isinstance(node, ast.Dict) for node in models)
 

@@ -15,6 +15,7 @@ from rnn_migrate.rules.project.draft import Draft
 from rnn_migrate.rules.project.supplying import supplied
 from rnn_migrate.rules.torch import codes, layout
 from rnn_migrate.rules.torch.configs.naming import (
+    ClassKey,
     classes_named,
     constant,
     converted_classes,
@@ -37,6 +38,8 @@ _OLD_STACK_ONLY = {
     "input_": ("sampler",),
     "input": ("sampler",),
 }
+# Those that become something else, whenever the config is used.
+CARRIED = ("observation_filter", "clip_rewards", "num_gpus", *(f"{k}_schedule" for k in _SCHEDULED))
 KEYS = (
     *("model", "framework", "observation_filter", "clip_rewards", "num_gpus", "policies"),
     "callbacks",
@@ -63,24 +66,32 @@ class Move:
     added: dict[str, str] = field(default_factory=dict)  # code, by the name of its keyword
 
 
-def planned_move(draft: Draft, algorithm: str, stated: Stated) -> Move | None:
-    """None for a config whose model has not become an RLModule."""
-    displays = list(map(_display, stated.get("model", ())))
-    named = [
+def _named(draft: Draft, displays: Sequence[Definition]) -> list[ClassKey]:
+    return [
         key
         for display in displays
         for name, value in dict_items(display.node)
         if name == "custom_model"
         for key in classes_named(draft, display.file, value)
     ]
-    converted = converted_classes(draft)
-    if converted.keys().isdisjoint(named):
+
+
+def names_converted(draft: Draft, stated: Stated) -> bool:
+    named = _named(draft, list(map(_display, stated.get("model", ()))))
+    return not converted_classes(draft).keys().isdisjoint(named)
+
+
+def planned_move(draft: Draft, algorithm: str, stated: Stated) -> Move | None:
+    """None for a config whose model has not become an RLModule."""
+    if not names_converted(draft, stated):
         return None
+    displays = list(map(_display, stated["model"]))
+    named, converted = _named(draft, displays), converted_classes(draft)
     if len(displays) > 1 or len(named) > 1:
         raise Unclear("its model depends on the run")
     if algorithm not in known.VALUE_ALGORITHMS:
         raise StaysOld(f"{algorithm} needs more of an RLModule than logits and values")
-    return _Planner(draft, stated, displays[0], converted[named[0]], named[0][1]).move()
+    return _Planner(draft, stated, displays[0], converted[named[0]], named[0][1]).move(algorithm)
 
 
 def _display(value: Definition) -> Definition:
@@ -103,7 +114,7 @@ class _Planner:
         self.model = dict(dict_items(display.node))
         self.keys = [*getattr(display.node, "keys", ()), *getattr(display.node, "keywords", ())]
 
-    def move(self) -> Move:
+    def move(self, algorithm: str) -> Move:
         self._check()
         filters = self._setting("observation_filter", "NoFilter") != "NoFilter"
         name, reads_previous = self._class()
@@ -121,7 +132,10 @@ class _Planner:
             message = "callbacks now get an `env_runner` and another kind of episode: check these"
             self.draft.report(place.file, place.node, codes.OLD_STACK_CALL, message)
         is_preprocessed = filters or self.module.source is not None
-        move.added["rl_module_spec"] = self._spec(name, is_preprocessed)
+        added = {_FLAG: True} if is_preprocessed else {}
+        if algorithm != "PPO" and "vf_share_layers" not in self.model:
+            added["vf_share_layers"] = True  # A module's own default is PPO's.
+        move.added["rl_module_spec"] = self._spec(name, added)
         self._add_connectors(move, is_preprocessed, filters, reads_previous)
         return move
 
@@ -178,7 +192,7 @@ class _Planner:
             return lstm_class, self.module.reads_previous_step or any(map(self._option, keys))
         return self.module.name, self.module.reads_previous_step
 
-    def _spec(self, name: str, is_preprocessed: bool) -> str:
+    def _spec(self, name: str, added: dict[str, bool]) -> str:
         file = self.file
         if self.display is not self.stated["model"][0].node:
             self.draft.remove(file, file.statement(self.display))
@@ -187,15 +201,15 @@ class _Planner:
             given = self.model.get("max_seq_len")
             steps = file.code(given) if given else known.MODEL_DEFAULTS["max_seq_len"]
             arguments.append(f'model_config={{"max_seq_len": {steps}, "{_FLAG}": True}}')
-        elif is_preprocessed or len(self.model) > 1:
-            arguments.append(f"model_config={self._options(is_preprocessed)}")
+        elif added or len(self.model) > 1:
+            arguments.append(f"model_config={self._options(added)}")
         return layout.call(self.draft.imported(file, _SPEC), arguments, layout.WIDTH // 3)
 
-    def _options(self, is_preprocessed: bool) -> str:
+    def _options(self, added: dict[str, bool]) -> str:
         """The model config as the user wrote it, comments included, without `custom_model`."""
         file, display = self.file, self.display
         gone = [self.keys[list(self.model).index("custom_model")]]
-        edits = relaid(file, display, gone, {}, {_FLAG: True} if is_preprocessed else {})
+        edits = relaid(file, display, gone, {}, added)
         (start, end), code = file.range(display), ""
         for (cut, resume), text in sorted(edits):
             code, start = code + file.text[start:cut] + text, resume

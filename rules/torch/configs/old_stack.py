@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 
 from rnn_migrate.analysis.models.modelv2 import ModelV2Classes
+from rnn_migrate.analysis.source_text import PythonFile
 from rnn_migrate.knowledge import modelv2_names as known
 from rnn_migrate.knowledge.config_keys import Lost, Renamed, changed_keys, fate
 from rnn_migrate.knowledge.targets import NEWEST_TARGET
@@ -41,13 +42,14 @@ _STILL_TAKEN_BY = ("resources",)
 def mend_builders(draft: Draft) -> None:
     if draft.request.to_ray != NEWEST_TARGET:
         return
-    mended = set()
-    for builder in builders(draft):
+    mended: dict[PythonFile, Builder] = {}
+    found = list(builders(draft))
+    for builder in found:
         models = list(custom_models(builder.file))
         sets_model = builder.keywords("model") or "model" in map(key_of, builder.stores)
         is_merged = builder.called("update_from_dict")
         if models and (sets_model or is_merged) and not builder.called("api_stack"):
-            mended.add(builder.file)
+            mended[builder.file] = builder
             switches = [f"{name}=False" for name in known.STACK_SWITCHES[:2]]
             add_step(draft, builder, layout.call("api_stack", switches, layout.WIDTH // 5))
             if not builder.called("framework") and _is_tensorflow(draft, builder, models):
@@ -57,7 +59,11 @@ def mend_builders(draft: Draft) -> None:
             for store in builder.stores:
                 if isinstance(store, ast.Attribute) and (new := _new_name(store.attr)):
                     layout.rename(draft, builder.file, store, new)
-    for file in mended:
+    followed = {step for builder in found for step in builder.steps}
+    for file, builder in mended.items():
+        for step in file.calls("rollouts"):  # on a config that a function or an attribute gave
+            if step not in followed and method_of(step) and step.keywords and not step.args:
+                _mend_step(draft, builder, step)
         nest_results(draft, file)
 
 

@@ -9,8 +9,8 @@ from rlmodule_connectors import RestoredFilter
 from rlmodule_helpers import (
     Preprocess,
     acting_values,
+    nested_inputs,
     prepare_module,
-    row_inputs,
     row_outputs,
 )
 from rlmodule_networks import NETWORK_DEFAULTS, FullyConnectedNetwork
@@ -24,7 +24,7 @@ class Chooser(TorchRLModule, ValueFunctionAPI):
         self.inner = FullyConnectedNetwork(numbers, action_space, num_outputs, model_config, name)
 
     def _forward(self, batch, **kwargs):
-        input_dict, state, _ = row_inputs(self, batch)
+        input_dict, state, _ = nested_inputs(self, batch)
         logits, _ = self.inner({"obs": input_dict["obs"]["numbers"]})
         # The filter has centred the mask.
         return row_outputs(

@@ -6,7 +6,7 @@ from ray.rllib.utils.annotations import override
 from ray.rllib.utils.torch_utils import FLOAT_MIN
 from torch import nn
 
-from rlmodule_helpers import acting_values, prepare_module, row_inputs, row_outputs
+from rlmodule_helpers import acting_values, nested_inputs, prepare_module, row_outputs
 from rlmodule_networks import NETWORK_DEFAULTS, FullyConnectedNetwork as TorchFC
 
 
@@ -22,7 +22,7 @@ class Masked(TorchRLModule, ValueFunctionAPI):
 
     @override(TorchRLModule)
     def _forward(self, batch, **kwargs):
-        input_dict, state, _ = row_inputs(self, batch)
+        input_dict, state, _ = nested_inputs(self, batch)
         obs = input_dict["obs"]
         logits, _ = self.inner({"obs": obs["board"]})
         logits = logits + self.turn(obs["turn"])

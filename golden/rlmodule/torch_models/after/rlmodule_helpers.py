@@ -191,6 +191,27 @@ def _batch_shape(batch):
     return tree.flatten(batch[Columns.OBS])[0].shape[:2]
 
 
+def nested_inputs(module, batch):
+    """As `row_inputs`, but it spares joining the parts of an observation into `obs_flat`."""
+    obs = batch[Columns.OBS]
+    if torch.is_tensor(obs) or not _preprocesses(module):
+        return row_inputs(module, batch)
+    state, seq_lens = _state_and_lengths(batch)
+    inputs = {
+        key: batch[key] for key in (Columns.OBS, "prev_actions", "prev_rewards") if key in batch
+    }
+    if state:
+        inputs = tree.map_structure(lambda part: part.flatten(0, 1), inputs)
+    return {**inputs, "obs": _parts(inputs["obs"], module.observation_space)}, state, seq_lens
+
+
+def _parts(obs, space):
+    if not isinstance(space, (spaces.Dict, spaces.Tuple)):
+        return _preprocess(obs, space).float()
+    parts = OrderedDict((key, _parts(obs[key], child)) for key, child in _children(space))
+    return parts if isinstance(space, spaces.Dict) else list(parts.values())
+
+
 def state_list(state):
     return list(state.values()) if isinstance(state, dict) else state
 
