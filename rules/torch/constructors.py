@@ -7,6 +7,7 @@ import json
 
 from rnn_migrate.analysis.models.modelv2 import ModelV2Class
 from rnn_migrate.analysis.source_text import PythonFile
+from rnn_migrate.analysis.values.syntax import last_name
 from rnn_migrate.knowledge import modelv2_names as known
 from rnn_migrate.rules.project.draft import Draft
 from rnn_migrate.rules.project.supplying import supplied
@@ -184,7 +185,7 @@ class Constructors:
         }
         if family.under_lstm or family.is_called:
             read |= {"num_outputs", "obs_space"}
-        if family.methods("forward") and family.methods("forward_rnn"):
+        if (family.methods("forward") or family.uses("forward")) and family.methods("forward_rnn"):
             read.add("num_outputs")
         read |= {"time_major"} if family.uses("is_time_major") else set()
         read |= {"tower_stats"} if family.uses("tower_stats") else set()
@@ -215,6 +216,10 @@ class Constructors:
     def _defaults(self, draft: Draft) -> list[str]:
         """Those of the old catalog, for the keys that the code names or its networks read."""
         named = {node.value for _, node in self.family.reached(ast.Constant)}
+        for file, call in self.family.reached(ast.Call):
+            spread = (file.code(word.value) for word in call.keywords if not word.arg)
+            if last_name(call) != "dict" and any(code.endswith("model_config") for code in spread):
+                named |= {*known.MODEL_DEFAULTS}
         named -= {"max_seq_len", "custom_model_config"}
         shared = []
         if networks_in(self.family) or self.family.on_network:

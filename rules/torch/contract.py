@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 from rnn_migrate.analysis.project_view import Definition
 from rnn_migrate.analysis.source_text import PythonFile
-from rnn_migrate.analysis.values.syntax import argument
+from rnn_migrate.analysis.values.syntax import argument, last_name
 from rnn_migrate.knowledge import modelv2_names as known
 from rnn_migrate.rules.torch import codes
 from rnn_migrate.rules.torch.family import (
@@ -20,6 +20,7 @@ from rnn_migrate.rules.torch.family import (
     is_modelv2,
     is_nn_module,
     is_self,
+    names_in,
 )
 from rnn_migrate.rules.torch.members import has_equivalent
 
@@ -28,7 +29,7 @@ _INERT_BASES = ("abc.ABC", "builtins.object", "typing.Generic")
 
 
 def check(family: Family) -> None:
-    for find in (_bases, _members, _configs, _library_names):
+    for find in (_bases, _members, _configs, _config_uses, _library_names):
         for fault in find(family):
             raise fault
 
@@ -60,6 +61,9 @@ def _bases(family: Family) -> Iterator[Unconvertible]:
         if not has_constructor and not family.classes.is_abstract(cls):
             yield Unconvertible(cls.file, cls.node, code, "it has no constructor")
     for unit in family.lineages:
+        for line in getattr(unit.node, "body", ()):
+            if isinstance(line, ast.Assign) and names_in(line.value) & {*HOOKS}:
+                yield Unconvertible(unit.file, line, code, "it gives a method a second name")
         for hook in HOOKS:
             for binding in unit.file.bindings.get((unit.node, hook), ()):
                 is_plain = binding.node in getattr(unit.node, "body", ())
@@ -114,7 +118,7 @@ def _configs(family: Family) -> Iterator[Unconvertible]:
     for cls in family.members:
         keys = [key for config in family.configs(cls) for key in config if config[key]]
         # Rows in time-major order were a convention that only `forward_rnn` is sure to keep.
-        uses_rows = family.methods("forward", "custom_loss") or family.is_called
+        uses_rows = family.methods("forward") or family.uses("forward") or family.is_called
         is_flat = uses_rows and not family.classes.is_abstract(cls)
         for key in (*known.WRAPPING_KEYS, *["_time_major"] * bool(is_flat)):
             if key in keys:
@@ -127,6 +131,21 @@ def _configs(family: Family) -> Iterator[Unconvertible]:
         for algorithm in sorted(algorithms - {*known.VALUE_ALGORITHMS}):
             message = f"{algorithm} needs more of an RLModule than logits and values"
             yield Unconvertible(cls.file, cls.node, codes.NEEDS_LEARNER, message)
+
+
+def _config_uses(family: Family) -> Iterator[Unconvertible]:
+    for file, use in family.reached(ast.Attribute):
+        meant = family.view.resolve(file, use.value) if use.attr == "pop" else None
+        table = meant.node if isinstance(meant, Definition) else use.value
+        is_copy = isinstance(table, (ast.Dict, ast.Call)) and last_name(table) != "get"
+        if use.attr == "pop" and not is_copy and "model_config" in ast.unparse(table):
+            message = "it takes a key out of the config that an RLModule is saved with: use a copy"
+            yield Unconvertible(file, use, codes.UNCLEAR_CONSTRUCTION, message)
+    stated = {key for cls in family.members for config in family.configs(cls) for key in config}
+    for file, key in family.reached(ast.Constant):
+        if key.value == "lstm_use_prev_action_reward" and key.value not in stated:
+            message = f"the default of `{key.value}` depends on the release: set it in the config"
+            yield Unconvertible(file, key, codes.UNCLEAR_CONSTRUCTION, message)
 
 
 def _library_names(family: Family) -> Iterator[Unconvertible]:

@@ -6,6 +6,7 @@ import ast
 
 from rnn_migrate.analysis.models.modelv2 import ModelV2Class
 from rnn_migrate.analysis.source_text import PythonFile
+from rnn_migrate.analysis.values.syntax import last_name
 from rnn_migrate.rules.project.draft import Draft
 from rnn_migrate.rules.torch import layout
 from rnn_migrate.rules.torch.family import Family, is_self, is_super, names_in, parameters
@@ -20,7 +21,12 @@ def compute_values(self, batch, embeddings=None):
 class Forwards:
     def __init__(self, family: Family, draft: Draft, reads_parts_only: bool) -> None:
         self.family, self.draft, self.reads_parts_only = family, draft, reads_parts_only
-        has_rows = family.methods("forward") or family.is_called or family.on_network
+        has_rows = (
+            family.methods("forward")
+            or family.uses("forward")
+            or family.is_called
+            or family.on_network
+        )
         self.on_rows = bool(has_rows) or not family.methods("forward_rnn")
         self.hook, self.form = ("forward", "row") if self.on_rows else ("forward_rnn", "sequence")
         self.inlined: ast.FunctionDef | None = None
@@ -67,7 +73,7 @@ class Forwards:
     def measures(self) -> bool:
         """Whether the code may take the longest sequence for the length of the batch."""
         for file, call in self.family.reached(ast.Call):
-            name = getattr(call.func, "attr", getattr(call.func, "id", ""))
+            name = self.draft.name(file, call.func).rpartition(".")[2] or last_name(call)
             if name == "pad_packed_sequence" and "total_length" not in file.code(call):
                 return True
             if name in ("max", "sequence_mask") and any("len" in n for n in names_in(call)):
@@ -76,7 +82,7 @@ class Forwards:
 
     def _delegate(self) -> str:
         file = self.family.root.file
-        outputs = layout.helper(self.draft, file, f"{self.form}_outputs")
+        outputs = layout.helper(self.draft, file, "row_outputs")
         return (
             f"{_SIGNATURE}:\n    logits, state = self.forward_rnn(*{self._inputs(file)})\n"
             f"    return {outputs}(self, batch, logits, state)"
@@ -97,7 +103,7 @@ class Forwards:
         self.draft.replace(file, layout.header(file, method), _SIGNATURE)
         names = [p.arg if file.uses(p.arg, method.body[0]) else "_" for p in parameters(method)[1:]]
         layout.prepend(self.draft, file, method, [f"{', '.join(names)} = {self._inputs(file)}"])
-        outputs = layout.helper(self.draft, file, f"{self.form}_outputs")
+        outputs = layout.helper(self.draft, file, "row_outputs")
         for value in layout.own_returns(file, method):
             self._wrap_return(file, value, outputs)
 

@@ -15,6 +15,7 @@ from rnn_migrate.rules.torch import codes
 from rnn_migrate.rules.torch.family import Family, Unconvertible, is_self, parameters
 
 PREVIOUS_STEP = {"prev_actions", "prev_rewards"}
+_MEASURES = ("len", "list", "iter", "sorted", "getattr", "hasattr", "isinstance")
 _COPIES = ("copy", "dict", "SampleBatch")
 
 Variable = tuple[PythonFile, ast.AST, str]  # by a node in its scope
@@ -147,6 +148,9 @@ def _receivers(family: Family, file: PythonFile, value: ast.AST, hook: str) -> I
         assert isinstance(call, ast.Call)
         if last_name(call.func) in _COPIES:
             yield from _receivers(family, file, call, hook)
+        elif last_name(call.func) in _MEASURES:
+            message = f"`{file.code(call)}` meant something else for the old batch"
+            raise Unconvertible(file, value, codes.UNSUPPLIED_INPUT, message)
         elif hook == "custom_loss" and is_self(file, call.func):
             return  # The keys of `forward` are followed from there.
         else:

@@ -6,6 +6,7 @@ import ast
 from collections.abc import Sequence
 
 from rnn_migrate.analysis.source_text import PythonFile
+from rnn_migrate.knowledge.modelv2_names import MODELV2_ONLY
 from rnn_migrate.rules.project.draft import Draft
 from rnn_migrate.rules.project.supplying import supplied
 from rnn_migrate.rules.torch import codes, layout
@@ -14,16 +15,16 @@ from rnn_migrate.rules.torch.family import Family, is_modelv2
 _STAND_INS = {
     "FullyConnectedNetwork": layout.NETWORKS,
     "restore_original_dimensions": layout.HELPERS,
+    "flatten": layout.HELPERS,
 }
 
 
 def networks_in(family: Family) -> dict[ast.Call, bool]:
     """Each call that makes one of RLlib's networks, and whether it has a stand-in."""
-    own = [use for _, use in family.uses("forward")]
     # Called directly, `forward` read `obs_flat`, and called as a layer, `obs`.
-    is_bypassed = any(
-        u.attr == "forward" and u not in own for _, u in family.reached(ast.Attribute)
-    )
+    lacking = ("forward", *MODELV2_ONLY)
+    own = [use for _, use in family.uses(*lacking)]
+    is_bypassed = any(u.attr in lacking and u not in own for _, u in family.reached(ast.Attribute))
     names = ((call, family.view.name(file, call.func)) for file, call in family.reached(ast.Call))
     return {
         call: name.rpartition(".")[2] in _STAND_INS and not is_bypassed

@@ -62,6 +62,10 @@ INNER = "from model import Net as Inner"
 VIEW = "from ray.rllib.policy.view_requirement import ViewRequirement"
 DECLINED = {
     "input of the loss": ("RNN131", {"extra": 'def custom_loss(self, loss, b): b["infos"]'}),
+    "rows of the batch": ("RNN131", {"forward": "len(input_dict)"}),
+    "popped option": ("RNN132", {"init": 'model_config["custom_model_config"].pop("scale", 1)'}),
+    "retired option": ("RNN132", {"init": 'model_config["lstm_use_prev_action_reward"]'}),
+    "second name": ("RNN132", {"extra": "predict = forward"}),
     "computed key": ("RNN131", {"forward": "input_dict[self.key]"}),
     "other input": ("RNN131", {"forward": 'input_dict.get("is_training")'}),
     "input in a helper": (
@@ -146,6 +150,25 @@ def test_a_model_that_acted_a_step_late_is_told_so(tmp_path, ray, codes):
     view = 'self.view_requirements["paid"] = ViewRequirement("rewards", shift="-3:-1")'
     files = {"model.py": model_source(view, imports=VIEW)}
     assert migrate_project(tmp_path, files, ray=ray, to_rlmodule=True).codes == codes
+
+
+def test_a_config_that_is_spread_has_all_its_defaults(tmp_path):
+    text = convert(tmp_path, model_source("encoder(**model_config)")).changed["model.py"]
+    assert 'fcnet_activation="tanh"' in text
+
+
+def test_a_network_whose_other_methods_are_used_stays_rllibs(tmp_path):
+    line = "from ray.rllib.models.torch.fcnet import FullyConnectedNetwork"
+    source = model_source("FullyConnectedNetwork(obs_space).variables()", imports=line)
+    assert convert(tmp_path, source).codes == ["RNN230"]
+
+
+def test_unpacking_under_another_name_gets_no_extra_padding(tmp_path):
+    line = "from torch.nn.utils.rnn import pad_packed_sequence as unpack"
+    text = convert(tmp_path, model_source(forward="unpack(state)", imports=line)).changed[
+        "model.py"
+    ]
+    assert "trimmed(batch)" in text
 
 
 def test_varied_classes_stay_short(tmp_path):

@@ -195,13 +195,8 @@ class TorchModel(CatalogModel, TorchRunner):
         return rows.astype(self.observation_dtype)
 
     def call(self, inputs: Arrays, training: Any) -> Arrays:
-        if not state_in(inputs):
-            return super().call(dict(inputs, seq_lens=None), training)
-        outputs, count = super().call(inputs, training), len(inputs["seq_lens"])
-        for key in {"logits", "values"} & set(outputs) if self.model.is_time_major() else ():
-            by_step = outputs[key].reshape(-1, count, *outputs[key].shape[1:])
-            outputs[key] = by_step.transpose(0, 1).flatten(0, 1)
-        return outputs
+        """The loss read the rows in the batch's order, even those of a time-major model."""
+        return super().call(inputs if state_in(inputs) else dict(inputs, seq_lens=None), training)
 
 
 def raw_batch(space: Json, rows: Any) -> Any:

@@ -230,17 +230,6 @@ def sequence_inputs(module, batch):
     return inputs.transpose(0, 1) if _is_time_major(module) else inputs, state, seq_lens
 
 
-def sequence_outputs(module, batch, logits, state):
-    outputs = row_outputs(module, batch, logits, state)
-    if _is_time_major(module):
-        sequences, steps = _batch_shape(batch)
-        for key in (Columns.ACTION_DIST_INPUTS, Columns.EMBEDDINGS):
-            outputs[key] = (
-                outputs[key].flatten(0, 1).unflatten(0, (steps, sequences)).swapaxes(0, 1)
-            )
-    return outputs
-
-
 def forward_in_time(module, input_dict, state, seq_lens):
     """Runs its `forward_rnn` on rows."""
     inputs = input_dict["obs_flat"].float().unflatten(0, (len(seq_lens), -1))
@@ -298,6 +287,10 @@ def state_dict_of(parts):
 
 def state_list(state):
     return list(state.values()) if isinstance(state, dict) else state
+
+
+def flatten(obs, framework="torch"):
+    return obs.flatten(1)
 
 
 def restore_original_dimensions(obs, obs_space, tensorlib=None):

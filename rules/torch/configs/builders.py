@@ -81,7 +81,7 @@ def escapes(draft: Draft, builder: Builder) -> bool:
     names = getattr(holder, "targets", [getattr(holder, "target", None)])
     if len(names) > 1 or not isinstance(name := names[0], ast.Name):
         return not _is_used_up(draft, file, end, "")
-    ends = ((_chain(file, use) or [use])[-1] for use in file.uses(name.id, name))
+    ends = ([use, *_chain(file, use)][-1] for use in file.uses(name.id, name))
     is_shared = file.scope(name) is file.tree and draft.is_taken(file.path, name.id)
     return is_shared or not all(_is_used_up(draft, file, end, name.id) for end in ends)
 

@@ -7,8 +7,8 @@ from torch import nn
 from rlmodule_helpers import (
     acting_values,
     build_layers,
+    row_outputs,
     sequence_inputs,
-    sequence_outputs,
     state_dict_of,
     state_list,
 )
@@ -40,7 +40,7 @@ class Memory(TorchRLModule, ValueFunctionAPI):
 
     def _forward(self, batch, **kwargs):
         logits, state = self.forward_rnn(*sequence_inputs(self, batch))
-        return sequence_outputs(self, batch, logits, state)
+        return row_outputs(self, batch, logits, state)
 
     def compute_values(self, batch, embeddings=None):
         return acting_values(self, batch) if embeddings is None else embeddings

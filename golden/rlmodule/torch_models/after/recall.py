@@ -5,12 +5,7 @@ from ray.rllib.core.rl_module.torch import TorchRLModule
 from ray.rllib.models.torch.misc import SlimFC, normc_initializer
 from torch import nn
 
-from rlmodule_helpers import (
-    acting_values,
-    prepare_module,
-    sequence_inputs,
-    sequence_outputs,
-)
+from rlmodule_helpers import acting_values, prepare_module, row_outputs, sequence_inputs
 
 
 class Recall(TorchRLModule, ValueFunctionAPI):
@@ -33,9 +28,7 @@ class Recall(TorchRLModule, ValueFunctionAPI):
         # nn.LSTM wants a leading axis for its layers.
         h, c = (part.unsqueeze(0) for part in state)
         self._remembered, (h, c) = self.core(self.encoder(inputs), (h, c))
-        return sequence_outputs(
-            self, batch, self.actor(self._remembered), [h.squeeze(0), c.squeeze(0)]
-        )
+        return row_outputs(self, batch, self.actor(self._remembered), [h.squeeze(0), c.squeeze(0)])
 
     def value_function(self):
         return self.critic(self._remembered).reshape(-1)

@@ -216,23 +216,12 @@ def state_list(state):
     return list(state.values()) if isinstance(state, dict) else state
 
 
-def sequence_outputs(module, batch, logits, state):
-    outputs = row_outputs(module, batch, logits, state)
-    if _is_time_major(module):
-        sequences, steps = _batch_shape(batch)
-        for key in (Columns.ACTION_DIST_INPUTS, Columns.EMBEDDINGS):
-            outputs[key] = (
-                outputs[key].flatten(0, 1).unflatten(0, (steps, sequences)).swapaxes(0, 1)
-            )
-    return outputs
-
-
-def _is_time_major(module):
-    return module.model_config.get("_time_major")
-
-
 def sequence_inputs(module, batch):
     """`inputs, state, seq_lens`, with flat observations as [B, T, size], or time-major."""
     input_dict, state, seq_lens = row_inputs(module, batch)
     inputs = input_dict["obs_flat"].float().unflatten(0, (len(seq_lens), -1))
     return inputs.transpose(0, 1) if _is_time_major(module) else inputs, state, seq_lens
+
+
+def _is_time_major(module):
+    return module.model_config.get("_time_major")
