@@ -204,3 +204,8 @@ def test_a_space_is_seen_from_a_file_that_only_imports_the_trainer_s(tmp_path):
 def test_another_package_s_class_as_the_environment_is_listed(tmp_path):
     source = "from ray.rllib.agents import ppo\nfrom robots import Arm\n\nppo.PPOTrainer({}, Arm)\n"
     assert migrate_project(tmp_path, {"train.py": source}).codes == ["RNN340"]
+
+
+def test_actions_of_another_float_type_are_listed(tmp_path):
+    source = "import gym\n\naction_space = gym.spaces.Box(0, 1, (2,), dtype=numpy.float16)\n"
+    assert "float32 actions" in migrate_project(tmp_path, {"run.py": source}).report

@@ -4,6 +4,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 from ray.rllib.env.multi_agent_env import make_multi_agent
+from ray.tune.registry import ENV_CREATOR, _global_registry
 
 from rnn_migrate.knowledge import gym_names
 from rnn_migrate.rules.project.emitted import gym_compat
@@ -66,3 +67,16 @@ def test_the_torch_network_reads_choices_as_indices():
     )
     logits, _ = model({"obs": torch.tensor(encoder.transform(np.array([2, 3])))[None]})
     assert torch.equal(logits, model.network({"obs": torch.tensor([[2.0, 3.0]])})[0])
+
+
+def test_evaluation_has_its_own_horizon():
+    config = gym_compat.with_gym_ids(
+        {"horizon": 2, "evaluation_config": {"horizon": 3}}, "Acrobot-v1"
+    )
+    config = gym_compat.with_horizon(config)
+    lengths = []
+    for name in (config["env"], config["evaluation_config"]["env"]):
+        env = _global_registry.get(ENV_CREATOR, name)({})
+        env.reset()
+        lengths.append([env.step(0)[2] for _ in range(3)].index(True) + 1)
+    assert lengths == [2, 3]

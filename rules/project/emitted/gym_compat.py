@@ -287,6 +287,9 @@ def with_horizon(config, env=None):
     config = dict(config)
     keys = ("horizon", "soft_horizon", "no_done_at_end")
     settings = {key: config.pop(key, None) for key in keys}
+    if (evaluation := config.get("evaluation_config") or {}).keys() & settings.keys():
+        own = {**settings, "env": env or config["env"], **evaluation}
+        config["evaluation_config"] = with_horizon(own)
     if any(isinstance(value, dict) for value in settings.values()):
         raise ValueError(f"{settings} cannot be searched over: put it into env_config.")
 

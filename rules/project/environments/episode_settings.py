@@ -82,6 +82,8 @@ def fix(draft: Draft) -> None:
 def _needed(draft: Draft, launches: Launches, launch: Launch) -> Iterator[str]:
     ray, config = draft.origin.release, launch.config
     yield from (helper for helper, paths in _KEYS.items() if may_set(draft, launch, *paths))
+    if config.section("evaluation_config").entries(*_KEYS[_HORIZON]):
+        yield _HORIZON
     if not stacks_lstm_as_today(ray) and "torch" not in frameworks(config):
         if may_set(draft, launch, "model.use_lstm") and may_use_stock_network(launch):
             yield _LSTM if wraps_modelv1(ray) else _EARLY_LSTM
