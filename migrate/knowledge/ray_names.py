@@ -87,6 +87,7 @@ _GONE_FROM_RAY = {
     "rllib.evaluation.PolicyEvaluator": "use `RolloutWorker`, which takes an `AlgorithmConfig`",
     "rllib.env.unity3d_env": "RLlib no longer has it: copy it from the old release",
     "rllib.env.meta_env": "RLlib no longer has it: derive from `gymnasium.Env`",
+    "rllib.env.base_env._MultiAgentEnvToBaseEnv": "call the environment's `to_base_env`",
     "rllib.env.serving_env": "use `ray.rllib.env.ExternalEnv`",
     "rllib.examples.twostep_game": _COPY,
     "rllib.tests": _COPY,

@@ -92,12 +92,15 @@ def relaid(
     line = file.text[inside[0] - column(file, inside[0]) : inside[0]]
     opening, between, closing = "", ", ", ""
     is_call = isinstance(holder, ast.Call) and len(before + after) == 1 and "{" not in texts[-1]
-    if (before or after) and not is_call and len(line) + len(", ".join(texts)) >= WIDTH:
+    comments = file.code(inside).rstrip() if not items and "#" in file.code(inside) else ""
+    is_long = not is_call and len(line) + len(", ".join(texts)) >= WIDTH
+    if (before or after) and (is_long or comments):
         indent = line[: len(line) - len(line.lstrip())]
         opening = "\n" + indent + ("\t" if "\t" in indent else "    ")
         between, closing = f",{opening}", "," * (not _is_json(file)) + f"\n{indent}"
         before, after = ([text.replace("\n", opening) for text in new] for new in (before, after))
     if not kept:
+        inside = (inside[0] + len(comments), inside[1]) if before or after else inside
         yield inside, opening + between.join(before + after) + closing
         return
     yield (inside[0], kept[0][0]), opening + "".join(text + between for text in before)

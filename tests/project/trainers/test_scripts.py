@@ -239,3 +239,9 @@ def test_an_experiment_s_own_algorithm_hides_the_one_that_it_merges_in(tmp_path)
     text += "b:\n  <<: *a\n  run: A2C\n  config:\n    lr: 2.0\n"
     found = yaml.safe_load(migrate_project(tmp_path, {"e.yaml": text}).changed["e.yaml"])
     assert [found[name]["config"]["rollout_fragment_length"] for name in "ab"] == [200, 20]
+
+
+def test_comments_stay_in_a_config_that_has_nothing_else(tmp_path):
+    script = 'config = {\n    # "lr": 1,\n}\nppo.PPOTrainer(config)\n'
+    text = migrate_script(tmp_path, script).changed["train.py"]
+    assert '{\n    # "lr": 1,\n    "enable_' in text and final_config(text)["framework"] == "tf"
