@@ -22,10 +22,9 @@ def plan(site: Site, unit: Unit) -> None:
 
 
 def _unroll(site: Site, chain: Chain) -> None:
-    last = site.fresh("layer_out")
-    kept = {
-        layer: _variable(site, layer) for layer in dict.fromkeys(chain.outputs.values()) if layer
-    }
+    last, final = site.fresh("layer_out"), [*chain.added.values()][-1]
+    asked = (layer for layer in chain.outputs.values() if layer and layer is not final)
+    kept = {layer: _variable(site, layer) for layer in dict.fromkeys(asked)}
 
     def applied(line: cst.CSTNode) -> str:
         layer, tensor = chain.added[line], tensor_of(chain, line)
@@ -41,7 +40,7 @@ def _unroll(site: Site, chain: Chain) -> None:
     for line in chain.added:
         site.replace(line, functools.partial(applied, line))
     for node, layer in chain.outputs.items():
-        site.replace(node, (kept[layer] if layer else last).__str__)
+        site.replace(node, (kept.get(layer, last) if layer else last).__str__)
 
 
 def _variable(site: Site, layer: cst.Call) -> str:

@@ -6,7 +6,7 @@ from rnn_migrate.analysis.inventory import Request
 from rnn_migrate.analysis.models.survey import Survey
 from rnn_migrate.project.tree import open_tree
 from rnn_migrate.scenario.record import Scenario
-from tests.rewrite.helpers import HEADER, migrate_files, model_source, write_files
+from tests.rewrite.helpers import HEADER, early_source, migrate_files, model_source, write_files
 
 NET = HEADER + model_source("") + 'register_custom_model("mine", Net)\n'
 OFF = {"free_log_std": False, "lstm_use_prev_action_reward": False, "use_lstm": False}
@@ -169,3 +169,15 @@ def test_a_value_network_that_could_never_be_built_is_left_out(tmp_path):
     files = {"net.py": source + 'register_custom_model("mine", Net)\n', "run.py": WITH_LSTM}
     text = migrate_files(tmp_path, files, from_ray=(0, 7, 7)).files["net.py"]
     assert '"vf_share_layers": True' in text and "value_function/" not in text
+
+
+def test_a_class_that_the_project_never_names_gets_no_other_model_s_lstm(tmp_path):
+    script = WITH_LSTM + "register_custom_model(name, Theirs)"
+    files = {"net.py": HEADER + model_source(""), "run.py": script}
+    assert "LSTM" not in migrate_files(tmp_path, files).files["net.py"]
+
+
+@pytest.mark.parametrize(("space", "notes"), [("observation_space", 1), ("action_space", 0)])
+def test_an_early_class_is_warned_of_one_hot_observations(tmp_path, space, notes):
+    files = {"net.py": early_source(), "env.py": f"{space} = MultiDiscrete([2])"}
+    assert migrate_files(tmp_path, files).report.count("one-hots") == notes

@@ -86,7 +86,8 @@ class ProjectOptions:
             model.options = options
 
     def _ran_under_lstm(self, model: Model, own: Options) -> bool:
-        is_named = self.request.use_lstm or any(config.get(LSTM) for config in model.configs)
+        configs = model.configs if model.scenarios or not self._is_unused(model) else ()
+        is_named = self.request.use_lstm or any(config.get(LSTM) for config in configs)
         return not model.recurrent and (is_named if own.is_general else True in own.use_lstm)
 
     def _of_model(self, model: Model) -> Options:
@@ -125,9 +126,7 @@ class ProjectOptions:
 
     @functools.cached_property
     def _names_multi_discrete(self) -> bool:
-        """Other than in an import, or beside an action space."""
-        texts = map(self.workspace.text, self.workspace.mentioning("MultiDiscrete"))
-        return any("MultiDiscrete" in _NO_OBSERVATION.sub("", text) for text in texts)
+        return may_observe_multi_discrete(self.workspace)
 
     def _of_scenario(self, scenario: Scenario, model: Model) -> Run:
         config = {LSTM: self.request.use_lstm, **scenario.config}
@@ -149,9 +148,18 @@ class ProjectOptions:
             found[config.name].append(config)
         return dict(found)
 
+    def _is_unused(self, model: Model) -> bool:
+        """The project registers its models itself, and never names this one."""
+        name, workspace = re.compile(rf"\b{model.cls.name}\b"), self.workspace
+        uses = sum(
+            len(name.findall(workspace.text(p))) for p in workspace.mentioning(model.cls.name)
+        )
+        return uses == 1 and bool(workspace.mentioning("register_custom_model"))
+
     def _configs_of(self, model: Model) -> Iterator[ModelConfig]:
         """A name that is computed, or that no registration spells out, may be anybody's."""
-        unregistered = () if model.registered_as else self._by_name.keys() - {"", *self.registered}
+        is_known = model.registered_as or self._is_unused(model)
+        unregistered = () if is_known else self._by_name.keys() - {"", *self.registered}
         for name in {None, model.cls.name, *model.registered_as, *unregistered}:
             yield from self._by_name.get(name, ())
 
@@ -186,6 +194,12 @@ class ProjectOptions:
         text = re.sub(r"(?=[A-Z][a-z])", " ", code).lower()
         found = [name or None for name, _ in _ALGORITHMS.findall(text)]
         return frozenset(name != "ppo" for name in found) if found and all(found) else EITHER
+
+
+def may_observe_multi_discrete(workspace: Workspace) -> bool:
+    """Whether the project names that space other than in an import, or beside an action space."""
+    texts = map(workspace.text, workspace.mentioning("MultiDiscrete"))
+    return any("MultiDiscrete" in _NO_OBSERVATION.sub("", text) for text in texts)
 
 
 def _cannot_read_its_features(model: Model) -> bool:

@@ -8,6 +8,7 @@ import libcst as cst
 
 from rnn_migrate.analysis.models.model import Model
 from rnn_migrate.analysis.models.reach import Unit
+from rnn_migrate.analysis.models.settling import may_observe_multi_discrete
 from rnn_migrate.diagnostics import Code
 from rnn_migrate.knowledge.releases import USUAL_WRAPPING_RELEASE, ignores_use_lstm_for_modelv2
 from rnn_migrate.rewrite.classes import early_classes, family
@@ -115,6 +116,9 @@ def _about_early_class(model: Model) -> Advice:
         version = model.origin.version or USUAL_WRAPPING_RELEASE
         if model.project_config.get("use_lstm") and ignores_use_lstm_for_modelv2(version):
             message = "Ray before 1.0 ignored `use_lstm` for a ModelV2; today's adds an LSTM"
+            yield model.cls.node, codes.BEHAVIOUR, message
+        if may_observe_multi_discrete(model.graph.classes.names.workspace):
+            message = "if its observation holds a MultiDiscrete space, today's RLlib one-hots that"
             yield model.cls.node, codes.BEHAVIOUR, message
         for parameter in early_classes.own_options(model):
             if parameter in model.cls.module.parent:
