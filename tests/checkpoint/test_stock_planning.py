@@ -1,6 +1,7 @@
 """What the files answer, what is asked for, and what is refused. No framework is needed."""
 
 import contextlib
+import io
 import json
 import pickle
 import shutil
@@ -11,12 +12,14 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from rnn_migrate import unpickle
 from rnn_migrate.checkpoint.assign import assign
 from rnn_migrate.checkpoint.behaviour import behaviour_of, keep_action_scale
 from rnn_migrate.checkpoint.convert import Destination, convert
 from rnn_migrate.checkpoint.evidence import algorithm_for
 from rnn_migrate.checkpoint.progress import progress_of
 from rnn_migrate.checkpoint.readers.read import read_checkpoint
+from rnn_migrate.checkpoint.readers.values import plain, table
 from rnn_migrate.checkpoint.stock.catalog import variables_of
 from rnn_migrate.checkpoint.stock.plan import plan
 from rnn_migrate.checkpoint.trial import params_for
@@ -126,6 +129,16 @@ def test_a_network_whose_layers_ray_did_not_save_is_refused(tmp_path):
     saved.policies[POLICY] = replace(policy, spaces=spaces)
     with pytest.raises(MigrateError, match="neither trained nor saved"):
         plan(saved, POLICY, [], None)
+
+
+class OldDefaults(dict):
+    """As Ray 2.0's `DEFAULT_CONFIG` is, and so each config that was made from it."""
+
+
+def test_a_config_may_be_a_subclass_of_dict():
+    pickled = pickle.dumps({"policy_config": OldDefaults(model=OldDefaults(use_lstm=True))})
+    config = table(unpickle.load(io.BytesIO(pickled)), "policy_config")
+    assert plain(config) == {"model": {"use_lstm": True}}
 
 
 def test_a_config_that_no_file_holds_is_asked_for(tmp_path):

@@ -45,8 +45,8 @@ def read_trial(checkpoint: Path, given: Path | None) -> TrialFiles:
 
 def _unpickled(file: Path) -> TrialFiles:
     try:
-        config = load_file(file)
-        if not isinstance(config, dict):
+        saved = load_file(file)
+        if not (config := table(saved)) and not isinstance(saved, dict):
             raise MigrateError("it is not a trial's config")
         multiagent = table(config, "multiagent")
         listed = table(multiagent, "policies") or table(multiagent, "policy_graphs")

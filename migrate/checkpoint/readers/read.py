@@ -51,7 +51,7 @@ def read_checkpoint(path: Path, params_file: Path | None = None) -> SavedCheckpo
         _releases(contents, list(policies.values()), metadata),
         _counters(contents.counters, metadata),
         trial.spaces,
-        contents.ignored + _HOUSEKEEPING * any("model" in p.config for p in policies.values()),
+        contents.ignored + _HOUSEKEEPING * (bool(contents.config) or file.is_dir()),
     )
 
 

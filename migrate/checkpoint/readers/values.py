@@ -28,8 +28,8 @@ def plain(config: Any) -> Any:
             raise MigrateError(f"its config holds more than {MOST_CONFIG_VALUES:,} values")
         if value is None or isinstance(value, str | int | float):
             return value
-        if isinstance(value, dict) and depth < _DEEPEST:
-            named = {str(key): x for key, x in value.items() if not isinstance(key, tuple)}
+        if (isinstance(value, dict) or table(value)) and depth < _DEEPEST:
+            named = {str(key): x for key, x in table(value).items() if not isinstance(key, tuple)}
             return {key: convert(x, depth + 1) for key, x in named.items()}
         if isinstance(value, list | tuple | set) and depth < _DEEPEST:
             return [convert(item, depth + 1) for item in value]
@@ -73,7 +73,9 @@ def items_of(value: Any) -> list[Any]:
 def table(value: Any, *keys: str) -> dict[Any, Any]:
     """The dictionary that `keys` lead to, or else an empty one."""
     for key in keys:
-        value = value.get(key) if isinstance(value, dict) else None
+        value = table(value).get(key)
+    if isinstance(value, Pickled) and 0 not in value.entries:  # a subclass, as Ray 2.0's config is
+        return value.entries
     return value if isinstance(value, dict) else {}
 
 
