@@ -91,11 +91,9 @@ def _activations(site: Site, call: cst.Call) -> Iterator[cst.BaseExpression]:
 
 
 def _is_function(site: Site, value: cst.CSTNode) -> bool:
-    flow = site.flow
-    return any(
-        flow.functions(*at) or flow.names.callee(*at) == "functools.partial"
-        for at in flow.candidates(site.module, value)
-    )
+    flow, module = site.flow, site.module
+    is_named = any(flow.functions(*at) for at in flow.candidates(module, value))
+    return is_named or any(Rerun(flow).of_callable(module, value))
 
 
 def _plan_activation(site: Site, call: cst.Call | None, function: cst.BaseExpression) -> None:

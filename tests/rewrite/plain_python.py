@@ -115,6 +115,9 @@ EFFECTS = [
     "kind_U = np.float32\nX = X * TF.cast(X > -9, np.float32) + TF.zeros_like(X, kind_U)",
     "X = TF.keras.layers.Conv1D(2, 1, 1, 'same', 'channels_last', 1, 'tanh')(X[:, None])[:, 0]",
     "m_U = copy.copy(np.ones(1, np.float32))\nX = X * m_U\nm_U[0] = 0.5\nX = X * m_U",
+    "for k_U in (2.0, 0.5):\n    fs_U = {'a': lambda t: t * k_U}\n"
+    "    X = TF.layers.conv1d(X[:, None], 2, 1, 1, 'same', 'channels_last', 1, fs_U.get('a'))\n"
+    "    X = X[:, 0]",
     "X = X * (np.uint8(200) + 100) / 400",
     "def f_U(t, total):\n    return t - total(t, 1) / 8\n"
     "X = f_U(X, functools.partial(TF.reduce_sum, keep_dims=True))",
