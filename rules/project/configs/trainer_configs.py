@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -108,7 +108,10 @@ class Upgrade:
         return is_named and launch.can_run and not launch.is_upgraded and not is_held
 
     def run(self) -> None:
-        plans = [(one, self._renamed(one.config, self._only(one))) for one in self.launches]
+        plans = [
+            (one, self._renamed(one.config, self._only(one), self._left_to_the_run(one)))
+            for one in self.launches
+        ]
         wrapped = [one for one, keys in plans if not self._is_plain(one, keys)]
         # `upgraded` moves an entry itself, so it must find it where it was.
         needed = {entry for one in wrapped for entry in one.config.own}
@@ -125,6 +128,13 @@ class Upgrade:
         if self.launches and not self.draft.origin.is_release_stated:
             message = f"the defaults written out are those of Ray {format_version(self.ray)}"
             tell(self.draft, self.launches[0], codes.RELEASE_ASSUMED, message)
+
+    def _left_to_the_run(self, launch: Launch) -> list[str]:
+        """Keys that are set twice, and perhaps in between by their old name. The last must win."""
+        if not launch.config.unfollowed or not at_run_time.can_wrap(launch):
+            return []
+        twice = (key for key, entries in launch.config.by_path.items() if entries[1:])
+        return [key for key in twice if "." not in key and self._todays(key) - {key}]
 
     def _may_be_old(self, read: reads.Read) -> bool:
         whole = (looked_up(read.node) or [None])[0]
@@ -183,7 +193,7 @@ class Upgrade:
         if usual:
             keep_training(self.editor, launch, usual, is_certain=bool(keys.algorithm))
 
-    def _renamed(self, settings: Settings, algorithm: str | None) -> Keys:
+    def _renamed(self, settings: Settings, algorithm: str | None, left: Sequence[str] = ()) -> Keys:
         read = {read.path.rpartition(".")[2] for read in self.reads if not read.is_live}
         for key in filter(partial(is_read_by_a_model, self.draft), MOVED_TO_CUSTOM_OPTIONS):
             read.add(key)
@@ -192,7 +202,7 @@ class Upgrade:
                 self.draft.report(entry.file, entry.key_node, model_codes.OLD_CONFIG, message)
         keys = Keys(self.editor, settings, algorithm, (self.ray, self.target), read)
         outside = outside_model(self.draft, settings)
-        keys.rename(but=[f"model.{key}" for key in RENAMED_MODEL_KEYS if outside])
+        keys.rename(but=[*left, *(f"model.{key}" for key in RENAMED_MODEL_KEYS if outside)])
         for entry in settings.entries("model.custom_model") if outside else ():
             message = f"`{outside}` is not in this project: migrate it, then its model config"
             self.draft.report(entry.file, entry.value, model_codes.OLD_CONFIG, message)

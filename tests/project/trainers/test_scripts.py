@@ -234,6 +234,22 @@ def test_a_read_finds_an_old_key_that_only_a_run_puts_there(tmp_path):
     assert final_config(text, args=Namespace())["train_batch_size"] == 4000
 
 
+@pytest.mark.parametrize("store", ['["num_sgd_iter"] = 5', ".update(num_sgd_iter=5)"])
+def test_a_store_overrules_what_only_a_run_put_there_before(tmp_path, store):
+    script = f"""
+        config = {{"num_sgd_iter": 200}}
+        config.update(vars(args))
+        config{store}
+        config["train_batch_size"] = 100 * config["num_sgd_iter"]
+        tune.run("PPO", config=config)
+    """
+    files, helpers = migrate_script(tmp_path, script).changed, {}
+    exec(files["trainer_compat.py"], helpers)
+    stated = final_config(files["train.py"], args=Namespace(num_sgd_iter=10))
+    config = helpers["upgraded"]("PPO", stated)
+    assert (config["num_epochs"], config["train_batch_size"]) == (5, 500)
+
+
 def test_an_experiment_s_own_algorithm_hides_the_one_that_it_merges_in(tmp_path):
     text = "a: &a\n  run: PPO\n  env: CartPole-v0\n  config:\n    lr: 1.0\n"
     text += "b:\n  <<: *a\n  run: A2C\n  config:\n    lr: 2.0\n"
