@@ -196,7 +196,14 @@ class TorchModel(CatalogModel, TorchRunner):
 
     def call(self, inputs: Arrays, training: Any) -> Arrays:
         """The loss read the rows in the batch's order, even those of a time-major model."""
-        return super().call(inputs if state_in(inputs) else dict(inputs, seq_lens=None), training)
+        if not state_in(inputs):
+            return super().call(dict(inputs, seq_lens=None), training)
+        outputs = super().call(inputs, training)
+        rows, steps = len(outputs["logits"]), len(inputs["prev_rewards"])
+        longest = int(inputs["seq_lens"].max()) * len(inputs["seq_lens"])
+        if rows == longest < steps:
+            raise ValueError("it gives no logits past the longest sequence")
+        return outputs
 
 
 def raw_batch(space: Json, rows: Any) -> Any:
