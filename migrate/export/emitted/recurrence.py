@@ -37,7 +37,7 @@ def run_lstm(lstm, inputs, h, c, lengths):
 
 
 def unroll(cell, inputs, state, mask=None, repeat_last=False):
-    """Runs `cell(x, *state)` along dimension 1. Returns the outputs and final states.
+    """Runs `cell(x, *state)` along axis 1. Returns the outputs and final states.
 
     A step outside the `mask` keeps the state, and gives zeros.
 
