@@ -25,7 +25,7 @@ PINS: dict[RayVersion, dict[str, str]] = {
         "numpy": "<2",
         "pandas": "<2.2",
         "pyarrow": "<15",
-        "setuptools": "<80",
+        "setuptools": "<70",
         "click": "<8.2",
     },
 }
