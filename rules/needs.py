@@ -16,7 +16,7 @@ from rnn_migrate.rules.recurrent.contrib_cells import UNSHARED
 from rnn_migrate.rules.recurrent.own_cells import BASES, is_own_cell
 from rnn_migrate.rules.recurrent.rnn_runners import RUNNERS
 from rnn_migrate.rules.scopes import sonnet_modules
-from rnn_migrate.rules.scopes.layers import Layer, layers_made
+from rnn_migrate.rules.scopes.layers import ScopedLayer, layers_made
 from rnn_migrate.rules.scopes.resolving import resolve
 from rnn_migrate.rules.site import Group, Site
 from rnn_migrate.rules.slim.run_time import needs_functions
@@ -119,7 +119,7 @@ def _shares_cells(
     calls: Sequence[Placed],
     fused: set[cst.BaseExpression],
     reusing: Sequence[tuple[Site, cst.CSTNode]],
-    reused: Sequence[Layer],
+    reused: Sequence[ScopedLayer],
 ) -> bool:
     """`fused` are the cells and runs that become bare Keras layers, which share as others do."""
     made = [(site, call) for site, call in calls if "Cell" in site.callee(call)]

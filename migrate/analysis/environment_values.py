@@ -10,7 +10,7 @@ from rnn_migrate.analysis.environment_classes import attribute_values, environme
 from rnn_migrate.analysis.project_view import Definition, ProjectView
 from rnn_migrate.analysis.source_text import PythonFile
 from rnn_migrate.analysis.values.circles import Circles
-from rnn_migrate.analysis.values.flow import Flow
+from rnn_migrate.analysis.values.flow import ValueFlow
 
 # What made it: a class of the project, one of our helpers, or a library's dotted name.
 Maker = Definition | str
@@ -30,7 +30,9 @@ class EnvironmentValues:
     ) -> None:
         self.view, self.files = view, files
         self.classes = environment_classes(view, files)
-        self.flow = Flow(Circles(view, [file.path for file in files]), lambda _: False, is_helper)
+        self.flow = ValueFlow(
+            Circles(view, [file.path for file in files]), lambda _: False, is_helper
+        )
         self._found: dict[ast.AST, set[Maker]] = {}
 
     def makers(self, file: PythonFile, node: ast.AST | None) -> set[Maker]:

@@ -8,9 +8,9 @@ from typing import Any
 from ray.rllib.core.rl_module.torch import TorchRLModule
 from ray.rllib.models.torch.recurrent_net import RecurrentNetwork
 
-from rnn_migrate.export.network import Network, translate_model
+from rnn_migrate.export.network import TracedNetwork, translate_model
 from rnn_migrate.export.order import ExportOrder
-from rnn_migrate.export.templates import Interface, module_source
+from rnn_migrate.export.templates import ModelInterface, module_source
 from rnn_migrate.export.torch_code import feed_for
 
 # What the base classes set on an instance, and what the printed classes add.
@@ -25,7 +25,7 @@ _ATTRIBUTES = [*dir(RecurrentNetwork), *dir(TorchRLModule), *_INSTANCE_ATTRIBUTE
 @dataclass(frozen=True)
 class ExportedModule:
     source: str
-    network: Network
+    network: TracedNetwork
     notes: list[str]
 
 
@@ -35,7 +35,9 @@ def print_module(
     feed = feed_for(order.target, has_state=len(model.get_initial_state()) > 0)
     network = translate_model(model, feed, _ATTRIBUTES, sees_training)
     notes = [*network.members.notes, *_left_behind(model)]
-    interface = Interface(observation_space, model.action_space, model.model_config["max_seq_len"])
+    interface = ModelInterface(
+        observation_space, model.action_space, model.model_config["max_seq_len"]
+    )
     return ExportedModule(module_source(network, interface, order, notes), network, notes)
 
 

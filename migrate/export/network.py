@@ -41,13 +41,13 @@ _LOCAL_NAMES = "torch nn F np self inputs state batch batch_size steps seq_lens 
 
 
 @dataclass(frozen=True)
-class Network(TorchCode):
+class TracedNetwork(TorchCode):
     members: Members
 
 
 def translate_model(
     model: Any, feed: Feed, attributes: Iterable[str], sees_training: bool = True
-) -> Network:
+) -> TracedNetwork:
     """`attributes` are the names that the module's base classes already use."""
     trace = trace_model(model, [*LAYERS, *CELLS], is_stock, sees_training)
     anchor = Expression("inputs")
@@ -77,7 +77,7 @@ def translate_model(
     initial = [np.asarray(part, np.float32) for part in model.get_initial_state()]
     reads = frozenset(name for name, (_, code) in optional.items() if printer.needs(code))
     members = context.members
-    return Network(
+    return TracedNetwork(
         members.groups, statements, logits_text, values_text, state_texts, initial, reads, members
     )
 

@@ -21,14 +21,14 @@ _PREVIOUS = {"prev_actions": '"actions", action_space', "prev_rewards": '"reward
 
 
 @dataclass(frozen=True)
-class Interface:
+class ModelInterface:
     observation_space: Any  # gymnasium's, before preprocessing
     action_space: Any
     max_seq_len: int
 
 
 def module_source(
-    network: TorchCode, interface: Interface, order: ExportOrder, notes: Sequence[str]
+    network: TorchCode, interface: ModelInterface, order: ExportOrder, notes: Sequence[str]
 ) -> str:
     if order.target == "torch":
         constructor = _model_constructor(network, interface.observation_space)
@@ -145,7 +145,7 @@ def _keyed(parts: Sequence[str]) -> str:
     return "{" + ", ".join(f'"{index}": {part}' for index, part in enumerate(parts)) + "}"
 
 
-def _rl_module(network: TorchCode, order: ExportOrder, interface: Interface) -> list[str]:
+def _rl_module(network: TorchCode, order: ExportOrder, interface: ModelInterface) -> list[str]:
     has_state = bool(network.initial_state)
     setup = layer_lines(network) or ["pass"]
     if not isinstance(interface.action_space, spaces.Discrete | spaces.Box):

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from rnn_migrate.errors import MigrateError
-from rnn_migrate.project.settings import Settings
+from rnn_migrate.project.settings import ToolSettings
 
 PROJECT_MARKERS = ("pyproject.toml", "setup.py", "setup.cfg", ".git", ".hg")
 SKIPPED_FOLDERS = frozenset(
@@ -63,7 +63,7 @@ def _is_package(folder: Path) -> bool:
 class Filter:
     """What the `exclude` patterns and the .gitignore files from `top` down leave out."""
 
-    def __init__(self, top: Path, settings: Settings, exclude: Sequence[str] = ()) -> None:
+    def __init__(self, top: Path, settings: ToolSettings, exclude: Sequence[str] = ()) -> None:
         self._top = top
         self._settings = settings
         self._extra = exclude
@@ -82,7 +82,7 @@ class Filter:
     def walk(self, folder: Path, wanted: Callable[[str], bool]) -> Iterator[Path]:
         """Files under `folder` with a wanted name, in order. Linked folders are not entered."""
         # Naming a folder that the project leaves out asks for what is in it.
-        rules = Filter(folder, Settings(), self._extra) if self.is_outside(folder) else self
+        rules = Filter(folder, ToolSettings(), self._extra) if self.is_outside(folder) else self
         return rules._walk(folder, wanted)
 
     def _walk(self, top: Path, wanted: Callable[[str], bool]) -> Iterator[Path]:

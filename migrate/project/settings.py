@@ -28,7 +28,7 @@ KEYS: dict[str, type] = {
 _TYPE_NAMES = {list: "a list of strings", bool: "true or false", str: "text in quotes"}
 
 
-class Settings(NamedTuple):
+class ToolSettings(NamedTuple):
     folder: Path | None = None  # of the pyproject.toml, where `exclude` patterns start
     exclude: tuple[str, ...] = ()
     respect_gitignore: bool = True
@@ -43,7 +43,7 @@ class Settings(NamedTuple):
     scenarios: tuple[Scenario, ...] = ()
 
 
-def find_settings(start: Path) -> Settings:
+def find_settings(start: Path) -> ToolSettings:
     """The nearest table at or above the folder `start`, within its repository."""
     for folder in (start, *start.parents):
         path = folder / "pyproject.toml"
@@ -51,7 +51,7 @@ def find_settings(start: Path) -> Settings:
             return settings
         if (folder / ".git").exists():
             break
-    return Settings()
+    return ToolSettings()
 
 
 def _mentions_this_tool(path: Path) -> bool:
@@ -63,7 +63,7 @@ def _mentions_this_tool(path: Path) -> bool:
     return b"rnn-migrate" in data or b"rnn_migrate" in data
 
 
-def _read(path: Path) -> Settings | None:
+def _read(path: Path) -> ToolSettings | None:
     from rnn_migrate.scenario.load import check_keys, read_toml, scenarios_from, tool_table
 
     table = tool_table(read_toml(path), path)
@@ -76,7 +76,7 @@ def _read(path: Path) -> Settings | None:
         fields = {key.replace("-", "_"): _value(key, value) for key, value in table.items()}
     except MigrateError as error:
         raise MigrateError(f"{where}: {error}") from None
-    return Settings(path.parent, scenarios=scenarios, **fields)
+    return ToolSettings(path.parent, scenarios=scenarios, **fields)
 
 
 def _value(key: str, value: Any) -> Any:

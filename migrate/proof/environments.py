@@ -38,7 +38,7 @@ class Construction:
 def compare_environments(prover: Prover, old: ProjectVersion, new: ProjectVersion) -> Section:
     before, after = (environment_classes(v.view, v.python_files(*_WORDS)) for v in (old, new))
     migrated = {new.place(cls): cls for cls, env in after.items() if env.is_current}
-    comparer = _Comparer(prover, old, new)
+    comparer = _EnvironmentComparer(prover, old, new)
     findings = [
         comparer.finding(env, migrated[old.place(cls)])
         for cls, env in sorted(before.items(), key=lambda item: item[1].is_wrapper)
@@ -53,7 +53,7 @@ def _can_be_built(version: ProjectVersion, env: EnvironmentClass) -> bool:
     return is_whole and cls.file.parent[cls.node] is cls.file.tree
 
 
-class _Comparer:
+class _EnvironmentComparer:
     def __init__(self, prover: Prover, old: ProjectVersion, new: ProjectVersion) -> None:
         self.pool, self.old, self.new = prover.pool, old, new
         self.wrappable: list[Construction] = []

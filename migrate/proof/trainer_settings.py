@@ -50,7 +50,7 @@ def compare_settings(prover: Prover, old: ProjectVersion, new: ProjectVersion) -
         if place in after and not launch.is_upgraded and _is_comparable(launch, after[place]):
             origin = project_origin(old.view.workspace, request, old.files, ())
             if origin.is_old:
-                comparer = _Comparer(prover, new, launch, after[place], origin.release)
+                comparer = _SettingsComparer(prover, new, launch, after[place], origin.release)
                 findings.append(comparer.finding())
     return Section("settings", "Trainer settings", findings, is_optional=True)
 
@@ -92,7 +92,7 @@ def _is_unknown(value: Any) -> bool:
     return isinstance(value, str) and value.startswith("<")
 
 
-class _Comparer:
+class _SettingsComparer:
     def __init__(
         self, prover: Prover, version: ProjectVersion, old: Launch, new: Launch, ray: RayVersion
     ) -> None:

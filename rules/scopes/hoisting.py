@@ -9,13 +9,13 @@ import libcst as cst
 from rnn_migrate.analysis.hooks.order import function_of
 from rnn_migrate.analysis.models.classes import own_attribute
 from rnn_migrate.analysis.syntax import walk
-from rnn_migrate.rules.scopes.layers import Layer
+from rnn_migrate.rules.scopes.layers import ScopedLayer
 from rnn_migrate.rules.scopes.paths import CHOICES, Paths
 
 _OF_THE_CALL = ("inputs", "x", "ids", "reuse", "training", "is_training", "normalizer_params")
 
 
-def place_for(paths: Paths, layers: Sequence[Layer]) -> cst.CSTNode | None:
+def place_for(paths: Paths, layers: Sequence[ScopedLayer]) -> cst.CSTNode | None:
     """The statement that runs once, before all uses, and where the layer's arguments are known."""
     first, module = layers[0], layers[0].site.module
     function = function_of(module, first.call)
@@ -37,7 +37,7 @@ def place_for(paths: Paths, layers: Sequence[Layer]) -> cst.CSTNode | None:
     return None
 
 
-def _stands_for_all(layers: Sequence[Layer], statement: cst.CSTNode) -> bool:
+def _stands_for_all(layers: Sequence[ScopedLayer], statement: cst.CSTNode) -> bool:
     """Whether the first layer's sizes and initializers are those of the one that runs first."""
     module = layers[0].site.module
     inside = (
@@ -51,14 +51,14 @@ def _stands_for_all(layers: Sequence[Layer], statement: cst.CSTNode) -> bool:
     return len(spellings) == 1 and all(module.contains(statement, one.call) for one in layers)
 
 
-def _arguments(layer: Layer) -> Iterator[tuple[str, cst.CSTNode]]:
+def _arguments(layer: ScopedLayer) -> Iterator[tuple[str, cst.CSTNode]]:
     for given in (layer.given, *layer.parts):
         for key, value in given.values.items():
             if key not in _OF_THE_CALL and not isinstance(value, str):
                 yield key, value
 
 
-def _are_known(layer: Layer, statement: cst.CSTNode) -> bool:
+def _are_known(layer: ScopedLayer, statement: cst.CSTNode) -> bool:
     """Whether the layer's arguments have their values before the statement that holds it."""
     site, module = layer.site, layer.site.module
     for node in (node for _, value in _arguments(layer) for node in walk(value)):

@@ -23,7 +23,7 @@ _KERAS = ("tf.keras.layers.", "tf.keras.Sequential", "tf.keras.Model")
 
 
 @dataclass(frozen=True, eq=False)
-class Layer:
+class ScopedLayer:
     given: Arguments  # with the layer's name as "name", whatever its library called it
     keras_class: str
     # What TensorFlow 1 called it for want of a name. Only these found their variables by name.
@@ -61,14 +61,14 @@ class Layer:
         return bool(self.default) and self.site.callee(self.call) not in LOOPS
 
 
-def layers_made(site: Site) -> Iterator[Layer]:
+def layers_made(site: Site) -> Iterator[ScopedLayer]:
     for call in site.unit.calls if site.runs_at_construction else ():
         with contextlib.suppress(Declined):  # The call's own rule gives the reason.
             if layer := _layer(site, call):
                 yield layer
 
 
-def _layer(site: Site, call: cst.Call) -> Layer | None:
+def _layer(site: Site, call: cst.Call) -> ScopedLayer | None:
     callee = site.callee(call)
     last = callee.rpartition(".")[2]
     if callee.startswith("slim."):
@@ -79,20 +79,22 @@ def _layer(site: Site, call: cst.Call) -> Layer | None:
         form, signature = tf_layers.SIGNATURES[callee]
         given = bind(site, call, signature)
         given.values.setdefault("inputs", given.values.get("x", "None"))
-        return Layer(given, form.keras, last * last.islower()) if form.has_weights else None
+        return ScopedLayer(given, form.keras, last * last.islower()) if form.has_weights else None
     if callee == "tf.get_variable":
-        return Layer(bind(site, call, raw_variables.SIGNATURE), "Weight", "weight")
+        return ScopedLayer(bind(site, call, raw_variables.SIGNATURE), "Weight", "weight")
     if cell := plain_cell(site, call):
-        return Layer(cell.arguments, cell.layer_class)
+        return ScopedLayer(cell.arguments, cell.layer_class)
     if callee.startswith("tf.keras.applications."):
-        return Layer(Arguments(site, call, {"name": cst.SimpleString(f'"{last.lower()}"')}), last)
+        return ScopedLayer(
+            Arguments(site, call, {"name": cst.SimpleString(f'"{last.lower()}"')}), last
+        )
     if callee == "tf.Variable" or (callee.startswith(_KERAS) and last[0].isupper()):
         keywords = {arg.keyword.value: arg.value for arg in call.args if arg.keyword}
-        return Layer(Arguments(site, call, {"name": keywords.get("name", "None")}), last)
+        return ScopedLayer(Arguments(site, call, {"name": keywords.get("name", "None")}), last)
     return None
 
 
-def _slim_layer(site: Site, call: cst.Call) -> Layer | None:
+def _slim_layer(site: Site, call: cst.Call) -> ScopedLayer | None:
     found = list(run_time.layers_of(site, call))
     if not found:
         return None
@@ -101,4 +103,4 @@ def _slim_layer(site: Site, call: cst.Call) -> Layer | None:
     given.values["name"] = given.values.get("scope", "None")
     given.values["inputs"] = given.values.get(signature.split()[0], "None")
     keras_class = tf_layers.FORMS[counterpart].keras if counterpart else function
-    return Layer(given, keras_class, default_scope, parts) if default_scope else None
+    return ScopedLayer(given, keras_class, default_scope, parts) if default_scope else None

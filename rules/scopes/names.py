@@ -9,12 +9,12 @@ from collections.abc import Sequence
 from rnn_migrate.analysis.hooks.order import function_of
 from rnn_migrate.analysis.hooks.texts import NONE, Namesakes
 from rnn_migrate.rules.naming import AUTOMATIC, counts_up, keras_kind
-from rnn_migrate.rules.scopes.layers import Layer
+from rnn_migrate.rules.scopes.layers import ScopedLayer
 from rnn_migrate.rules.scopes.paths import Paths
 from rnn_migrate.rules.scopes.resolution import Prefix, Resolution
 
 
-def resolve_names(paths: Paths, layers: Sequence[Layer], resolution: Resolution) -> None:
+def resolve_names(paths: Paths, layers: Sequence[ScopedLayer], resolution: Resolution) -> None:
     layers = [layer for layer in layers if layer.call not in resolution.of_policies]
     by_model = defaultdict(list)
     for layer in layers:
@@ -52,7 +52,7 @@ def resolve_names(paths: Paths, layers: Sequence[Layer], resolution: Resolution)
             paths.pass_down(resolution.scope, function, is_prefix=True)
 
 
-def _prefix(paths: Paths, layer: Layer, is_crowded: bool) -> Prefix | None:
+def _prefix(paths: Paths, layer: ScopedLayer, is_crowded: bool) -> Prefix | None:
     site, call = layer.site, layer.call
     if not is_crowded and (paths.runs_once(site, call) or _is_counted(paths, layer)):
         return paths.prefix(site, call, is_whole=False) if site.is_built_twice else Prefix()
@@ -60,7 +60,7 @@ def _prefix(paths: Paths, layer: Layer, is_crowded: bool) -> Prefix | None:
     return paths.prefix(site, call) if layer.default else None
 
 
-def _is_counted(paths: Paths, layer: Layer) -> bool:
+def _is_counted(paths: Paths, layer: ScopedLayer) -> bool:
     """Whether it is made in just one loop, whose counter is in its name."""
     name = layer.given.node("name")
     loop = name and counts_up(layer.site, name)

@@ -11,7 +11,7 @@ from rnn_migrate.analysis.hooks.order import function_of
 from rnn_migrate.analysis.hooks.texts import NONE
 from rnn_migrate.analysis.module import FUNCTIONS
 from rnn_migrate.analysis.syntax import children, sole_statement, walk
-from rnn_migrate.rules.scopes.layers import Layer
+from rnn_migrate.rules.scopes.layers import ScopedLayer
 from rnn_migrate.rules.scopes.paths import CHOICES, Paths
 from rnn_migrate.rules.scopes.resolution import Resolution, Unresolved
 from rnn_migrate.rules.scopes.templates import Template
@@ -20,10 +20,12 @@ from rnn_migrate.rules.tf1.variable_scopes import VariableScope
 
 
 class Numbering:
-    def __init__(self, paths: Paths, layers: Sequence[Layer], resolution: Resolution) -> None:
+    def __init__(self, paths: Paths, layers: Sequence[ScopedLayer], resolution: Resolution) -> None:
         self.paths, self.resolution = paths, resolution
         self._names = {name for layer in layers for name in layer.names}
-        self._unnamed: dict[cst.CSTNode, Layer] = {x.call: x for x in layers if NONE in x.names}
+        self._unnamed: dict[cst.CSTNode, ScopedLayer] = {
+            x.call: x for x in layers if NONE in x.names
+        }
         self._blocks = {scope.block for scope in paths.scopes}
 
     def number(self, repeated: Sequence[Sequence[VariableScope | Template]]) -> None:
@@ -43,7 +45,7 @@ class Numbering:
             if around - blocks if call in self.resolution.numbers else around & {*blocks, None}:
                 raise Unresolved
 
-    def _count(self, layers: Sequence[Layer]) -> None:
+    def _count(self, layers: Sequence[ScopedLayer]) -> None:
         counts = Counter[str]()
         for layer in layers:
             number = self.resolution.numbers.setdefault(layer.call, counts[layer.default])

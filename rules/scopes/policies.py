@@ -12,7 +12,7 @@ from rnn_migrate.analysis.models.classes import is_static
 from rnn_migrate.analysis.syntax import string_value
 from rnn_migrate.rules.arguments import bind, is_stable
 from rnn_migrate.rules.naming import may_run_twice
-from rnn_migrate.rules.scopes.layers import Layer
+from rnn_migrate.rules.scopes.layers import ScopedLayer
 from rnn_migrate.rules.scopes.paths import Place
 from rnn_migrate.rules.scopes.resolution import Prefix, Resolution, Unresolved
 from rnn_migrate.rules.site import Site
@@ -22,7 +22,7 @@ _UNNAMED = "shared"
 
 
 def shared_by_policies(
-    layers: Sequence[Layer],
+    layers: Sequence[ScopedLayer],
     scopes: Sequence[VariableScope],
     calls: Sequence[tuple[Site, cst.Call]],
     others: Iterable[Place],
@@ -60,7 +60,7 @@ def _label(scope: VariableScope) -> str:
     return name if isinstance(name, str) else _UNNAMED
 
 
-def _acts_alike(layer: Layer) -> bool:
+def _acts_alike(layer: ScopedLayer) -> bool:
     """Whether each policy gives it the same function as its activation."""
     for key in ("activation", "activation_fn"):
         if (node := layer.given.node(key)) and layer.given.literal(key) is not None:
@@ -78,7 +78,7 @@ def _has_its_model(site: Site, block: cst.CSTNode) -> bool:
     return is_own and not is_nested and function_of(site.module, block) is method
 
 
-def _full_name(scope: VariableScope, layer: Layer) -> tuple[Prefix, cst.BaseExpression]:
+def _full_name(scope: VariableScope, layer: ScopedLayer) -> tuple[Prefix, cst.BaseExpression]:
     site, own = layer.site, layer.given.node("name")
     assert scope.of_policies
     outer = bind(site, scope.of_policies, "reuse name").node("name")

@@ -21,7 +21,7 @@ from rnn_migrate.rules.recurrent.dynamic_rnn import PlainRun
 from rnn_migrate.rules.recurrent.own_cells import is_own_cell
 from rnn_migrate.rules.scopes.anchors import anchor_for
 from rnn_migrate.rules.scopes.get_or_create import attempts
-from rnn_migrate.rules.scopes.layers import Layer
+from rnn_migrate.rules.scopes.layers import ScopedLayer
 from rnn_migrate.rules.scopes.names import resolve_names
 from rnn_migrate.rules.scopes.paths import Paths, Place
 from rnn_migrate.rules.scopes.policies import shared_by_policies
@@ -39,7 +39,7 @@ _OF_EVERY_CELL = {"state_size", "output_size", "zero_state", "get_initial_state"
 
 def resolve(
     sites: Sequence[Site],
-    layers: Sequence[Layer],
+    layers: Sequence[ScopedLayer],
     scopes: Sequence[VariableScope],
     reusing: Sequence[Place],
     runs: Sequence[PlainRun],
@@ -97,7 +97,7 @@ def _defers_calls(site: Site) -> bool:
     return False
 
 
-def _as_run(cell: Layer, run: PlainRun) -> Layer:
+def _as_run(cell: ScopedLayer, run: PlainRun) -> ScopedLayer:
     """A cell's variables were in the scope of `dynamic_rnn`."""
     given, name = cell.given.copy(), run.scoped_name
     given.values["name"] = cst.SimpleString(json.dumps(name)) if name else cst.Ellipsis()
@@ -116,7 +116,7 @@ def _other_makers(calls: Sequence[tuple[Site, cst.Call]]) -> Iterator[Place]:
             yield site, call
 
 
-def _has_anchor(layer: Layer) -> bool:
+def _has_anchor(layer: ScopedLayer) -> bool:
     site, source = layer.site, layer.given.node("inputs")
     is_constant = source and not is_always_symbolic(site.flow, site.module, source)
     is_variable = layer.keras_class in ("Weight", "Variable")

@@ -19,7 +19,7 @@ _MOST_RUNS, _MOST_CALLS = 64, 8
 _COUNTED = "\1"  # in a name that holds the counter of the loop which leads to the run
 
 
-class _Run(NamedTuple):
+class _ScopeRun(NamedTuple):
     path: Patterns
     given: Given  # the strings that its function is given
     loops: int  # how many lead to it
@@ -42,15 +42,17 @@ def runs_apart(
     return bool(runs) and all(len(set(namesakes.of(full))) == 1 for full in names)
 
 
-def _runs(paths: Paths, site: Site, node: cst.CSTNode, depth: int) -> list[_Run] | None:
+def _runs(paths: Paths, site: Site, node: cst.CSTNode, depth: int) -> list[_ScopeRun] | None:
     """None if they cannot be counted."""
     function = function_of(site.module, node)
     if not function or function in paths.templates or not depth:
         return None
     loops = [above for above in site.module.ancestors(node) if isinstance(above, LOOPS)]
     if paths.runs_once(site, loops[-1] if loops else node) and not paths.calls_of(function):
-        return [_Run(_in_scopes(paths, site, node, paths.patterns(site, node)), {}, len(loops))]
-    found: list[_Run] = []
+        return [
+            _ScopeRun(_in_scopes(paths, site, node, paths.patterns(site, node)), {}, len(loops))
+        ]
+    found: list[_ScopeRun] = []
     for caller, call in () if paths.is_hook(function) else paths.calls_of(function) or ():
         outer = _runs(paths, caller, call, depth - 1)
         if outer is None or len(found) > _MOST_RUNS:
@@ -58,7 +60,9 @@ def _runs(paths: Paths, site: Site, node: cst.CSTNode, depth: int) -> list[_Run]
         for run in outer:
             given = dict(_strings_passed(caller, call, function, run.given))
             path = within(run.path, paths.local_patterns(site, node, given))
-            found.append(_Run(_in_scopes(paths, site, node, path), given, run.loops + len(loops)))
+            found.append(
+                _ScopeRun(_in_scopes(paths, site, node, path), given, run.loops + len(loops))
+            )
     return found or None
 
 

@@ -17,7 +17,7 @@ from rnn_migrate.analysis.module import Module
 from rnn_migrate.analysis.names import Defined
 from rnn_migrate.analysis.syntax import walk
 from rnn_migrate.rules.scopes.hoisting import place_for
-from rnn_migrate.rules.scopes.layers import Layer
+from rnn_migrate.rules.scopes.layers import ScopedLayer
 from rnn_migrate.rules.scopes.numbering import Numbering
 from rnn_migrate.rules.scopes.paths import Paths, Place
 from rnn_migrate.rules.scopes.resolution import Resolution, Unresolved
@@ -45,7 +45,7 @@ class Sharing:
         self._reusing |= paths.templates.keys()
         self._is_called_under_reuse = functools.cache(self._called_under_reuse)
 
-    def resolve(self, layers: Sequence[Layer], others: Sequence[Place]) -> None:
+    def resolve(self, layers: Sequence[ScopedLayer], others: Sequence[Place]) -> None:
         """`others` are the calls that make variables under names which we do not follow."""
         if any(self._may_reuse(*place) for place in others):
             raise Unresolved
@@ -70,7 +70,7 @@ class Sharing:
                 [layers[index] for index in indices], texts.united(names[i] for i in indices)
             )
 
-    def _may_fetch_from_a_layer(self, variable: Layer, layers: Sequence[Layer]) -> bool:
+    def _may_fetch_from_a_layer(self, variable: ScopedLayer, layers: Sequence[ScopedLayer]) -> bool:
         """As `get_variable("kernel")` does in the scope of a dense layer."""
         if variable.keras_class != "Weight":
             return False
@@ -95,7 +95,7 @@ class Sharing:
             return True
         return any(self._may_reuse(*call) for call in calls)
 
-    def _full_names(self, layer: Layer) -> Patterns:
+    def _full_names(self, layer: ScopedLayer) -> Patterns:
         number = self.resolution.numbers.get(layer.call)
         rounds = "#*" if layer.call in self.resolution.loops else ""
         own = (
@@ -116,7 +116,7 @@ class Sharing:
             if is_repeated and any(self._may_reuse(*inside[index]) for index in found):
                 yield [scopes[index] for index in found]
 
-    def _join(self, layers: Sequence[Layer], names: Patterns) -> None:
+    def _join(self, layers: Sequence[ScopedLayer], names: Patterns) -> None:
         are_named = all(
             one.is_text and (one.names == {NONE} or NONE not in one.names) for one in layers
         )
@@ -141,7 +141,7 @@ class Sharing:
         if any(self.paths.calls_of(hook) for hook in hooks):
             raise Unresolved
 
-    def _behaviour(self, layer: Layer) -> Iterator[Hashable]:
+    def _behaviour(self, layer: ScopedLayer) -> Iterator[Hashable]:
         """What must agree for two layers to be one object, and must not vary from call to call."""
         for given in (layer.given, *layer.parts):
             yield given.site.callee(given.call)

@@ -32,7 +32,7 @@ class Access:
         return isinstance(getattr(self.node, "ctx", None), ast.Store)
 
 
-class Inputs:
+class BatchKeys:
     """Making one raises `Unconvertible` for a key that the new stack does not supply."""
 
     def __init__(self, family: Family, views: set[str]) -> None:

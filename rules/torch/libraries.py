@@ -6,7 +6,7 @@ import ast
 
 from rnn_migrate.analysis.source_text import PythonFile
 from rnn_migrate.analysis.values.circles import Circles
-from rnn_migrate.analysis.values.flow import Flow
+from rnn_migrate.analysis.values.flow import ValueFlow
 from rnn_migrate.analysis.values.syntax import argument, last_name, text_of
 from rnn_migrate.knowledge.python_names import RENAMED
 from rnn_migrate.rules.project.draft import Draft
@@ -30,7 +30,7 @@ _NUMPY_TOTALS = ("numpy.prod", "numpy.product", "numpy.sum")
 def mend_libraries(draft: Draft) -> None:
     nodes = model_nodes(draft)
     paths = list(dict.fromkeys(file.path for file, _ in nodes))
-    flow = Flow(Circles(draft, paths), lambda _: False)
+    flow = ValueFlow(Circles(draft, paths), lambda _: False)
     for file, node in nodes:
         if isinstance(node, ast.Attribute) and (name := draft.name(file, node)) in RENAMED:
             library, _, today = RENAMED[name].rpartition(".")
@@ -54,7 +54,7 @@ def _fills_buffer_with_quantile(draft: Draft, file: PythonFile, line: ast.Assign
     return is_quantile and last_name(target.value) in names
 
 
-def _may_be_numpy(flow: Flow, file: PythonFile, size: ast.AST, seen: set[ast.AST]) -> bool:
+def _may_be_numpy(flow: ValueFlow, file: PythonFile, size: ast.AST, seen: set[ast.AST]) -> bool:
     if size in seen:
         return False
     seen.add(size)

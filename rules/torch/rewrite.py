@@ -16,7 +16,7 @@ from rnn_migrate.rules.torch import codes, contract, layout
 from rnn_migrate.rules.torch.constructors import Constructors
 from rnn_migrate.rules.torch.family import Family, is_modelv2, is_nn_module
 from rnn_migrate.rules.torch.forwards import TORCH_RL_MODULE, Forwards
-from rnn_migrate.rules.torch.input_keys import PREVIOUS_STEP, Inputs
+from rnn_migrate.rules.torch.input_keys import PREVIOUS_STEP, BatchKeys
 from rnn_migrate.rules.torch.members import rewrite_members
 from rnn_migrate.rules.torch.views import Views
 
@@ -29,7 +29,7 @@ class FamilyRewrite:
     def __init__(self, family: Family) -> None:
         contract.check(family)
         self.family, self.views = family, Views(family)
-        self.inputs = Inputs(family, self.views.keys)
+        self.inputs = BatchKeys(family, self.views.keys)
         reads_next = "new_obs" in self.inputs.keys - self.views.keys
         self.has_views = self.views.has_others or reads_next
         views = {"obs": "space={}"} if self.has_views or self.views.is_read else {}

@@ -14,7 +14,7 @@ from rnn_migrate.analysis.source_text import PythonFile
 from rnn_migrate.analysis.values.syntax import Function, last_name, parameters, text_of
 
 if TYPE_CHECKING:
-    from rnn_migrate.analysis.values.flow import Flow
+    from rnn_migrate.analysis.values.flow import ValueFlow
 
 Value = Definition | str
 
@@ -48,7 +48,7 @@ class Change(NamedTuple):
 
 
 class ChangeGroup:
-    def __init__(self, flow: Flow) -> None:
+    def __init__(self, flow: ValueFlow) -> None:
         self.flow = flow
         self.changes: list[Change] = []
         self.by_target: dict[ast.AST, dict[Change, None]] = {}
@@ -79,7 +79,7 @@ def spread(call: ast.Call) -> list[ast.expr]:
 
 
 class Dicts:
-    def __init__(self, flow: Flow, is_writer: Callable[[Path], bool]) -> None:
+    def __init__(self, flow: ValueFlow, is_writer: Callable[[Path], bool]) -> None:
         self.flow, self.is_writer = flow, is_writer
         self._groups, self._groups_near = cache(self._grouped), cache(self._reaching)
 

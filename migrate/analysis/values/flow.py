@@ -39,7 +39,7 @@ _PASSES_ON |= dict.fromkeys(("with_horizon", "with_gym_ids", "with_preprocessor"
 _PICKS_ONE = ("grid_search", "choice")
 
 
-class Flow:
+class ValueFlow:
     def __init__(
         self,
         circles: Circles,

@@ -16,7 +16,7 @@ from rnn_migrate.analysis.values.dicts import Value, written
 from rnn_migrate.analysis.values.syntax import argument, last_name, text_of
 
 if TYPE_CHECKING:
-    from rnn_migrate.analysis.values.flow import Flow
+    from rnn_migrate.analysis.values.flow import ValueFlow
 
 _LOADS = ("load", "loads", "safe_load", "full_load")
 _PARSES = ("parse_args", "parse_known_args")
@@ -29,7 +29,7 @@ def declares_option(node: ast.AST) -> bool:
 
 
 class Inputs:
-    def __init__(self, flow: Flow) -> None:
+    def __init__(self, flow: ValueFlow) -> None:
         self.flow, self.view = flow, flow.view
         self._data: dict[Path, DataFile] = {}
 

@@ -94,13 +94,13 @@ def _torch(
     import torch
 
     from rnn_migrate.checkpoint.stock.q_module import q_module_source
-    from rnn_migrate.export.templates import Interface, module_source
+    from rnn_migrate.export.templates import ModelInterface, module_source
     from rnn_migrate.proof.worker.pytorch import TorchModel
     from rnn_migrate.proof.worker.rlmodule import ModuleRunner
 
     order, network = job.order, job.network
     observation, flat, action = _spaces(network)
-    interface = Interface(observation, action, job.model_config["max_seq_len"])
+    interface = ModelInterface(observation, action, job.model_config["max_seq_len"])
     is_q_module = network.is_q and order.target == "rlmodule"
     code = torch_code(network, order.target)
     source = (q_module_source if is_q_module else module_source)(code, interface, order, ())

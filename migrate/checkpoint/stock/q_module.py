@@ -7,12 +7,12 @@ from collections.abc import Sequence
 from rnn_migrate.export.helpers import complete
 from rnn_migrate.export.order import ExportOrder
 from rnn_migrate.export.set_up import set_up_source
-from rnn_migrate.export.templates import Interface, block, class_block, header, layer_lines
+from rnn_migrate.export.templates import ModelInterface, block, class_block, header, layer_lines
 from rnn_migrate.export.torch_code import TorchCode
 
 
 def q_module_source(
-    code: TorchCode, interface: Interface, order: ExportOrder, notes: Sequence[str]
+    code: TorchCode, interface: ModelInterface, order: ExportOrder, notes: Sequence[str]
 ) -> str:
     forward = [
         "inputs = observations.float().flatten(1)",

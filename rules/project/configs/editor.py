@@ -9,7 +9,7 @@ from typing import Any
 from rnn_migrate.analysis.project_view import Definition
 from rnn_migrate.analysis.source_text import PythonFile
 from rnn_migrate.analysis.values.dicts import Entry, Value, written
-from rnn_migrate.analysis.values.flow import Flow
+from rnn_migrate.analysis.values.flow import ValueFlow
 from rnn_migrate.analysis.values.syntax import last_name
 from rnn_migrate.rules.project.configs import layout
 from rnn_migrate.rules.project.configs.layout import Source, rendered
@@ -23,7 +23,7 @@ _FOLLOWS = "spec.config.model.{}"
 class DictEditor:
     """Several launches can share an entry, so the first word on it counts. End with `finish`."""
 
-    def __init__(self, draft: Draft, flow: Flow) -> None:
+    def __init__(self, draft: Draft, flow: ValueFlow) -> None:
         self.draft, self.flow = draft, flow
         self._renamed: dict[Entry, tuple[str, ...]] = {}
         self._values: dict[Entry, Any] = {}

@@ -25,7 +25,7 @@ from rnn_migrate.rules.project.configs.settings import Settings, literal
 
 
 @dataclass(frozen=True)
-class Move:
+class EntryMove:
     """An entry whose value belongs in another dict, or under a key that another entry has."""
 
     path: str
@@ -45,7 +45,7 @@ class Keys:
         """`algorithm` is None if runs differ in it. Entries under `kept` keys are never removed."""
         self.editor, self.settings, self.algorithm, self.kept = editor, settings, algorithm, kept
         self.ray, self.target = releases
-        self.moves: list[Move] = []
+        self.moves: list[EntryMove] = []
 
     def rename(self, but: Collection[str] = ()) -> None:
         for path, entries in self.settings.by_path.items():
@@ -60,7 +60,7 @@ class Keys:
         elif isinstance(row, Switch):
             self._switch(row, entry)
         elif isinstance(row, Renamed) and row.paths[0].count(".") != path.count("."):
-            self.moves.append(Move(row.paths[0], entry, VARIES))
+            self.moves.append(EntryMove(row.paths[0], entry, VARIES))
         elif isinstance(row, Renamed):
             self.editor.rename(entry, *(new.rpartition(".")[2] for new in row.paths))
             new = translated(path, value, self.target)[row.paths[0]]
@@ -77,7 +77,7 @@ class Keys:
             p for p in self.settings.by_path if getattr(fate(p, self.target), "path", p) == row.path
         ]
         if "." in row.path or value is VARIES or len(rivals) > 1:
-            self.moves.append(Move(row.path, entry, value))
+            self.moves.append(EntryMove(row.path, entry, value))
         else:
             self.editor.rename(entry, row.path)
             self.editor.set_value(entry, value)
@@ -114,7 +114,7 @@ class Keys:
             value = Source(entry.file.code(entry.value)) if value is VARIES else value
             self.editor.force(self.settings, move.path, value)
 
-    def _as_store(self, move: Move) -> bool:
+    def _as_store(self, move: EntryMove) -> bool:
         """Whether `config["old"] = x` can become `config["section"]["new"] = x` where it stands."""
         entry, section = move.entry, move.path.partition(".")[0]
         if not isinstance(entry.holder, ast.Assign) or not self._has_place(move):
@@ -129,7 +129,7 @@ class Keys:
             for other in self.settings.entries(section)
         )
 
-    def _is_movable(self, move: Move, shared: Collection[ast.AST]) -> bool:
+    def _is_movable(self, move: EntryMove, shared: Collection[ast.AST]) -> bool:
         entry, key = move.entry, str(move.entry.key)
         section = self.settings.section(move.path.partition(".")[0])
         is_constant = literal(entry.value) is not VARIES
@@ -144,7 +144,7 @@ class Keys:
             and (is_constant or all(_is_beside(entry, home) for home in homes))
         )
 
-    def _has_place(self, move: Move) -> bool:
+    def _has_place(self, move: EntryMove) -> bool:
         is_flag = isinstance(fate(str(move.entry.key), self.target), Switch)
         return "." in move.path and not (is_flag and move.value is VARIES)
 

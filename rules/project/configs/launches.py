@@ -15,7 +15,7 @@ from rnn_migrate.analysis.project_view import Definition, ProjectView
 from rnn_migrate.analysis.source_text import PythonFile
 from rnn_migrate.analysis.values.circles import Circles
 from rnn_migrate.analysis.values.dicts import Entry, Value, spread, written
-from rnn_migrate.analysis.values.flow import Flow
+from rnn_migrate.analysis.values.flow import ValueFlow
 from rnn_migrate.analysis.values.syntax import argument, last_name, text_of
 from rnn_migrate.knowledge.algorithms import (
     CLASS_LOOKUPS,
@@ -87,7 +87,7 @@ class Launches:
         self._circles = Circles(view, [path for path in paths if path.suffix in (".py", ".ipynb")])
         self._launchers = [path for path in self._circles.paths if _may_launch(view.text(path))]
         self._found: dict[Path, list[Launch]] = {}
-        self.flow = Flow(self._circles, lambda path: path in self.writers)
+        self.flow = ValueFlow(self._circles, lambda path: path in self.writers)
 
     @cached_property
     def writers(self) -> dict[Path, None]:

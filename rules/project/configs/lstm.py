@@ -10,7 +10,7 @@ from typing import Any
 from rnn_migrate.analysis.inventory import Outcome
 from rnn_migrate.analysis.source_text import PythonFile
 from rnn_migrate.analysis.values.dicts import Entry
-from rnn_migrate.analysis.values.flow import Flow
+from rnn_migrate.analysis.values.flow import ValueFlow
 from rnn_migrate.analysis.values.syntax import last_name
 from rnn_migrate.knowledge.releases import (
     RayVersion,
@@ -55,7 +55,7 @@ def named_models(draft: Draft, settings: Settings) -> Iterator[tuple[Any, Outcom
                 yield name, nearest
 
 
-def _registrations(flow: Flow, name: Any) -> list[tuple[PythonFile, ast.Call]]:
+def _registrations(flow: ValueFlow, name: Any) -> list[tuple[PythonFile, ast.Call]]:
     return [
         (file, call)
         for file, call in flow.calls("register_custom_model")
@@ -63,7 +63,7 @@ def _registrations(flow: Flow, name: Any) -> list[tuple[PythonFile, ast.Call]]:
     ]
 
 
-def _registered_in(flow: Flow, file: PythonFile, name: Any) -> set[tuple[Path, str]]:
+def _registered_in(flow: ValueFlow, file: PythonFile, name: Any) -> set[tuple[Path, str]]:
     """Scripts of one project often register different classes under one name."""
     calls = (call for other, call in _registrations(flow, name) if other is file)
     classes = (cls for call in calls for cls in flow.definitions(file, call.args[1]))

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from rnn_migrate.analysis.source_text import PythonFile
 from rnn_migrate.analysis.values.dicts import spread
-from rnn_migrate.analysis.values.flow import Flow
+from rnn_migrate.analysis.values.flow import ValueFlow
 from rnn_migrate.analysis.values.syntax import Function, last_name, looked_up, parameters, text_of
 from rnn_migrate.knowledge.config_keys import Renamed, changed_keys, fate
 from rnn_migrate.knowledge.releases import RayVersion
@@ -146,7 +146,7 @@ def is_live(launches: Launches, file: PythonFile, whole: ast.expr) -> bool:
     return False
 
 
-def is_trial(flow: Flow, file: PythonFile, node: ast.expr) -> bool:
+def is_trial(flow: ValueFlow, file: PythonFile, node: ast.expr) -> bool:
     """One of Tune's, by where it comes from."""
     for value in flow.definitions(file, node):
         listed = value.node.value if isinstance(value.node, ast.Subscript) else value.node

@@ -10,7 +10,7 @@ from typing import Any
 from rnn_migrate.analysis.project_view import Definition
 from rnn_migrate.analysis.source_text import PythonFile
 from rnn_migrate.analysis.values.dicts import Entry, Value
-from rnn_migrate.analysis.values.flow import Flow
+from rnn_migrate.analysis.values.flow import ValueFlow
 from rnn_migrate.knowledge.old_defaults import SECTIONS
 from rnn_migrate.knowledge.todays_settings import VARIES
 
@@ -23,7 +23,7 @@ def literal(node: ast.AST | None) -> Any:
         return VARIES
 
 
-def constants(flow: Flow, file: PythonFile, node: ast.AST | None) -> list[Any]:
+def constants(flow: ValueFlow, file: PythonFile, node: ast.AST | None) -> list[Any]:
     """The different values that it can have, with `VARIES` for those that are not spelled out."""
     found: list[Any] = []
     for value in flow.values(file, node):
@@ -33,7 +33,7 @@ def constants(flow: Flow, file: PythonFile, node: ast.AST | None) -> list[Any]:
 
 
 class Settings:
-    def __init__(self, flow: Flow, roots: Iterable[Value]) -> None:
+    def __init__(self, flow: ValueFlow, roots: Iterable[Value]) -> None:
         self.flow = flow
         self.roots = [
             root

@@ -9,7 +9,7 @@ from enum import Enum, auto
 from rnn_migrate.analysis.environment_classes import returns, stored_value
 from rnn_migrate.analysis.project_view import Definition
 from rnn_migrate.analysis.source_text import PythonFile
-from rnn_migrate.analysis.values.flow import Flow
+from rnn_migrate.analysis.values.flow import ValueFlow
 from rnn_migrate.analysis.values.syntax import argument, last_name
 from rnn_migrate.knowledge import gym_names, stock_networks
 from rnn_migrate.rules.codes import OLD_CONFIG
@@ -36,7 +36,7 @@ _IMAGES = "this release gave an image a dense network, and today's a convolution
 _FROM_A_SHAPE = ("zeros", "ones", "full", "empty")
 
 
-class Part(Enum):
+class Held(Enum):
     """What an observation can hold, other than numbers and vectors."""
 
     CHOICES = auto()  # a MultiDiscrete
@@ -59,22 +59,22 @@ def network_helpers(
     is_stock, parts = may_use_stock_network(launch), set(_parts_of(draft, launches, launch))
     known = {*gym_names.KEPT_IDS, *gym_names.RENAMED_IDS, *draft.shared(registered_ids)}
     if any(name and name not in known and not gym_names.simulator_of(name) for name in ids):
-        parts.add(Part.UNKNOWN)
+        parts.add(Held.UNKNOWN)
     if stock_networks.one_hots_multi_discrete(ray):
-        if is_stock and parts & {Part.ARRAY, Part.UNKNOWN}:
+        if is_stock and parts & {Held.ARRAY, Held.UNKNOWN}:
             tell(draft, launch, OTHER_TRAINING, _LATER)
         return []
-    if Part.CHOICES in parts and set(map(str, config.options("observation_filter"))) - {"NoFilter"}:
+    if Held.CHOICES in parts and set(map(str, config.options("observation_filter"))) - {"NoFilter"}:
         tell(draft, launch, OLD_CONFIG, _FILTERED)
-    if is_stock and Part.IMAGE in parts and stock_networks.takes_images_for_vectors(ray):
+    if is_stock and Held.IMAGE in parts and stock_networks.takes_images_for_vectors(ray):
         tell(draft, launch, OTHER_TRAINING, _IMAGES)
     models = (o for one in (config, *config.overrides) for _, o in named_models(draft, one))
     # A class that was a ModelV1 undoes the one-hots itself.
     reads_one_hots = is_stock or not all(o and o.model.kind == "modelv1" for o in models)
-    helpers = [NETWORK] * (is_stock and not parts <= {Part.IMAGE})
-    helpers += [INDICES] * (reads_one_hots and bool(parts & {Part.CHOICES, Part.UNKNOWN}))
+    helpers = [NETWORK] * (is_stock and not parts <= {Held.IMAGE})
+    helpers += [INDICES] * (reads_one_hots and bool(parts & {Held.CHOICES, Held.UNKNOWN}))
     is_searched = any("grid_search" in e.file.code(e.value) for e in config.entries("framework"))
-    is_sure = bool(parts & {Part.CHOICES, Part.ARRAY})
+    is_sure = bool(parts & {Held.CHOICES, Held.ARRAY})
     # SAC takes no plain custom model, and a run may choose it.
     may_be_sac = "SAC" in launch.choice.algorithms or (launch.choice.is_open and not is_sure)
     if helpers and (may_be_sac or is_searched or draft.request.to_rlmodule):
@@ -91,7 +91,7 @@ def may_use_stock_network(launch: Launch) -> bool:
     return not names_one([launch.config]) and not names_one(launch.config.overrides[:-1])
 
 
-def _parts_of(draft: Draft, launches: Launches, launch: Launch) -> Iterator[Part]:
+def _parts_of(draft: Draft, launches: Launches, launch: Launch) -> Iterator[Held]:
     """Of every observation space in the files that the launch's own files import."""
     flow, paths = launches.flow, [(launch.handover or launch).file.path]
     paths += [made.file.path for made in launch.config.dicts]
@@ -110,7 +110,7 @@ def _parts_of(draft: Draft, launches: Launches, launch: Launch) -> Iterator[Part
     for file in (file for file in files if not is_supplied(file)):
         spaces += [(file, space) for space in _observation_spaces(file)]
         if "from_gym(" in file.text or "make_any(" in file.text:
-            yield Part.UNKNOWN
+            yield Held.UNKNOWN
     for file, space in spaces:
         for value in flow.definitions(file, space):
             yield from _parts(flow, value, ())
@@ -125,34 +125,34 @@ def _observation_spaces(file: PythonFile) -> Iterator[ast.expr | None]:
             yield from returns(file, function) if function.name == "observation_space" else ()
 
 
-def _parts(flow: Flow, space: Definition, around: tuple[ast.AST, ...]) -> Iterator[Part]:
+def _parts(flow: ValueFlow, space: Definition, around: tuple[ast.AST, ...]) -> Iterator[Held]:
     file, node, kind = space.file, space.node, last_name(space.node)
     is_borrowed = kind == "observation_space" or isinstance(node, (ast.Constant, ast.FunctionDef))
     if kind == "Discrete" or (is_borrowed and not around) or node in around:
         return
     if not isinstance(node, ast.Call):
-        yield Part.UNKNOWN
+        yield Held.UNKNOWN
     elif kind == "MultiDiscrete":
-        yield Part.CHOICES
+        yield Held.CHOICES
     elif kind == "MultiBinary":
-        yield from [] if around else [Part.ARRAY]
+        yield from [] if around else [Held.ARRAY]
     elif kind == "Box":
         for rank in _ranks(flow, file, node):
             if rank != 1 and not (rank == 0 and around):
                 is_image = rank == 3 and not around
-                yield Part.SOME_BOX if rank is None else Part.IMAGE if is_image else Part.ARRAY
+                yield Held.SOME_BOX if rank is None else Held.IMAGE if is_image else Held.ARRAY
     elif kind in ("Dict", "Tuple"):
         named = [word.value for word in node.keywords if word.arg not in (None, "spaces")]
         wholes = [*node.args, *(word.value for word in node.keywords if word.value not in named)]
         inner = [value for part in named for value in flow.values(file, part)]
         for value in (*inner, *(v for whole in wholes for v in flow.elements(file, whole))):
             is_followed = isinstance(value, Definition)
-            yield from _parts(flow, value, (*around, node)) if is_followed else [Part.UNKNOWN]  # type: ignore[arg-type]
+            yield from _parts(flow, value, (*around, node)) if is_followed else [Held.UNKNOWN]  # type: ignore[arg-type]
     else:
-        yield Part.UNKNOWN
+        yield Held.UNKNOWN
 
 
-def _ranks(flow: Flow, file: PythonFile, box: ast.Call) -> Iterator[int | None]:
+def _ranks(flow: ValueFlow, file: PythonFile, box: ast.Call) -> Iterator[int | None]:
     """From its shape, or from its upper bound."""
     if not (shape := argument(box, 2, "shape")):
         for bound in flow.values(file, argument(box, 1, "high")) or [""]:

@@ -22,7 +22,7 @@ _KEYED = (
 
 
 @dataclass(frozen=True)
-class Entry:
+class ListedRequirement:
     written: str
     extras: str
     version: str
@@ -42,7 +42,7 @@ class Entry:
         return f'{name} = "{version or "*"}"'
 
 
-def entries(file: SourceText) -> list[Entry]:
+def entries(file: SourceText) -> list[ListedRequirement]:
     """Those of the lists in which a project says what it needs to run."""
     if isinstance(file, PythonFile):
         lists = (file.range(node) for node in file.nodes(ast.List))
@@ -63,16 +63,16 @@ def entries(file: SourceText) -> list[Entry]:
     return list(_matches(file, (0, len(file.text)), _LINE))
 
 
-def _within(file: SourceText, section: str, pattern: str) -> Iterator[Entry]:
+def _within(file: SourceText, section: str, pattern: str) -> Iterator[ListedRequirement]:
     for match in re.finditer(section, file.text):
         yield from _matches(file, match.span(), pattern)
 
 
-def _matches(file: SourceText, at: Range, pattern: str) -> Iterator[Entry]:
+def _matches(file: SourceText, at: Range, pattern: str) -> Iterator[ListedRequirement]:
     for match in re.compile(pattern).finditer(file.text, *at):
         groups = match.groupdict("")
         form = groups.get("quote", "keyed" if pattern is _KEYED else "line")
-        yield Entry(
+        yield ListedRequirement(
             match["name"],
             groups.get("extras", ""),
             groups["version"].strip(),
@@ -81,7 +81,7 @@ def _matches(file: SourceText, at: Range, pattern: str) -> Iterator[Entry]:
         )
 
 
-def _is_in_requirements(file: PythonFile, entry: Entry) -> bool:
+def _is_in_requirements(file: PythonFile, entry: ListedRequirement) -> bool:
     """Not a list of keywords or packages that happens to hold "gym"."""
     strings = (n for n in file.nodes(ast.Constant) if file.range(n)[0] == entry.place[0] - 1)
     holders = (above for node in strings for above in file.ancestors(node))

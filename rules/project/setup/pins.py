@@ -12,7 +12,7 @@ from rnn_migrate.knowledge.gym_names import SIMULATORS
 from rnn_migrate.rules.project.configs.launches import launches_in
 from rnn_migrate.rules.project.draft import Draft
 from rnn_migrate.rules.project.environments.codes import OLD_PIN
-from rnn_migrate.rules.project.setup.entries import Entry, entries
+from rnn_migrate.rules.project.setup.entries import ListedRequirement, entries
 from rnn_migrate.rules.project.setup.needs import frameworks, imports_of, is_imported
 from rnn_migrate.rules.project.supplying import is_supplied
 from rnn_migrate.rules.registry import Stage, fixer
@@ -83,7 +83,9 @@ def _simulators(draft: Draft) -> list[str]:
     return [package for kind in kinds for package in SIMULATORS[kind]]
 
 
-def _update(draft: Draft, file: SourceText, found: list[Entry], wanted: Mapping[str, str]) -> None:
+def _update(
+    draft: Draft, file: SourceText, found: list[ListedRequirement], wanted: Mapping[str, str]
+) -> None:
     pins = {**requirements.PINS[draft.request.to_ray], **wanted}
     names = {entry: _new_name(entry, wanted) for entry in found}
     first_of = {name: entry for entry, name in reversed(names.items()) if entry.form != "conda"}
@@ -115,12 +117,12 @@ def _update(draft: Draft, file: SourceText, found: list[Entry], wanted: Mapping[
         _add(draft, file, last or _pip_section(found), texts)
 
 
-def _new_name(entry: Entry, wanted: Mapping[str, str]) -> str:
+def _new_name(entry: ListedRequirement, wanted: Mapping[str, str]) -> str:
     is_replaced = entry.name == "gym" and "gym" not in wanted
     return "gymnasium" if is_replaced else requirements.RENAMED.get(entry.name, entry.name)
 
 
-def _extras(name: str, entry: Entry | None) -> str:
+def _extras(name: str, entry: ListedRequirement | None) -> str:
     """Of gym's extras, gymnasium has the same names with hyphens."""
     if name == "ray":
         return "[rllib]"
@@ -128,9 +130,12 @@ def _extras(name: str, entry: Entry | None) -> str:
 
 
 def _add(
-    draft: Draft, file: SourceText, after: Entry | Range, new: list[tuple[str, str, str]]
+    draft: Draft,
+    file: SourceText,
+    after: ListedRequirement | Range,
+    new: list[tuple[str, str, str]],
 ) -> None:
-    if not isinstance(after, Entry):
+    if not isinstance(after, ListedRequirement):
         indent = file.indent(after)
         lines = ["- pip", "- pip:"][bool(re.search(r"(?m)- pip\b(?!:)", file.text)) :]
         lines += [f"  - {''.join(parts)}" for parts in new]
@@ -148,12 +153,12 @@ def _add(
     draft.replace(file, (end, end), "\n" * (file.text[end - 1] != "\n") + text)
 
 
-def _pip_section(found: list[Entry]) -> Entry | Range:
+def _pip_section(found: list[ListedRequirement]) -> ListedRequirement | Range:
     """In an environment.yml: an entry under `pip:`, or else the place after which to start one."""
     return next((entry for entry in reversed(found) if entry.form != "conda"), found[-1].place)
 
 
-def _with_its_separator(file: SourceText, entry: Entry) -> Range:
+def _with_its_separator(file: SourceText, entry: ListedRequirement) -> Range:
     if len(entry.form) > 1:
         return file.lines(entry.place)
     start, (first, last) = entry.place[0] - 1, file.lines(entry.place)

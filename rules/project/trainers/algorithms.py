@@ -50,7 +50,7 @@ _CHOSEN_BY_CONFIG = ("no_done_at_end", "soft_horizon", "vtrace_drop_last_ts")
 )
 def replace_trainers(draft: Draft) -> None:
     found = launches_in(draft)
-    classes = Classes(draft, [launch for launch in found.all if launch.is_upgraded])
+    classes = AlgorithmClasses(draft, [launch for launch in found.all if launch.is_upgraded])
     places: dict[Definition, list[Choice]] = defaultdict(list)
     for file in draft.python_files("agents"):
         passed_on = list(_pass_on(draft, classes, file))
@@ -83,7 +83,7 @@ def replace_trainers(draft: Draft) -> None:
             classes.register(place, choices)
 
 
-def _replace_policy(draft: Draft, classes: Classes, spec: Definition) -> None:
+def _replace_policy(draft: Draft, classes: AlgorithmClasses, spec: Definition) -> None:
     """None stands for the algorithm's own policy. Another's has to bring its defaults."""
     file, cls = spec.file, policy_part(spec, 0, "policy_class")
     choices = [launch.choice for launch in classes.launches if spec in launch.config.policies]
@@ -109,7 +109,7 @@ def _replace_policy(draft: Draft, classes: Classes, spec: Definition) -> None:
             )
 
 
-def _pass_on(draft: Draft, classes: Classes, file: PythonFile) -> Iterator[str]:
+def _pass_on(draft: Draft, classes: AlgorithmClasses, file: PythonFile) -> Iterator[str]:
     """A trainer that other files import from this one keeps its name. Gives those names."""
     for alias in file.nodes(ast.alias):
         old, local = file.imported_by(alias), alias.asname or alias.name
@@ -149,7 +149,7 @@ def _lookups(launch: Launch) -> Iterator[Definition]:
         yield launch.handover
 
 
-class Classes:
+class AlgorithmClasses:
     def __init__(self, draft: Draft, launches: list[Launch]) -> None:
         self.draft, self.launches = draft, launches
 

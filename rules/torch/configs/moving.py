@@ -35,7 +35,7 @@ from rnn_migrate.rules.torch.configs.naming import constant, converted_classes, 
 from rnn_migrate.rules.torch.configs.new_stack import (
     CARRIED,
     KEYS,
-    Move,
+    StackMove,
     Stated,
     StaysOld,
     Unclear,
@@ -211,7 +211,7 @@ def _keep_loss(draft: Draft, builder: Builder) -> bool:
     return False
 
 
-def _edit_builder(draft: Draft, builder: Builder, move: Move) -> None:
+def _edit_builder(draft: Draft, builder: Builder, move: StackMove) -> None:
     (model,) = (step for step in builder.steps if builder.keywords("model")[0] in step.keywords)
     for step in builder.steps:
         gone = [word for word in step.keywords if word.arg in move.removed]

@@ -60,7 +60,7 @@ class Unclear(StaysOld):
 
 
 @dataclass
-class Move:
+class StackMove:
     removed: list[str]
     renamed: dict[str, str] = field(default_factory=dict)
     added: dict[str, str] = field(default_factory=dict)  # code, by the name of its keyword
@@ -81,7 +81,7 @@ def names_converted(draft: Draft, stated: Stated) -> bool:
     return not converted_classes(draft).keys().isdisjoint(named)
 
 
-def planned_move(draft: Draft, algorithm: str, stated: Stated) -> Move | None:
+def planned_move(draft: Draft, algorithm: str, stated: Stated) -> StackMove | None:
     """None for a config whose model has not become an RLModule."""
     if not names_converted(draft, stated):
         return None
@@ -114,11 +114,11 @@ class _Planner:
         self.model = dict(dict_items(display.node))
         self.keys = [*getattr(display.node, "keys", ()), *getattr(display.node, "keywords", ())]
 
-    def move(self, algorithm: str) -> Move:
+    def move(self, algorithm: str) -> StackMove:
         self._check()
         filters = self._setting("observation_filter", "NoFilter") != "NoFilter"
         name, reads_previous = self._class()
-        move = Move(["model", "framework", "observation_filter", *known.STACK_SWITCHES])
+        move = StackMove(["model", "framework", "observation_filter", *known.STACK_SWITCHES])
         move.removed += _OLD_STACK_ONLY
         for key in _SCHEDULED:
             if self._setting(f"{key}_schedule", None) is not None:
@@ -217,7 +217,7 @@ class _Planner:
         return code.replace("\r", "").replace("\n" + file.indent(display), "\n")
 
     def _add_connectors(
-        self, move: Move, is_preprocessed: bool, filters: bool, reads_previous: bool
+        self, move: StackMove, is_preprocessed: bool, filters: bool, reads_previous: bool
     ) -> None:
         def connector(name: str, arguments: str = "") -> str:
             return f"{supplied(self.draft, self.file, _CONNECTORS, name)}({arguments})"
