@@ -8,7 +8,7 @@ import ast
 import sys
 from pathlib import Path
 
-from rnn_migrate.analysis.inventory import Request
+from rnn_migrate.analysis.request import Request
 from rnn_migrate.project.tree import open_tree
 from rnn_migrate.rewrite.engine.planner import plan_rewrite
 

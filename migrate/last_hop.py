@@ -7,7 +7,8 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-from rnn_migrate.analysis.inventory import NewModule, Request, Sources
+from rnn_migrate.analysis.inventory import NewModule, Sources
+from rnn_migrate.analysis.request import Request
 from rnn_migrate.emitting import Library
 from rnn_migrate.errors import MigrateError
 from rnn_migrate.exporting import export_all

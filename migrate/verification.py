@@ -8,8 +8,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from rnn_migrate.analysis.inventory import Request, Sources
+from rnn_migrate.analysis.inventory import Sources
 from rnn_migrate.analysis.project_view import ProjectView
+from rnn_migrate.analysis.request import Request
 from rnn_migrate.analysis.workspace import Workspace
 from rnn_migrate.diagnostics import Diagnostic
 from rnn_migrate.errors import MigrateError

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, Protocol
 
-from rnn_migrate.analysis.request import Request as Request
 from rnn_migrate.knowledge.releases import RayOrigin
 
 

@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rnn_migrate.analysis import hints
-from rnn_migrate.analysis.inventory import LegacyModel, Request
+from rnn_migrate.analysis.inventory import LegacyModel
 from rnn_migrate.analysis.pins import Pins
+from rnn_migrate.analysis.request import Request
 from rnn_migrate.analysis.workspace import Workspace, imported_names
 from rnn_migrate.knowledge.ray_names import LATE_WORDS, TELLING_WORDS
 from rnn_migrate.knowledge.releases import USUAL_WRAPPING_RELEASE, RayVersion, runs_legacy_models

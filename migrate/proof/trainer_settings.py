@@ -13,8 +13,8 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from rnn_migrate.analysis.inventory import Request
 from rnn_migrate.analysis.project_origin import project_origin
+from rnn_migrate.analysis.request import Request
 from rnn_migrate.analysis.values.dicts import Entry
 from rnn_migrate.knowledge.algorithms import RUNS_ON
 from rnn_migrate.knowledge.old_defaults import (

@@ -9,9 +9,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
-from rnn_migrate.analysis.inventory import Outcome, Request
+from rnn_migrate.analysis.inventory import Outcome
 from rnn_migrate.analysis.project_origin import ProjectOrigin
 from rnn_migrate.analysis.project_view import ProjectView
+from rnn_migrate.analysis.request import Request
 from rnn_migrate.analysis.source_text import Place, PythonFile, Range, SourceText
 from rnn_migrate.analysis.workspace import Workspace
 from rnn_migrate.diagnostics import Code, Diagnostic

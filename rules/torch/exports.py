@@ -6,8 +6,9 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from rnn_migrate.analysis.inventory import LegacyModel, Outcome, Request, Sources
+from rnn_migrate.analysis.inventory import LegacyModel, Outcome, Sources
 from rnn_migrate.analysis.models.modelv2 import ModelV2Classes
+from rnn_migrate.analysis.request import Request
 from rnn_migrate.analysis.suppression import is_ignored
 from rnn_migrate.diagnostics import Code, Diagnostic
 from rnn_migrate.rules.project.draft import Draft

@@ -64,6 +64,7 @@ def port_of(body, shape=(6,)):
     return types.SimpleNamespace(
         model=Net(*spaces, 3, dict(MODEL_DEFAULTS), "net"),
         observation_space=spaces[0],
+        setup={"is_modelv2": False},
         preprocess=get_preprocessor(spaces[0])(spaces[0]).transform,
     )
 

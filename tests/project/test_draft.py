@@ -4,8 +4,8 @@ import ast
 
 import pytest
 
-from rnn_migrate.analysis.inventory import Request
 from rnn_migrate.analysis.project_origin import ProjectOrigin
+from rnn_migrate.analysis.request import Request
 from rnn_migrate.analysis.workspace import Workspace
 from rnn_migrate.project.tree import open_tree
 from rnn_migrate.rules.codes import OLD_API

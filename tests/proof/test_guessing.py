@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from rnn_migrate.analysis.inventory import Request
+from rnn_migrate.analysis.request import Request
 from rnn_migrate.errors import MigrateError
 from rnn_migrate.project.tree import open_tree
 from rnn_migrate.proof.records.settings import Thoroughness

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from rnn_migrate.analysis.inventory import Request
+from rnn_migrate.analysis.request import Request
 from rnn_migrate.project.tree import open_tree
 from rnn_migrate.proof.records.settings import Thoroughness
 from rnn_migrate.rewrite.engine.planner import plan_rewrite

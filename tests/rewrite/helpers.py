@@ -4,7 +4,7 @@ import textwrap
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from rnn_migrate.analysis.inventory import Request
+from rnn_migrate.analysis.request import Request
 from rnn_migrate.project.tree import open_tree
 from rnn_migrate.rewrite.engine.planner import plan_rewrite
 from rnn_migrate.rewrite.plan import Plan

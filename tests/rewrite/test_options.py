@@ -2,8 +2,8 @@
 
 import pytest
 
-from rnn_migrate.analysis.inventory import Request
 from rnn_migrate.analysis.models.survey import Survey
+from rnn_migrate.analysis.request import Request
 from rnn_migrate.project.tree import open_tree
 from rnn_migrate.scenario.record import Scenario
 from tests.rewrite.helpers import HEADER, early_source, migrate_files, model_source, write_files

@@ -10,10 +10,11 @@ from pathlib import Path
 from typing import Literal
 
 from rnn_migrate.analysis.hints import may_derive
-from rnn_migrate.analysis.inventory import LegacyModel, Request, Sources, Span
+from rnn_migrate.analysis.inventory import LegacyModel, Sources, Span
 from rnn_migrate.analysis.models.configs import Configs
 from rnn_migrate.analysis.pins import Pins
 from rnn_migrate.analysis.project_view import Definition, ProjectView
+from rnn_migrate.analysis.request import Request
 from rnn_migrate.analysis.source_text import PythonFile
 from rnn_migrate.analysis.workspace import Workspace, module_name
 from rnn_migrate.knowledge.modelv2_names import BASE_WORDS, kind_of_base

@@ -9,7 +9,6 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from rnn_migrate.analysis.grouping import connected
-from rnn_migrate.analysis.inventory import Request
 from rnn_migrate.analysis.models.model import Model
 from rnn_migrate.analysis.models.observations import takes_an_image, takes_parts
 from rnn_migrate.analysis.models.options import (
@@ -21,6 +20,7 @@ from rnn_migrate.analysis.models.options import (
     Values,
 )
 from rnn_migrate.analysis.models.switch_settings import ModelConfig, SwitchSettings
+from rnn_migrate.analysis.request import Request
 from rnn_migrate.analysis.workspace import Workspace
 from rnn_migrate.scenario.record import Scenario
 from rnn_migrate.scenario.spaces import Space

@@ -14,7 +14,7 @@ import libcst as cst
 
 from rnn_migrate.analysis import hints
 from rnn_migrate.analysis.grouping import connected
-from rnn_migrate.analysis.inventory import LegacyModel, Request, Sources, Span
+from rnn_migrate.analysis.inventory import LegacyModel, Sources, Span
 from rnn_migrate.analysis.libraries import MODELV1_BASES, MODELV2_BASES
 from rnn_migrate.analysis.models.classes import HOOKS, Classes, ProjectClass
 from rnn_migrate.analysis.models.configs import Configs
@@ -24,6 +24,7 @@ from rnn_migrate.analysis.models.origin import Origins
 from rnn_migrate.analysis.models.reach import UnitGraph
 from rnn_migrate.analysis.models.settling import ProjectOptions
 from rnn_migrate.analysis.names import Names
+from rnn_migrate.analysis.request import Request
 from rnn_migrate.analysis.workspace import Workspace, module_name
 from rnn_migrate.diagnostics import Diagnostic
 

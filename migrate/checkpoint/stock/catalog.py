@@ -7,7 +7,7 @@ from typing import Any
 
 from rnn_migrate.checkpoint.stock import complex_input, keras_models, modelv1, torch_models
 from rnn_migrate.checkpoint.stock.network import Network, names_of, width
-from rnn_migrate.checkpoint.stock.options import Options
+from rnn_migrate.checkpoint.stock.options import NetworkOptions
 from rnn_migrate.errors import MigrateError
 from rnn_migrate.knowledge import stock_networks as known
 from rnn_migrate.knowledge.releases import DEFAULT_POLICY, format_version
@@ -24,7 +24,7 @@ _OTHER_MODELS = {
 }
 
 
-def build(options: Options, lstm_scope: str = "lstm") -> Network:
+def build(options: NetworkOptions, lstm_scope: str = "lstm") -> Network:
     """`lstm_scope` is what Keras called the LSTM's weights, which TensorFlow 2.2 changed."""
     _check_model(options)
     _check_spaces(options)
@@ -39,7 +39,7 @@ def build(options: Options, lstm_scope: str = "lstm") -> Network:
     return network
 
 
-def _check_model(options: Options) -> None:
+def _check_model(options: NetworkOptions) -> None:
     ray, has_lstm = options.ray, options.model["use_lstm"]
     for key, problem in _OTHER_MODELS.items():
         if options.model.get(key):
@@ -55,7 +55,7 @@ def _check_model(options: Options) -> None:
         raise MigrateError(f"Ray {format_version(ray)} had no use_lstm for this framework")
 
 
-def _check_spaces(options: Options) -> None:
+def _check_spaces(options: NetworkOptions) -> None:
     observation, is_split = options.observation, complex_input.is_used(options)
     leaves = list(observation.leaves())
     if len(observation.shape) > 3 and not is_split:
@@ -72,7 +72,7 @@ def _check_spaces(options: Options) -> None:
     _check_action(options.action, is_q=options.q_hiddens is not None)
 
 
-def check_observation_is_kept(options: Options) -> None:
+def check_observation_is_kept(options: NetworkOptions) -> None:
     leaves, ray = options.observation.leaves(), options.ray
     has_bytes = any((leaf.shape, leaf.dtype) == (_ATARI_MEMORY, "uint8") for leaf in leaves)
     if has_bytes and known.wraps_atari_memory_around(ray):
@@ -91,7 +91,7 @@ def _check_action(action: Space, is_q: bool) -> None:
             raise MigrateError(f"the action space {leaf} cannot be converted")
 
 
-def _check_sizes(network: Network, options: Options) -> None:
+def _check_sizes(network: Network, options: NetworkOptions) -> None:
     """Old Ray could not have run what fails here, so the options are not those of the trial."""
     features = network.features(options.flat_inputs)
     core = network.memory.units if network.memory else features

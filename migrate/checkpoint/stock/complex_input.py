@@ -18,17 +18,19 @@ from rnn_migrate.checkpoint.stock.network import (
     names_of,
     width,
 )
-from rnn_migrate.checkpoint.stock.options import Options
+from rnn_migrate.checkpoint.stock.options import NetworkOptions
 from rnn_migrate.errors import MigrateError
 from rnn_migrate.knowledge import stock_networks as known
 from rnn_migrate.knowledge.releases import format_version
 from rnn_migrate.scenario.spaces import Space
 
-Body = Callable[[Options, int | None], Network]  # a framework's network, for a number of outputs
+Body = Callable[
+    [NetworkOptions, int | None], Network
+]  # a framework's network, for a number of outputs
 _STACK = "post_fc_stack"
 
 
-def is_used(options: Options) -> bool:
+def is_used(options: NetworkOptions) -> bool:
     observation, ray = options.observation, options.ray
     if not observation.children and observation.kind in ("Box", "MultiBinary"):
         is_plain = observation.kind == "Box" and len(observation.shape) in (1, 3)
@@ -40,7 +42,7 @@ def is_used(options: Options) -> bool:
     return has_grid and splits[observation.kind](ray)
 
 
-def build(options: Options, outputs: int | None, body: Body) -> Network:
+def build(options: NetworkOptions, outputs: int | None, body: Body) -> Network:
     leaves = list(options.observation.leaves())
     parts = {f"{_kind(leaf)}_{i}": _part(options, leaf, body) for i, leaf in enumerate(leaves)}
     sizes = [encoded_size(leaf) for leaf in leaves]
@@ -90,13 +92,13 @@ def _vector(size: int) -> Space:
     return Space("Box", (size,), -1, 1)
 
 
-def _alone(options: Options, observation: Space, given: dict[str, Any]) -> Options:
+def _alone(options: NetworkOptions, observation: Space, given: dict[str, Any]) -> NetworkOptions:
     """Each inner network got only these keys, so it built a value branch that nothing used."""
     model = {**known.DEFAULTS, "vf_share_layers": False, **given}
     return replace(options, observation=observation, model=model, q_hiddens=None)
 
 
-def _part(options: Options, leaf: Space, body: Body) -> Network:
+def _part(options: NetworkOptions, leaf: Space, body: Body) -> Network:
     is_image = _kind(leaf) == "cnn"
     if is_image and leaf.kind != "Box":
         raise MigrateError(f"its observation has a {leaf}, which cannot be converted")
@@ -114,7 +116,7 @@ def _part(options: Options, leaf: Space, body: Body) -> Network:
     return part
 
 
-def _head(options: Options, name: str, inputs: int, outputs: int) -> Layer:
+def _head(options: NetworkOptions, name: str, inputs: int, outputs: int) -> Layer:
     if options.is_torch:
         return Layer(f"{name}._model.0.weight", f"{name}._model.0.bias", inputs, outputs)
     return Layer(f"{name}/kernel", f"{name}/bias", inputs, outputs)
@@ -124,7 +126,7 @@ def _renamed(chain: Chain, rename: Callable[[str], str]) -> Chain:
     return tuple(replace(x, kernel=rename(x.kernel), bias=rename(x.bias)) for x in chain)
 
 
-def _in_module(options: Options, name: str, part: Network) -> Network:
+def _in_module(options: NetworkOptions, name: str, part: Network) -> Network:
     """Later releases saved each part twice: first under its kind, and then under its own name."""
 
     def under(module: str, chain: Chain) -> Chain:
@@ -138,7 +140,7 @@ def _in_module(options: Options, name: str, part: Network) -> Network:
 
 
 def _numbered_as_in_keras(
-    options: Options, parts: dict[str, Network], heads: Chain
+    options: NetworkOptions, parts: dict[str, Network], heads: Chain
 ) -> tuple[dict[str, Network], Chain]:
     """A graph numbered each layer whose name was taken.
 

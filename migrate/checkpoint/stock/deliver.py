@@ -16,7 +16,7 @@ import numpy as np
 from rnn_migrate.checkpoint.account import Account
 from rnn_migrate.checkpoint.saved import Arrays, SavedPolicy
 from rnn_migrate.checkpoint.stock import catalog, layouts, reference
-from rnn_migrate.checkpoint.stock.job import Job
+from rnn_migrate.checkpoint.stock.job import StockJob
 from rnn_migrate.checkpoint.stock.plan import StockPlan
 from rnn_migrate.checkpoint.stock.verdict import Expected, judge, real_ray_config
 from rnn_migrate.delivery.behaviour import Behaviour
@@ -148,7 +148,7 @@ class StockDelivery:
         )
         model = {"max_seq_len": options.model["max_seq_len"]}
         files = map(self._aside, ("legacy", "inputs", "answers"))
-        keys = self.workers.run(target, "write", Job(network, order, model, *files))
+        keys = self.workers.run(target, "write", StockJob(network, order, model, *files))
         with np.load(self._aside("answers")) as answers:
             finding, error = judge(self.plan, self._expected, dict(answers), checkpoint)
         name = f"RLlib's own {network.name}"

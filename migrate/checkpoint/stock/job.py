@@ -23,7 +23,7 @@ from rnn_migrate.scenario.spaces import parse_space
 
 
 @dataclass(frozen=True)
-class Job:
+class StockJob:
     network: Network
     order: ExportOrder
     model_config: dict[str, Any]
@@ -32,7 +32,7 @@ class Job:
     answers: Path
 
 
-def write(job: Job) -> dict[str, str]:
+def write(job: StockJob) -> dict[str, str]:
     """Returns the key of each array in the weights' file, by its key in `layouts`."""
     with np.load(job.saved) as saved, np.load(job.inputs) as given:
         to_torch = job.order.target != "tf"
@@ -79,7 +79,7 @@ def _spaces(network: Network) -> tuple[Any, Any, Any]:
     return to_gym(asdict(network.observation), spaces), flat, to_gym(asdict(network.action), spaces)
 
 
-def _old_stack_model(kind: Any, job: Job) -> Any:
+def _old_stack_model(kind: Any, job: StockJob) -> Any:
     from ray.rllib.models import MODEL_DEFAULTS, ModelCatalog
 
     _, flat, action = _spaces(job.network)
@@ -89,7 +89,7 @@ def _old_stack_model(kind: Any, job: Job) -> Any:
 
 
 def _torch(
-    job: Job, moves: Iterable[layouts.Move], saved: Arrays, rows: Arrays
+    job: StockJob, moves: Iterable[layouts.Move], saved: Arrays, rows: Arrays
 ) -> tuple[dict[str, str], dict[str, np.ndarray]]:
     import torch
 
@@ -127,7 +127,7 @@ def _torch(
 
 
 def _keras(
-    job: Job, moves: Iterable[layouts.Move], saved: Arrays, rows: Arrays
+    job: StockJob, moves: Iterable[layouts.Move], saved: Arrays, rows: Arrays
 ) -> tuple[dict[str, str], dict[str, np.ndarray]]:
     import tensorflow as tf
 

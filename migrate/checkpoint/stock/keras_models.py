@@ -10,7 +10,7 @@ from rnn_migrate.checkpoint.stock import complex_input
 from rnn_migrate.checkpoint.stock.network import Chain, Layer, Network, names_of, width
 from rnn_migrate.checkpoint.stock.options import (
     Names,
-    Options,
+    NetworkOptions,
     dense,
     ending_linear,
     pointwise,
@@ -20,7 +20,7 @@ from rnn_migrate.knowledge import stock_networks as known
 LSTM_NAMES = ("kernel", "recurrent_kernel", "bias")
 
 
-def build(options: Options, lstm_scope: str) -> Network:
+def build(options: NetworkOptions, lstm_scope: str) -> Network:
     outputs = None if options.model["use_lstm"] else options.outputs
     if complex_input.is_used(options):
         network = complex_input.build(options, outputs, _body)
@@ -31,7 +31,7 @@ def build(options: Options, lstm_scope: str) -> Network:
     return network if options.q_hiddens is None else _with_q_heads(options, network)
 
 
-def _body(options: Options, outputs: int | None) -> Network:
+def _body(options: NetworkOptions, outputs: int | None) -> Network:
     is_image = options.has_image and not known.takes_images_for_vectors(options.ray)
     return (_vision if is_image else _fully_connected)(options, outputs)
 
@@ -44,7 +44,7 @@ def _numbered(stem: str, first: int = 1) -> Iterator[Names]:
     return (_named(f"{stem}{number}") for number in itertools.count(first))
 
 
-def _fully_connected(options: Options, outputs: int | None) -> Network:
+def _fully_connected(options: NetworkOptions, outputs: int | None) -> Network:
     (widths, activation), inputs = options.dense_stack(), options.flat_inputs
     has_log_std = options.model["free_log_std"] and known.dense_has_free_log_std(options.ray)
     outputs = outputs // 2 if outputs and has_log_std else outputs
@@ -64,7 +64,7 @@ def _fully_connected(options: Options, outputs: int | None) -> Network:
     return network
 
 
-def _vision(options: Options, outputs: int | None) -> Network:
+def _vision(options: NetworkOptions, outputs: int | None) -> Network:
     activation, post = options.activation("conv_activation"), options.post_hiddens
     after = options.activation("post_fcnet_activation") if post else None
     if outputs and options.no_final_linear:
@@ -101,7 +101,7 @@ def _vision(options: Options, outputs: int | None) -> Network:
 
 
 def _joined(
-    options: Options, encoder: Chain, policy: Chain, value: Chain, deeper: int = 0
+    options: NetworkOptions, encoder: Chain, policy: Chain, value: Chain, deeper: int = 0
 ) -> Network:
     """`deeper` counts the layers without weights that end the policy, less those of the value."""
     created = listed = names_of(encoder, policy, value)
@@ -124,7 +124,7 @@ def _by_depth(*branches: tuple[Layer | None, ...]) -> tuple[str, ...]:
     return names_of(tuple(layer for _, layer in sorted(placed, key=lambda pair: pair[0]) if layer))
 
 
-def _with_lstm(options: Options, network: Network, scope: str) -> Network:
+def _with_lstm(options: NetworkOptions, network: Network, scope: str) -> Network:
     features = network.features(options.flat_inputs)
     memory = options.memory("keras", tuple(f"{scope}/{name}" for name in LSTM_NAMES), features)
     policy = (Layer(*_named("logits"), memory.units, options.outputs),)
@@ -142,7 +142,7 @@ def _with_lstm(options: Options, network: Network, scope: str) -> Network:
     )
 
 
-def _with_q_heads(options: Options, network: Network) -> Network:
+def _with_q_heads(options: NetworkOptions, network: Network) -> Network:
     hiddens, actions = list(options.q_hiddens or ()), options.action.sizes[0]
     scoped = known.scopes_q_heads(options.ray)
     action, state = (f"q_func/{x}_value/" if scoped else "" for x in ("action", "state"))

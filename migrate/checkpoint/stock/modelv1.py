@@ -6,12 +6,12 @@ import itertools
 from collections.abc import Iterator
 
 from rnn_migrate.checkpoint.stock.network import Chain, Layer, Network, names_of, width
-from rnn_migrate.checkpoint.stock.options import Names, Options, dense, pointwise
+from rnn_migrate.checkpoint.stock.options import Names, NetworkOptions, dense, pointwise
 from rnn_migrate.knowledge import stock_networks as known
 from rnn_migrate.knowledge.releases import wraps_modelv1
 
 
-def build(options: Options, is_image: bool) -> Network:
+def build(options: NetworkOptions, is_image: bool) -> Network:
     log_std = "log_std" if options.model["free_log_std"] else None
     outputs = options.outputs // 2 if log_std else options.outputs
     encoder, policy = _layers(options, "", None if is_image else options.flat_inputs, outputs)
@@ -47,7 +47,9 @@ def build(options: Options, is_image: bool) -> Network:
     )
 
 
-def _layers(options: Options, scope: str, inputs: int | None, outputs: int) -> tuple[Chain, Chain]:
+def _layers(
+    options: NetworkOptions, scope: str, inputs: int | None, outputs: int
+) -> tuple[Chain, Chain]:
     """Up to `last_layer`, and from there to the outputs. Without `inputs` they read an image."""
 
     def named(name: str) -> Names:

@@ -29,7 +29,7 @@ Filter = tuple[int, Pair, Pair]  # channels, kernel and stride
 
 
 @dataclass(frozen=True)
-class Options:
+class NetworkOptions:
     ray: RayVersion
     is_torch: bool
     observation: Space

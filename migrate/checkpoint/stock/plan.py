@@ -18,7 +18,7 @@ from rnn_migrate.checkpoint.evidence import (
 from rnn_migrate.checkpoint.saved import SavedCheckpoint, SavedPolicy
 from rnn_migrate.checkpoint.stock import catalog
 from rnn_migrate.checkpoint.stock.network import Network
-from rnn_migrate.checkpoint.stock.options import Options, sizes
+from rnn_migrate.checkpoint.stock.options import NetworkOptions, sizes
 from rnn_migrate.checkpoint.trial import (
     Trial,
     merged,
@@ -43,7 +43,7 @@ from rnn_migrate.scenario.spaces import parse_space
 @dataclass(frozen=True)
 class StockPlan:
     network: Network
-    options: Options  # of the last release that fits
+    options: NetworkOptions  # of the last release that fits
     trial: Trial
     stated: dict[str, Any]  # the model config, as the trial and the scenario give it
     notes: list[str]  # on what was assumed
@@ -104,7 +104,7 @@ def _releases(saved: SavedCheckpoint, stated: RayVersion | None) -> tuple[RayVer
 
 
 class _Fit(NamedTuple):
-    options: Options
+    options: NetworkOptions
     network: Network
     places: list[str]  # where in the checkpoint each variable is
 
@@ -165,7 +165,9 @@ def _stated(trial: Trial, scenario: Scenario, ray: RayVersion) -> dict[str, Any]
     return merged(model_config(trial.params, trial.algorithm, ray), scenario.config)
 
 
-def _options(trial: Trial, scenario: Scenario, policy: SavedPolicy, ray: RayVersion) -> Options:
+def _options(
+    trial: Trial, scenario: Scenario, policy: SavedPolicy, ray: RayVersion
+) -> NetworkOptions:
     assert scenario.observation and scenario.action
     is_ppo = trial.algorithm == "PPO"
     model = {**known.DEFAULTS, "vf_share_layers": not is_ppo, **_stated(trial, scenario, ray)}
@@ -174,7 +176,7 @@ def _options(trial: Trial, scenario: Scenario, policy: SavedPolicy, ray: RayVers
     if not is_ppo and not wraps_modelv1(ray):  # when only PPO could build a second network
         model["vf_share_layers"] = True
     is_torch = trial.framework == "torch"
-    options = Options(ray, is_torch, scenario.observation, scenario.action, model)
+    options = NetworkOptions(ray, is_torch, scenario.observation, scenario.action, model)
     options = replace(options, is_eager=trial.framework == "tf2")
     if trial.algorithm == "DQN":
         settings = {**known.DQN_DEFAULTS, **trial.params}

@@ -10,7 +10,7 @@ from rnn_migrate.checkpoint.stock import complex_input
 from rnn_migrate.checkpoint.stock.network import Chain, Layer, Network, width
 from rnn_migrate.checkpoint.stock.options import (
     Names,
-    Options,
+    NetworkOptions,
     dense,
     ending_linear,
     pointwise,
@@ -20,7 +20,7 @@ from rnn_migrate.knowledge import stock_networks as known
 _LSTM_NAMES = ("weight_ih_l0", "weight_hh_l0", "bias_ih_l0", "bias_hh_l0")
 
 
-def build(options: Options) -> Network:
+def build(options: NetworkOptions) -> Network:
     outputs = None if options.model["use_lstm"] else options.outputs
     if complex_input.is_used(options):
         network = complex_input.build(options, outputs, _body)
@@ -31,7 +31,7 @@ def build(options: Options) -> Network:
     return network if options.q_hiddens is None else _with_q_heads(options, network)
 
 
-def _body(options: Options, outputs: int | None) -> Network:
+def _body(options: NetworkOptions, outputs: int | None) -> Network:
     return (_vision if options.has_image else _fully_connected)(options, outputs)
 
 
@@ -44,7 +44,7 @@ def _sequence(path: str, first: int = 0, padded: int = 0) -> Iterator[Names]:
     return (_slim(f"{path}.{index}", index < padded) for index in itertools.count(first))
 
 
-def _fully_connected(options: Options, outputs: int | None) -> Network:
+def _fully_connected(options: NetworkOptions, outputs: int | None) -> Network:
     (widths, activation), inputs = options.dense_stack(), options.flat_inputs
     has_log_std = options.model["free_log_std"] and known.dense_has_free_log_std(options.ray)
     outputs = outputs // 2 if outputs and has_log_std else outputs
@@ -66,7 +66,7 @@ def _fully_connected(options: Options, outputs: int | None) -> Network:
     )
 
 
-def _vision(options: Options, outputs: int | None) -> Network:
+def _vision(options: NetworkOptions, outputs: int | None) -> Network:
     reads_activation = known.torch_reads_more_options(options.ray)
     activation = options.activation("conv_activation") if reads_activation else "relu"
     is_later, count = known.torch_vision_mirrors_keras(options.ray), len(options.filters())
@@ -93,7 +93,7 @@ def _vision(options: Options, outputs: int | None) -> Network:
     return options.network(encoder=encoder, policy=policy, value=(*own, last), value_reads="inputs")
 
 
-def _with_lstm(options: Options, network: Network) -> Network:
+def _with_lstm(options: NetworkOptions, network: Network) -> Network:
     features = network.features(options.flat_inputs)
     memory = options.memory("torch", tuple(f"lstm.{name}" for name in _LSTM_NAMES), features)
     value = Layer(*_slim("_value_branch"), memory.units, 1)  # in place of the wrapped network's
@@ -107,7 +107,7 @@ def _with_lstm(options: Options, network: Network) -> Network:
     )
 
 
-def _with_q_heads(options: Options, network: Network) -> Network:
+def _with_q_heads(options: NetworkOptions, network: Network) -> Network:
     hiddens, actions = list(options.q_hiddens or ()), options.action.sizes[0]
     is_slim = known.torch_q_heads_are_slim(options.ray)
 

@@ -17,7 +17,7 @@ _FRAGMENT = 24  # where the algorithm does not care
 
 
 @dataclass(frozen=True)
-class Piece:
+class EpisodeStart:
     """The start of an episode."""
 
     length: int
@@ -26,7 +26,7 @@ class Piece:
 
 @dataclass(frozen=True)
 class Lesson:
-    pieces: list[Piece]
+    pieces: list[EpisodeStart]
     timestep: int  # where the schedules stand
     value_shift: float  # how far the saved values are moved, to bring PPO's clipping into play
     clip_rewards: float | bool | None
@@ -58,7 +58,9 @@ def lesson_for(
     else:
         lengths = [sequence + 2, sequence, sequence // 2 + 1, sequence + sequence // 2]
     ends: list[End] = ["terminated", "cut", limit, "cut"]
-    pieces = [Piece(length, end) for length, end in zip(lengths, ends, strict=True) if length]
+    pieces = [
+        EpisodeStart(length, end) for length, end in zip(lengths, ends, strict=True) if length
+    ]
     keys = ("lr", "lr_schedule", "entropy_coeff", "entropy_coeff_schedule")
     last_steps = [value[-1][0] for key in keys if isinstance(value := settings.get(key), list)]
     shift = min(2 * settings.get("vf_clip_param", 0.0), 200.0)

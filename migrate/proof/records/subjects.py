@@ -8,7 +8,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from rnn_migrate.analysis.inventory import LegacyModel, Request, Sources
+from rnn_migrate.analysis.inventory import LegacyModel, Sources
+from rnn_migrate.analysis.request import Request
 from rnn_migrate.diagnostics import Diagnostic
 from rnn_migrate.errors import MigrateError
 from rnn_migrate.knowledge.releases import RayVersion, has_only_modelv2, runs_legacy_models

@@ -8,8 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from rnn_migrate.analysis.grouping import connected
-from rnn_migrate.analysis.inventory import Request
 from rnn_migrate.analysis.project_origin import project_origin
+from rnn_migrate.analysis.request import Request
 from rnn_migrate.analysis.suppression import is_ignored
 from rnn_migrate.analysis.workspace import Workspace
 from rnn_migrate.diagnostics import Diagnostic

@@ -10,10 +10,11 @@ from pathlib import Path
 import libcst as cst
 
 from rnn_migrate.analysis.grouping import connected
-from rnn_migrate.analysis.inventory import Outcome, Request, Sources
+from rnn_migrate.analysis.inventory import Outcome, Sources
 from rnn_migrate.analysis.models.model import Model
 from rnn_migrate.analysis.models.survey import Survey
 from rnn_migrate.analysis.module import Module
+from rnn_migrate.analysis.request import Request
 from rnn_migrate.analysis.suppression import is_ignored
 from rnn_migrate.analysis.syntax import walk
 from rnn_migrate.collector import without_collecting
