@@ -10,6 +10,8 @@ from typing import Any
 
 import libcst as cst
 
+from rnn_migrate.parsing import parse_expression
+
 _TRIVIA = (
     "whitespace", "lpar", "rpar", "lbracket", "rbracket", "lbrace", "rbrace", "comma", "colon",
     "dot", "equal", "semicolon", "lines", "header", "footer", "operator", "keyword", "newline",
@@ -54,10 +56,11 @@ def is_name(node: cst.CSTNode | None, *names: str) -> bool:
 
 
 def string_value(node: cst.CSTNode | None) -> str | None:
-    if isinstance(node, (cst.SimpleString, cst.ConcatenatedString)):
-        value = node.evaluated_value
-        return value if isinstance(value, str) else None
-    return None
+    if isinstance(node, cst.ConcatenatedString):
+        left, right = string_value(node.left), string_value(node.right)
+        return None if left is None or right is None else left + right
+    value = literal(node.value) if isinstance(node, cst.SimpleString) else None
+    return value if isinstance(value, str) else None
 
 
 NOT_LITERAL = object()
@@ -65,7 +68,7 @@ NOT_LITERAL = object()
 
 def literal(text: str) -> Any:
     try:
-        return ast.literal_eval(f"({text}\n)")
+        return ast.literal_eval(parse_expression(f"({text}\n)"))
     except (ValueError, SyntaxError, TypeError):
         return NOT_LITERAL
 

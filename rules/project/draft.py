@@ -16,6 +16,7 @@ from rnn_migrate.analysis.request import Request
 from rnn_migrate.analysis.source_text import Place, PythonFile, Range, SourceText
 from rnn_migrate.analysis.workspace import Workspace
 from rnn_migrate.diagnostics import Code, Diagnostic
+from rnn_migrate.emitting.library import import_text
 from rnn_migrate.rules.project import import_block
 from rnn_migrate.rules.project.splicing import (
     Splice,
@@ -65,7 +66,7 @@ class Draft(ProjectView):
         self._remarks: list[_Remark] = []
         self._splices: dict[Path, list[Splice]] = defaultdict(list)
         self._removed: dict[PythonFile, list[ast.stmt]] = defaultdict(list)
-        self._wanted: dict[Path, dict[str, tuple[str, ast.alias]]] = defaultdict(dict)
+        self._wanted: dict[Path, dict[str, str]] = defaultdict(dict)  # dotted, by local name
         self._dropped: dict[Path, set[str]] = defaultdict(set)
 
     def python_files(self, *words: str) -> Iterator[PythonFile]:
@@ -145,20 +146,25 @@ class Draft(ProjectView):
         An import whose last use is edited away goes by itself.
         """
         for (scope, local), bindings in file.bindings.items():
-            is_kept = not any(b.imported in self._dropped[file.path] for b in bindings)
-            if scope is file.tree and is_kept and local != "*":
+            if scope is file.tree and local != "*" and name not in self._dropped[file.path]:
                 if all(binding.imported == name for binding in bindings):
                     return local
-        if name not in self._wanted[file.path]:
-            source, dot, last = name.rpartition(".")
-            local = self._free_name(file, alias or last)
-            source += dot * (not source.strip("."))
-            self._wanted[file.path][name] = (
-                source,
-                ast.alias(last, local if local != last else None),
-            )
-        wanted = self._wanted[file.path][name][1]
-        return wanted.asname or wanted.name
+        wanted = self._wanted[file.path]
+        spellings = (local for local, dotted in wanted.items() if dotted == name)
+        local = next(spellings, None) or self._free_name(file, alias or name.rpartition(".")[2])
+        wanted[local] = name
+        return local
+
+    def redirect_import(self, file: PythonFile, alias: ast.alias, name: str) -> None:
+        """What it binds keeps its spelling, and comes from the dotted name."""
+        self.drop_import(file, alias)
+        local, old = alias.asname or alias.name, file.imported_by(alias)
+        others = {b.imported for b in file.bindings.get((file.tree, local), ())} - {old}
+        if others - {name} and file.scope(alias) is not file.tree:
+            source, new = _as_import(name, local)
+            self.insert_before(file, file.statement(alias), import_text(source, [new]))
+        elif name not in others:
+            self._wanted[file.path][local] = name
 
     def drop_import(self, file: PythonFile, alias: ast.alias) -> None:
         """Takes it out, used or not, and frees its name for `imported`."""
@@ -214,7 +220,7 @@ class Draft(ProjectView):
 
     def _free_name(self, file: PythonFile, name: str) -> str:
         dropped = self._dropped[file.path]
-        taken = {alias.asname or alias.name for _, alias in self._wanted[file.path].values()}
+        taken = set(self._wanted[file.path])
         for (_, local), bindings in file.bindings.items():
             if not all(binding.imported in dropped for binding in bindings):
                 taken.add(local)
@@ -234,7 +240,7 @@ class Draft(ProjectView):
         ]
         edits = import_block.removals(file, dead)
         self._apply(file, [Splice(*at, 0, text) for at, text in edits])
-        for source, alias in self._wanted[path].values():
+        for source, alias in (_as_import(n, local) for local, n in self._wanted[path].items()):
             whole, top = self.source(path), import_block.head_of(path, self.text(path))
             at, text = import_block.addition(top, source, alias, lambda m: self._is_own(m, path))
             self._apply(whole, [Splice(*at, 0, text)])
@@ -256,6 +262,11 @@ class Draft(ProjectView):
         return module.rpartition(".")[2] in self._created or bool(
             self.workspace.locate(module, importer)
         )
+
+
+def _as_import(name: str, local: str) -> tuple[str, ast.alias]:
+    source, dot, last = name.rpartition(".")
+    return source + dot * (not source.strip(".")), ast.alias(last, local if local != last else None)
 
 
 def _python_scope(draft: Draft) -> list[Path]:

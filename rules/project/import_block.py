@@ -12,7 +12,7 @@ from pathlib import Path
 from rnn_migrate.analysis.source_text import PythonFile, Range
 from rnn_migrate.emitting.library import import_text, member_order
 from rnn_migrate.parsing import parse_module
-from rnn_migrate.rules.project.splicing import removal, stands_alone
+from rnn_migrate.rules.project.splicing import removal, stands_alone, with_comments_above
 
 _DEFINITION = re.compile(r"(?<![^\n])(?:class |def |@)")
 ImportLine = ast.Import | ast.ImportFrom
@@ -54,7 +54,11 @@ def addition(
         return _at(len(file.text)), text
     first = header[0] if header else body[0]
     blank_lines = 2 if isinstance(first, (ast.ClassDef, ast.FunctionDef)) else 1
-    return _at(file.lines(first)[0]), text + "\n" * blank_lines
+    end = with_comments_above(file, first)
+    above = file.text[:end].rstrip("\r\n")
+    # An import that was taken out may have left a wider gap.
+    start = min(end, len(above) + 2 * len(file.newline)) if above else 0
+    return (start, end), text + "\n" * blank_lines
 
 
 def removals(file: PythonFile, dead: Collection[ast.alias]) -> Iterator[tuple[Range, str]]:

@@ -18,13 +18,11 @@ from rnn_migrate.rules.project.draft import Draft
 from rnn_migrate.rules.registry import Stage, fixer
 
 
-def supplied(
-    draft: Draft, user: PythonFile, module: str, name: str, alias: str | None = None
-) -> str:
+def supplied(draft: Draft, user: PythonFile, module: str, name: str) -> str:
     """How `user` spells `name` of emitted/<module>.py, which its project now has."""
     if user.path in draft.frozen:
         return name
-    return draft.imported(user, supply(draft, user, module, name), alias)
+    return draft.imported(user, supply(draft, user, module, name))
 
 
 def supply(draft: Draft, user: PythonFile, module: str, name: str) -> str:

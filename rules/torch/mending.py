@@ -43,8 +43,7 @@ def mend_imports(draft: Draft) -> None:
                 continue
             is_used = local.partition(".")[0] in file.reads or draft.is_taken(file.path, local)
             if new and local.isidentifier():
-                draft.drop_import(file, alias)
-                draft.imported(file, new, alias=local)
+                draft.redirect_import(file, alias, new)
             elif not is_used and local != "*":
                 draft.drop_import(file, alias)
             else:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from rnn_migrate.analysis.source_text import PythonFile
 from rnn_migrate.knowledge.modelv2_names import MODELV2_ONLY
 from rnn_migrate.rules.project.draft import Draft
-from rnn_migrate.rules.project.supplying import supplied
+from rnn_migrate.rules.project.supplying import supplied, supply
 from rnn_migrate.rules.torch import codes, layout
 from rnn_migrate.rules.torch.family import Family, is_modelv2
 
@@ -49,8 +49,8 @@ def use_stand_ins(draft: Draft, families: Sequence[Family]) -> None:
         # Where nothing else uses the import, the stand-in takes over its name.
         if binding and isinstance(binding.node, ast.alias):
             if {*file.uses(local, callee)} <= {*swapped} and not draft.is_taken(file.path, local):
-                draft.drop_import(file, binding.node)
-                supplied(draft, file, _STAND_INS[name], name, alias=local)
+                stand_in = supply(draft, file, _STAND_INS[name], name)
+                draft.redirect_import(file, binding.node, stand_in)
         draft.replace(file, callee, supplied(draft, file, _STAND_INS[name], name))
     for family in families:
         _drop_mentions(draft, family)

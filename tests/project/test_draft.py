@@ -67,3 +67,26 @@ def test_an_emptied_block_gets_a_pass_and_notes_follow_their_line(drafted):
         draft.remove(file, statement)
     assert committed(draft, file) == "if x:\n\tpass\nc()\n"
     assert [found.line for found in draft.reported()] == [3]
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (
+            "from old import f\n\n\nclass A:\n    def f(self):\n        f()\n",
+            "from new import f\n\n\nclass A:\n    def f(self):\n        f()\n",
+        ),
+        (
+            "from new import f\nfrom old import f as g\n\nf(g)\n",
+            "from new import f, f as g\n\nf(g)\n",
+        ),
+        (
+            "f = 1\n\n\ndef g():\n    from old import f\n    f()\n",
+            "f = 1\n\n\ndef g():\n    from new import f\n    f()\n",
+        ),
+    ],
+)
+def test_a_redirected_import_keeps_its_name_whatever_else_has_it(drafted, old, new):
+    draft, file = drafted(old)
+    draft.redirect_import(file, file.nodes(ast.alias)[-1], "new.f")
+    assert committed(draft, file) == new

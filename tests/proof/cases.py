@@ -1,6 +1,8 @@
 """The golden cases, as subjects of a proof."""
 
+import functools
 import os
+import subprocess
 from dataclasses import replace
 from pathlib import Path
 
@@ -19,6 +21,13 @@ RECORDED = Thoroughness(seeds=(0,))
 
 def legacy_python_for(version):
     return ENVIRONMENTS / f"ray-{version}" / "python"
+
+
+@functools.cache
+def rllib_of(python):
+    locate = "import importlib.util as u; print(u.find_spec('ray').origin)"
+    found = subprocess.check_output([python, "-c", locate], text=True)
+    return Path(found.strip()).with_name("rllib")
 
 
 def subjects_of(case, new=None):

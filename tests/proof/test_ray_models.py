@@ -1,8 +1,6 @@
 """Legacy models that we did not write, taken from the installed old Ray wheels."""
 
-import functools
 import shutil
-import subprocess
 from pathlib import Path
 
 import pytest
@@ -15,8 +13,8 @@ from rnn_migrate.scenario.record import Scenario
 from rnn_migrate.scenario.spaces import parse_space
 from rnn_migrate.scenario.versions import parse_version
 from rnn_migrate.verification import subjects_of_plan
+from tests.proof.cases import rllib_of
 
-FIND_RAY = "import importlib.util as u; print(u.find_spec('ray').origin)"
 LSTM = {"lstm_cell_size": 8, "state_shape": [8, 8], "vf_share_layers": True}
 ONE_SEED = Thoroughness(seeds=(0,))
 
@@ -43,12 +41,6 @@ OTHER_MODELS = [
     ("0.6.6", "models/visionnet.py", "VisionNetwork", FILTERS, CAMERA),
     ("0.6.6", "tests/test_lstm.py", "RNNSpyModel", {}, VECTOR),
 ]
-
-
-@functools.cache
-def rllib_of(python):
-    found = subprocess.run([python, "-c", FIND_RAY], capture_output=True, text=True, check=True)
-    return Path(found.stdout.strip()).with_name("rllib")
 
 
 @pytest.fixture

@@ -116,8 +116,7 @@ def _pass_on(draft: Draft, classes: AlgorithmClasses, file: PythonFile) -> Itera
         algorithm = algorithm_of_class(old) if old.startswith("ray.rllib.agents") else None
         is_built_on = any(_is_built_on(file, read) for read in file.reads.get(local, ()))
         if algorithm in RUNS_ON and not is_built_on and draft.is_taken(file.path, local):
-            draft.drop_import(file, alias)
-            draft.imported(file, classes.dotted(file, str(algorithm)), alias=local)
+            draft.redirect_import(file, alias, classes.dotted(file, str(algorithm)))
             yield local
 
 

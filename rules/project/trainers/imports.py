@@ -9,7 +9,7 @@ from rnn_migrate.analysis.source_text import PythonFile
 from rnn_migrate.analysis.values.syntax import last_name
 from rnn_migrate.knowledge.ray_names import SAME_UNDER_COMPAT, moved_to, supplied_in, why_gone
 from rnn_migrate.rules.project.draft import Draft
-from rnn_migrate.rules.project.supplying import supplied
+from rnn_migrate.rules.project.supplying import supply
 from rnn_migrate.rules.project.trainers.references import references
 from rnn_migrate.rules.registry import Stage, fixer
 
@@ -59,11 +59,9 @@ def _mend(draft: Draft, file: PythonFile) -> None:
         )
         new = moved_to(old, target)
         if module := supplied_in(old, draft.origin.release):
-            draft.drop_import(file, alias)
-            supplied(draft, file, module, alias.name, alias=local)
+            draft.redirect_import(file, alias, supply(draft, file, module, alias.name))
         elif new and local.isidentifier() and is_used and not _is_base(file, used, old):
-            draft.drop_import(file, alias)
-            draft.imported(file, new, alias=local)
+            draft.redirect_import(file, alias, new)
         elif not is_used and (new or why_gone(old, target) or old == "ray.tune.function"):
             draft.drop_import(file, alias)
             if not local.isidentifier() and "ray" in file.reads:

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from rnn_migrate.knowledge.targets import OLDEST_TARGET
-from tests.proof.cases import legacy_python_for
+from tests.proof.cases import rllib_of
 from tests.rewrite.helpers import GOLDEN, migrate_folder, write_files
 
 HERE = Path(__file__).parent
@@ -98,8 +98,7 @@ def test_the_stock_lstm_gives_the_old_numbers(runs):
 
 
 def test_examples_from_the_old_wheel_train(tmp_path, legacy_python):
-    legacy_python("0.7.7")
-    (examples,) = legacy_python_for("0.7.7").parents[1].glob("legacy/lib/*/*/ray/rllib/examples")
+    examples = rllib_of(legacy_python("0.7.7")) / "examples"
     (tmp_path / "chosen").mkdir()
     for name in (*EXAMPLES, "twostep_game.py"):
         shutil.copy(examples / name, tmp_path / "chosen")

@@ -1,5 +1,6 @@
 """The code around a trainer, and what is listed as left to do."""
 
+import shutil
 from argparse import Namespace
 
 import pytest
@@ -7,6 +8,7 @@ import yaml
 
 from tests.project.helpers import migrate_project
 from tests.project.trainers.helpers import final_config, migrate_script
+from tests.proof.cases import rllib_of
 from tests.rewrite.helpers import migrate_folder
 
 TRAINER = 'agent = ppo.PPOTrainer(env="maze", config={})\n'
@@ -261,3 +263,10 @@ def test_comments_stay_in_a_config_that_has_nothing_else(tmp_path):
     script = 'config = {\n    # "lr": 1,\n}\nppo.PPOTrainer(config)\n'
     text = migrate_script(tmp_path, script).changed["train.py"]
     assert '{\n    # "lr": 1,\n    "enable_' in text and final_config(text)["framework"] == "tf"
+
+
+def test_all_of_old_rllib_is_rewritten_without_a_fault_of_ours(tmp_path, legacy_python):
+    shutil.copytree(rllib_of(legacy_python("0.7.7")), tmp_path / "rllib")
+    result = migrate_folder(tmp_path, models_only=False)
+    assert "RNN004" not in result.codes
+    assert "ClassicPPO" in result.changed["rllib/examples/multiagent_two_trainers.py"]
