@@ -2,15 +2,24 @@
 
 from __future__ import annotations
 
+from abc import ABCMeta
 from contextlib import nullcontext
 
 import libcst as cst
 from libcst._nodes.internal import CodegenState
 
+
+class _NodeClass(ABCMeta):
+    """Nothing is registered as a node, so the quick test gives the same answer."""
+
+    __instancecheck__ = type.__instancecheck__
+
+
 # Nodes are keys everywhere. LibCST compares them by identity too, but in Python.
 for _kind in vars(cst).values():
     if isinstance(_kind, type) and issubclass(_kind, cst.CSTNode):
         _kind.__hash__, _kind.__eq__ = object.__hash__, object.__eq__  # type: ignore[method-assign]
+        _kind.__class__ = _NodeClass  # type: ignore[assignment]
 
 # Its own does nothing too, by way of a generator for each node that is printed.
 _NOTHING = nullcontext()

@@ -86,6 +86,6 @@ def _is_written_for_old_ray(workspace: Workspace, path: Path, is_pinned: bool) -
     # Today's Ray can be given a gym environment through a wrapper.
     is_python = path.suffix in (".py", ".ipynb")
     libraries = (
-        {n.split(".")[0] for n in imported_names(workspace.outline(path))} if is_python else ()
+        {n.split(".")[0] for n in imported_names(workspace.outline(path).tree)} if is_python else ()
     )
     return not is_pinned and "gym" in libraries and not workspace.mentioning("gymnasium")

@@ -49,9 +49,10 @@ class ProjectView:
         if not file or file.text is not text:
             if path in self._retired:
                 file = reparsed(self._retired.pop(path), text)
+            elif path in self.changes:
+                file = PythonFile(path, text, parse_module(text))
             else:
-                tree = parse_module(text) if path in self.changes else self.workspace.outline(path)
-                file = PythonFile(path, text, tree)
+                file = self.workspace.outline(path)
             self._parsed[path] = self._sources[path] = file
         return file
 

@@ -1,4 +1,4 @@
-"""A file as the fixers read it: text with positions, and for Python its `ast` and its names."""
+"""A file without LibCST: text with positions, and for Python its `ast` and its names."""
 
 from __future__ import annotations
 

@@ -31,7 +31,7 @@ def children(node: cst.CSTNode) -> Iterator[cst.CSTNode]:
         value = getattr(node, name)
         if isinstance(value, (list, tuple)):
             yield from value
-        elif hasattr(value, "_visit_and_replace_children"):  # Far quicker than an ABC check.
+        elif isinstance(value, cst.CSTNode):
             yield value
 
 

@@ -16,6 +16,7 @@ from rnn_migrate.analysis import hints
 from rnn_migrate.analysis.inventory import Sources
 from rnn_migrate.analysis.module import Module
 from rnn_migrate.analysis.positions import Position, Positions
+from rnn_migrate.analysis.source_text import PythonFile
 from rnn_migrate.analysis.syntax import statements
 from rnn_migrate.diagnostics import UNPARSABLE, UNREADABLE, Diagnostic, SourceError
 from rnn_migrate.parsing import parse_module
@@ -35,9 +36,9 @@ class Workspace:
         self.sources = sources
         self.errors: dict[Path, Diagnostic] = {}
         self.text = functools.cache(self._text)
-        self._outlines: dict[Path, ast.Module] = {}  # the last used last
+        self._outlines: dict[Path, PythonFile] = {}  # the last used last
         self.module = functools.cache(self._module)
-        self._positions = functools.cache(lambda m: Positions(m, self.outline(m.path)))
+        self._positions = functools.cache(lambda m: Positions(m, self.outline(m.path).tree))
         self.mentioning = functools.cache(self._mentioning)
         self.importers = functools.cache(lambda path: list(self._importers(path)))
         self.locate = functools.cache(self._locate)
@@ -48,9 +49,9 @@ class Workspace:
         self.imports_of = functools.cache(self._imports_of)
         self.may_import = functools.cache(self._may_import)
 
-    def outline(self, path: Path) -> ast.Module:
+    def outline(self, path: Path) -> PythonFile:
         kept = self._outlines.pop(path, None)
-        self._outlines[path] = kept or self._outline(path)
+        self._outlines[path] = kept or PythonFile(path, self.text(path), self._outline(path))
         if len(self._outlines) > _KEPT_OUTLINES:
             del self._outlines[next(iter(self._outlines))]
         return self._outlines[path]
@@ -83,7 +84,7 @@ class Workspace:
 
     def _imports_of(self, path: Path) -> list[tuple[str, Path]]:
         """Each project file that `path` imports, with the name that it is imported by."""
-        names = imported_names(self.outline(path))
+        names = imported_names(self.outline(path).tree)
         return [(name, found) for name in names if (found := self.locate(name, path))]
 
     def _importers(self, path: Path) -> Iterator[tuple[Path, str]]:
@@ -116,12 +117,12 @@ class Workspace:
 
     def _run_in_place(self, folder: Path) -> bool:
         """Whether it holds scripts, and only looks like a package: nothing imports it as one."""
-        own = [self.text(path) for path in self.sources.python_files() if path.parent == folder]
         if not folder.name.isidentifier():
             return True
-        if self.sources.root not in (folder, folder.parent) or not any(
-            "__main__" in text for text in own
-        ):
+        if self.sources.root not in (folder, folder.parent):
+            return False
+        own = [text for path, text in self._texts if path.parent == folder]
+        if not any("__main__" in text for text in own):
             return False
         by_name = re.compile(rf"^\s*(from|import)\s+{re.escape(folder.name)}\b", re.M)
         is_relative = any(re.search(r"^\s*from\s+\.", text, re.M) for text in own)
@@ -147,7 +148,7 @@ class Workspace:
 
     def _module(self, path: Path) -> Module | None:
         # Python's own parser is stricter, and its messages are clearer.
-        if excess := _past_limits(self.text(path), self.outline(path)):
+        if excess := _past_limits(self.text(path), self.outline(path).tree):
             self.errors[path] = Diagnostic(path, excess[0], 1, UNREADABLE, excess[1])
         if path in self.errors:
             return None

@@ -11,6 +11,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+from rnn_migrate.analysis.source_text import position
 from rnn_migrate.analysis.workspace import Workspace
 
 _YAML_MODEL = re.compile(r"""^\s*custom_model:\s*["']?([\w.-]+)""", re.M)
@@ -49,12 +50,11 @@ class Configs:
     def _registrations(self) -> dict[str, list[str]]:
         found = defaultdict(list)
         for path in self.workspace.mentioning("register_custom_model"):
-            for call in ast.walk(self.workspace.outline(path)):
-                if isinstance(call, ast.Call) and _last(call.func) == "register_custom_model":
-                    values = [*call.args, *(keyword.value for keyword in call.keywords)]
-                    name = self._literal(path, values[0]) if len(values) == 2 else None
-                    if isinstance(name, str):
-                        found[_last(values[1])].append(name)
+            for call in self.workspace.outline(path).calls("register_custom_model"):
+                values = [*call.args, *(keyword.value for keyword in call.keywords)]
+                name = self._literal(path, values[0]) if len(values) == 2 else None
+                if isinstance(name, str):
+                    found[_last(values[1])].append(name)
         return found
 
     @functools.cached_property
@@ -68,9 +68,10 @@ class Configs:
         return found
 
     def _in_python(self, path: Path) -> Iterator[ModelConfig]:
-        tree = self.workspace.outline(path)
+        file = self.workspace.outline(path)
         assigned: list[tuple[str, ast.expr]] = []
-        for node in ast.walk(tree):
+        nodes = (*file.nodes(ast.Assign), *file.nodes(ast.Dict), *file.nodes(ast.Call))
+        for node in sorted(nodes, key=position):
             if isinstance(node, ast.Assign) and isinstance(node.targets[0], ast.Subscript):
                 assigned += [(key, node.value) for key in _keys([node.targets[0].slice]) if key]
             elif "custom_model" in (items := dict(dict_items(node))):
@@ -114,7 +115,7 @@ class Configs:
             return None
 
     def _constants(self, path: Path) -> dict[str, ast.expr]:
-        body = self.workspace.outline(path).body
+        body = self.workspace.outline(path).tree.body
         return {_last(s.targets[0]): s.value for s in body if isinstance(s, ast.Assign)}
 
 

@@ -93,7 +93,7 @@ class Origins:
     def _telling_imports(self, file: Path) -> dict[RayVersion, str]:
         return {
             version: prefix
-            for name in imported_names(self.workspace.outline(file))
+            for name in imported_names(self.workspace.outline(file).tree)
             for prefix, version in TELLING_IMPORTS.items()
             if f"{name}.".startswith(f"{prefix}.")
         }

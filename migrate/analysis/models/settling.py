@@ -181,19 +181,23 @@ class ProjectOptions:
             return self._by_place.get((key, place), frozenset())
 
         if key == SHARED_VALUE:
-            own = at(config.place[:-1]) or at(config.place) | self._default_sharing(config)
+            own = at(config.place[:-1]) or at(config.place) | _default_sharing(
+                self.workspace.text(config.path)
+            )
             is_set = bool(at(config.place[:-1]))
         else:
             own = at(config.place) or frozenset({key == LSTM and self.request.use_lstm})
             is_set = bool(at(config.place))
         return own | at(None if is_set or config.is_whole else "anywhere")
 
-    def _default_sharing(self, config: ModelConfig) -> Values:
-        """Only PPO had a separate value network by default."""
-        code = re.sub(r"(^|\s)#.*", "", self.workspace.text(config.path))
-        text = re.sub(r"(?=[A-Z][a-z])", " ", code).lower()
-        found = [name or None for name, _ in _ALGORITHMS.findall(text)]
-        return frozenset(name != "ppo" for name in found) if found and all(found) else EITHER
+
+@functools.lru_cache(maxsize=256)
+def _default_sharing(text: str) -> Values:
+    """Only PPO had a separate value network by default."""
+    code = re.sub(r"(^|\s)#.*", "", text)
+    words = re.sub(r"(?=[A-Z][a-z])", " ", code).lower()
+    found = [name or None for name, _ in _ALGORITHMS.findall(words)]
+    return frozenset(name != "ppo" for name in found) if found and all(found) else EITHER
 
 
 def may_observe_multi_discrete(workspace: Workspace) -> bool:

@@ -151,8 +151,7 @@ class Survey:
             in_bases = re.compile(rf"^\s*class\s+\w+\s*\([^)]*\b{name}\b|\b{name}\s+as\b", re.M)
             for path in self.workspace.mentioning(name):
                 if in_bases.search(self.workspace.text(path)):
-                    body = ast.walk(self.workspace.outline(path))
-                    if any(isinstance(node, ast.ClassDef) for node in body):
+                    if self.workspace.outline(path).nodes(ast.ClassDef):
                         yield path
 
     def _model(self, cls: ProjectClass, kind: Literal["modelv1", "early_modelv2"]) -> Model:

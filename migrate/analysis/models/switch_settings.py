@@ -53,7 +53,7 @@ class SwitchSettings:
         )
         for path in workspace.sources.python_files():
             if _MODEL in (text := workspace.text(path)) or _SWITCH.search(text):
-                _PythonReader(PythonFile(path, text, workspace.outline(path)), found).read()
+                _PythonReader(workspace.outline(path), found).read()
         for path in data:
             if _MODEL in (text := workspace.text(path)) or _SWITCH.search(text):
                 found._read_data(path, text)

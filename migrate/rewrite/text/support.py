@@ -88,7 +88,7 @@ def _path_for(workspace: Workspace, folder: Path, helpers: Mapping[str, Helper])
         path = folder / f"{stem}.py"
         if not workspace.sources.is_file(path):
             return False
-        if not workspace.text(path).startswith(DOCSTRING) or not workspace.outline(path).body:
+        if not workspace.text(path).startswith(DOCSTRING) or not workspace.outline(path).tree.body:
             return True
         present = dict(definitions(workspace.text(path)))
         forms = {n: (helpers[n], library().get(n, helpers[n])) for n in present.keys() & helpers}
