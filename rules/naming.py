@@ -8,7 +8,14 @@ import re
 
 import libcst as cst
 
-from rnn_migrate.analysis.syntax import elements, literal, parameters, walk
+from rnn_migrate.analysis.syntax import (
+    block_statements,
+    elements,
+    literal,
+    parameters,
+    sole_statement,
+    walk,
+)
 from rnn_migrate.rules.arguments import Arguments, call_text
 from rnn_migrate.rules.scopes.resolution import Prefix
 from rnn_migrate.rules.site import Site, as_operand
@@ -20,7 +27,9 @@ AUTOMATIC = re.compile(
     r"(dense|(?:separable_)?conv\dd(?:_transpose)?|(?:batch|layer)_normalization"
     r"|lstm|gru|(?:simple_)?rnn|embedding|input|weight)(_\d+)?"
 )
-_CONCATENATION = re.compile(r"[\"'][^\"']*[\"'] *[+%] *([\w.()]+|\([\w +]+\))")
+_CONCATENATION = re.compile(
+    r"[\"'][^\"']*[\"'] *[+%] *([\w.()]+|\([\w +]+\))|[\w.]+ *\+ *[\"']\w*[\"']"
+)
 
 
 def layer_name(site: Site, at: cst.CSTNode, name: str | None, default: str) -> str | None:
@@ -164,15 +173,37 @@ def counts_up(site: Site, name: cst.CSTNode) -> cst.For | None:
     module, loop = site.module, site.module.enclosing(name, cst.For)
     if not loop or next(n for n in module.ancestors(name) if isinstance(n, _LOOPS)) is not loop:
         return None
-    counters: dict[str, list[cst.BaseExpression]]
-    counters = {"builtins.range": [loop.target], "builtins.enumerate": elements(loop.target) or []}
-    counter = counters.get(site.callee(loop.iter), [])[:1]
-    for part in walk(name):
+    for part in walk(spelled_in_loop(site, name)):
         is_whole = isinstance(module.parent[part], cst.Arg | cst.FormattedStringExpression)
         is_whole |= isinstance(getattr(module.parent[part], "left", None), cst.SimpleString)
-        if counter and is_whole and part.deep_equals(counter[0]):
+        if is_whole and isinstance(part, cst.Name) and _is_counter(site, loop, part):
             return loop
     return None
+
+
+def spelled_in_loop(site: Site, name: cst.CSTNode) -> cst.CSTNode:
+    """The value of a variable that each round of the loop around it sets, or else `name`."""
+    module, loop = site.module, site.module.enclosing(name, cst.For)
+    value = module.only_value(name)
+    line = value and module.enclosing(value, cst.SimpleStatementLine)
+    return value if value and line and loop and module.parent[line] is loop.body else name
+
+
+def _is_counter(site: Site, loop: cst.For, name: cst.Name) -> bool:
+    """The loop's own, or a variable that each of its rounds adds one to."""
+    module = site.module
+    counters: dict[str, list[cst.BaseExpression]]
+    counters = {"builtins.range": [loop.target], "builtins.enumerate": elements(loop.target) or []}
+    if any(name.deep_equals(own) for own in counters.get(site.callee(loop.iter), [])[:1]):
+        return True
+    stores = [b.node for b in module.lookup(name.value, name) if module.contains(loop, b.node)]
+    steps = (sole_statement(line) for line in block_statements(loop.body))
+    return not any(isinstance(node, cst.Continue) for node in walk(loop)) and any(
+        isinstance(step, cst.AugAssign)
+        and [step.target] == stores
+        and re.fullmatch(r"\w+ *\+= *1", module.code(step))
+        for step in steps
+    )
 
 
 def _is_text(site: Site, at: cst.CSTNode, name: str) -> bool:

@@ -213,6 +213,10 @@ class Site(abc.ABC):
     def insert_before(self, statement: cst.CSTNode, code: str) -> None:
         """Adds a statement before one that is not yet done."""
 
+    @abc.abstractmethod
+    def explain(self, node: cst.CSTNode, comment: str) -> None:
+        """Puts a comment above the statement that `node` is in."""
+
     def variable_before(self, statement: cst.CSTNode, key: object, wish: str, value: str) -> str:
         """A variable that is set before the statement, the first time that `key` is asked for."""
         if (statement, key) not in self._variables_made:

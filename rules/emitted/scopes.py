@@ -116,7 +116,7 @@ def shared_layer(layer_class, *args, name, **kwargs):
 
 
 class SharedLayers:
-    """The layers that the policies of one RolloutWorker have in common."""
+    """The layers that several policies train together, each as one object."""
 
     def __init__(self):
         self.layers = {}
@@ -138,8 +138,11 @@ class SharedLayers:
 
 
 def shared_layers_for(model_name):
-    """The `SharedLayers` for a model that RLlib is building."""
-    # Kept per worker, so that two algorithms in one process do not share weights.
+    """The `SharedLayers` of the policies that RLlib is now building.
+
+    The config cannot carry them, since each policy gets a deep copy of it. A global
+    would join two algorithms of one process. So each worker has its own.
+    """
     owner = get_global_worker() or tf.compat.v1.get_default_graph()
     shared = getattr(owner, "shared_layers", SharedLayers())
     # RLlib tells a model its policy only by the scope that it builds it in.

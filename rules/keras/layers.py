@@ -163,7 +163,10 @@ def _old_defaults(site: Site, call: cst.Call, kind: str) -> dict[str, str]:
     defaults = {"recurrent_activation": '"hard_sigmoid"'}
     if kind.startswith("GRU"):
         defaults["reset_after"] = "False"
-    return {name: code for name, code in defaults.items() if name not in given}
+    missing = {name: code for name, code in defaults.items() if name not in given}
+    if missing:
+        site.explain(call, f"TensorFlow 1 had another default for {' and '.join(missing)}.")
+    return missing
 
 
 def _batch_norm(site: Site, call: cst.Call) -> dict[str, str]:

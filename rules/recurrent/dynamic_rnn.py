@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 import libcst as cst
 
+from rnn_migrate.analysis.hooks.state_branches import lines_after
+from rnn_migrate.analysis.models.attributes import is_private, mentions_in_one_method
+from rnn_migrate.analysis.models.classes import own_attribute
 from rnn_migrate.analysis.models.reach import Unit
 from rnn_migrate.analysis.module import Binding
 from rnn_migrate.analysis.syntax import assignment, elements, index_of, is_name, literal
@@ -38,6 +42,7 @@ lstm = tf.keras.layers.LSTM(
 x, _, _ = lstm(steps)""",
 )
 
+_READ_BY_RLLIB = ("state_in", "state_out", "state_init")
 _DEFAULT_NAMES = {"LSTM": "lstm", "GRU": "gru", "SimpleRNN": "rnn"}
 
 
@@ -147,11 +152,31 @@ class PlainRun:
         given.only_float32()
         zeros = f"{self.site.tf('zeros')}([{given.need('batch_size')}, {size}])"
         given.finish()
-        return (
-            f"{self.site.helper('LSTMStateTuple')}({zeros}, {zeros})"
-            if self.cell.is_lstm
-            else zeros
-        )
+        if not self.cell.is_lstm:
+            return zeros
+        if call is self._only_start:
+            return f"[{zeros}, {zeros}]"
+        return f"{self.site.helper('LSTMStateTuple')}({zeros}, {zeros})"
+
+    @functools.cached_property
+    def _only_start(self) -> cst.CSTNode | None:
+        """What the initial state is made by, if nothing but this run sees it."""
+        state, module = self.given.node("initial_state"), self.site.module
+        if not state or isinstance(state, cst.Call):
+            return state
+        if binding := self._local(state):
+            is_single = binding.kind == "assign" and len(self._uses(binding)) == 1
+            return binding.value if is_single else None
+        first, *others = self._private_mentions(state) or [state]
+        target, value = assignment(module.enclosing(first, cst.Assign)) or (None, None)
+        return value if others == [state] and target is first else None
+
+    def _private_mentions(self, node: cst.CSTNode) -> list[cst.Attribute]:
+        """Of an attribute of the model that only this method knows of."""
+        name, (model, *others) = own_attribute(self.site.module, node), self.site.models
+        if not name or others or name in _READ_BY_RLLIB or not is_private(model, name):
+            return []
+        return mentions_in_one_method(model, name)
 
     def _plan_initial_state(self) -> Callable[[], str | None]:
         site, state = self.site, self.given.node("initial_state")
@@ -159,17 +184,21 @@ class PlainRun:
             return lambda: None
         if not self.cell.is_lstm:
             return lambda: site.code(state)
-        if swapped := self._swapped(state):
-            return swapped
-        binding = self._local(state)
-        if binding and binding.kind == "assign" and len(self._uses(binding)) == 1:
-            value = binding.value
-            if value and (swapped := self._swapped(value)):
-                self.replacements.append((value, swapped))
-                return lambda: site.code(state)
+        value = self._only_start
+        if any(value is node for node, _ in self.replacements):  # Zeros need no swapping.
+            return lambda: site.code(state)
+        if value and (swapped := self._swapped(value)):
+            line = site.module.enclosing(value, cst.SimpleStatementLine)
+            if value is state:
+                return swapped
+            if line and assignment(line) and lines_after(site.module, line)[:1] == [self.line]:
+                self.replacements.append((line, list))
+                return swapped
+            self.replacements.append((value, swapped))
+            return lambda: site.code(state)
         return lambda: f"[*{built_in(site, 'reversed')}({site.code(state)})]"
 
-    def _swapped(self, state: cst.BaseExpression) -> Callable[[], str] | None:
+    def _swapped(self, state: cst.CSTNode) -> Callable[[], str] | None:
         """Keras takes [h, c] where `LSTMStateTuple` holds (c, h)."""
         site = self.site
         if not isinstance(state, cst.Call) or site.callee(state) != STATE_TUPLE:
@@ -285,7 +314,9 @@ class PlainRun:
         else:
             return [*before, f"{site.code(self.outputs)}, {site.code(self.final)} = {call}", *after]
         if self.keeps_final:
-            after.append(f"{site.code(self.final)} = {site.helper('LSTMStateTuple')}({c}, {h})")
+            is_unread = self._private_mentions(self.final) == [self.final]
+            kind = "" if is_unread else site.helper("LSTMStateTuple")
+            after.append(f"{site.code(self.final)} = {kind}({c}, {h})")
         return [*before, f"{site.code(self.outputs)}, {h}, {c} = {call}", *after]
 
     def _lengths(self, lengths: cst.BaseExpression) -> str:

@@ -11,6 +11,7 @@ import libcst as cst
 
 from rnn_migrate.analysis.hooks import texts
 from rnn_migrate.analysis.hooks.flow import key_of
+from rnn_migrate.analysis.models.observations import has_nested_space
 from rnn_migrate.analysis.models.reach import Unit
 from rnn_migrate.analysis.syntax import dotted, index_of, parameters, string_value, walk
 from rnn_migrate.rules.arguments import call_text
@@ -28,6 +29,8 @@ def cast_observations(site: Site, unit: Unit) -> None:
     spaces = [scenario.observation for model in site.models for scenario in model.scenarios]
     is_known = all(model.scenarios for model in site.models) and all(spaces)
     if is_known and not any(s and s.kind == "Box" and "int" in s.dtype for s in spaces):
+        return
+    if all(model.kind != "modelv1" and has_nested_space(model) for model in site.models):
         return
     reads = [node for node in unit.nodes if _reads_observation(site, node)]
     for node in (*reads, *_reads_of_sequences(site, unit)):
@@ -92,6 +95,10 @@ def _joins_lists(node: cst.CSTNode) -> bool:
 def _cast(site: Site, node: cst.CSTNode) -> str:
     code = site.module.code(site.convert_children(node))
     is_tensor = isinstance(node, cst.Name) or "obs_flat" in Unit(site.module, node).strings
-    if is_tensor or isinstance(site.module.parent[node], cst.BinaryOperation):
+    above = site.module.parent[node]
+    if isinstance(above, cst.Arg) and isinstance(call := site.module.parent[above], cst.Call):
+        is_tensor |= site.callee(call) == "rllib.add_time_dimension"
+        is_tensor |= site.makers(call.func) == ["tf.keras.Sequential"]
+    if is_tensor or isinstance(above, cst.BinaryOperation):
         return call_text(site.tf("cast"), code, site.tf("float32"))
     return call_text(site.helper("as_floats"), code)

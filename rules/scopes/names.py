@@ -7,8 +7,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from rnn_migrate.analysis.hooks.order import function_of
-from rnn_migrate.analysis.hooks.texts import NONE, Namesakes
-from rnn_migrate.rules.naming import AUTOMATIC, counts_up, keras_kind
+from rnn_migrate.analysis.hooks.texts import NONE, Namesakes, Patterns, joined
+from rnn_migrate.analysis.syntax import walk
+from rnn_migrate.rules.naming import AUTOMATIC, counts_up, keras_kind, spelled_in_loop
 from rnn_migrate.rules.scopes.layers import ScopedLayer
 from rnn_migrate.rules.scopes.paths import Paths
 from rnn_migrate.rules.scopes.resolution import Prefix, Resolution
@@ -23,13 +24,14 @@ def resolve_names(paths: Paths, layers: Sequence[ScopedLayer], resolution: Resol
     crowded, clashing = set(), set()
     for own in dict.fromkeys(map(tuple, by_model.values())):
         named = [layer for layer in own if layer.names != {NONE}]
-        namesakes = Namesakes(layer.names - {NONE} for layer in named)
+        patterns = [_patterns(layer) for layer in named]
+        namesakes = Namesakes(patterns)
         automatic = {keras_kind(layer.keras_class) for layer in own if NONE in layer.names}
         kinds = defaultdict(set)
         for layer in named:
             kinds[layer.names].add(layer.keras_class if layer.default else id(layer))
         for index, layer in enumerate(named):
-            if any(other != index for other in namesakes.of(layer.names - {NONE})):
+            if any(other != index for other in namesakes.of(patterns[index])):
                 crowded.add(layer)
             stems = (AUTOMATIC.fullmatch(re.sub(r"\*.*", "0", name)) for name in layer.names)
             # Two kinds of layer could share a name, since their variables' names differed.
@@ -50,6 +52,16 @@ def resolve_names(paths: Paths, layers: Sequence[ScopedLayer], resolution: Resol
             function = function_of(layer.site.module, layer.call)
             assert function
             paths.pass_down(resolution.scope, function, is_prefix=True)
+
+
+def _patterns(layer: ScopedLayer) -> Patterns:
+    """A name whose only variable is a counter, at its end, ends in a digit."""
+    names, site, name = layer.names - {NONE}, layer.site, layer.given.node("name")
+    if not name or not all(each.endswith("*") for each in names) or not counts_up(site, name):
+        return names
+    read = (n for n in walk(spelled_in_loop(site, name)) if site.module.is_read(n))
+    is_alone = sum(not site.external(node) for node in read) == 1
+    return joined(names, frozenset("0123456789")) if is_alone else names
 
 
 def _prefix(paths: Paths, layer: ScopedLayer, is_crowded: bool) -> Prefix | None:

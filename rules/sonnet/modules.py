@@ -6,7 +6,11 @@ import functools
 
 import libcst as cst
 
+from rnn_migrate.analysis.hooks.changes import changes_in
+from rnn_migrate.analysis.hooks.value_graph import returned
+from rnn_migrate.analysis.models.classes import own_attribute
 from rnn_migrate.analysis.models.reach import Unit
+from rnn_migrate.analysis.syntax import assignment, dotted, string_value
 from rnn_migrate.rules import codes
 from rnn_migrate.rules.arguments import Arguments, bind, call_text
 from rnn_migrate.rules.naming import freezing, layer_name, sharing
@@ -86,10 +90,30 @@ def _named(
 
 
 def _weights(given: Arguments) -> str:
+    site, node = given.site, given.node("initializers")
+    if node and dotted(node) and "regularizers" not in given and _has_both(site, node):
+        own = given.need("initializers")
+        return f'kernel_initializer={own}["w"], bias_initializer={own}["b"]'
     initializers = given.optional("initializers")
     leading = [initializers] if initializers else []
     return "**" + call_text(
-        given.site.helper("sonnet_weights"), *leading, **given.keywords("regularizers")
+        site.helper("sonnet_weights"), *leading, **given.keywords("regularizers")
+    )
+
+
+def _has_both(site: Site, initializers: cst.BaseExpression) -> bool:
+    """Whether it is always a dict that is written out with the keys "w" and "b"."""
+    module, node = site.module, site.module.only_value(initializers) or initializers
+    if name := own_attribute(module, node):
+        stores = [use for use in module.attributes[name] if module.is_target(use)]
+        pair = assignment(module.enclosing(stores[0], cst.Assign)) if len(stores) == 1 else None
+        node = pair[1] if pair and pair[0] is stores[0] else node
+    called = site.flow.functions(module, node.func) if isinstance(node, cst.Call) else []
+    values = [value for at in called for value in returned(*at)] or [node]
+    return changes_in(site.flow).is_steady(module, initializers) and all(
+        isinstance(value, cst.Dict)
+        and {string_value(getattr(item, "key", None)) for item in value.elements} == {"w", "b"}
+        for value in values
     )
 
 

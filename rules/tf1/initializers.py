@@ -83,6 +83,8 @@ def convert_initializer_class(site: Site, node: cst.BaseExpression) -> str:
 def _class(site: Site, node: cst.CSTNode, short: str, today: str) -> str:
     """One Keras initializer draws the same numbers each time, so a kept one stays TensorFlow's."""
     is_fresh = not today.startswith("keras.") or serves_one_layer(site, node)
+    if not is_fresh:
+        site.explain(node, "Not Keras's initializer, which would repeat its numbers in each layer.")
     return site.tf(today if is_fresh else f"compat.v1.initializers.{short}")
 
 

@@ -181,3 +181,25 @@ def test_a_class_that_the_project_never_names_gets_no_other_model_s_lstm(tmp_pat
 def test_an_early_class_is_warned_of_one_hot_observations(tmp_path, space, notes):
     files = {"net.py": early_source(), "env.py": f"{space} = MultiDiscrete([2])"}
     assert migrate_files(tmp_path, files).report.count("one-hots") == notes
+
+
+@pytest.mark.parametrize(
+    ("space", "is_refused"), [("Box(0, 1, (4,))", False), ("env.observation_space  # Box(", True)]
+)
+def test_multi_discrete_is_refused_where_the_environment_is_out_of_sight(
+    tmp_path, space, is_refused
+):
+    source = HEADER + model_source("") + 'register_custom_model("mine", Net)\n'
+    files = {"net.py": source, "run.py": MINE, "env.py": f"self.observation_space = {space}"}
+    result = migrate_files(tmp_path, files)
+    assert ("MultiDiscrete" in result.files["net.py"]) == is_refused
+    assert ("MultiDiscrete" in result.report) != is_refused
+
+
+@pytest.mark.parametrize(
+    ("init", "is_cast"),
+    [("first = obs_space.original_space[0]", False), ("if x:\n    obs_space.original_space", True)],
+)
+def test_the_parts_of_a_tuple_are_floats_already(tmp_path, init, is_cast):
+    source = early_source(init, 'x = x + input_dict["obs"][0]')
+    assert ("as_floats" in migrate_files(tmp_path, {"net.py": source}).files["net.py"]) == is_cast

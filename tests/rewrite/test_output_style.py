@@ -107,7 +107,7 @@ def test_every_line_that_is_not_the_user_s_has_a_reason():
     lines = new.splitlines()
     reasons = {lines[number - 1].strip(): why for number, why in reasons_for(old, new).items()}
     assert set(map(str.strip, lines)) - set(map(str.strip, old.splitlines())) <= reasons.keys()
-    assert 'hidden = input_dict["obs"]' not in reasons
+    assert 'for index, size in enumerate(options["fcnet_hiddens"]):' not in reasons
     assert "second time" in next(why for line, why in reasons.items() if line.startswith("values"))
     assert "log-std" in reasons["def build(self, shape):"]
 
@@ -153,3 +153,76 @@ def test_a_demo_that_cannot_run_keeps_no_second_copy_of_a_helper(tmp_path, runne
     demo = f'\n\nif __name__ == "__main__":\n    {runner}(part(tf.ones([1, 2])))\n'
     source = HEADER + helper + model_source("x = part(x)") + demo
     assert migrate_files(tmp_path, {"a.py": source}).files["a.py"].count("def part_keras") == copies
+
+
+def test_new_statements_of_a_file_that_black_formatted_are_laid_out_as_it_would(tmp_path):
+    layer = "x = tf.layers.dense(\n    x, 5, activation=tf.nn.relu, name=%r\n)" % ("fc" * 20)
+    source = HEADER + model_source(layer.replace("'", '"')) + "\n\nTABLE = { 1:1 }\n"
+    settings = "[tool.black]\nline-length = 79\n"
+    files = {"net.py": source + "SIZE = 1\n" * 30, "pyproject.toml": settings}
+    text = migrate_files(tmp_path, files).files["net.py"]
+    assert "TABLE = { 1:1 }" in text
+    (tmp_path / "net.py").write_text(text.replace("{ 1:1 }", "{1: 1}"))
+    difference = ruff(tmp_path, "format", "--diff", "--line-length=79").stdout
+    assert not [line for line in difference.splitlines()[2:] if line[1:] and line[0] in "+-"]
+
+
+@pytest.mark.parametrize(
+    ("body", "signature"),
+    [
+        ("", "(self, obs, "),
+        ("obs = x * 2", "(self, observation, "),
+        ('x += input_dict["prev_rewards"][:, None]', "(self, input_dict, "),
+        ('input_dict["obs"] = x', "(self, input_dict, "),
+        ("print(input_dict)", "(self, input_dict, "),
+    ],
+)
+def test_a_hook_gets_a_dict_only_if_it_needs_one(tmp_path, body, signature):
+    text = migrate_files(tmp_path, {"net.py": HEADER + model_source(body)}).files["net.py"]
+    assert f"def _build_network{signature}" in text
+    assert ('"obs":' in text) == ("input_dict" in signature)
+
+
+def test_peers_keep_to_one_form_of_the_hook(tmp_path):
+    other = HEADER + model_source("print(input_dict)")
+    files = migrate_files(tmp_path, {"a.py": PLAIN, "b.py": other}).files
+    assert "".join(files.values()).count("def __init__(") == 1
+
+
+@pytest.mark.parametrize(
+    ("step", "last", "is_numbered"),
+    [
+        ("i += 1", '"fc_out"', False),
+        ("i += 1", 'label + "out"', False),
+        ("i += 1", '"fc1"', True),
+        ("i += size", '"out"', True),
+        ("if size:\n        i += 1", '"out"', True),
+    ],
+)
+def test_a_name_that_counts_up_needs_no_other_number(tmp_path, step, last, is_numbered):
+    body = (
+        'i = 1\nfor size in options["fcnet_hiddens"]:\n    label = "fc{}".format(i)\n'
+        f"    x = tf.keras.layers.Dense(size, name=label)(x)\n    {step}\n"
+        f"x = tf.keras.layers.Dense(3, name={last})(x)"
+    )
+    text = migrate_files(tmp_path, {"net.py": HEADER + model_source(body)}).files["net.py"]
+    assert ("numbered(" in text) == is_numbered
+
+
+@pytest.mark.parametrize(("keys", "is_plain"), [("wb", True), ("w", False)])
+def test_sonnet_s_defaults_are_written_only_where_they_may_apply(tmp_path, keys, is_plain):
+    items = ", ".join(f'"{key}": tf.zeros_initializer()' for key in keys)
+    body = f"start = {{{items}}}\nx = snt.Linear(3, initializers=start)(x)"
+    text = migrate_files(tmp_path, {"net.py": HEADER + model_source(body)}).files["net.py"]
+    assert ('bias_initializer=start["b"]' in text) == is_plain != ("sonnet_weights" in text)
+
+
+@pytest.mark.parametrize(("reader", "is_named"), [("", False), ("print(m.start.c, m.end.h)", True)])
+def test_a_state_that_nothing_else_reads_needs_no_named_tuple(tmp_path, reader, is_named):
+    body = """
+        cell = tf.nn.rnn_cell.LSTMCell(4)
+        self.start = cell.zero_state(tf.shape(x)[0], tf.float32)
+        x, self.end = tf.nn.dynamic_rnn(cell, x[:, None], initial_state=self.start)"""
+    files = {"net.py": HEADER + model_source(body), "run.py": reader}
+    text = migrate_files(tmp_path, files).files["net.py"]
+    assert text.count("= LSTMStateTuple(") == 2 * is_named and ("reversed" in text) == is_named

@@ -387,7 +387,7 @@ def test_the_policies_of_one_algorithm_train_one_layer(tmp_path):
         "in the second algorithm": 2,
         "between algorithms": 0,
         "a Box": None,
-        "a MultiDiscrete": "This model cannot read MultiDiscrete in one-hot form.",
+        "a MultiDiscrete": "RLlib now one-hots a MultiDiscrete: observe a Box instead.",
     }
 
 

@@ -293,7 +293,7 @@ class RecurrentModel(RecurrentNetwork):
         self.seq_lens = tf.keras.Input((), dtype=tf.int32, name="seq_lens")
         obs = tf.reshape(inputs, [-1, *obs_space.shape])
 
-        logits, features = self._build_network({"obs": obs}, num_outputs, model_config)
+        logits, features = self._build_network(obs, num_outputs, model_config)
         values = tf.keras.layers.Dense(
             1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
 
@@ -312,11 +312,11 @@ class RecurrentModel(RecurrentNetwork):
 
 
 class Scanned(RecurrentModel):
-    def _build_network(self, input_dict, num_outputs, options):
+    def _build_network(self, obs, num_outputs, options):
         self.state_init = [np.zeros(4, np.float32)]
         self.state_in = [tf.keras.Input((4,))]
         steps = tf.transpose(
-            add_time_dimension(input_dict["obs"], seq_lens=self.seq_lens), [1, 0, 2])
+            add_time_dimension(obs, seq_lens=self.seq_lens), [1, 0, 2])
         alive = tf.transpose(tf.sequence_mask(self.seq_lens, tf.shape(steps)[0]))
         feedback = Weight([4, 4], name="feedback")(steps)
 
@@ -333,14 +333,14 @@ class Scanned(RecurrentModel):
 
 
 class Looped(RecurrentModel):
-    def _build_network(self, input_dict, num_outputs, options):
+    def _build_network(self, obs, num_outputs, options):
         cell = Recurrence(tf.keras.layers.GRU(
             4, recurrent_initializer="glorot_uniform",
             bias_initializer=tf.constant_initializer(np.repeat([1, 1, 0], 4)), reset_after=False,
             return_sequences=True, return_state=True, zero_output_for_mask=True))
         self.state_init = [np.zeros(4, np.float32)]
         self.state_in = [tf.keras.Input((4,))]
-        steps = add_time_dimension(input_dict["obs"], seq_lens=self.seq_lens)
+        steps = add_time_dimension(obs, seq_lens=self.seq_lens)
         count, lengths = tf.shape(steps)[1], self.seq_lens
 
         def step(t, state, outputs, count, steps, lengths):

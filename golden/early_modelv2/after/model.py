@@ -15,10 +15,12 @@ class EarlyKeras(RecurrentNetwork):
         lengths = layers.Input((), dtype=tf.int32)
         state = [layers.Input((self.units,)) for _ in range(3)]
         mask = tf.sequence_mask(lengths, tf.shape(steps)[1])
+        # TensorFlow 1 had another default for recurrent_activation and reset_after.
         x, g = layers.GRU(
             self.units, return_sequences=True, return_state=True,
             recurrent_activation="hard_sigmoid",
             reset_after=False)(steps, mask=mask, initial_state=state[0])
+        # TensorFlow 1 had another default for recurrent_activation.
         x, h, c = layers.LSTM(
             self.units, return_sequences=True, return_state=True,
             recurrent_activation="hard_sigmoid")(x, mask=mask, initial_state=state[1:])

@@ -30,6 +30,7 @@ class Outer(RecurrentNetwork):
 
         steps, lengths = tf.keras.layers.Input((None, 6)), tf.keras.layers.Input((), dtype=tf.int32)
         h, c = tf.keras.layers.Input((self.units,)), tf.keras.layers.Input((self.units,))
+        # TensorFlow 1 had another default for recurrent_activation.
         x, h_out, c_out = tf.keras.layers.LSTM(
             self.units, return_sequences=True, return_state=True,
             recurrent_activation="hard_sigmoid")(

@@ -32,14 +32,16 @@ class KerasParts(FeedForwardModel):
             raise ValueError(f"This model needs {needed}.")
         obs = tf.keras.Input(obs_space.shape, name="obs")
 
-        outputs, features = self._build_network({"obs": obs}, num_outputs, model_config)
+        outputs, features = self._build_network(obs, num_outputs, model_config)
         values = tf.keras.layers.Dense(
             1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
         self.base_model = tf.keras.Model(obs, [outputs, values])
 
-    def _build_network(self, input_dict, num_outputs, options):
-        x = layers.TimeDistributed(layers.Dense(4, activation="relu"))(input_dict["obs"])
+    def _build_network(self, obs, num_outputs, options):
+        x = layers.TimeDistributed(layers.Dense(4, activation="relu"))(obs)
+        # TensorFlow 1 had another default for recurrent_activation.
         x = layers.LSTM(3, return_sequences=True, recurrent_activation="hard_sigmoid")(x)
+        # TensorFlow 1 had another default for recurrent_activation and reset_after.
         x = Gain()(layers.GRU(
             3, name="summary", recurrent_activation="hard_sigmoid", reset_after=False)(x))
         return layers.Dense(num_outputs, name="out")(x), x
@@ -52,16 +54,16 @@ class Chained(FeedForwardModel):
             raise ValueError("This model needs free_log_std=False and use_lstm=False.")
         obs = tf.keras.Input(obs_space.shape, name="obs")
 
-        outputs, features = self._build_network({"obs": obs}, num_outputs, model_config)
+        outputs, features = self._build_network(obs, num_outputs, model_config)
         if model_config["vf_share_layers"]:
             values = tf.keras.layers.Dense(
                 1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
         else:
-            values, _ = self._build_network({"obs": obs}, 1, model_config, scope="value_function/")
+            values, _ = self._build_network(obs, 1, model_config, scope="value_function/")
         self.base_model = tf.keras.Model(obs, [outputs, values])
 
-    def _build_network(self, input_dict, num_outputs, options, scope=""):
-        layer_out = input_dict["obs"]
+    def _build_network(self, obs, num_outputs, options, scope=""):
+        layer_out = obs
         layer_out = hidden = layers.Dense(6, activation="tanh", name=scope + "hidden")(layer_out)
         layer_out = layers.Dense(num_outputs, name=scope + "out")(layer_out)
         return layer_out, hidden

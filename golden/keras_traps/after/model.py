@@ -189,18 +189,18 @@ class Traps(FeedForwardModel):
         obs = tf.keras.Input(obs_space.shape, name="obs")
 
         with new_model(obs):
-            outputs, features = self._build_network({"obs": obs}, num_outputs, model_config)
+            outputs, features = self._build_network(obs, num_outputs, model_config)
             if model_config["vf_share_layers"]:
                 values = tf.keras.layers.Dense(
                     1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
             else:
                 with layer_scope("value_function"):
-                    values, _ = self._build_network({"obs": obs}, 1, model_config)
+                    values, _ = self._build_network(obs, 1, model_config)
         self.base_model = tf.keras.Model(obs, [outputs, values])
 
-    def _build_network(self, input_dict, num_outputs, options):
+    def _build_network(self, obs, num_outputs, options):
         x = honouring_trainable(tf.keras.layers.Dense(
-            4, trainable=False, name=scoped(default="dense")))(input_dict["obs"])
+            4, trainable=False, name=scoped(default="dense")))(obs)
         x = x * Weight([4], trainable=False, name=scoped("fixed"))(current("input"))
         places = tf.keras.layers.Embedding(
             2, 4, embeddings_initializer="glorot_uniform",
@@ -212,6 +212,7 @@ class Traps(FeedForwardModel):
         for size in (4, 4):
             x = tf.keras.layers.Dense(
                 size, trainable=False, name=scoped("fc_{}".format(size)))(tied(x, current("input")))
+        # Not Keras's initializer, which would repeat its numbers in each layer.
         xavier = tf.compat.v1.initializers.glorot_uniform()
         x = tf.matmul(
             x,
@@ -228,17 +229,17 @@ class Reused(FeedForwardModel):
             raise ValueError("This model needs free_log_std=False and use_lstm=False.")
         obs = tf.keras.Input(obs_space.shape, name="obs")
 
-        outputs, features = self._build_network({"obs": obs}, num_outputs, model_config)
+        outputs, features = self._build_network(obs, num_outputs, model_config)
         if model_config["vf_share_layers"]:
             values = tf.keras.layers.Dense(
                 1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
         else:
-            values, _ = self._build_network({"obs": obs}, 1, model_config, scope="value_function/")
+            values, _ = self._build_network(obs, 1, model_config, scope="value_function/")
         self.base_model = tf.keras.Model(obs, [outputs, values])
 
-    def _build_network(self, input_dict, num_outputs, options, scope=""):
+    def _build_network(self, obs, num_outputs, options, scope=""):
         x = tf.keras.layers.Dense(5, name=numbered("own"))(
-            tf.keras.layers.Dense(5, name=numbered("own"))(input_dict["obs"]))
+            tf.keras.layers.Dense(5, name=numbered("own"))(obs))
         dense = tf.keras.layers.Dense(5, activation=tf.tanh, name=scope + "twice/dense")
         dense_1 = tf.keras.layers.Dense(5, name=scope + "twice/dense_1")
         with tf.name_scope("twice"):

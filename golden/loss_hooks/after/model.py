@@ -53,19 +53,19 @@ class Reconstructing(TFModelV2):
         obs = tf.keras.Input(obs_space.shape, name="obs")
         critic = copy.copy(self)  # The value network keeps its own attributes.
 
-        outputs, features = self._build_network({"obs": obs}, num_outputs, model_config)
+        outputs, features = self._build_network(obs, num_outputs, model_config)
         self.last_layer = features
         if model_config["vf_share_layers"]:
             values = tf.keras.layers.Dense(
                 1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
         else:
-            values, _ = critic._build_network({"obs": obs}, 1, model_config)
+            values, _ = critic._build_network(obs, 1, model_config)
         self.base_model = tf.keras.Model(
             obs, [outputs, values, self.rebuilt, self.seen, self.last_layer])
 
-    def _build_network(self, input_dict, num_outputs, options):
+    def _build_network(self, obs, num_outputs, options):
         self.weight = options["custom_model_config"]["weight"]
-        self.seen = input_dict["obs"]
+        self.seen = obs
         penalty = tf.keras.regularizers.L2(0.05)
         code = tf.keras.layers.Dense(
             3, activation=tf.nn.tanh, kernel_regularizer=penalty)(self.seen)

@@ -32,12 +32,12 @@ class FeedForwardModel(TFModelV2):
             raise ValueError("This model needs free_log_std=False and use_lstm=False.")
         obs = tf.keras.Input(obs_space.shape, name="obs")
 
-        outputs, features = self._build_network({"obs": obs}, num_outputs, model_config)
+        outputs, features = self._build_network(obs, num_outputs, model_config)
         if model_config["vf_share_layers"]:
             values = tf.keras.layers.Dense(
                 1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
         else:
-            values, _ = self._build_network({"obs": obs}, 1, model_config, scope="value_function/")
+            values, _ = self._build_network(obs, 1, model_config, scope="value_function/")
         self.base_model = tf.keras.Model(obs, [outputs, values])
 
     def forward(self, input_dict, state, seq_lens):
@@ -64,9 +64,9 @@ def encode(x, reuse, layers, scope=""):
 
 
 class Twins(FeedForwardModel):
-    def _build_network(self, input_dict, num_outputs, options, scope=""):
+    def _build_network(self, obs, num_outputs, options, scope=""):
         layers = {}
-        left, right = tf.split(input_dict["obs"], 2, axis=1)
+        left, right = tf.split(obs, 2, axis=1)
         features = tf.concat(
             [
                 encode(left, False, layers=layers, scope=scope),
@@ -82,16 +82,16 @@ class Rounds(TFModelV2):
             raise ValueError("This model needs free_log_std=False and use_lstm=False.")
         obs = tf.keras.Input(obs_space.shape, name="obs")
 
-        outputs, features = self._build_network({"obs": obs}, num_outputs, model_config)
+        outputs, features = self._build_network(obs, num_outputs, model_config)
         if model_config["vf_share_layers"]:
             values = tf.keras.layers.Dense(
                 1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
         else:
-            values, _ = self._build_network({"obs": obs}, 1, model_config, prefix="value_function/")
+            values, _ = self._build_network(obs, 1, model_config, prefix="value_function/")
         self.base_model = tf.keras.Model(obs, [outputs, values])
 
-    def _build_network(self, input_dict, num_outputs, options, prefix=""):
-        x = input_dict["obs"]
+    def _build_network(self, obs, num_outputs, options, prefix=""):
+        x = obs
         update = tf.keras.layers.Dense(6, activation=tf.nn.tanh, name=prefix + "round/update")
         for _ in range(3):
             with tf.name_scope("round"):
@@ -124,9 +124,9 @@ def block(x, name, scope=""):
 
 
 class Blocks(FeedForwardModel):
-    def _build_network(self, input_dict, num_outputs, options, scope=""):
+    def _build_network(self, obs, num_outputs, options, scope=""):
         layers = {}
-        x = input_dict["obs"]
+        x = obs
         for depth in range(2):
             with tf.name_scope("stage%d" % depth):
                 x = block(

@@ -115,19 +115,19 @@ class Reader(TFModelV2):
         if model_config["free_log_std"] or model_config["use_lstm"]:
             raise ValueError("This model needs free_log_std=False and use_lstm=False.")
         obs = tf.keras.Input(obs_space.shape, name="obs")
-        input_dict = {"obs": restore_original_dimensions(obs, obs_space)}
+        unpacked_obs = restore_original_dimensions(obs, obs_space)
 
-        outputs, features = self._build_network(input_dict, num_outputs, model_config)
+        outputs, features = self._build_network(unpacked_obs, num_outputs, model_config)
         if model_config["vf_share_layers"]:
             values = tf.keras.layers.Dense(
                 1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
         else:
-            values, _ = self._build_network(input_dict, 1, model_config, scope="value_function/")
+            values, _ = self._build_network(unpacked_obs, 1, model_config, scope="value_function/")
         self.base_model = tf.keras.Model(obs, [outputs, values])
 
-    def _build_network(self, input_dict, num_outputs, options, scope=""):
-        words = input_dict["obs"]["words"]
-        length = tf.cast(input_dict["obs"]["length"][:, 0], tf.int32)
+    def _build_network(self, obs, num_outputs, options, scope=""):
+        words = obs["words"]
+        length = tf.cast(obs["length"][:, 0], tf.int32)
         both, (forward, backward) = run_bidirectional_rnn(
             LSTMRecurrence(tf.keras.layers.LSTM(
                 3, recurrent_initializer="glorot_uniform", return_sequences=True, return_state=True,
@@ -171,17 +171,17 @@ class AlongTheBatch(TFModelV2):
             raise ValueError(f"This model needs {needed}.")
         obs = tf.keras.Input(obs_space.shape, name="obs")
 
-        outputs, features = self._build_network({"obs": obs}, num_outputs, model_config)
+        outputs, features = self._build_network(obs, num_outputs, model_config)
         values = tf.keras.layers.Dense(
             1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
         self.base_model = tf.keras.Model(obs, [outputs, values])
 
-    def _build_network(self, input_dict, num_outputs, options):
+    def _build_network(self, obs, num_outputs, options):
         cell = tf.keras.layers.LSTM(
             4, recurrent_initializer="glorot_uniform", return_sequences=True, return_state=True,
             zero_output_for_mask=True)
-        start = LSTMStateTuple(tf.zeros([1, 4]), tf.zeros([1, 4]))
-        outputs, _, _ = cell(input_dict["obs"][None], initial_state=[*reversed(start)])
+        start = [tf.zeros([1, 4]), tf.zeros([1, 4])]
+        outputs, _, _ = cell(obs[None], initial_state=start)
         outputs, _, _ = run_bidirectional_stack(
             [Recurrence(tf.keras.layers.SimpleRNN(
                 2, recurrent_initializer="glorot_uniform", return_sequences=True, return_state=True,

@@ -23,13 +23,13 @@ class Trunk(TFModelV2):
             raise ValueError(f"This model needs {needed}.")
         obs = tf.keras.Input(obs_space.shape, name="obs")
 
-        outputs, _ = self._build_network({"obs": obs}, num_outputs // 2, model_config)
+        outputs, _ = self._build_network(obs, num_outputs // 2, model_config)
         outputs = AppendLogStd(name="log_std")(outputs)
-        values, _ = self._build_network({"obs": obs}, 1, model_config, scope="value_function/")
+        values, _ = self._build_network(obs, 1, model_config, scope="value_function/")
         self.base_model = tf.keras.Model(obs, [outputs, values])
 
-    def _build_network(self, input_dict, num_outputs, options, scope=""):
-        hidden = input_dict["obs"]
+    def _build_network(self, obs, num_outputs, options, scope=""):
+        hidden = obs
         for index, size in enumerate(options["fcnet_hiddens"]):
             hidden = tf.keras.layers.Dense(
                 size,

@@ -86,19 +86,18 @@ class Spellings(FeedForwardModel):
         if not model_config["free_log_std"] or model_config["use_lstm"]:
             raise ValueError("This model needs free_log_std=True and use_lstm=False.")
         obs = tf.keras.Input(obs_space.shape, name="obs")
-        input_dict = {"obs": unpack_observation(obs, obs_space)}
+        unpacked_obs = unpack_observation(obs, obs_space)
 
-        outputs, features = self._build_network(input_dict, num_outputs // 2, model_config)
+        outputs, features = self._build_network(unpacked_obs, num_outputs // 2, model_config)
         outputs = AppendLogStd(name="log_std")(outputs)
         if model_config["vf_share_layers"]:
             values = tf.keras.layers.Dense(
                 1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
         else:
-            values, _ = self._build_network(input_dict, 1, model_config, scope="value_function/")
+            values, _ = self._build_network(unpacked_obs, 1, model_config, scope="value_function/")
         self.base_model = tf.keras.Model(obs, [outputs, values])
 
-    def _build_network(self, input_dict, num_outputs, options, scope=""):
-        obs = input_dict["obs"]
+    def _build_network(self, obs, num_outputs, options, scope=""):
         assert isinstance(self.action_space, gym.spaces.Box)
         _, rows, columns = obs["grid"].get_shape()
         grid = tf.reshape(
@@ -120,14 +119,14 @@ class Flat(FeedForwardModel):
         if model_config["free_log_std"] or model_config["use_lstm"]:
             raise ValueError("This model needs free_log_std=False and use_lstm=False.")
         obs = tf.keras.Input(obs_space.shape, name="obs")
-        inputs_ = flat_observation(obs, obs_space)
+        unpacked_obs = flat_observation(obs, obs_space)
 
-        outputs, features = self._build_network(inputs_, num_outputs, model_config)
+        outputs, features = self._build_network(unpacked_obs, num_outputs, model_config)
         if model_config["vf_share_layers"]:
             values = tf.keras.layers.Dense(
                 1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
         else:
-            values, _ = self._build_network(inputs_, 1, model_config)
+            values, _ = self._build_network(unpacked_obs, 1, model_config)
         self.base_model = tf.keras.Model(obs, [outputs, values])
 
     def _build_network(self, inputs, num_outputs, options):

@@ -215,6 +215,7 @@ class Signals(TFModelV2):
 
     def _build_network(self, input_dict, num_outputs, options):
         obs = input_dict["obs"]
+        # Not Keras's initializer, which would repeat its numbers in each layer.
         spread = tf.compat.v1.initializers.variance_scaling(scale=2.0)
         wave = tf.keras.layers.Conv1D(
             3, 2, dilation_rate=2, kernel_initializer=spread,

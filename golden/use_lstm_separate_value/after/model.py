@@ -17,7 +17,7 @@ class Trunk(RecurrentNetwork):
         seq_lens = tf.keras.Input((), dtype=tf.int32, name="seq_lens")
         obs = tf.reshape(inputs, [-1, *obs_space.shape])
 
-        _, features = self._build_network({"obs": obs}, num_outputs, model_config)
+        _, features = self._build_network(obs, num_outputs, model_config)
         steps = add_time_dimension(features, seq_lens=seq_lens)
 
         units = model_config["lstm_cell_size"]
@@ -32,12 +32,12 @@ class Trunk(RecurrentNetwork):
         logits = tf.keras.layers.Dense(
             num_outputs, kernel_initializer=normc_initializer(0.01), name="action")(memory)
         # Since Ray 0.7.3, this network is given the policy's features.
-        values, _ = self._build_network({"obs": features}, 1, model_config, scope="value_function/")
+        values, _ = self._build_network(features, 1, model_config, scope="value_function/")
 
         self.rnn_model = tf.keras.Model([inputs, seq_lens, c_in, h_in], [logits, values, c, h])
 
-    def _build_network(self, input_dict, num_outputs, options, scope=""):
-        hidden = input_dict["obs"]
+    def _build_network(self, obs, num_outputs, options, scope=""):
+        hidden = obs
         for index, size in enumerate(options["fcnet_hiddens"]):
             hidden = tf.keras.layers.Dense(
                 size,

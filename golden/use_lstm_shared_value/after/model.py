@@ -20,7 +20,7 @@ class Trunk(RecurrentNetwork):
         seq_lens = tf.keras.Input((), dtype=tf.int32, name="seq_lens")
         obs = tf.reshape(inputs, [-1, *obs_space.shape])
 
-        _, features = self._build_network({"obs": obs}, num_outputs, model_config)
+        _, features = self._build_network(obs, num_outputs, model_config)
         # The action goes in as plain numbers; today's wrapper would one-hot it.
         action = tf.keras.layers.Flatten()(tf.cast(prev_actions, tf.float32))
         joined = tf.concat([features, action, prev_rewards[:, None]], 1)
@@ -45,8 +45,8 @@ class Trunk(RecurrentNetwork):
         self.view_requirements["prev_actions"] = ViewRequirement("actions", action_space, shift=-1)
         self.view_requirements["prev_rewards"] = ViewRequirement("rewards", shift=-1)
 
-    def _build_network(self, input_dict, num_outputs, options):
-        hidden = input_dict["obs"]
+    def _build_network(self, obs, num_outputs, options):
+        hidden = obs
         for index, size in enumerate(options["fcnet_hiddens"]):
             hidden = tf.keras.layers.Dense(
                 size, activation=get_activation_fn(options["fcnet_activation"]),

@@ -237,7 +237,7 @@ def shared(layer):
 
 
 class SharedLayers:
-    """The layers that the policies of one RolloutWorker have in common."""
+    """The layers that several policies train together, each as one object."""
 
     def __init__(self):
         self.layers = {}
@@ -252,8 +252,11 @@ class SharedLayers:
 
 
 def shared_layers_for(model_name):
-    """The `SharedLayers` for a model that RLlib is building."""
-    # Kept per worker, so that two algorithms in one process do not share weights.
+    """The `SharedLayers` of the policies that RLlib is now building.
+
+    The config cannot carry them, since each policy gets a deep copy of it. A global
+    would join two algorithms of one process. So each worker has its own.
+    """
     owner = get_global_worker() or tf.compat.v1.get_default_graph()
     shared = getattr(owner, "shared_layers", SharedLayers())
     # RLlib tells a model its policy only by the scope that it builds it in.
@@ -304,20 +307,20 @@ class Siamese(TFModelV2):
         if model_config["free_log_std"] or model_config["use_lstm"]:
             raise ValueError("This model needs free_log_std=False and use_lstm=False.")
         obs = tf.keras.Input(obs_space.shape, name="obs")
-        input_dict = {"obs": restore_original_dimensions(obs, obs_space)}
+        unpacked_obs = restore_original_dimensions(obs, obs_space)
 
         with new_model(obs):
-            outputs, features = self._build_network(input_dict, num_outputs, model_config)
+            outputs, features = self._build_network(unpacked_obs, num_outputs, model_config)
             if model_config["vf_share_layers"]:
                 values = tf.keras.layers.Dense(
                     1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
             else:
                 with layer_scope("value_function"):
-                    values, _ = self._build_network(input_dict, 1, model_config)
+                    values, _ = self._build_network(unpacked_obs, 1, model_config)
         self.base_model = tf.keras.Model(obs, [outputs, values])
 
-    def _build_network(self, input_dict, num_outputs, options):
-        left, right = input_dict["obs"]
+    def _build_network(self, obs, num_outputs, options):
+        left, right = obs
         with layer_scope("tower"):
             left = tower(left, tf.nn.relu)
         with layer_scope("tower"):
@@ -357,14 +360,14 @@ class Teammate(TFModelV2):
         self._shared = shared_layers_for(self.name)
         obs = tf.keras.Input(obs_space.shape, name="obs")
 
-        outputs, features = self._build_network({"obs": obs}, num_outputs, model_config)
+        outputs, features = self._build_network(obs, num_outputs, model_config)
         values = tf.keras.layers.Dense(
             1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
         self.base_model = tf.keras.Model(obs, [outputs, values])
 
-    def _build_network(self, input_dict, num_outputs, options):
+    def _build_network(self, obs, num_outputs, options):
         features = self._shared.share(tf.keras.layers.Dense(
-            6, activation=tf.nn.tanh, name="team/eyes"))(input_dict["obs"])
+            6, activation=tf.nn.tanh, name="team/eyes"))(obs)
         return tf.keras.layers.Dense(num_outputs, name="own")(features), features
 
     def forward(self, input_dict, state, seq_lens):

@@ -34,6 +34,7 @@ class Model:
     registered_as: tuple[str, ...]
     has_subclasses: bool = False
     has_peers: bool = False  # other classes of the run, which it may share its wiring with
+    is_given_observation: bool = False  # its new hook takes that, in place of the input dict
     options: Options = GENERAL
     ran_under_lstm: bool = False
 

@@ -12,14 +12,15 @@ from rnn_migrate.analysis.libraries import BUILT_IN_NETWORKS
 from rnn_migrate.analysis.models.classes import HOOKS
 from rnn_migrate.analysis.models.model import Model
 from rnn_migrate.analysis.models.reach import Unit
-from rnn_migrate.analysis.syntax import index_of, is_name, parameters, string_value
+from rnn_migrate.analysis.syntax import dotted, index_of, is_name, parameters, string_value, walk
 
+_INPUTS, _INPUT_LAYER = ("inputs", "input_tensor"), "tf.keras.layers.InputLayer"
 _TAKE_AN_IMAGE = ("tf.layers.conv2d", "slim.conv2d", "tf.keras.layers.Conv2D", "snt.Conv2D")
 # Each of these failed on a dict or a list.
 _TAKE_ONE_TENSOR = (
     *_TAKE_AN_IMAGE, "tf.layers.dense", "tf.layers.flatten", "slim.fully_connected", "slim.flatten",
     "rllib.linear", "rllib.flatten", "tf.keras.layers.Dense", "tf.keras.layers.Flatten",
-    "snt.Linear", "rllib.FullyConnectedNetwork", "rllib.VisionNetwork",
+    "snt.Linear", "rllib.FullyConnectedNetwork", "rllib.VisionNetwork", _INPUT_LAYER,
 )  # fmt: skip
 _MAY_NOT_RUN = (cst.If, cst.IfExp, cst.Try, cst.BooleanOperation, cst.Lambda)
 
@@ -43,6 +44,56 @@ def takes_parts(model: Model) -> bool:
     )
 
 
+def reads_only_observation(model: Model) -> bool:
+    """Whether only RLlib calls its hook, which wants nothing else of the input dict."""
+    if model.hook_name != HOOKS[0] or model.cls.bases or model.has_subclasses:
+        return False
+    hook = next(iter(model.inherited(HOOKS[0])), None)
+    if not hook or not isinstance(method := hook.node, cst.FunctionDef):
+        return False
+    is_called = any(hook in units for units in model.build.targets.values())
+    if is_called or len(own := parameters(method)) != 4 or own[1].annotation:
+        return False
+    is_documented = own[1].name.value in (method.get_docstring() or "")
+    return not is_documented and observation_lookups(method) is not None
+
+
+def observation_lookups(hook: cst.FunctionDef) -> list[cst.Subscript] | None:
+    """Each `input_dict["obs"]`. None if the hook does anything else with that name."""
+    name, nodes = parameters(hook)[1].name.value, list(walk(hook.body))
+    lookups = [
+        node
+        for node in nodes
+        if isinstance(node, cst.Subscript)
+        and is_name(node.value, name)
+        and string_value(index_of(node)) == "obs"
+    ]
+    stores = (getattr(node, "target", None) for node in nodes)
+    stored = {part for target in stores if target for part in _targets(target)}
+    is_all = len(lookups) == sum(is_name(node, name) for node in nodes)
+    return lookups if is_all and stored.isdisjoint(lookups) else None
+
+
+def _targets(target: cst.CSTNode) -> list[cst.CSTNode]:
+    parts = getattr(target, "elements", ())
+    return [target, *(inner for part in parts for inner in _targets(part.value))]
+
+
+def has_nested_space(model: Model) -> bool:
+    """Whether a ModelV2's constructor always looks inside its space, which RLlib flattened."""
+    for unit in model.inherited("__init__"):
+        own = parameters(cst.ensure_type(unit.node, cst.FunctionDef))[1:2]
+        spaces = {"obs_space", "original_space", *(each.name.value for each in own)}
+        for node in unit.nodes:
+            if isinstance(node, cst.Return):
+                break
+            if isinstance(node, cst.Attribute) and node.attr.value in ("spaces", "original_space"):
+                is_space = (dotted(node.value) or "").rpartition(".")[2] in spaces
+                if is_space and _always_runs(unit, node) and not unit.module.is_target(node):
+                    return True
+    return False
+
+
 def _is_given_to(model: Model, layers: Collection[str]) -> bool:
     callee = model.graph.classes.names.callee
     for hook in model.inherited(model.hook_name or ""):
@@ -51,9 +102,9 @@ def _is_given_to(model: Model, layers: Collection[str]) -> bool:
             if name in layers and name in BUILT_IN_NETWORKS and call.args:
                 if _always_runs(hook, call) and _is_input_dict(hook, call.args[0].value):
                     return True
-            is_made_here = name and name.rpartition(".")[2][0].isupper()
+            is_made_here = name and name.rpartition(".")[2][0].isupper() and name != _INPUT_LAYER
             if name in layers and isinstance(call.func, cst.Call) == is_made_here:
-                given = (a for a in call.args if not a.keyword or a.keyword.value == "inputs")
+                given = (a for a in call.args if not a.keyword or is_name(a.keyword, *_INPUTS))
                 first = next(given, None)
                 if first and _always_runs(hook, call) and _is_observation(hook, first.value):
                     return True

@@ -23,6 +23,7 @@ class Options:
     observations: frozenset[str] = frozenset()  # the kinds of space, where they are known
     actions: frozenset[str] = frozenset()
     has_multi_discrete: bool = True  # somewhere in the observation, perhaps
+    refuses_multi_discrete: bool = False  # since the environment is out of sight
 
     def __or__(self, other: Options) -> Options:
         both = {name: value | getattr(other, name) for name, value in vars(self).items()}

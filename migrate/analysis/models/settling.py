@@ -9,8 +9,13 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from rnn_migrate.analysis.grouping import connected
+from rnn_migrate.analysis.models.classes import HOOKS
 from rnn_migrate.analysis.models.model import Model
-from rnn_migrate.analysis.models.observations import takes_an_image, takes_parts
+from rnn_migrate.analysis.models.observations import (
+    reads_only_observation,
+    takes_an_image,
+    takes_parts,
+)
 from rnn_migrate.analysis.models.options import (
     EITHER,
     LSTM,
@@ -29,12 +34,14 @@ Run = Mapping[str, Values]  # for each switch; none where the run does not tell
 
 _ON, _OFF = frozenset({True}), frozenset({False})
 _ALGORITHMS = re.compile(
-    r"(?<![a-z])(a?ppo|a[23]c|impala|pg|dqn|apex|ddpg|td3|sac|marwil)(?![a-z])"
+    r"(?<![a-z])(a?ppo|a[23]c|impala|pg|dqn|apex|ddpg|td3|sac|marwil|(?<=agents\.)(?:es|ars))"
+    r"(?![a-z])"
     r"|(--run|--alg|algorithm['\"]|\.run\b(?!\w*\())"
 )
 _NO_OBSERVATION = re.compile(
     r"import [\w, ]*MultiDiscrete(?! as)|\bact(ion)?_?spaces?( =|,)\s*[\w.(\[]*MultiDiscrete"
 )
+_OWN_SPACE = re.compile(r"\.observation_space = (?!.*observation_space)|def observation_space\(")
 
 
 class ProjectOptions:
@@ -53,6 +60,12 @@ class ProjectOptions:
         counts = Counter(kinds.values())
         for model, kind in kinds.items():
             model.has_peers = counts[kind] > 1
+        parts = {cls for model in models for cls in model.parts}
+        bare = {m for m in kinds if m.cls not in parts and reads_only_observation(m)}
+        # Peers keep to one form of the hook, so that they can share their wiring.
+        with_dict = {kinds[m][:2] for m in kinds if m not in bare and m.hook_name == HOOKS[0]}
+        for model in bare:
+            model.is_given_observation = kinds[model][:2] not in with_dict
 
     def _kind(self, model: Model) -> tuple[object, ...]:
         root = self.workspace.import_root(model.cls.module.path)
@@ -92,7 +105,7 @@ class ProjectOptions:
 
     def _of_model(self, model: Model) -> Options:
         configs = list(self._configs_of(model))
-        spaces = self._spaces(model, self._shows_its_runs)
+        spaces = self._spaces(model)
         described = (s for s in model.scenarios if s.config or (s.observation and s.action))
         runs = [self._of_scenario(scenario, model) for scenario in described]
         runs += ({key: self._values(config, key) for key in SWITCHES} for config in configs)
@@ -101,7 +114,7 @@ class ProjectOptions:
         values = {key: _union(run[key] for run in runs) or EITHER for key in SWITCHES}
         return spaces.with_switches(values, is_general=False)
 
-    def _spaces(self, model: Model, is_configured: bool) -> Options:
+    def _spaces(self, model: Model) -> Options:
         """A project that runs some model is taken to name MultiDiscrete if it has such a space."""
         observations = [scenario.observation for scenario in model.scenarios]
         actions = _kinds([scenario.action for scenario in model.scenarios])
@@ -110,12 +123,13 @@ class ProjectOptions:
         if not kinds and not self.request.all_options and takes_an_image(model):
             kinds = frozenset({"Box"})
         may_hide_one = not kinds and (
-            self.request.all_options or not is_configured or self._names_multi_discrete
+            self.request.all_options or not self._shows_its_runs or self._names_multi_discrete
         )
         return Options(
             observations=kinds,
             actions=actions,
             has_multi_discrete=may_hide_one or "MultiDiscrete" in leaves,
+            refuses_multi_discrete=not (kinds or may_hide_one or self._makes_its_spaces),
         )
 
     @functools.cached_property
@@ -123,6 +137,11 @@ class ProjectOptions:
         """It configures a model, or has an environment or a wrapper of its own."""
         texts = map(self.workspace.text, self.workspace.mentioning("observation_space"))
         return bool(self._found.configs) or any(".observation_space =" in text for text in texts)
+
+    @functools.cached_property
+    def _makes_its_spaces(self) -> bool:
+        texts = map(self.workspace.text, self.workspace.mentioning("observation_space"))
+        return any(_OWN_SPACE.search(text) and "Box(" in text for text in texts)
 
     @functools.cached_property
     def _names_multi_discrete(self) -> bool:

@@ -16,6 +16,7 @@ from rnn_migrate.rewrite.classes.constructor import OwnConstructor
 from rnn_migrate.rewrite.classes.drafts import ClassDraft, Generated
 from rnn_migrate.rewrite.classes.family import clashing_members
 from rnn_migrate.rewrite.classes.hierarchy import Hierarchy
+from rnn_migrate.rewrite.classes.hook_input import given_observation
 from rnn_migrate.rewrite.classes.inlining import InlinedHook, inlinable_hook
 from rnn_migrate.rewrite.classes.renaming import renamed
 from rnn_migrate.rewrite.engine import advice
@@ -111,6 +112,11 @@ class Assembly:
         if cls in self.inlined and unit is self.inlined[cls].hook:
             signature = self.hierarchy.signature(self.inlined[cls].wiring)
             return [self.inlined[cls].constructor(new, signature)]
+        model = self.hierarchy.models.get(cls)
+        if model and model.is_given_observation and name == HOOKS[0]:
+            has_inputs = self.group.facts[model].inputs
+            bare = None if has_inputs else given_observation(cls.module, new)
+            new, model.is_given_observation = bare or new, bool(bare)
         if scope := self.words.scope_parameters.get(old):
             extra = cst.Param(cst.Name(scope), default=cst.SimpleString('""'), equal=_TIGHT_EQUAL)
             new = new.with_changes(

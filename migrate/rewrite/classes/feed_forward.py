@@ -6,7 +6,6 @@ import functools
 
 import libcst as cst
 
-from rnn_migrate.analysis.models.classes import HOOKS
 from rnn_migrate.analysis.models.options import LOG_STD, LSTM, SHARED_VALUE
 from rnn_migrate.rewrite.classes.loss_layers import making_loss_layers
 from rnn_migrate.rewrite.classes.methods import Method, Role, by_switch, indented, method
@@ -28,7 +27,7 @@ class WithValueNetwork(Wiring):
         given = self.hook_input(observation)
         if runs == 1 or (observation == "obs" and not self.facts.inputs):
             return [], given
-        name = "inputs_" if self.model.hook_name == HOOKS[1] else "input_dict"
+        name = "input_dict" if self.takes_dict else "unpacked_obs"
         # Old RLlib gave each network an input dict of its own.
         is_changed = any(wiring.facts.changes_inputs for wiring in (self, *self.peers))
         copy = f"{self.tf('nest.map_structure')}(lambda part: part, {name})"

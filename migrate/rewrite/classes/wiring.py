@@ -120,7 +120,7 @@ class Wiring(abc.ABC):
         needed = {key: value for key, value in needed.items() if not (lines and key == LSTM)}
         is_long = len(needed) > 2 or (len(needed) == 2 and len(subject + "".join(needed)) > 40)
         lines += refusal(needed, self.local("needed") if is_long else "", subject)
-        if not self.options.observations and not self.options.has_multi_discrete:
+        if self.options.refuses_multi_discrete and not self.options.has_multi_discrete:
             lines += self._refusing_multi_discrete()
         if self.group.resolution.of_policies:
             lines.append(f"{self.member(Role.SHARING)} = {self._shared_layers}")
@@ -137,7 +137,7 @@ class Wiring(abc.ABC):
     def _refusing_multi_discrete(self) -> list[str]:
         space = 'getattr(obs_space, "original_space", None)'
         kind = self.imports.spell("gymnasium.spaces") + ".MultiDiscrete"
-        error = '    raise ValueError("This model cannot read MultiDiscrete in one-hot form.")'
+        error = '    raise ValueError("RLlib now one-hots a MultiDiscrete: observe a Box instead.")'
         if not self.may_be_nested:
             return [f"if isinstance({space}, {kind}):", error]
         space, parts = "obs_space.original_space" if self.is_nested else space, self.local("parts")
@@ -201,7 +201,11 @@ class Wiring(abc.ABC):
 
     def hook_input(self, obs: str) -> str:
         """The hook's first argument."""
-        return obs if self.model.hook_name == HOOKS[1] else self.input_dict(obs)
+        return self.input_dict(obs) if self.takes_dict else obs
+
+    @property
+    def takes_dict(self) -> bool:
+        return self.model.hook_name != HOOKS[1] and not self.model.is_given_observation
 
     def hook_call(
         self, inputs: str, width: str, options: str = "model_config", owner: str = "self"

@@ -33,6 +33,7 @@ def about(
                 _value(model),
                 _state(wiring),
                 _lstm(model, lstm_class),
+                _observation(model),
                 _members(model, group, words),
             )
             for item in part
@@ -95,6 +96,16 @@ def _lstm(model: Model, lstm_class: str | None) -> Advice:
                 "reads the observation, as up to Ray 0.7.2"
             )
             yield model.cls.node, codes.VERSION_ASSUMED, message
+
+
+def _observation(model: Model) -> Advice:
+    known = model.options
+    if not (known.observations or known.has_multi_discrete or known.refuses_multi_discrete):
+        message = (
+            "it is written for observations without MultiDiscrete, like those of the project's "
+            "own environments; for another, migrate it with a scenario"
+        )
+        yield model.cls.node, codes.BEHAVIOUR, message
 
 
 def _members(model: Model, group: Group, words: Vocabulary) -> Advice:

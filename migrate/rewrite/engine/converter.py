@@ -53,6 +53,7 @@ class Converter(Site):
         self.notes: list[Note] = []
         self._planned: dict[cst.CSTNode, list[Callable[[], Replacement]]] = {}
         self._inserted: dict[cst.CSTNode, list[str]] = {}
+        self._comments: dict[cst.CSTNode | None, str] = {}
         self._done: dict[cst.CSTNode, editing.Edit] = {}
         self._fresh: set[str] = set()
         self._loop_variables: dict[str, str] = {}
@@ -83,6 +84,9 @@ class Converter(Site):
 
     def insert_before(self, statement: cst.CSTNode, code: str) -> None:
         self._inserted.setdefault(statement, []).append(code)
+
+    def explain(self, node: cst.CSTNode, comment: str) -> None:
+        self._comments[self.module.enclosing(node, cst.SimpleStatementLine)] = f"# {comment}"
 
     def tf(self, name: str) -> str:
         return f"{self.imports.module_alias('tensorflow')}.{name}"
@@ -146,12 +150,13 @@ class Converter(Site):
         return self._done[node]
 
     def _with_inserted(self, old: cst.CSTNode, edit: editing.Edit) -> editing.Edit:
-        texts = self._inserted.pop(old, ())
-        if not texts:
+        texts, why = self._inserted.pop(old, ()), self._comments.get(old)
+        if not texts and (not why or not editing.attach_comments(editing.as_list(edit))[0]):
             return edit
-        self.is_portable = False
+        self.is_portable &= not texts
         (first, *rest), comments = editing.attach_comments(editing.as_list(edit))
-        new = (line for text in texts for line in self._parse(text, self._column(old)))
+        new = [line for text in texts for line in self._parse(text, self._column(old))]
+        new += [cst.EmptyLine(comment=cst.Comment(why))] if why else []
         above = editing.leading_lines(first)
         return [*above, *new, editing.without_leading_lines(first), *rest, *comments]
 
@@ -220,7 +225,8 @@ class Converter(Site):
         if isinstance(result, cst.SimpleStatementLine) and len(result.body) == 1:
             text = self.module.code(result.body[0])
             room = max(layout.WIDTH - self._column(old), _longest_line(self.module.code(old)))
-            if not has_new_call and _longest_line(text) <= room:
+            is_table = text.partition("\n")[0].rstrip().endswith("{")
+            if (is_table or not has_new_call) and _longest_line(text) <= room:
                 return result
             if '"""' in text or "'''" in text:  # Re-indenting would change such a string.
                 return result

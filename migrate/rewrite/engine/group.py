@@ -18,7 +18,7 @@ from rnn_migrate.rewrite.classes.assembly import Assembly
 from rnn_migrate.rewrite.classes.drafts import ClassDraft
 from rnn_migrate.rewrite.engine.converter import Converter, Note, Vocabulary
 from rnn_migrate.rewrite.engine.shared_helpers import SharedHelpers
-from rnn_migrate.rewrite.text.editing import Edit
+from rnn_migrate.rewrite.text.editing import Edit, as_list
 from rnn_migrate.rewrite.text.imports import Imports
 from rnn_migrate.rules import needs
 from rnn_migrate.rules.site import Declined, Group
@@ -79,8 +79,8 @@ class GroupConversion:
         """Whether other code calls it too, and could not use what the rules make of it."""
         if not self.helpers.is_needed_outside(helper.unit):
             return False
-        helper.run()
-        return not helper.is_portable
+        code, edit = helper.module.code, as_list(helper.run())
+        return not helper.is_portable and [*map(code, edit)] != [code(helper.unit.node)]
 
     def _converters(
         self, words: Vocabulary, imports: Callable[[Module], Imports]

@@ -1,4 +1,4 @@
-"""Wraps generated code again, for a project whose lines are shorter than ours."""
+"""Wraps generated code again, for a project whose lines are laid out otherwise than ours."""
 
 from __future__ import annotations
 
@@ -25,6 +25,24 @@ def narrowed(text: str, width: int) -> str:
             styled = (indent + step * _depth(row) + row.lstrip() + newline for row in rows)
             lines[first:last] = list(styled) or lines[first:last]
     return "".join(lines)
+
+
+def with_new_statements_from(formatted: str, text: str, old: str) -> str:
+    """`text`, with the layout of `formatted` for each statement that `old` does not have."""
+    known = {source for _, source in _sources(old)}
+    own, others = _sources(text), _sources(formatted)
+    lines = io.StringIO(text, newline="").readlines()
+    for (rows, source), (_, new) in zip(own[::-1], others[::-1], strict=False):
+        is_level = source[: -len(source.lstrip())] == new[: -len(new.lstrip())]
+        if len(own) == len(others) and is_level and source not in known:
+            lines[rows] = [new]
+    return "".join(lines)
+
+
+def _sources(text: str) -> list[tuple[slice, str]]:
+    lines = io.StringIO(text, newline="").readlines()
+    places = (slice(tokens[0].start[0] - 1, tokens[-1].end[0]) for tokens in _statements(text))
+    return [(rows, "".join(lines[rows])) for rows in places]
 
 
 def _statements(text: str) -> Iterator[list[tokenize.TokenInfo]]:

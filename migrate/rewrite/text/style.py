@@ -19,13 +19,15 @@ from ruff.__main__ import find_ruff_bin
 
 from rnn_migrate.analysis.workspace import Workspace
 from rnn_migrate.diagnostics import Diagnostic
-from rnn_migrate.rewrite.text.narrowing import narrowed
+from rnn_migrate.rewrite.text.narrowing import narrowed, with_new_statements_from
 
 _PROGRAM = find_ruff_bin()  # Not in a thread: `sysconfig` fills its table without a lock.
 _CHECK = ("check", "--no-fix-only", "--output-format=json", "--exit-zero")
 _FIX_IMPORTS = ("check", "--select=I001", "--fix-only", "--exit-zero")
 _RULES = "E,F,I"
 _BATCH = 150  # files, whose names must fit on one command line
+_BLACKS_WIDTH = re.compile(rb"\[tool\.black\][^[]*line[-_]length *= *(\d+)")
+_MOST_REFORMATTED = 0.1  # of the lines of a file that counts as Black's
 _TOO_LONG = re.compile(r"Line too long \(\d+ > (\d+)\)")
 
 
@@ -49,10 +51,22 @@ def in_project_style(
         common = Style(all(s.is_formatted for s in own), True, all(s.is_clean for s in own))
         styles |= {path: common for path in group if path in ruff.unwritten}
     texts = {path: text for group in groups for path, text in group.items()}
+
+    def restyled(path: Path) -> str:
+        text = ruff.restyled(path, texts[path], styles[path])
+        if path in old and not styles[path].is_formatted and _closes_as_black_does(old[path]):
+            return ruff.formatted_where_new(path, text, old[path])
+        return text
+
     with ThreadPoolExecutor() as threads:
-        restyled = threads.map(lambda path: ruff.restyled(path, texts[path], styles[path]), paths)
-        texts |= zip(paths, restyled, strict=True)
+        texts |= zip(paths, list(threads.map(restyled, paths)), strict=True)
     return [{path: texts[path] for path in group} for group in groups]
+
+
+def _closes_as_black_does(text: str) -> bool:
+    """Each parenthesis that ends a line is closed at the start of one."""
+    opened = len(re.findall(r"\(\r?$", text, re.M))
+    return 0 < opened <= len(re.findall(r"^ *\)", text, re.M))
 
 
 def relocated(
@@ -120,6 +134,17 @@ class Ruff:
             text = narrowed(text, int(limit[1]))
             text = (style.is_formatted and self._run(path, text, "format")) or text
         return text
+
+    def formatted_where_new(self, path: Path, text: str, old: str) -> str:
+        """For a file that Black formatted, with its own width or in an earlier year's style."""
+        settings = self.root / "pyproject.toml"
+        width = settings.is_file() and _BLACKS_WIDTH.search(settings.read_bytes())
+        command = ["format", *([f"--line-length={int(width[1])}"] if width else [])]
+        kept = set((self._run(path, old, *command) or "").splitlines())
+        lines = old.splitlines()
+        if sum(line not in kept for line in lines) > _MOST_REFORMATTED * len(lines):
+            return text
+        return with_new_statements_from(self._run(path, text, *command) or text, text, old)
 
     def _findings(self, path: Path, text: str, rules: str) -> dict[str, str] | None:
         output = self._run(path, text, *_CHECK, "--no-fix", f"--select={rules}")

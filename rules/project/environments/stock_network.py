@@ -68,7 +68,7 @@ def network_helpers(
         tell(draft, launch, OLD_CONFIG, _FILTERED)
     if is_stock and Held.IMAGE in parts and stock_networks.takes_images_for_vectors(ray):
         tell(draft, launch, OTHER_TRAINING, _IMAGES)
-    models = (o for one in (config, *config.overrides) for _, o in named_models(draft, one))
+    models = [o for one in (config, *config.overrides) for _, o in named_models(draft, one)]
     # A class that was a ModelV1 undoes the one-hots itself.
     reads_one_hots = is_stock or not all(o and o.model.kind == "modelv1" for o in models)
     helpers = [NETWORK] * (is_stock and not parts <= {Held.IMAGE})
@@ -80,6 +80,12 @@ def network_helpers(
     if helpers and (may_be_sac or is_searched or draft.request.to_rlmodule):
         tell(draft, launch, OLD_CONFIG if is_sure else OTHER_TRAINING, OTHER_NETWORK)
         return []
+    served = {(o.model.path, o.model.name) for o in models if o and INDICES in helpers}
+    draft.diagnostics[:] = [  # The model rewrite's note asked for what is now done.
+        found
+        for found in draft.diagnostics
+        if (found.path, found.model) not in served or "MultiDiscrete" not in found.message
+    ]
     return helpers
 
 
