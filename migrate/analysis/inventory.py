@@ -56,6 +56,7 @@ class LegacyModel:
     words: frozenset[str] = frozenset()
     # The switches of the old model config that always had one value, which a port may insist on.
     settled: Mapping[str, bool] = field(default_factory=dict)
+    lstm_suffix: str = "_lstm"  # after a registered name, for the class under `use_lstm`
 
 
 @dataclass(frozen=True)

@@ -42,6 +42,11 @@ _MOVED = {
         for name in ("MultiAgentEpisode", "episode.MultiAgentEpisode", "Episode", "episode.Episode")
     },
     "rllib.models.extra_spaces.Simplex": "rllib.utils.spaces.simplex.Simplex",
+    **{
+        f"rllib.policy.{library}_policy.{name}": f"rllib.policy.{library}_mixins.{name}"
+        for library in ("tf", "torch")
+        for name in ("LearningRateSchedule", "EntropyCoeffSchedule")
+    },
     "rllib.utils.debug.log_once": "util.debug.log_once",
     "tune.sample": "tune.search.sample",
     "tune.suggest": "tune.search",
@@ -92,6 +97,7 @@ _GONE_FROM_RAY = {
     "rllib.examples.twostep_game": _COPY,
     "rllib.tests": _COPY,
     "rllib.rollout": "restore the algorithm, and call `compute_single_action` in a loop",
+    "rllib.utils.explained_variance": "use `explained_variance` of `tf_utils` or `torch_utils`",
     "rllib.utils.policy_client": "use `ray.rllib.env.policy_client`",
     "rllib.utils.policy_server": "serve an external environment through an `EnvRunner`",
     "rllib.utils.seed": "set `seed` in the config",

@@ -171,12 +171,12 @@ class PlainRun:
         target, value = assignment(module.enclosing(first, cst.Assign)) or (None, None)
         return value if others == [state] and target is first else None
 
-    def _private_mentions(self, node: cst.CSTNode) -> list[cst.Attribute]:
+    def _private_mentions(self, node: cst.CSTNode) -> list[cst.CSTNode]:
         """Of an attribute of the model that only this method knows of."""
         name, (model, *others) = own_attribute(self.site.module, node), self.site.models
         if not name or others or name in _READ_BY_RLLIB or not is_private(model, name):
             return []
-        return mentions_in_one_method(model, name)
+        return [*mentions_in_one_method(model, name)]
 
     def _plan_initial_state(self) -> Callable[[], str | None]:
         site, state = self.site, self.given.node("initial_state")
@@ -191,7 +191,7 @@ class PlainRun:
             line = site.module.enclosing(value, cst.SimpleStatementLine)
             if value is state:
                 return swapped
-            if line and assignment(line) and lines_after(site.module, line)[:1] == [self.line]:
+            if line and assignment(line) and self.line in lines_after(site.module, line)[:1]:
                 self.replacements.append((line, list))
                 return swapped
             self.replacements.append((value, swapped))

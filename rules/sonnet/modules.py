@@ -105,7 +105,10 @@ def _has_both(site: Site, initializers: cst.BaseExpression) -> bool:
     """Whether it is always a dict that is written out with the keys "w" and "b"."""
     module, node = site.module, site.module.only_value(initializers) or initializers
     if name := own_attribute(module, node):
-        stores = [use for use in module.attributes[name] if module.is_target(use)]
+        cls = module.enclosing(node, cst.ClassDef) or module.tree
+        stores = [
+            u for u in module.attributes[name] if module.is_target(u) and module.contains(cls, u)
+        ]
         pair = assignment(module.enclosing(stores[0], cst.Assign)) if len(stores) == 1 else None
         node = pair[1] if pair and pair[0] is stores[0] else node
     called = site.flow.functions(module, node.func) if isinstance(node, cst.Call) else []

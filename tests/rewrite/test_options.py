@@ -161,7 +161,7 @@ def test_a_nested_network_has_no_log_std_that_nothing_sets(tmp_path):
 def test_a_class_with_an_lstm_twin_refuses_today_s_wrapper(tmp_path):
     text = migrated(tmp_path, "", WITH_LSTM + "c.update(json.loads(args.config))")
     assert "class NetLSTM(" in text and "num_outputs is None" not in text
-    assert "In place of use_lstm, register and use NetLSTM." in text
+    assert "In place of use_lstm, make NetLSTM the custom_model." in text
 
 
 def test_a_value_network_that_could_never_be_built_is_left_out(tmp_path):
@@ -203,3 +203,24 @@ def test_multi_discrete_is_refused_where_the_environment_is_out_of_sight(
 def test_the_parts_of_a_tuple_are_floats_already(tmp_path, init, is_cast):
     source = early_source(init, 'x = x + input_dict["obs"][0]')
     assert ("as_floats" in migrate_files(tmp_path, {"net.py": source}).files["net.py"]) == is_cast
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        'c = {"dueling": False, "model": {"custom_model": "mine"}}\nrun(args.run, c)',
+        MINE + "\nfrom ray.rllib.agents.ppo import PPOTrainer\nA3CTrainer(c)",
+    ],
+)
+def test_an_algorithm_that_cannot_be_meant_opens_no_option(tmp_path, script):
+    assert settled(tmp_path, {"run.py": script}) == OFF | {"vf_share_layers": True}
+
+
+@pytest.mark.parametrize(
+    ("other", "name"), [("theirs", "mine_lstm"), ("mine_lstm", "mine_stacked_lstm")]
+)
+def test_an_lstm_twin_is_registered_under_a_name_that_is_free(tmp_path, other, name):
+    source = HEADER + model_source("") + 'ModelCatalog.register_custom_model("mine", Net)\n'
+    script = WITH_LSTM + f'c.update(json.loads(text))\nregister_custom_model("{other}", Theirs)'
+    result = migrate_files(tmp_path, {"net.py": source, "run.py": script}, models_only=False)
+    assert f'register_custom_model("{name}", NetLSTM)' in result.files["net.py"]

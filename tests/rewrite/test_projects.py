@@ -197,7 +197,7 @@ def test_ray_1_0_s_time_dimension(tmp_path):
         "seq_lens=seq_lens", 'max_seq_len=20, framework="tf"'
     )
     text = migrate_files(tmp_path, {"net.py": source}, from_ray=(1, 0, 0)).files["net.py"]
-    assert 'seq_lens=tf.zeros([tf.shape(as_floats(input_dict["obs"]))[0] // 20])' in text
+    assert 'seq_lens=tf.zeros([tf.shape(tf.cast(input_dict["obs"], tf.float32))[0] // 20])' in text
     assert "hard_sigmoid" not in text
 
 

@@ -574,14 +574,14 @@ class Peepholes(RecurrentModel2):
         obs = tf.reshape(inputs, [-1, *obs_space.shape])
 
         with new_model(inputs):
-            logits, features = self._build_network({"obs": obs}, num_outputs, model_config)
+            logits, features = self._build_network(obs, num_outputs, model_config)
             values = tf.keras.layers.Dense(
                 1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
 
         self.rnn_model = tf.keras.Model(
             [inputs, self.seq_lens, *self.state_in], [logits, values, *self.state_out])
 
-    def _build_network(self, input_dict, num_outputs, options):
+    def _build_network(self, obs, num_outputs, options):
         cell = LSTMRecurrence(tf.keras.layers.RNN(
             ExtendedLSTMCell(
                 6, use_peepholes=True, cell_clip=0.8, num_proj=3, proj_clip=0.4, forget_bias=0.7,
@@ -591,7 +591,7 @@ class Peepholes(RecurrentModel2):
         self.state_init = [np.zeros(size, np.float32) for size in cell.state_size]
         self.state_in = placeholders(cell.state_size)
         steps = tf.transpose(
-            add_time_dimension(input_dict["obs"], seq_lens=self.seq_lens), [1, 0, 2])
+            add_time_dimension(obs, seq_lens=self.seq_lens), [1, 0, 2])
         outputs, final = run_rnn(
             cell, steps, sequence_length=self.seq_lens,
             initial_state=LSTMStateTuple(*self.state_in), time_major=True)
@@ -639,7 +639,7 @@ class Packed(RecurrentModel2):
         obs = tf.reshape(inputs, [-1, *obs_space.shape])
 
         with new_model(inputs):
-            logits, features = self._build_network({"obs": obs}, num_outputs, model_config)
+            logits, features = self._build_network(obs, num_outputs, model_config)
             values = tf.keras.layers.Dense(
                 1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
 
@@ -648,7 +648,7 @@ class Packed(RecurrentModel2):
         # Old RLlib started from zeros, whatever `state_init` held.
         self.state_init = [np.zeros(part.shape.as_list()[1:], np.float32) for part in self.state_in]
 
-    def _build_network(self, input_dict, num_outputs, options):
+    def _build_network(self, obs, num_outputs, options):
         cells = [
             PackedRecurrence(LSTMRecurrence(tf.keras.layers.LSTM(
                 4, recurrent_initializer="glorot_uniform", return_sequences=True, return_state=True,
@@ -662,7 +662,7 @@ class Packed(RecurrentModel2):
         self.state_init = [np.ones(cell.state_size, np.float32)]
         self.state_in = placeholders([cell.state_size])
         outputs, final = run_rnn(
-            cell, add_time_dimension(input_dict["obs"], seq_lens=self.seq_lens),
+            cell, add_time_dimension(obs, seq_lens=self.seq_lens),
             sequence_length=self.seq_lens, initial_state=self.state_in[0])
         self.state_out = [final]
         features = tf.reshape(outputs, [-1, 3])

@@ -42,7 +42,7 @@ class Sized(TFModelV2):
         obs_space, num_outputs = self.obs_space, self.num_outputs
         model_config = self.model_config
         if model_config["use_lstm"]:
-            raise ValueError("In place of use_lstm, register and use DeeperLSTM.")
+            raise ValueError("In place of use_lstm, make DeeperLSTM the custom_model.")
         if model_config["free_log_std"]:
             raise ValueError("This model needs free_log_std=False.")
         obs = tf.keras.Input(obs_space.shape, name="obs_")

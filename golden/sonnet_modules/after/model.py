@@ -338,20 +338,19 @@ class Grounded(TFModelV2):
         if model_config["free_log_std"] or model_config["use_lstm"]:
             raise ValueError("This model needs free_log_std=False and use_lstm=False.")
         obs = tf.keras.Input(obs_space.shape, name="obs")
-        input_dict = {"obs": restore_original_dimensions(obs, obs_space)}
+        unpacked_obs = restore_original_dimensions(obs, obs_space)
 
         with new_model(obs):
-            outputs, features = self._build_network(input_dict, num_outputs, model_config)
+            outputs, features = self._build_network(unpacked_obs, num_outputs, model_config)
             if model_config["vf_share_layers"]:
                 values = tf.keras.layers.Dense(
                     1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
             else:
                 with layer_scope("value_function"):
-                    values, _ = self._build_network(input_dict, 1, model_config)
+                    values, _ = self._build_network(unpacked_obs, 1, model_config)
         self.base_model = tf.keras.Model(obs, [outputs, values])
 
-    def _build_network(self, input_dict, num_outputs, options):
-        obs = input_dict["obs"]
+    def _build_network(self, obs, num_outputs, options):
         words = shared(tf.keras.layers.Embedding(
             5, 3, embeddings_initializer=tf.random_normal_initializer(stddev=1.0),
             name=scoped(default="embed")))(tf.cast(obs["mission"], tf.int32))

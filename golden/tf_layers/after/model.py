@@ -208,13 +208,12 @@ class Signals(TFModelV2):
 
         with new_model(obs):
             outputs, features = self._build_network(
-                {"obs": restore_original_dimensions(obs, obs_space)}, num_outputs, model_config)
+                restore_original_dimensions(obs, obs_space), num_outputs, model_config)
             values = tf.keras.layers.Dense(
                 1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
         self.base_model = tf.keras.Model(obs, [outputs, values])
 
-    def _build_network(self, input_dict, num_outputs, options):
-        obs = input_dict["obs"]
+    def _build_network(self, obs, num_outputs, options):
         # Not Keras's initializer, which would repeat its numbers in each layer.
         spread = tf.compat.v1.initializers.variance_scaling(scale=2.0)
         wave = tf.keras.layers.Conv1D(

@@ -158,14 +158,14 @@ class GivenState(RecurrentModel):
         self.seq_lens = tf.keras.Input((), dtype=tf.int32, name="seq_lens")
         obs = tf.reshape(inputs, [-1, *obs_space.shape])
 
-        logits, features = self._build_network({"obs": obs}, num_outputs, model_config)
+        logits, features = self._build_network(obs, num_outputs, model_config)
         values = tf.keras.layers.Dense(
             1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
 
         self.rnn_model = tf.keras.Model(
             [inputs, self.seq_lens, *self.state_in], [logits, values, *self.state_out])
 
-    def _build_network(self, input_dict, num_outputs, options):
+    def _build_network(self, obs, num_outputs, options):
         self.state_init = [np.zeros(4, np.float32), np.zeros(4, np.float32)]
         self.state_in = [tf.keras.Input(part.shape) for part in self.state_init]
         c, h = self.state_in
@@ -173,7 +173,7 @@ class GivenState(RecurrentModel):
             LSTMRecurrence(tf.keras.layers.LSTM(
                 4, recurrent_initializer="glorot_uniform", return_sequences=True, return_state=True,
                 zero_output_for_mask=True)),
-            in_sequences(input_dict["obs"], self.seq_lens),
+            in_sequences(obs, self.seq_lens),
             sequence_length=self.seq_lens,
             initial_state=LSTMStateTuple(0.5 * c, h))
         self.state_out = final
@@ -191,7 +191,7 @@ class AlwaysCreates(RecurrentModel):
         self.state_in = []
         self.state_init = []
         self.state_out = []
-        logits, features = self._build_network({"obs": obs}, num_outputs, model_config)
+        logits, features = self._build_network(obs, num_outputs, model_config)
         values = tf.keras.layers.Dense(
             1, kernel_initializer=normc_initializer(1.0), name="value_function")(features)
 
@@ -201,8 +201,8 @@ class AlwaysCreates(RecurrentModel):
             np.asarray(value, part.dtype.as_numpy_dtype)
             for value, part in zip(self.state_init, self.state_in)]
 
-    def _build_network(self, input_dict, num_outputs, options):
-        x = in_sequences(input_dict["obs"], self.seq_lens)
+    def _build_network(self, obs, num_outputs, options):
+        x = in_sequences(obs, self.seq_lens)
         for depth in range(2):
             state = tf.keras.Input((3,))
             self.state_in.append(state)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import functools
+import itertools
 import json
 import re
 from collections import defaultdict
@@ -31,6 +32,12 @@ class Configs:
     @functools.cached_property
     def registered_names(self) -> set[str]:
         return {name for registered in self._registrations.values() for name in registered}
+
+    def lstm_suffix(self, class_name: str) -> str:
+        """The project may have another model under the usual name."""
+        wished = (f"{name}_lstm" for name in self.registered_as(class_name))
+        others = (v for k, v in self._registrations.items() if k != f"{class_name}LSTM")
+        return "_lstm" if set(wished).isdisjoint(itertools.chain(*others)) else "_stacked_lstm"
 
     def of_model(self, class_name: str) -> dict[str, Any]:
         """The values of the configs that name the class, else `use_lstm` from any that may."""

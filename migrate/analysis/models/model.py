@@ -32,6 +32,7 @@ class Model:
     project_config: Mapping[str, Any]
     port_value_function: bool
     registered_as: tuple[str, ...]
+    lstm_suffix: str = "_lstm"  # after each of those names, for its class under `use_lstm`
     has_subclasses: bool = False
     has_peers: bool = False  # other classes of the run, which it may share its wiring with
     is_given_observation: bool = False  # its new hook takes that, in place of the input dict

@@ -58,6 +58,15 @@ def reads_only_observation(model: Model) -> bool:
     return not is_documented and observation_lookups(method) is not None
 
 
+def reads_other_inputs(model: Model) -> bool:
+    return any(
+        string_value(index_of(node)) != "obs" and _is_input_dict(hook, node.value)
+        for hook in model.inherited(HOOKS[0])
+        for node in hook.nodes
+        if isinstance(node, cst.Subscript)
+    )
+
+
 def observation_lookups(hook: cst.FunctionDef) -> list[cst.Subscript] | None:
     """Each `input_dict["obs"]`. None if the hook does anything else with that name."""
     name, nodes = parameters(hook)[1].name.value, list(walk(hook.body))

@@ -13,6 +13,7 @@ from rnn_migrate.analysis.models.classes import HOOKS
 from rnn_migrate.analysis.models.model import Model
 from rnn_migrate.analysis.models.observations import (
     reads_only_observation,
+    reads_other_inputs,
     takes_an_image,
     takes_parts,
 )
@@ -38,6 +39,7 @@ _ALGORITHMS = re.compile(
     r"(?![a-z])"
     r"|(--run|--alg|algorithm['\"]|\.run\b(?!\w*\())"
 )
+_PLAIN_IMPORT = re.compile(r"^from ray\S* import (?!.* as ).*", re.M)
 _NO_OBSERVATION = re.compile(
     r"import [\w, ]*MultiDiscrete(?! as)|\bact(ion)?_?spaces?( =|,)\s*[\w.(\[]*MultiDiscrete"
 )
@@ -63,9 +65,10 @@ class ProjectOptions:
         parts = {cls for model in models for cls in model.parts}
         bare = {m for m in kinds if m.cls not in parts and reads_only_observation(m)}
         # Peers keep to one form of the hook, so that they can share their wiring.
-        with_dict = {kinds[m][:2] for m in kinds if m not in bare and m.hook_name == HOOKS[0]}
+        others = (m for m in kinds if m not in bare and m.hook_name == HOOKS[0])
+        with_dict = {kinds[m] for m in others if not reads_other_inputs(m)}
         for model in bare:
-            model.is_given_observation = kinds[model][:2] not in with_dict
+            model.is_given_observation = kinds[model] not in with_dict
 
     def _kind(self, model: Model) -> tuple[object, ...]:
         root = self.workspace.import_root(model.cls.module.path)
@@ -200,9 +203,8 @@ class ProjectOptions:
             return self._by_place.get((key, place), frozenset())
 
         if key == SHARED_VALUE:
-            own = at(config.place[:-1]) or at(config.place) | _default_sharing(
-                self.workspace.text(config.path)
-            )
+            usual = _ON if config.is_for_dqn else _default_sharing(self.workspace.text(config.path))
+            own = at(config.place[:-1]) or at(config.place) | usual
             is_set = bool(at(config.place[:-1]))
         else:
             own = at(config.place) or frozenset({key == LSTM and self.request.use_lstm})
@@ -215,7 +217,8 @@ def _default_sharing(text: str) -> Values:
     """Only PPO had a separate value network by default."""
     code = re.sub(r"(^|\s)#.*", "", text)
     words = re.sub(r"(?=[A-Z][a-z])", " ", code).lower()
-    found = [name or None for name, _ in _ALGORITHMS.findall(words)]
+    named = _ALGORITHMS.findall(_PLAIN_IMPORT.sub("", words)) or _ALGORITHMS.findall(words)
+    found = [name or None for name, _ in named]
     return frozenset(name != "ppo" for name in found) if found and all(found) else EITHER
 
 

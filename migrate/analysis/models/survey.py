@@ -104,6 +104,7 @@ class Survey:
             reached=tuple(Span(path, at.line, at.last_line) for path, at in ranges),
             words=frozenset().union(*(unit.words for unit in model.units), model.build.strings),
             settled=model.settled,
+            lstm_suffix=model.lstm_suffix,
         )
 
     def files_of(self, model: Model) -> set[Path]:
@@ -170,6 +171,7 @@ class Survey:
             self.configs.of_model(cls.name),
             self.request.port_value_function,
             self.configs.registered_as(cls.name),
+            self.configs.lstm_suffix(cls.name),
         )
 
 

@@ -38,6 +38,7 @@ class ModelConfig:
     name: str | None  # of its `custom_model`: None if that is computed, and "" for RLlib's own
     is_whole: bool  # written out in one piece, so that nothing is inherited from another config
     is_open: bool = False  # merged with data that only the run knows
+    is_for_dqn: bool = False  # inside a config with keys that only that has
 
 
 @dataclass
@@ -122,7 +123,9 @@ class _PythonReader:
             is_whole |= not merged and self._starts_from_defaults(place)
             is_open = any(map(self._is_unknown, merged)) or self._is_filled_at_run_time(place)
             name = _name(self._literal(value))
-            self.found.configs.append(ModelConfig(self.file.path, place, name, is_whole, is_open))
+            keys = {key for node in around[1:2] for key, _ in dict_items(node)}
+            traits = is_whole, is_open, not keys.isdisjoint(("dueling", "double_q"))
+            self.found.configs.append(ModelConfig(self.file.path, place, name, *traits))
         elif isinstance(key, str) and key in SWITCHES:
             setting = Setting(key, _values(self._literal(value)), self._place(holder))
             self.found.settings.append(setting)

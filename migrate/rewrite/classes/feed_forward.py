@@ -110,8 +110,8 @@ class FeedForward(WithValueNetwork):
         twins = [m.cls.name for m in models if m.ran_under_lstm and m.cls.lineage[-1] in roots]
         if self.options.is_general or not twins:
             return []
-        twin = "the model's ...LSTM class" if self.peers or twins[1:] else f"{twins[0]}LSTM"
-        message = f"In place of use_lstm, register and use {twin}."
+        twin = "its LSTM subclass" if self.peers or twins[1:] else f"{twins[0]}LSTM"
+        message = f"In place of use_lstm, make {twin} the custom_model."
         return [f'if model_config["{LSTM}"]:', f'    raise ValueError("{message}")']
 
     def input_lines(self) -> list[str]:

@@ -84,8 +84,8 @@ def _lstm(model: Model, lstm_class: str | None) -> Advice:
     if lstm_class:
         name = model.registered_as[0] if model.registered_as else model.cls.name
         message = (
-            f"to run as under the old `use_lstm`, call ModelCatalog.register_custom_model("
-            f'"{name}_lstm", {lstm_class}) and set custom_model="{name}_lstm" and use_lstm=False'
+            f"to run as under the old `use_lstm`, set use_lstm=False and custom_model="
+            f'"{name}{model.lstm_suffix}", with {lstm_class} registered under that name'
         )
         if model.has_lstm_built_in:
             message = "the LSTM of the old `use_lstm` is now part of the class: set use_lstm=False"

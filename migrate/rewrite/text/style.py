@@ -44,7 +44,10 @@ def in_project_style(
     """Each group changes together. A new file keeps to whatever all the others kept to."""
     paths = [path for group in groups for path in group if path.suffix == ".py"]
     old = {path: workspace.text(path) for path in paths if workspace.sources.is_file(path)}
-    ruff = Ruff(_PROGRAM, workspace.sources.root, [path for path in paths if path not in old])
+    root = workspace.sources.root  # Above the repository, if that is itself a package.
+    inner = (f for path in paths[:1] for f in path.parents if f.parent == root)
+    root = next((f for f in inner if _is_repository(f, paths)), root)
+    ruff = Ruff(_PROGRAM, root, [path for path in paths if path not in old])
     styles = ruff.styles_of(old)
     for group in groups:
         own = [styles[path] for path in group if path in old]
@@ -61,6 +64,11 @@ def in_project_style(
     with ThreadPoolExecutor() as threads:
         texts |= zip(paths, list(threads.map(restyled, paths)), strict=True)
     return [{path: texts[path] for path in group} for group in groups]
+
+
+def _is_repository(folder: Path, paths: Sequence[Path]) -> bool:
+    is_marked = any((folder / name).exists() for name in ("pyproject.toml", "setup.py", ".git"))
+    return is_marked and all(path.is_relative_to(folder) for path in paths)
 
 
 def _closes_as_black_does(text: str) -> bool:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from rnn_migrate.analysis.inventory import Outcome
+from rnn_migrate.analysis.project_view import Definition
 from rnn_migrate.analysis.source_text import PythonFile
 from rnn_migrate.analysis.values.dicts import Entry
 from rnn_migrate.analysis.values.flow import ValueFlow
@@ -144,9 +145,8 @@ class LstmSwitch:
         self, launch: Launch, models: list[tuple[Any, Outcome | None]], flag: Entry
     ) -> str | None:
         if len(models) == 1 and (outcome := models[0][1]) and outcome.lstm_class:
-            return (
-                f"{models[0][0]}_lstm" if _registrations(self.editor.flow, models[0][0]) else None
-            )
+            is_registered = _registrations(self.editor.flow, models[0][0])
+            return f"{models[0][0]}{outcome.model.lstm_suffix}" if is_registered else None
         is_torch = "torch" in launch.config.options("framework") or any(
             launch.config.options("use_pytorch")
         )
@@ -211,16 +211,28 @@ class LstmSwitch:
                 code = f"{catalog}.register_custom_model({rendered(file, STOCK_NAME)}, {cls})"
                 draft.insert_before(file, line, code)
         for name, outcome in models:
-            assert outcome and outcome.lstm_class
-            for file, call in _registrations(self.editor.flow, name):
-                classes = self.editor.flow.values(file, call.args[1])
-                meant = {getattr(getattr(cls, "node", None), "name", None) for cls in classes}
-                is_meant = meant <= {outcome.model.name, None}
-                if is_meant and self._is_first(call, name):
-                    cls = self._beside(file, call.args[1], outcome)
-                    code = f"{file.code(call.func)}({rendered(file, f'{name}_lstm')}, {cls})"
-                    draft.insert_after(file, file.statement(call), code)
+            assert outcome
+            self._register_twin(name, outcome)
         self._settle(models)
+
+    def register_the_rest(self) -> None:
+        """For the configs that were not switched, which then only have to name the class."""
+        for outcome in self.draft.outcomes:
+            if outcome.lstm_class not in (None, outcome.model.name):
+                for name in outcome.model.registered_as:
+                    self._register_twin(name, outcome)
+
+    def _register_twin(self, name: Any, outcome: Outcome) -> None:
+        flow, model = self.editor.flow, outcome.model
+        for file, call in _registrations(flow, name):
+            classes = [c for c in flow.values(file, call.args[1]) if isinstance(c, Definition)]
+            meant = {(c.file.path, c.node.name) for c in classes if type(c.node) is ast.ClassDef}
+            twins = (o for o in self.draft.outcomes if (o.model.path, o.model.name) in meant)
+            own = next((o for o in twins if o.model.name == model.name), None) if meant else outcome
+            if own and own.lstm_class not in (None, model.name) and self._is_first(call, name):
+                new = rendered(file, f"{name}{model.lstm_suffix}")
+                code = f"{file.code(call.func)}({new}, {self._beside(file, call.args[1], own)})"
+                self.draft.insert_after(file, file.statement(call), code)
 
     def _is_first(self, place: ast.AST, name: str) -> bool:
         is_new = (place, name) not in self._registered

@@ -123,6 +123,7 @@ class Upgrade:
         for read in self.reads:
             reads.follow(self.draft, read, self.moved, self._may_be_old(read))
         reads.list_computed_reads(self.draft, self.found, self.lookups)
+        self.lstm.register_the_rest()
         self.lstm.list_reads(self.found)
         self.editor.finish()
         if self.launches and not self.draft.origin.is_release_stated:

@@ -292,6 +292,7 @@ def with_own_lstm(config, env=None):
     """Where `use_lstm` turns out to be on, this names the custom model's class that has one."""
 
     def recurrent(custom):
-        return _global_registry.contains(RLLIB_MODEL, f"{custom}_lstm") and f"{custom}_lstm"
+        names = (f"{custom}_stacked_lstm", f"{custom}_lstm")
+        return next((n for n in names if _global_registry.contains(RLLIB_MODEL, n)), None)
 
     return _with_lstm(config, env, recurrent)

@@ -58,11 +58,12 @@ def _mend(draft: Draft, file: PythonFile) -> None:
             local.isidentifier() and (file.path.stem == "__init__" or _is_taken(draft, file, local))
         )
         new = moved_to(old, target)
-        if module := supplied_in(old, draft.origin.release):
+        module = supplied_in(old, draft.origin.release)
+        if module and is_used:
             draft.redirect_import(file, alias, supply(draft, file, module, alias.name))
         elif new and local.isidentifier() and is_used and not _is_base(file, used, old):
             draft.redirect_import(file, alias, new)
-        elif not is_used and (new or why_gone(old, target) or old == "ray.tune.function"):
+        elif not is_used and (module or new or why_gone(old, target) or old == "ray.tune.function"):
             draft.drop_import(file, alias)
             if not local.isidentifier() and "ray" in file.reads:
                 draft.imported(file, "ray")
