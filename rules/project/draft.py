@@ -54,7 +54,6 @@ class Draft(ProjectView):
     ) -> None:
         super().__init__(workspace, changes)
         self.request, self.origin = request, origin
-        self.original = ProjectView(workspace)
         self.scope = [path for path in scope if path not in frozen]
         self.frozen = frozen  # the files of declined classes, which no edit reaches
         self.outcomes: list[Outcome] = []
@@ -68,6 +67,11 @@ class Draft(ProjectView):
         self._removed: dict[PythonFile, list[ast.stmt]] = defaultdict(list)
         self._wanted: dict[Path, dict[str, str]] = defaultdict(dict)  # dotted, by local name
         self._dropped: dict[Path, set[str]] = defaultdict(set)
+
+    @property
+    def original(self) -> ProjectView:
+        """The project before the run. Its nodes too are valid only until the next `commit`."""
+        return ProjectView(self.workspace)
 
     def python_files(self, *words: str) -> Iterator[PythonFile]:
         """Those of the run that hold one of the words, which spares parsing the others."""
