@@ -1,6 +1,7 @@
 """The package as users get it: a wheel, a git URL or a pre-commit hook, away from the checkout."""
 
 import os
+import re
 import shutil
 import sys
 import tomllib
@@ -11,7 +12,8 @@ import yaml
 
 from .support import CHECKOUT, GOLDEN, LEGACY, TOOL, commit_all, run, snapshot
 
-PROJECT = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())["project"]
+DECLARED = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())
+PROJECT = DECLARED["project"]
 PINS = {**os.environ, "PIP_CONSTRAINT": str(CHECKOUT / "constraints/current.txt")}
 
 
@@ -33,9 +35,13 @@ def repository(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def wheel(repository, tmp_path_factory):
+    """Built with the lowest declared setuptools. An install from git takes the newest."""
     folder = tmp_path_factory.mktemp("wheel")
     run("git", "clone", "-q", repository, folder / "source")
-    run(sys.executable, "-m", "build", "--wheel", "--no-isolation", "-o", folder, folder / "source")
+    tools = lowest(DECLARED["build-system"]["requires"])
+    run(sys.executable, "-m", "pip", "install", "--target", folder / "tools", "wheel", *tools)
+    build = (sys.executable, "-m", "build", "--wheel", "--no-isolation", "-o", folder)
+    run(*build, folder / "source", env={**os.environ, "PYTHONPATH": str(folder / "tools")})
     return next(folder.glob("*.whl"))
 
 
@@ -83,6 +89,15 @@ def test_the_lowest_declared_versions_write_the_same_code(wheel, corpus, tmp_pat
     before, expected = corpus
     run(tool, before, "--out", "new", cwd=tmp_path, expect=(0, 1))
     assert snapshot(tmp_path / "new") == expected
+
+
+@pytest.mark.parametrize("extra", ["verify", "torch", "rlmodule"])
+def test_each_lower_bound_of_an_extra_is_a_version_that_the_tests_run(extra):
+    files = (CHECKOUT / "constraints" / name for name in ("current.txt", "older-target.txt"))
+    text = "".join(file.read_text() for file in files).lower().replace("_", "-")
+    tested = {re.sub(r"-cpu|\[rllib]|(\.0)+$", "", line) for line in text.splitlines()}
+    bounds = lowest(PROJECT["optional-dependencies"][extra])
+    assert {bound.replace("[rllib]", "") for bound in bounds} <= tested
 
 
 @pytest.mark.slow
