@@ -36,6 +36,7 @@ class Rule:
     after: str
     # A portable rule's output also works in TF1 graph code, so other callers are not harmed.
     portable: bool = False
+    is_last: bool = False  # It sees only the nodes that no other rule has taken.
 
     def __post_init__(self) -> None:
         RULES.append(self)
@@ -134,5 +135,5 @@ def load() -> list[Rule]:
             importlib.import_module(module.name)
     # The first handler to answer wins, so their order must not depend on that of the imports.
     for entries in (*NODES.values(), PLANNERS):
-        entries.sort(key=lambda entry: entry[0].name)
+        entries.sort(key=lambda entry: (entry[0].is_last, entry[0].name))
     return sorted(RULES, key=lambda rule: rule.name)

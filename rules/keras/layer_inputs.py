@@ -29,10 +29,6 @@ RULE = Rule(
 
 _LAYER_CLASSES = ("tf.keras.layers.", "tf.layers.", "snt.", "tf.keras.Sequential", "tf.keras.Model")
 _OTHER_FLOATS = ("tf.float64", "tf.float16", "tf.to_double")
-_INTERNALS = {
-    "kernel", "bias", "embeddings", "gamma", "beta", "w", "b", "weights", "variables",
-    "trainable_variables", "trainable_weights", "scope_name", "updates",
-}  # fmt: skip
 
 
 def take_inputs(given: Arguments, name: str = "inputs") -> str:
@@ -98,10 +94,6 @@ def _made_by(site: Site, node: cst.CSTNode) -> list[str]:
     ]
 
 
-def _is_cell(site: Site, node: cst.CSTNode) -> bool:
-    return any(name.endswith(("Cell", "Wrapper")) for name in site.makers(node))
-
-
 def _calls_a_layer(site: Site, call: cst.Call) -> bool:
     is_plain = call.args and not call.args[0].star and not site.callee(call)
     return bool(is_plain and site.runs_at_construction and _made_by(site, call.func))
@@ -123,15 +115,3 @@ def tie_constants(site: Site, call: cst.Call) -> None:
             site.decline(call, codes.UNKNOWN_ARGUMENT, message)
     for source in constants_given(site, call):
         site.replace(source, functools.partial(tie, site, source))
-
-
-@RULE.on_node(cst.Attribute)
-def reject_internals(site: Site, node: cst.Attribute) -> None:
-    if (
-        node.attr.value not in _INTERNALS
-        or not site.runs_at_construction
-        or not (_made_by(site, node.value) or _is_cell(site, node.value))
-    ):
-        return
-    if not any(site.callee(above) == "builtins.print" for above in site.module.ancestors(node)):
-        site.decline(node, codes.UNTRACKED, f"`{site.module.code(node)}` is used outside its layer")

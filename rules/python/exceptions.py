@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 import libcst as cst
 
+from rnn_migrate.analysis.hooks.kinds import is_tensor
 from rnn_migrate.analysis.hooks.sizes import shapes_behind
-from rnn_migrate.analysis.hooks.tensors import is_tensor
 from rnn_migrate.analysis.models.classes import HOOKS
 from rnn_migrate.analysis.syntax import block_statements, elements, sole_statement, walk
 from rnn_migrate.rules import codes

@@ -16,6 +16,7 @@ from rnn_migrate.analysis.models.reach import Unit
 from rnn_migrate.analysis.module import FUNCTIONS, Binding
 from rnn_migrate.analysis.names import Defined, External, Package
 from rnn_migrate.analysis.syntax import assignment, string_value
+from rnn_migrate.knowledge.allowed_python import is_allowed
 from rnn_migrate.knowledge.rllib_names import PASSED_ON
 from rnn_migrate.knowledge.tensorflow_names import ADDED_SINCE
 from rnn_migrate.rules import codes
@@ -31,10 +32,6 @@ RULE = Rule(
     portable=True,
 )
 
-_HARMLESS = {"numpy", "scipy", "gymnasium", "tree", "six", "builtins", *sys.stdlib_module_names}
-_DYNAMIC = {"builtins.eval", "builtins.exec", "builtins.__import__", "importlib.import_module",
-            "builtins.globals", "builtins.locals", "builtins.vars", "builtins.setattr",
-            "functools.singledispatch"}  # fmt: skip
 _EMPTY = re.compile(r"None|\{\}|\[\]|[\w.]*[dD]ict\(\)")
 _SUPPLIED_INPUTS = {"obs", "prev_actions", "prev_rewards", "is_training"}
 _LEGACY_MEMBERS = {
@@ -54,19 +51,20 @@ def check_library_name(site: Site, node: cst.BaseExpression) -> Replacement:
     library = library_of(name)
     if library in (*TENSOR_LIBRARIES, "rllib"):
         site.decline(node, codes.UNKNOWN_API, f"`{code}` has no rule")
-    if name in _DYNAMIC and site.in_modelv1 and not is_only_shown(site.flow, site.module, node):
-        site.decline(node, codes.OPAQUE_CODE, f"`{code}` hides what the model does")
     if library != "ray" and _came_through_rllib(site, node):
         return site.respell(node, name)
-    if library in _HARMLESS or not site.in_modelv1:
+    if not site.in_modelv1 or is_allowed(name):
         return node
     if site.is_in_function_for(node, PYTHON_CALLS):
         return node  # Such code sees arrays at run time, and builds nothing.
     above = site.module.parent[node]
+    is_unused = _is_unused(site, above) and library != "builtins"
     if not _builds_on_tensorflow(name) and (
-        _is_unused(site, above) or is_only_shown(site.flow, site.module, node)
+        is_unused or is_only_shown(site.flow, site.module, node)
     ):
         return node
+    if library in sys.stdlib_module_names:
+        site.decline(node, codes.OPAQUE_CODE, f"`{code}` hides what the model does")
     if isinstance(above, cst.Call) and above.func is node:
         takes_tensor = any(site.flow.is_symbolic(site.module, arg.value) for arg in above.args)
         if takes_tensor or _is_called(site, above) or _builds_on_tensorflow(name):
@@ -164,8 +162,7 @@ def check_name(site: Site, node: cst.Name) -> None:
             "builtins.hasattr",
         ):
             is_followed = string_value(call.args[1].value) not in (None, *_LEGACY_MEMBERS)
-        if isinstance(above, cst.Attribute):
-            is_followed = above.attr.value != "__dict__"
+        is_followed = is_followed or isinstance(above, cst.Attribute)
         if not is_followed and not is_only_shown(site.flow, site.module, node):
             site.decline(
                 node, codes.OPAQUE_CODE, f"`{node.value}` is handed to code that is not followed"

@@ -4,20 +4,19 @@ from __future__ import annotations
 
 import functools
 import re
+from collections.abc import Sequence
 
 import libcst as cst
 
-from rnn_migrate.analysis.hooks.changes import changes_in
 from rnn_migrate.analysis.hooks.eager import eager_hazard
+from rnn_migrate.analysis.hooks.flow import Flow, Located
+from rnn_migrate.analysis.hooks.kinds import is_tensor
 from rnn_migrate.analysis.hooks.order import function_of
-from rnn_migrate.analysis.hooks.search import Located
-from rnn_migrate.analysis.hooks.shown import is_only_shown
-from rnn_migrate.analysis.hooks.sizes import is_dynamic_shape
-from rnn_migrate.analysis.hooks.tensors import is_live_tensor
-from rnn_migrate.analysis.models.classes import own_attribute
+from rnn_migrate.analysis.hooks.passes import carried_over, may_vary
 from rnn_migrate.analysis.models.model import Model
 from rnn_migrate.analysis.models.reach import Reach, Unit
-from rnn_migrate.analysis.syntax import assignment, elements, sole_statement, string_value, walk
+from rnn_migrate.analysis.module import Module
+from rnn_migrate.analysis.syntax import sole_statement, string_value, walk
 from rnn_migrate.knowledge.python_names import CLOCKS
 from rnn_migrate.rules import codes
 from rnn_migrate.rules.registry import Rule
@@ -31,8 +30,6 @@ RULE = Rule(
     after="x = x * 2 if False or False else x",
 )
 
-_OVER_OBJECTS = {f"numpy.{name}" for name in ("sum", "mean", "prod", "dot", "array", "asarray")}
-_STEPPING = ("append", "appendleft", "extend", "insert", "pop", "popleft", "rotate", "reverse")
 _ASSIGNING = ("assign", "assign_add", "assign_sub")
 _WITH_EFFECTS = re.compile(r"tf\.((debugging\.)?(assert_\w+|Assert|check_numerics)|py_func|print)")
 _PASSES = ("forward", "forward_rnn", "value_function")
@@ -66,19 +63,6 @@ def convert_eager_tensor_test(site: Site, call: cst.Call) -> str | None:
     return convert_mode_test(site, call) if is_ours else None
 
 
-@RULE.on_node(cst.Call)
-def reject_tensors_in_numpy(site: Site, call: cst.Call) -> None:
-    """NumPy took a graph's tensors for plain objects, so that `np.sum` of a list added them."""
-    if not call.args or site.callee(call) not in _OVER_OBJECTS:
-        return
-    flow, module, given = site.flow, site.module, call.args[0].value
-    held: list[Located] = [(module, item) for item in elements(given) or ()] or [
-        at for at in flow.candidates(module, given) if not flow.may_be(is_dynamic_shape, *at)
-    ]  # Of a list that mixes static sizes and `tf.shape`'s, only the first may be taken.
-    if any(is_live_tensor(flow, *at) for at in held) and left_the_graph(site, call):
-        site.decline(call, codes.PLAIN_PYTHON, "NumPy no longer computes with a list of tensors")
-
-
 @RULE.on_unit
 def check_each_pass(site: Site, unit: Unit) -> None:
     """A Keras layer of a ModelV1 is checked where it is made, with the other deferred code."""
@@ -86,12 +70,15 @@ def check_each_pass(site: Site, unit: Unit) -> None:
     is_cell = any(base.endswith("RNNCell") for base in bases)
     if site.in_modelv1 and not is_cell:
         return
-    in_pass = not site.in_modelv1 and any(unit in _passes(model) for model in site.models)
+    passes = [] if site.in_modelv1 else _run_on_each_pass(site)
     for node in unit.nodes:
         if hazard := eager_hazard(site.flow, site.module, node):
-            if (in_pass or not _is_set_up(site, node)) and left_the_graph(site, node):
+            if (passes and not site.helper_class) or not _is_set_up(site, node):
                 _decline(site, node, f'this runs on real tensors under "tf2", and {hazard}')
-        elif in_pass and (effect := _effect(site, node)) and left_the_graph(site, node):
+    for node in (
+        n for _, code in passes if site.module.contains(unit.node, code) for n in walk(code)
+    ):
+        if effect := _effect(site, node, passes):
             _decline(site, node, f"{effect} only while the graph was built, and would on each pass")
 
 
@@ -108,59 +95,37 @@ def _is_set_up(site: Site, node: cst.CSTNode) -> bool:
     return function is site.unit.node
 
 
-def _effect(site: Site, node: cst.CSTNode) -> str | None:
-    flow, module, changes = site.flow, site.module, changes_in(site.flow)
-    if changes.draws(module, node) and not site.callee(node).startswith(CLOCKS):
-        return None if is_only_shown(flow, module, node) else "this drew in Python"
-    if site.helper_class or not (moved := _moved_on(site, node)):
-        return None
-    code, passes = module.code(moved), [unit for m in site.models for unit in _passes(m)]
-    reads = (
-        (unit.module, other)
-        for unit in passes
-        for other in unit.references
-        if unit.module.code(other) == code and not unit.module.is_target(other)
-    )
-    is_taken = isinstance(node, cst.Call) and not isinstance(module.parent[node], cst.Expr)
-    if any(
-        (is_taken or not at.contains(node, n)) and not is_only_shown(flow, at, n) for at, n in reads
-    ):
-        return f"`{code}` moved on"
-    return None
+def _effect(site: Site, node: cst.CSTNode, passes: Sequence[Located]) -> str | None:
+    flow, module = site.flow, site.module
+    if may_vary(flow, module, node):
+        is_clock = site.callee(node).startswith(CLOCKS)
+        return None if is_clock and not _meets_tensors(site) else "this call ran"
+    state = carried_over(flow, module, node, passes)
+    return f"`{module.code(state)}` changed" if state else None
 
 
-def _moved_on(site: Site, node: cst.CSTNode) -> cst.CSTNode | None:
-    """The counter, list or iterator that outlives the pass, and that `node` moves on."""
-    module, changes = site.module, changes_in(site.flow)
-    target: cst.CSTNode | None = None
-    if isinstance(node, cst.AugAssign):
-        target = node.target
-    elif isinstance(node, cst.Assign):
-        code = module.code(node.targets[0].target)
-        read = (n for n in walk(node.value) if isinstance(n, cst.Name | cst.Attribute))
-        target = next((n for n in read if module.code(n) == code), None)
-    elif isinstance(node, cst.Call) and not site.flow.holds_layers(module, _first_argument(node)):
-        is_stepping = site.callee(node) == "builtins.next" or _method_of(node) in _STEPPING
-        target = changes.changed_by(module, node) if is_stepping else None
-    while isinstance(target, cst.Subscript):
-        target = target.value
-    if target is None or (not isinstance(node, cst.Call) and site.flow.is_symbolic(module, target)):
-        return None
-    if isinstance(target, cst.Name):
-        scopes = [binding.scope for binding in module.lookup(target.value, target)]
-        is_global = target.value in changes.rebound_from_afar or scopes[:1] == [module.tree]
-        return target if is_global else None
-    name = own_attribute(module, target)
-    is_reset = any(
-        own_attribute(unit.module, new) == name and not unit.module.contains(node, new)
-        for unit in _passes(site.models[0])
-        for new, _ in filter(None, map(assignment, unit.nodes))
-    )
-    return target if name and not is_reset else None
+def _meets_tensors(site: Site) -> bool:
+    """Whether a time is used for more than measuring."""
+    flow, module = site.flow, site.module
+    for node in site.unit.nodes:
+        is_operation = isinstance(node, cst.BinaryOperation) or site.callee(node).startswith("tf.")
+        if is_operation and is_tensor(flow, module, node):
+            if flow.may_come_from(_reads_a_clock, module, node):
+                return True
+    return False
 
 
-def _first_argument(call: cst.Call) -> cst.CSTNode:
-    return call.args[0].value if call.args else call.func
+def _reads_a_clock(flow: Flow, module: Module, node: cst.CSTNode) -> bool:
+    return (flow.names.callee(module, node) or "").startswith(CLOCKS)
+
+
+def _run_on_each_pass(site: Site) -> list[Located]:
+    """The code of the passes, or of a helper class the methods that they may call."""
+    units = list({unit: None for model in site.models for unit in _passes(model)})
+    if not (cls := site.helper_class):
+        return [(unit.module, unit.node) for unit in units] if site.unit in units else []
+    words = {"call"}.union(*(u.words for u in units if u is not site.unit)) - {"__init__", "build"}
+    return [(cls.module, method) for method in cls.methods() if method.name.value in words]
 
 
 def _method_of(call: cst.Call) -> str:
@@ -185,4 +150,5 @@ def drop_unfetched(site: Site, line: cst.SimpleStatementLine) -> Replacement | N
 
 
 def _decline(site: Site, node: cst.CSTNode, message: str) -> None:
-    site.decline(node, codes.RUNS_AGAIN, message)
+    if left_the_graph(site, node):
+        site.decline(node, codes.RUNS_AGAIN, message)

@@ -5,16 +5,13 @@ from __future__ import annotations
 import libcst as cst
 
 from rnn_migrate.analysis.hooks.flow import Flow
-from rnn_migrate.analysis.hooks.shown import is_only_shown, written_out
-from rnn_migrate.analysis.hooks.sizes import is_whole_shape, unlisted
-from rnn_migrate.analysis.hooks.tensors import is_live_tensor, is_tensor
+from rnn_migrate.analysis.hooks.kinds import is_tensor
+from rnn_migrate.analysis.hooks.shown import is_only_shown
 from rnn_migrate.analysis.module import Module
 from rnn_migrate.analysis.syntax import (
     assignment,
-    dotted,
     elements,
     is_name,
-    string_value,
 )
 from rnn_migrate.rules import codes
 from rnn_migrate.rules.arguments import call_text
@@ -27,18 +24,13 @@ from rnn_migrate.rules.tf1.side_effects import runs_once
 
 RULE = Rule(
     "type-tests",
-    "A test for a tensor becomes `tf.is_tensor`. Asking a tensor for its class or name declines.",
+    "A test for a tensor becomes `tf.is_tensor`.",
     before="x = x if type(x) is tf.Tensor else x[0]",
     after="x = x if tf.is_tensor(x) else x[0]",
     portable=True,
 )
 
 _TENSOR, _VARIABLE = "tf.Tensor", "tf.Variable"
-# What a graph's tensors and Keras's, or eager ones, do not both have.
-_TELLING = {
-    "op", "graph", "eval", "consumers", "device", "value_index", "numpy", "ndim", "node", "ref",
-    "_shape", "_rank", "_keras_history", "_keras_shape",
-}  # fmt: skip
 
 
 @RULE.on_call("builtins.isinstance")
@@ -109,56 +101,21 @@ def check_class(site: Site, node: cst.BaseExpression) -> Replacement:
     return site.respell(node, "tensorflow.Tensor")
 
 
-@RULE.on_node(cst.Call, cst.Attribute)
-def check_introspection(site: Site, node: cst.Call | cst.Attribute) -> str | None:
-    value, asks = _asked(site, node)
-    if not value or not site.flow.is_symbolic(site.module, value) or not left_the_graph(site, node):
+@RULE.on_node(cst.Attribute)
+def convert_name(site: Site, node: cst.Attribute) -> str | None:
+    """A tensor has another name today, which will do for a message or a Keras layer's name."""
+    value = node.value
+    if isinstance(value, cst.Attribute) and value.attr.value == "op":
+        value = value.value
+    if node.attr.value != "name" or not is_tensor(site.flow, site.module, value):
         return None
-    is_name_of_layer = asks == "name" and _only_names_a_layer(site, node)
-    if not is_name_of_layer and not is_only_shown(site.flow, site.module, node):
-        site.decline(node, codes.PLAIN_PYTHON, f"outside a graph, a tensor has another `{asks}`")
-    if asks != "name" or not isinstance(node, cst.Attribute):
+    is_label = _only_names_a_layer(site, node) or is_only_shown(site.flow, site.module, node)
+    if not is_label or not left_the_graph(site, node):
         return None
-    if not runs_once(site, node):  # An eager tensor has none.
-        return call_text(built_in(site, "getattr"), site.code(value), '"name"', '"tensor"')
-    return None if value is node.value else f"{site.operand(value)}.name"
-
-
-def _asked(site: Site, node: cst.Call | cst.Attribute) -> tuple[cst.BaseExpression | None, str]:
-    """The value that `node` asks about itself, and what it asks."""
-    if isinstance(node, cst.Attribute) and node.attr.value == "name":
-        owner = node.value
-        if isinstance(owner, cst.Attribute) and owner.attr.value == "op":
-            return owner.value, "name"
-        return owner if is_tensor(site.flow, site.module, owner) else None, "name"
-    if isinstance(node, cst.Attribute) and node.attr.value in ("op", "graph"):
-        is_live = not site.in_modelv1 and is_tensor(site.flow, site.module, node.value)
-        return node.value if is_live else None, node.attr.value
-    if isinstance(node, cst.Call) and site.callee(node) in ("builtins.hasattr", "builtins.getattr"):
-        asks = string_value(node.args[:2][-1].value) or ""
-        return node.args[0].value if asks in _TELLING else None, asks
-    return None if _is_compared_with_plain_types(site, node) else _whose_type(site, node), "class"
-
-
-@RULE.on_node(cst.Comparison)
-def reject_type_of_variable(site: Site, node: cst.Comparison) -> None:
-    for side in (node.left, node.comparisons[0].comparator):
-        if isinstance(side, cst.Attribute) and side.attr.value == "dtype" and site.in_modelv1:
-            if not set(site.makers(side.value)).isdisjoint(VARIABLES):
-                message = "a variable's `dtype` was `float32_ref`; compare its `base_dtype`"
-                site.decline(side, codes.PLAIN_PYTHON, message)
-
-
-@RULE.on_node(cst.Call, cst.BinaryOperation, cst.FormattedStringExpression)
-def reject_text(site: Site, node: cst.CSTNode) -> None:
-    flow, module = site.flow, site.module
-    for value in written_out(flow, module, node):
-        is_live = is_live_tensor(flow, module, value)
-        is_shape = is_whole_shape(flow, module, unlisted(flow, module, value))
-        if (is_live or is_shape) and not is_only_shown(flow, module, node):
-            if left_the_graph(site, node):
-                message = f"`{module.code(value)}` reads otherwise as text today"
-                site.decline(value, codes.PLAIN_PYTHON, message)
+    if runs_once(site, node) and site.flow.is_symbolic(site.module, value):
+        return f"{site.operand(value)}.name"
+    # An eager tensor has none.
+    return call_text(built_in(site, "getattr"), site.code(value), '"name"', '"tensor"')
 
 
 def _whose_type(site: Site, node: cst.CSTNode) -> cst.BaseExpression | None:
@@ -166,17 +123,6 @@ def _whose_type(site: Site, node: cst.CSTNode) -> cst.BaseExpression | None:
         return node.value if node.attr.value == "__class__" else None
     is_asked = isinstance(node, cst.Call) and site.callee(node) == "builtins.type"
     return node.args[0].value if is_asked and isinstance(node, cst.Call) else None
-
-
-def _is_compared_with_plain_types(site: Site, node: cst.CSTNode) -> bool:
-    """Or called, to make another container of the same kind."""
-    if not _whose_type(site, node):
-        return True
-    above = site.module.parent[node]
-    if not isinstance(above, cst.Comparison):
-        return getattr(above, "func", None) is node
-    kinds = above.comparisons[0].comparator
-    return all(dotted(kind) and not _whose_type(site, kind) for kind in elements(kinds) or [kinds])
 
 
 def _only_names_a_layer(site: Site, node: cst.CSTNode) -> bool:

@@ -14,16 +14,13 @@ from rnn_migrate.analysis.hooks.sizes import (
     PRODUCTS,
     every_value,
     is_static_shape,
-    is_whole_shape,
     shapes_behind,
-    truth_tested,
     unlisted,
 )
 from rnn_migrate.analysis.models.classes import own_attribute
 from rnn_migrate.analysis.models.reach import Unit
 from rnn_migrate.analysis.module import Module
 from rnn_migrate.analysis.syntax import children, index_of, is_name, string_value
-from rnn_migrate.rules import codes
 from rnn_migrate.rules.python.built_ins import built_in
 from rnn_migrate.rules.registry import Rule
 from rnn_migrate.rules.site import Replacement, Site
@@ -44,9 +41,6 @@ _USES = (
 _OF_FLOATS = ("builtins.float", "math.", "numpy.ceil", "numpy.floor", "numpy.sqrt", "numpy.round")
 _GIVING_FLOATS = (cst.Divide, cst.DivideAssign, cst.Power, cst.PowerAssign)
 _ASK_FOR_THE_KIND = ("builtins.isinstance", "builtins.type", "builtins.hasattr")
-_TRUTH_TESTS = (
-    cst.If, cst.IfExp, cst.While, cst.CompIf, cst.BooleanOperation, cst.UnaryOperation, cst.Call,
-)  # fmt: skip
 
 
 @RULE.on_unit
@@ -116,30 +110,6 @@ def _needed_by(
 
 def _is_arithmetic(flow: Flow, module: Module, node: cst.CSTNode) -> bool:
     return isinstance(node, cst.BinaryOperation)
-
-
-@RULE.on_node(cst.Comparison)
-def reject_equal_shapes(site: Site, node: cst.Comparison) -> None:
-    """A shape with an unknown size used to differ from every other. An assertion has held."""
-    test = node.comparisons[0]
-    if not isinstance(test.operator, cst.Equal | cst.NotEqual):
-        return
-    if (site.in_modelv1 or site.ran_on_tensorflow_1) and not site.module.enclosing(
-        node, cst.Assert
-    ):
-        sides = (unlisted(site.flow, site.module, n) for n in (node.left, test.comparator))
-        if any(is_whole_shape(site.flow, site.module, side) for side in sides):
-            message = "shapes with an unknown size were never equal; compare their `as_list()`"
-            site.decline(node, codes.PLAIN_PYTHON, message)
-
-
-@RULE.on_node(*_TRUTH_TESTS)
-def reject_truth_of_batch_size(site: Site, node: cst.CSTNode) -> None:
-    size = truth_tested(node)
-    if size and site.ran_on_tensorflow_1 and _is_dimension(site.flow, site.module, size):
-        if any(axis == 0 for _, axis in shapes_behind(site.flow, site.module, size)):
-            message = "an unknown size used to count as true; test its `.value`"
-            site.decline(size, codes.PLAIN_PYTHON, message)
 
 
 def _is_dimension(

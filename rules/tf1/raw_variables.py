@@ -132,22 +132,3 @@ def _weight(
     )
     layer = sharing(site, given.call, layer) if may_share else layer
     return f"{layer}({anchor(site, given.call)})"
-
-
-_NEEDS_A_SESSION = {
-    "assign",
-    "assign_add",
-    "assign_sub",
-    "eval",
-    "op",
-    "graph",
-    "initialized_value",
-    "read_value",
-}
-
-
-@RULE.on_node(cst.Attribute)
-def reject_graph_access(site: Site, node: cst.Attribute) -> None:
-    if site.in_modelv1 and node.attr.value in _NEEDS_A_SESSION and site.runs_at_construction:
-        if not own_attribute(site.module, node) and site.flow.is_symbolic(site.module, node.value):
-            site.decline(node, codes.UNKNOWN_API, f"a Keras tensor has no `.{node.attr.value}`")

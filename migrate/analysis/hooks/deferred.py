@@ -11,6 +11,7 @@ from rnn_migrate.analysis.hooks.changes import changes_in
 from rnn_migrate.analysis.hooks.eager import eager_hazard
 from rnn_migrate.analysis.hooks.flow import Flow, Located, key_of
 from rnn_migrate.analysis.hooks.order import can_follow, function_of
+from rnn_migrate.analysis.hooks.passes import carried_over, may_vary
 from rnn_migrate.analysis.models.classes import own_attribute, receiver
 from rnn_migrate.analysis.module import FUNCTIONS, Module
 from rnn_migrate.analysis.syntax import walk
@@ -103,7 +104,7 @@ class Rerun:
     def _of_effect(self, module: Module, function: cst.CSTNode, node: cst.CSTNode) -> Iterator[str]:
         name = self.flow.names.callee(module, node) or ""
         changed = self.changes.changed_by(module, node)
-        if self.changes.draws(module, node):
+        if may_vary(self.flow, module, node):
             yield f"calls `{module.code(cst.ensure_type(node, cst.Call).func)}`"
         elif name.startswith(self._builds) and not _is_in_layer(self.flow, module, node):
             yield f"calls `{name}`"
@@ -113,6 +114,8 @@ class Rerun:
             yield hazard
         elif changed and not _is_local(module, function, changed):
             yield f"changes `{module.code(changed)}`"
+        elif state := carried_over(self.flow, module, node, [(module, function)]):
+            yield f"changes `{module.code(state)}`"
 
     def _of_read(self, module: Module, function: cst.CSTNode, node: cst.CSTNode) -> Iterator[str]:
         if isinstance(node, cst.Attribute):

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 import libcst as cst
 
 from rnn_migrate.analysis.hooks.flow import Flow, is_static_read, key_of
+from rnn_migrate.analysis.hooks.kinds import ORDERS, is_live_tensor, is_tensor
 from rnn_migrate.analysis.hooks.search import FAILS, HOLDS, Condition, Stop
 from rnn_migrate.analysis.hooks.shown import is_only_shown, written_out
 from rnn_migrate.analysis.hooks.sizes import is_dynamic_shape, is_static_shape, truth_tested
-from rnn_migrate.analysis.hooks.tensors import is_live_tensor, is_tensor
 from rnn_migrate.analysis.module import Module
 from rnn_migrate.analysis.syntax import children, index_of, is_name, literal, walk
 
@@ -26,7 +26,6 @@ _ASKING = {
     cst.FormattedStringExpression,
 }  # fmt: skip
 _READING = ("numpy.", *(f"builtins.{name}" for name in ("float", "int", "len", "list", "iter")))
-_ORDERS = (cst.LessThan, cst.LessThanEqual, cst.GreaterThan, cst.GreaterThanEqual)
 
 
 def eager_hazard(flow: Flow, module: Module, node: cst.CSTNode) -> str | None:
@@ -50,7 +49,7 @@ def _values_read(flow: Flow, module: Module, node: cst.CSTNode) -> list[cst.Base
     if isinstance(node, cst.Call) and (flow.names.callee(module, node) or "").startswith(_READING):
         return [arg.value for arg in node.args]
     tested = truth_tested(node)
-    if isinstance(tested, cst.Comparison) and isinstance(tested.comparisons[0].operator, _ORDERS):
+    if isinstance(tested, cst.Comparison) and isinstance(tested.comparisons[0].operator, ORDERS):
         return [tested.left, tested.comparisons[0].comparator]
     return [tested] if tested else []
 

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 import libcst as cst
 
 from rnn_migrate.analysis.hooks.flow import Flow
+from rnn_migrate.analysis.hooks.kinds import UsedUp, kinds_in
 from rnn_migrate.analysis.hooks.value_graph import returned
 from rnn_migrate.analysis.libraries import MODELV1_BASES, TENSOR_LIBRARIES, library_of
 from rnn_migrate.analysis.models.classes import HOOKS, ProjectClass, is_static, own_attribute
@@ -25,6 +26,7 @@ from rnn_migrate.analysis.syntax import (
     string_value,
     walk,
 )
+from rnn_migrate.knowledge.allowed_python import SPECIAL_MEMBERS
 from rnn_migrate.knowledge.rllib_names import MODELV2_MEMBERS
 from rnn_migrate.rewrite.classes.methods import Role
 from rnn_migrate.rewrite.classes.renaming import uses_from_outside
@@ -96,8 +98,9 @@ def _class_faults(cls: ProjectClass, relatives: Sequence[Model]) -> Iterator[Fau
     for arg, base in cls.external_bases:
         if base not in (*MODELV1_BASES, *_MIXINS):
             yield arg, cls, code, f"the base `{cls.module.code(arg.value)}` is not in the project"
-    for name in {"__call__", "__new__", "__getattr__"} & cls.members.keys():
-        yield cls.members[name][0].node, cls, code, f"`{name}` is overridden"
+    for name in cls.members:
+        if name.startswith("__") and name.endswith("__") and name not in SPECIAL_MEMBERS:
+            yield cls.members[name][0].node, cls, code, f"`{name}` is overridden"
     for name in (*HOOKS, "value_function", "__init__", *LOSS_HOOKS):
         if name in cls.members and not cls.method(name):
             yield cls.members[name][-1].node, cls, code, f"`{name}` is not a plain method"
@@ -263,7 +266,9 @@ def _loss_faults(model: Model, flow: Flow) -> Iterator[Fault]:
             yield node, unit, codes.UNSUPPORTED_SHARING, "the loss builds the network a second time"
         if flow.holds_layers(unit.module, node) and isinstance(unit.module.parent[node], cst.Call):
             yield node, unit, codes.UNTRACKED, f"the loss calls the layer `{name}` itself"
-        if flow.may_be(_is_object_with_tensors, unit.module, node):
+        is_iterator = any(isinstance(v, UsedUp) for v in kinds_in(flow).of(unit.module, node))
+        is_lazy = is_iterator and not isinstance(unit.module.parent[node], cst.Subscript)
+        if is_lazy or flow.may_be(_is_object_with_tensors, unit.module, node):
             yield node, unit, codes.UNTRACKED, f"the object in `{name}` keeps the hook's tensors"
 
     for unit in (unit for unit in model.loss.units if isinstance(unit.node, cst.FunctionDef)):

@@ -1,0 +1,122 @@
+"""Holds the Python that no other rule has taken to knowledge/allowed_python.py."""
+
+from __future__ import annotations
+
+import libcst as cst
+
+from rnn_migrate.analysis.hooks.kinds import Holder, Kinds, Value, kinds_in
+from rnn_migrate.analysis.hooks.library_kinds import EACH, SIZES, SOME, TENSORS
+from rnn_migrate.analysis.hooks.shown import is_only_shown
+from rnn_migrate.analysis.hooks.sizes import shapes_behind
+from rnn_migrate.analysis.hooks.uses import USERS, Used, uses_in
+from rnn_migrate.analysis.models.classes import ProjectClass
+from rnn_migrate.analysis.models.reach import Unit
+from rnn_migrate.knowledge.allowed_python import (
+    DEEP_USES,
+    OF_CONTAINERS,
+    OF_DIMENSIONS,
+    SAFE_TO_SHOW,
+    SAFE_USES,
+    SYNTAX,
+    WEIGHTS,
+    Kind,
+    Use,
+)
+from rnn_migrate.rules import codes
+from rnn_migrate.rules.python.graph_mode import left_the_graph
+from rnn_migrate.rules.registry import Rule
+from rnn_migrate.rules.site import Site
+
+RULE = Rule(
+    "allow-list",
+    "A use of a tensor, size, layer, scope or space that is not known to be safe declines.",
+    before="x = x if x.shape[1] % 2 else -x",
+    after="",
+    portable=True,
+    is_last=True,
+)
+
+_CODE = (cst.BaseStatement, cst.BaseSmallStatement, cst.BaseExpression)
+_AS_SHAPES: dict[Value, Value] = {
+    Kind.SIZE: Kind.SHAPE,
+    Kind.ANY_SIZE: Kind.WHOLE_SHAPE,
+}  # in a list
+_ADVICE: dict[str, str] = {
+    Use.EQUAL: "; write `tf.equal`, `is`, or compare `as_list()`",
+    Use.KEY: "; look up its `id`",
+    Use.TRUTH: "; test its `.value`",
+}
+
+
+@RULE.on_unit
+def check_syntax(site: Site, unit: Unit) -> None:
+    for kind, node in {type(node): node for node in unit.nodes}.items():
+        if kind is cst.Asynchronous or (kind.__name__ not in SYNTAX and issubclass(kind, _CODE)):
+            site.decline(node, codes.PLAIN_PYTHON, f"Python's `{kind.__name__}` is not followed")
+
+
+@RULE.on_node(*USERS)
+def check_uses(site: Site, node: cst.CSTNode) -> None:
+    for used in uses_in(site.flow, site.module, node):
+        # The first answer is quick, and nearly always enough.
+        if used.use is Use.PASS or not _at_fault(site, node, used, kinds_in(site.flow)):
+            continue
+        if kind := _at_fault(site, node, used, kinds_in(site.flow, in_order=True)):
+            use = used.use if isinstance(used.use, Use) else f"`{used.use}`"
+            subject = " ".join(site.module.code(used.value).split())
+            message = f"`{subject:.60}` holds {kind.value}, and {use} may come out otherwise today"
+            site.decline(used.value, codes.PLAIN_PYTHON, message + _ADVICE.get(use, ""))
+
+
+def _at_fault(site: Site, node: cst.CSTNode, used: Used, kinds: Kinds) -> Kind | None:
+    """The kind of value, among those that it may be, for which this use is not listed."""
+    module, use = site.module, used.use
+    values = kinds.of(module, used.value, *[EACH] * used.of_items)
+    if use in DEEP_USES and any(isinstance(value, Holder) for value in values):
+        values = values | {_AS_SHAPES.get(v, v) for v in kinds.of(module, used.value, SOME)}
+    found = [kind for kind in Kind if kind in values] if values else []
+    if not TENSORS.isdisjoint(found):  # What is computed from a tensor and a size is a tensor.
+        found = [kind for kind in found if kind not in SIZES]
+    faults = [kind for kind in found if not _is_safe(kind, use) and _has_changed(site, node, kind)]
+    if not faults:
+        return None
+    if use in OF_DIMENSIONS and {Kind.SIZE, Kind.ANY_SIZE}.issuperset(faults):
+        if any(shapes_behind(site.flow, module, used.value)):
+            return None
+    if not use.startswith("."):
+        return None if _cannot_matter(site, node, use) else faults[0]
+    # A member shows which of several things the value is.
+    is_of_another = len(faults) < len(found) or any(isinstance(v, ProjectClass) for v in values)
+    is_of_container = use in OF_CONTAINERS and faults[0] is not Kind.BATCH
+    if is_of_another or is_of_container or any(_has_field(value, use) for value in values):
+        return None
+    if faults[0] is Kind.LAYER and use in WEIGHTS and not site.runs_at_construction:
+        return None
+    may_show = use in SAFE_TO_SHOW.get(faults[0], ())
+    return None if may_show and is_only_shown(site.flow, module, node) else faults[0]
+
+
+def _is_safe(kind: Kind, use: str) -> bool:
+    is_plain_member = use.startswith(".") and not use.endswith("__")
+    return use in SAFE_USES[kind] or (is_plain_member and Use.ANY_MEMBER in SAFE_USES[kind])
+
+
+def _has_field(value: object, member: str) -> bool:
+    return isinstance(value, Holder) and any(key == member for key, _ in value.items)
+
+
+def _cannot_matter(site: Site, node: cst.CSTNode, use: str) -> bool:
+    """An assertion that some things are equal has held, and a message decides nothing."""
+    is_asserted = use is Use.EQUAL and site.module.enclosing(node, cst.Assert)
+    return bool(is_asserted) or is_only_shown(site.flow, site.module, node)
+
+
+def _has_changed(site: Site, node: cst.CSTNode, kind: Kind) -> bool:
+    """Whether a value of this kind has another class today, here."""
+    if kind in (Kind.VARIABLE, Kind.VARIABLE_TYPE, Kind.MODEL, Kind.SCOPE):
+        return site.in_modelv1
+    if kind in TENSORS:
+        return left_the_graph(site, node)
+    if kind in SIZES:
+        return site.in_modelv1 or site.ran_on_tensorflow_1
+    return site.runs_at_construction if kind is Kind.KERAS_LAYER else True
