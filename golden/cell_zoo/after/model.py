@@ -174,8 +174,8 @@ def scan(function, elements, initializer, **captured):
 class Weight(tf.keras.layers.Layer):
     """One variable, which Keras tracks once it is called on a tensor of the model."""
 
-    def __init__(self, shape, initializer=None, regularizer=None, **kwargs):
-        super().__init__(**kwargs)
+    def __init__(self, shape, initializer=None, regularizer=None, dtype="float32", **kwargs):
+        super().__init__(dtype=dtype, **kwargs)
         self.arguments = tf.TensorShape(shape).as_list(), self.dtype, initializer, regularizer
 
     def build(self, _):
