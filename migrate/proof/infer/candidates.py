@@ -67,6 +67,7 @@ def setup_of(
         scenario.loses_masks,
         subject.framework or "tf",
         bool(subject.framework),
+        bool(subject.framework) and "vf_share_layers" not in config,
     )
     setup = setup.with_options(setup.options)
     return setup, None if complete else Guesser(subject, scenario, setup, sharing), assumed

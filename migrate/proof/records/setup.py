@@ -38,6 +38,7 @@ class Setup:
     loses_masks: bool = False  # as Keras did before TensorFlow 1.15
     framework: str = "tf"  # what the original ran on
     is_modelv2: bool = False  # The original is one that today's old stack can run.
+    assumes_sharing: bool = False  # Such an original's `vf_share_layers` was only a default.
 
     def with_config(self, **changes: Any) -> Setup:
         return replace(self, config={**self.config, **changes})

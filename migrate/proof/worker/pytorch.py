@@ -213,7 +213,7 @@ def raw_batch(space: Json, rows: Any) -> Any:
 
 
 def as_array(value: Any) -> Any:
-    return value.detach().numpy().copy() if torch.is_tensor(value) else np.asarray(value)
+    return value.detach().numpy().copy() if torch.is_tensor(value) else np.array(value)
 
 
 def _as_tensor(array: Any) -> Any:

@@ -66,7 +66,7 @@ def record(
     )
     failures = dict(original.failures)
     examiner = Examiner(runtimes.active.runner, setup, original, trained)
-    groups = {"start": examiner.initial_state()}
+    groups = {}
     if training:
         groups["fresh"] = examiner.fresh_weights()
     if training and original.pinned:
@@ -77,6 +77,7 @@ def record(
         examiner = Examiner(runtimes.active.runner, setup, original, trained)
 
     runner, weak = examiner.side, _choose_gain(examiner, trials[0])
+    groups["start"] = examiner.initial_state(trials[0])
     for trial in trials:
         with noting_failure(failures, trial.key):
             groups[trial.key] = _run(examiner, trial, failures)

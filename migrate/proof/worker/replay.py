@@ -53,9 +53,8 @@ def replay(plan: List[Json], out: str, fresh: bool, **terms: Any) -> Dict[str, F
     if any(trial.case == "training" for trial in trials):
         with noting_failure(failures, LOSSES):
             runtime.runner.build_losses()
-    if terms["plugin"]:
-        examiner.load(trials[0])
-    groups["start"] = examiner.initial_state()
+    with noting_failure(failures, "start"):
+        groups["start"] = examiner.initial_state(trials[0])
     for trial in trials:
         with noting_failure(failures, trial.key):
             groups[trial.key] = examiner.run(trial)

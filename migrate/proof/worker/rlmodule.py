@@ -57,6 +57,8 @@ class ModuleRunner(TorchRunner):
         # A port by hand usually reads its own options beside RLlib's.
         own = {k: v for k, v in config["custom_model_config"].items() if k not in MODEL_DEFAULTS}
         config = {"max_seq_len": 20, **own, **config}
+        if self.setup["assumes_sharing"] and not config["vf_share_layers"]:
+            del config["vf_share_layers"]  # No config of the user's has it, so the module must.
         return RLModuleSpec(self.model_class, space, self.action_space, model_config=config).build()
 
     def describe(self) -> Description:
@@ -88,7 +90,8 @@ class ModuleRunner(TorchRunner):
         return hasattr(self.model, "compute_self_supervised_loss")
 
     def custom_loss(self, policy_loss: Any, columns: Arrays) -> Any:
-        learner = mock.Mock(**{"compute_loss_for_module.return_value": policy_loss})
+        learner = mock.Mock(adds_custom_loss=False)
+        learner.compute_loss_for_module.return_value = policy_loss
         batch = self._batch(columns, learning=True, more=batches.LEARNED_FROM)
         return self.model.compute_self_supervised_loss(
             learner=learner,

@@ -32,7 +32,8 @@ class Examiner:
         self._loaded = None
         return self._sampled("initial", dict(zip(self.live, self.side.read(self.live))))
 
-    def initial_state(self) -> Arrays:
+    def initial_state(self, trial: Trial) -> Arrays:
+        self.load(trial)  # It may be one of the weights.
         return numbered("state_init", self.side.initial_state())
 
     def load(self, trial: Trial, jitter: float = 0.0) -> None:
