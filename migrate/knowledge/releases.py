@@ -23,7 +23,7 @@ class Releases:
 wraps_modelv1 = Releases((0, 7, 3))
 runs_legacy_models = Releases(end=(1, 3, 0))
 # `use_lstm` stacked nothing on a custom ModelV2, where today's Ray adds an LSTM.
-ignores_use_lstm_for_modelv2 = Releases(end=(1, 0, 0))
+ignores_use_lstm_for_modelv2 = Releases(end=(1, 2, 0))
 has_only_modelv2 = Releases((1, 0, 0))
 has_custom_model_config = Releases((0, 8, 6))
 # Before, any true value of `clip_rewards` took the reward's sign.

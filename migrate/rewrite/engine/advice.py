@@ -126,7 +126,7 @@ def _about_early_class(model: Model) -> Advice:
     if not model.scenarios:
         version = model.origin.version or USUAL_WRAPPING_RELEASE
         if model.project_config.get("use_lstm") and ignores_use_lstm_for_modelv2(version):
-            message = "Ray before 1.0 ignored `use_lstm` for a ModelV2; today's adds an LSTM"
+            message = "Ray before 1.2 ignored `use_lstm` for a ModelV2; today's adds an LSTM"
             yield model.cls.node, codes.BEHAVIOUR, message
         if may_observe_multi_discrete(model.graph.classes.names.workspace):
             message = "if its observation holds a MultiDiscrete space, today's RLlib one-hots that"

@@ -15,6 +15,7 @@ from rnn_migrate.analysis.values.flow import ValueFlow
 from rnn_migrate.analysis.values.syntax import last_name
 from rnn_migrate.knowledge.releases import (
     RayVersion,
+    has_custom_model_config,
     ignores_use_lstm_for_modelv2,
     wraps_modelv1,
 )
@@ -137,9 +138,12 @@ class LstmSwitch:
 
     def _takes_no_wrapper(self, outcome: Outcome | None) -> bool:
         """Its class has the LSTM in it now, or never had one put on it."""
-        if outcome is None or outcome.model.kind != "modelv1":
-            return ignores_use_lstm_for_modelv2(self.ray) and outcome is not None
-        return outcome.lstm_class == outcome.model.name
+        if outcome is None or outcome.model.kind == "modelv1":
+            return outcome is not None and outcome.lstm_class == outcome.model.name
+        # A guess is only the earliest release that fits, but no wrapper went on a class with state.
+        is_early = outcome.model.kind == "early_modelv2" and not has_custom_model_config(self.ray)
+        is_sure = self.draft.origin.is_release_stated or outcome.model.recurrent or is_early
+        return is_sure and ignores_use_lstm_for_modelv2(self.ray) and not outcome.lstm_class
 
     def _replacement(
         self, launch: Launch, models: list[tuple[Any, Outcome | None]], flag: Entry
@@ -155,10 +159,12 @@ class LstmSwitch:
         if not models and any(launch.config.options("model.lstm_use_prev_action_reward")):
             message = "today's LSTM gets a discrete previous action one-hot, not as one number"
             self.draft.report(flag.file, flag.key_node, codes.OTHER_TRAINING, message)
-        elif any(outcome is None for _, outcome in models) and ignores_use_lstm_for_modelv2(
-            self.ray
+        elif ignores_use_lstm_for_modelv2(self.ray) and any(
+            outcome is None or outcome.model.kind != "modelv1" for _, outcome in models
         ):
             message = "today `use_lstm` stacks an LSTM of its own on any custom model: turn it off"
+            if not self.draft.origin.is_release_stated:
+                message += " if this ran before Ray 1.2, which ignored it for a ModelV2"
             self.draft.report(flag.file, flag.key_node, model_codes.OLD_CONFIG, message)
         return None
 
