@@ -3,10 +3,15 @@
     python benchmarks/rlmodule_step.py
 
 Both run in one process on the same batch. A step is a forward pass, the values, a backward
-pass and Adam's update. The original is timed twice, to show the noise.
+pass and Adam's update. Both get Dict observations flattened, as the old stack's sampler and a
+moved config's `JoinParts` leave them. The module is also timed without that connector, and the
+original twice, to show the noise. The counts of operations and calls have none.
 """
 
+import cProfile
+import functools
 import importlib.util
+import pstats
 import subprocess
 import sys
 import tempfile
@@ -31,7 +36,8 @@ CASES = [
     ("Maze", MAZE, {}),
     ("Towers", Dict(others=VECTOR, own=VECTOR), {"vf_share_layers": False}),
 ]
-SEQUENCES, STEPS, ROUNDS = 32, 20, 200
+SEQUENCES, STEPS = 32, 20
+BUILDS, ROUNDS = 10, 20  # Where its weights lie in memory moves a step by 1 or 2%.
 
 
 def load_class(folder, name):
@@ -40,19 +46,26 @@ def load_class(folder, name):
     return getattr(module, name)
 
 
+def joined(space, observations):
+    return torch.tensor(np.float32([flatten(space, each) for each in observations]))
+
+
+def in_parts(space, observations):
+    return tree.map_structure(lambda *parts: torch.tensor(np.stack(parts)), *observations)
+
+
 def old_pass(model_class, space, config, observations):
     flat = ModelCatalog.get_preprocessor_for_space(space).observation_space
     config = {**MODEL_DEFAULTS, **config, "custom_model": model_class}
     model = ModelCatalog.get_model_v2(flat, ACTIONS, int(ACTIONS.n), config, framework="torch")
-    rows = torch.tensor(np.float32([flatten(space, each) for each in observations]))
     state = [torch.zeros(SEQUENCES, *np.shape(part)) for part in model.get_initial_state()]
-    batch, lengths = SampleBatch(obs=rows), torch.full([SEQUENCES], STEPS)
+    batch, lengths = SampleBatch(obs=joined(space, observations)), torch.full([SEQUENCES], STEPS)
     return model, lambda: (model(batch, state, lengths)[0], model.value_function())
 
 
-def new_pass(module_class, space, config, observations):
+def new_pass(module_class, space, config, observations, form=joined):
     module = RLModuleSpec(module_class, space, ACTIONS, model_config=config).build()
-    obs = tree.map_structure(lambda *parts: torch.tensor(np.stack(parts)), *observations)
+    obs = form(space, observations)
     batch = {"obs": obs}
     if start := module.get_initial_state():
         batch = {
@@ -82,6 +95,28 @@ def timed_step(network, run):
     return step
 
 
+def work(step):
+    """PyTorch's operations in one step, and Python's calls."""
+    with torch.profiler.profile() as operations:
+        step()
+    with cProfile.Profile() as calls:
+        step()
+    outermost = [
+        event
+        for event in operations.events()
+        if event.name.startswith("aten::") and "aten::" not in getattr(event.cpu_parent, "name", "")
+    ]
+    return f"{len(outermost)} operations and {pstats.Stats(calls).total_calls} calls"
+
+
+def timed_rounds(steps):
+    times = np.zeros((ROUNDS + 1, len(steps)))
+    for row in times:
+        for side in np.random.permutation(len(steps)):
+            row[side] = steps[side]()
+    return times[1:]
+
+
 def main(converted):
     torch.set_num_threads(1)
     scenarios = SOURCES.with_name("scenario.toml")
@@ -90,11 +125,18 @@ def main(converted):
     sys.path.append(str(converted))
     for name, space, config in CASES:
         given = space, config, [space.sample() for _ in range(SEQUENCES * STEPS)]
-        sides = [(old_pass, SOURCES), (new_pass, converted), (old_pass, SOURCES)]
-        steps = [timed_step(*build(load_class(home, name), *given)) for build, home in sides]
-        old, new, again = np.median([[step() for step in steps] for _ in range(ROUNDS)], 0) * 1000
-        print(f"{name} {config}: ModelV2 {old:.2f} ms, RLModule {new:.2f} ms;", end=" ")
-        print(f"ratio {new / old:.2f}, target at most 1; the ModelV2 again {again / old:.2f}")
+        unjoined = functools.partial(new_pass, form=in_parts)
+        sides = [(old_pass, SOURCES), (new_pass, converted), (unjoined, converted)]
+        times = []
+        for _ in range(BUILDS):
+            built = (build(load_class(home, name), *given) for build, home in sides + sides[:1])
+            steps = [timed_step(*each) for each in built]
+            times.append(timed_rounds(steps))
+        times = np.concatenate(times)
+        _, new, raw, again = np.median(times / times[:, :1], 0)
+        print(f"{name} {config}: ModelV2 {np.median(times[:, 0]) * 1000:.2f} ms.", end=" ")
+        print(f"RLModule {new:.3f} (target: at most 1), unjoined {raw:.3f}, ModelV2 {again:.3f}")
+        print(f"    ModelV2: {work(steps[0])}. RLModule: {work(steps[1])}")
 
 
 if __name__ == "__main__":

@@ -21,6 +21,7 @@ from rnn_migrate.verification import subjects_of_plan
 
 # The starts of an export's notes on what it leaves behind.
 _NEEDED_TO_TRAIN = ("custom_loss", "The action distribution")
+_NO_VIEWS = "Of the earlier steps, an export reads only the last action and reward"
 
 
 def with_exports(sources: Sources, request: Request, plan: Plan) -> Request:
@@ -43,7 +44,9 @@ def _export(subject: Subject, request: Request, prover: Prover, path: Path, out:
         raise MigrateError(reason)
     (export,) = export_all([subject], prover, "rlmodule", out)
     if not export.delivery or not export.delivery.entry:
-        raise MigrateError(export.delivery.proof.reason if export.delivery else export.failure)
+        reason = export.delivery.proof.reason if export.delivery else export.failure
+        lacks_view = "view_requirements" in subject.model.words and "KeyError" in f"{reason}"
+        raise MigrateError(f"{reason}. {_NO_VIEWS}" if lacks_view else reason)
     for note in export.delivery.notes:
         if note.startswith(_NEEDED_TO_TRAIN):
             raise MigrateError(note.partition(". ")[0])

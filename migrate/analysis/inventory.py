@@ -70,6 +70,8 @@ class NewModule:
     built_for: Mapping[str, Any] | None = None  # the one model config that an export has
     notes: Sequence[str] = ()  # on what an export does otherwise
     has_views: bool = False  # of other steps than the last action and reward
+    reads_parts: bool = False  # Its observations seem to be a Dict or a Tuple.
+    has_custom_loss: bool = False
 
 
 @dataclass(frozen=True)

@@ -79,7 +79,7 @@ Q_MEMBERS = ("get_q_value_distributions", "get_state_value", "advantage_module",
 # What ModelV2 had and RLModule has no equal for.
 MODELV2_ONLY = (
     *Q_MEMBERS,
-    *("__call__", "context", "last_output", "_last_output", "is_time_major"),
+    *("__call__", "context", "last_output", "is_time_major"),
     *("variables", "trainable_variables", "inference_view_requirements", "register_variables"),
 )
 # What RLModule uses for ends of its own.
@@ -109,6 +109,8 @@ BATCH_COLUMNS = (
 REPLACES_POLICY_OPTIONS = (2, 2, 0)
 # With its connectors and a view of several steps, the old stack acted on stale actions and rewards.
 ACTS_A_STEP_LATE = (2, 3, 0)
+# In 1.11 `add_time_dimension` still made time-major sequences by a reshape, which mixed them up.
+TRANSPOSES_TIME_MAJOR = (1, 13, 0)
 LOSES_IS_TRAINING = (1, 9, 0)  # From here on `forward` got a copy of the batch without the flag.
 
 # What a PyTorch model may use of RLlib and mean the same on the new stack, after "ray.rllib.".
@@ -123,10 +125,9 @@ STACK_NEUTRAL = (
 NEUTRAL_CATALOG_METHODS = ("get_action_dist", "get_action_shape", "get_preprocessor_for_space")
 
 # Model config keys under which the catalog built something else around the class.
-WRAPPING_KEYS = (
-    *("use_attention", "custom_preprocessor"),
-    *("_disable_action_flattening", "lstm_use_prev_action_reward"),
-)
+WRAPPING_KEYS = ("use_attention", "custom_preprocessor", "_disable_action_flattening")
+PREVIOUS_STEP_KEY = "lstm_use_prev_action_reward"
+SPLITS_PREVIOUS_STEP_KEY = (1, 1, 0)  # It then stayed in the defaults, as -1.
 # Those that ask a model for logits and values alone.
 VALUE_ALGORITHMS = ("PPO", "IMPALA", "A3C", "A2C", "PG")
 

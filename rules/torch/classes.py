@@ -9,9 +9,12 @@ from rnn_migrate.analysis.inventory import LegacyModel, Outcome
 from rnn_migrate.analysis.models.modelv2 import ModelV2Class, ModelV2Classes
 from rnn_migrate.analysis.suppression import is_ignored
 from rnn_migrate.diagnostics import Diagnostic
+from rnn_migrate.knowledge.ray_names import LATE_WORDS
+from rnn_migrate.knowledge.releases import ignores_use_lstm_for_modelv2
 from rnn_migrate.rules import codes
 from rnn_migrate.rules.project.draft import Draft
 from rnn_migrate.rules.registry import Stage, fixer
+from rnn_migrate.rules.torch.codes import UNCLEAR_CONSTRUCTION
 from rnn_migrate.rules.torch.family import Family, Unconvertible
 from rnn_migrate.rules.torch.members import rewrite_held
 from rnn_migrate.rules.torch.rewrite import FamilyRewrite
@@ -64,6 +67,7 @@ def convert_classes(draft: Draft) -> None:
         for family in families:
             try:
                 _check_permitted(draft, family)
+                _check_release(draft, family)
                 rewrites.append(FamilyRewrite(family))
             except Unconvertible as fault:
                 faults[family] = fault
@@ -128,6 +132,23 @@ def _check_permitted(draft: Draft, family: Family) -> None:
         if unit.file.path in draft.frozen:
             message = "another class of its file was declined"
             raise Unconvertible(unit.file, unit.node, codes.RELATED_CLASS, message)
+
+
+def _check_release(draft: Draft, family: Family) -> None:
+    """Whether `use_lstm` gave a class an LSTM depends on it, so it is not guessed."""
+    classes, origin = family.classes, draft.origin
+    for cls in family.members:
+        ray, scenarios = classes.origin(cls).version, family.configs(cls)[:-1]
+        is_in_scenario = any(config.get("use_lstm") for config in scenarios)
+        if ray and is_in_scenario and ignores_use_lstm_for_modelv2(ray):
+            message = "its Ray ignored `use_lstm` for a ModelV2: take that out of the scenario"
+            raise Unconvertible(cls.file, cls.node, UNCLEAR_CONSTRUCTION, message)
+        is_told = ray or is_in_scenario or draft.request.use_lstm
+        may_be_early = origin.is_old and ignores_use_lstm_for_modelv2(origin.release)
+        if cls in family.under_lstm and may_be_early and not is_told:
+            if not any(draft.workspace.mentioning(*LATE_WORDS)):
+                message = "`use_lstm` put an LSTM on it only from Ray 1.2 on: give --from-ray"
+                raise Unconvertible(cls.file, cls.node, UNCLEAR_CONSTRUCTION, message)
 
 
 def _decline(draft: Draft, families: list[Family], faults: dict[Family, Unconvertible]) -> None:

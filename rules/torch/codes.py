@@ -56,6 +56,11 @@ ACTED_LATE = define(
     "Beside a longer view, the old stack gave an acting model its actions and rewards a step late.",
     "Nothing: the module now acts on the steps that it learns on. Its actions can differ.",
 )  # fmt: skip
+MIXED_SEQUENCES = define(
+    "RNN237", "mixed-sequences", "note",
+    "With `_time_major`, that release of Ray mixed up the sequences that a model learned on.",
+    "Have `forward_rnn` return its logits and values batch-major, as the loss reads them.",
+)  # fmt: skip
 OLD_STACK_CONFIG = by_hand(
     232, "old-stack-config",
     "A config or a call names a model that is now an RLModule, and could not be moved with it.",

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import json
+import re
 
 from rnn_migrate.analysis.models.modelv2 import ModelV2Class
 from rnn_migrate.analysis.source_text import PythonFile
@@ -12,6 +13,7 @@ from rnn_migrate.knowledge import modelv2_names as known
 from rnn_migrate.rules.project.draft import Draft
 from rnn_migrate.rules.project.supplying import supplied
 from rnn_migrate.rules.torch import codes, layout
+from rnn_migrate.rules.torch.contract import clashing_methods
 from rnn_migrate.rules.torch.family import (
     Family,
     Unconvertible,
@@ -24,6 +26,7 @@ from rnn_migrate.rules.torch.up_calls import (
     ARGUMENTS,
     SHARED,
     UpCall,
+    builds_mixin,
     check_order,
     is_as_given,
     up_call,
@@ -35,7 +38,8 @@ class Constructors:
         """`views` has the arguments of each view requirement that a model is to start with."""
         self.family, self.views = family, views
         self.methods = family.methods("__init__")
-        self.calls = [up_call(family, file, use) for file, use in family.uses("__init__")]
+        uses = (each for each in family.uses("__init__") if not builds_mixin(family, *each))
+        self.calls = [up_call(family, file, use) for file, use in uses]
         self.renamed = self._clashes()
         for cls, method in self.methods:
             check_order([call for call in self.calls if call.method is method])
@@ -62,12 +66,14 @@ class Constructors:
                 raise Unconvertible(cls.file, method, codes.UNCLEAR_CONSTRUCTION, message)
 
     def _clashes(self) -> dict[str, str]:
-        """New names for the attributes in which the class keeps what an RLModule does not."""
-        clashes = set()
+        """New names for the members that mean something else in an RLModule."""
+        clashes = clashing_methods(self.family)
         for file, use in self.family.uses(*known.RLMODULE_ATTRIBUTES, *SHARED):
             above, method = file.parent[use], file.enclosing(use, ast.FunctionDef)
             value = file.code(above.value) if isinstance(above, ast.Assign) else ""
-            if isinstance(use.ctx, ast.Store) and not is_as_given(file, method, use.attr, value):
+            is_given = any(method is own for _, own in self.methods)
+            is_given = is_given and is_as_given(file, method, use.attr, value)
+            if isinstance(use.ctx, ast.Store) and not is_given:
                 clashes.add(use.attr)
         for call in self.calls:
             for name in SHARED if call.target != "nn.Module" else ():
@@ -78,7 +84,7 @@ class Constructors:
             if use.attr in clashes and use not in own and self._is_handed_out():
                 message = f"`{use.attr}` means something else in an RLModule: rename it first"
                 raise Unconvertible(file, use, codes.UNCLEAR_CONSTRUCTION, message)
-        return {name: f"own_{name}" for name in sorted(clashes)}
+        return {name: re.sub("^_?", r"\g<0>own_", name) for name in sorted(clashes)}
 
     def _is_handed_out(self) -> bool:
         bases = [call.node for call in self.calls]
@@ -117,6 +123,12 @@ class Constructors:
         """Returns the methods that the root class is to gain."""
         for file, use in self.family.uses(*self.renamed):
             layout.rename(draft, file, use, self.renamed[use.attr])
+        for cls, method in self.family.methods():
+            if method.name in self.renamed:
+                layout.rename(draft, cls.file, method, self.renamed[method.name])
+        for cls in filter(self.family.mixin_constructor_first, self.family.members):
+            module = draft.imported(cls.file, layout.TORCH_RL_MODULE)
+            layout.add_first(draft, cls, f"__init__ = {module}.__init__  # and not the mixin's")
         if self.is_inlined:
             self._inline(draft)
             return []
@@ -189,10 +201,11 @@ class Constructors:
             read.add("num_outputs")
         read |= {"time_major"} if family.uses("is_time_major") else set()
         read |= {"tower_stats"} if family.uses("tower_stats") else set()
+        read |= {"_last_output"} if family.uses("last_output", "_last_output") else set()
         read |= {*SHARED} if family.is_held else set()
         own = (*self.renamed, *(SHARED if family.is_held else ()))
         values = {n: code for n, code in arguments.items() if n not in SHARED or n in own}
-        values["tower_stats"] = "{}"
+        values |= {"tower_stats": "{}", "_last_output": "None"}
         config = arguments["model_config"] if family.is_held else f"{me}.model_config"
         values["time_major"] = f'{config}.get("_time_major", False)'
         statements = {call.file.code(statement) for statement in call.method.body}

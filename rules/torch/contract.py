@@ -25,6 +25,7 @@ from rnn_migrate.rules.torch.family import (
 from rnn_migrate.rules.torch.members import has_equivalent
 
 ADDED_METHODS = ("setup_layers", "forward_rows", "inputs_of", "loss_steps")
+_MIXINS_MAY_HAVE = ("__init__", "value_function")
 _INERT_BASES = ("abc.ABC", "builtins.object", "typing.Generic")
 
 
@@ -50,14 +51,17 @@ def _bases(family: Family) -> Iterator[Unconvertible]:
         )
         if is_second or (len(models) > 1 and any(isinstance(m, str) for m in models)):
             yield Unconvertible(cls.file, cls.node, code, "it derives from two models")
-        if isinstance(meant[0], str) and is_nn_module(meant[0]):
+        is_direct = cls is family.root and family.methods("forward") and not family.is_called
+        is_direct = is_direct and not (family.under_lstm or family.on_network)
+        if isinstance(meant[0], str) and is_nn_module(meant[0]) and not is_direct:
             message = "with `nn.Module` first, calling it skipped ModelV2's handling of the inputs"
             yield Unconvertible(cls.file, cls.node, code, message)
         for name in family.classes.library_bases(cls.definition):
             if not (is_modelv2(name) or is_nn_module(name) or name in _INERT_BASES):
                 message = f"its base {f'`{name}` ' if name else ''}is not in the project"
                 yield Unconvertible(cls.file, cls.node, code, message)
-        has_constructor = family.on_network or family.classes.defines(cls, "__init__")
+        own = [other.definition for other, _ in family.methods("__init__")]
+        has_constructor = family.on_network or {*own} & {*family.classes.own_lineage(cls)}
         if not has_constructor and not family.classes.is_abstract(cls):
             yield Unconvertible(cls.file, cls.node, code, "it has no constructor")
     for unit in family.lineages:
@@ -67,13 +71,13 @@ def _bases(family: Family) -> Iterator[Unconvertible]:
         for hook in HOOKS:
             for binding in unit.file.bindings.get((unit.node, hook), ()):
                 is_plain = binding.node in getattr(unit.node, "body", ())
-                if unit not in members or not is_plain:
+                if not is_plain or (unit not in members and hook not in _MIXINS_MAY_HAVE):
                     message = f"`{hook}` is not a plain method of the model"
                     yield Unconvertible(unit.file, binding.node, code, message)
 
 
 def _members(family: Family) -> Iterator[Unconvertible]:
-    taken = (*known.RLMODULE_METHODS, *ADDED_METHODS)
+    taken = sorted({*known.RLMODULE_METHODS, *ADDED_METHODS} - clashing_methods(family))
     for unit in family.lineages:
         for name in (*known.MODELV2_ONLY, *taken, *known.RLMODULE_ATTRIBUTES):
             for binding in unit.file.bindings.get((unit.node, name), ()):
@@ -98,6 +102,20 @@ def _members(family: Family) -> Iterator[Unconvertible]:
             yield Unconvertible(cls.file, cls.node, codes.NEEDS_LEARNER, message)
 
 
+def clashing_methods(family: Family) -> set[str]:
+    """Those that can give way to an RLModule's, since the class alone defines and calls them."""
+    names = {method.name for _, method in family.methods(*known.RLMODULE_METHODS, *ADDED_METHODS)}
+    own = [method for _, method in family.methods()]
+    return {
+        name
+        for name in names
+        if not family.is_held
+        and all(
+            b.node in own for u in family.lineages for b in u.file.bindings.get((u.node, name), ())
+        )
+    }
+
+
 def _is_diamond(family: Family) -> bool:
     members = [cls.definition for cls in family.members]
     return any(
@@ -117,10 +135,8 @@ def _configs(family: Family) -> Iterator[Unconvertible]:
     scenarios = family.classes.request.scenarios
     for cls in family.members:
         keys = [key for config in family.configs(cls) for key in config if config[key]]
-        # Rows in time-major order were a convention that only `forward_rnn` is sure to keep.
-        uses_rows = family.methods("forward") or family.uses("forward") or family.is_called
-        is_flat = uses_rows and not family.classes.is_abstract(cls)
-        for key in (*known.WRAPPING_KEYS, *["_time_major"] * bool(is_flat)):
+        wrappers = ["_time_major", known.PREVIOUS_STEP_KEY] * (cls in family.under_lstm)
+        for key in (*known.WRAPPING_KEYS, *wrappers):
             if key in keys:
                 message = f"it ran with `{key}`, which the new stack has no equal for"
                 yield Unconvertible(cls.file, cls.node, codes.OLD_STACK_ONLY, message)
@@ -141,10 +157,9 @@ def _config_uses(family: Family) -> Iterator[Unconvertible]:
         if use.attr == "pop" and not is_copy and "model_config" in ast.unparse(table):
             message = "it takes a key out of the config that an RLModule is saved with: use a copy"
             yield Unconvertible(file, use, codes.UNCLEAR_CONSTRUCTION, message)
-    stated = {key for cls in family.members for config in family.configs(cls) for key in config}
     for file, key in family.reached(ast.Constant):
-        if key.value == "lstm_use_prev_action_reward" and key.value not in stated:
-            message = f"the default of `{key.value}` depends on the release: set it in the config"
+        if key.value == known.PREVIOUS_STEP_KEY:
+            message = f"today's model config has no `{key.value}`: read `lstm_use_prev_action`"
             yield Unconvertible(file, key, codes.UNCLEAR_CONSTRUCTION, message)
 
 

@@ -11,6 +11,7 @@ from rnn_migrate.analysis.models.modelv2 import ModelV2Classes
 from rnn_migrate.analysis.request import Request
 from rnn_migrate.analysis.suppression import is_ignored
 from rnn_migrate.diagnostics import Code, Diagnostic
+from rnn_migrate.rules.project.configs.holding import hold_configs
 from rnn_migrate.rules.project.draft import Draft
 from rnn_migrate.rules.registry import Stage, fixer
 from rnn_migrate.rules.torch import codes
@@ -38,6 +39,8 @@ def add_exports(draft: Draft) -> None:
             draft.outcomes[index] = replace(outcome, module=module)
             sentences = [f"its RLModule is in {module.path.name}", *module.notes]
             _remark(draft, outcome, codes.EXPORTED, ". ".join(s.rstrip(".") for s in sentences))
+    if not draft.request.models_only:
+        hold_configs(draft)  # Only now is it known, of both frameworks, which are declined.
 
 
 def export_path(sources: Sources, model: LegacyModel) -> Path:

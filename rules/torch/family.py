@@ -13,6 +13,7 @@ from rnn_migrate.analysis.project_view import Definition
 from rnn_migrate.analysis.source_text import PythonFile
 from rnn_migrate.diagnostics import Code
 from rnn_migrate.knowledge.modelv2_names import NETWORK_BASE, kind_of_base
+from rnn_migrate.knowledge.releases import ignores_use_lstm_for_modelv2
 
 Method = tuple[ModelV2Class, ast.FunctionDef]
 HOOKS = ("__init__", "forward", "forward_rnn", "value_function", "get_initial_state", "custom_loss")
@@ -54,6 +55,21 @@ class Family:
     @functools.cached_property
     def held(self) -> list[tuple[PythonFile, ast.expr, Definition]]:
         return list(self.classes.built_in(self.reach))
+
+    @property
+    def skips_call(self) -> bool:
+        """With `nn.Module` as the first base, `forward` got the batch just as it was."""
+        return is_nn_module(self.view.name(self.root.file, self.root.node.bases[0]))
+
+    def mixin_constructor_first(self, cls: ModelV2Class) -> bool:
+        """Whether a base that is no model, and has `__init__`, stands before the model's."""
+        models = [member.definition for member in self.members]
+        for meant in (self.view.resolve(cls.file, base) for base in cls.node.bases):
+            if meant in models or (isinstance(meant, str) and is_modelv2(meant)):
+                break
+            if isinstance(meant, Definition) and any(self.view.members(meant, "__init__")):
+                return True
+        return False
 
     @property
     def on_network(self) -> bool:
@@ -151,6 +167,9 @@ class Family:
             if not self.classes.defines(cls, "get_initial_state")
             and (self.on_network or self.classes.defines(cls, "forward"))
             and (self.classes.request.use_lstm or any(c.get("use_lstm") for c in self.configs(cls)))
+            and not (
+                (ray := self.classes.origin(cls).version) and ignores_use_lstm_for_modelv2(ray)
+            )
         ]
 
 

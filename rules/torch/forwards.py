@@ -11,7 +11,6 @@ from rnn_migrate.rules.project.draft import Draft
 from rnn_migrate.rules.torch import layout
 from rnn_migrate.rules.torch.family import Family, is_self, is_super, names_in, parameters
 
-TORCH_RL_MODULE = "ray.rllib.core.rl_module.torch.TorchRLModule"
 _SIGNATURE = "def _forward(self, batch, **kwargs)"
 _VALUES = """\
 def compute_values(self, batch, embeddings=None):
@@ -58,6 +57,8 @@ class Forwards:
             layout.rename(self.draft, file, use, "forward_rows")
         mixin = "ForwardOnTrimmedRows" if self.measures() else "ForwardOnRows"
         self.bases = [layout.helper(self.draft, root.file, mixin)]
+        if family.skips_call:
+            return [f"def inputs_of(self, batch):\n    return {self._inputs(root.file)}"]
         return []
 
     def _values(self) -> str:
@@ -68,6 +69,7 @@ class Forwards:
             f"{layout.helper(self.draft, file, 'trimmed')}(batch)" if self.measures() else "batch"
         )
         form = "nested" if self.reads_parts_only and self.on_rows else self.form
+        form = "unrestored" if self.family.skips_call else form
         return f"{layout.helper(self.draft, file, f'{form}_inputs')}(self, {batch})"
 
     def measures(self) -> bool:
@@ -148,7 +150,7 @@ class Forwards:
                 )
             if not is_self(file, use.value) and not is_super(use.value):
                 if self.family.goes_to_library(file, use):
-                    module = self.draft.imported(file, TORCH_RL_MODULE)
+                    module = self.draft.imported(file, layout.TORCH_RL_MODULE)
                     self.draft.replace(file, use.value, module)
 
     def _is_state_call(self, value: ast.expr) -> bool:

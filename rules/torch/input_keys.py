@@ -16,9 +16,10 @@ from rnn_migrate.rules.torch.family import Family, Unconvertible, is_self, param
 
 PREVIOUS_STEP = {"prev_actions", "prev_rewards"}
 _MEASURES = ("len", "list", "iter", "sorted", "getattr", "hasattr", "isinstance")
+_RESTORING = ("original_space", "restore_original_dimensions")
 _COPIES = ("copy", "dict", "SampleBatch")
 
-Variable = tuple[PythonFile, ast.AST, str]  # by a node in its scope
+Use = tuple[PythonFile, ast.expr]  # where the batch is named
 
 
 @dataclass(frozen=True)
@@ -50,8 +51,10 @@ class BatchKeys:
         ]
         # The batch goes nowhere whole, so nothing else can read `obs_flat`.
         self.reads_parts_only = not whole and "obs_flat" not in self.keys and _indexes(forward)
+        names = {last_name(node) for _, node in family.reached(ast.Attribute, ast.Name)}
+        self.reads_parts = _indexes(forward) or not names.isdisjoint(_RESTORING)
         supplied = {"obs", *PREVIOUS_STEP, *views}
-        self._check(forward, {*supplied, "obs_flat"})
+        self._check(forward, {*supplied, *["obs_flat"] * (not family.skips_call)})
         states = (access.key for access in loss if re.fullmatch(r"state_in_\d+", access.key))
         self._check(loss, {*supplied, *known.LOSS_COLUMNS, *states})
         for flag in (access for access in loss if access in self.training_flags):
@@ -78,7 +81,7 @@ class BatchKeys:
         ray = self.family.classes.origin(self.family.root).version
         # A pin of today's release may be our own, from an earlier run.
         is_lost = ray is not None and known.LOSES_IS_TRAINING <= ray < NEWEST_TARGET
-        return is_lost and not isinstance(flag.node, ast.Compare)
+        return is_lost and not self.family.skips_call and not isinstance(flag.node, ast.Compare)
 
 
 def _indexes(accesses: list[Access]) -> bool:
@@ -101,16 +104,17 @@ def _unsupplied(access: Access) -> Unconvertible:
 
 def _accesses(family: Family, hook: str, place: int) -> list[Access]:
     """Of the batch that is the hook's parameter at that place."""
-    pending: list[Variable] = [
-        (cls.file, method.body[0], parameters(method)[place].arg)
+    pending = [
+        use
         for cls, method in family.methods(hook)
-        if len(parameters(method)) > place
+        for batch in parameters(method)[place : place + 1]
+        for use in _uses(cls.file, batch.arg, method.body[0])
     ]
-    seen: set[ast.Name] = set()
+    seen: set[ast.expr] = set()
     found = []
     while pending:
-        file, scope, name = pending.pop()
-        for use in set(file.uses(name, scope)) - seen:
+        file, use = pending.pop()
+        if use not in seen:
             seen.add(use)
             above = file.parent[use]
             if getattr(above, "attr", "") == "is_training":
@@ -123,7 +127,11 @@ def _accesses(family: Family, hook: str, place: int) -> list[Access]:
     return sorted(found, key=lambda access: (access.file.path, access.file.range(access.node)))
 
 
-def _key_node(file: PythonFile, use: ast.Name) -> ast.expr | None:
+def _uses(file: PythonFile, name: str, scope: ast.AST) -> list[Use]:
+    return [(file, use) for use in file.uses(name, scope)]
+
+
+def _key_node(file: PythonFile, use: ast.expr) -> ast.expr | None:
     above = file.parent[use]
     if isinstance(above, ast.Subscript) and above.value is use:
         return above.slice
@@ -134,15 +142,19 @@ def _key_node(file: PythonFile, use: ast.Name) -> ast.expr | None:
     return call.args[0] if is_lookup and isinstance(call, ast.Call) and call.args else None
 
 
-def _receivers(family: Family, file: PythonFile, value: ast.AST, hook: str) -> Iterator[Variable]:
-    """The variables that the whole dict, or a copy of it, goes on to."""
+def _receivers(family: Family, file: PythonFile, value: ast.AST, hook: str) -> Iterator[Use]:
+    """The uses of the variables that the whole dict, or a copy of it, goes on to."""
     above = file.parent[value]
     if isinstance(above, ast.Attribute) and above.attr == "copy":
         yield from _receivers(family, file, file.parent[above], hook)
     elif isinstance(above, ast.Dict) and above.keys[above.values.index(value)] is None:  # type: ignore[arg-type]
         yield from _receivers(family, file, above, hook)
-    elif isinstance(above, ast.Assign) and all(isinstance(t, ast.Name) for t in above.targets):
-        yield from ((file, above, ast.unparse(target)) for target in above.targets)
+    elif isinstance(above, ast.Assign) and all(_is_variable(file, t) for t in above.targets):
+        for target in above.targets:
+            yield from _uses(file, getattr(target, "id", ""), above)
+            for home, use in family.reached(ast.Attribute):
+                if use.attr == getattr(target, "attr", "") and isinstance(use.ctx, ast.Load):
+                    yield home, use
     elif isinstance(above, (ast.Call, ast.keyword)):
         call = above if isinstance(above, ast.Call) else file.parent[above]
         assert isinstance(call, ast.Call)
@@ -160,9 +172,14 @@ def _receivers(family: Family, file: PythonFile, value: ast.AST, hook: str) -> I
         raise Unconvertible(file, value, codes.UNSUPPLIED_INPUT, message)
 
 
+def _is_variable(file: PythonFile, target: ast.expr) -> bool:
+    is_own = isinstance(target, ast.Attribute) and is_self(file, target.value)
+    return is_own or isinstance(target, ast.Name)
+
+
 def _parameters_for(
     family: Family, file: PythonFile, call: ast.Call, value: ast.AST
-) -> Iterator[Variable]:
+) -> Iterator[Use]:
     """Of every function that the call may run. Calling a layer runs some `forward`."""
     functions = [*family.reached(ast.FunctionDef)]
     named = [each for each in functions if each[1].name == last_name(call.func)]
@@ -175,7 +192,7 @@ def _parameters_for(
         names = names[names[:1] == ["self"] and not is_unbound :]
         position = call.args.index(value) if value in call.args else len(names)
         if (name := keyword or next(iter(names[position:]), None)) in names:
-            yield home, function.body[0], str(name)
+            yield from _uses(home, str(name), function.body[0])
 
 
 def _only_prints(function: ast.FunctionDef) -> bool:

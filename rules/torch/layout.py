@@ -8,12 +8,14 @@ import textwrap
 import tokenize
 from collections.abc import Sequence
 
+from rnn_migrate.analysis.models.modelv2 import ModelV2Class
 from rnn_migrate.analysis.source_text import PythonFile, Range
 from rnn_migrate.rules.project.draft import Draft
 from rnn_migrate.rules.project.splicing import indented
 from rnn_migrate.rules.project.supplying import supplied
 
 WIDTH = 100
+TORCH_RL_MODULE = "ray.rllib.core.rl_module.torch.TorchRLModule"
 HELPERS, NETWORKS = "rlmodule_helpers", "rlmodule_networks"
 _METHOD_BODY = 8
 
@@ -104,6 +106,13 @@ def prepend(draft: Draft, file: PythonFile, method: ast.FunctionDef, lines: Sequ
     at = file.lines(above)[1]
     if lines:
         draft.replace(file, (at, at), indented(file, "\n".join(lines), file.indent(method.body[0])))
+
+
+def add_first(draft: Draft, cls: ModelV2Class, code: str) -> None:
+    """Before the first method of the class."""
+    file, body = cls.file, cls.node.body
+    at = file.lines(next((n for n in body if isinstance(n, ast.FunctionDef)), body[-1]))[0]
+    draft.replace(file, (at, at), indented(file, code, file.indent(body[-1])) + "\n")
 
 
 def own_returns(file: PythonFile, method: ast.FunctionDef) -> list[ast.expr]:

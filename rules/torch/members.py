@@ -13,6 +13,7 @@ from rnn_migrate.rules.torch.family import Family, is_self
 # What each call without arguments becomes.
 EQUIVALENTS = {
     "is_time_major": "{}.time_major",
+    "last_output": "{}._last_output",
     "variables": "list({}.parameters())",
     "trainable_variables": "[p for p in {}.parameters() if p.requires_grad]",
 }

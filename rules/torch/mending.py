@@ -8,7 +8,11 @@ import re
 from rnn_migrate.analysis.models.modelv2 import ModelV2Classes
 from rnn_migrate.analysis.project_view import Definition
 from rnn_migrate.analysis.source_text import PythonFile
-from rnn_migrate.knowledge.modelv2_names import todays_name
+from rnn_migrate.knowledge.modelv2_names import (
+    PREVIOUS_STEP_KEY,
+    SPLITS_PREVIOUS_STEP_KEY,
+    todays_name,
+)
 from rnn_migrate.rules import codes
 from rnn_migrate.rules.project.draft import Draft
 from rnn_migrate.rules.registry import Stage, fixer
@@ -54,7 +58,7 @@ def mend_imports(draft: Draft) -> None:
 @fixer(
     "modelv2-calls",
     "A PyTorch ModelV2 gives `add_time_dimension` today's arguments, and reads its options "
-    "from `custom_model_config`.",
+    "by today's keys.",
     Stage.MODELS,
     before=f"from ray.rllib.policy.rnn_sequencing import add_time_dimension{MODEL_START}"
     '        rows = input_dict["obs"]\n'
@@ -71,6 +75,11 @@ def mend_calls(draft: Draft) -> None:
                 _mend_time_dimension(draft, file, node)
         elif getattr(node, "value", None) == "custom_options" and _is_config_key(file, node):
             draft.replace(file, node, file.code(node).replace("options", "model_config"))
+        elif getattr(node, "value", None) == PREVIOUS_STEP_KEY and _is_config_key(file, node):
+            if (draft.origin.ray or SPLITS_PREVIOUS_STEP_KEY) < SPLITS_PREVIOUS_STEP_KEY:
+                draft.replace(file, node, file.code(node).replace("_reward", ""))
+                message = "this key is now `lstm_use_prev_action` and `lstm_use_prev_reward`"
+                draft.report(file, node, codes.RENAMED, message)
 
 
 def model_nodes(draft: Draft) -> list[tuple[PythonFile, ast.AST]]:

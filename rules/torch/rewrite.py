@@ -7,7 +7,7 @@ import ast
 from rnn_migrate.analysis.inventory import NewModule
 from rnn_migrate.analysis.models.modelv2 import ModelV2Class
 from rnn_migrate.analysis.source_text import PythonFile
-from rnn_migrate.knowledge.modelv2_names import ACTS_A_STEP_LATE
+from rnn_migrate.knowledge.modelv2_names import ACTS_A_STEP_LATE, TRANSPOSES_TIME_MAJOR
 from rnn_migrate.rules import codes as shared_codes
 from rnn_migrate.rules.project.draft import Draft
 from rnn_migrate.rules.project.splicing import indented
@@ -15,12 +15,12 @@ from rnn_migrate.rules.project.supplying import supplied, supply
 from rnn_migrate.rules.torch import codes, contract, layout
 from rnn_migrate.rules.torch.constructors import Constructors
 from rnn_migrate.rules.torch.family import Family, is_modelv2, is_nn_module
-from rnn_migrate.rules.torch.forwards import TORCH_RL_MODULE, Forwards
+from rnn_migrate.rules.torch.forwards import Forwards
 from rnn_migrate.rules.torch.input_keys import PREVIOUS_STEP, BatchKeys
 from rnn_migrate.rules.torch.members import rewrite_members
 from rnn_migrate.rules.torch.views import Views
 
-_VALUE_API = "ray.rllib.core.rl_module.apis.ValueFunctionAPI"
+_BASES = (layout.TORCH_RL_MODULE, "ray.rllib.core.rl_module.apis.ValueFunctionAPI")
 
 
 class FamilyRewrite:
@@ -37,8 +37,14 @@ class FamilyRewrite:
         self.constructors = Constructors(family, views)
 
     def module(self, cls: ModelV2Class) -> NewModule:
-        reads_previous = bool(self.inputs.keys & PREVIOUS_STEP)
-        return NewModule(cls.file.path, cls.node.name, reads_previous, has_views=self.has_views)
+        return NewModule(
+            cls.file.path,
+            cls.node.name,
+            reads_previous_step=bool(self.inputs.keys & PREVIOUS_STEP),
+            has_views=self.has_views,
+            reads_parts=self.inputs.reads_parts,
+            has_custom_loss=self.family.classes.defines(cls, "custom_loss"),
+        )
 
     def lstm_class(self, cls: ModelV2Class) -> str | None:
         is_wrapped = cls in self.family.under_lstm
@@ -49,9 +55,7 @@ class FamilyRewrite:
         forwards = Forwards(family, draft, self.inputs.reads_parts_only and not self.has_views)
         indent = root.file.indent(root.node.body[-1])
         for setup in self.constructors.rewrite(draft):
-            first = next((m for cls, m in family.methods() if cls is root), root.node.body[-1])
-            at = root.file.lines(first)[0]
-            draft.replace(root.file, (at, at), indented(root.file, setup, indent) + "\n")
+            layout.add_first(draft, root, setup)
         added = forwards.rewrite()
         _append(draft, root, "".join(f"\n{indented(root.file, text, indent)}" for text in added))
         for file, statement in self.views.removed:
@@ -78,13 +82,14 @@ class FamilyRewrite:
                 if self.family.on_network and cls is self.family.root:
                     kept.append(layout.network_layers(draft, file))
                 kept += forwards.bases if cls is self.family.root else []
-                kept += [draft.imported(file, each) for each in (TORCH_RL_MODULE, _VALUE_API)]
+                kept += [draft.imported(file, each) for each in _BASES]
             elif not is_nn_module(name):
                 kept.append(file.code(base))
         if self.family.classes.defines(cls, "custom_loss"):
             if not self.family.inherited(cls, "custom_loss"):
                 mixin = "WithTrimmedCustomLoss" if forwards.measures() else "WithCustomLoss"
                 kept.append(layout.helper(draft, file, mixin))
+                supply(draft, file, layout.HELPERS, "CustomLossLearner")
         if cls is self.family.root and self.family.may_have_distribution:
             kept.append(layout.helper(draft, file, "WithCustomDistribution"))
         # ValueFunctionAPI is an ABC, and must come before it.
@@ -100,7 +105,7 @@ class FamilyRewrite:
         for decorator in layout.overrides(draft, file, method) if method.name != "__init__" else ():
             owner = draft.name(file, decorator.args[0]) if decorator.args else ""
             if is_forward or (method.name == "get_initial_state" and is_modelv2(owner)):
-                draft.replace(file, decorator.args[0], draft.imported(file, TORCH_RL_MODULE))
+                draft.replace(file, decorator.args[0], draft.imported(file, layout.TORCH_RL_MODULE))
             elif is_modelv2(owner) or method.name in (
                 "forward",
                 "forward_rnn",
@@ -113,7 +118,8 @@ class FamilyRewrite:
 
     def _notes(self, draft: Draft) -> None:
         for old, new in self.constructors.renamed.items():
-            for file, use in self.family.uses(old)[:1]:
+            defined = [(cls.file, method) for cls, method in self.family.methods(old)]
+            for file, use in [*defined, *self.family.uses(old)][:1]:
                 message = f"`{old}` is now `{new}`, because an RLModule has its own"
                 draft.report(file, use, shared_codes.RENAMED, message)
         root = self.family.root
@@ -123,6 +129,13 @@ class FamilyRewrite:
             if (self.family.classes.origin(root).version or ()) >= ACTS_A_STEP_LATE:
                 message = "if a view reaches two steps back, it acted on stale actions and rewards"
                 draft.report(root.file, root.node, codes.ACTED_LATE, message, root.node.name)
+        for cls in self.family.members:
+            ray = self.family.classes.origin(cls).version or TRANSPOSES_TIME_MAJOR
+            if ray < TRANSPOSES_TIME_MAJOR and any(
+                c.get("_time_major") for c in self.family.configs(cls)
+            ):
+                message = "it acts as before, but now learns on sequences that are not mixed up"
+                draft.report(cls.file, cls.node, codes.MIXED_SEQUENCES, message, cls.node.name)
         for flag in self.inputs.training_flags:
             message = "`is_training` is written as False, which it always was in `forward`"
             draft.report(flag.file, flag.node, codes.NEVER_TRAINING, message)

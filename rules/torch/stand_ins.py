@@ -21,8 +21,7 @@ _STAND_INS = {
 
 def networks_in(family: Family) -> dict[ast.Call, bool]:
     """Each call that makes one of RLlib's networks, and whether it has a stand-in."""
-    # Called directly, `forward` read `obs_flat`, and called as a layer, `obs`.
-    lacking = ("forward", *MODELV2_ONLY)
+    lacking = ("_last_output", "view_requirements", *MODELV2_ONLY)
     own = [use for _, use in family.uses(*lacking)]
     is_bypassed = any(u.attr in lacking and u not in own for _, u in family.reached(ast.Attribute))
     names = ((call, family.view.name(file, call.func)) for file, call in family.reached(ast.Call))

@@ -25,12 +25,20 @@ class UpCall:
     arguments: dict[str, str]  # the code of each of ModelV2's, where it can be told
 
 
+def builds_mixin(family: Family, file: PythonFile, use: ast.Attribute) -> bool:
+    """Whether it is `Mixin.__init__`, of a base that is no model. That call stays as it is."""
+    meant = family.view.resolve(file, use.value)
+    return meant in family.lineages and meant not in [cls.definition for cls in family.members]
+
+
 def up_call(family: Family, file: PythonFile, use: ast.Attribute) -> UpCall:
     call, method = file.parent[use], file.enclosing(use, ast.FunctionDef)
     assert isinstance(call, ast.Call) and method
     skipped = getattr(use.value, "args", [])[:1] if is_super(use.value) else []
     owner = family.holding(file, use)
     is_plain = all(file.code(name) in (owner.node.name, "self.__class__") for name in skipped)
+    is_plain &= owner.node is file.parent[method]
+    is_plain &= not (is_super(use.value) and family.mixin_constructor_first(owner))
     if not is_plain or method.name != "__init__" or file.parent[call] is not file.statement(use):
         raise Unconvertible(file, use, codes.UNCLEAR_CONSTRUCTION, "this call skips a base")
     if is_nn_module(family.view.name(file, use.value)):

@@ -72,7 +72,10 @@ DECLINED = {
         "RNN131",
         {"forward": "self.look(input_dict.copy())", "extra": 'def look(self, b): b.get("infos")'},
     ),
-    "kept inputs": ("RNN131", {"forward": "self.inputs = input_dict"}),
+    "kept inputs": (
+        "RNN131",
+        {"forward": "self.inputs = input_dict", "extra": 'def f(self): self.inputs["t"]'},
+    ),
     "probed input": ("RNN131", {"forward": '"prev_actions" in input_dict'}),
     "view of the state": (
         "RNN131",
@@ -88,7 +91,7 @@ DECLINED = {
             "init": 'self.view_requirements["obs"] = ViewRequirement("obs", shift="-3:0")',
         },
     ),
-    "ModelV2 method": ("RNN130", {"forward": "self.last_output()"}),
+    "ModelV2 method": ("RNN130", {"forward": "self.context()"}),
     "catalog": (
         "RNN130",
         {
@@ -96,9 +99,16 @@ DECLINED = {
             "init": "ModelCatalog.get_model_v2()",
         },
     ),
-    "nested model": ("RNN130", {"extra": "def twin(self, *a): return Net(*a).last_output()"}),
-    "taken name": ("RNN132", {"extra": "def setup(self): pass"}),
-    "module first": ("RNN132", {"bases": "nn.Module, TorchModelV2"}),
+    "nested model": ("RNN130", {"extra": "def twin(self, *a): return Net(*a).context()"}),
+    "taken name": ("RNN132", {"extra": "setup = None"}),
+    "module first": ("RNN131", {"bases": "nn.Module, TorchModelV2"}),  # It got no `obs_flat`.
+    "mixin that builds its bases": (
+        "RNN132",
+        {
+            "imports": "class Mixin:\n    def __init__(self):\n        super().__init__()",
+            "bases": "Mixin, TorchModelV2, nn.Module",
+        },
+    ),
     "foreign base": (
         "RNN132",
         {"imports": "from elsewhere import Mixin", "bases": "TorchModelV2, Mixin, nn.Module"},
@@ -113,7 +123,7 @@ def test_declined(tmp_path, code, parts):
 
 
 def test_a_base_class_stays_with_its_declined_subclass(tmp_path):
-    heir = "from model import Net\n\n\nclass Heir(Net):\n    def last_output(self): ...\n"
+    heir = "from model import Net\n\n\nclass Heir(Net):\n    def context(self): ...\n"
     result = convert(tmp_path, model_source(), **{"heir.py": heir})
     assert (result.codes, result.changed) == (["RNN130", "RNN109"], {})
 
@@ -150,6 +160,21 @@ def test_a_model_that_acted_a_step_late_is_told_so(tmp_path, ray, codes):
     view = 'self.view_requirements["paid"] = ViewRequirement("rewards", shift="-3:-1")'
     files = {"model.py": model_source(view, imports=VIEW)}
     assert migrate_project(tmp_path, files, ray=ray, to_rlmodule=True).codes == codes
+
+
+@pytest.mark.parametrize("ray", ["1.11.1", "1.13.0"])
+def test_a_model_whose_sequences_were_mixed_up_is_told_so(tmp_path, ray):
+    config = 'config = {"custom_model": "Net", "_time_major": True}\n'
+    files = {"model.py": model_source(), "train.py": config}
+    codes = migrate_project(tmp_path, files, ray=ray, to_rlmodule=True).codes
+    assert ("RNN237" in codes) == (ray == "1.11.1")
+
+
+def test_the_one_key_for_the_last_action_and_reward_follows_the_config(tmp_path):
+    files = {"model.py": model_source('self.both = model_config["lstm_use_prev_action_reward"]')}
+    text = migrate_project(tmp_path, files, ray="1.0.1", to_rlmodule=True).changed["model.py"]
+    assert 'model_config["lstm_use_prev_action"]' in text
+    assert "lstm_use_prev_action=False" in text
 
 
 def test_a_config_that_is_spread_has_all_its_defaults(tmp_path):

@@ -1,8 +1,12 @@
 """What surrounds a ModelV2: its imports on a plain run, and its configs on the way to RLModule."""
 
+import ast
+import re
+
 import pytest
 
 from rnn_migrate.knowledge.modelv2_names import todays_name
+from rnn_migrate.training.corrections import schedules
 from tests.project.helpers import migrate_project
 from tests.rlmodule.helpers import model_source
 
@@ -65,10 +69,13 @@ def test_a_buffer_still_takes_a_percentile(tmp_path):
 
 def test_a_config_in_steps_stays_on_the_old_stack(tmp_path):
     steps = "config = PPOConfig()\nconfig.experimental(_enable_new_api_stack=False)\n"
+    steps += "config = config.rl_module(_enable_rl_module_api=False)"
+    steps += ".training(_enable_learner_api=False)\n"
     steps += f"config = config.{MODEL}\nconfig.sgd_minibatch_size = 32"
     text = run(tmp_path, steps).changed["train.py"]
     assert "enable_rl_module_and_learner=False" in text
     assert "experimental" not in text
+    assert "config = config\n" not in text
     assert "config.minibatch_size = 32" in text
 
 
@@ -134,6 +141,80 @@ def test_a_setting_of_a_dict_that_only_some_runs_have_is_read_as_it_is_used(tmp_
     result = migrate_project(tmp_path, files, ray="1.13.0", to_rlmodule=True)
     assert "RNN235" in result.codes
     assert "ClipRewards" not in result.files["train.py"]
+
+
+@pytest.mark.parametrize(
+    ("given", "written"),
+    [
+        ("[[0, rate], [9, 0]]", "lr=[[0, rate], [9, 0]]"),
+        ("[[5, 0.2], [9, 0.1]]", "lr=[[0, 0.1], [4, 0.1], [5, 0.2], [9, 0.1]]"),
+        ("[(0, 0.2)]", "lr=[[0, 0.2], [1, 0.2]]"),
+        ("options.schedule", "lr_schedule=options.schedule"),  # It may be None.
+    ],
+)
+def test_a_schedule_starts_at_step_zero(tmp_path, given, written):
+    result = run(tmp_path, f"PPOConfig().{MODEL}.training(lr_schedule={given})", to_rlmodule=True)
+    assert written in result.changed["train.py"]
+    assert result.codes == ["RNN235"] * ("options" in given)
+
+
+@pytest.mark.parametrize("points", [[[5, 0.2], [9, 0.1]], [[1, 0.2]], [[0, 0.2]], [[0, 1], [3, 2]]])
+def test_a_schedule_that_moves_as_it_is_used_keeps_its_values(tmp_path, points):
+    code = run(tmp_path, f"self.config = PPOConfig().{MODEL}", to_rlmodule=True)
+    functions = ast.parse(code.files["rlmodule_configs.py"]).body
+    (function,) = (node for node in functions if getattr(node, "name", "") == "from_step_zero")
+    exec(ast.unparse(function), names := {})
+    assert names["from_step_zero"](points) == schedules({"lr_schedule": points}, "rlmodule")["lr"]
+
+
+@pytest.mark.parametrize(
+    ("launch", "kept"),
+    [
+        ('tune.Tuner("PPO", param_space=config)', 'tune.register_trainable("PPO", ClassicPPO)'),
+        ("tune.Tuner(args.run, param_space=config)", 'tune.register_trainable("PPO", ClassicPPO)'),
+        ("tune.Tuner(trainable=PPO, param_space=config)", "trainable=ClassicPPO"),
+    ],
+)
+def test_tune_gets_the_class_that_has_the_old_loss(tmp_path, launch, kept):
+    code = f"from ray.rllib.algorithms.ppo import PPO\nconfig = PPOConfig().{MODEL}\n{launch}"
+    assert kept in run(tmp_path, code, to_rlmodule=True).changed["train.py"]
+
+
+def test_a_dict_for_an_algorithm_of_ray_2_keeps_the_old_loss(tmp_path):
+    code = "from ray.rllib.algorithms.ppo import PPO\n"
+    code += 'PPO(env="E", config={"framework": "torch", "model": {"custom_model": "net"}})'
+    files = {"model.py": model_source(), "train.py": f"{SCRIPT}{code}\n"}
+    result = migrate_project(tmp_path, files, ray="2.0.1", to_rlmodule=True)
+    assert "ClassicPPO(" in result.changed["train.py"]
+    again = migrate_project(tmp_path / "again", result.files, ray="2.0.1", to_rlmodule=True)
+    assert again.changed == {}
+
+
+@pytest.mark.parametrize(
+    ("ray", "spec"), [("1.1.0", r"Spec\(\s*Net,"), ("1.2.0", r"Spec\(\s*NetLSTM,"), (None, None)]
+)
+def test_the_release_decides_whether_use_lstm_added_one(tmp_path, ray, spec):
+    code = (
+        "from ray.rllib.agents.ppo import PPOTrainer\nfrom ray.rllib.models import ModelCatalog\n"
+    )
+    code += 'from model import Net\nModelCatalog.register_custom_model("net", Net)\n'
+    code += 'model = {"custom_model": "net", "use_lstm": True}\n'
+    code += 'PPOTrainer(env="E", config={"framework": "torch", "model": model})\n'
+    files = {"model.py": model_source(), "train.py": code}
+    result = migrate_project(tmp_path, files, ray=ray, to_rlmodule=True)
+    if spec:
+        assert re.search(spec, result.changed["train.py"])
+    else:
+        assert (result.statuses, result.changed) == ({"Net": "declined"}, {})
+        assert "give --from-ray" in result.report
+
+
+def test_a_custom_loss_becomes_a_learner(tmp_path):
+    model = model_source(extra="def custom_loss(self, losses, inputs): return losses")
+    files = {"model.py": model, "train.py": f"{SCRIPT}PPOConfig().{MODEL}\n"}
+    result = migrate_project(tmp_path, files, ray=None, to_rlmodule=True)
+    assert re.search(r"Learner\(\s*CustomLossLearner,", result.files["classic_algorithms.py"])
+    assert "class CustomLossLearner" in result.files["rlmodule_helpers.py"]
 
 
 def test_only_ppo_kept_the_value_layers_apart(tmp_path):

@@ -48,6 +48,19 @@ config = { custom_model_config = { units = 16 } }
 """
 
 
+COUNTED_LOSS = "def custom_loss(self, losses, inputs):\n    return [losses[0] + 1e6]"
+LOSSES = """\
+from ray.rllib.algorithms.ppo import PPOConfig
+from ray.rllib.algorithms.ppo.torch.ppo_torch_learner import PPOTorchLearner
+
+from model import Net
+
+config = PPOConfig().environment("CartPole-v1").rollouts(num_rollout_workers=0)
+config.training(model={"custom_model": Net}, train_batch_size=128, lr_schedule=[[50, 1e-4]])
+for _ in range(2):
+    print("score", config.build().train()["learners"]["default_policy"]["total_loss"])
+    config.learners(learner_class=PPOTorchLearner)
+"""
 WATCHER = model_source(
     imports="from ray.rllib.policy.view_requirement import ViewRequirement",
     init="""
@@ -76,7 +89,7 @@ def test_varied_classes_are_proven(prover, tmp_path):
     subjects = subjects_of("rlmodule/varied_torch", converted("varied_torch", tmp_path))
     quick = Thoroughness(seeds=(0,), long=False)
     proofs = {subject.model.name: prover.prove(subject, quick) for subject in subjects}
-    assert [(proof.verdict, proof.reason) for proof in proofs.values()] == [("equivalent", "")] * 14
+    assert [(proof.verdict, proof.reason) for proof in proofs.values()] == [("equivalent", "")] * 21
     assert "custom_loss" in {check.output for check in proofs["Dreamer"].runs[0].checks}
 
 
@@ -89,6 +102,14 @@ def test_a_fault_in_a_loss_or_a_view_is_found(prover, tmp_path, file, right, wro
     path.write_text(path.read_text().replace(right, wrong, 1))
     (subject,) = (s for s in subjects_of("rlmodule/varied_torch", tmp_path) if s.new.path == path)
     assert prover.prove(subject, Thoroughness(seeds=(0,), long=False)).verdict == "different"
+
+
+def test_a_wrong_default_is_found_where_the_scenario_leaves_the_key_out(prover, tmp_path):
+    path = converted("varied_torch", tmp_path) / "rlmodule_networks.py"
+    path.write_text(path.read_text().replace('layers": False', 'layers": True'))
+    subjects = subjects_of("rlmodule/varied_torch", tmp_path)
+    (subject,) = (each for each in subjects if each.model.name == "Forwarded")
+    assert prover.prove(subject, Thoroughness(seeds=(0,), long=False)).verdict != "equivalent"
 
 
 def test_converted_projects_learn_their_tasks(tmp_path):
@@ -126,6 +147,13 @@ def test_an_exported_project_learns_its_task(tmp_path):
 def test_configs_that_move_as_they_are_used_learn_their_tasks(tmp_path, case, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))  # where Tune keeps its results
     assert scores(converted(case, tmp_path))[0] > 0.85
+
+
+@pytest.mark.slow
+def test_every_learner_adds_the_custom_loss_once(tmp_path):
+    write_files(tmp_path, {"model.py": model_source(extra=COUNTED_LOSS), "train.py": LOSSES})
+    python("-m", "rnn_migrate", tmp_path, "--to", "rlmodule")
+    assert scores(tmp_path) == pytest.approx([1e6, 1e6], rel=1e-3)
 
 
 @pytest.mark.slow

@@ -9,7 +9,7 @@ from ray.rllib.algorithms.ppo import PPOConfig
 from ray.rllib.core.rl_module import RLModuleSpec
 
 sys.path.append(sys.argv[2])
-from rlmodule_helpers import AddViews
+from rlmodule_helpers import AddViews, JoinParts
 
 SEEN = builtins.SEEN = []  # The model adds to it, even if it is pickled with its globals.
 
@@ -56,7 +56,7 @@ def old_stack(config, model):
 
 def new_stack(config, model):
     config.env_runners(env_to_module_connector=lambda *_: [AddViews()], episode_lookback_horizon=9)
-    config.learners(learner_connector=lambda *_: [AddViews(for_learner=True)])
+    config.learners(learner_connector=lambda *_: [AddViews(for_learner=True), JoinParts()])
     return config.rl_module(rl_module_spec=RLModuleSpec(model))
 
 

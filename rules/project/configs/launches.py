@@ -78,7 +78,7 @@ class Launch:
 
     @property
     def is_upgraded(self) -> bool:
-        return self.is_wrapped or bool(self.config.entries(*STACK_KEYS))
+        return self.is_wrapped or bool(self.config.entries(*STACK_KEYS, "rl_module_spec"))
 
 
 class Launches:

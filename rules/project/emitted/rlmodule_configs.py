@@ -9,7 +9,7 @@ from ray.rllib.policy.policy import PolicySpec
 from ray.rllib.utils import force_list, merge_dicts
 from ray.tune.registry import ENV_CREATOR, RLLIB_MODEL, _global_registry, register_env
 
-from rnn_migrate.rules.project.emitted.rlmodule_helpers import AddViews, Preprocess
+from rnn_migrate.rules.project.emitted.rlmodule_helpers import AddViews, JoinParts, Preprocess
 from rnn_migrate.training.emitted.rlmodule_connectors import ClipRewards, RestoredFilter
 
 LOOKBACK = 100  # steps. A view that needs more raises, and says how many.
@@ -77,18 +77,26 @@ class RegisteredModules:
         self.framework("torch")
         for key in ("lr", "entropy_coeff"):
             if schedule := getattr(self, f"{key}_schedule", None):
-                vars(self).update({key: schedule, f"{key}_schedule": None})
+                vars(self).update({key: from_step_zero(schedule), f"{key}_schedule": None})
         self.num_gpus_per_learner, self.num_gpus = self.num_gpus, 0
 
         def acting(*_):
             return [RestoredFilter([Preprocess()]), AddViews()] if filters else [AddViews()]
 
         def learning(*_):
-            return [AddViews(for_learner=True), *([ClipRewards(limit=limit)] if limit else [])]
+            clipping = [ClipRewards(limit=limit)] if limit else []
+            return [AddViews(for_learner=True), JoinParts(), *clipping]
 
         self.env_runners(env_to_module_connector=acting, episode_lookback_horizon=LOOKBACK)
         self.learners(learner_connector=learning)
         return filters
+
+
+def from_step_zero(points):
+    """Before its first point, a schedule gave its last value. Now it has to start at step 0."""
+    first, last = points[0][0], points[-1][1]
+    points = [*([step, last] for step in sorted({0, first - 1}) if first > 0), *points]
+    return points if len(points) > 1 else [*points, [1, last]]
 
 
 def policy_spec(policies, name):

@@ -66,7 +66,7 @@ def nested_inputs(module, batch):
         key: batch[key] for key in (Columns.OBS, "prev_actions", "prev_rewards") if key in batch
     }
     if state:
-        inputs = tree.map_structure(lambda part: part.flatten(0, 1), inputs)
+        inputs = {key: _steps_as_rows(column) for key, column in inputs.items()}
     return {**inputs, "obs": _parts(inputs["obs"], module.observation_space)}, state, seq_lens
 
 
@@ -77,12 +77,18 @@ def _parts(obs, space):
     return parts if isinstance(space, spaces.Dict) else list(parts.values())
 
 
+def _steps_as_rows(column):
+    if torch.is_tensor(column):
+        return column.flatten(0, 1)
+    return tree.map_structure(_steps_as_rows, column)
+
+
 def _rows(module, batch, keys):
     """Those columns, the module's views and the observations, which are preprocessed."""
-    views = getattr(module, "view_requirements", {})
+    views = vars(module).get("view_requirements", {})
     rows = {key: batch[key] for key in (Columns.OBS, *keys, *views) if key in batch}
     if batch.get(Columns.STATE_IN):
-        rows = tree.map_structure(lambda part: part.flatten(0, 1), rows)
+        rows = {key: _steps_as_rows(column) for key, column in rows.items()}
     if not _preprocesses(module) or module.model_config.get("preprocessed_by_connector"):
         return rows
     space = module.observation_space
@@ -90,8 +96,8 @@ def _rows(module, batch, keys):
         if isinstance(views[key].shift, int):
             rows[key] = _preprocess(rows[key], space)
         else:
-            steps = tree.map_structure(lambda part: part.flatten(0, 1), rows[key])
-            rows[key] = _preprocess(steps, space).unflatten(0, (-1, len(views[key].shift_arr)))
+            steps = _preprocess(_steps_as_rows(rows[key]), space)
+            rows[key] = steps.unflatten(0, (-1, len(views[key].shift_arr)))
     return {**rows, Columns.OBS: _preprocess(rows[Columns.OBS], space)}
 
 
@@ -99,8 +105,17 @@ def _restored(module, inputs, space):
     obs = inputs[Columns.OBS]
     if not _preprocesses(module) or not torch.is_tensor(obs):
         return {**inputs, "obs_flat": obs}
-    flat = obs.flatten(1) if obs.dim() > 2 else obs
-    return {**inputs, "obs": restore_original_dimensions(obs, space), "obs_flat": flat}
+    return {**inputs, "obs": restore_original_dimensions(obs, space), "obs_flat": _flat(obs)}
+
+
+def _flat(obs):
+    return obs.flatten(1) if obs.dim() > 2 else obs
+
+
+def unrestored_inputs(module, batch):
+    """As `row_inputs`, but observations stay flat: `nn.Module` as first base left them so."""
+    state, seq_lens = _state_and_lengths(batch)
+    return _rows(module, batch, ("prev_actions", "prev_rewards")), state, seq_lens
 
 
 def call_model(module, input_dict, state=None, seq_lens=None):
@@ -110,7 +125,13 @@ def call_model(module, input_dict, state=None, seq_lens=None):
     seq_lens = input_dict.get("seq_lens") if seq_lens is None else seq_lens
     inputs = _restored(module, input_dict, module.obs_space)
     outputs, new_state = module.forward_rows(inputs, state, seq_lens)
+    _keep_output(module, outputs)
     return outputs, new_state or state
+
+
+def _keep_output(module, logits):
+    if "_last_output" in vars(module):
+        module._last_output = logits.flatten(0, -2)
 
 
 @functools.cache
@@ -177,23 +198,40 @@ class DistributionOfRows:
         return self.rows.kl(other.rows).reshape(self.shape)
 
 
+class CustomLossLearner:
+    """Goes before a Learner class, whose loss then passes through each module's `custom_loss`."""
+
+    adds_custom_loss = True
+
+    def compute_loss_for_module(self, *, module_id, batch, **kwargs):
+        loss = super().compute_loss_for_module(module_id=module_id, batch=batch, **kwargs)
+        return _add_custom_loss(self, self.module[module_id].unwrapped(), module_id, batch, loss)
+
+
+def _add_custom_loss(learner, module, module_id, batch, loss):
+    if not hasattr(module, "custom_loss"):
+        return loss
+    keys = ["prev_actions", "prev_rewards", "actions", "rewards", "terminateds"]
+    keys += ["action_logp", "action_dist_inputs", "advantages", "value_targets"]
+    inputs = _rows(module, module.loss_steps(batch), keys)
+    inputs["dones"] = inputs["terminateds"]
+    state, _ = _state_and_lengths(batch)
+    if state:
+        inputs["seq_lens"] = batch[Columns.LOSS_MASK].sum(1)
+        inputs.update({f"state_in_{index}": part for index, part in enumerate(state)})
+    (loss,) = tree.flatten(module.custom_loss([loss], inputs))
+    metrics = module.metrics() if hasattr(module, "metrics") else {}
+    learner.metrics.log_dict(metrics, key=(module_id, "model"), window=1)
+    return loss
+
+
 class WithCustomLoss(SelfSupervisedLossAPI):
-    """Has any learner pass its loss through the module's `custom_loss`, and log its `metrics`."""
+    """Keeps `custom_loss` from being left out in silence by a learner of another class."""
 
     def compute_self_supervised_loss(self, *, learner, module_id, batch, **kwargs):
         loss = learner.compute_loss_for_module(module_id=module_id, batch=batch, **kwargs)
-        keys = ["prev_actions", "prev_rewards", "actions", "rewards", "terminateds"]
-        keys += ["action_logp", "action_dist_inputs", "advantages", "value_targets"]
-        inputs = _rows(self, self.loss_steps(batch), keys)
-        inputs["dones"] = inputs["terminateds"]
-        state, _ = _state_and_lengths(batch)
-        if state:
-            inputs["seq_lens"] = batch[Columns.LOSS_MASK].sum(1)
-            inputs.update({f"state_in_{index}": part for index, part in enumerate(state)})
-        (loss,) = tree.flatten(self.custom_loss([loss], inputs))
-        metrics = self.metrics() if hasattr(self, "metrics") else {}
-        learner.metrics.log_dict(metrics, key=(module_id, "model"), window=1)
-        return loss
+        is_added = getattr(learner, "adds_custom_loss", False)
+        return loss if is_added else _add_custom_loss(learner, self, module_id, batch, loss)
 
     def loss_steps(self, batch):
         return batch
@@ -206,12 +244,14 @@ class WithTrimmedCustomLoss(WithCustomLoss):
 
 def row_outputs(module, batch, logits, state):
     """What RLlib wants of `_forward`. The values travel as the embeddings."""
-    values = module.value_function().reshape(-1)
+    _keep_output(module, logits)
+    values = module.value_function()
     if not batch.get(Columns.STATE_IN):
-        return {Columns.ACTION_DIST_INPUTS: logits, Columns.EMBEDDINGS: values}
+        return {Columns.ACTION_DIST_INPUTS: logits, Columns.EMBEDDINGS: values.flatten()}
     sequences, steps = _batch_shape(batch)
     values = values.reshape(sequences, -1)
-    logits = logits.reshape(*values.shape, -1)
+    if logits.shape[:-1] != values.shape:
+        logits = logits.reshape(*values.shape, -1)
     if missing := steps - values.shape[1]:
         values = torch.nn.functional.pad(values, (0, missing))
         logits = torch.nn.functional.pad(logits, (0, 0, 0, missing))
@@ -225,14 +265,19 @@ def row_outputs(module, batch, logits, state):
 
 def sequence_inputs(module, batch):
     """`inputs, state, seq_lens`, with flat observations as [B, T, size], or time-major."""
-    input_dict, state, seq_lens = row_inputs(module, batch)
-    inputs = input_dict["obs_flat"].float().unflatten(0, (len(seq_lens), -1))
-    return inputs.transpose(0, 1) if _is_time_major(module) else inputs, state, seq_lens
+    state, seq_lens = _state_and_lengths(batch)
+    obs = _rows(module, batch, ())[Columns.OBS]
+    return _in_time(module, _flat(obs) if _preprocesses(module) else obs, seq_lens), state, seq_lens
+
+
+def _in_time(module, rows, seq_lens):
+    steps = rows.float().reshape(len(seq_lens), -1, *rows.shape[1:])
+    return steps.transpose(0, 1) if module.model_config.get("_time_major") else steps
 
 
 def forward_in_time(module, input_dict, state, seq_lens):
     """Runs its `forward_rnn` on rows."""
-    inputs = input_dict["obs_flat"].float().unflatten(0, (len(seq_lens), -1))
+    inputs = _in_time(module, input_dict["obs_flat"], seq_lens)
     logits, state = module.forward_rnn(inputs, state, seq_lens)
     return logits.reshape(-1, module.num_outputs), state
 
@@ -296,14 +341,27 @@ def flatten(obs, framework="torch"):
 def restore_original_dimensions(obs, obs_space, tensorlib=None):
     """Splits a flattened Dict or Tuple observation into its parts."""
     space = getattr(obs_space, "original_space", obs_space)
-    if not isinstance(space, (spaces.Dict, spaces.Tuple)) or isinstance(obs, (dict, list, tuple)):
+    layout = None if isinstance(obs, (dict, list, tuple)) else _layout(space)
+    if not layout:
         return obs
-    parts, start = OrderedDict(), 0
-    for key, child in _children(space):
-        shape = _preprocessed_shape(child)
-        part = obs[..., start : (start := start + math.prod(shape))]
-        parts[key] = restore_original_dimensions(part.reshape((*obs.shape[:-1], *shape)), child)
+    parts = OrderedDict()
+    for key, child, columns, shape in layout:
+        part = obs[..., columns]
+        part = part if len(shape) == 1 else part.reshape((*obs.shape[:-1], *shape))
+        parts[key] = restore_original_dimensions(part, child) if child is not None else part
     return parts if isinstance(space, spaces.Dict) else list(parts.values())
+
+
+def _layout(space):
+    """Each part's key, space if it has parts itself, columns and shape. The space keeps it."""
+    if "flat_layout" not in vars(space):
+        layout, start, nested = [], 0, (spaces.Dict, spaces.Tuple)
+        for key, child in _children(space) if isinstance(space, nested) else ():
+            shape = _preprocessed_shape(child)
+            columns = slice(start, start := start + math.prod(shape))
+            layout.append((key, child if isinstance(child, nested) else None, columns, shape))
+        space.flat_layout = layout
+    return space.flat_layout
 
 
 class Preprocess(ConnectorV2):
@@ -315,6 +373,25 @@ class Preprocess(ConnectorV2):
             row = _preprocess(_one_row(episode.get_observations(-1), space), space)
             episode.set_observations(at_indices=-1, new_data=row[0].numpy())
         return batch
+
+
+class JoinParts(ConnectorV2):
+    """For the learner: flattens Dict and Tuple observations once, and not in each training step."""
+
+    def __call__(self, *, rl_module, batch, episodes, **kwargs):
+        for episode in self.single_agent_episode_iterator(episodes, False):
+            module = _module_of(rl_module, episode)
+            rows = episode.get_observations(slice(0, len(episode)))
+            if isinstance(rows, (dict, tuple)) and _preprocesses(module):
+                rows = _preprocess(convert_to_torch_tensor(rows), module.observation_space).numpy()
+            self.add_n_batch_items(batch, Columns.OBS, rows, len(episode), episode)
+        return batch
+
+
+def _module_of(rl_module, episode):
+    if hasattr(rl_module, "keys"):
+        rl_module = rl_module[episode.module_id or DEFAULT_MODULE_ID]
+    return rl_module.unwrapped()
 
 
 class AddViews(ConnectorV2):
@@ -332,10 +409,7 @@ class AddViews(ConnectorV2):
 
     def __call__(self, *, rl_module, batch, episodes, **kwargs):
         for episode in self.single_agent_episode_iterator(episodes, not self.for_learner):
-            module = rl_module
-            if hasattr(rl_module, "keys"):
-                module = rl_module[episode.module_id or DEFAULT_MODULE_ID]
-            views = self.usual | getattr(module.unwrapped(), "view_requirements", {})
+            views = self.usual | getattr(_module_of(rl_module, episode), "view_requirements", {})
             for key, view in views.items():
                 use = "training" if self.for_learner else "compute_actions"
                 if key == Columns.OBS or not getattr(view, f"used_for_{use}"):
@@ -426,7 +500,9 @@ def _preprocess(obs, space):
         sizes = np.ravel(space.n if isinstance(space, spaces.Discrete) else space.nvec).tolist()
         columns = obs.reshape(len(obs), -1).long().unbind(1)
         return torch.cat(list(map(torch.nn.functional.one_hot, columns, sizes)), 1).float()
-    return (obs.float() - 128) / 128 if _is_scaled(space) else obs.reshape(-1, *shape)
+    if _is_scaled(space):
+        return (obs.float() - 128) / 128
+    return obs if obs.shape[1:] == shape else obs.reshape(-1, *shape)
 
 
 def _is_scaled(space):
@@ -449,19 +525,17 @@ def _state_and_lengths(batch):
     state = batch.get(Columns.STATE_IN)
     if not state:
         return [], None
-    sequences, steps = _batch_shape(batch)
-    seq_lens = batch.get(Columns.SEQ_LENS, [steps] * sequences)
     parts = [state[str(index)] for index in range(len(state))]
-    return parts, torch.as_tensor(seq_lens, device=parts[0].device)
+    if Columns.SEQ_LENS in batch:
+        return parts, torch.as_tensor(batch[Columns.SEQ_LENS], device=parts[0].device)
+    sequences, steps = _batch_shape(batch)
+    return parts, torch.full([sequences], steps, device=parts[0].device)
 
 
 def _batch_shape(batch):
-    return tree.flatten(batch[Columns.OBS])[0].shape[:2]
+    obs = batch[Columns.OBS]
+    return (obs if torch.is_tensor(obs) else tree.flatten(obs)[0]).shape[:2]
 
 
 def _preprocesses(module):
     return not module.model_config.get("_disable_preprocessor_api")
-
-
-def _is_time_major(module):
-    return module.model_config.get("_time_major")

@@ -107,9 +107,9 @@ def add_step(draft: Draft, builder: Builder, step: str, after: ast.Call | None =
     """On a line of its own where the chain has one for each step."""
     file, before = builder.file, after or builder.start
     gap = (
-        _gap(file, after)
+        gap_before(file, after)
         if after
-        else next(filter(None, (_gap(file, s) for s in builder.chain)), "")
+        else next(filter(None, (gap_before(file, s) for s in builder.chain)), "")
     )
     indent = gap.rpartition("\n")[2] if gap else file.indent(before)
     end = file.range(before)[1]
@@ -136,7 +136,7 @@ def remove_step(draft: Draft, file: PythonFile, step: ast.Call, goes_on: bool = 
         draft.remove(file, file.statement(step))
     else:
         dot = file.text.rindex(".", *file.range(step.func))
-        start = dot - len(_gap(file, step).replace("\n", file.newline))
+        start = dot - len(gap_before(file, step).replace("\n", file.newline))
         draft.replace(file, (start, file.range(step)[1]), "")
 
 
@@ -145,7 +145,7 @@ def _receiver(step: ast.Call) -> ast.expr:
     return step.func.value
 
 
-def _gap(file: PythonFile, step: ast.Call) -> str:
+def gap_before(file: PythonFile, step: ast.Call) -> str:
     """The line break and the space before its dot."""
     between = file.text[file.range(_receiver(step))[1] : file.range(step.func)[1]]
     match = re.search(r"( *\\)?\r?\n[ \t]*(?=\.\w+$)", between)

@@ -10,15 +10,12 @@ from rnn_migrate.analysis.project_view import Definition
 from rnn_migrate.analysis.source_text import PythonFile
 from rnn_migrate.analysis.values.data_files import DataFile
 from rnn_migrate.knowledge.modelv2_names import VALUE_ALGORITHMS
-from rnn_migrate.knowledge.targets import OLDEST_TARGET
 from rnn_migrate.knowledge.todays_settings import STACK_KEYS
-from rnn_migrate.rules.project.configs.codes import OTHER_TRAINING
 from rnn_migrate.rules.project.configs.editor import DictEditor
-from rnn_migrate.rules.project.configs.launches import OUR_MARK, Launch, launches_in
+from rnn_migrate.rules.project.configs.launches import Launch, launches_in
 from rnn_migrate.rules.project.configs.layout import Source
 from rnn_migrate.rules.project.configs.settings import Settings
 from rnn_migrate.rules.project.draft import Draft
-from rnn_migrate.rules.project.supplying import import_name, supplied_path
 from rnn_migrate.rules.registry import Stage, fixer
 from rnn_migrate.rules.torch import codes, layout
 from rnn_migrate.rules.torch.classes import EXAMPLE
@@ -27,11 +24,18 @@ from rnn_migrate.rules.torch.configs.builders import (
     add_step,
     builders,
     escapes,
+    gap_before,
     key_of,
     remove_keywords,
     remove_step,
 )
-from rnn_migrate.rules.torch.configs.naming import constant, converted_classes, custom_models
+from rnn_migrate.rules.torch.configs.losses import (
+    add_custom_loss,
+    keep_loss,
+    keep_loss_of_launches,
+    tell_tune,
+)
+from rnn_migrate.rules.torch.configs.naming import converted_classes, custom_models
 from rnn_migrate.rules.torch.configs.new_stack import (
     CARRIED,
     KEYS,
@@ -43,8 +47,6 @@ from rnn_migrate.rules.torch.configs.new_stack import (
     planned_move,
 )
 from rnn_migrate.rules.torch.configs.when_used import MIXIN, move_when_used
-from rnn_migrate.training.recipe import Recipe
-from rnn_migrate.training.source import MODULE, module_source
 
 _PATHS = {key: f"multiagent.{key}" for key in ("policies", "observation_fn")}
 # The method that takes each setting.
@@ -73,23 +75,30 @@ def move_configs(draft: Draft) -> None:
         return
     # An exported class is still registered as the Keras model, which the old stack runs.
     has_modules = any(o.model.kind == "torch_modelv2" for o in converted_classes(draft).values())
+    moved = []
     for builder in builders(draft):
         try:
-            _move_builder(draft, builder)
+            moved += [builder] * (_move_builder(draft, builder) and keep_loss(draft, builder))
         except StaysOld as reason:
-            can_wait = isinstance(reason, Unclear) and has_modules and _keep_loss(draft, builder)
+            can_wait = isinstance(reason, Unclear) and has_modules and keep_loss(draft, builder)
+            moved += [builder] * can_wait
             _defer(draft, Definition(builder.file, builder.start), builder.file, reason, can_wait)
+    tell_tune(draft, moved)
     found = launches_in(draft)
     editor = DictEditor(draft, found.flow)
     for launches in connected(found.all, lambda launch: launch.config.dicts):
         try:
-            _move_launches(draft, editor, launches)
+            if _move_launches(draft, editor, launches):
+                keep_loss_of_launches(draft, launches)
         except StaysOld as reason:
             handover = next((launch.handover for launch in launches if launch.handover), None)
             can_wait = isinstance(reason, Unclear) and has_modules and handover is not None
+            if can_wait:
+                keep_loss_of_launches(draft, launches)
             user = handover.file if handover else launches[0].file
             _defer(draft, launches[0].algorithm, user, reason, can_wait)
     editor.finish()
+    add_custom_loss(draft)
 
 
 def _defer(
@@ -102,11 +111,12 @@ def _defer(
         draft.report(place.file, place.node, codes.OLD_STACK_CONFIG, str(why))
 
 
-def _move_launches(draft: Draft, editor: DictEditor, launches: list[Launch]) -> None:
-    """They share dicts, so they move together, and only if they have one model."""
+def _move_launches(draft: Draft, editor: DictEditor, launches: list[Launch]) -> bool:
+    """Whether they moved. They share dicts, so they move together, and only with one model."""
     config = Settings(editor.flow, (root for launch in launches for root in launch.config.roots))
-    if not any(launch.is_upgraded for launch in launches) and not config.entries("model"):
-        return
+    is_due = any(launch.is_upgraded for launch in launches) or config.entries("model")
+    if not is_due or config.entries("rl_module_spec"):
+        return False
     stated = {key: config.entries(_PATHS.get(key, key)) for key in KEYS}
     _check_launches(launches, config)
     if any(stated[key] and not config.surely_has(key) for key in CARRIED):
@@ -126,6 +136,7 @@ def _move_launches(draft: Draft, editor: DictEditor, launches: list[Launch]) -> 
         editor.rename(stated[old][0], new)
     for key, code in move.added.items():
         editor.set_default(config, f"_{key}" if "connector" in key else key, Source(code))
+    return True
 
 
 def _check_launches(launches: list[Launch], config: Settings) -> None:
@@ -149,7 +160,8 @@ def _check_launches(launches: list[Launch], config: Settings) -> None:
         raise Unclear("its model config is set in several places")
 
 
-def _move_builder(draft: Draft, builder: Builder) -> None:
+def _move_builder(draft: Draft, builder: Builder) -> bool:
+    """Whether it moved."""
     stated = defaultdict(list)
     for word in builder.keywords(*KEYS):
         stated[str(word.arg)].append(Definition(builder.file, word.value))
@@ -158,15 +170,15 @@ def _move_builder(draft: Draft, builder: Builder) -> None:
     if builder.called("update_from_dict") or {*map(key_of, builder.stores)} & {*KEYS}:
         has_model = "model" in (*stated, *map(key_of, builder.stores)) or "policies" in stated
         if not has_model and not builder.called("update_from_dict"):
-            return
+            return False
         raise Unclear("a part of it is set in place or from a dict")
     if names_converted(draft, stated):
         _check_builder(draft, builder)
     if move := planned_move(draft, builder.algorithm, stated):
         _edit_builder(draft, builder, move)
-        _keep_loss(draft, builder)
     elif any(custom_models(builder.file)) and _may_name_model(draft, builder, stated):
         raise Unclear("its model config is put together elsewhere")
+    return move is not None
 
 
 def _check_builder(draft: Draft, builder: Builder) -> None:
@@ -187,30 +199,6 @@ def _may_name_model(draft: Draft, builder: Builder, stated: Stated) -> bool:
     return "policies" in stated or any(not isinstance(node, ast.Dict) for node in models)
 
 
-def _keep_loss(draft: Draft, builder: Builder) -> bool:
-    """The new stack's own learners standardise advantages and average losses otherwise."""
-    if builder.algorithm not in VALUE_ALGORITHMS:
-        return False
-    file, ray = builder.file, draft.origin.ray or OLDEST_TARGET
-    named = [constant(draft, file, arg) for s in builder.called("framework") for arg in s.args]
-    recipe = Recipe(
-        builder.algorithm,
-        ray,
-        "rlmodule",
-        str(named[-1]) if named[-1:] in (["tf"], ["tf2"]) else "torch",
-    )
-    path = supplied_path(draft, file, MODULE, OUR_MARK)
-    if not draft.exists(path):
-        draft.write(path, module_source([recipe]).replace("\n", file.newline))
-    if f"class {recipe.class_name}Config(" in draft.text(path):
-        name = f"{import_name(draft, file, path)}.{recipe.class_name}Config"
-        draft.replace(file, builder.start.func, draft.imported(file, name))
-        return True
-    message = f"it now trains with the loss of today's {recipe.base}, which differs in detail"
-    draft.report(file, builder.start, OTHER_TRAINING, message)
-    return False
-
-
 def _edit_builder(draft: Draft, builder: Builder, move: StackMove) -> None:
     (model,) = (step for step in builder.steps if builder.keywords("model")[0] in step.keywords)
     for step in builder.steps:
@@ -224,5 +212,7 @@ def _edit_builder(draft: Draft, builder: Builder, move: StackMove) -> None:
     steps = defaultdict(list)
     for key, code in move.added.items():
         steps[_STEPS[key]].append(f"{key}={code}")
+    # Several would make one long line, where the chain does not give each step a line.
+    indent = layout.WIDTH if len(steps) > 1 and not gap_before(builder.file, model) else 8
     for method, arguments in steps.items():
-        add_step(draft, builder, layout.call(method, arguments), after=model)
+        add_step(draft, builder, layout.call(method, arguments, indent), after=model)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -21,6 +22,7 @@ from rnn_migrate.rules.torch.configs.naming import (
     converted_classes,
     spelled,
 )
+from rnn_migrate.training import corrections
 
 _SPEC = "ray.rllib.core.rl_module.RLModuleSpec"
 _CONNECTORS = "rlmodule_connectors"
@@ -116,6 +118,7 @@ class _Planner:
 
     def move(self, algorithm: str) -> StackMove:
         self._check()
+        schedules = [self._from_step_zero(key) for key in _SCHEDULED]
         filters = self._setting("observation_filter", "NoFilter") != "NoFilter"
         name, reads_previous = self._class()
         move = StackMove(["model", "framework", "observation_filter", *known.STACK_SWITCHES])
@@ -137,7 +140,23 @@ class _Planner:
             added["vf_share_layers"] = True  # A module's own default is PPO's.
         move.added["rl_module_spec"] = self._spec(name, added)
         self._add_connectors(move, is_preprocessed, filters, reads_previous)
+        for place, points in filter(None, schedules):
+            self.draft.replace(place.file, place.node, points)
         return move
+
+    def _from_step_zero(self, key: str) -> tuple[Definition, str] | None:
+        """The code for a schedule that the new stack would refuse as it is written."""
+        name = f"{key}_schedule"
+        if (given := self._setting(name, None)) is None:
+            return None
+        (place,) = self.stated[name]
+        meant = self.draft.resolve(place.file, place.node)
+        points = getattr(meant.node, "elts", []) if isinstance(meant, Definition) else []
+        if len(points) > 1 and re.match(r"[(\[]0(\.0)?,", ast.unparse(points[0])):
+            return None
+        if not given or not isinstance(given, (list, tuple)):
+            raise Unclear(f"its `{name}` depends on the run")
+        return place, repr(corrections.schedules({name: given}, "rlmodule")[key])
 
     def _setting(self, key: str, default: object) -> object:
         return next(
@@ -236,6 +255,8 @@ class _Planner:
             acting.append(f"{views}()")
             learning.append(f"{views}(for_learner=True)")
             move.added["episode_lookback_horizon"] = str(_LOOKBACK)
+        if self.module.reads_parts and not is_preprocessed:
+            learning.append(f"{layout.helper(self.draft, self.file, 'JoinParts')}()")
         if limit := self._setting("clip_rewards", None):
             learning.append(connector("ClipRewards", f"limit={limit}"))
         for key, steps in (("env_to_module_connector", acting), ("learner_connector", learning)):

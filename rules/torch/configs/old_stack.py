@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 
 from rnn_migrate.analysis.models.modelv2 import ModelV2Classes
 from rnn_migrate.analysis.source_text import PythonFile
@@ -26,6 +27,7 @@ from rnn_migrate.rules.torch.configs.results import nest_results
 
 # Today's methods still take these, and pass them on to the method that has the new name.
 _STILL_TAKEN_BY = ("resources",)
+_IDLE = (*known.STACK_SWITCHES, *known.IDLE_KEYWORDS)
 
 
 @fixer(
@@ -54,8 +56,12 @@ def mend_builders(draft: Draft) -> None:
             add_step(draft, builder, layout.call("api_stack", switches, layout.WIDTH // 5))
             if not builder.called("framework") and _is_tensorflow(draft, builder, models):
                 add_step(draft, builder, 'framework("tf")')
+            idle = _idle_statements(builder)
+            for statement in idle:
+                draft.remove(builder.file, statement)
             for step in builder.steps:
-                _mend_step(draft, builder, step)
+                if builder.file.statement(step) not in idle:
+                    _mend_step(draft, builder, step)
             for store in builder.stores:
                 if isinstance(store, ast.Attribute) and (new := _new_name(store.attr)):
                     layout.rename(draft, builder.file, store, new)
@@ -74,9 +80,22 @@ def _is_tensorflow(draft: Draft, builder: Builder, models: list[ast.expr]) -> bo
     return kinds == {"keras_modelv2"}
 
 
+def _idle_statements(builder: Builder) -> list[ast.stmt]:
+    """Those on the config's variable that only set switches which are gone."""
+    file, steps = builder.file, builder.steps[len(builder.chain) :]
+    busy = [s for s in steps if not s.keywords or not {word.arg for word in s.keywords} <= {*_IDLE}]
+    whole = {file.statement(s): s for s in steps if file.parent[s] is file.statement(s)}
+    return [
+        line
+        for line, last in whole.items()
+        if line not in map(file.statement, busy)
+        and re.match(rf"(\w+) = \1\.|{re.escape(ast.unparse(last))}", ast.unparse(line))
+    ]
+
+
 def _mend_step(draft: Draft, builder: Builder, step: ast.Call) -> None:
     file = builder.file
-    gone = [w for w in step.keywords if w.arg in (*known.STACK_SWITCHES, *known.IDLE_KEYWORDS)]
+    gone = [w for w in step.keywords if w.arg in _IDLE]
     if gone:
         remove_keywords(draft, file, step, gone)
     if gone == step.keywords and gone:

@@ -69,5 +69,7 @@ class FullyConnectedNetwork(FullyConnectedLayers, nn.Module):
     def get_initial_state(self):
         return []
 
-    def forward(self, input_dict, state=None, seq_lens=None):
-        return self.forward_rows({"obs_flat": input_dict["obs"]}, state, seq_lens)
+    def __call__(self, input_dict, state=None, seq_lens=None):
+        return super().__call__({"obs_flat": input_dict["obs"]}, state, seq_lens)
+
+    forward = FullyConnectedLayers.forward_rows

@@ -47,9 +47,14 @@ def _preprocesses(module):
     return not module.model_config.get("_disable_preprocessor_api")
 
 
+def _in_time(module, rows, seq_lens):
+    steps = rows.float().reshape(len(seq_lens), -1, *rows.shape[1:])
+    return steps.transpose(0, 1) if module.model_config.get("_time_major") else steps
+
+
 def forward_in_time(module, input_dict, state, seq_lens):
     """Runs its `forward_rnn` on rows."""
-    inputs = input_dict["obs_flat"].float().unflatten(0, (len(seq_lens), -1))
+    inputs = _in_time(module, input_dict["obs_flat"], seq_lens)
     logits, state = module.forward_rnn(inputs, state, seq_lens)
     return logits.reshape(-1, module.num_outputs), state
 
@@ -61,12 +66,18 @@ def row_inputs(module, batch):
     return _restored(module, inputs, module.observation_space), state, seq_lens
 
 
+def _steps_as_rows(column):
+    if torch.is_tensor(column):
+        return column.flatten(0, 1)
+    return tree.map_structure(_steps_as_rows, column)
+
+
 def _rows(module, batch, keys):
     """Those columns, the module's views and the observations, which are preprocessed."""
-    views = getattr(module, "view_requirements", {})
+    views = vars(module).get("view_requirements", {})
     rows = {key: batch[key] for key in (Columns.OBS, *keys, *views) if key in batch}
     if batch.get(Columns.STATE_IN):
-        rows = tree.map_structure(lambda part: part.flatten(0, 1), rows)
+        rows = {key: _steps_as_rows(column) for key, column in rows.items()}
     if not _preprocesses(module) or module.model_config.get("preprocessed_by_connector"):
         return rows
     space = module.observation_space
@@ -74,8 +85,8 @@ def _rows(module, batch, keys):
         if isinstance(views[key].shift, int):
             rows[key] = _preprocess(rows[key], space)
         else:
-            steps = tree.map_structure(lambda part: part.flatten(0, 1), rows[key])
-            rows[key] = _preprocess(steps, space).unflatten(0, (-1, len(views[key].shift_arr)))
+            steps = _preprocess(_steps_as_rows(rows[key]), space)
+            rows[key] = steps.unflatten(0, (-1, len(views[key].shift_arr)))
     return {**rows, Columns.OBS: _preprocess(rows[Columns.OBS], space)}
 
 
@@ -83,21 +94,37 @@ def _restored(module, inputs, space):
     obs = inputs[Columns.OBS]
     if not _preprocesses(module) or not torch.is_tensor(obs):
         return {**inputs, "obs_flat": obs}
-    flat = obs.flatten(1) if obs.dim() > 2 else obs
-    return {**inputs, "obs": restore_original_dimensions(obs, space), "obs_flat": flat}
+    return {**inputs, "obs": restore_original_dimensions(obs, space), "obs_flat": _flat(obs)}
+
+
+def _flat(obs):
+    return obs.flatten(1) if obs.dim() > 2 else obs
 
 
 def restore_original_dimensions(obs, obs_space, tensorlib=None):
     """Splits a flattened Dict or Tuple observation into its parts."""
     space = getattr(obs_space, "original_space", obs_space)
-    if not isinstance(space, (spaces.Dict, spaces.Tuple)) or isinstance(obs, (dict, list, tuple)):
+    layout = None if isinstance(obs, (dict, list, tuple)) else _layout(space)
+    if not layout:
         return obs
-    parts, start = OrderedDict(), 0
-    for key, child in _children(space):
-        shape = _preprocessed_shape(child)
-        part = obs[..., start : (start := start + math.prod(shape))]
-        parts[key] = restore_original_dimensions(part.reshape((*obs.shape[:-1], *shape)), child)
+    parts = OrderedDict()
+    for key, child, columns, shape in layout:
+        part = obs[..., columns]
+        part = part if len(shape) == 1 else part.reshape((*obs.shape[:-1], *shape))
+        parts[key] = restore_original_dimensions(part, child) if child is not None else part
     return parts if isinstance(space, spaces.Dict) else list(parts.values())
+
+
+def _layout(space):
+    """Each part's key, space if it has parts itself, columns and shape. The space keeps it."""
+    if "flat_layout" not in vars(space):
+        layout, start, nested = [], 0, (spaces.Dict, spaces.Tuple)
+        for key, child in _children(space) if isinstance(space, nested) else ():
+            shape = _preprocessed_shape(child)
+            columns = slice(start, start := start + math.prod(shape))
+            layout.append((key, child if isinstance(child, nested) else None, columns, shape))
+        space.flat_layout = layout
+    return space.flat_layout
 
 
 def _preprocess(obs, space):
@@ -112,7 +139,9 @@ def _preprocess(obs, space):
         sizes = np.ravel(space.n if isinstance(space, spaces.Discrete) else space.nvec).tolist()
         columns = obs.reshape(len(obs), -1).long().unbind(1)
         return torch.cat(list(map(torch.nn.functional.one_hot, columns, sizes)), 1).float()
-    return (obs.float() - 128) / 128 if _is_scaled(space) else obs.reshape(-1, *shape)
+    if _is_scaled(space):
+        return (obs.float() - 128) / 128
+    return obs if obs.shape[1:] == shape else obs.reshape(-1, *shape)
 
 
 def _children(space):
@@ -125,24 +154,33 @@ def _state_and_lengths(batch):
     state = batch.get(Columns.STATE_IN)
     if not state:
         return [], None
-    sequences, steps = _batch_shape(batch)
-    seq_lens = batch.get(Columns.SEQ_LENS, [steps] * sequences)
     parts = [state[str(index)] for index in range(len(state))]
-    return parts, torch.as_tensor(seq_lens, device=parts[0].device)
+    if Columns.SEQ_LENS in batch:
+        return parts, torch.as_tensor(batch[Columns.SEQ_LENS], device=parts[0].device)
+    sequences, steps = _batch_shape(batch)
+    return parts, torch.full([sequences], steps, device=parts[0].device)
 
 
 def _batch_shape(batch):
-    return tree.flatten(batch[Columns.OBS])[0].shape[:2]
+    obs = batch[Columns.OBS]
+    return (obs if torch.is_tensor(obs) else tree.flatten(obs)[0]).shape[:2]
+
+
+def _keep_output(module, logits):
+    if "_last_output" in vars(module):
+        module._last_output = logits.flatten(0, -2)
 
 
 def row_outputs(module, batch, logits, state):
     """What RLlib wants of `_forward`. The values travel as the embeddings."""
-    values = module.value_function().reshape(-1)
+    _keep_output(module, logits)
+    values = module.value_function()
     if not batch.get(Columns.STATE_IN):
-        return {Columns.ACTION_DIST_INPUTS: logits, Columns.EMBEDDINGS: values}
+        return {Columns.ACTION_DIST_INPUTS: logits, Columns.EMBEDDINGS: values.flatten()}
     sequences, steps = _batch_shape(batch)
     values = values.reshape(sequences, -1)
-    logits = logits.reshape(*values.shape, -1)
+    if logits.shape[:-1] != values.shape:
+        logits = logits.reshape(*values.shape, -1)
     if missing := steps - values.shape[1]:
         values = torch.nn.functional.pad(values, (0, missing))
         logits = torch.nn.functional.pad(logits, (0, 0, 0, missing))

@@ -14,7 +14,7 @@ class ByStep(RecurrentNetwork, nn.Module):
         self.head = SlimFC(self.cell.hidden_size, self.num_outputs + 1)
 
     def get_initial_state(self):
-        return [self.start.new_zeros(self.cell.hidden_size)]
+        return [self.start.detach()]
 
     def forward_rnn(self, inputs, state, seq_lens):
         h, steps = state[0], []
