@@ -48,6 +48,7 @@ class Expression:
         self.scope: Scope = max((scope, *(code.scope for code in operands)), key=lambda s: s.depth)
         self.serial = next(_serials)
         self.parts: list[Part] = []
+        self.stands_alone = False  # its name says more than it does
 
     def unpack(self, names: Iterable[str]) -> list[Expression]:
         """The targets of `a, b = self`."""
@@ -147,7 +148,7 @@ class Printer:
             self._texts[code] = self._expression(code)
             if code.parts:
                 self._unpack(code)
-            elif code.operands and self._uses[code] > 1:
+            elif code.operands and (self._uses[code] > 1 or code.stands_alone):
                 self._assign(code)
 
     def _expression(self, code: Expression) -> _Text:

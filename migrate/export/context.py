@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -24,6 +24,7 @@ from rnn_migrate.export.values import (
 class Context:
     members: Members
     anchor: Expression  # an input tensor, whose device new tensors follow
+    keys: Mapping[tuple[int, int], str]  # of a Dict observation, by the columns of their parts
     scope: Scope = TOP  # where code that is random or has effects must stay
 
     def tensor(self, item: Translated) -> Value:

@@ -21,7 +21,12 @@ from rnn_migrate.export.values import (
 
 
 def _strided_slice(context: Context, op: Any, item: Translated, *bounds: Translated) -> Value:
-    return _subscript(op, context.tensor(item), slice_index(op, *map(items_of, bounds)))
+    x, index = context.tensor(item), slice_index(op, *map(items_of, bounds))
+    part = _subscript(op, x, index)
+    if x.code is context.anchor and part.code is not x.code and isinstance(index[-1], slice):
+        if key := context.keys.get((index[-1].start or 0, index[-1].stop)):
+            part.code.name, part.code.stands_alone = key, True
+    return part
 
 
 def _slice(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +11,7 @@ from unittest.mock import patch
 
 import numpy as np
 import tensorflow as tf
+from gymnasium import spaces
 from ray.rllib.models import ModelCatalog
 from ray.rllib.policy.sample_batch import SampleBatch
 
@@ -51,7 +53,7 @@ def translate_model(
     """`attributes` are the names that the module's base classes already use."""
     trace = trace_model(model, [*LAYERS, *CELLS], is_stock, sees_training)
     anchor = Expression("inputs")
-    context = Context(Members(attributes, _initializer_finder(model)), anchor)
+    context = Context(Members(attributes, _initializer_finder(model)), anchor, _keys(model))
     optional = _optional_inputs(trace, feed)
     known = {trace.inputs[name].ref(): value for name, (value, _) in optional.items()}
     known[trace.inputs["obs"].ref()] = _observation(trace, anchor)
@@ -80,6 +82,13 @@ def translate_model(
     return TracedNetwork(
         members.groups, statements, logits_text, values_text, state_texts, initial, reads, members
     )
+
+
+def _keys(model: Any) -> dict[tuple[int, int], str]:
+    space: Any = getattr(model.obs_space, "original_space", None)
+    keys = sorted(space) if isinstance(space, spaces.Dict) else []
+    ends = itertools.accumulate((spaces.flatdim(space[key]) for key in keys), initial=0)
+    return dict(zip(itertools.pairwise(ends), map(str, keys), strict=True))
 
 
 def _observation(trace: Trace, inputs: Expression) -> Value:

@@ -50,6 +50,8 @@ class Translator:
     def run(self, inputs: Mapping[Any, Translated]) -> list[Value]:
         self._refuse_effects()
         self.known.update(inputs)
+        logits, _, *state = self.trace.outputs
+        self._evaluate([logits, *state])  # Keras runs two networks in turns, a layer of each.
         return [self.context.tensor(item) for item in self._evaluate(self.trace.outputs)]
 
     def _refuse_effects(self) -> None:

@@ -113,7 +113,7 @@ def _has_both(site: Site, initializers: cst.BaseExpression) -> bool:
         node = pair[1] if pair and pair[0] is stores[0] else node
     called = site.flow.functions(module, node.func) if isinstance(node, cst.Call) else []
     values = [value for at in called for value in returned(*at)] or [node]
-    return changes_in(site.flow).is_steady(module, initializers) and all(
+    return not changes_in(site.flow).may_change_after(module, initializers) and all(
         isinstance(value, cst.Dict)
         and {string_value(getattr(item, "key", None)) for item in value.elements} == {"w", "b"}
         for value in values
