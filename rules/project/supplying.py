@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import functools
 import re
+from dataclasses import replace
 from importlib import resources
 from pathlib import Path
 
@@ -16,6 +17,8 @@ from rnn_migrate.parsing import parse_module
 from rnn_migrate.rules.project import import_block
 from rnn_migrate.rules.project.draft import Draft
 from rnn_migrate.rules.registry import Stage, fixer
+
+_CALLBACKS = r'.*"callbacks".*\n'
 
 
 def supplied(draft: Draft, user: PythonFile, module: str, name: str) -> str:
@@ -30,9 +33,16 @@ def supply(draft: Draft, user: PythonFile, module: str, name: str) -> str:
     library = _library(module)
     path, head = supplied_path(draft, user, module), library.code(library.tree.body[0])
     text = draft.text(path) if draft.exists(path) else head + "\n"
-    if (extended := _extended(path, text, module, name)) != text:
+    is_idle = name == "upgraded" and not draft.shared(_names_callbacks)
+    if (extended := _extended(path, text, module, name, _CALLBACKS if is_idle else "")) != text:
         draft.write(path, extended.replace("\r\n", "\n").replace("\n", user.newline))
     return f"{import_name(draft, user, path)}.{name}"
+
+
+def _names_callbacks(draft: Draft) -> bool:
+    """Only Python can put a function into a config."""
+    paths = (path for path in draft.python_paths("callbacks") if draft.original.exists(path))
+    return any(paths)
 
 
 @fixer(
@@ -109,12 +119,14 @@ def _helpers(module: str) -> dict[str, Helper]:
     return dict(definitions(_library(module).text))
 
 
-def _extended(path: Path, text: str, module: str, name: str) -> str:
-    """With `name` and all that it needs, each after what it is built on."""
+def _extended(path: Path, text: str, module: str, name: str, idle: str = "") -> str:
+    """With `name` and all that it needs, each after what it is built on, less the `idle` lines."""
     present = set(re.findall(r"(?m)^(?:def |class )?(\w+)", text))
     if name in present:
         return text
     lacking = {key: helper for key, helper in _helpers(module).items() if key not in present}
+    if idle:
+        lacking[name] = replace(lacking[name], source=re.sub(idle, "", lacking[name].source))
     new = needed_for([name], lacking).values()
     read = {name}.union(*(helper.names for helper in new))
     for local, meaning in imports_in(_library(module).tree).items():

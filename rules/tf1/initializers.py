@@ -84,7 +84,7 @@ def _class(site: Site, node: cst.CSTNode, short: str, today: str) -> str:
     """One Keras initializer draws the same numbers each time, so a kept one stays TensorFlow's."""
     is_fresh = not today.startswith("keras.") or serves_one_layer(site, node)
     if not is_fresh:
-        site.explain(node, "Not Keras's initializer, which would repeat its numbers in each layer.")
+        site.explain(node, "compat.v1, as a Keras initializer object repeats its first draw.")
     return site.tf(today if is_fresh else f"compat.v1.initializers.{short}")
 
 

@@ -277,7 +277,7 @@ def _policies_scope(site: Site, scope: cst.Call) -> str:
     given.drop("reuse")
     name = given.need("name")
     given.finish()
-    message = 'policies share the layers in this scope, which now takes framework="tf2"'
+    message = 'policies share the layers in this scope; several need framework="tf2" for that'
     site.note(scope, codes.POLICY_SHARING, message)
     return f"{site.helper('policies_scope')}({name})" if site.needs.scoped else '"shared"'
 

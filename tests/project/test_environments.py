@@ -10,7 +10,7 @@ import pytest
 
 from rnn_migrate.knowledge import gym_names
 from tests.project.helpers import migrate_project
-from tests.rewrite.helpers import GOLDEN
+from tests.rewrite.helpers import GOLDEN, early_source
 from tests.tool.support import CHECKOUT, ON_LOCAL_CLUSTER
 
 CASE = GOLDEN / "environments"
@@ -209,3 +209,51 @@ def test_another_package_s_class_as_the_environment_is_listed(tmp_path):
 def test_actions_of_another_float_type_are_listed(tmp_path):
     source = "import gym\n\naction_space = gym.spaces.Box(0, 1, (2,), dtype=numpy.float16)\n"
     assert "float32 actions" in migrate_project(tmp_path, {"run.py": source}).report
+
+
+@pytest.mark.parametrize(
+    ("body", "has_model"), [("pass", False), ("self.net = build(config)", True)]
+)
+def test_a_hand_coded_policy_needs_no_network(tmp_path, body, has_model):
+    source = f"""\
+from gym.spaces import Box
+from ray import tune
+from ray.rllib.policy import Policy
+
+
+class Still(Policy):
+    def __init__(self, observation_space, action_space, config):
+        self.observation_space = observation_space
+        {body}
+
+
+space = Box(0, 1, (3, 3))
+own = (None, space, space, {{"model": {{"custom_model": "mine"}}}})
+policies = {{"a": own, "b": (Still, space, space, {{}})}}
+tune.run("PPO", config={{"multiagent": {{"policies": policies}}}})
+"""
+    text = migrate_project(tmp_path, {"train.py": source}).files["train.py"]
+    assert ("with_stock_network(" in text) == has_model and "with_index_inputs" not in text
+
+
+def test_upgraded_knows_only_the_algorithms_that_are_run(tmp_path):
+    start = "import json\nfrom ray import tune\n\nconfig = json.load(open('c.json'))\n"
+    files = {f"{name}.py": start + f'tune.run("{name}", config=config)\n' for name in ("PPO", "PG")}
+    text = migrate_project(tmp_path, files).files["trainer_compat.py"]
+    tables = {}
+    exec(text[text.index("OLD_DEFAULTS =") : text.index("def upgraded")], tables)
+    assert sorted(tables["OLD_DEFAULTS"]) == ["PG", "PPO", "all"] and "InfoCallbacks" not in text
+
+
+def test_a_model_that_is_given_indices_is_not_warned_of_one_hots(tmp_path):
+    script = """\
+from gym.spaces import MultiDiscrete
+from ray import tune
+
+from net import Net
+
+observation_space = MultiDiscrete([2])
+tune.run("PPO", config={"model": {"custom_model": "Net"}})
+"""
+    result = migrate_project(tmp_path, {"net.py": early_source(), "train.py": script})
+    assert "with_index_inputs(" in result.files["train.py"] and "one-hots" not in result.report

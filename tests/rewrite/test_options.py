@@ -224,3 +224,16 @@ def test_an_lstm_twin_is_registered_under_a_name_that_is_free(tmp_path, other, n
     script = WITH_LSTM + f'c.update(json.loads(text))\nregister_custom_model("{other}", Theirs)'
     result = migrate_files(tmp_path, {"net.py": source, "run.py": script}, models_only=False)
     assert f'register_custom_model("{name}", NetLSTM)' in result.files["net.py"]
+
+
+def test_a_class_that_nothing_names_gets_no_option_that_nothing_sets(tmp_path):
+    script = 'c = {"model": {"custom_model": "theirs"}}\nregister_custom_model("theirs", Theirs)'
+    result = migrate_files(tmp_path, {"net.py": HEADER + model_source(""), "run.py": script})
+    assert "AppendLogStd" not in result.files["net.py"] and "nothing uses" in result.report
+
+
+def test_a_network_of_a_fixed_width_is_checked_and_is_no_value_network(tmp_path):
+    source = HEADER + model_source("").replace("dense(x, num_outputs)", "dense(x, 3)")
+    files = {"net.py": source + 'register_custom_model("mine", Net)\n', "run.py": MINE}
+    text = migrate_files(tmp_path, files).files["net.py"]
+    assert '"vf_share_layers": True' in text and ".shape[-1] not in (num_outputs, None):" in text

@@ -212,7 +212,7 @@ class Traps(FeedForwardModel):
         for size in (4, 4):
             x = tf.keras.layers.Dense(
                 size, trainable=False, name=scoped("fc_{}".format(size)))(tied(x, current("input")))
-        # Not Keras's initializer, which would repeat its numbers in each layer.
+        # compat.v1, as a Keras initializer object repeats its first draw.
         xavier = tf.compat.v1.initializers.glorot_uniform()
         x = tf.matmul(
             x,

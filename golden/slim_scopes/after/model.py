@@ -370,7 +370,7 @@ class SlimTower(FeedForwardModel):
             net = slim_layer_norm(slim_avg_pool2d(net, 2, stride=1))
             net = slim_stack(slim_flatten(net), slim_fully_connected, [7, 6], scope="fc")
         net = slim_dropout(net, 0.8, is_training=input_dict["is_training"])
-        # Not Keras's initializer, which would repeat its numbers in each layer.
+        # compat.v1, as a Keras initializer object repeats its first draw.
         net = slim_fully_connected(
             net, 5, normalizer_fn=slim_layer_norm,
             weights_initializer=tf.compat.v1.initializers.variance_scaling(2.0, "fan_in"))

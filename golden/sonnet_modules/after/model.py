@@ -359,7 +359,7 @@ class Grounded(TFModelV2):
                 SonnetLSTMCell(4, use_layer_norm=True), return_sequences=True, return_state=True,
                 zero_output_for_mask=True, name=scoped(default="lstm"))),
             words)
-        # Not Keras's initializer, which would repeat its numbers in each layer.
+        # compat.v1, as a Keras initializer object repeats its first draw.
         initializers = {"b": tf.compat.v1.initializers.truncated_normal(stddev=0.1)}
         image = shared(tf.keras.layers.Conv2D(
             3, 2, **sonnet_weights(initializers), padding="valid",

@@ -214,7 +214,7 @@ class Signals(TFModelV2):
         self.base_model = tf.keras.Model(obs, [outputs, values])
 
     def _build_network(self, obs, num_outputs, options):
-        # Not Keras's initializer, which would repeat its numbers in each layer.
+        # compat.v1, as a Keras initializer object repeats its first draw.
         spread = tf.compat.v1.initializers.variance_scaling(scale=2.0)
         wave = tf.keras.layers.Conv1D(
             3, 2, dilation_rate=2, kernel_initializer=spread,

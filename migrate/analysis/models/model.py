@@ -14,7 +14,13 @@ from rnn_migrate.analysis.models.classes import HOOKS, ProjectClass, own_attribu
 from rnn_migrate.analysis.models.options import GENERAL, LSTM, SHARED_VALUE, Options
 from rnn_migrate.analysis.models.reach import Reach, Unit, UnitGraph
 from rnn_migrate.analysis.module import Module
-from rnn_migrate.analysis.syntax import block_statements, is_docstring, sole_statement
+from rnn_migrate.analysis.syntax import (
+    block_statements,
+    is_docstring,
+    is_name,
+    parameters,
+    sole_statement,
+)
 from rnn_migrate.knowledge.releases import RayOrigin
 from rnn_migrate.scenario.record import Scenario
 
@@ -38,6 +44,7 @@ class Model:
     is_given_observation: bool = False  # its new hook takes that, in place of the input dict
     options: Options = GENERAL
     ran_under_lstm: bool = False
+    is_left_over: bool = False  # nothing in the project names it
 
     @property
     def built_in_base(self) -> str | None:
@@ -157,6 +164,17 @@ class Model:
     def built_twice(self) -> bool:
         """Whether the hook may run a second time, as the value network."""
         return not self.recurrent and False in self.options.vf_share_layers
+
+    @functools.cached_property
+    def has_fixed_width(self) -> bool:
+        """Whether its hook never looks at the number of outputs that it is asked for."""
+        hooks = self.inherited(self.hook_name or "")
+        if not hooks or self.recurrent or self.cls.owner_of("__init__"):
+            return False
+        own = parameters(cst.ensure_type(hooks[0].node, cst.FunctionDef))[2:3]
+        names = {"num_outputs", "_num_outputs", *(each.name.value for each in own)}
+        read = (node for unit in self.build.units for node in unit.references)
+        return bool(own) and not any(is_name(getattr(n, "attr", n), *names) for n in read)
 
     @property
     def settled(self) -> dict[str, bool]:

@@ -19,7 +19,9 @@ from rnn_migrate.analysis.models.observations import (
 )
 from rnn_migrate.analysis.models.options import (
     EITHER,
+    LOG_STD,
     LSTM,
+    PREVIOUS_STEP,
     SHARED_VALUE,
     SWITCHES,
     Options,
@@ -98,6 +100,10 @@ class ProjectOptions:
         is_stacked = options.use_lstm == _ON and options.vf_share_layers == EITHER
         if is_stacked and all(map(_cannot_read_its_features, own)):
             options = replace(options, vf_share_layers=_ON)
+        # Old RLlib refused a value network that was not one column wide.
+        is_open = options.vf_share_layers == EITHER and options.free_log_std == _OFF
+        if is_open and own and all(model.has_fixed_width for model in own):
+            options = replace(options, vf_share_layers=_ON)
         for model in family:
             model.options = options
 
@@ -112,10 +118,26 @@ class ProjectOptions:
         described = (s for s in model.scenarios if s.config or (s.observation and s.action))
         runs = [self._of_scenario(scenario, model) for scenario in described]
         runs += ({key: self._values(config, key) for key in SWITCHES} for config in configs)
+        model.is_left_over = not runs and self._is_left_over(model)
+        if model.is_left_over:
+            return spaces.with_switches(self._as_the_others_ran, is_general=False)
         if not runs or any(config.is_open for config in configs):
             return replace(spaces, use_lstm=_ON if self.request.use_lstm and not runs else EITHER)
         values = {key: _union(run[key] for run in runs) or EITHER for key in SWITCHES}
         return spaces.with_switches(values, is_general=False)
+
+    def _is_left_over(self, model: Model) -> bool:
+        configs = self._found.configs
+        is_alone = not (model.cls.bases or model.has_subclasses or self.request.use_lstm)
+        is_alone &= not self.request.all_options
+        is_shown = bool(configs) and not any(config.is_open for config in configs)
+        return is_alone and is_shown and self._is_unused(model)
+
+    @functools.cached_property
+    def _as_the_others_ran(self) -> Run:
+        """For a class that nothing names. No LSTM is written for it."""
+        log_std = _OFF | self._by_place.get((LOG_STD, "anywhere"), _OFF)
+        return {LSTM: _OFF, PREVIOUS_STEP: _OFF, LOG_STD: log_std}
 
     def _spaces(self, model: Model) -> Options:
         """A project that runs some model is taken to name MultiDiscrete if it has such a space."""

@@ -140,6 +140,15 @@ class FeedForward(WithValueNetwork):
             *self._value(inputs),
         ]
 
+    def policy_head(self, outputs: str, features: str) -> list[str]:
+        """Old RLlib checked the width of the outputs, and today's does not."""
+        is_fixed = any(wiring.model.has_fixed_width for wiring in (self, *self.peers))
+        error = '    raise ValueError(f"This network does not give {num_outputs} outputs.")'
+        check = [f"if {outputs}.shape[-1] not in (num_outputs, None):", error]
+        return check * (is_fixed and self.log_std == {False}) + super().policy_head(
+            outputs, features
+        )
+
     def _general(self, inputs: str) -> list[str]:
         catalog, log_std = self.imports.spell(CATALOG), self.imports.helper("AppendLogStd")
         first, *rest = self._value(inputs)

@@ -38,6 +38,7 @@ _STATEMENTS = {
     r"^\w+LSTM_* = \w+$": "The name that the class has when its LSTM is a class of its own.",
     r"\.__init__\(": "Today's base constructor takes no tensors.",
     r"\bneeded\w*\b|needs \w+=": "Refuses options that the project never sets.",
+    r"does not give": "Old RLlib checked the width of the outputs, and today's does not.",
     r"In place of use_lstm": "Today's `use_lstm` would stack another network than the old one.",
     r"^memory =|name='(action|stacked_lstm)'": "The LSTM of old RLlib's `use_lstm`.",
     r"^\w+ = model_config\[": "Reads an option from today's model config.",

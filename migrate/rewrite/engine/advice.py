@@ -81,6 +81,11 @@ def _state(wiring: Wiring) -> Advice:
 
 
 def _lstm(model: Model, lstm_class: str | None) -> Advice:
+    if model.is_left_over and not model.recurrent:
+        message = (
+            "nothing uses this class, so it gets no LSTM: for that, migrate it with a scenario"
+        )
+        yield model.cls.node, codes.BEHAVIOUR, message
     if lstm_class:
         name = model.registered_as[0] if model.registered_as else model.cls.name
         message = (

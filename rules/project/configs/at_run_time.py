@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import functools
+import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -41,7 +42,9 @@ def can_wrap(launch: Launch) -> bool:
 
 def wrap(draft: Draft, launch: Launch, ray: RayVersion) -> None:
     for entry in launch.given("config"):
-        opening = f"{upgrader(draft, entry.file, ray)}({_algorithm_code(launch, entry.holder)}, "
+        opening = (
+            f"{upgrader(draft, entry.file, launch, ray)}({_algorithm_code(launch, entry.holder)}, "
+        )
         draft.wrap_once(entry.file, entry.value, opening, ")")
 
 
@@ -56,9 +59,13 @@ def _algorithm_code(launch: Launch, holder: ast.AST) -> str | None:
     return file.code(node) if is_near else None
 
 
-def upgrader(draft: Draft, file: PythonFile, ray: RayVersion) -> str:
+def upgrader(draft: Draft, file: PythonFile, launch: Launch, ray: RayVersion) -> str:
+    """Its tables gain the rows of the algorithms that the launch may run."""
     name = supplied(draft, file, MODULE, "upgraded")
-    fill_in(draft, file, _tables(ray, draft.request.to_ray))
+    is_known = launch.choice.algorithms and not launch.choice.is_open
+    others = RUNS_ON.keys() - launch.choice.algorithms if is_known else ()
+    tables = _tables(ray, draft.request.to_ray).items()
+    fill_in(draft, file, {n: {k: v for k, v in t.items() if k not in others} for n, t in tables})
     return name
 
 
@@ -93,12 +100,17 @@ def _ignored_keys(algorithm: str, ray: RayVersion) -> list[str]:
 
 
 def fill_in(draft: Draft, user: PythonFile, tables: Mapping[str, Any]) -> None:
-    """The emitted module has them empty."""
+    """Adds the rows that they lack. The emitted module has them empty."""
     path = supplied_path(draft, user, MODULE)
     text = draft.text(path) if draft.exists(path) else ""
-    for name in (name for name in tables if f"{name} = {{}}" in text):
-        lines = _lines(PythonFile(path, "", ast.Module([], [])), tables[name], "")
-        text = text.replace(f"{name} = {{}}", f"{name} = {lines}".replace("\n", user.newline))
+    for name, table in tables.items():
+        if found := re.search(rf"(?ms)^{name} = \{{(?:\}}|(\r?\n.*?)^\}})", text):
+            rows = found[1] or user.newline
+            present = re.findall(r"(?m)^    [\"'](.+?)[\"']:", rows)
+            if new := {key: row for key, row in table.items() if key not in present}:
+                lines = _lines(PythonFile(path, "", ast.Module([], [])), new, "")
+                added = lines.removeprefix("{\n").replace("\n", user.newline)
+                text = text.replace(found[0], f"{name} = {{{rows}{added}")
     if text:
         draft.write(path, text)
 

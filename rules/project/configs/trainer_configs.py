@@ -266,7 +266,7 @@ class Upgrade:
         settings: Any = nested(to_write_out(algorithm or "PPO", {}, self.ray, self.target))
         if not algorithm and launch.handover:
             code = launch.algorithm.file.code(launch.algorithm.node)
-            upgrader = at_run_time.upgrader(self.draft, launch.file, self.ray)
+            upgrader = at_run_time.upgrader(self.draft, launch.file, launch, self.ray)
             settings = Source(f"{upgrader}({code}, {{}})")
         self.editor.add(Definition(launch.file, launch.node), "config", settings)
 

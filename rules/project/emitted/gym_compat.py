@@ -165,7 +165,7 @@ ATARI_ID = rf"(?:[\w-]+(?:NoFrameskip|Deterministic)|(?:{_GAMES})(?:-ram)?)-v[04
 
 
 def make_any(id, **kwargs):
-    """For an id that another package may have registered with gym."""
+    """For any id that a run may give: renamed since, or registered with gym."""
     id = RENAMED_IDS.get(id) or re.sub(f"^{MUJOCO_ID}$", r"\1-v4", id)
     if re.fullmatch(ATARI_ID, id):
         importlib.import_module("ale_py")  # which registers its games

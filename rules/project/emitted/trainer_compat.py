@@ -16,7 +16,7 @@ from ray.rllib.utils.from_config import from_config
 from ray.rllib.utils.replay_buffers import ReplayBuffer
 from ray.tune.registry import register_trainable
 
-# The defaults that have changed. Under each algorithm are those that it does not share.
+# The defaults that have changed. Each algorithm that this project runs has a row of its own.
 OLD_DEFAULTS = {}
 
 # Old keys, with today's keys for their value. One that has none no longer matters.
@@ -203,7 +203,10 @@ def save_to_object(algorithm):
 
 
 def restore_from_object(algorithm, saved):
-    algorithm.__setstate__(cloudpickle.loads(saved))
+    state = cloudpickle.loads(saved)
+    if "worker" not in state:  # RLlib would take it without a word, and restore nothing.
+        raise ValueError("An older Ray saved this, and today's cannot restore it: move it away.")
+    algorithm.__setstate__(state)
 
 
 def _last(episode, agent_id, column):

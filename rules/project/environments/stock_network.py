@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Collection, Iterator
 from enum import Enum, auto
 
@@ -12,7 +13,7 @@ from rnn_migrate.analysis.source_text import PythonFile
 from rnn_migrate.analysis.values.flow import ValueFlow
 from rnn_migrate.analysis.values.syntax import argument, last_name
 from rnn_migrate.knowledge import gym_names, stock_networks
-from rnn_migrate.rules.codes import OLD_CONFIG
+from rnn_migrate.rules.codes import BEHAVIOUR, OLD_CONFIG
 from rnn_migrate.rules.project.configs.codes import OTHER_TRAINING
 from rnn_migrate.rules.project.configs.launches import Launch, Launches
 from rnn_migrate.rules.project.configs.lstm import named_models
@@ -80,11 +81,15 @@ def network_helpers(
     if helpers and (may_be_sac or is_searched or draft.request.to_rlmodule):
         tell(draft, launch, OLD_CONFIG if is_sure else OTHER_TRAINING, OTHER_NETWORK)
         return []
-    served = {(o.model.path, o.model.name) for o in models if o and INDICES in helpers}
+    named = draft.outcomes if config.unfollowed else models
+    served = {o.model.path for o in named if o and INDICES in helpers}
+    served -= {o.model.path for o in draft.outcomes if o not in named}
     draft.diagnostics[:] = [  # The model rewrite's note asked for what is now done.
         found
         for found in draft.diagnostics
-        if (found.path, found.model) not in served or "MultiDiscrete" not in found.message
+        if found.path not in served
+        or found.code is not BEHAVIOUR
+        or "MultiDiscrete" not in found.message
     ]
     return helpers
 
@@ -94,7 +99,25 @@ def may_use_stock_network(launch: Launch) -> bool:
         path = "model.custom_model"
         return bool(configs) and all(c.surely_has(path) and all(c.options(path)) for c in configs)
 
-    return not names_one([launch.config]) and not names_one(launch.config.overrides[:-1])
+    config = launch.config
+    pairs = zip(config.policies, config.overrides, strict=False)
+    with_models = [own for spec, own in pairs if not _is_hand_coded(config.flow, spec)]
+    return not names_one([config]) and not names_one(with_models)
+
+
+def _is_hand_coded(flow: ValueFlow, spec: Definition) -> bool:
+    """A policy that stands right on RLlib's base and never reads its config builds no model."""
+    classes = flow.values(spec.file, policy_part(spec, 0, "policy_class"))
+    return bool(classes) and all(
+        isinstance(cls, Definition)
+        and _is_policy(cls.node)
+        and not re.search(r"config|\*args", re.sub(r".*__init__\(.*", "", cls.file.code(cls.node)))
+        for cls in classes
+    )
+
+
+def _is_policy(node: ast.AST | None) -> bool:
+    return [*map(last_name, getattr(node, "bases", ()))] in (["Policy"], ["PolicyGraph"])
 
 
 def _parts_of(draft: Draft, launches: Launches, launch: Launch) -> Iterator[Held]:
@@ -126,7 +149,8 @@ def _observation_spaces(file: PythonFile) -> Iterator[ast.expr | None]:
     if "observation_space" in file.text:
         for holder in (*file.nodes(ast.Attribute), *file.nodes(ast.Name)):
             if last_name(holder) == "observation_space":
-                yield stored_value(file, holder)
+                if not _is_policy(file.enclosing(holder, ast.ClassDef)):  # which is told its space
+                    yield stored_value(file, holder)
         for function in file.nodes(ast.FunctionDef):
             yield from returns(file, function) if function.name == "observation_space" else ()
 
