@@ -1,11 +1,11 @@
 """How much memory converting a 200 MB checkpoint takes, above converting a tiny one.
 
-    python benchmarks/checkpoint.py [stock] [custom]
+    python benchmarks/checkpoint.py [0.8.7-tf] [1.13-torch] [2.9-torch] [custom]
 
 The tiny conversion is the bare runtime: the same processes with the same imports. Memory is
-resident memory, summed over those processes every 10 ms. The checkpoint has the layout of Ray
-0.8.7 and random weights, for RLlib's own network as an RLModule or for a golden model in Keras.
-Ray 1.x and 2.x nest the same arrays in other tables.
+resident memory, summed over those processes every 10 ms. Each checkpoint has random weights in
+the layout of its release. RLlib's own network becomes an RLModule, and a golden model of Ray 0.8.7
+a Keras one.
 """
 
 import os
@@ -24,13 +24,13 @@ CASE = Path(__file__).resolve().parents[1] / "golden" / "separate_value"
 TOOL = [sys.executable, "-m", "rnn_migrate"]
 SCENARIO = """[[scenario]]
 {model}
-ray = "0.8.7"
+ray = "{ray}"
 observation = "Box(-1, 1, (5,))"
 action = "Discrete(3)"
 config = {{ fcnet_hiddens = {hiddens}, vf_share_layers = true }}
 """
 OPTIONS = {
-    "stock": ["--to", "rlmodule"],
+    **{kind: ["--to", "rlmodule"] for kind in ("0.8.7-tf", "1.13-torch", "2.9-torch")},
     "custom": ["--old", f"{CASE}/before", "--new", "new"],
 }
 SHAPES = {
@@ -43,14 +43,16 @@ SHAPES = {
 
 def write_checkpoint(path: Path, hiddens: list[int], kind: str, has_adam: bool) -> None:
     rng, weights = np.random.default_rng(0), {}
+    shapes = [*zip([5, *hiddens], [*hiddens, 3], strict=True), (hiddens[-1], 1)]
+    if kind.endswith("torch"):
+        return write_later(path, shapes, kind, has_adam)
     names = [(f"fc{index}/kernel", f"fc{index}/bias") for index in range(len(hiddens))]
     value = "value_function/value_function"
     names += [("out/kernel", "out/bias"), (f"{value}/w", f"{value}/b")]
     scope = "default_policy/default_model"
-    if kind == "stock":
+    if kind != "custom":
         layers = [*(f"fc_{index + 1}" for index in range(len(hiddens))), "fc_out", "value_out"]
         scope, names = "default_policy", [(f"{name}/kernel", f"{name}/bias") for name in layers]
-    shapes = [*zip([5, *hiddens], [*hiddens, 3], strict=True), (hiddens[-1], 1)]
     for (kernel, bias), shape in zip(names, shapes, strict=True):
         weights[kernel] = rng.standard_normal(shape, np.float32) / np.float32(shape[0] ** 0.5)
         weights[bias] = rng.standard_normal(shape[1], np.float32) / 10
@@ -63,6 +65,27 @@ def write_checkpoint(path: Path, hiddens: list[int], kind: str, has_adam: bool) 
         }
     worker = pickle.dumps({"filters": {}, "state": {"default_policy": state}}, 3)
     path.write_bytes(pickle.dumps({"worker": worker}, 3))
+
+
+def write_later(path: Path, shapes: list[tuple[int, int]], kind: str, has_adam: bool) -> None:
+    rng, weights = np.random.default_rng(0), {}
+    layers = [f"_hidden_layers.{index}" for index in range(len(shapes) - 2)]
+    for name, (inputs, size) in zip([*layers, "_logits", "_value_branch"], shapes, strict=True):
+        kernel = rng.standard_normal((size, inputs), np.float32) / np.float32(inputs**0.5)
+        weights[f"{name}._model.0.weight"] = kernel
+        weights[f"{name}._model.0.bias"] = rng.standard_normal(size, np.float32) / 10
+    slots = {
+        index: {"step": 9, "exp_avg": array / 10, "exp_avg_sq": np.square(array)}
+        for index, array in enumerate(weights.values() if has_adam else ())
+    }
+    optimizer = {"state": slots, "param_groups": [{"params": list(slots)}]}
+    state = {"weights": weights, "global_timestep": 9, "_optimizer_variables": [optimizer]}
+    if kind == "2.9-torch":
+        path.mkdir()
+        (path / "policy_state.pkl").write_bytes(pickle.dumps(state, 5))
+    else:
+        worker = pickle.dumps({"filters": {}, "state": {"default_policy": state}}, 5)
+        path.write_bytes(pickle.dumps({"worker": worker}, 4))
 
 
 def resident_bytes(pid: int | str) -> int:
@@ -95,16 +118,17 @@ def main(kind: str) -> None:
             folder = Path(scratch)
             write_checkpoint(folder / "checkpoint-1", hiddens, kind, "Adam" in name)
             model = 'model = "Trunk"' if kind == "custom" else ""
-            (folder / "scenario.toml").write_text(SCENARIO.format(model=model, hiddens=hiddens))
+            ray = {"1.13-torch": "1.13.0", "2.9-torch": "2.9.3"}.get(kind, "0.8.7")
+            scenario = SCENARIO.format(model=model, ray=ray, hiddens=hiddens)
+            (folder / "scenario.toml").write_text(scenario)
             if model:
                 shutil.copytree(CASE / "before", folder / "new")
                 rewrite = [*TOOL, "new", "--scenario", "scenario.toml"]
                 subprocess.run(rewrite, cwd=folder, check=True, capture_output=True)
-            size = (folder / "checkpoint-1").stat().st_size / 1e6
+            files = [folder / "checkpoint-1", *folder.glob("checkpoint-1/*")]
+            size = sum(file.stat().st_size for file in files) / 1e6
             peak, seconds = measure(folder, kind)
-        line = (
-            f"{kind:7} {name:24} {size:5.0f} MB on disk {seconds:5.1f} s {peak:6.0f} MB at the peak"
-        )
+        line = f"{kind:10} {name:24} {size:5.0f} MB {seconds:5.1f} s {peak:6.0f} MB at the peak"
         if bare:
             line += f", {(peak - bare) / size:.1f} times its size above bare; target 3 or less"
         bare = bare or peak

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from deepdiff import DeepDiff
 
 from rnn_migrate.proof.records.quantities import MEASURED, OF_LOSSES, Quantity, quantity_of
 from rnn_migrate.proof.records.recording import Take
@@ -168,6 +167,8 @@ def _structural_differences(old: Arrays, new: Arrays) -> dict[str, str]:
     before, after = structure(old), structure(new)
     if before == after:
         return {}
+    from deepdiff import DeepDiff  # which imports pandas: 70 MB that most runs do not need
+
     found = {}
     difference = DeepDiff(before, after, view="tree", threshold_to_diff_deeper=0)
     for kind, changes in difference.items():

@@ -112,13 +112,16 @@ def _torch(
         kind = getattr(module, order.name)
         model = kind(observation_space=flat, action_space=action, model_config=options)
     keys = {move.key: "network." * is_q_module + move.key for move in moves}
-    held = model.state_dict()
+    held = model.state_dict(keep_vars=True)
     for move in moves:
-        held[keys[move.key]].numpy()[...] = move.weight(saved)
+        parameter, shape = held[keys[move.key]], held[keys[move.key]].shape
+        parameter.data = torch.empty(0)  # so that memory never holds a large layer twice
+        parameter.data = torch.from_numpy(move.weight(saved)).float()
+        assert parameter.shape == shape, move.key
     if is_q_module:
         model.make_target_networks()
     if order.target == "torch":
-        torch.save(held, order.weights)
+        torch.save(model.state_dict(), order.weights)
     else:
         model.save_to_path(order.weights)
     return keys, (TorchModel if order.target == "torch" else ModuleRunner)(model.eval()).forward(
