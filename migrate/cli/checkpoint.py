@@ -6,7 +6,7 @@ import json
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -175,7 +175,11 @@ def _convert(saved: SavedCheckpoint, asked: _Asked) -> tuple[list[PolicyResult],
             prover = stack.enter_context(sides.prover())
         results = convert(saved, subjects, prover, out, from_ray, scenarios, workers)
         sections = training_sections([result.learning for result in results if result.learning])
-        if compared := [result.comparison for result in results if result.comparison]:
+        if compared := [
+            replace(found, details=[*found.details, *result.delivery.proof.warnings])
+            for result in results
+            if (found := result.comparison)
+        ]:
             sections.insert(0, Section("networks", "RLlib's own networks", compared))
         proofs = [result.delivery.proof for result in results if result.parcel]
         return results, write_report(prover, proofs, (), asked.report, sections)

@@ -28,6 +28,9 @@ horizon_lifts_time_limit = Releases((1, 2, 0))
 
 a3c_masks_padding = Releases((1, 4, 0))
 torch_a3c_averages_values_and_entropy = Releases(end=(1, 1, 0))
+torch_a3c_sums_entropy = Releases(end=(0, 6, 6))
+# Every loss but PPO's added the entropy term, so a bonus had a negative `entropy_coeff`.
+adds_entropy_to_loss = Releases(end=(0, 6, 5))
 
 vtrace_drops_last_step = Releases(end=(2, 6, 0))
 # So a recurrent model also left the last step but one of each sequence out of its loss.

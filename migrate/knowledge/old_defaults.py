@@ -23,7 +23,7 @@ _COMMON = {
     "monitor": False, "log_level": "INFO", "ignore_worker_failures": False, "optimizer": {},
     "callbacks": {}, "gamma": 0.99, "lr": 0.0001, "horizon": None, "soft_horizon": False,
     "no_done_at_end": False, "env": None, "env_config": {}, "clip_rewards": None,
-    "clip_actions": True, "normalize_actions": False, "preprocessor_pref": "deepmind",
+    "clip_actions": False, "normalize_actions": False, "preprocessor_pref": "deepmind",
     "num_workers": 2, "num_gpus": 0, "num_cpus_per_worker": 1, "num_gpus_per_worker": 0,
     "custom_resources_per_worker": {}, "num_cpus_for_driver": 1, "num_envs_per_worker": 1,
     "sample_batch_size": 200, "train_batch_size": 200, "batch_mode": "truncate_episodes",
@@ -113,6 +113,7 @@ _OWN: dict[str, dict[str, Any]] = {
 }
 # From a release on, for one algorithm or (None) for all.
 _CHANGES: list[tuple[RayVersion, str | None, dict[str, Any]]] = [
+    ((0, 6, 1), None, {"clip_actions": True}),
     ((0, 7, 4), "APPO", {"num_gpus": 0}),
     ((0, 7, 7), None, {"log_level": "WARN"}),
     ((0, 8, 1), "SAC", {"normalize_actions": True}),

@@ -8,6 +8,7 @@ from typing import Any
 
 from rnn_migrate.knowledge.algorithms import RUNS_ON
 from rnn_migrate.knowledge.config_keys import ENVIRONMENT_KEYS, Lost, Renamed, Switch, fate
+from rnn_migrate.knowledge.losses import adds_entropy_to_loss
 from rnn_migrate.knowledge.old_defaults import flat_defaults, flattened, nested
 from rnn_migrate.knowledge.releases import RayVersion, Releases, clips_rewards_to_a_limit
 from rnn_migrate.knowledge.targets import NEWEST_TARGET
@@ -140,6 +141,9 @@ def adjusted(algorithm: str, stated: Mapping[str, Any], ray: RayVersion) -> dict
     found: dict[str, Any] = {"model.free_log_std": False} if is_ignored else {}
     if type(limit := values["clip_rewards"]) in (int, float):  # today's RLlib ignores an integer
         found["clip_rewards"] = float(limit) if clips_rewards_to_a_limit(ray) else bool(limit)
+    if algorithm != "PPO" and type(bonus := stated.get("entropy_coeff")) is float:
+        if bonus < 0 or adds_entropy_to_loss(ray):  # Later releases refused a negative one.
+            found["entropy_coeff"] = 0.0 - bonus
     return found | _fragment_length(algorithm, stated, values, ray)
 
 

@@ -109,7 +109,8 @@ class Recipe:
             if self.trained_on == "torch" and losses.torch_a3c_averages_values_and_entropy(
                 self.ray
             ):
-                yield "AverageValuesAndEntropy", {}
+                is_summed = losses.torch_a3c_sums_entropy(self.ray)
+                yield "AverageValuesAndEntropy", {"sums_entropy": True} if is_summed else {}
             is_masked = losses.a3c_masks_padding(self.ray)
             yield "ActorCriticLoss", {} if is_masked else {"masks_padding": False}
         elif self.loss == "PG":

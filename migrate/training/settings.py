@@ -103,6 +103,14 @@ def training_of(
         differing = {k: v for k, v in settings_of(own).items() if settings.get(k) != v}
         if kept := {key: value for key, value in differing.items() if key in POLICY_KEYS}:
             per_policy[policy_id] = kept
+        if shared := sorted(differing.keys() - POLICY_KEYS):
+            notes.append(f"{policy_id} now has the algorithm's {', '.join(shared)}, not its own.")
+        overrides = {key: value for key, value in own.items() if params.get(key) != value}
+        notes += _left_behind(algorithm, ray, target, overrides)
+    if algorithm not in ALGORITHMS:
+        notes.append(f"{algorithm} goes on with today's loss, which is not held to the old one.")
+    if algorithm == "APPO" and not _with_defaults(algorithm, ray, params)["vtrace"]:
+        notes.append("This APPO ran without V-trace, which today's always uses.")
     for given in (params, *(policies or {}).values()):
         notes += [one.note for one in corrections_of(given) if one.note]
     trained = (params.get("multiagent") or {}).get("policies_to_train")
@@ -148,7 +156,8 @@ def _settings(
         for path, new in translated(key, value, NEWEST_TARGET).items()
         if path in _CARRIED and path != "simple_optimizer"
     }
-    today |= carried(algorithm, params, ray, NEWEST_TARGET).settings | corrected
+    today |= carried(algorithm, params, ray, NEWEST_TARGET).settings
+    today |= _under_todays_names(params) | corrected
     wanted = _CARRIED.union(recipe.fixed_settings if recipe else ())
     return {key: value for key, value in today.items() if key in wanted}
 
@@ -165,7 +174,7 @@ def _left_behind(
         if (
             is_idle
             or key.partition(".")[0] in _BY_OTHER_WAYS
-            or key in (*_POLICIES, *_EPISODE_KEYS)
+            or key in (*_POLICIES, *_EPISODE_KEYS, *_under_todays_names(params))
         ):
             continue
         if fate(key, NEWEST_TARGET) is None:  # of Ray 2, or of the user's own trainer
@@ -176,10 +185,12 @@ def _left_behind(
             yours.append(key.removeprefix("multiagent.").partition(".")[0])
     if yours:
         yield f"These are left to your own config: {', '.join(sorted(set(yours)))}."
-    if algorithm not in ALGORITHMS:
-        yield f"{algorithm} goes on with today's loss, which is not held to the old one."
-    if algorithm == "APPO" and not (defaults | stated)["vtrace"]:
-        yield "This APPO ran without V-trace, which today's always uses."
+
+
+def _under_todays_names(params: Mapping[str, Any]) -> dict[str, int]:
+    """The counts and switches that Ray 2 already spelled as today's does."""
+    later = (key for key in params if key in _CARRIED and fate(key, NEWEST_TARGET) is None)
+    return {key: params[key] for key in later if isinstance(params[key], int) and params[key] >= 0}
 
 
 def _is_carried(key: str, value: Any, target: str, algorithm: str) -> bool:

@@ -40,6 +40,25 @@ def test_several_policies_get_native_checkpoints_and_a_report(tmp_path):
     np.testing.assert_allclose(list(map(json.loads, printed)), [logits, logits], atol=1e-5)
 
 
+@pytest.mark.parametrize(
+    ("case", "target", "line"),
+    [
+        ("2.9.3/tf-impaladense", "rlmodule", "V-trace now stops at a time limit"),
+        pytest.param("1.13.0/torch-impala", "tf", "RMSProp takes other", marks=pytest.mark.slow),
+    ],
+)
+def test_what_training_does_not_keep_is_in_the_terminal_and_the_report(
+    case, target, line, tmp_path
+):
+    trial = unpack(case, tmp_path)
+    params = json.loads((trial / "params.json").read_text()) | {"opt_type": "rmsprop"}
+    (trial / "params.json").write_text(json.dumps(params))
+    done = run(trial, "--to", target, "--out", "out", "--report", "report")
+    assert done.returncode == 0, done.stderr
+    (page,) = (trial / "report").glob("*.html")
+    assert line in done.stdout and line in page.read_text()
+
+
 def test_training_is_checked_against_the_users_old_ray(legacy_python, tmp_path):
     trial = unpack("0.7.7/tf-lstm", tmp_path)
     options = ["--scenario", "scenario.toml", "--to", "rlmodule", "--out", "out", "--format=json"]

@@ -52,6 +52,25 @@ def test_no_setting_is_dropped_without_a_line(algorithm, target):
         assert is_kept or any(key.rpartition(".")[2] in note for note in changed.notes), key
 
 
+@pytest.mark.parametrize("target", TARGETS)
+def test_nor_is_one_of_ray_2_or_one_of_a_single_policy(target):
+    later = {"update_worker_filter_stats": False, "minibatch_size": 7, "num_epochs": 3}
+    assert training_of("PPO", (2, 40, 0), "torch", target, later).settings.items() >= later.items()
+    policies = {"left": {}, "right": {"sgd_minibatch_size": 7, "curiosity": 0.5}}
+    notes = "\n".join(training_of("PPO", (1, 13, 0), "torch", target, {}, policies).notes)
+    assert "right now has the algorithm's minibatch_size" in notes and "curiosity" in notes
+
+
+@pytest.mark.parametrize("algorithm", ["A3C", "IMPALA"])
+@pytest.mark.parametrize(
+    ("ray", "given", "bonus"),
+    [((0, 6, 4), -0.02, 0.02), ((0, 7, 1), -0.02, 0.02), ((0, 6, 5), 0.02, 0.02)],
+)
+def test_an_entropy_bonus_was_negative_in_early_releases(algorithm, ray, given, bonus):
+    training = training_of(algorithm, ray, "tf", "torch", {"entropy_coeff": given})
+    assert training.settings["entropy_coeff"] == bonus
+
+
 def test_a_whole_default_config_gives_no_notes():
     params = {key: value for key, value in flat_defaults("PPO", RAY).items() if "." not in key}
     assert training_of("PPO", RAY, "tf", "tf", params).notes == []

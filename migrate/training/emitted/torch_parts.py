@@ -62,8 +62,11 @@ def actor_critic_terms(gains, value_errors, entropies, vf_loss_coeff, entropy_co
 class AverageValuesAndEntropy:
     """PyTorch's A2C took the mean squared error and the mean entropy."""
 
+    sums_entropy = False
+
     def actor_critic_loss(self, *arguments):
         *others, errors, entropies, rows = arguments
         count = errors.numel()
-        averaged = errors * (2 / count) ** 0.5, entropies / count
+        entropies = entropies if self.sums_entropy else entropies / count
+        averaged = errors * (2 / count) ** 0.5, entropies
         return super().actor_critic_loss(*others, *averaged, rows)
