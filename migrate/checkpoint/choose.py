@@ -18,7 +18,12 @@ from rnn_migrate.checkpoint.trial import (
     params_for,
 )
 from rnn_migrate.errors import MigrateError, suggestion
-from rnn_migrate.knowledge.checkpoint_formats import format_range, has_modelv1
+from rnn_migrate.knowledge.checkpoint_formats import (
+    NAMED,
+    format_range,
+    has_modelv1,
+    torch_named_weights_early,
+)
 from rnn_migrate.knowledge.releases import (
     RayOrigin,
     RayVersion,
@@ -168,7 +173,9 @@ def only_agreeing(saved: SavedCheckpoint, policy: str, scenarios: Sequence[Scena
 
 
 def possible_releases(saved: SavedCheckpoint, stated: RayVersion | None) -> tuple[RayVersion, ...]:
-    if stated and not saved.layout.includes(stated):
+    is_torch = all(policy.framework == "torch" for policy in saved.policies.values())
+    is_early = is_torch and saved.layout is NAMED and torch_named_weights_early(stated)
+    if stated and not (saved.layout.includes(stated) or is_early):
         raise MigrateError(
             f"{_held(saved)}, but the Ray version is given as {format_version(stated)}"
         )

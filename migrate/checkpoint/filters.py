@@ -9,7 +9,7 @@ import numpy as np
 from rnn_migrate.errors import MigrateError
 from rnn_migrate.knowledge.checkpoint_formats import has_todays_filter
 from rnn_migrate.knowledge.releases import RayVersion
-from rnn_migrate.knowledge.stock_networks import one_hots_multi_discrete
+from rnn_migrate.knowledge.stock_networks import ATARI_MEMORY, one_hots_multi_discrete
 from rnn_migrate.runtime.filter_files import FilterStatistics
 from rnn_migrate.scenario.spaces import Space
 
@@ -34,12 +34,7 @@ def check_filter(
     is_whole = observation.kind == "MultiBinary" or (
         observation.kind == "Box" and not observation.dtype.startswith("float")
     )
-    if is_whole and has_todays_filter(ray):
-        raise MigrateError(
-            f"its MeanStdFilter ran over {observation}, and rounded its result back to whole "
-            "numbers, which no converted model does"
-        )
-    if is_whole and not new_stack:  # which flattens to floats first
+    if is_whole and not new_stack and not keeps_type(observation, ray):
         raise MigrateError(
             f"its MeanStdFilter ran over {observation}, and the old API stack's filter now rounds "
             f"its result back to whole numbers. Convert it --to rlmodule, or {advice}"
@@ -49,6 +44,12 @@ def check_filter(
             f"its MeanStdFilter covers {statistics.mean.size} numbers, but the scenario's "
             f"observation, {observation}, has {_flat_size(observation)}"
         )
+
+
+def keeps_type(observation: Space, ray: RayVersion) -> bool:
+    """Any other observation had been made into floats by a preprocessor."""
+    is_array = observation.kind in ("Box", "MultiBinary") and observation.shape != ATARI_MEMORY
+    return is_array and has_todays_filter(ray)
 
 
 def _as_floats(space: Space) -> Space:
@@ -79,7 +80,21 @@ def for_today(old: FilterStatistics, ray: RayVersion) -> FilterStatistics:
         return old
     count = max(old.count, 2)
     deviation = np.maximum(old_divisor(old) - NEW_EPSILON, 0)
-    return FilterStatistics(count, old.mean, np.square(deviation) * (count - 1))
+    return replace(old, count=count, squares=np.square(deviation) * (count - 1))
+
+
+def notes_on_type(old: FilterStatistics, observation: Space, new_stack: bool) -> list[str]:
+    """An environment may return integers where it declares floats. Whole sums are a sign of it."""
+    sums = old.count * old.mean
+    is_float = observation.kind == "Box" and observation.dtype.startswith("float")
+    if not is_float or old.keeps_type != new_stack or np.abs(sums - sums.round()).max() > 1e-3:
+        return []
+    advice = (
+        "the old filter rounded its result: declare an integer Box, so that today's does too"
+        if new_stack
+        else "today's filter rounds its result, and the old one did not: return floats"
+    )
+    return [f"Its observations were whole numbers. If the environment returns integers, {advice}."]
 
 
 def notes_on(old: FilterStatistics, ray: RayVersion) -> list[str]:

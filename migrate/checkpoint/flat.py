@@ -9,20 +9,29 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import groupby, pairwise
 
 import numpy as np
 
 from rnn_migrate.checkpoint import sharing
-from rnn_migrate.checkpoint.account import SCALAR, USUAL_CAUSES, Account, Unused, was_trained
+from rnn_migrate.checkpoint.account import (
+    SCALAR,
+    TARGET,
+    USUAL_CAUSES,
+    Account,
+    Unused,
+    was_trained,
+)
 from rnn_migrate.checkpoint.trial import Trial
 from rnn_migrate.errors import MigrateError
 from rnn_migrate.knowledge.checkpoint_formats import Layout, format_range
 from rnn_migrate.knowledge.releases import RayVersion, saves_entropy_coeff, saves_ppo_scalars_last
+from rnn_migrate.knowledge.stock_networks import builds_q_heads_first
 from rnn_migrate.weights.variables import Variable
 
 Order = tuple[tuple[str, tuple[int, ...]], ...]  # names and shapes
 _DEFAULTS = {"kl_coeff": {"PPO": 0.2}, "entropy_coeff": {"PPO": 0.0, "IMPALA": 0.01}}
+_Q_HEADS, _COPY = "/q_func/", "the target's "
 _MOST_KL_INCREASES = 200
 _TINY = float(np.finfo(np.float32).tiny)
 
@@ -44,6 +53,8 @@ def orders_of(
     """Several, if it is unclear where the model's variables end and `custom_loss`'s begin."""
     before, after = ([(name, ()) for name in names] for names in scalars(trial.algorithm, release))
     own = [v for v in variables if was_trained(v, trial) and v not in shared]
+    if trial.algorithm == "DQN":
+        return [_with_target_network([*shared, *own], release)]
 
     def order(start: int, end: int) -> Order:
         """`start` and `end` are those of the value branch, in creation order."""
@@ -57,6 +68,13 @@ def orders_of(
     # A head that only the loss reads may have been made by either.
     acting = max((v.index for v in variables if set(v.reached_by) - {"loss"}), default=-1)
     return list(dict.fromkeys(order(end, end) for end in range(acting + 1, len(variables) + 1)))
+
+
+def _with_target_network(variables: Sequence[Variable], release: RayVersion) -> Order:
+    """Each part of it was created straight after the part that it copies."""
+    parts = groupby(variables, lambda v: builds_q_heads_first(release) and _Q_HEADS in v.name)
+    listed = [list(part) for _, part in parts]
+    return tuple((mark + v.name, v.shape) for part in listed for mark in ("", _COPY) for v in part)
 
 
 def cut(
@@ -97,13 +115,15 @@ def cut(
             "uses. Put the last values of kl_coeff and entropy_coeff in params.json"
         )
     account = Account()
-    if not recognised and len(possible) > 1:
+    if not recognised and len(possible) > 1 and trial.algorithm != "DQN":
         account.notes.append(
             "The algorithm's scalars do not confirm the Ray version, so it is taken at its word. "
             "A wrong one would shift the value branch's weights."
         )
     for name, (start, array) in _pieces(vector, allowed.pop()).items():
-        if name not in _DEFAULTS:
+        if name.startswith(_COPY):
+            account.unused.append(Unused(name, array.size, TARGET))
+        elif name not in _DEFAULTS:
             account.arrays[name] = array
             account.saved_as[name] = f"[{start}:{start + array.size}]"
         elif array < 0:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -165,6 +165,8 @@ class Conversion:
             raise MigrateError(f"its MeanStdFilter ran over {observation} without a preprocessor")
         filters.check_filter(statistics, observation, release, new_stack=self.target == "rlmodule")
         name = f"{policy_id}.filter.npz"
+        statistics = replace(statistics, keeps_type=filters.keeps_type(observation, release))
         save_filter(filters.for_today(statistics, release), self.folder / name)
+        notes += filters.notes_on_type(statistics, observation, self.target == "rlmodule")
         notes += filters.notes_on(statistics, release)
         return name

@@ -32,6 +32,7 @@ class Layout:
 
 EVALUATOR = Layout('one flat vector under "evaluator"', (0, 6, 0), (0, 7, 1))
 FLAT = Layout('one flat vector under "worker"', (0, 7, 2), (0, 7, 6))
+EARLY_TORCH = Layout('named weights under "evaluator"', (0, 6, 0), (0, 7, 1))
 NAMED = Layout("named weights", (0, 7, 7), (1, 4, _ANY_PATCH))
 LISTED = Layout("a list of weights", (0, 7, 5), (1, 4, _ANY_PATCH))
 WITH_TIMESTEP = Layout("weights beside their step count", (1, 5, 0), (2, 0, _ANY_PATCH))
@@ -62,6 +63,8 @@ def format_range(releases: Iterable[RayVersion]) -> str:
     return first if first == last else f"{first} to {last}"
 
 
+# PyTorch wrote NAMED before TensorFlow did, from the same networks and losses as in Ray 0.7.7.
+torch_named_weights_early = Releases(FLAT.first, NAMED.first)
 has_modelv1 = Releases(end=(1, 0, 0))
 # PPO's own `vf_share_layers` overwrote the model's, even when it was left unset.
 ppo_sets_value_sharing = Releases(end=(1, 2, 0))

@@ -28,6 +28,7 @@ DEFAULT_FILTERS = {
 }
 
 # Observations.
+ATARI_SCREEN, ATARI_MEMORY = (210, 160, 3), (128,)  # shapes that had preprocessors of their own
 one_hots_multi_discrete = Releases((1, 2, 0))
 wraps_atari_memory_around = Releases(end=(1, 3, 0))  # it subtracted 128 from unsigned bytes
 takes_images_for_vectors = Releases((0, 7, 5), (0, 7, 7))  # unless `use_lstm` was set
@@ -42,6 +43,10 @@ torch_saves_each_part_twice = Releases((2, 3, 0))
 pg_skips_preprocessors = Releases((1, 10, 0))
 has_optional_preprocessors = Releases((2, 1, 0))  # `preprocessor_pref=None` switched them off
 
+# A Box of signed whole numbers as the action. Before, it was drawn from a Gaussian.
+chooses_whole_actions = Releases((1, 4, 0))
+shifts_whole_actions = Releases((1, 13, 0))  # by their lower bound, under `normalize_actions`
+
 # Options.
 has_no_final_linear = Releases((0, 7, 3))
 has_post_fcnet = Releases((1, 3, 0))
@@ -54,7 +59,7 @@ builds_modelv1 = Releases(end=(0, 7, 4))
 builds_modelv1_lstm = Releases(end=(0, 8, 5))
 lstm_is_always_version_1 = Releases(end=(0, 8, 7))  # so its gates are hard sigmoids
 shared_value_reads_logits = Releases((1, 3, 0), (1, 7, 0))  # with a vision network's post_fcnet
-dqn_is_known = Releases((0, 7, 7))
+builds_q_heads_first = Releases((0, 7, 3), (0, 7, 4))  # before the ModelV1 under them
 scopes_q_heads = Releases(end=(0, 8, 7))
 numbers_q_heads_apart = Releases(end=(0, 8, 2))  # tf.layers counted within each scope
 
@@ -62,9 +67,9 @@ numbers_q_heads_apart = Releases(end=(0, 8, 2))  # tf.layers counted within each
 has_lstm_wrapper = Releases((0, 8, 6))
 wrapper_reads_previous_step = Releases((0, 8, 7))
 wrapper_one_hots_actions = Releases((1, 1, 0))  # and has a switch each for action and reward
+wrapper_one_hots_nested_actions = Releases((1, 11, 0))
 
 # PyTorch.
-torch_is_known = Releases((0, 7, 7))
 torch_reads_more_options = Releases((0, 8, 5))  # conv_activation, and no_final_linear if dense
 torch_dense_has_value_branch = Releases((0, 8, 6))
 torch_vision_mirrors_keras = Releases((0, 8, 7))

@@ -32,10 +32,10 @@ def check_key_order(space: Any) -> None:
             )
 
 
-def check_filterable(space: Any) -> None:
+def check_filterable(space: Any, keeps_type: bool = False) -> None:
     """Today's filter rounds its result back to whole numbers, and sees a MultiDiscrete one-hot."""
     is_whole = bool(space.shape) and space.dtype.kind != "f"
-    if is_whole or any(hasattr(part, "nvec") for part in _parts(space)):
+    if (is_whole and not keeps_type) or any(hasattr(part, "nvec") for part in _parts(space)):
         raise MigrateError(
             f"the policy's MeanStdFilter cannot scale {space} as it did. Have the environment "
             "declare and return float32 arrays, as the scenario says."

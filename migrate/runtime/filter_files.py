@@ -19,20 +19,17 @@ class FilterStatistics:
     count: int
     mean: np.ndarray
     squares: np.ndarray  # the sum of squared differences from the mean
+    keeps_type: bool = False  # it cast its result to the type of each array that it was given
+    clip: float = 0.0  # the limit of its result, if it had one
 
 
 def save_filter(statistics: FilterStatistics, path: Path) -> None:
-    np.savez(
-        path,
-        format=FORMAT,
-        count=statistics.count,
-        mean=statistics.mean,
-        squares=statistics.squares,
-    )
+    np.savez(path, format=FORMAT, **vars(statistics))
 
 
 def load_filter(path: Path) -> FilterStatistics:
     with np.load(path) as saved:
         if saved["format"] != FORMAT:
             raise MigrateError(f"{path} has format {saved['format']}; this release reads {FORMAT}.")
-        return FilterStatistics(int(saved["count"]), saved["mean"], saved["squares"])
+        sums = int(saved["count"]), saved["mean"], saved["squares"]
+        return FilterStatistics(*sums, bool(saved.get("keeps_type")), float(saved.get("clip", 0)))

@@ -12,7 +12,7 @@ from rnn_migrate.errors import MigrateError
 from rnn_migrate.runtime import optimizers
 from rnn_migrate.runtime.arrays import is_key_of
 from rnn_migrate.runtime.environment import check_filterable, check_key_order
-from rnn_migrate.runtime.filter_files import load_filter
+from rnn_migrate.runtime.filter_files import FilterStatistics, load_filter
 from rnn_migrate.runtime.progress_files import Progress, load_progress
 
 _COUNTERS = [
@@ -26,8 +26,9 @@ def load_policy(policy: Any, folder: Path, entry: Mapping[str, Any], any_key_ord
         check_key_order(space)
     weights = load_weights(policy, folder / entry["weights"])
     if entry["filter"]:
-        check_filterable(space)
-        _load_filter(policy, folder / entry["filter"])
+        statistics = load_filter(folder / entry["filter"])
+        check_filterable(space, statistics.keeps_type)
+        _load_filter(policy, statistics)
     resume_policy(policy, weights, load_progress(folder, entry.get("progress", {})))
 
 
@@ -86,11 +87,11 @@ def _load_variables(policy: Any, path: Path) -> dict[str, Any]:
     return dict(zip(arrays, variables, strict=True))
 
 
-def _load_filter(policy: Any, path: Path) -> None:
+def _load_filter(policy: Any, statistics: FilterStatistics) -> None:
     from ray.rllib.connectors.agent.synced_filter import SyncedFilterAgentConnector
 
     (connector,) = policy.agent_connectors[SyncedFilterAgentConnector]
-    statistics, running = load_filter(path), connector.filter.running_stats
+    running, connector.filter.clip = connector.filter.running_stats, statistics.clip or None
     # Ray 2.9 keeps the squares under another name.
     squares = "sum_sq_diff_array" if hasattr(running, "sum_sq_diff_array") else "std_array"
     running.num_pushes = statistics.count

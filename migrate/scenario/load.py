@@ -113,6 +113,7 @@ def _algorithm(value: Any) -> str:
 
 def _framework(value: Any) -> str:
     name, known = _text(value).lower(), get_args(Framework)
+    name = "tf2" if name == "tfe" else name  # which RLlib also called eager mode
     if name not in known:
         raise MigrateError(f"{value!r} is not a framework. {suggestion(name, known)}")
     return name

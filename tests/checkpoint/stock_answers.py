@@ -74,6 +74,7 @@ def load_rlmodule(out, config):
         if state:
             batch["state_in"] = {str(i): torch.as_tensor(part) for i, part in enumerate(state)}
         outputs = module.forward_inference(batch)
+        module.get_inference_action_dist_cls().from_logits(outputs["action_dist_inputs"])
         state = list(outputs.get("state_out", {}).values())
         return outputs["action_dist_inputs"], module.compute_values(batch), state
 

@@ -11,15 +11,16 @@ import pytest
 from rnn_migrate.checkpoint.readers.read import read_checkpoint
 from rnn_migrate.checkpoint.stock.deliver import StockWorkers
 from rnn_migrate.runtime.filter_files import load_filter
+from rnn_migrate.runtime.folder import exported_module
 from tests.checkpoint.cases import DATA
 from tests.checkpoint.stock_cases import CASES, convert_stock, unpack
 
-WITH_ANSWERS = [case for case in CASES if "recall" not in case and case != "0.7.3/tf-dueling"]
+WITH_ANSWERS = [case for case in CASES if "recall" not in case]
 # One of each way to print a network, since Keras takes a second to build each.
 FOR_KERAS = (
     *("0.6.6/tf-dense", "0.7.7/tf-convlstm", "0.8.6/torch-conv", "0.8.7/tf-lstm"),
     *("1.1.0/torch-shared", "1.13.0/torch-widelstm", "1.13.0/tf2-lstm", "2.9.3/torch-dqnconv"),
-    *("1.13.0/torch-swish", "2.9.3/torch-wideparts"),
+    *("1.13.0/torch-swish", "2.9.3/torch-wideparts", "1.13.0/torch-nested"),
 )
 
 
@@ -69,6 +70,21 @@ def test_a_filter_scales_as_it_did(case, stock_workers, tmp_path):
     sums = load_filter(trial / "out/default_policy.filter.npz")
     today = (1 - sums.mean) / (np.sqrt(sums.squares / (sums.count - 1)) + 1e-6)
     np.testing.assert_allclose(today, np.load(trial / "expected.npz")["filtered_ones"], rtol=3e-7)
+
+
+@pytest.mark.parametrize("case", ["1.13.0/torch-whole", "2.9.3/torch-clipped"])
+def test_a_filter_rounds_and_clips_as_it_did(case, stock_workers, tmp_path):
+    from gymnasium.spaces import Box
+    from ray.rllib.env.single_agent_episode import SingleAgentEpisode
+
+    trial = unpack(case, tmp_path)
+    entry = convert_stock(trial, "rlmodule", stock_workers).delivery.entry
+    (step,) = exported_module(trial / "out", entry["configure"].partition(":")[0]).connectors()
+    expected, step.update_stats = np.load(trial / "expected.npz"), False
+    step.input_observation_space = Box(0, 99, (4,), expected["unfiltered"].dtype)
+    episode = SingleAgentEpisode(observations=[expected["unfiltered"]])
+    step(rl_module=None, batch={}, episodes=[episode])
+    np.testing.assert_allclose(episode.get_observations(-1), expected["filtered"], rtol=3e-7)
 
 
 @pytest.mark.parametrize(

@@ -17,6 +17,7 @@ from rnn_migrate.checkpoint.assign import assign
 from rnn_migrate.checkpoint.behaviour import behaviour_of, keep_action_scale
 from rnn_migrate.checkpoint.convert import Destination, convert
 from rnn_migrate.checkpoint.evidence import algorithm_for
+from rnn_migrate.checkpoint.filters import notes_on_type
 from rnn_migrate.checkpoint.progress import progress_of
 from rnn_migrate.checkpoint.readers.read import read_checkpoint
 from rnn_migrate.checkpoint.readers.values import plain, table
@@ -54,13 +55,13 @@ def planned(trial, params=None, **changes):
     return plan(saved, POLICY, [replace(scenario, **changes)], None)
 
 
-@pytest.mark.parametrize("case", [case for case in CASES if case != "0.7.3/tf-dueling"])
+@pytest.mark.parametrize("case", CASES)
 def test_with_no_version_it_finds_the_same_network_or_asks(case, tmp_path):
     exact = planned(unpack(case, tmp_path / "exact"))
     try:
         inferred = planned(without_metadata(case, tmp_path), ray=None)
     except MigrateError as error:
-        assert "Give the Ray version" in str(error)
+        assert "Give the Ray version" in str(error) or "--from-ray" in str(error)
     else:
         assert inferred.network == exact.network
         assert exact.trial.releases[0][:2] in [release[:2] for release in inferred.trial.releases]
@@ -98,7 +99,8 @@ def test_the_version_of_tensorflow_is_asked_for_where_no_name_shows_it(tmp_path)
 @pytest.mark.parametrize(
     ("case", "params", "changes", "named"),
     [
-        ("0.7.3/tf-dueling", {}, {}, r"DQN from before Ray 0\.7\.7"),
+        ("0.7.3/tf-dueling", {"dueling": False}, {}, "are left over"),
+        ("0.7.7/tf-dense", {}, {"action": parse_space("Box(0, 3, (2,), int32)")}, "real numbers"),
         ("0.7.7/tf-dueling", {"noisy": True}, {}, "noisy DQN"),
         ("0.7.7/tf-dueling", {"num_atoms": 51}, {}, "distributional DQN"),
         ("0.7.7/tf-dueling", {"dueling": False}, {}, "state_value/dense/kernel is left over"),
@@ -120,6 +122,22 @@ def test_the_version_of_tensorflow_is_asked_for_where_no_name_shows_it(tmp_path)
 def test_what_is_not_established_is_refused_by_name(case, params, changes, named, tmp_path):
     with pytest.raises(MigrateError, match=named):
         planned(unpack(case, tmp_path), params, **changes)
+
+
+def test_whole_actions_that_were_counted_from_zero_are_refused(tmp_path):
+    with pytest.raises(MigrateError, match="from zero"):
+        planned(without_metadata("1.13.0/torch-whole", tmp_path), ray=(1, 12, 0))
+
+
+def test_integers_under_a_box_of_floats_get_a_note_where_the_filter_would_differ(tmp_path):
+    def notes(case, keeps_type, new_stack):
+        old = read_checkpoint(unpack(case, tmp_path)).policies[POLICY].filter
+        floats = parse_space("Box(0, 9, (4,))")
+        return "".join(notes_on_type(replace(old, keeps_type=keeps_type), floats, new_stack))
+
+    assert "declare an integer Box" in notes("1.13.0/torch-whole", True, True)
+    assert "return floats" in notes("1.13.0/torch-whole", False, False)
+    assert notes("1.13.0/torch-whole", True, False) + notes("1.13.0/torch-filter", True, True) == ""
 
 
 def test_a_network_whose_layers_ray_did_not_save_is_refused(tmp_path):

@@ -55,7 +55,7 @@ def _connectors(pipeline: Any) -> Iterator[tuple[str, Any]]:
 def read_filter(fields: dict[str, Any]) -> FilterStatistics:
     what = "its observation filter"
     try:
-        settings = fields["demean"], fields["destd"], fields["clip"]
+        settings = fields["demean"], fields["destd"]
         running = fields.get("rs") or fields["running_stats"]
         if isinstance(running, list) and len(running) == 1:  # a connector's
             (sums,) = running
@@ -65,11 +65,11 @@ def read_filter(fields: dict[str, Any]) -> FilterStatistics:
             raise MigrateError(f"{what} scales each part of an observation that is not flattened")
         keys = next(keys for keys in _SUMS if keys[-1] in sums)
         count, mean, squares = (array_of(sums[key], what) for key in keys)
-        statistics = FilterStatistics(int(count), mean, squares)
+        statistics = FilterStatistics(int(count), mean, squares, clip=float(fields["clip"] or 0))
     except (LookupError, StopIteration, TypeError, ValueError, OverflowError) as error:
         raise MigrateError(f"{what} is damaged") from error
-    if settings != (True, True, None):
-        raise MigrateError(f"{what} clips, or has its own demean or destd, unlike today's")
+    if settings != (True, True):
+        raise MigrateError(f"{what} has its own demean or destd, unlike today's")
     is_whole = mean.shape == squares.shape and np.isfinite([mean, squares]).all()
     if not is_whole or statistics.count < 0 or (squares < 0).any():
         raise MigrateError(f"{what} is damaged or holds NaN")

@@ -43,7 +43,7 @@ def _layout(key: str, states: list[Any]) -> formats.Layout:
     if any("global_timestep" in table(state) for state in states):
         return formats.WITH_TIMESTEP
     if key == "evaluator":
-        return formats.EVALUATOR
+        return formats.EARLY_TORCH if any(map(table, states)) else formats.EVALUATOR
     states = [without_exploration(state)[0] for state in states]
     if any(map(unpickle.is_array, states)):
         return formats.FLAT

@@ -5,16 +5,16 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from rnn_migrate.checkpoint.stock import complex_input, keras_models, modelv1, torch_models
-from rnn_migrate.checkpoint.stock.network import Network, names_of, width
+from rnn_migrate.checkpoint.stock.network import Network, names_of, whole_choices, width
 from rnn_migrate.checkpoint.stock.options import NetworkOptions
 from rnn_migrate.errors import MigrateError
 from rnn_migrate.knowledge import stock_networks as known
 from rnn_migrate.knowledge.releases import DEFAULT_POLICY, format_version
-from rnn_migrate.scenario.spaces import Space
 from rnn_migrate.weights.variables import Variable
 
-_ATARI_SCREEN, _ATARI_MEMORY = (210, 160, 3), (128,)
 _OTHER_MODELS = {
     "use_attention": "it has RLlib's attention network",
     "custom_action_dist": "it has a custom action distribution",
@@ -46,10 +46,6 @@ def _check_model(options: NetworkOptions) -> None:
             raise MigrateError(f"{problem} ({key}), which cannot be converted")
     if options.q_hiddens is not None and has_lstm:
         raise MigrateError("it is a DQN with use_lstm, which cannot be converted")
-    if options.q_hiddens is not None and not known.dqn_is_known(ray):
-        raise MigrateError("it is a DQN from before Ray 0.7.7, which cannot be converted")
-    if options.is_torch and not known.torch_is_known(ray):
-        raise MigrateError("it ran on PyTorch before Ray 0.7.7, and cannot be converted")
     has_own_lstm = known.builds_modelv1_lstm(ray) and not options.is_torch
     if has_lstm and not has_own_lstm and not known.has_lstm_wrapper(ray):
         raise MigrateError(f"Ray {format_version(ray)} had no use_lstm for this framework")
@@ -61,34 +57,48 @@ def _check_spaces(options: NetworkOptions) -> None:
     if len(observation.shape) > 3 and not is_split:
         raise MigrateError(f"RLlib had no network for {observation}")
     is_flattened = observation.kind not in ("Box", "MultiBinary") and not is_split
-    is_scaled = any(leaf.shape == _ATARI_MEMORY for leaf in leaves)
+    is_scaled = any(leaf.shape == known.ATARI_MEMORY for leaf in leaves)
     if (is_flattened or is_scaled) and options.model.get("_disable_preprocessor_api"):
         raise MigrateError(f"{observation} reached it without a preprocessor")
-    if any(leaf.shape == _ATARI_SCREEN for leaf in leaves):
+    if any(leaf.shape == known.ATARI_SCREEN for leaf in leaves):
         raise MigrateError(
             "RLlib resized Atari screens before the network saw them. Give what it saw as the "
             "observation, usually Box(0, 255, (84, 84, 4), dtype=uint8), and wrap the environment"
         )
-    _check_action(options.action, is_q=options.q_hiddens is not None)
+    _check_action(options)
 
 
-def check_observation_is_kept(options: NetworkOptions) -> None:
+def check_spaces_are_kept(options: NetworkOptions) -> None:
+    """Refuses what that Ray could run, and today's would read or act on in another way."""
     leaves, ray = options.observation.leaves(), options.ray
-    has_bytes = any((leaf.shape, leaf.dtype) == (_ATARI_MEMORY, "uint8") for leaf in leaves)
+    has_bytes = any((leaf.shape, leaf.dtype) == (known.ATARI_MEMORY, "uint8") for leaf in leaves)
     if has_bytes and known.wraps_atari_memory_around(ray):
         raise MigrateError(
             "old RLlib subtracted 128 from these bytes with wrap-around, and today's does not. "
             "Give the environment and the scenario Box(128, 383, (128,)), and return "
             "(obs ^ 128) + 128.0"
         )
+    if whole_choices(options.action) and np.any(options.action.low):
+        if not known.shifts_whole_actions(ray):
+            raise MigrateError(
+                f"before 1.13 Ray counted the actions of {options.action} from zero. Name a later "
+                "one with --from-ray, or start the Box at zero in the environment and a scenario"
+            )
 
 
-def _check_action(action: Space, is_q: bool) -> None:
-    if is_q and action.kind != "Discrete":
+def _check_action(options: NetworkOptions) -> None:
+    action, is_chosen = options.action, known.chooses_whole_actions(options.ray)
+    if options.q_hiddens is not None and action.kind != "Discrete":
         raise MigrateError(f"DQN cannot have had the action space {action}")
-    for leaf in action.leaves():
-        if not leaf.sizes and not (leaf.kind == "Box" and leaf.dtype.startswith("float")):
-            raise MigrateError(f"the action space {leaf} cannot be converted")
+    for leaf in () if is_chosen and whole_choices(action) else action.leaves():
+        if leaf.sizes or (leaf.kind == "Box" and leaf.dtype.startswith("float")):
+            continue
+        if leaf.kind != "Box" or (is_chosen and leaf.dtype.startswith("int")):
+            raise MigrateError(f"the action space {action} cannot be converted")
+        raise MigrateError(
+            f"that Ray drew real numbers for the action {leaf}, and today's does not. Make it "
+            "float32 in the environment and a scenario"
+        )
 
 
 def _check_sizes(network: Network, options: NetworkOptions) -> None:

@@ -146,7 +146,9 @@ class StockDelivery:
         order = export_order(
             self.policy_id, network.name, target, self.folder, lines, behaviour, bool(filter_file)
         )
-        model = {"max_seq_len": options.model["max_seq_len"]}
+        # RLlib prepares an Atari game's frames by the last two.
+        kept = ("max_seq_len", "dim", "framestack")
+        model = {key: options.model[key] for key in kept if key in options.model}
         files = map(self._aside, ("legacy", "inputs", "answers"))
         keys = self.workers.run(target, "write", StockJob(network, order, model, *files))
         with np.load(self._aside("answers")) as answers:

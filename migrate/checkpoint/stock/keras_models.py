@@ -28,7 +28,7 @@ def build(options: NetworkOptions, lstm_scope: str) -> Network:
         network = _body(options, outputs)
     if outputs is None:
         return _with_lstm(options, network, lstm_scope)
-    return network if options.q_hiddens is None else _with_q_heads(options, network)
+    return network if options.q_hiddens is None else with_q_heads(options, network)
 
 
 def _body(options: NetworkOptions, outputs: int | None) -> Network:
@@ -142,21 +142,22 @@ def _with_lstm(options: NetworkOptions, network: Network, scope: str) -> Network
     )
 
 
-def _with_q_heads(options: NetworkOptions, network: Network) -> Network:
+def with_q_heads(options: NetworkOptions, network: Network) -> Network:
     hiddens, actions = list(options.q_hiddens or ()), options.action.sizes[0]
     scoped = known.scopes_q_heads(options.ray)
+    features = width(network.policy, network.features(options.flat_inputs))
     action, state = (f"q_func/{x}_value/" if scoped else "" for x in ("action", "state"))
 
     def unnamed(scope: str, first: int) -> Iterator[Names]:
         return (_named(f"{scope}dense_{n}".removesuffix("_0")) for n in itertools.count(first))
 
-    policy = dense(_numbered(f"{action}hidden_", 0), options.outputs, hiddens, "relu")
+    policy = dense(_numbered(f"{action}hidden_", 0), features, hiddens, "relu")
     if hiddens:
         policy += dense(unnamed(action, 0), hiddens[-1], [actions], None)
     value: Chain = ()
     if options.dueling:
         first = 0 if known.numbers_q_heads_apart(options.ray) else len(policy[-1:])
-        value = ending_linear(dense(unnamed(state, first), options.outputs, [*hiddens, 1], "relu"))
+        value = ending_linear(dense(unnamed(state, first), features, [*hiddens, 1], "relu"))
     added = names_of(policy, value)
     network = network.as_q_network(policy, value, options.dueling)
     return replace(network, created=network.created + added, listed=network.listed + added)

@@ -181,9 +181,10 @@ def _remember(network: Network, memory: Memory, features: str) -> Iterator[str]:
         yield f"actions = {_input(network, raw_size(network.action))}"
         if memory.previous_action == "one_hot":
             yield "choices = tf.cast(actions, tf.int32)"
-        sizes = enumerate(network.action.sizes)
-        one_hot = [f"tf.one_hot(choices[..., {index}], {size})" for index, size in sizes]
-        parts += one_hot if memory.previous_action == "one_hot" else ["actions"]
+        parts += [
+            f"tf.one_hot(choices[..., {start}], {size})" if size else f"actions[..., {start}:{end}]"
+            for start, end, size in network.action_spans()
+        ] or ["actions"]
     if memory.previous_reward:
         yield f"rewards = {_input(network, 1)}"
         parts.append("rewards")

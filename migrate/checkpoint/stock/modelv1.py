@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator
+from dataclasses import replace
 
+from rnn_migrate.checkpoint.stock.keras_models import with_q_heads
 from rnn_migrate.checkpoint.stock.network import Chain, Layer, Network, names_of, width
 from rnn_migrate.checkpoint.stock.options import Names, NetworkOptions, dense, pointwise
 from rnn_migrate.knowledge import stock_networks as known
@@ -12,6 +14,8 @@ from rnn_migrate.knowledge.releases import wraps_modelv1
 
 
 def build(options: NetworkOptions, is_image: bool) -> Network:
+    if options.q_hiddens is not None:
+        return _q_network(options, None if is_image else options.flat_inputs)
     log_std = "log_std" if options.model["free_log_std"] else None
     outputs = options.outputs // 2 if log_std else options.outputs
     encoder, policy = _layers(options, "", None if is_image else options.flat_inputs, outputs)
@@ -45,6 +49,17 @@ def build(options: NetworkOptions, is_image: bool) -> Network:
         created=(*created, *filter(None, [log_std]), *names_of(value)),
         late_value_branch=True,
     )
+
+
+def _q_network(options: NetworkOptions, inputs: int | None) -> Network:
+    encoder, last = _layers(options, "", inputs, options.outputs)
+    if known.builds_q_heads_first(options.ray):
+        network = with_q_heads(options, options.network(encoder=encoder, policy=last))
+        return replace(network, created=network.created + names_of(encoder, last))
+    # The heads read `last_layer`, and with no `hiddens` the outputs were the advantages.
+    network = with_q_heads(options, options.network(encoder=encoder))
+    policy = network.policy or last
+    return replace(network, policy=policy, created=names_of(encoder, policy, network.value))
 
 
 def _layers(

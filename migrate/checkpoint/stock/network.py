@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+import numpy as np
+
 from rnn_migrate.scenario.spaces import Space
 
 Pair = tuple[int, int]
@@ -165,6 +167,16 @@ class Network:
                 found.append((start, end + size, is_index))
         return found
 
+    def action_spans(self) -> Iterator[tuple[int, int, int]]:
+        """Stretches of the previous action's row, each with its number of choices or with zero."""
+        assert self.memory
+        start = 0
+        for leaf in self.action.leaves() if self.memory.previous_action == "one_hot" else ():
+            for choices in leaf.sizes or [0]:
+                end = start + (1 if choices else raw_size(leaf))
+                yield start, end, choices
+                start = end
+
 
 def _named(chain: Chain, prefix: str, last: str | None) -> Named:
     named: Named = []
@@ -186,6 +198,14 @@ def encoded_size(space: Space) -> int:
 def raw_size(space: Space) -> int:
     """With each choice as one number."""
     return sum(len(leaf.sizes) or math.prod(leaf.shape) for leaf in space.leaves())
+
+
+def whole_choices(action: Space) -> list[int]:
+    """For a vector of signed whole numbers, how many values RLlib offered for each."""
+    if action.kind != "Box" or len(action.shape) != 1 or not action.dtype.startswith("int"):
+        return []
+    values = np.max(action.high) - np.min(action.low) + 1
+    return [int(values)] * action.shape[0] if np.isfinite(values) else []
 
 
 def names_of(*chains: Chain) -> tuple[str, ...]:

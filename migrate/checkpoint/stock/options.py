@@ -18,6 +18,7 @@ from rnn_migrate.checkpoint.stock.network import (
     Window,
     encoded_size,
     raw_size,
+    whole_choices,
 )
 from rnn_migrate.errors import MigrateError
 from rnn_migrate.knowledge import stock_networks as known
@@ -80,7 +81,10 @@ class NetworkOptions:
         """What the catalog asked the network for."""
         if self.q_hiddens:
             return [256, *sizes(self.model, "fcnet_hiddens")][-1]
-        return sum(sum(leaf.sizes) or 2 * math.prod(leaf.shape) for leaf in self.action.leaves())
+        return sum(
+            sum(leaf.sizes or whole_choices(leaf)) or 2 * math.prod(leaf.shape)
+            for leaf in self.action.leaves()
+        )
 
     @property
     def flat_inputs(self) -> int:
@@ -141,9 +145,8 @@ class NetworkOptions:
             action, reward = (
                 bool(self.model.get(f"lstm_use_prev_{x}")) for x in ("action", "reward")
             )
-        if action and self.action.children and kind != "cell":
-            raise MigrateError("its LSTM reads a previous action that is a Tuple or a Dict")
-        one_hot &= bool(self.action.sizes)
+        one_hot &= any(leaf.sizes for leaf in self.action.leaves())
+        one_hot &= not self.action.children or known.wrapper_one_hots_nested_actions(self.ray)
         inputs = features + action * (encoded_size if one_hot else raw_size)(self.action) + reward
         (units,) = sizes({"lstm_cell_size": [self.model["lstm_cell_size"]]}, "lstm_cell_size")
         form: Literal["", "raw", "one_hot"] = "" if not action else "one_hot" if one_hot else "raw"

@@ -86,7 +86,7 @@ def plan(
             "with them. Give the Ray version, with --from-ray or in the scenario"
         )
     for one in fits:
-        catalog.check_observation_is_kept(one.options)
+        catalog.check_spaces_are_kept(one.options)
     if last.network.memory and last.network.memory.hard_gates and not scenario.tensorflow:
         notes += _on_tensorflow_1(trial, scenario)
     stated = _stated(trial, scenario, last.options.ray)

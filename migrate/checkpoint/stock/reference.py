@@ -95,9 +95,9 @@ def _convolve(images: np.ndarray, kernel: np.ndarray, window: Window, is_torch: 
 def _previous(network: Network, memory: Memory, given: Arrays) -> list[np.ndarray]:
     actions = np.float32(given["prev_actions"]).reshape(*given["obs"].shape[:2], -1)
     parts = [actions] if memory.previous_action == "raw" else []
-    if memory.previous_action == "one_hot":
-        for index, size in enumerate(network.action.sizes):
-            parts.append(np.eye(size, dtype=np.float32)[actions[..., index].astype(int)])
+    for start, end, choices in network.action_spans():
+        part = actions[..., start:end]
+        parts.append((part == np.arange(choices)).astype(np.float32) if choices else part)
     return [*parts, given["prev_rewards"][..., None]] if memory.previous_reward else parts
 
 

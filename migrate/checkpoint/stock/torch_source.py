@@ -7,7 +7,16 @@ from collections.abc import Iterator
 import numpy as np
 
 from rnn_migrate.checkpoint.stock.activations import ACTIVATIONS
-from rnn_migrate.checkpoint.stock.network import Layer, Memory, Named, Network, Pair, Shape, Window
+from rnn_migrate.checkpoint.stock.network import (
+    Layer,
+    Memory,
+    Named,
+    Network,
+    Pair,
+    Shape,
+    Window,
+    whole_choices,
+)
 from rnn_migrate.export.torch_code import Feed, TorchCode, feed_for
 
 
@@ -43,8 +52,18 @@ def torch_code(network: Network, target: str) -> TorchCode:
         "prev_actions": memory and memory.previous_action,
         "prev_rewards": memory and memory.previous_reward,
     }
+    layers = list(filter(None, _constructor(network, chains)))
+    if target == "rlmodule" and (choices := whole_choices(network.action)):
+        layers.append(
+            [
+                "# The new API stack has no distribution of its own for a Box of whole numbers.",
+                f"choices = spaces.MultiDiscrete({choices})",
+                'chosen = Catalog._get_dist_cls_from_action_space(choices, framework="torch")',
+                "self.action_dist_cls = chosen",
+            ]
+        )
     return TorchCode(
-        list(filter(None, _constructor(network, chains))),
+        layers,
         statements,
         logits,
         values if network.is_q else f"{values}.squeeze(-1)",
@@ -165,9 +184,10 @@ def _remember(network: Network, memory: Memory, feed: Feed, features: str) -> It
     parts = [features]
     if memory.previous_action:
         yield f"actions = {previous('actions')}"
-        sizes = enumerate(network.action.sizes)
-        one_hot = [f"one_hot(actions[..., {index}], {size})" for index, size in sizes]
-        parts += one_hot if memory.previous_action == "one_hot" else ["actions"]
+        parts += [
+            f"one_hot(actions[..., {start}], {size})" if size else f"actions[..., {start}:{end}]"
+            for start, end, size in network.action_spans()
+        ] or ["actions"]
     if memory.previous_reward:
         yield f"rewards = {previous('rewards')}"
         parts.append("rewards")

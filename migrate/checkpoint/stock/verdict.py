@@ -18,7 +18,7 @@ _ROUNDINGS = 10  # how many times its own rounding error an output may be off by
 # What a trainer's config says about its network, beside "model".
 _NETWORK_KEYS = (
     *("hiddens", "dueling", "use_gae", "use_critic", "vtrace", "batch_mode"),
-    "_disable_preprocessor_api",
+    *("_disable_preprocessor_api", "_disable_action_flattening"),
 )
 
 

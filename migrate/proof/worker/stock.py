@@ -45,6 +45,7 @@ def stay_in_this_process() -> None:
         ray.init(local_mode=True)
     else:
         ray.get = list  # of the answers of no remote workers
+        ray.put, ray.wait = lambda value: value, lambda waiting, **options: (waiting, [])
     ray.init = no_cluster
 
 
@@ -118,15 +119,27 @@ def _as_today(space: spaces.Space, value: Any) -> Any:
     return (numbers - 128) / 128 if np.shape(value) == (128,) else numbers
 
 
+def _keeping_logits(model: Any, forward: Any, *given: Any) -> Any:
+    outputs = forward(*given)
+    model.last_output = outputs[0].detach
+    return outputs
+
+
 def _expose_logits(policy: Any) -> None:
     """Early graphs fetched them only for the algorithms whose loss needed them."""
+    model = policy.model = getattr(policy, "model", getattr(policy, "_model", None))
+    if hasattr(model, "state_dict") and not hasattr(model, "last_output"):  # early PyTorch
+        policy.model.forward = functools.partial(_keeping_logits, model, policy.model.forward)
     fetches: Dict[str, Any] = getattr(policy, "extra_compute_action_fetches", dict)()
-    if not hasattr(policy, "_sampler") or any(key in fetches for key in _LOGITS):
+    tensor: Any = getattr(policy, "_sampler", getattr(policy, "_sampled_action", None))
+    if tensor is None or any(key in fetches for key in _LOGITS):
         return
-    tensor = policy._sampler
-    while not tensor.op.type.startswith(("Multinomial", "Split")):
+    is_tuple = hasattr(tensor, "batches")
+    tensor = tensor.batches[0] if is_tuple else tensor
+    while not tensor.op.type.startswith(("Multinomial", "Split", "ArgMax")):
         tensor = tensor.op.inputs[0]
     logits = tensor.op.inputs[-1 if tensor.op.type == "Split" else 0]
+    logits = logits.op.inputs[0] if is_tuple else logits  # before it was split among the parts
     policy.extra_compute_action_fetches = lambda: dict(fetches, logits=logits)
 
 
@@ -138,7 +151,7 @@ def step_of(policy: Any, obs: Any, state: List[Any], actions: Any, rewards: Any)
 def act(policy: Any, obs: Any, state: List[Any], actions: Any, rewards: Any) -> Any:
     if release() < (0, 8) or (release() == (0, 8) and not state):  # which ask if they are empty
         actions, rewards = list(actions), list(rewards)
-    if release() < (2, 0):
+    if release() < (2, 0) and not isinstance(actions, (dict, tuple)):
         return policy.compute_actions(obs, state, actions, rewards)
     from ray.rllib.policy.sample_batch import SampleBatch
 
@@ -172,6 +185,17 @@ def _stacked(*rows: Any) -> Any:
     return np.stack(rows)
 
 
+def _nested(space: spaces.Space, columns: Any) -> Any:
+    """A batch of actions in the form of its space, from the columns of its rows."""
+    if space["children"]:
+        parts = tuple(_nested(child, columns) for child in space["children"])
+        return dict(zip(space["keys"], parts)) if space["kind"] == "Dict" else parts
+    if space["kind"] == "Discrete":
+        return next(columns).astype(np.int64)
+    rows = np.stack([next(columns) for _ in range(spaces.flat_size(space))], 1)
+    return rows.astype(np.int64 if space["sizes"] else np.float32)
+
+
 def answers(policy: Any, observation: spaces.Space, action: spaces.Space) -> Dict[str, Any]:
     """Random inputs, and what the policy makes of them step by step from a non-zero state."""
     from ray.rllib.models import ModelCatalog
@@ -185,8 +209,10 @@ def answers(policy: Any, observation: spaces.Space, action: spaces.Space) -> Dic
         seen = np.array([preprocess(one) for one in observations], np.float32)
         if policy.config.get("_disable_preprocessor_api"):
             seen = importlib.import_module("tree").map_structure(_stacked, *observations)
-        previous = found["prev_actions"][:, step], found["prev_rewards"][:, step]
-        state, extra = step_of(policy, seen, state, *previous)
+        actions = found["prev_actions"][:, step]
+        if policy.config.get("_disable_action_flattening") and action["children"]:
+            actions = _nested(action, iter(actions.T))
+        state, extra = step_of(policy, seen, state, actions, found["prev_rewards"][:, step])
         logits.append(logits_in(extra, policy))
         values += [extra["vf_preds"]] if "vf_preds" in extra else []
     found.update(numbered("state_out", list(map(np.asarray, state))), logits=np.stack(logits, 1))
@@ -209,7 +235,7 @@ def trainer_config(algorithm: str, config: Dict[str, Any]) -> Dict[str, Any]:
         )
     elif framework != "tf":
         config["use_pytorch" if framework == "torch" else "eager"] = True
-    if (2, 6) <= version < (2, 8):  # where PPO took the new API stack by default
+    if (2, 6) <= version < (2, 9):  # where PPO took the new API stack by default
         config.update(_enable_rl_module_api=False, _enable_learner_api=False)
     if version >= (2, 38):
         config.update(enable_rl_module_and_learner=False, enable_env_runner_and_connector_v2=False)

@@ -85,7 +85,9 @@ class RestoredFilter(ConnectorV2):
 
     def __init__(self, steps, statistics=None, only_policy=DEFAULT_MODULE_ID):
         self.steps, self.only_policy, self.update_stats = steps, only_policy, True
-        self.shared, self.recent = dict(statistics or {}), {}
+        saved = dict(statistics or {})
+        self.shared, self.recent = {policy: saved[policy][:3] for policy in saved}, {}
+        self.options = {policy: saved[policy][3:] for policy in saved}
         super().__init__()
 
     def recompute_output_observation_space(self, observation_space, action_space):
@@ -96,11 +98,17 @@ class RestoredFilter(ConnectorV2):
         return observation_space
 
     def __call__(self, *, batch, episodes, **kwargs):
+        stepped = list(self.single_agent_episode_iterator(episodes))
+        given = [episode.get_observations(-1) for episode in stepped]
         for step in self.steps:
             batch = step(batch=batch, episodes=episodes, **kwargs)
-        for episode in self.single_agent_episode_iterator(episodes):
+        for index, episode in enumerate(stepped):
             policy = episode.module_id or self.only_policy
             scaled = self.scale(policy, np.float64(episode.get_observations(-1)))
+            keeps_type, limit = self.options.get(policy) or (False, 0.0)
+            scaled = np.clip(scaled, -limit, limit) if limit else scaled
+            if keeps_type:  # From Ray 1.10, whole numbers came out as whole numbers.
+                scaled = scaled.astype(np.asarray(given[index]).dtype)
             episode.set_observations(at_indices=-1, new_data=np.float32(scaled))
         return batch
 
@@ -130,7 +138,8 @@ def saved_statistics(folder):
     for path in Path(folder).glob("*.filter.npz"):
         with np.load(path) as saved:
             sums = int(saved["count"]), saved["mean"].ravel(), saved["squares"].ravel()
-        found[path.name.removesuffix(".filter.npz")] = sums
+            options = bool(saved.get("keeps_type")), float(saved.get("clip", 0))
+        found[path.name.removesuffix(".filter.npz")] = (*sums, *options)
     if not found:
         raise FileNotFoundError(f"{folder} lacks the statistics, <policy>.filter.npz")
     return found

@@ -36,12 +36,14 @@ MIXED = "Dict(a=MultiDiscrete([2, 3]), b=Box(-1, 1, (2,)), c=Discrete(3))"
 PARTS = f"Dict(a=Box(-1, 1, (2,)), b={IMAGE}, c=Box(0, 1, (2, 2)))"
 RAW_PARTS = f"Dict(a=Discrete(3), b={IMAGE}, c=MultiDiscrete([2, 3]))"
 CHOICE, FORCE = "Discrete(3)", "Box(-1, 1, (2,))"
+WHOLE = "Box(1, 6, (4,), 'int64')"
 DENSE = {"fcnet_hiddens": [5, 5]}
 CONV = {"conv_filters": [[3, [3, 2], 2], [5, [4, 3], 1]], "conv_activation": "tanh"}
 WIDE_CONV = {"conv_filters": [[3, [3, 2], 2], [2, [3, 2], 1]]}  # ends on 2 by 2 pixels
 POST = {"post_fcnet_hiddens": [4, 3], "post_fcnet_activation": "tanh"}
 SWISH = dict(POST, conv_activation="swish", post_fcnet_activation="swish")
 RAW = {"_disable_preprocessor_api": True}
+NESTED = {"_disable_action_flattening": True}
 SHARED = {"vf_share_layers": True}
 LSTM = {"use_lstm": True, "lstm_cell_size": 3}
 PREVIOUS = dict(LSTM, lstm_use_prev_action_reward=True)
@@ -58,6 +60,9 @@ NETWORKS = {
     "bare": ("PPO", VECTOR, CHOICE, dict(DENSE, no_final_linear=True, **SHARED), {}),
     "post": ("PPO", VECTOR, CHOICE, dict(DENSE, fcnet_activation="elu", **POST), {}),
     "filter": ("PPO", VECTOR, CHOICE, DENSE, {"observation_filter": "MeanStdFilter"}),
+    "whole": ("PPO", WHOLE, WHOLE, DENSE, {"observation_filter": "MeanStdFilter"}),
+    "clipped": ("PPO", VECTOR, CHOICE, DENSE, {"observation_filter": "ConcurrentMeanStdFilter"}),
+    "nested": ("PPO", VECTOR, MIXED, dict(DENSE, **PREVIOUS, **NESTED), NESTED),
     "conv": ("PPO", IMAGE, CHOICE, dict(CONV, **DENSE), {}),
     "convshared": ("PPO", IMAGE, FORCE, dict(CONV, **DENSE, **SHARED), {}),
     "convpost": ("PPO", IMAGE, CHOICE, dict(CONV, **POST), {}),
@@ -96,9 +101,8 @@ def space_of(text):
             return dict(empty, kind=kind, keys=keys, children=children)
         given = [ast.literal_eval(argument) for argument in node.args]
         if kind == "Box":
-            return dict(
-                empty, kind=kind, dtype="float32", **dict(zip(("low", "high", "shape"), given))
-            )
+            fields = zip(("low", "high", "shape", "dtype"), [*given, "float32"])
+            return dict(empty, kind=kind, **dict(fields))
         return dict(empty, kind=kind, sizes=np.ravel(given).tolist())
 
     return read(ast.parse(text, mode="eval").body)
@@ -136,8 +140,6 @@ def randomise(policy):
 
 
 def learn_to_remember(trainer, policy, scale):
-    if RELEASE >= (0, 8):  # with no cluster to hold or wait for anything
-        ray.put, ray.wait = lambda value: value, lambda waiting, **options: (waiting, [])
     for _ in range(40):
         if trainer.train()["episode_reward_mean"] > 2.7:
             break
@@ -200,6 +202,9 @@ def make(folder):
             expected = stock.answers(policy, *spaces)
         if name == "filter":
             expected["filtered_ones"] = worker.filters[policy_id](np.ones(4, np.float32), False)
+        if name in ("whole", "clipped"):
+            given = expected["unfiltered"] = np.array([1, 2, 6, 90], spaces[0]["dtype"])
+            expected["filtered"] = worker.filters[policy_id](given, False)
         np.savez(folder / "expected.npz", **expected)
         save(trainer, logs, folder)
     if framework != "torch":  # not before RLlib has imported it, and set it up
