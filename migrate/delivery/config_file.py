@@ -19,7 +19,7 @@ from rnn_migrate.scenario.spaces import Space
 from rnn_migrate.training.settings import Training
 from rnn_migrate.training.source import MODULE, module_source
 
-_MENDED_ALGORITHMS = "rules/project/emitted/trainer_compat.py"
+_MENDED_ALGORITHMS = ("training/emitted/algorithms.py", "rules/project/emitted/trainer_compat.py")
 _OF_ONE_POLICY = ("weights", "filter", "progress", "training")
 
 
@@ -49,7 +49,7 @@ def write_config(folder: Path, target: str, entries: Mapping[str, Any], training
         (folder / f"{MODULE}.py").write_text(module_source([recipe]), "utf-8")
         algorithm_class = f"{MODULE}:{recipe.class_name}"
     elif target != "rlmodule" and needs_buffer_mended(training.algorithm, NEWEST_TARGET):
-        name, library = f"Classic{training.algorithm}", Library([_MENDED_ALGORITHMS])
+        name, library = f"Classic{training.algorithm}", Library(_MENDED_ALGORITHMS)
         about = f'"""{training.algorithm} on the old API stack of today\'s RLlib."""'
         source = library.around(about, name)
         (folder / f"{MODULE}.py").write_text(source, "utf-8")

@@ -34,6 +34,7 @@ class Library:
         texts = [imports, *own, *map(packaged, files)]
         self.definitions = {name: helper for text in texts for name, helper in definitions(text)}
         self.imports = {k: v for text in texts for k, v in imports_in(parse_module(text)).items()}
+        self.imports = {k: v for k, v in self.imports.items() if k not in self.definitions}
         self._private = {name for text in own for name, _ in definitions(text)}
 
     def names(self) -> list[str]:

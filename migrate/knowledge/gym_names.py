@@ -2,13 +2,21 @@
 
 import re
 
+from rnn_migrate.knowledge import gone_names
+
 WRAPPERS = ("Wrapper", "ObservationWrapper", "ActionWrapper", "RewardWrapper")
 
 # Names are those under `gym.`, unless they begin with it.
 MOVED = {
     "spaces.dict_space": "spaces.dict",
     "spaces.tuple_space": "spaces.tuple",
-    "wrappers.flatten_observation": "wrappers",
+    **{
+        f"wrappers.{module}": "wrappers"
+        for module in (
+            *("clip_action", "filter_observation", "flatten_observation", "resize_observation"),
+            "rescale_action",
+        )
+    },
 }
 # Still there, with another meaning: the project gets its own, under the name on the right.
 CHANGED = {
@@ -19,6 +27,24 @@ CHANGED = {
 MAKE = ("gym.make", "gym.envs.make", "gym.envs.registration.make")
 REGISTER = ("gym.register", "gym.envs.register", "gym.envs.registration.register")
 GONE = {
+    **dict.fromkeys(gone_names.FROM_GYM, "copy what you need from gym"),
+    **dict.fromkeys(
+        (
+            f"envs.mujoco.{name}"
+            for robot in (
+                *("Ant", "Half_Cheetah", "Hopper", "Humanoid", "HumanoidStandup", "Pusher"),
+                *(
+                    "Inverted_Pendulum",
+                    "Inverted_Double_Pendulum",
+                    "Reacher",
+                    "Swimmer",
+                    "Walker2d",
+                ),
+            )
+            for name in (robot.replace("_", "") + "Env", robot.lower(), f"{robot.lower()}_v3")
+        ),
+        "derive from the class in the `_v4` module, which runs on the package mujoco",
+    ),
     **dict.fromkeys(
         ("envs.algorithmic", "envs.robotics", "envs.unittest", "utils.closer", "utils.reraise"),
         "copy what you need from gym",
@@ -39,7 +65,9 @@ GONE = {
         ("envs.registry.all", "envs.registry.env_specs", "envs.registration.registry.env_specs"),
         "`gymnasium.registry` is a plain dict of specs",
     ),
-    "GoalEnv": "it is in gymnasium-robotics",
+    **dict.fromkeys(("GoalEnv", "core.GoalEnv"), "it is in gymnasium-robotics"),
+    "wrappers.dict": "use `FilterObservation` and `FlattenObservation`",
+    "wrappers.gray_scale_observation": "use `GrayscaleObservation`",
     "envs.atari": "Atari games are in ale-py",
     "envs.classic_control.rendering": "to render, draw with pygame as gymnasium's own tasks do",
     "spaces.prng": "seed each space with its own `seed`",
@@ -48,6 +76,11 @@ GONE = {
     "wrappers.GrayScaleObservation": "use `GrayscaleObservation`",
     "wrappers.frame_stack": "use `FrameStackObservation`",
 }
+
+# In a subclass of one of gym's tasks: its attributes, and the methods of its `np_random`.
+TASK_MEMBERS = {"steps_beyond_done": "steps_beyond_terminated"}
+GENERATOR_METHODS = {"randint": "integers", "random_sample": "random"}
+GENERATOR_METHODS_OF_A_SHAPE = {"rand": "random", "randn": "standard_normal"}
 
 # The same dynamics and limits under the same id.
 KEPT_IDS = (

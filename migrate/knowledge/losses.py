@@ -17,6 +17,8 @@ simple_optimizer_takes_minibatches = Releases((0, 7, 4))
 simple_optimizer_standardises = Releases((0, 7, 5))
 # PPO's multi-GPU optimizer, which is the default on a CPU too.
 shuffles_before_minibatches = Releases(end=(1, 6, 0))
+# Before, that optimizer asked a runner for a further fragment only if the batch needed it.
+ppo_samples_whole_rounds = Releases((0, 8, 6))
 # With several agents. Before, they counted the environment's steps.
 schedules_count_agent_steps = Releases((2, 0, 0))
 # Its epsilon is 1e-7, where TensorFlow 1's is 1e-8.

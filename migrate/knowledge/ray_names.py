@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from rnn_migrate.knowledge import modelv2_names, rllib_names
+import functools
+
+from rnn_migrate.knowledge import gone_names, modelv2_names, rllib_names
 from rnn_migrate.knowledge.releases import RayVersion, Releases
 from rnn_migrate.knowledge.targets import NEWEST_TARGET
 
@@ -26,7 +28,7 @@ LATE_WORDS = (
     "sampler_results",
 )
 
-_ENVS = "rllib.examples.envs.classes"
+_ENVS, _SPACES = "rllib.examples.envs.classes", "rllib.utils.spaces.space_utils"
 # After "ray.", by the start of the name.
 _MOVED = {
     "rllib.agents.callbacks": "rllib.algorithms.callbacks",
@@ -43,14 +45,48 @@ _MOVED = {
     },
     "rllib.models.extra_spaces.Simplex": "rllib.utils.spaces.simplex.Simplex",
     **{
-        f"rllib.policy.{library}_policy.{name}": f"rllib.policy.{library}_mixins.{name}"
-        for library in ("tf", "torch")
-        for name in ("LearningRateSchedule", "EntropyCoeffSchedule")
+        f"rllib.utils.debug.{name}": f"util.debug.{name}"
+        for name in ("log_once", "disable_log_once_globally", "enable_periodic_logging")
     },
-    "rllib.utils.debug.log_once": "util.debug.log_once",
+    **{
+        f"rllib.models.{module}{name}": f"rllib.models.tf.tf_action_dist.{name}"
+        for module in ("", "action_dist.")
+        for name in (
+            *("Categorical", "Deterministic", "DiagGaussian", "Dirichlet"),
+            *("MultiActionDistribution", "MultiCategorical"),
+        )
+    },
+    **{
+        f"rllib.policy.{framework}_policy.{name}": f"rllib.policy.{framework}_mixins.{name}"
+        for framework in ("tf", "torch")
+        for name in ("EntropyCoeffSchedule", "LearningRateSchedule")
+    },
+    "rllib.env.constants": "rllib.env.wrappers.group_agents_wrapper",
+    "rllib.evaluation.episode._flatten_action": f"{_SPACES}.flatten_to_single_ndarray",
+    "rllib.evaluation.postprocessing.discount": "rllib.evaluation.postprocessing.discount_cumsum",
+    "rllib.evaluation.rollout_metrics": "rllib.evaluation.metrics",
+    "rllib.evaluation.sampler.clip_action": f"{_SPACES}.clip_action",
+    "rllib.models.tf.recurrent_tf_model_v2.RecurrentTFModelV2": (
+        "rllib.models.tf.recurrent_net.RecurrentNetwork"
+    ),
+    "rllib.models.torch_action_dist": "rllib.models.torch.torch_action_dist",
+    "rllib.policy.policy.LEARNER_STATS_KEY": "rllib.utils.metrics.learner_info.LEARNER_STATS_KEY",
+    "rllib.policy.policy.clip_action": f"{_SPACES}.clip_action",
+    "rllib.utils.explained_variance": "rllib.utils.tf_utils",
+    "rllib.utils.memory.ray_get_and_free": "get",
+    "rllib.utils.timer.TimerStat": "util.timer._Timer",
+    "rllib.utils.window_stat": "rllib.utils.metrics.window_stat",
     "tune.sample": "tune.search.sample",
     "tune.suggest": "tune.search",
     "tune.suggest.grid_search": "tune.grid_search",
+    "tune.suggest.BayesOptSearch": "tune.search.bayesopt.BayesOptSearch",
+    "tune.suggest.HyperOptSearch": "tune.search.hyperopt.HyperOptSearch",
+    "tune.suggest.TuneBOHB": "tune.search.bohb.TuneBOHB",
+    "tune.suggest.sample_from": "tune.sample_from",
+    "tune.suggest.search": "tune.search.search_algorithm",
+    "tune.suggest.suggestion": "tune.search.searcher",
+    "tune.suggest.suggestion.SearchGenerator": "tune.search.SearchGenerator",
+    "tune.suggest.variant_generator.sample_from": "tune.sample_from",
     "tune.trial": "tune.experiment.trial",
     "tune.util": "tune.utils",
 }
@@ -72,15 +108,45 @@ _POLICY = "subclass the algorithm's policy class in `ray.rllib.algorithms`"
 _STEP = "override `Algorithm.training_step`"
 _COPY = "RLlib no longer ships it: copy it from the old release into the project, and run again"
 _LOGGER = "use a `ray.tune.logger.LoggerCallback`"
+_SESSION = "use `tune.get_context()`, and give `tune.report` a `checkpoint`"
+_DEFAULTS = "write out the settings that you need: the old defaults are in that release's source"
 _GONE_FROM_RAY = {
+    **dict.fromkeys(gone_names.FROM_RAY, "copy what you need of it from the old release"),
+    **{
+        f"rllib.execution.{module}": f"execution plans are gone: {_STEP}"
+        for module in (
+            *("common", "concurrency_ops", "metric_ops", "replay_buffer", "tree_agg"),
+            *("multi_gpu_impl", "multi_gpu_learner", "replay_ops.Replay"),
+            *("replay_ops.StoreToReplayBuffer", "rollout_ops.ParallelRollouts"),
+            *("rollout_ops.ConcatBatches", "train_ops.TrainOneStep", "train_ops.TrainTFMultiGPU"),
+        )
+    },
+    **{
+        f"tune.{name}": _SESSION
+        for name in (
+            *("session", "checkpoint_dir", "make_checkpoint_dir", "save_checkpoint"),
+            *("get_trial_dir", "get_trial_id", "get_trial_name"),
+        )
+    },
+    **{
+        f"tune.{module}.{name}": "use `ray.put` and `ray.get`"
+        for module in ("utils", "utils.util")
+        for name in ("get_pinned_object", "pin_in_object_store")
+    },
+    **{
+        f"tune.{module}Analysis": "use `tune.ExperimentAnalysis`"
+        for module in ("", "analysis.", "analysis.experiment_analysis.")
+    },
+    **{f"tune.logger.{name}Logger": _LOGGER for name in ("MLFLow", "TF", "TF2")},
+    **dict.fromkeys(
+        ("tune.EarlyStopping", "tune.stopper.EarlyStopping"), "use `ExperimentPlateauStopper`"
+    ),
+    "tune.experiment.trial.Resources": "use `tune.PlacementGroupFactory`",
+    "tune.integration.wandb": "use `ray.air.integrations.wandb`",
     "rllib.agents": "subclass or use the algorithm's classes in `ray.rllib.algorithms`",
     "rllib.agents.trainer_template": f"subclass `ray.rllib.algorithms.Algorithm`, and {_STEP}",
     "rllib.contrib": "RLlib no longer has contributed algorithms",
     "rllib.optimizers": f"policy optimizers are gone: {_STEP}",
-    **{
-        f"rllib.execution.{module}": f"execution plans are gone: {_STEP}"
-        for module in ("common", "concurrency_ops", "metric_ops", "replay_buffer")
-    },
     **{
         f"rllib.evaluation.{name}": "subclass `ray.rllib.policy.Policy` or one of its subclasses"
         for name in (
@@ -104,7 +170,6 @@ _GONE_FROM_RAY = {
     "tune.track": "call `tune.report` with a dict",
     "tune.config_parser": "write the options with `argparse`",
     "tune.ray_trial_executor": "Tune no longer takes an executor",
-    "tune.Analysis": "use `tune.ExperimentAnalysis`",
     "tune.result.DEFAULT_RESULTS_DIR": 'it was `os.path.expanduser("~/ray_results")`',
 }
 _GONE_SINCE_2_9 = {
@@ -112,6 +177,7 @@ _GONE_SINCE_2_9 = {
 } | {
     "tune.logger.DEFAULT_LOGGERS": _LOGGER,
     "rllib.policy.torch_policy_template": _POLICY,
+    "rllib.policy.build_torch_policy": _POLICY,
     "rllib.train": "load the YAML file, and pass it to `tune.run_experiments`",
     **{f"rllib.examples.{package}": _COPY for package in ("env", "models", "policy")},
 }
@@ -121,6 +187,7 @@ _GONE_ELSEWHERE = {
 }
 # By their last name: these are still there, and no longer take or give what they did.
 CHANGED_CLASSES = {
+    "Resources": "it can no longer be built: use `tune.PlacementGroupFactory`",
     "GTrXLNet": "`memory_tau` is now `memory_inference` and `memory_training`, and "
     "`ff_hidden_dim` is `position_wise_mlp_dim`",
     "PettingZooEnv": "it needs today's PettingZoo, and its spaces are now dicts by agent",
@@ -142,13 +209,18 @@ def _longest(name: str, table: dict[str, str]) -> str | None:
     return name or None
 
 
-def moved_to(name: str, target: RayVersion) -> str | None:
-    """Today's dotted name, where it is another."""
+def _renamed(name: str, target: RayVersion) -> str:
     old, table = name.removeprefix("ray."), _MOVED | _MOVED_SINCE_2_9
     if start := _longest(old, table if target >= NEWEST_TARGET else _MOVED):
         return f"ray.{table[start]}{old[len(start) :]}"
-    new = rllib_names.MOVED.get(old) or modelv2_names.todays_name(name)
-    return new if new != name else None
+    return rllib_names.MOVED.get(old) or modelv2_names.todays_name(name) or name
+
+
+@functools.lru_cache(maxsize=4096)
+def moved_to(name: str, target: RayVersion) -> str | None:
+    """Today's dotted name, where it is another."""
+    new = _renamed(name, target)
+    return new if new != name and not why_gone(name, target) else None
 
 
 def supplied_in(name: str, ray: RayVersion) -> str | None:
@@ -156,16 +228,19 @@ def supplied_in(name: str, ray: RayVersion) -> str | None:
     return module if serves(ray) else None
 
 
+@functools.lru_cache(maxsize=4096)
 def why_gone(name: str, target: RayVersion) -> str | None:
     """What to do in place of importing it, if that fails today."""
     if start := _longest(name, _GONE_ELSEWHERE):
         return _GONE_ELSEWHERE[start]
-    if not name.startswith("ray.") or moved_to(name, target):
+    if not name.startswith("ray."):
         return None
+    if name.startswith("ray.rllib.agents") and name.endswith(("_CONFIG", "with_common_config")):
+        return _DEFAULTS
     table = _GONE_FROM_RAY | (_GONE_SINCE_2_9 if target >= NEWEST_TARGET else {})
-    if start := _longest(name.removeprefix("ray."), table):
+    if start := _longest((new := _renamed(name, target)).removeprefix("ray."), table):
         return table[start]
-    return None if modelv2_names.todays_name(name) else "today's RLlib has nothing in its place"
+    return None if modelv2_names.todays_name(new) else "today's RLlib has nothing in its place"
 
 
 # Keyword arguments: today's name, or "" for one that no longer has a meaning.
@@ -226,11 +301,12 @@ TRAINABLE_METHODS = {
 }
 tune_run_returns_trials = Releases(end=(0, 7, 3))
 takes_logger_creator = reports_through_train = Releases(end=NEWEST_TARGET)
+int_actions_are_gaussian = Releases(end=(1, 4, 0))
 policies_explore_on_their_own = Releases(end=(0, 8, 2))  # and not as their trainer's config says
 nests_learner_stats = Releases((1, 3, 0))
 
 # A trainer's attributes, on Ray 2.9 and today. The longest old spelling counts.
-_TRAINER_MEMBERS = {
+_TRAINER_MEMBERS: dict[str, tuple[str | None, str]] = {
     "local_evaluator": ("workers.local_worker()", "env_runner"),
     "workers.local_worker()": (None, "env_runner"),
     "workers.foreach_worker": (None, "env_runner_group.foreach_env_runner"),
@@ -243,6 +319,13 @@ _TRAINER_MEMBERS = {
         "env_runner_group.foreach_env_runner",
     ),
     "workers": (None, "env_runner_group"),
+    "evaluation_workers.local_worker()": (None, "eval_env_runner"),
+    "evaluation_workers.foreach_worker": (None, "eval_env_runner_group.foreach_env_runner"),
+    "optimizer.workers.local_worker()": ("workers.local_worker()", "env_runner"),
+    **{
+        f"optimizer.num_steps_{what}": (f'_counters["num_env_steps_{what}"]',) * 2
+        for what in ("sampled", "trained")
+    },
     "evaluation_workers": (None, "eval_env_runner_group"),
     "_iteration": ("iteration", "iteration"),
     "_logdir": ("logdir", "logdir"),
@@ -250,15 +333,33 @@ _TRAINER_MEMBERS = {
 LOST_TRAINER_MEMBERS = {
     "optimizer": f"policy optimizers are gone: {_STEP}, or read the counters in the result",
     "remote_evaluators": "use `env_runner_group.foreach_env_runner`",
-    "foreach_worker_with_index": "use `foreach_env_runner`, and each runner's `worker_index`",
     "_default_config": "write out the settings that you need, or call `get_default_config`",
     "collect_metrics": "read the result of `train`",
     "set_epsilon": "pass `explore=False`, or set `exploration_config`",
+    "get_exploration_info": "call `get_exploration_state`",
+    "raw_user_config": "keep the dict that you gave the trainer",
+    "import_policy_model_from_h5": "load the weights into the policy's `model`",
+    "fetch_trial_dataframes": "read `trial_dataframes`, which is by trial id",
+    "runner_data": "read `trials`",
+}
+# A runner's, under the names that it has today.
+RUNNER_MEMBERS = {
+    "multiagent": "config.is_multi_agent",
+    "policy_config": "config",
+    "tf_sess": "get_policy().get_session()",
+    "foreach_trainable_policy": "foreach_policy_to_train",
+    "policies_to_train": "get_policies_to_train()",
+    "sample_batch_size": "config.rollout_fragment_length",
+    "rollout_fragment_length": "config.rollout_fragment_length",
+    "num_envs": "config.num_envs_per_env_runner",
+    "save": "get_state",
+    "restore": "set_state",
 }
 # Methods that are gone, and for which the project gets a function of the same name.
 METHOD_HELPERS = (
     *("last_observation_for", "last_raw_obs_for", "last_action_for", "prev_reward_for"),
     *("remote_workers", "get_trial_checkpoints_paths", "get_best_logdir"),
+    *("prev_action_for", "foreach_worker_with_index"),
 )
 # Dicts that now hold something else, by the names of what their owners come from.
 ATTRIBUTE_HELPERS = {
@@ -267,8 +368,8 @@ ATTRIBUTE_HELPERS = {
 }
 EPISODE_MEMBERS = {"_agent_to_last_info": "_last_infos"}
 LOST_EPISODE_METHODS = (
-    *("prev_action_for", "rnn_state_for", "last_pi_info_for", "add_extra_batch"),
-    "new_batch_builder",
+    *("rnn_state_for", "last_pi_info_for", "add_extra_batch"),
+    *("new_batch_builder", "batch_builder"),
 )
 
 

@@ -38,12 +38,15 @@ class Recipe:
     keeps_last_step: bool = False
     has_rmsprop: bool = False
     gaussian_entropy: bool = True  # whether one may count in the loss
+    has_simple_optimizer: bool = False
+    reports_unclipped_rewards: bool = False  # asked for by a script that may clip them
 
     def for_config(self, old: OldConfig) -> Recipe:
         return replace(
             self,
             algorithm=self.algorithm if old.get("vtrace", True) else "A2C",
             bootstraps_at_time_limits=bool(old.get("no_done_at_end") or old.get("soft_horizon")),
+            has_simple_optimizer=old.get("simple_optimizer") is True,
             keeps_last_step=old.get("vtrace_drop_last_ts") is False,
             has_rmsprop=old.get("opt_type", "adam") != "adam",
             gaussian_entropy=bool(old.get("entropy_coeff", 1) or old.get("entropy_coeff_schedule")),
@@ -70,6 +73,8 @@ class Recipe:
         They become mixins in this order, so each wraps those after it.
         """
         parts: dict[str, dict[str, Any]] = {}
+        if self.reports_unclipped_rewards and self.target != "rlmodule":
+            parts["ClipRewardsLate"] = {}
         if losses.ends_returns_at_time_limits(self.ray) and not self.bootstraps_at_time_limits:
             parts["TimeLimitsEndReturns"] = {}
         if self.target == "rlmodule" and self.base == "IMPALA" and not self._drops_last_step:
@@ -124,6 +129,12 @@ class Recipe:
                 "reads_behaviour_logits": losses.vtrace_reads_behaviour_logits(self.ray),
             }
             yield "VTraceLoss", {name: True for name in options if options[name]}
+
+    @property
+    def samples_whole_rounds(self) -> bool:
+        """A fragment from every runner, as often as it takes to fill a batch."""
+        is_simple = self.has_simple_optimizer or self.trained_on != "tf"
+        return self.loss != "PPO" or is_simple or losses.ppo_samples_whole_rounds(self.ray)
 
     @property
     def _drops_last_step(self) -> bool:

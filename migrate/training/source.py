@@ -14,7 +14,7 @@ from rnn_migrate.training.recipe import Recipe
 from rnn_migrate.training.settings import earlier_names
 
 MODULE = "classic_algorithms"
-_FILES = ("policies.py", "tf_policies.py", "torch_parts.py", "torch_policies.py", "learners.py")
+_FILES = ("algorithms", "policies", "tf_policies", "torch_parts", "torch_policies", "learners")
 _IMPORTS = """
 from ray.rllib.algorithms.impala import Impala, ImpalaConfig
 from ray.rllib.algorithms.impala.impala_tf_policy import ImpalaTF1Policy, ImpalaTF2Policy
@@ -41,7 +41,7 @@ _PREFIXES = {"tf": "", "torch": "Torch", "rlmodule": "Learner"}
 
 @functools.cache
 def _library() -> Library:
-    return Library([f"training/emitted/{name}" for name in _FILES], _IMPORTS)
+    return Library([f"training/emitted/{name}.py" for name in _FILES], _IMPORTS)
 
 
 def module_source(
@@ -87,6 +87,9 @@ def _classes(
     algorithm = [_method("get_default_config(cls)", [f"return {name}Config(cls)"])]
     if policies:
         algorithm.append(_policy_choice(policies))
+    if policies and first.base == "PPO" and to_ray >= NEWEST_TARGET:
+        mixins = [*mixins, "KeepsAllSamples"]
+        algorithm[:0] = ["    samples_whole_rounds = False"] * (not first.samples_whole_rounds)
     yield f"class {name}({', '.join([*mixins, base])}):\n" + "\n\n".join(algorithm)
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from rnn_migrate.analysis.source_text import PythonFile
 from rnn_migrate.analysis.workspace import module_name
-from rnn_migrate.emitting.definitions import Helper, definitions, imports_in, needed_for
+from rnn_migrate.emitting.definitions import Helper, definitions, needed_for, packaged
 from rnn_migrate.emitting.library import import_text
 from rnn_migrate.parsing import parse_module
 from rnn_migrate.rules.project import import_block
@@ -116,7 +116,9 @@ def _library(module: str) -> PythonFile:
 
 @functools.cache
 def _helpers(module: str) -> dict[str, Helper]:
-    return dict(definitions(_library(module).text))
+    """With those that it imports from the mixins of algorithms."""
+    mixins = [packaged("training/emitted/algorithms.py")] * (module == "trainer_compat")
+    return dict(pair for text in (*mixins, _library(module).text) for pair in definitions(text))
 
 
 def _extended(path: Path, text: str, module: str, name: str, idle: str = "") -> str:
@@ -128,10 +130,10 @@ def _extended(path: Path, text: str, module: str, name: str, idle: str = "") -> 
     if idle:
         lacking[name] = replace(lacking[name], source=re.sub(idle, "", lacking[name].source))
     new = needed_for([name], lacking).values()
-    read = {name}.union(*(helper.names for helper in new))
-    for local, meaning in imports_in(_library(module).tree).items():
-        if local in read:
-            text = _with_import(path, text, meaning.source, meaning.alias(local))
+    read = {name}.union(*(helper.names for helper in new)) - _helpers(module).keys()
+    meanings = {k: v for helper in _helpers(module).values() for k, v in helper.meanings.items()}
+    for local in (local for local in meanings if local in read):
+        text = _with_import(path, text, meanings[local].source, meanings[local].alias(local))
     return "\n\n".join([text.rstrip() + "\n", *(helper.source for helper in new)])
 
 

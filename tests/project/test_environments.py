@@ -65,12 +65,67 @@ def test_the_tables_of_ids_hold_for_gymnasium():
     )
 
 
-@pytest.mark.parametrize("name", gym_names.GONE)
+@pytest.mark.parametrize("name", [name for name in gym_names.GONE if "mujoco" not in name])
 def test_what_is_listed_as_gone_is_gone(name):
     import pkgutil
 
     with pytest.raises((AttributeError, ImportError)):
         pkgutil.resolve_name(f"gymnasium.{name}")
+
+
+@pytest.mark.parametrize(
+    ("body", "new"),
+    [
+        (
+            "class A(gym.Env, MultiAgentEnv):\n    def reset(self): return {}",
+            "MultiAgentEnv, gym.Env",
+        ),
+        (
+            "class A(CartPoleEnv):\n    def reset(self):\n"
+            "        return self.np_random.rand(2, 2) + self.np_random.randint(2)",
+            "self.np_random.random((2, 2)) + self.np_random.integers(2)",
+        ),
+        (
+            "class A(gym.Env):\n    def reset(self):\n        return self.np_random.randint(2)",
+            "options=None):\n        return self.np_random.randint(2), {}",
+        ),
+        (
+            "class A(gym.Env):\n    def reset(self):\n        return self.state[:].copy()\n"
+            "class B(A):\n    state = [1]",
+            "np.array(self.state[:].copy())",
+        ),
+        (
+            "class A(gym.Env):\n    action_space = Box(0, 1, (1,))\n"
+            "    def step(self, a): return float(a[0]), float(2 * a), 0, {}",
+            "float(a[0]), float(np.squeeze(2 * a))",
+        ),
+        (
+            "class A(gym.Env):\n    def reset(self): return dict(a=[1], b=2)",
+            "dict(a=np.array([1]), b=2)",
+        ),
+        (
+            "class A(gym.Env):\n    def reset(self):\n"
+            "        self.seen = {'a': [0]}\n        return self.seen",
+            "self.seen = {'a': [0]}\n        return as_arrays(self.seen), {}",
+        ),
+        *(
+            (
+                f"class A(MultiAgentEnv):\n    def reset(self):\n        {held} = {{}}\n"
+                f"        {held}[1] = [0]\n        return {held}",
+                f"return as_arrays({held}), {{}}",
+            )
+            for held in ("obs", "self.obs")
+        ),
+        (
+            "class A(gym.Env):\n    def reset(self): return 0\nrun(A().reset)",
+            "TODO(rnn-migrate) RNN340",
+        ),
+    ],
+)
+def test_classes(tmp_path, body, new):
+    head = "import gym\nfrom gym.envs.classic_control import CartPoleEnv\n"
+    source = f"{head}from ray.rllib.env import MultiAgentEnv\n{body}\n"
+    assert new in migrate_project(tmp_path, {"a.py": source}).changed["a.py"]
 
 
 def test_a_loop_over_an_environment_of_unclear_origin_is_listed(tmp_path):
@@ -206,9 +261,17 @@ def test_another_package_s_class_as_the_environment_is_listed(tmp_path):
     assert migrate_project(tmp_path, {"train.py": source}).codes == ["RNN340"]
 
 
-def test_actions_of_another_float_type_are_listed(tmp_path):
-    source = "import gym\n\naction_space = gym.spaces.Box(0, 1, (2,), dtype=numpy.float16)\n"
-    assert "float32 actions" in migrate_project(tmp_path, {"run.py": source}).report
+@pytest.mark.parametrize(
+    ("line", "helper"),
+    [
+        ("action_space = Tuple([Box(0, 1, (2,), dtype=numpy.float16)])", "with_float_actions("),
+        ("env = gym.make('CartPole-v0').unwrapped", "with_horizon("),
+        ("spec = EnvSpec('Walk-v0', max_episode_steps=5)", "with_horizon("),
+    ],
+)
+def test_what_old_rllib_read_from_an_environment_is_kept(tmp_path, line, helper):
+    source = f"import gym\nfrom ray import tune\n{line}\ntune.run('PPO', config={{'env': Walk}})\n"
+    assert helper in migrate_project(tmp_path, {"run.py": source}).changed["run.py"]
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 from ray.rllib.env.multi_agent_env import make_multi_agent
-from ray.tune.registry import ENV_CREATOR, _global_registry
+from ray.tune.registry import ENV_CREATOR, _global_registry, register_env
 
 from rnn_migrate.knowledge import gym_names
 from rnn_migrate.rules.project.emitted import gym_compat
@@ -69,14 +69,35 @@ def test_the_torch_network_reads_choices_as_indices():
     assert torch.equal(logits, model.network({"obs": torch.tensor([[2.0, 3.0]])})[0])
 
 
+def made(name):
+    return _global_registry.get(ENV_CREATOR, name)({})
+
+
+def episode_length(env):
+    env.reset()
+    return next(steps for steps in range(1, 999) if env.step(1)[2])
+
+
+def test_a_grid_of_horizons_becomes_one_of_environments():
+    config = gym_compat.with_gym_ids({"horizon": {"grid_search": [2, 3]}}, "MountainCar-v0")
+    names = gym_compat.with_horizon(config)["env"]["grid_search"]
+    assert [episode_length(made(name)) for name in names] == [2, 3]
+
+
+def test_the_limit_of_a_spec_is_the_horizon():
+    register_env("bare", lambda _: gym_compat.make("MountainCar-v0").unwrapped)
+    assert episode_length(made(gym_compat.with_horizon({}, "bare")["env"])) == 200
+
+
+def test_a_saved_config_finds_its_environment_again():
+    saved = {"env": "MountainCar-v0+horizon=7", "horizon": 7}
+    assert episode_length(made(gym_compat.with_horizon(gym_compat.with_gym_ids(saved))["env"])) == 7
+
+
 def test_evaluation_has_its_own_horizon():
     config = gym_compat.with_gym_ids(
         {"horizon": 2, "evaluation_config": {"horizon": 3}}, "Acrobot-v1"
     )
     config = gym_compat.with_horizon(config)
-    lengths = []
-    for name in (config["env"], config["evaluation_config"]["env"]):
-        env = _global_registry.get(ENV_CREATOR, name)({})
-        env.reset()
-        lengths.append([env.step(0)[2] for _ in range(3)].index(True) + 1)
-    assert lengths == [2, 3]
+    names = config["env"], config["evaluation_config"]["env"]
+    assert [episode_length(made(name)) for name in names] == [2, 3]

@@ -115,6 +115,8 @@ class Dicts:
             yield from written(file, node) if last_name(node) not in _MERGES else ()
         elif isinstance(node, ast.arg) and node is getattr(file.parent[node], "kwarg", None):
             yield from self._extra_keywords(made, key)
+        elif pairs := _pairs(node):
+            yield from (Entry(None, file, node, *pair) for pair in pairs)
         elif not isinstance(node, ast.Constant):
             yield made
         for change in self.changes(made, key):
@@ -142,6 +144,8 @@ class Dicts:
             return [unknown]
         if isinstance(node := whole.node, (ast.ListComp, ast.GeneratorExp)):
             return self.flow.values(whole.file, node.elt)
+        if isinstance(node, ast.Call) and last_name(node) == "values" and not node.args:
+            return self.flow.elements(whole.file, getattr(node.func, "value", node.func))
         if isinstance(node, (ast.List, ast.Tuple, ast.Set)):
             chosen = [e for at, e in enumerate(node.elts) if keys is None or at in keys]
             added = [(e.file, e.value) for c in self.changes(whole, "") for e in c.entries]
@@ -205,6 +209,15 @@ class Dicts:
             )
             for entries, taken in groups
         )
+
+
+def _pairs(node: ast.AST) -> list[list[ast.expr]]:
+    """The keys and values that `dict` takes from a list or generator, or `dict.fromkeys` gives."""
+    if isinstance(node, ast.Call):
+        return [node.args] * (last_name(node) == "fromkeys" and len(node.args) == 2)
+    items = getattr(node, "elts", None) or [getattr(node, "elt", None)]
+    pairs = [getattr(item, "elts", []) for item in items]
+    return pairs if all(len(pair) == 2 for pair in pairs) else []
 
 
 def _block(file: PythonFile, node: ast.AST) -> list[ast.stmt]:

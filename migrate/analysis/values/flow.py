@@ -30,13 +30,14 @@ from rnn_migrate.analysis.values.syntax import (
 )
 
 # Calls whose result is one of their arguments, as far as a config's keys go.
-_PASSES_ON = {"function": 0, "list": 0, "tuple": 0, "upgraded": 1}
+_PASSES_ON = {"function": 0, "list": 0, "tuple": 0, "iter": 0, "sorted": 0, "upgraded": 1}
+_PASSES_ON |= dict.fromkeys(("with_float_actions", "with_absolute_paths"), 0)
 _PASSES_ON |= dict.fromkeys(
     ("with_observation_fn", "with_stock_network", "with_atari", "with_index_inputs"), 0
 )
 _PASSES_ON |= dict.fromkeys(("with_stock_lstm", "with_early_stock_lstm", "with_own_lstm"), 0)
 _PASSES_ON |= dict.fromkeys(("with_horizon", "with_gym_ids", "with_preprocessor", "for_each"), 0)
-_PICKS_ONE = ("grid_search", "choice")
+_PICKS_ONE = ("grid_search", "choice", "next")
 
 
 class ValueFlow:
@@ -134,6 +135,8 @@ class ValueFlow:
                     return self.elements(file, source.func.value)
                 if last_name(source) == "enumerate" and source.args:
                     return self.elements(file, source.args[0])
+            if index == 1 and (table := _of_one_item(getattr(file.parent[above], "value", None))):
+                return self.elements(file, table)
             wholes = self._assigned(file, above)
             return [
                 v for w in wholes for v in self.dicts.items(w, [index], Definition(file, target))
@@ -142,8 +145,6 @@ class ValueFlow:
 
     def elements(self, file: PythonFile, node: ast.expr) -> list[Value]:
         """Of a list or tuple, or the values of a dict."""
-        if isinstance(node, ast.Call) and last_name(node) == "values":
-            node = getattr(node.func, "value", node)
         unknown = Definition(file, node)
         wholes = self.values(file, node)
         return list(dict.fromkeys(v for w in wholes for v in self.dicts.items(w, None, unknown)))
@@ -311,6 +312,14 @@ class ValueFlow:
         """Every entry that the dict can have, or those of one key."""
         parts = self.dicts.parts(value, key)
         return [part for part in parts if isinstance(part, Entry) and key in (None, part.key)]
+
+
+def _of_one_item(node: ast.AST | None) -> ast.expr | None:
+    """The `d` of `d.popitem()`, `next(iter(d.items()))` and `list(d.items())[0]`."""
+    while isinstance(node, ast.Subscript) or last_name(node) in ("next", "iter", "list"):
+        node = next(iter(getattr(node, "args", ())), getattr(node, "value", None))
+    is_item = isinstance(node, ast.Call) and last_name(node) in ("items", "popitem")
+    return getattr(node.func, "value", None) if is_item else None  # type: ignore[union-attr]
 
 
 def _picks_by_a_key(call: ast.Call) -> bool:

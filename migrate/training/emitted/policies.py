@@ -1,37 +1,7 @@
-"""Mixins for algorithms, and for old-stack policies of either framework."""
+"""Mixins for old-stack policies of either framework."""
 
+import numpy as np
 from ray.rllib.evaluation.postprocessing import compute_advantages
-
-
-class OldResultKeys:
-    """Results have the figures of episodes at the top, and `timesteps_this_iter`."""
-
-    def step(self):
-        result = super().step()
-        result.update(result.get("env_runners", {}))
-        if "num_env_steps_sampled_this_iter" in result:
-            result["timesteps_this_iter"] = result["num_env_steps_sampled_this_iter"]
-        for policy_info in result.get("info", {}).get("learner", {}).values():
-            policy_info.update(policy_info.get("learner_stats", {}))
-        return result
-
-    def evaluate(self, *args, **kwargs):
-        result = super().evaluate(*args, **kwargs)
-        return {**result, **result.get("env_runners", {})}
-
-
-class CallsEvalFunction:
-    """On the old API stack, RLlib now gives `custom_eval_function` no arguments."""
-
-    def evaluate(self, *args, **kwargs):
-        settings = vars(self.config)  # which is frozen
-        key, workers = "custom_evaluation_function", self.eval_env_runner_group
-        function = settings[key]
-        settings[key] = function and (lambda: function(self, workers))
-        try:
-            return super().evaluate(*args, **kwargs)
-        finally:
-            settings[key] = function
 
 
 class WholeDummyBatch:
@@ -51,6 +21,28 @@ class ShuffleRows:
         if not self.is_recurrent():
             batch.shuffle()
         return super().load_batch_into_buffer(batch, buffer_index)
+
+
+class ClipRewardsLate:
+    """Only the loss saw clipped rewards. Today the episodes' figures would too."""
+
+    @property
+    def agent_connectors(self):
+        return vars(self).get("_connectors")
+
+    @agent_connectors.setter
+    def agent_connectors(self, pipeline):
+        self._connectors = pipeline
+        if pipeline is not None and self.config["clip_rewards"]:
+            pipeline.remove("ClipRewardAgentConnector")
+
+    def postprocess_trajectory(self, batch, other_agent_batches=None, episode=None):
+        limit, rewards = self.config["clip_rewards"], batch["rewards"]
+        if limit is True:
+            batch["rewards"] = np.sign(rewards)
+        elif limit:
+            batch["rewards"] = np.clip(rewards, -limit, limit)
+        return super().postprocess_trajectory(batch, other_agent_batches, episode)
 
 
 class TimeLimitsEndReturns:

@@ -46,10 +46,10 @@ tune.run_experiments(experiments)
 )
 def expand_defaults(draft: Draft) -> None:
     for file in draft.python_files(*_WORDS):
+        aliases = [a.asname for a in file.nodes(ast.alias) if a.name.endswith(_WORDS)]
         for node in (*file.nodes(ast.Attribute), *file.nodes(ast.Name)):
-            if last_name(node).endswith(_WORDS) and isinstance(
-                getattr(node, "ctx", None), ast.Load
-            ):
+            is_named = last_name(node).endswith(_WORDS) or last_name(node) in aliases
+            if is_named and isinstance(getattr(node, "ctx", None), ast.Load):
                 _expand(draft, launches_in(draft), file, node)
 
 
@@ -62,9 +62,14 @@ def _expand(draft: Draft, launches: Launches, file: PythonFile, node: ast.expr) 
         return any(value in values for value in meant)
 
     users = [launch for launch in launches.all if derives(launch.config)]
-    if algorithm not in RUNS_ON or not users or not all(launch.can_run for launch in users):
+    if algorithm not in RUNS_ON or _is_changed_in_place(file, node):
         return
     defaults = old_defaults(algorithm, draft.origin.release)
+    if (lookup := looked_up(read := file.parent[node])) and not isinstance(read, ast.Compare):
+        if (key := text_of(lookup[1])) in defaults and key not in SECTIONS:
+            return draft.replace(file, read, rendered(file, defaults[str(key)]))
+    if not users or not all(launch.can_run for launch in users):
+        return
     reads = list(_reads(launches))
     kept: dict[str, Any] = {}
     for key, place in reads:
@@ -78,7 +83,20 @@ def _expand(draft: Draft, launches: Launches, file: PythonFile, node: ast.expr) 
             kept = defaults
             message = "a computed key is looked up in the defaults, which now have today's keys"
             draft.report(place.file, place.node, OLD_CONFIG, message)
-    draft.replace(file, _with_copy(file, node), rendered(file, kept))
+    whole = _with_copy(file, node)
+    start, end = file.range(whole)
+    if not kept and file.text.endswith("{**", 0, start) and file.text.startswith(", ", end):
+        return draft.replace(file, (start - len("**"), end + len(", ")), "")
+    draft.replace(file, whole, rendered(file, kept))
+
+
+def _is_changed_in_place(file: PythonFile, node: ast.expr) -> bool:
+    """That changed every trainer made afterwards. Its import is then listed."""
+    above: ast.AST = node
+    while isinstance(file.parent[above], ast.Subscript):
+        above = file.parent[above]
+    is_updated = getattr(file.parent[above], "attr", "") == "update"
+    return is_updated or isinstance(getattr(above, "ctx", None), ast.Store)
 
 
 def _algorithm(draft: Draft, launches: Launches, file: PythonFile, node: ast.expr) -> str:

@@ -16,6 +16,7 @@ from rnn_migrate.analysis.source_text import PythonFile
 from rnn_migrate.analysis.values.circles import Circles
 from rnn_migrate.analysis.values.dicts import Entry, Value, spread, written
 from rnn_migrate.analysis.values.flow import ValueFlow
+from rnn_migrate.analysis.values.inputs import declares_option
 from rnn_migrate.analysis.values.syntax import argument, last_name, text_of
 from rnn_migrate.knowledge.algorithms import (
     CLASS_LOOKUPS,
@@ -126,6 +127,7 @@ class Launches:
     def all(self) -> list[Launch]:
         found = [launch for path in self.writers for launch in self._in_file(path)]
         loaded = {launch.file for launch in found}
+        loaded |= {made.file for launch in found for made in launch.config.dicts}
         for data in self.flow.inputs.experiment_files:
             if data.path in self.paths and data.root and data not in loaded:
                 found += self._experiments(Definition(data, data.root), None)
@@ -182,6 +184,9 @@ class Launches:
         elif function:
             arguments = self.arguments(file, call, _TUNE_POSITIONS[function])
             yield from self._by_name("tune", here, here, arguments)
+        elif last_name(call) == "from_json" and "Experiment" in file.code(call.func):
+            for spec in self.flow.definitions(file, argument(call, 1, "spec")):
+                yield from self._by_name("experiment", spec, here, self.flow.entries(spec))
         elif _may_build_trainer(file, call):
             is_request = last_name(call) == "default_resource_request"
             cls = getattr(call.func, "value", call.func) if is_request else call.func
@@ -217,9 +222,15 @@ class Launches:
         for entry in named:
             self.choice(entry.file, entry.value, choice)
         has_environment = config.entries("env") or any(e.key == "env" for e in arguments)
-        if choice.is_rllib or (choice.is_open and has_environment):
+        is_read_in = config.unfollowed and any(map(self._is_read_in, named))
+        if choice.is_rllib or (choice.is_open and (has_environment or is_read_in)):
             algorithm = Definition(named[0].file, named[0].value)
             yield Launch(kind, spec.file, spec.node, handover, algorithm, choice, arguments, config)
+
+    def _is_read_in(self, entry: Entry) -> bool:
+        """Whether an option or a loaded file names what Tune runs."""
+        nodes = (value.node for value in self.flow.definitions(entry.file, entry.value))
+        return any(declares_option(node) or isinstance(node, ast.Subscript) for node in nodes)
 
     def _config(self, arguments: list[Entry]) -> Settings:
         given = (entry for entry in arguments if entry.key == "config")
@@ -287,7 +298,7 @@ def _tune_names(text: str) -> set[str]:
 
 def _likely_calls(file: PythonFile) -> list[ast.Call]:
     if file not in _LIKELY:
-        names, calls = _tune_names(file.text), file.nodes(ast.Call)
+        names, calls = {"from_json", *_tune_names(file.text)}, file.nodes(ast.Call)
         _LIKELY[file] = [c for c in calls if last_name(c) in names or _may_build_trainer(file, c)]
     return _LIKELY[file]
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
@@ -13,7 +14,7 @@ from rnn_migrate.analysis.values.syntax import Function, last_name, looked_up, p
 from rnn_migrate.knowledge.config_keys import Renamed, changed_keys, fate
 from rnn_migrate.knowledge.releases import RayVersion
 from rnn_migrate.rules import codes
-from rnn_migrate.rules.project.configs.launches import Launches
+from rnn_migrate.rules.project.configs.launches import Launches, is_ours
 from rnn_migrate.rules.project.configs.settings import Settings
 from rnn_migrate.rules.project.draft import Draft
 from rnn_migrate.rules.project.trainers.kinds import Kinds
@@ -40,7 +41,9 @@ def reads_of(launches: Launches, dicts: Collection[ast.AST], target: RayVersion)
             whole, key = looked_up(node) or (None, None)
             if not whole or not key or (name := text_of(key)) not in paths:
                 continue
-            if _is_being_explored(launches, file, whole):
+            if _is_being_sampled(file, whole):
+                yield Read(file, node, key, paths[str(name)], False)
+            elif _is_being_explored(launches, file, whole):
                 yield Read(file, node, key, paths[str(name)], True)
             elif not _is_entry(file, node):
                 if name == "vf_share_layers" and text_of(getattr(whole, "slice", None)) == "model":
@@ -50,9 +53,8 @@ def reads_of(launches: Launches, dicts: Collection[ast.AST], target: RayVersion)
                 elif is_live(launches, file, whole):
                     yield Read(file, node, key, paths[str(name)], True)
         for node in file.nodes(ast.Attribute):
-            if node.attr in paths and last_name(node.value) == "config":
-                if any(last_name(above) == "sample_from" for above in file.ancestors(node)):
-                    yield Read(file, node, node, paths[node.attr], False)
+            if node.attr in paths and _is_being_sampled(file, node.value):
+                yield Read(file, node, node, paths[node.attr], False)
 
 
 @dataclass(frozen=True)
@@ -68,50 +70,64 @@ class Lookup:
         return not isinstance(self.node, ast.Subscript)
 
 
-def lookups_of(launches: Launches, keys: Collection[str], dicts: set[ast.AST]) -> Iterator[Lookup]:
-    """Of these keys in anything, and of computed keys in `dicts`."""
+def lookups_of(launches: Launches, keys: Collection[str]) -> Iterator[Lookup]:
+    """Of these keys, in anything."""
     for file in map(launches.view.python, launches.writers):
         for node in (*file.nodes(ast.Subscript), *file.nodes(ast.Call), *file.nodes(ast.Compare)):
             whole, key = looked_up(node) or (None, None)
-            if not whole or not key or isinstance(getattr(node, "ctx", None), ast.Store):
-                continue
-            is_computed = isinstance(key, ast.Name) and "conf" in file.code(whole).lower()
-            if text_of(key) in keys or is_computed:
+            is_read = not isinstance(getattr(node, "ctx", None), ast.Store)
+            if whole and key and is_read and text_of(key) in keys:
                 made = frozenset(value.node for value in launches.flow.definitions(file, whole))
-                if not is_computed or made & dicts:
-                    yield Lookup(file, node, whole, key, made)
-
-
-def list_computed_reads(draft: Draft, launches: Launches, lookups: list[Lookup]) -> None:
-    renamed = set(changed_keys(draft.request.to_ray))
-    for lookup in (lookup for lookup in lookups if not text_of(lookup.key)):
-        names = (
-            text_of(value.node) for value in launches.flow.definitions(lookup.file, lookup.key)
-        )
-        for name in sorted(renamed.intersection(names))[:1]:
-            message = f"this key can be `{name}`, which the config no longer has under that name"
-            draft.report(lookup.file, lookup.key, codes.OLD_CONFIG, message)
+                yield Lookup(file, node, whole, key, made)
 
 
 def list_other_readers(draft: Draft, launches: Launches, config: Settings) -> None:
-    """Of a dict whose keys are renamed: format strings, parameters and the environment."""
-    target, flow = draft.request.to_ray, launches.flow
-    old = [e for e in config.own if e.key and fate(e.key, target) not in (None, Renamed((e.key,)))]
-    files = {entry.file for entry in old}
-    uses = [(e.file, e.value, "") for e in config.entries("env_config")] if old else []
-    for file in files:
-        for call in file.nodes(ast.Call):
-            for given in spread(call):
-                callees = (callee.node for callee in flow.definitions(file, call.func))
-                named = (p.arg for c in callees if isinstance(c, Function) for p in parameters(c))
-                uses.append((file, given, " ".join([file.code(call.func), *named])))
-        formats = (node for node in file.nodes(ast.BinOp) if isinstance(node.op, ast.Mod))
-        uses += [(file, node.right, file.code(node.left)) for node in formats]
-    for file, given, reader in uses:
-        own = Settings(flow, flow.definitions(file, given)).own
-        for entry in [e for e in old if e in own and (not reader or str(e.key) in reader)][:1]:
-            message = f"this dict is RLlib's config too, and no longer has `{entry.key}`"
-            draft.report(file, given, codes.OLD_CONFIG, message)
+    """Of a config that has today's keys, by the old ones: through a variable, as a format's or a
+    function's arguments, or as `env_config`."""
+    flow, now = launches.flow, {entry.key for entry in config.own}
+    rows = ((key, fate(key, draft.request.to_ray)) for key in changed_keys(draft.request.to_ray))
+    lost = {
+        key: row.paths[0]
+        for key, row in rows
+        if isinstance(row, Renamed) and row.paths and row.paths[0] in now and key not in now
+    }
+    if not lost:
+        return
+    paths = [path for path in draft.python_paths(*lost) if not is_ours(draft.text(path))]
+    words = " ".join(map(draft.text, paths))
+    uses = [(entry.file, entry.value, words) for entry in config.entries("env_config")]
+    uses += [use for p in paths if p in launches.writers for use in _readers(flow, draft.python(p))]
+    for file, dictionary, reader in uses:
+        for key in (key for key in lost if re.search(rf"\b{key}\b", reader)):
+            if set(config.entries(lost[key])) & set(
+                Settings(flow, flow.values(file, dictionary)).own
+            ):
+                message = f"this dict is RLlib's config too, so its `{key}` is now `{lost[key]}`"
+                draft.report(file, dictionary, codes.OLD_CONFIG, message)
+
+
+def _readers(flow: ValueFlow, file: PythonFile) -> Iterator[tuple[PythonFile, ast.expr, str]]:
+    """Each dict that is read by other means than a written key, with the text that has the keys."""
+    for call in file.nodes(ast.Call):
+        for given in spread(call):
+            callees = (callee.node for callee in flow.definitions(file, call.func))
+            named = (p.arg for c in callees if isinstance(c, Function) for p in parameters(c))
+            yield file, given, " ".join([file.code(call.func), *named])
+    for node in file.nodes(ast.BinOp):
+        if isinstance(node.op, ast.Mod):
+            yield file, node.right, file.code(node.left)
+    for lookup in (*file.nodes(ast.Subscript), *file.nodes(ast.Call)):
+        whole, key = looked_up(lookup) or (None, None)
+        is_read = not isinstance(getattr(lookup, "ctx", None), ast.Store)
+        if whole and isinstance(key, ast.Name) and is_read:
+            keys = (text_of(value.node) or "" for value in flow.definitions(file, key))
+            yield file, whole, " ".join(keys)
+
+
+def _is_being_sampled(file: PythonFile, whole: ast.expr) -> bool:
+    """The `spec.config` of a function that `sample_from` gets."""
+    is_config = "config" in (getattr(whole, "attr", ""), text_of(getattr(whole, "slice", None)))
+    return is_config and any(last_name(above) == "sample_from" for above in file.ancestors(whole))
 
 
 def _is_being_explored(launches: Launches, file: PythonFile, whole: ast.expr) -> bool:
@@ -133,16 +149,23 @@ def is_live(launches: Launches, file: PythonFile, whole: ast.expr) -> bool:
     if isinstance(whole, ast.Subscript) and text_of(whole.slice) == "config":
         return Kinds(launches).is_result(file, whole.value)
     whole = whole.value if isinstance(whole, ast.Subscript) else whole
-    trainers = {launch.node for launch in launches.all if launch.can_run}
     for value in launches.flow.definitions(file, whole):
         if last_name(value.node) in ("get_best_config", "best_config"):
             return True
         if isinstance(value.node, ast.Attribute) and value.node.attr == "config":
             if is_trial(launches.flow, value.file, value.node.value):
                 return True
-            for owner in launches.flow.definitions(value.file, value.node.value):
-                if owner.node in trainers or last_name(owner.node) == "get_policy":
-                    return True
+    return is_running(launches, file, whole)
+
+
+def is_running(launches: Launches, file: PythonFile, whole: ast.expr) -> bool:
+    """Whether it is the config of an algorithm or a policy, which has no "multiagent" section."""
+    for value in launches.flow.definitions(file, whole):
+        if isinstance(value.node, ast.Attribute) and value.node.attr == "config":
+            owners = launches.flow.definitions(value.file, value.node.value)
+            is_policy = any(last_name(owner.node) == "get_policy" for owner in owners)
+            if is_policy or Kinds(launches).is_trainer(value.file, value.node.value):
+                return True
     return False
 
 

@@ -11,6 +11,7 @@ from rnn_migrate.analysis.project_view import Definition
 from rnn_migrate.analysis.source_text import PythonFile
 from rnn_migrate.analysis.values.dicts import Entry, Value
 from rnn_migrate.analysis.values.flow import ValueFlow
+from rnn_migrate.analysis.values.syntax import last_name
 from rnn_migrate.knowledge.old_defaults import SECTIONS
 from rnn_migrate.knowledge.todays_settings import VARIES
 
@@ -134,6 +135,8 @@ class Settings:
 
 def policy_part(spec: Definition, index: int, keyword: str) -> ast.expr | None:
     """Of a policy's tuple, or of its `PolicySpec`."""
+    if isinstance(spec.node, ast.Call) and last_name(spec.node) != "PolicySpec":
+        return None
     given = getattr(spec.node, "elts", None) or getattr(spec.node, "args", None)
     if isinstance(given, list) and index < len(given):
         return given[index]

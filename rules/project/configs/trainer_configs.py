@@ -65,17 +65,17 @@ class Upgrade:
         )
         dicts = {made.node for one in self.launches for part in _parts(one) for made in part.dicts}
         self.reads = list(reads.reads_of(self.found, dicts, self.target)) if self.launches else []
-        self.lookups = list(self._lookups(dicts)) if self.launches else []
+        self.lookups = list(self._lookups()) if self.launches else []
         flags = [lookup for lookup in self.lookups if text_of(lookup.key) == "use_lstm"]
         self.lstm = LstmSwitch(draft, self.editor, self.ray, flags)
         self.gym_ids = draft.shared(registered_ids) if self.launches else set()
         self.moved: set[str] = set()
 
-    def _lookups(self, dicts: set[ast.AST]) -> Iterator[reads.Lookup]:
+    def _lookups(self) -> Iterator[reads.Lookup]:
         paths = {path for name in RUNS_ON for path in to_write_out(name, {}, self.ray, self.target)}
         old = (key for key in changed_keys(self.target) if paths & self._todays(key))
         keys = {part for path in (*paths, *old, "use_lstm") for part in path.split(".")}
-        return reads.lookups_of(self.found, keys, dicts)
+        return reads.lookups_of(self.found, keys)
 
     def _todays(self, key: str) -> set[str]:
         return set(translated(key, None, self.target))
@@ -118,11 +118,8 @@ class Upgrade:
         for launch, keys in plans:
             is_wrapped = any(one is launch for one in wrapped)
             self._upgrade(launch, keys, is_wrapped or any(m.entry in needed for m in keys.moves))
-        for launch in self.launches:
-            reads.list_other_readers(self.draft, self.found, launch.config)
         for read in self.reads:
             reads.follow(self.draft, read, self.moved, self._may_be_old(read))
-        reads.list_computed_reads(self.draft, self.found, self.lookups)
         self.lstm.register_the_rest()
         self.lstm.list_reads(self.found)
         self.editor.finish()

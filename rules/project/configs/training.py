@@ -57,6 +57,8 @@ def keep_training(editor: DictEditor, launch: Launch, algorithm: str, is_certain
     else:
         needs = "; on TensorFlow it needs tensorflow-probability" * (algorithm == "SAC")
         notes.append(f"{algorithm} keeps its settings, and trains with today's loss{needs}")
+        if any(config.options("clip_rewards")):
+            notes.append("`episode_reward_mean` now adds up the clipped rewards")
     for key, value in changes.items():
         is_left_to_upgraded = value is None or (algorithm, key) == ("A3C", "train_batch_size")
         if is_certain or stated.get(key) == value:

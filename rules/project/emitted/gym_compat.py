@@ -1,9 +1,11 @@
 """What gym and old RLlib did around an environment, and gymnasium does not."""
 
+import functools
 import hashlib
 import importlib
 import re
 import secrets
+from collections import OrderedDict
 from types import SimpleNamespace
 
 import gymnasium as gym
@@ -13,6 +15,7 @@ from ray.rllib.env.vector_env import VectorEnv
 from ray.rllib.env.wrappers.atari_wrappers import wrap_deepmind
 from ray.rllib.models import MODEL_DEFAULTS
 from ray.tune.registry import ENV_CREATOR, _global_registry, register_env
+from ray.tune.search.sample import Domain
 
 
 def np_random(seed=None):
@@ -28,6 +31,21 @@ def four_values(step):
     return obs, reward, terminated, info
 
 
+def as_arrays(obs):
+    """A copy of a dict of observations, with each list as an array."""
+    if not isinstance(obs, dict):
+        return np.array(obs) if isinstance(obs, list) else obs
+    kind = OrderedDict if isinstance(obs, OrderedDict) else dict
+    return kind((key, as_arrays(part)) for key, part in obs.items())
+
+
+def seed_task(env, seed=None):
+    """The tasks of classic control then start from the states that they had in gym."""
+    is_classic = type(env.unwrapped).__module__.startswith("gymnasium.envs.classic_control")
+    env.unwrapped.np_random = np_random(seed)[0] if is_classic else np.random.default_rng(seed)
+    return [seed]
+
+
 class TimeLimit(gym.Wrapper):
     """Terminates at the limit. If it truncated, as gymnasium's does, RLlib would bootstrap."""
 
@@ -35,6 +53,8 @@ class TimeLimit(gym.Wrapper):
         super().__init__(env)
         self._max_episode_steps = max_episode_steps or (env.spec and env.spec.max_episode_steps)
         self._elapsed_steps = 0
+        if env.unwrapped.spec:
+            env.unwrapped.spec.max_episode_steps = self._max_episode_steps
 
     def __getattr__(self, name):
         if name.startswith("_"):
@@ -42,10 +62,7 @@ class TimeLimit(gym.Wrapper):
         return getattr(self.env, name)
 
     def seed(self, seed=None):
-        if hasattr(self.env, "seed"):
-            return self.env.seed(seed)
-        self.np_random = np.random.default_rng(seed)
-        return [seed]
+        return self.env.seed(seed) if hasattr(self.env, "seed") else seed_task(self.env, seed)
 
     def reset(self, **kwargs):
         self._elapsed_steps = 0
@@ -77,6 +94,8 @@ def render(env, *args, **kwargs):
 def make(id, **kwargs):
     env = gym.make(id, disable_env_checker=True, **kwargs)
     env.unwrapped.spec = env.spec  # the one that has the limit
+    if not hasattr(env.unwrapped, "seed"):
+        env.unwrapped.seed = functools.partial(seed_task, env.unwrapped)
     return TimeLimit(env.unwrapped)
 
 
@@ -169,6 +188,11 @@ def make_any(id, **kwargs):
     id = RENAMED_IDS.get(id) or re.sub(f"^{MUJOCO_ID}$", r"\1-v4", id)
     if re.fullmatch(ATARI_ID, id):
         importlib.import_module("ale_py")  # which registers its games
+        if "Deterministic" in id:
+            kwargs.setdefault("frameskip", 3 if id.startswith("SpaceInvaders") else 4)
+        if "-ram" in id:
+            kwargs.setdefault("obs_type", "ram")
+        id = re.sub("Deterministic|-ram", "", id)
     if id in gym.registry:
         return make(id, **kwargs)
     import gym as old_gym
@@ -243,9 +267,21 @@ class MultiAgentEpisodes(Episodes, MultiAgentEnv):
         return obs, rewards, {**dones, "__all__": terminated}, {"__all__": truncated}, infos
 
 
+def _episodes(env, horizon=None, soft_horizon=False, no_done_at_end=False):
+    kind = MultiAgentEpisodes if isinstance(env, MultiAgentEnv) else SingleAgentEpisodes
+    return kind(env, horizon=horizon, soft_horizon=soft_horizon, no_done_at_end=no_done_at_end)
+
+
+def _env_of(config, env):
+    """A config that an earlier run saved names the wrapped environment: "maze+horizon=9"."""
+    env = env or config["env"]
+    is_unknown = isinstance(env, str) and not _global_registry.contains(ENV_CREATOR, env)
+    return env.partition("+")[0] if is_unknown else env
+
+
 def with_gym_ids(config, env=None):
     """RLlib would make a gym id itself, with a time limit that truncates."""
-    env = env or config["env"]
+    env = _env_of(config, env)
     for one in env["grid_search"] if isinstance(env, dict) else [env]:
         if isinstance(one, str) and not _global_registry.contains(ENV_CREATOR, one):
             register_env(one, lambda _, id=one: make_any(id))
@@ -268,11 +304,11 @@ def with_atari(config, env=None):
         return {**config, "env": env}
     clips = True if config.get("clip_rewards") is None else config["clip_rewards"]
     config = {**config, "clip_rewards": clips, "preprocessor_pref": "rllib"}
-    return _with_wrapped_env(config, env, "-deepmind", wrap)
+    return _with_wrapped_env(config, env, "+deepmind", wrap)
 
 
 def _with_wrapped_env(config, env, suffix, wrap):
-    env = env or config["env"]
+    env = _env_of(config, env)
     if isinstance(env, dict):
         configs = [_with_wrapped_env({}, one, suffix, wrap) for one in env["grid_search"]]
         return {**config, "env": {"grid_search": [one["env"] for one in configs]}}
@@ -283,22 +319,57 @@ def _with_wrapped_env(config, env, suffix, wrap):
 
 
 def with_horizon(config, env=None):
-    """Moves the settings that end an episode, which RLlib no longer has, into the environment."""
+    """Moves the settings that end an episode, which RLlib no longer has, into the environment.
+
+    With no `horizon`, it took the limit in the environment's `spec`.
+    """
     config = dict(config)
-    keys = ("horizon", "soft_horizon", "no_done_at_end")
-    settings = {key: config.pop(key, None) for key in keys}
+    settings = {key: config.get(key) for key in ("horizon", "soft_horizon", "no_done_at_end")}
     if (evaluation := config.get("evaluation_config") or {}).keys() & settings.keys():
         own = {**settings, "env": env or config["env"], **evaluation}
         config["evaluation_config"] = with_horizon(own)
-    if any(isinstance(value, dict) for value in settings.values()):
+    if isinstance(grid := settings["horizon"], dict):
+        each = [with_horizon({**config, "horizon": one}, env)["env"] for one in grid["grid_search"]]
+        lists = (one["grid_search"] if isinstance(one, dict) else [one] for one in each)
+        names = [name for names in lists for name in names]
+        return {**config, "horizon": None, "env": {"grid_search": names}}
+    if any(isinstance(value, (dict, Domain)) for value in settings.values()):
         raise ValueError(f"{settings} cannot be searched over: put it into env_config.")
 
     def wrap(made):
-        kind = MultiAgentEpisodes if isinstance(made, MultiAgentEnv) else SingleAgentEpisodes
-        return kind(made, **settings) if any(settings.values()) else made
+        spec = getattr(getattr(made, "unwrapped", made), "spec", None)
+        own = settings | {"horizon": settings["horizon"] or getattr(spec, "max_episode_steps", 0)}
+        return _episodes(made, **own) if any(own.values()) else made
 
-    suffix = "".join(f"-{key}={value}" for key, value in settings.items() if value)
-    return _with_wrapped_env(config, env, suffix, wrap)
+    suffix = "".join(f"+{key}={value}" for key, value in settings.items() if value)
+    return _with_wrapped_env(config, env, suffix or "+limited", wrap)
+
+
+def _as_float32(space):
+    if isinstance(space, gym.spaces.Tuple):
+        return gym.spaces.Tuple(map(_as_float32, space))
+    if isinstance(space, gym.spaces.Dict):
+        return gym.spaces.Dict([(key, _as_float32(part)) for key, part in space.items()])
+    if not isinstance(space, gym.spaces.Box):
+        return space
+    low, high = space.low.astype(np.float32), space.high.astype(np.float32)
+    # A clipped action must not round to just outside the environment's own bounds.
+    low = np.where(low < space.low, np.nextafter(low, high), low)
+    return gym.spaces.Box(low, np.where(high > space.high, np.nextafter(high, low), high))
+
+
+def with_float_actions(config, env=None):
+    """A Box of any type got a Gaussian's float32. Today one of integers would get categories."""
+
+    def wrap(made):
+        wrapped = _episodes(made)
+        wrapped.action_space = _as_float32(made.action_space)
+        return wrapped
+
+    if policies := config.get("multiagent", {}).get("policies"):
+        specs = {k: (*v[:2], _as_float32(v[2]), *v[3:]) for k, v in policies.items()}
+        config = {**config, "multiagent": {**config["multiagent"], "policies": specs}}
+    return _with_wrapped_env(config, env, "+float32", wrap)
 
 
 class Observed(Around, MultiAgentEnv):
@@ -319,7 +390,7 @@ def with_observation_fn(config, env=None):
     if not (function := agents.pop("observation_fn", None)):
         return {**config, "env": env or config["env"]}
     suffix, config = (
-        f"-{getattr(function, '__name__', 'observed')}",
+        f"+{getattr(function, '__name__', 'observed')}",
         {**config, "multiagent": agents},
     )
     return _with_wrapped_env(config, env, suffix, lambda made: Observed(made, function=function))
@@ -365,7 +436,7 @@ def with_preprocessor(config, env=None):
     options["custom_options"] = options["custom_model_config"]
     kind, config = PREPROCESSORS[name], {**config, "model": model}
     return _with_wrapped_env(
-        config, env, f"-{name}", lambda made: Preprocessed(made, kind, options)
+        config, env, f"+{name}", lambda made: Preprocessed(made, kind, options)
     )
 
 

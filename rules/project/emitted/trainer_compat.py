@@ -3,18 +3,29 @@
 import os
 from pathlib import Path
 
+import numpy as np
 import ray
 from gymnasium.spaces import Box, unflatten
 from ray import cloudpickle
+from ray.rllib.algorithms.appo import APPO
 from ray.rllib.algorithms.callbacks import DefaultCallbacks
 from ray.rllib.algorithms.dqn import DQN
+from ray.rllib.algorithms.marwil import MARWIL
 from ray.rllib.algorithms.sac import SAC
 from ray.rllib.env.multi_agent_env import make_multi_agent
 from ray.rllib.evaluation.metrics import summarize_episodes
 from ray.rllib.models import ModelCatalog
 from ray.rllib.utils.from_config import from_config
 from ray.rllib.utils.replay_buffers import ReplayBuffer
+from ray.tune import PlacementGroupFactory
 from ray.tune.registry import register_trainable
+
+from rnn_migrate.training.emitted.algorithms import (
+    ActsAsBefore,
+    KeepsItsSettings,
+    OldResultKeys,
+    WritesLogs,
+)
 
 # The defaults that have changed. Each algorithm that this project runs has a row of its own.
 OLD_DEFAULTS = {}
@@ -38,19 +49,24 @@ class BuildsReplayBuffer:
     def _create_local_replay_buffer_if_necessary(self, config):
         return from_config(ReplayBuffer, config["replay_buffer_config"])
 
-    def step(self):
-        result = super().step()
-        # Under the old keys too.
-        for policy_info in result["info"]["learner"].values():
-            policy_info.update(policy_info.get("learner_stats", {}))
-        return {**result, **result["env_runners"]}
+
+class OldTrainer(OldResultKeys, KeepsItsSettings, ActsAsBefore, WritesLogs):
+    """What scripts expect of a trainer, whatever its loss."""
 
 
-class ClassicDQN(BuildsReplayBuffer, DQN):
+class ClassicAPPO(OldTrainer, APPO):
     pass
 
 
-class ClassicSAC(BuildsReplayBuffer, SAC):
+class ClassicMARWIL(OldTrainer, MARWIL):
+    pass
+
+
+class ClassicDQN(BuildsReplayBuffer, OldTrainer, DQN):
+    pass
+
+
+class ClassicSAC(BuildsReplayBuffer, OldTrainer, SAC):
     @classmethod
     def get_default_config(cls):
         config = super().get_default_config()
@@ -73,6 +89,14 @@ def plain_batch(samples):
     return batches["default_policy"] if list(batches) == ["default_policy"] else samples
 
 
+def align_infos(episode, batches):
+    """A row had the `info` of its own step. Today it has that of the step before."""
+    for agent, (*_, batch) in batches.items():
+        if "infos" in batch and not hasattr(batch, "has_own_infos"):
+            batch["infos"] = np.array([*batch["infos"][1:], episode.last_info_for(agent)])
+            batch.has_own_infos = True
+
+
 class InfoCallbacks(DefaultCallbacks):
     """Calls functions that take one `info` dict, as the old `callbacks` dict did."""
 
@@ -82,6 +106,9 @@ class InfoCallbacks(DefaultCallbacks):
 
     def __call__(self):  # RLlib calls what it is given, to get the callbacks.
         return self
+
+    def __getitem__(self, event):
+        return self.functions.get(event)
 
     def __setitem__(self, event, function):
         self.functions[event] = function
@@ -105,6 +132,7 @@ class InfoCallbacks(DefaultCallbacks):
     def on_postprocess_trajectory(
         self, *, episode, agent_id, postprocessed_batch, original_batches, **kwargs
     ):
+        align_infos(episode, original_batches)
         batches = {agent: found[-2:] for agent, found in original_batches.items()}
         self._tell(
             "on_postprocess_traj",
@@ -127,12 +155,14 @@ def upgraded(algorithm, config):
     """An old config under today's keys, with the old defaults of an algorithm's name or class."""
     config = config or {}
     is_new = "enable_rl_module_and_learner" in config or "_enable_new_api_stack" in config
-    name = getattr(algorithm, "__name__", algorithm).removeprefix("Classic").upper()
+    name = str(getattr(algorithm, "__name__", algorithm)).removeprefix("Classic").upper()
+    if name not in ("PPO", "APPO", "IMPALA", "A2C", "A3C", "PG", "DQN", "SAC", "MARWIL"):
+        return config  # Tune runs something of the project's own.
     ignored = () if is_new else IGNORED_KEYS.get(name, ())
     old = {key: value for key, value in _by_path(config) if key not in ignored}
     if isinstance(old.get("callbacks"), dict):
         old["callbacks"] = InfoCallbacks(old["callbacks"])
-    new = {**OLD_DEFAULTS["all"], **OLD_DEFAULTS.get(name, {})}
+    new = {**OLD_DEFAULTS["all"], **OLD_DEFAULTS[name]}
     share, steps = (old.pop(key, default) for key, default in EXPLORATION_FACTORS.items())
     if name == "DQN" and min(share, steps) >= 0:
         new["exploration_config.epsilon_timesteps"] = max(int(share * steps), 1)
@@ -190,9 +220,10 @@ def policy_of(algorithm, framework, own_exploration=False):
 
 
 def save_checkpoint(algorithm, checkpoint_dir=None):
-    """Saves into a folder for this iteration, and returns the path that `restore` takes."""
-    folder = os.path.join(checkpoint_dir or algorithm.logdir, f"checkpoint_{algorithm.iteration}")
-    return algorithm.save(os.path.abspath(folder)).checkpoint.path
+    """Saves where the old file went, and returns that path. It is now a folder."""
+    names = f"checkpoint_{algorithm.iteration}", f"checkpoint-{algorithm.iteration}"
+    path = os.path.join(checkpoint_dir or algorithm.logdir, *names)
+    return algorithm.save(os.path.abspath(path)).checkpoint.path
 
 
 def save_to_object(algorithm):
@@ -231,12 +262,20 @@ def last_raw_obs_for(episode, agent_id="agent0"):
     return obs if space is None else unflatten(space, obs)
 
 
+def prev_action_for(episode, agent_id="agent0"):
+    return episode._agent_collectors[agent_id].buffers["actions"][0][-2]
+
+
 def prev_reward_for(episode, agent_id="agent0"):
     return [0.0, 0.0, *episode._agent_reward_history[agent_id]][-2]
 
 
 def remote_workers(group):
     return list(group._worker_manager.actors().values())
+
+
+def foreach_worker_with_index(group, function):
+    return group.foreach_env_runner(lambda runner: function(runner, runner.worker_index))
 
 
 def collect_episodes(local_worker=None, remote_workers=(), to_be_collected=(), timeout_seconds=180):
@@ -257,6 +296,24 @@ def get_trial_checkpoints_paths(analysis, trial, metric="training_iteration"):
 
 def get_best_logdir(analysis, metric, mode="max"):
     return analysis.get_best_trial(metric, mode).path
+
+
+def with_extras(resources):
+    """Tune would take `extra_cpu` and `extra_gpu` for resources of those names, and wait."""
+    own = {"CPU": resources.get("cpu", 1), "GPU": resources.get("gpu", 0)}
+    cpus, gpus = (resources.get(f"extra_{kind}", 0) for kind in ("cpu", "gpu"))
+    count = max(int(cpus), bool(cpus or gpus))
+    extras = [{"CPU": cpus / count, "GPU": gpus / count} for _ in range(count)]
+    return PlacementGroupFactory([own | resources.get("custom_resources", {}), *extras])
+
+
+def with_absolute_paths(experiments):
+    """Tune no longer takes a folder that is relative to the working directory."""
+    specs = {name: dict(spec) for name, spec in experiments.items()}
+    for spec in specs.values():
+        if "://" not in spec.get("storage_path", "://"):
+            spec["storage_path"] = os.path.abspath(os.path.expanduser(spec["storage_path"]))
+    return specs
 
 
 def trial_dataframes(analysis):

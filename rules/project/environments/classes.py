@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import ast
+from itertools import takewhile
 
 from rnn_migrate.analysis.environment_classes import (
     EnvironmentClass,
+    attribute_values,
     method,
     parameter_names,
     returns,
@@ -52,10 +54,26 @@ def fix(draft: Draft) -> None:
                 observations.make_arrays(value)
                 draft.wrap(cls.file, value, "(" * is_bare, ")" * is_bare + ", {}")
         if step := method(cls, "step"):
+            _unwrap_actions(draft, cls, step)
             for value in _own_results(interfaces, cls.file, step):
                 for observation in getattr(value, "elts", [])[:1]:
                     observations.make_arrays(observation)
                 _return_five(draft, env, value)
+
+
+def _unwrap_actions(draft: Draft, cls: Definition, step: ast.FunctionDef) -> None:
+    """NumPy no longer takes an array of one number for a number, as in `float(action)`."""
+    file, spaces = cls.file, attribute_values(draft, cls, "action_space")
+    if not any("Box(" in space.file.code(space.node) for space in spaces):
+        return
+    for name in parameter_names(step)[1:2]:
+        for use in file.uses(name, step.body[0]):
+            inside = takewhile(lambda n: not isinstance(n, ast.Subscript), file.ancestors(use))
+            for call in (n for n in inside if isinstance(n, ast.Call) and len(n.args) == 1):
+                if draft.name(file, call.func) in ("builtins.float", "builtins.int"):
+                    numpy = draft.imported(file, "numpy", "np")
+                    draft.wrap_once(file, call.args[0], f"{numpy}.squeeze(", ")")
+                    break
 
 
 def _obstacle(draft: Draft, env: EnvironmentClass) -> str | None:
@@ -126,7 +144,9 @@ def _use_seed(draft: Draft, env: EnvironmentClass, reset: ast.FunctionDef) -> No
     elif inner := _inner_reset(env, reset):
         at = file.range(inner)[1] - 1
         return draft.replace(file, (at, at), "seed=seed, options=options")
-    elif bases in (["gym.Env"], ["gym.core.Env"]):
+    elif bases in (["gym.Env"], ["gym.core.Env"]) and "np_random" not in file.code(
+        env.definition.node
+    ):
         code = "super().reset(seed=seed)"
     else:
         return

@@ -7,13 +7,15 @@ import re
 from collections.abc import Iterator
 
 from rnn_migrate.analysis.source_text import PythonFile
-from rnn_migrate.analysis.values.dicts import Entry
+from rnn_migrate.analysis.values.dicts import Entry, spread
 from rnn_migrate.analysis.values.syntax import argument, last_name, text_of
 from rnn_migrate.knowledge import gym_names
+from rnn_migrate.knowledge.losses import ends_returns_at_time_limits
+from rnn_migrate.knowledge.ray_names import int_actions_are_gaussian
 from rnn_migrate.knowledge.releases import wraps_modelv1
 from rnn_migrate.knowledge.todays_settings import stacks_lstm_as_today
 from rnn_migrate.rules.codes import OLD_CONFIG
-from rnn_migrate.rules.project.configs.launches import Launch, Launches, launches_in
+from rnn_migrate.rules.project.configs.launches import Launch, Launches, is_ours, launches_in
 from rnn_migrate.rules.project.configs.lstm import STOCK_MODULE, VARYING_LSTM, switched_at_run_time
 from rnn_migrate.rules.project.configs.training import frameworks, may_set
 from rnn_migrate.rules.project.draft import Draft
@@ -24,6 +26,7 @@ from rnn_migrate.rules.project.environments.stock_network import (
     INDICES,
     NETWORK,
     OTHER_NETWORK,
+    has_other_actions,
     may_use_stock_network,
     network_helpers,
 )
@@ -34,7 +37,12 @@ from rnn_migrate.rules.registry import Stage, fixer
 _GYM_IDS, _PREPROCESSOR, _HORIZON = "with_gym_ids", "with_preprocessor", "with_horizon"
 _OBSERVATION_FN = "with_observation_fn"
 _LSTM, _EARLY_LSTM, _OWN_LSTM = "with_stock_lstm", "with_early_stock_lstm", "with_own_lstm"
-_ATARI = "with_atari"
+_ATARI, _FLOATS = "with_atari", "with_float_actions"
+# Signs of an environment whose `spec` has a limit that no `TimeLimit` around it applies.
+_BARE_LIMIT = (
+    r"(?s:Spec\b.*max_episode_steps)|\._max_episode_steps = |spec\.max_episode_steps = "
+    r"|\bmake\w*\(.*\)\.(env|unwrapped)\b|\benv = env\.(env|unwrapped)\s"
+)
 _KEYS = {
     _OBSERVATION_FN: ("multiagent.observation_fn",),
     _PREPROCESSOR: ("model.custom_preprocessor",),
@@ -49,6 +57,7 @@ _BY_HAND = {
     _ATARI: "set `clip_rewards`, and for a NoFrameskip game `frameskip` to 1 in `env_config`",
     _OBSERVATION_FN: "nothing calls `observation_fn` now: apply it in an environment wrapper",
     _PREPROCESSOR: "`custom_preprocessor` is gone: apply it in a `gymnasium.ObservationWrapper`",
+    _FLOATS: "give each Box of actions the dtype float32, which is what the policy gave",
     _HORIZON: "RLlib now ignores `horizon` and `no_done_at_end`: end episodes in the environment",
 }
 
@@ -69,7 +78,11 @@ def fix(draft: Draft) -> None:
     for launch in (launch for launch in launches.all if launch.can_run and launch.is_upgraded):
         call = launch.handover.node if launch.handover else launch.node
         is_request = last_name(call) == "default_resource_request"
-        if not is_request and (needed := set(_needed(draft, launches, launch))):
+        if (
+            not is_request
+            and _is_new(draft, launch)
+            and (needed := set(_needed(draft, launches, launch)))
+        ):
             changes.setdefault(call, (launch, set()))[1].update(needed)
     for launch, needed in changes.values():
         helpers = [name for name in _BY_HAND if name in needed]
@@ -79,11 +92,21 @@ def fix(draft: Draft) -> None:
     _move_preprocessors(draft, launches)
 
 
+def _is_new(draft: Draft, launch: Launch) -> bool:
+    """One that an earlier run migrated has the wrappers that its owner wants."""
+    places = (launch.handover or launch, launch, *launch.config.dicts)
+    return any(place.file.path in draft.edited for place in places)
+
+
 def _needed(draft: Draft, launches: Launches, launch: Launch) -> Iterator[str]:
     ray, config = draft.origin.release, launch.config
     yield from (helper for helper, paths in _KEYS.items() if may_set(draft, launch, *paths))
     if config.section("evaluation_config").entries(*_KEYS[_HORIZON]):
         yield _HORIZON
+    if launch.given("env") or config.entries("env"):
+        yield from [_HORIZON] * (ends_returns_at_time_limits(ray) and draft.shared(_has_bare_limit))
+        if int_actions_are_gaussian(ray) and has_other_actions(draft, launches, launch):
+            yield _FLOATS
     if not stacks_lstm_as_today(ray) and "torch" not in frameworks(config):
         if may_set(draft, launch, "model.use_lstm") and may_use_stock_network(launch):
             yield _LSTM if wraps_modelv1(ray) else _EARLY_LSTM
@@ -94,6 +117,12 @@ def _needed(draft: Draft, launches: Launches, launch: Launch) -> Iterator[str]:
         yield from [_ATARI] * bool(not name or re.fullmatch(gym_names.ATARI_ID, name))
     yield from network_helpers(draft, launches, launch, ids)
     _check_observation_fn(draft, launch)
+
+
+def _has_bare_limit(draft: Draft) -> bool:
+    paths = draft.python_paths("max_episode_steps", "make(", "make_any(")
+    texts = (draft.text(path) for path in paths if not path.stem.startswith(HELPERS))
+    return any(re.search(_BARE_LIMIT, text) for text in texts)
 
 
 def _check_observation_fn(draft: Draft, launch: Launch) -> None:
@@ -148,6 +177,8 @@ def _wrap(draft: Draft, launch: Launch, helpers: list[str]) -> bool:
         f"{helper}(" in file.code(call) or f" {helper})" in file.code(call) for helper in helpers
     ):
         return True
+    if last_name(call) == "from_json":
+        return False
     if launch.kind == "experiment":
         if not (table := argument(call, 0, "experiments")):
             return False
@@ -157,12 +188,25 @@ def _wrap(draft: Draft, launch: Launch, helpers: list[str]) -> bool:
         return True
     if not configs or any(env.holder is not call for env in envs):
         return False
+    if not all(draft.is_python(config.file.path) for config in configs):
+        return _wrap_spread(draft, file, call, helpers)
     for config in configs:
         names = [_supplied(draft, config.file, helper) for helper in reversed(helpers)]
         env = "".join(f", {file.code(env.value)}" for env in envs)
         draft.wrap_once(config.file, config.value, "(".join([*names, ""]), env + ")" * len(names))
     for env_entry in envs:
         _remove_argument(draft, file, call, env_entry)
+    return True
+
+
+def _wrap_spread(draft: Draft, file: PythonFile, call: ast.Call, helpers: list[str]) -> bool:
+    """`tune.run(**experiment)`, whose config stands in a YAML or JSON file."""
+    given = spread(call)
+    if len(given) != 1 or any(isinstance(node, ast.Call) for node in ast.walk(given[0])):
+        return False
+    names = [_supplied(draft, file, helper) for helper in reversed(helpers)]
+    config = "(".join([*names, f'{file.code(given[0])}["config"]']) + ")" * len(names)
+    draft.wrap(file, given[0], "dict(", f", config={config})")
     return True
 
 
@@ -193,7 +237,7 @@ def _move_preprocessors(draft: Draft, launches: Launches) -> None:
             draft.replace(file, call.func, supplied(draft, file, HELPERS, last_name(call)))
     for file, call in launches.flow.calls("compute_single_action") if registrations else ():
         owner, obs = getattr(call.func, "value", None), argument(call, 0, "observation")
-        if not owner or not obs or last_name(obs) == "preprocessed":
+        if not owner or not obs or last_name(obs) == "preprocessed" or is_ours(file.text):
             continue
         if Kinds(launches).is_trainer(file, owner) and "(" not in file.code(owner):
             helper = supplied(draft, file, HELPERS, "preprocessed")

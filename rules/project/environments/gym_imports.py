@@ -7,7 +7,6 @@ import re
 from collections.abc import Iterator
 
 from rnn_migrate.analysis.source_text import PythonFile
-from rnn_migrate.analysis.values.syntax import argument, last_name
 from rnn_migrate.knowledge import gym_names
 from rnn_migrate.rules.project.draft import Draft
 from rnn_migrate.rules.project.environments.codes import OLD_GYM
@@ -15,7 +14,6 @@ from rnn_migrate.rules.project.environments.interfaces import Interfaces
 from rnn_migrate.rules.project.supplying import is_supplied
 from rnn_migrate.rules.registry import Stage, fixer
 
-_OTHER_FLOATS = ("float16", "float64", "float")
 _RENDERING = "from {}.envs.classic_control import rendering"
 
 
@@ -64,12 +62,6 @@ def list_leftovers(draft: Draft) -> None:
                 steps.add(step)
                 message = f"gymnasium has no `{name}`: {step}"
                 draft.report(file, node, OLD_GYM, message)
-        for call in file.calls("Box") if draft.origin.is_old else ():
-            targets = getattr(file.statement(call), "targets", ())
-            dtype = argument(call, 3, "dtype")
-            if "action_space" in map(last_name, targets) and last_name(dtype) in _OTHER_FLOATS:
-                message = "RLlib's TensorFlow policies now need float32 actions: change this dtype"
-                draft.report(file, dtype or call, OLD_GYM, message)
 
 
 def _gymnasium_names(draft: Draft, file: PythonFile) -> Iterator[tuple[ast.AST, str]]:

@@ -51,11 +51,21 @@ def fix(draft: Draft) -> None:
         for code, call in guessed.items():
             message = f"`{code}` cannot be followed to its class, and is taken to be migrated too"
             draft.report(file, call, GUESSED_ENVIRONMENT, message)
+        _list_uncalled(draft, interfaces, file)
         for call, env in interfaces.calls(file, "render"):
             _mend_rendering(draft, interfaces, file, call, env)
         for call, env in interfaces.calls(file, "seed"):
             if isinstance(file.parent[call], ast.Expr):
                 _mend_seeding(draft, interfaces, file, call, env)
+
+
+def _list_uncalled(draft: Draft, interfaces: Interfaces, file: PythonFile) -> None:
+    for node in file.nodes(ast.Attribute):
+        if node.attr in ("reset", "step") and getattr(file.parent[node], "func", None) is not node:
+            makers = interfaces.makers(file, node.value) if last_name(node.value) != "self" else ()
+            if makers and interfaces.of(file, node.value) is Interface.CHANGING:
+                message = f"whatever calls `{file.code(node)}` now gets gymnasium's result"
+                draft.report(file, node, OLD_GYM, message)
 
 
 def _is_in_environment(interfaces: Interfaces, file: PythonFile, call: ast.Call) -> bool:

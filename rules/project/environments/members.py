@@ -11,6 +11,9 @@ from rnn_migrate.analysis.environment_classes import (
     parameter_names,
 )
 from rnn_migrate.analysis.project_view import Definition
+from rnn_migrate.analysis.source_text import PythonFile
+from rnn_migrate.analysis.values.syntax import last_name
+from rnn_migrate.knowledge import gym_names
 from rnn_migrate.knowledge.targets import NEWEST_TARGET
 from rnn_migrate.rules.project.draft import Draft
 from rnn_migrate.rules.project.environments.interfaces import Interfaces
@@ -38,6 +41,9 @@ def mend_members(draft: Draft, interfaces: Interfaces, env: EnvironmentClass) ->
     if not env.has_base and all(base and base.has_base for base in bases):
         _derive_from_env(draft, cls, node)
     _free_properties(draft, env, node)
+    _order_bases(draft, cls, node)
+    if any(isinstance(base, str) and base.startswith("gym.envs.") for base in draft.lineage(cls)):
+        _follow_task(draft, cls.file, node)
     if env.is_multi_agent and draft.request.to_ray < NEWEST_TARGET and not any(bases):
         _declare_spaces(draft, cls, node)
     if env.is_wrapper and not any(base and base.is_wrapper for base in bases):
@@ -67,6 +73,28 @@ def _derive_from_env(draft: Draft, cls: Definition, node: ast.ClassDef) -> None:
         draft.replace(file, node.bases[0], base)
     else:
         draft.wrap(file, node.bases[0], f"{base}, ", "")
+
+
+def _order_bases(draft: Draft, cls: Definition, node: ast.ClassDef) -> None:
+    """`MultiAgentEnv` is now an `Env` itself, so Python refuses it after one."""
+    named = {draft.name(cls.file, base).rpartition(".")[2]: base for base in node.bases}
+    first, second = named.get("Env"), named.get("MultiAgentEnv")
+    if first and second and node.bases.index(first) < node.bases.index(second):
+        draft.replace(cls.file, first, cls.file.code(second))
+        draft.replace(cls.file, second, cls.file.code(first))
+
+
+def _follow_task(draft: Draft, file: PythonFile, cls: ast.ClassDef) -> None:
+    """Gymnasium's own tasks need its kind of generator, which has other methods."""
+    has_own = "np_random(" in file.code(cls) or "RandomState(" in file.code(cls)
+    renamed = gym_names.GENERATOR_METHODS | gym_names.GENERATOR_METHODS_OF_A_SHAPE
+    for node in (node for node in ast.walk(cls) if isinstance(node, ast.Attribute)):
+        is_drawn = last_name(node.value) == "np_random" and not has_own
+        if new := (renamed if is_drawn else gym_names.TASK_MEMBERS).get(node.attr):
+            end, sizes = file.range(node)[1], getattr(file.parent[node], "args", [])
+            draft.replace(file, (end - len(node.attr), end), new)
+            if node.attr in gym_names.GENERATOR_METHODS_OF_A_SHAPE and sizes[1:]:
+                draft.wrap(file, (file.range(sizes[0])[0], file.range(sizes[-1])[1]), "(", ")")
 
 
 def _declare_spaces(draft: Draft, cls: Definition, node: ast.ClassDef) -> None:

@@ -13,10 +13,42 @@ from rnn_migrate.analysis.environment_classes import (
     stored_value,
 )
 from rnn_migrate.analysis.project_view import Definition
+from rnn_migrate.analysis.values.dicts import written
+from rnn_migrate.analysis.values.syntax import last_name
 from rnn_migrate.rules.project.draft import Draft
-from rnn_migrate.rules.project.environments.interfaces import Interfaces
+from rnn_migrate.rules.project.environments.interfaces import HELPERS, Interfaces
+from rnn_migrate.rules.project.supplying import supplied
 
 _STEPS = ("reset", "step")
+_MAKE_DICTS = ("dict", "OrderedDict", "defaultdict")
+_MAKE_LISTS = ("builtins.list", "builtins.sorted")
+
+
+def _is_dict(node: ast.AST) -> bool:
+    is_built = isinstance(node, ast.Call) and last_name(node) in _MAKE_DICTS
+    return is_built or isinstance(node, (ast.Dict, ast.DictComp))
+
+
+def _parts(value: Definition) -> Iterator[Definition]:
+    """What is written in a dict, or stored into the variable or attribute that holds one."""
+    file, node = value.file, value.node
+    parts: list[ast.expr | None] = []
+    if _is_dict(node):
+        parts += [entry.value for entry in written(file, node)]
+        for given in getattr(node, "args", ()):
+            pairs = getattr(given, "elts", None) or [getattr(given, "elt", None)]
+            parts += [pair.elts[-1] for pair in pairs if isinstance(pair, ast.Tuple)]
+            parts += [entry.value for entry in written(file, given) if _is_dict(given)]
+    elif isinstance(node, ast.Name):
+        holders = (use for use in file.uses(node.id, node) if _is_item(file.parent[use]))
+        parts += [stored_value(file, holder) for holder in holders]
+    elif any(map(_is_item, getattr(file.parent.get(node), "targets", ()))):
+        parts.append(node)  # type: ignore[arg-type]
+    return (Definition(file, part) for part in parts if part)
+
+
+def _is_item(target: ast.AST) -> bool:
+    return isinstance(target, ast.Subscript)
 
 
 class Observations:
@@ -26,24 +58,32 @@ class Observations:
         self.draft, self.interfaces, self.cls = draft, interfaces, env.definition
 
     def make_arrays(self, observation: ast.expr) -> None:
-        for found in self._lists(Definition(self.cls.file, observation), set(), self._tuple_spaces):
-            numpy = self.draft.imported(found.file, "numpy", "np")
-            self.draft.wrap_once(found.file, found.node, f"{numpy}.array(", ")")
+        whole = Definition(self.cls.file, observation)
+        found = list(self._lists(whole, set(), self._tuple_spaces))
+        is_inside = any(one != whole and not self._is_made_anew(one) for one in found)
+        if is_inside and not self._tuple_spaces:  # of a dict that the class goes on working with
+            helper = supplied(self.draft, whole.file, HELPERS, "as_arrays")
+            return self.draft.wrap(whole.file, observation, f"{helper}(", ")")
+        for one in found:
+            numpy = self.draft.imported(one.file, "numpy", "np")
+            self.draft.wrap_once(one.file, one.node, f"{numpy}.array(", ")")
 
-    def _lists(self, at: Definition, seen: set[ast.AST], tuples: int) -> Iterator[Definition]:
+    def _is_made_anew(self, part: Definition) -> bool:
+        return isinstance(part.file.statement(part.node), ast.Return)
+
+    def _lists(self, at: Definition, around: set[ast.AST], tuples: int) -> Iterator[Definition]:
         """A list is a good value of a Tuple space, of which `tuples` may lie around a Box."""
-        values = list(self._values(at, seen))
-        for value in values:
-            node = value.node
-            parts = [node.value] if isinstance(node, ast.DictComp) else []
-            for part in node.values if isinstance(node, ast.Dict) else parts:
-                yield from self._lists(Definition(value.file, part), seen, tuples)
-        if tuples:
+        values = list(self._values(at, set()))
+        if any(_is_dict(value.node) for value in values):
+            for part in dict.fromkeys(part for value in values for part in _parts(value)):
+                if part.node not in around:
+                    yield from self._lists(part, around | {part.node}, tuples)
+        elif tuples:
             items = (
                 Definition(v.file, item) for v in values for item in getattr(v.node, "elts", ())
             )
             for item in items:
-                yield from self._lists(item, seen, tuples - 1)
+                yield from self._lists(item, around, tuples - 1)
         elif any(map(self._is_list, values)):
             yield at
 
@@ -63,10 +103,16 @@ class Observations:
         elif isinstance(node, ast.Attribute):
             for owner in self._classes(Definition(file, node.value)):
                 yield from attribute_values(self.draft, owner, node.attr)
+        elif isinstance(node, ast.Call) and last_name(node) in ("copy", "deepcopy"):
+            yield Definition(file, next(iter(node.args), getattr(node.func, "value", node)))
         elif isinstance(node, ast.Call):
             yield from self._results(at, node)
         elif isinstance(node, ast.BinOp) and isinstance(node.op, (ast.Add, ast.Mult)):
             yield Definition(file, node.left)
+        elif isinstance(node, ast.IfExp):
+            yield from (Definition(file, node.body), Definition(file, node.orelse))
+        elif isinstance(node, ast.Subscript) and isinstance(node.slice, ast.Slice):
+            yield Definition(file, node.value)
 
     def _stored(self, target: Definition) -> Iterator[Definition]:
         file, node = target.file, target.node
@@ -90,13 +136,15 @@ class Observations:
 
     def _classes(self, at: Definition) -> list[Definition]:
         makers = self.interfaces.makers(at.file, at.node)
-        return [maker for maker in makers if isinstance(maker, Definition)]
+        own = [maker for maker in makers if isinstance(maker, Definition)]
+        below = (c for c in self.interfaces.classes if self.cls in self.draft.lineage(c)[1:])
+        return [*own, *below] if self.cls in own else own
 
     def _is_list(self, value: Definition) -> bool:
         node = value.node
         if isinstance(node, ast.Call):
             is_converted = getattr(node.func, "attr", "") == "tolist"
-            return is_converted or self.draft.name(value.file, node.func) == "builtins.list"
+            return is_converted or self.draft.name(value.file, node.func) in _MAKE_LISTS
         return isinstance(node, (ast.List, ast.ListComp))
 
     @functools.cached_property

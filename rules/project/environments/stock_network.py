@@ -120,8 +120,32 @@ def _is_policy(node: ast.AST | None) -> bool:
     return [*map(last_name, getattr(node, "bases", ()))] in (["Policy"], ["PolicyGraph"])
 
 
+def has_other_actions(draft: Draft, launches: Launches, launch: Launch) -> bool:
+    """Whether an action space may hold a Box of another type than float32."""
+    flow = launches.flow
+    spaces = list(_spaces(_files_of(draft, launches, launch), flow, launch, "action_space"))
+    for space in spaces:
+        if isinstance(space.node, ast.Call) and last_name(space.node) == "Box":
+            dtype = argument(space.node, 3, "dtype")
+            if dtype and "float32" not in space.file.code(dtype):
+                return True
+        elif last_name(space.node) in ("Tuple", "Dict"):
+            parts = (part for part in ast.walk(space.node) if isinstance(part, ast.expr))
+            inner = (value for part in parts for value in flow.definitions(space.file, part))
+            spaces += [value for value in dict.fromkeys(inner) if value not in spaces]
+    return False
+
+
 def _parts_of(draft: Draft, launches: Launches, launch: Launch) -> Iterator[Held]:
-    """Of every observation space in the files that the launch's own files import."""
+    files = _files_of(draft, launches, launch)
+    if any("from_gym(" in file.text or "make_any(" in file.text for file in files):
+        yield Held.UNKNOWN
+    for space in _spaces(files, launches.flow, launch, "observation_space"):
+        yield from _parts(launches.flow, space, ())
+
+
+def _files_of(draft: Draft, launches: Launches, launch: Launch) -> list[PythonFile]:
+    """Those that may define its environment: its own files, and all that they import."""
     flow, paths = launches.flow, [(launch.handover or launch).file.path]
     paths += [made.file.path for made in launch.config.dicts]
     for path in paths:
@@ -132,27 +156,28 @@ def _parts_of(draft: Draft, launches: Launches, launch: Launch) -> Iterator[Held
         paths += flow.circles.around(paths[0])  # a file that imports this one may register it
     if not launch.handover or any("entry_point" in text for text in texts):
         paths += draft.python_paths("observation_space")
-    files = [draft.python(path) for path in dict.fromkeys(paths) if draft.is_python(path)]
-    spaces = [
-        (spec.file, policy_part(spec, 1, "observation_space")) for spec in launch.config.policies
-    ]
-    for file in (file for file in files if not is_supplied(file)):
-        spaces += [(file, space) for space in _observation_spaces(file)]
-        if "from_gym(" in file.text or "make_any(" in file.text:
-            yield Held.UNKNOWN
-    for file, space in spaces:
-        for value in flow.definitions(file, space):
-            yield from _parts(flow, value, ())
+    files = (draft.python(path) for path in dict.fromkeys(paths) if draft.is_python(path))
+    return [file for file in files if not is_supplied(file)]
 
 
-def _observation_spaces(file: PythonFile) -> Iterator[ast.expr | None]:
-    if "observation_space" in file.text:
-        for holder in (*file.nodes(ast.Attribute), *file.nodes(ast.Name)):
-            if last_name(holder) == "observation_space":
-                if not _is_policy(file.enclosing(holder, ast.ClassDef)):  # which is told its space
-                    yield stored_value(file, holder)
+def _spaces(
+    files: list[PythonFile], flow: ValueFlow, launch: Launch, name: str
+) -> Iterator[Definition]:
+    """Those of its policies, and all that the files give that name."""
+    index = 1 if name == "observation_space" else 2
+    for spec in launch.config.policies:
+        yield from flow.definitions(spec.file, policy_part(spec, index, name))
+    for file in (file for file in files if name in file.text):
+        holders = (*file.nodes(ast.Attribute), *file.nodes(ast.Name))
+        given = [
+            stored_value(file, holder)
+            for holder in holders
+            # A policy is told its spaces.
+            if last_name(holder) == name and not _is_policy(file.enclosing(holder, ast.ClassDef))
+        ]
         for function in file.nodes(ast.FunctionDef):
-            yield from returns(file, function) if function.name == "observation_space" else ()
+            given += returns(file, function) if function.name == name else ()
+        yield from (space for value in given for space in flow.definitions(file, value))
 
 
 def _parts(flow: ValueFlow, space: Definition, around: tuple[ast.AST, ...]) -> Iterator[Held]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -19,6 +20,7 @@ from rnn_migrate.training.source import MODULE
 VARIABLE = "TF_USE_LEGACY_KERAS"
 _LINE = f'environ.setdefault("{VARIABLE}", "1")  # RLlib cannot train with Keras 3'
 _TRAINERS = ("ray.rllib.algorithms", "ray.tune.run", "ray.init", "ray.tune.Tuner")
+_OUR_TRAINERS = rf"{MODULE}\.|\.Classic[A-Z]|\.register_algorithms"
 
 
 @fixer(
@@ -61,7 +63,7 @@ def _reached(imported: dict[Path, set[Path]], start: Path) -> Iterator[Path]:
 def _trains(draft: Draft, file: PythonFile) -> bool:
     called = (draft.name(file, call.func) for call in file.nodes(ast.Call))
     names = () if is_supplied(file) else (*imports_of(file), *called)
-    return any(name.startswith(_TRAINERS) or f"{MODULE}." in name for name in names)
+    return any(name.startswith(_TRAINERS) or re.search(_OUR_TRAINERS, name) for name in names)
 
 
 def _set_variable(draft: Draft, file: PythonFile) -> None:

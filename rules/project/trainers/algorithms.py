@@ -15,18 +15,16 @@ from rnn_migrate.knowledge.algorithms import (
     RUNS_ON,
     algorithm_of_class,
     algorithm_of_policy,
-    needs_buffer_mended,
     todays_class,
 )
 from rnn_migrate.knowledge.ray_names import policies_explore_on_their_own
 from rnn_migrate.knowledge.targets import NEWEST_TARGET
 from rnn_migrate.knowledge.todays_settings import VARIES
-from rnn_migrate.rules import codes
 from rnn_migrate.rules.project.configs import at_run_time
 from rnn_migrate.rules.project.configs.launches import OUR_MARK, Choice, Launch, launches_in
 from rnn_migrate.rules.project.configs.layout import Source, rendered
 from rnn_migrate.rules.project.configs.settings import policy_part
-from rnn_migrate.rules.project.configs.training import frameworks
+from rnn_migrate.rules.project.configs.training import frameworks, may_set
 from rnn_migrate.rules.project.draft import Draft
 from rnn_migrate.rules.project.supplying import import_name, supplied, supplied_path, supply
 from rnn_migrate.rules.project.trainers.references import references
@@ -34,10 +32,7 @@ from rnn_migrate.rules.registry import Stage, fixer
 from rnn_migrate.training.recipe import ALGORITHMS, Recipe
 from rnn_migrate.training.source import MODULE, module_source
 
-_NOT_FOLLOWED = (
-    "the config that this trainer gets cannot be found, and still has the old keys and defaults"
-)
-_CHOSEN_BY_CONFIG = ("no_done_at_end", "soft_horizon", "vtrace_drop_last_ts")
+_CHOSEN_BY_CONFIG = ("no_done_at_end", "soft_horizon", "vtrace_drop_last_ts", "simple_optimizer")
 
 
 @fixer(
@@ -60,8 +55,6 @@ def replace_trainers(draft: Draft) -> None:
                 continue
             if algorithm in RUNS_ON and not _is_built_on(file, node):
                 draft.replace(file, node, classes.spelled(file, str(algorithm)))
-                if not any(algorithm in launch.choice.algorithms for launch in found.all):
-                    draft.report(file, node, codes.OLD_CONFIG, _NOT_FOLLOWED)
             elif name.rpartition(".")[2] in CLASS_LOOKUPS:
                 if isinstance(call := file.parent[node], ast.Call):
                     places[Definition(file, file.statement(call))].append(found.choice(file, call))
@@ -151,6 +144,7 @@ def _lookups(launch: Launch) -> Iterator[Definition]:
 class AlgorithmClasses:
     def __init__(self, draft: Draft, launches: list[Launch]) -> None:
         self.draft, self.launches = draft, launches
+        self._registered: dict[tuple[int, str], int] = {}  # the line, by block and name
 
     def spelled(self, file: PythonFile, algorithm: str) -> str:
         return self.draft.imported(file, self.dotted(file, algorithm))
@@ -158,7 +152,7 @@ class AlgorithmClasses:
     def dotted(self, file: PythonFile, algorithm: str) -> str:
         draft = self.draft
         name = next(filter(None, (recipe.class_name for recipe in self._recipes(algorithm))), None)
-        if needs_buffer_mended(algorithm, draft.request.to_ray) and not draft.request.to_rlmodule:
+        if algorithm not in ALGORITHMS and self._is_on_newest_old_stack:
             return supply(draft, file, at_run_time.MODULE, f"Classic{algorithm}")
         if not name:
             return todays_class(algorithm, draft.request.to_ray)
@@ -171,11 +165,16 @@ class AlgorithmClasses:
             draft.write(path, source.replace("\n", file.newline))
         return f"{import_name(draft, file, path)}.{name}"
 
+    @property
+    def _is_on_newest_old_stack(self) -> bool:
+        return self.draft.request.to_ray >= NEWEST_TARGET and not self.draft.request.to_rlmodule
+
     def _mixins(self) -> list[str]:
-        request = self.draft.request
-        evaluates = any(launch.config.entries("custom_eval_function") for launch in self.launches)
-        is_needed = evaluates and request.to_ray >= NEWEST_TARGET and not request.to_rlmodule
-        return ["OldResultKeys"] * (not request.to_rlmodule) + ["CallsEvalFunction"] * is_needed
+        found = ["OldResultKeys", "KeepsItsSettings", "ActsAsBefore"]
+        if self._is_on_newest_old_stack:
+            evaluates = any(one.config.entries("custom_eval_function") for one in self.launches)
+            found += ["WritesLogs", *["CallsEvalFunction"] * evaluates]
+        return [] if self.draft.request.to_rlmodule else found
 
     def _recipes(self, algorithm: str) -> Iterator[Recipe]:
         """One for TensorFlow and one for PyTorch, as far as the project's configs choose them."""
@@ -186,11 +185,13 @@ class AlgorithmClasses:
         chosen = {key: value for config in own for key, value in config.stated.items()}
         chosen = {k: chosen[k] for k in _CHOSEN_BY_CONFIG if chosen.get(k, VARIES) is not VARIES}
         used = sorted({name for config in own for name in frameworks(config)} or {"tf"})
+        clips = any(may_set(self.draft, launch, "clip_rewards") for launch in self.launches)
         for framework in {name[:2]: name for name in reversed(used)}.values():
             has_modules = any(outcome.module for outcome in self.draft.outcomes)
             target = "rlmodule" if has_modules else framework.rstrip("2")
             ray = self.draft.origin.release
-            yield Recipe(algorithm, ray, target, framework).for_config(chosen)
+            recipe = Recipe(algorithm, ray, target, framework, reports_unclipped_rewards=clips)
+            yield recipe.for_config(chosen)
 
     def register(self, place: Definition, choices: list[Choice]) -> None:
         draft, file = self.draft, place.file
@@ -202,7 +203,9 @@ class AlgorithmClasses:
         for name in dict.fromkeys(
             n for choice in choices for n in choice.algorithms if n in RUNS_ON
         ):
-            if not re.search(rf"""register_trainable\(\s*["']{name}["']""", file.text):
+            key = (id(file.block(place.node)), name)
+            is_first = self._registered.setdefault(key, place.node.lineno) >= place.node.lineno
+            if is_first and not re.search(rf"""register_trainable\(\s*["']{name}["']""", file.text):
                 has_tune = any(b.imported == "ray.tune" for b in file.lookup("tune", place.node))
                 call = "tune.register_trainable" if has_tune else None
                 call = call or draft.imported(file, "ray.tune.register_trainable")

@@ -3,21 +3,24 @@
 from __future__ import annotations
 
 import ast
+import re
 
 from rnn_migrate.analysis.source_text import PythonFile
-from rnn_migrate.analysis.values.syntax import last_name, text_of
+from rnn_migrate.analysis.values.syntax import argument, last_name, text_of
 from rnn_migrate.knowledge.ray_names import (
     ATTRIBUTE_HELPERS,
     EPISODE_MEMBERS,
     METHOD_HELPERS,
+    RUNNER_MEMBERS,
     takes_logger_creator,
     trainer_members,
 )
 from rnn_migrate.knowledge.releases import DEFAULT_POLICY
+from rnn_migrate.knowledge.targets import NEWEST_TARGET
 from rnn_migrate.rules.project.configs import codes
 from rnn_migrate.rules.project.configs.launches import is_ours, launches_in
 from rnn_migrate.rules.project.configs.layout import Source, relaid
-from rnn_migrate.rules.project.configs.reads import is_trial
+from rnn_migrate.rules.project.configs.reads import is_running, is_trial
 from rnn_migrate.rules.project.configs.settings import literal
 from rnn_migrate.rules.project.draft import Draft
 from rnn_migrate.rules.project.supplying import supplied
@@ -31,6 +34,7 @@ _HELPERS = {
     "save_to_object": "save_to_object",
     "restore_from_object": "restore_from_object",
 }
+_RUNNERS = ("local_worker", "local_evaluator", "env_runner")
 _TAKE_A_POLICY_ID = ("get_policy", "policy_map", "preprocessors", "filters")
 _TRAINER = 'from ray.rllib.agents.ppo import PPOTrainer\n\ntrainer = PPOTrainer(env="maze")\n'
 
@@ -58,6 +62,13 @@ def mend_trainer_calls(draft: Draft) -> None:
                     _rename_member(draft, file, node, members)
                 elif isinstance(call, ast.Call) and is_called:
                     _mend_call(draft, file, call, node)
+    for file in draft.python_files("hasattr("):
+        for call in file.calls("hasattr"):
+            name = text_of(argument(call, 1)) or ""
+            if members.get(name, "").isidentifier() and kinds.is_trainer(file, call.args[0]):
+                draft.replace(
+                    file, call.args[1], file.code(call.args[1]).replace(name, members[name])
+                )
     if not takes_logger_creator(draft.request.to_ray):
         _drop_loggers(draft, kinds)
 
@@ -93,7 +104,7 @@ def _mend_call(draft: Draft, file: PythonFile, call: ast.Call, method: ast.Attri
     draft.replace(file, (end - len(method.attr), end), "compute_single_action")
     for name, given in zip(_ACTION_PARAMETERS, call.args[2:], strict=False):
         draft.wrap(file, given, f"{name}=", "")
-    # Today's method skips the clipping unless it is asked for.
+    # Today's own method skips the clipping unless it is asked for.
     clips = Source(f"{file.code(method.value)}.config.clip_actions")
     if not any(isinstance(node, ast.Call) for node in ast.walk(method.value)):
         for place, text in relaid(file, call, (), {}, {"clip_action": clips}):
@@ -107,7 +118,7 @@ def _drop_loggers(draft: Draft, kinds: Kinds) -> None:
                 for place, text in relaid(entry.file, launch.node, [entry.key_node], {}, {}):
                     draft.replace(entry.file, place, text)
                 _drop_if_used_once(draft, entry.file, getattr(entry.value, "func", entry.value))
-                message = "an algorithm no longer takes `logger_creator`, and logs only under Tune"
+                message = "an algorithm no longer takes `logger_creator`: it logs to its `logdir`"
                 draft.report(entry.file, launch.node, codes.OTHER_TRAINING, message)
 
 
@@ -144,7 +155,7 @@ def mend_callbacks(draft: Draft) -> None:
     after="print(last_raw_obs_for(episode), base_env.get_sub_environments())",
 )
 def mend_methods(draft: Draft) -> None:
-    names = (*METHOD_HELPERS, "get_unwrapped", "set_epsilon")
+    names = (*METHOD_HELPERS, "get_unwrapped", "set_epsilon", "compute_actions")
     for file in draft.python_files(*(f"{name}(" for name in names)):
         for function in file.nodes(ast.FunctionDef):
             if function.name == "get_unwrapped" and "def get_sub_environments" not in file.text:
@@ -196,6 +207,30 @@ def mend_attributes(draft: Draft) -> None:
 
 
 @fixer(
+    "runner-members",
+    "A runner's attributes, and a trainer's multi-agent settings, are read where they are now.",
+    Stage.CALLS,
+    before=f'{_TRAINER}print(trainer.config["multiagent"]["policies"])',
+    after='print(trainer.config["policies"])',
+)
+def mend_runners(draft: Draft) -> None:
+    launches = launches_in(draft)
+    for file in draft.python_files('multiagent"]', "multiagent']"):
+        for read in file.nodes(ast.Subscript):
+            if text_of(read.slice) == "multiagent" and isinstance(read.ctx, ast.Load):
+                if is_running(launches, file, read.value):
+                    draft.replace(file, (file.range(read.value)[1], file.range(read)[1]), "")
+    is_newest = draft.request.to_ray >= NEWEST_TARGET
+    for file in draft.python_files(*_RUNNERS) if is_newest else ():
+        for node in file.nodes(ast.Attribute) if not is_ours(file.text) else ():
+            if node.attr in RUNNER_MEMBERS and isinstance(node.ctx, ast.Load):
+                owners = launches.flow.definitions(file, node.value)
+                if any(last_name(owner.node) in _RUNNERS for owner in owners):
+                    end = file.range(node)[1]
+                    draft.replace(file, (end - len(node.attr), end), RUNNER_MEMBERS[node.attr])
+
+
+@fixer(
     "default-policy",
     "The only policy is named as it has been since late in Ray 0.6.",
     Stage.CALLS,
@@ -217,6 +252,9 @@ def _mend_method(draft: Draft, file: PythonFile, call: ast.Call, method: ast.Att
     name, end = method.attr, file.range(method)[1]
     if name == "get_unwrapped":
         draft.replace(file, (end - len(name), end), "get_sub_environments")
+    elif name == "compute_actions":  # A policy now takes a list for a structure of several values.
+        if isinstance(batch := argument(call, 0, "obs_batch"), (ast.List, ast.ListComp)):
+            draft.wrap(file, batch, f"{draft.imported(file, 'numpy', 'np')}.array(", ")")
     elif last_name(method.value) == "self" or any(draft.python_paths(f"    def {name}(")):
         return
     elif name in METHOD_HELPERS:
@@ -227,6 +265,15 @@ def _mend_method(draft: Draft, file: PythonFile, call: ast.Call, method: ast.Att
         draft.replace(file, (end - len(name), file.range(call)[1]), "config.update(explore=False)")
         message = "this policy now stays greedy; an old DQN that trained it set epsilon anew"
         draft.report(file, call, codes.OTHER_TRAINING, message)
+
+
+def _align_infos(draft: Draft, file: PythonFile, method: ast.FunctionDef, named: set[str]) -> None:
+    if "align_infos(" not in file.code(method):
+        rest = method.args.kwarg.arg if method.args.kwarg else "kwargs"
+        given = (n if n in named else f'{rest}["{n}"]' for n in ("episode", "original_batches"))
+        helper = supplied(draft, file, "trainer_compat", "align_infos")
+        first = method.body[ast.get_docstring(method) is not None]
+        draft.insert_before(file, first, f"{helper}({', '.join(given)})")
 
 
 def _mend_callback(draft: Draft, file: PythonFile, method: ast.FunctionDef) -> None:
@@ -249,6 +296,9 @@ def _mend_callback(draft: Draft, file: PythonFile, method: ast.FunctionDef) -> N
                 is_sliced = file.text.startswith("[-", file.range(pair)[1])
                 if isinstance(pair, ast.Subscript) and not is_sliced:
                     draft.wrap(file, pair, "", "[-2:]")
+    reads_infos = re.search(r"""["']infos["']|\.INFOS""", file.code(method))
+    if method.name == "on_postprocess_trajectory" and reads_infos:
+        _align_infos(draft, file, method, {parameter.arg for parameter in listed})
     if listed and not signature.kwarg:
         last = max(
             [*listed, *signature.defaults, *filter(None, signature.kw_defaults)], key=file.range

@@ -8,6 +8,7 @@ import re
 from pathlib import Path
 
 from rnn_migrate.analysis.source_text import PythonFile
+from rnn_migrate.analysis.values.dicts import written
 from rnn_migrate.analysis.values.syntax import last_name, text_of
 from rnn_migrate.knowledge import ray_names, rllib_names
 from rnn_migrate.knowledge.algorithms import REMOVED, algorithm_of_class
@@ -15,8 +16,9 @@ from rnn_migrate.knowledge.config_keys import Derived, Fate, Lost, Renamed, Swit
 from rnn_migrate.parsing import parse_module
 from rnn_migrate.rules import codes as model_codes
 from rnn_migrate.rules.project.configs import codes
-from rnn_migrate.rules.project.configs.launches import Launch, is_ours, launches_in
-from rnn_migrate.rules.project.configs.settings import constants, policy_part
+from rnn_migrate.rules.project.configs.launches import Launch, Launches, is_ours, launches_in
+from rnn_migrate.rules.project.configs.reads import list_other_readers
+from rnn_migrate.rules.project.configs.settings import Settings, constants, policy_part
 from rnn_migrate.rules.project.draft import Draft
 from rnn_migrate.rules.project.trainers.kinds import Kinds
 from rnn_migrate.rules.project.trainers.references import references
@@ -29,8 +31,10 @@ _GRAPH_CODE = (
     r"|global_variables_initializer|enable_eager_execution|train\.\w*(Optimizer|Saver))\b"
 )
 _DEFINITION = re.compile(r"^(class |def |@|if __name__)", re.M)
+_ON_RAY = re.compile(r"(?<![\w.])(?<!from )(?<!import )(?:ray\.|(?=tune\.))([\w.]+)")
 _MODEL_PARTS = tuple(f"{name}." for name in rllib_names.GONE)
 _OLD_CHECKPOINT = r"checkpoint[-_]\d+/checkpoint-\d+$"
+_CHECKPOINT_PATTERN = r"(^|/)checkpoint-($|[{%*])"
 _NEEDS_GYMNASIUM = "RLlib needs `gymnasium`, whose `reset` returns two values and `step` five"
 _BY_HAND = "write it with `tf.compat.v1` or in TensorFlow 2's way"
 
@@ -58,6 +62,9 @@ def list_imports(draft: Draft) -> None:
                 for alias in line.names:
                     if _list_import(draft, file, line, alias):
                         break  # One note for a line is enough.
+    for path in draft.python_paths("import ray", "from ray import"):
+        if any(_is_gone(draft, f"ray.{dotted}") for dotted in _ON_RAY.findall(draft.text(path))):
+            _list_attributes(draft, draft.python(path))
     for path in draft.python_paths("import tensorflow as tf"):
         if re.search(rf"\btf\.{_GRAPH_CODE}", draft.text(path)):
             file = draft.python(path)
@@ -67,6 +74,18 @@ def list_imports(draft: Draft) -> None:
                     draft.report(
                         file, node, model_codes.OLD_API, f"`{file.code(node)}` is gone: {advice}"
                     )
+
+
+def _is_gone(draft: Draft, name: str) -> bool:
+    return bool(ray_names.why_gone(name, draft.request.to_ray))
+
+
+def _list_attributes(draft: Draft, file: PythonFile) -> None:
+    """As in `tune.checkpoint_dir`, where the import itself still works."""
+    for node, name in references(file, "ray"):
+        if isinstance(node, ast.Attribute) and not _is_gone(draft, name.rpartition(".")[0]):
+            if (advice := ray_names.why_gone(name, draft.request.to_ray)) and "agents" not in name:
+                draft.report(file, node, model_codes.OLD_API, f"`{name}` is gone: {advice}")
 
 
 def _imports_part(draft: Draft, path: Path) -> PythonFile:
@@ -131,6 +150,7 @@ def list_training(draft: Draft) -> None:
     launches = launches_in(draft)
     for launch in launches.all:
         _list_launch(draft, launch)
+    _list_unfollowed_trainers(draft, launches)
     _list_members(draft, Kinds(launches))
     _list_hidden_libraries(draft, {launch.file.path.parent for launch in launches.all})
 
@@ -147,6 +167,23 @@ def _list_launch(draft: Draft, launch: Launch) -> None:
         draft.report(place.file, place.node, codes.CUSTOM_TRAINING, message)
     if not launch.is_upgraded:
         return
+    list_other_readers(draft, launches_in(draft), config)
+    for rule in launch.given("stop"):
+        for entry in Settings(config.flow, config.flow.values(rule.file, rule.value)).own:
+            if isinstance(entry.value, ast.Dict) and written(entry.file, entry.value):
+                message = "Tune no longer takes nested stop rules: join the keys with `/`"
+                draft.report(entry.file, entry.key_node, model_codes.OLD_API, message)
+    for entry in config.entries("horizon"):
+        if last_name(entry.value) in ("sample_from", "choice", "randint"):
+            message = (
+                "`horizon` can now only be a number or a grid: end episodes in the environment"
+            )
+            draft.report(entry.file, entry.value, model_codes.OLD_CONFIG, message)
+    for entry in launch.given("storage_path"):
+        is_mended = launch.handover and "with_absolute_paths(" in launch.handover.file.text
+        if not is_mended and not re.match(r"[/~]|\w+://", text_of(entry.value) or "/"):
+            message = "`storage_path` must be an absolute path"
+            draft.report(entry.file, entry.value, model_codes.OLD_CONFIG, message)
     for entry in launch.arguments:
         if advice := ray_names.LOST_TUNE_ARGUMENTS.get(str(entry.key)):
             draft.report(
@@ -181,6 +218,22 @@ def _list_launch(draft: Draft, launch: Launch) -> None:
                 "has no defaults of another algorithm"
             )
             draft.report(spec.file, cls, codes.CUSTOM_TRAINING, message)
+
+
+def _list_unfollowed_trainers(draft: Draft, launches: Launches) -> None:
+    launched = {name for launch in launches.all for name in launch.choice.algorithms}
+    for file in draft.python_files("import Classic"):
+        for alias in file.nodes(ast.alias) if not is_ours(file.text) else ():
+            algorithm = algorithm_of_class(file.imported_by(alias))
+            for use in file.reads.get(alias.asname or alias.name, ()) if algorithm else ():
+                by = (
+                    last_name(file.parent[use])
+                    if use in getattr(file.parent[use], "args", ())
+                    else ""
+                )
+                if by == "partial" or (algorithm not in launched and by != "register_trainable"):
+                    message = "this trainer's config cannot be found, and has the old keys still"
+                    draft.report(file, use, model_codes.OLD_CONFIG, message)
 
 
 def _in_another_dict(path: str, row: Fate | None) -> str | None:
@@ -218,7 +271,12 @@ def _list_members(draft: Draft, kinds: Kinds) -> None:
                 draft.report(file, read.slice, model_codes.OLD_API, f"no result has this: {advice}")
     for file in draft.python_files("checkpoint-"):
         for constant in file.nodes(ast.Constant):
-            if re.search(_OLD_CHECKPOINT, text_of(constant) or ""):
+            text = text_of(constant) or ""
+            if re.search(_CHECKPOINT_PATTERN, text) and kinds.tunes_algorithms:
+                if not is_ours(file.text):
+                    message = "Tune's checkpoint is now the folder itself, as `checkpoint_000003`"
+                    draft.report(file, constant, model_codes.OLD_API, message)
+            elif re.search(_OLD_CHECKPOINT, text):
                 message = (
                     "today's Ray cannot restore an old checkpoint: run `rnn-migrate checkpoint`"
                 )

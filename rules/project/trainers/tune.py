@@ -9,12 +9,14 @@ from rnn_migrate.analysis.project_view import Definition
 from rnn_migrate.analysis.source_text import PythonFile
 from rnn_migrate.analysis.values.data_files import DataFile
 from rnn_migrate.analysis.values.dicts import Entry, written
+from rnn_migrate.analysis.values.inputs import declares_option
 from rnn_migrate.analysis.values.syntax import argument, last_name, parameters, text_of
 from rnn_migrate.knowledge import ray_names
 from rnn_migrate.rules import codes
+from rnn_migrate.rules.project.configs.codes import OTHER_TRAINING
 from rnn_migrate.rules.project.configs.editor import DictEditor
 from rnn_migrate.rules.project.configs.keys import Keys
-from rnn_migrate.rules.project.configs.launches import Launches, launches_in
+from rnn_migrate.rules.project.configs.launches import Launch, Launches, launches_in
 from rnn_migrate.rules.project.configs.layout import Source
 from rnn_migrate.rules.project.configs.settings import Settings, literal
 from rnn_migrate.rules.project.draft import Draft
@@ -47,9 +49,13 @@ def mend_arguments(draft: Draft) -> None:
                 if any(launch.is_upgraded for launch in launches.all):
                     Keys(editor, settings, None, (draft.origin.release, target), ()).rename()
     for launch in launches.all:
-        if launch.kind == "experiment" and launch.is_upgraded and not launch.handover:
+        if launch.kind == "experiment" and launch.is_upgraded and not _is_run_as_table(launch):
             _mend_experiment(draft, editor, launch.arguments)
     editor.finish()
+
+
+def _is_run_as_table(launch: Launch) -> bool:
+    return bool(launch.handover and last_name(launch.handover.node) != "from_json")
 
 
 def _rename(editor: DictEditor, entry: Entry, key: str) -> None:
@@ -70,11 +76,16 @@ def _mend_run(
     _mend_names(draft, editor, arguments)
     if function == "run_experiments":
         left = {one.node for one in launches.all if not one.is_upgraded}
-        for table in flow.definitions(file, argument(node, 0, "experiments")):
+        given, in_files = argument(node, 0, "experiments"), []
+        for table in flow.definitions(file, given):
             for entry in flow.entries(table):
                 for spec in flow.definitions(entry.file, entry.value):
                     if spec.node not in left:
                         _mend_experiment(draft, editor, flow.entries(spec))
+                        in_files += [e for e in flow.entries(spec) if isinstance(e.file, DataFile)]
+        if given and any(map(_may_be_relative, in_files)):
+            helper = supplied(draft, file, "trainer_compat", "with_absolute_paths")
+            draft.wrap(file, given, f"{helper}(", ")")
         return
     asked = argument(node, None, "return_trials")
     by_default = ray_names.tune_run_returns_trials(draft.origin.ray)
@@ -86,24 +97,47 @@ def _mend_run(
 def _mend_names(draft: Draft, editor: DictEditor, arguments: Iterable[Entry]) -> None:
     for entry in arguments:
         key, value = str(entry.key), literal(entry.value)
-        if key in ray_names.LOST_TUNE_ARGUMENTS and not value:
+        if key in ray_names.LOST_TUNE_ARGUMENTS and (not value or _is_off(editor, entry)):
             editor.remove(entry)
+            if value:
+                message = f"`{key}` is gone, so the option that set it now does nothing"
+                draft.report(entry.file, entry.holder, OTHER_TRAINING, message)
         elif key in ray_names.TUNE_ARGUMENTS:
             _rename(editor, entry, ray_names.TUNE_ARGUMENTS[key])
-        if key == "local_dir" and value is not None and not str(value).startswith(("/", "~")):
-            _make_absolute(draft, entry)
+        if _may_be_relative(entry) and not isinstance(entry.file, DataFile):
+            _make_absolute(draft, entry, _may_be_none(editor, entry))
+        if key in ("resources_per_trial", "trial_resources") and draft.is_python(entry.file.path):
+            inner = Settings(editor.flow, editor.flow.values(entry.file, entry.value))
+            if inner.entries("extra_cpu", "extra_gpu"):
+                helper = supplied(draft, entry.file, "trainer_compat", "with_extras")
+                draft.wrap_once(entry.file, entry.value, f"{helper}(", ")")
 
 
-def _make_absolute(draft: Draft, entry: Entry) -> None:
+def _may_be_none(editor: DictEditor, entry: Entry) -> bool:
+    nodes = [value.node for value in editor.flow.definitions(entry.file, entry.value)]
+    options = (n for n in nodes if isinstance(n, ast.Call) and last_name(n) == "add_argument")
+    return None in map(literal, nodes) or any(not argument(o, None, "default") for o in options)
+
+
+def _is_off(editor: DictEditor, entry: Entry) -> bool:
+    """Unless an option on the command line turns it on."""
+    nodes = [value.node for value in editor.flow.definitions(entry.file, entry.value)]
+    return bool(nodes) and all(declares_option(node) or not literal(node) for node in nodes)
+
+
+def _may_be_relative(entry: Entry) -> bool:
+    value = literal(entry.value)
+    return entry.key == "local_dir" and value is not None and not str(value).startswith(("/", "~"))
+
+
+def _make_absolute(draft: Draft, entry: Entry, may_be_none: bool) -> None:
     file = entry.file
-    if isinstance(file, DataFile):
-        message = "`storage_path` must be an absolute path"
-        return draft.report(file, entry.value, codes.OLD_CONFIG, message)
     path = f"{draft.imported(file, 'os')}.path"
     if text_of(entry.value):
         draft.wrap_once(file, entry.value, f"{path}.abspath(", ")")
     elif last_name(entry.value) != "abspath":
-        draft.wrap_once(file, entry.value, f"{path}.abspath({path}.expanduser(", "))")
+        guard = f"{file.code(entry.value)} and " * (may_be_none and bool(last_name(entry.value)))
+        draft.wrap_once(file, entry.value, f"{guard}{path}.abspath({path}.expanduser(", "))")
 
 
 def _mend_experiment(draft: Draft, editor: DictEditor, arguments: list[Entry]) -> None:

@@ -15,7 +15,8 @@ from tests.rewrite.helpers import GOLDEN, migrate_folder, write_files
 
 HERE = Path(__file__).parent
 PROJECTS = sorted(path.parent for path in GOLDEN.glob("projects/*/expected.json"))
-TRAINED_BY_TUNE = ("tune_yaml", "self_play", "yaml_rooms", "best_trial")  # in another process
+# In another process.
+TRAINED_BY_TUNE = ("tune_yaml", "self_play", "yaml_rooms", "best_trial", "arm", "blind", "horizons")
 EXAMPLES = ("cartpole_lstm.py", "centralized_critic_2.py", "custom_keras_model.py")
 
 

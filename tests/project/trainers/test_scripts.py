@@ -53,6 +53,52 @@ TRAINER = 'agent = ppo.PPOTrainer(env="maze", config={})\n'
             "    def on_sample_end(self, samples):\n        print(samples['obs'])",
             "        samples = plain_batch(samples)\n",
         ),
+        ('agent.config["multiagent"]["policies"]', 'agent.config["policies"]'),
+        ('hasattr(agent, "workers")', 'hasattr(agent, "env_runner_group")'),
+        ("agent.workers.local_worker().multiagent", "agent.env_runner.config.is_multi_agent"),
+        ("agent.optimizer.num_steps_sampled", 'agent._counters["num_env_steps_sampled"]'),
+        ('print(ppo.DEFAULT_CONFIG["lr"])', "print(5e-05)"),
+        (
+            "from ray.rllib.agents.ppo import DEFAULT_CONFIG as BASE\n"
+            'c = dict(BASE)\nc["lr"] *= 2\nppo.PPOTrainer(c)',
+            '"lr": 5e-05',
+        ),
+        (
+            'tune.run(fit, resources_per_trial={"cpu": 1, "extra_cpu": 2})',
+            'with_extras({"cpu": 1, "extra_cpu": 2})',
+        ),
+        (
+            'p.add_argument("--to")\na = p.parse_args()\n'
+            "tune.run(fit, local_dir=a.to, upload_dir=a.to)",
+            "tune.run(fit, storage_path=a.to and os.path.abspath(os.path.expanduser(a.to)))",
+        ),
+        (
+            'p.add_argument("--run")\na = p.parse_args()\ntune.run(a.run, config=load(a))',
+            "config=upgraded(a.run, load(a))",
+        ),
+        (
+            'tune.run("PPO", config={"lr": tune.sample_from(lambda s: s.config["num_sgd_iter"])})',
+            'in s.config else "num_epochs"',
+        ),
+        (
+            'tune.Experiment.from_json("a", {"run": "PPO", "config": {"num_sgd_iter": 1}})',
+            '"num_epochs": 1',
+        ),
+        (
+            'specs = dict((k, (None, o, a, {"num_sgd_iter": 1})) for k in "ab")\n'
+            'ppo.PPOTrainer({"multiagent": {"policies": specs}})',
+            '(None, o, a, {"num_epochs": 1})',
+        ),
+        (
+            "from ray.rllib.utils.memory import ray_get_and_free\nray_get_and_free(x)",
+            "from ray import get as ray_get_and_free",
+        ),
+        ("policy.compute_actions([a, b])", "policy.compute_actions(np.array([a, b]))"),
+        (
+            "from ray.rllib.agents.callbacks import DefaultCallbacks\nclass C(DefaultCallbacks):\n"
+            "    def on_postprocess_trajectory(self, episode, batch):\n        batch['infos']",
+            'align_infos(episode, kwargs["original_batches"])',
+        ),
         ("group.remote_workers()", "remote_workers(group)"),
         ('tune.run("A3C", config={})', 'tune.register_trainable("A3C", ClassicA'),
     ],
@@ -107,12 +153,64 @@ def test_before_ray_0_7_3_tune_run_gave_the_trials(tmp_path):
         (f'{TRAINER}agent.restore("a/checkpoint_1/checkpoint-1")', "RNN301", "rnn-migrate check"),
         ('tune.run("DQN", config={"custom_eval_function": f})', "RNN302", "no arguments"),
         (f"{TRAINER}agent.optimizer.step()", "RNN301", "training_step"),
+        ("tune.checkpoint_dir(step=1)", "RNN301", "tune.report"),
+        ("from ray.tune.trial import Resources\nResources(1)", "RNN301", "PlacementGroupFactory"),
+        ('ppo.DEFAULT_CONFIG["lr"] = 1\nppo.PPOTrainer({})', "RNN30", "is gone"),
+        (f"{TRAINER}partial(ppo.PPOTrainer, env=1)", "RNN302", "cannot be found"),
+        ('tune.run("PPO", config={}, stop={"info": {"a": 1}})', "RNN301", "nested"),
+        ('tune.run("PPO", config={})\nf"{a}/checkpoint-{n}"', "RNN301", "checkpoint_000003"),
+        (f'{TRAINER}agent.config["soft_q"]', "RNN302", "no config has"),
+        (
+            'c = {"num_sgd_iter": 1}\nppo.PPOTrainer(c)\nfor k in ["num_sgd_iter"]:\n    c[k]',
+            "RNN302",
+            "is now `num_epochs`",
+        ),
+        (
+            'c = {"num_sgd_iter": 1}\nppo.PPOTrainer(c)\n"{num_sgd_iter}".format(**c)',
+            "RNN302",
+            "is now `num_epochs`",
+        ),
+        (
+            'c = {"num_sgd_iter": 1}\nppo.PPOTrainer(dict(c, env_config=c))\n'
+            'def make(given):\n    return given["num_sgd_iter"]',
+            "RNN302",
+            "is now `num_epochs`",
+        ),
     ],
 )
 def test_what_is_left_is_listed_on_every_run(tmp_path, script, code, cause):
     first = migrate_script(tmp_path, script + "\n")
     for result in (first, migrate_folder(tmp_path / "new", models_only=False)):
         assert any(code in line and cause in line for line in result.report.splitlines())
+
+
+def test_a_reminder_is_listed_until_it_is_deleted(tmp_path):
+    migrate_script(tmp_path, f'{TRAINER}agent.config["soft_q"]\n')
+    script = tmp_path / "new/train.py"
+    lines = script.read_text().splitlines(keepends=True)
+    assert lines[-2].startswith("# TODO(rnn-migrate) RNN302")
+    script.write_text("".join(lines[:-2]))
+    assert migrate_folder(tmp_path / "new", models_only=False).codes == []
+
+
+@pytest.mark.parametrize(
+    ("launch", "new"),
+    [
+        (
+            'name, e = next(iter(found.items()))\ntune.run(e["run"], config=e["config"])',
+            'config=with_horizon(e["config"])',
+        ),
+        ('e = list(found.values())[0]\ntune.run(e["run"], config=e["config"])', "with_horizon("),
+        ('tune.run(**found["a"])', 'dict(found["a"], config=with_horizon(found["a"]["config"]))'),
+        ("tune.run_experiments(found)", "with_absolute_paths(found)"),
+    ],
+)
+def test_an_experiment_is_followed_out_of_its_file(tmp_path, launch, new):
+    text = "a:\n  run: PPO\n  local_dir: out\n  config:\n    horizon: 3\n    num_sgd_iter: 2\n"
+    script = f'import yaml\nfound = yaml.safe_load(open("a.yaml"))\n{launch}\n'
+    changed = migrate_script(tmp_path, script, files={"a.yaml": text}).changed
+    assert new in changed["train.py"] and "ClassicPPO" in changed["train.py"]
+    assert yaml.safe_load(changed["a.yaml"])["a"]["config"]["num_epochs"] == 2
 
 
 def test_a_trainer_that_another_file_imports_keeps_its_name(tmp_path):
@@ -192,15 +290,8 @@ def test_use_lstm_stays_on_for_a_script_that_reads_it(tmp_path):
             'a = ppo.PPOTrainer({"model": {"use_lstm": True}})\na.config["model"]["use_lstm"]',
             "is_recurrent",
         ),
-        (
-            'config = {"num_sgd_iter": 1}\nppo.PPOTrainer(config)\n'
-            'for k in ["num_sgd_iter"]:\n    config[k]',
-            "can be `num_sgd_iter`",
-        ),
         ("c = ppo.DEFAULT_CONFIG.copy()\nprint(k in c)\nppo.PPOTrainer(c)", "a computed key"),
         ("def fit(c, reporter):\n    log(reporter)\ntune.run(fit)", "no longer passes"),
-        ('c = {"num_sgd_iter": 1}\nppo.PPOTrainer(c)\n"{num_sgd_iter}".format(**c)', "config too"),
-        ('c = {"num_sgd_iter": 1}\nppo.PPOTrainer(dict(c, env_config=c))', "config too"),
         ('ppo.PPOTrainer({}).train()["info"]["grad_time_ms"]', "timers"),
     ],
 )

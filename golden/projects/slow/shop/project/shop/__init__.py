@@ -1,0 +1,2 @@
+from shop.env import Shop
+from shop.net import Memory
