@@ -33,7 +33,7 @@ def _unroll(site: Site, chain: Chain) -> None:
 
     for line in chain.summaries:
         site.note(
-            line, codes.BEHAVIOUR, "the layers are now called directly, so this prints nothing"
+            line, codes.BEHAVIOUR, "the layers are now called directly, so this summary was removed"
         )
     for line in (chain.line, *chain.summaries):
         site.replace(line, list)

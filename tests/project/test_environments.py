@@ -1,6 +1,7 @@
 """Migrated environments give what the originals gave under real gym."""
 
 import ast
+import json
 import os
 import re
 import subprocess
@@ -320,3 +321,32 @@ tune.run("PPO", config={"model": {"custom_model": "Net"}})
 """
     result = migrate_project(tmp_path, {"net.py": early_source(), "train.py": script})
     assert "with_index_inputs(" in result.files["train.py"] and "one-hots" not in result.report
+
+
+def test_the_spaces_that_policies_are_given_come_before_the_environment_s(tmp_path):
+    source = """\
+import gym
+from ray import tune
+
+observation_space = load_space()
+policies = {"a": (None, gym.spaces.Box(0, 1, (3,)), gym.spaces.Discrete(2), {})}
+tune.run("PPO", config={"multiagent": {"policies": policies}})
+"""
+    assert "stock_models" not in migrate_project(tmp_path, {"train.py": source}).files["train.py"]
+
+
+def test_a_config_from_json_is_read_by_its_old_keys_until_it_is_upgraded(tmp_path):
+    source = """\
+import json
+from ray import tune
+
+config = json.load(open(input()))
+config["model"]["custom_options"]["size"] = 3
+tune.run("PPO", config=config)
+"""
+    data = '{"model": {"custom_model": "Net", "custom_options": {}}}'
+    files = {"net.py": early_source(), "train.py": source, "ppo.json": data}
+    text = migrate_project(tmp_path, files).files["train.py"]
+    scope = {"config": json.loads(data)}
+    exec(re.search(r'(?ms)^config\["model.*?= 3$', text)[0], scope)
+    assert scope["config"]["model"]["custom_options"] == {"size": 3} and "upgraded(" in text

@@ -237,3 +237,35 @@ def test_a_network_of_a_fixed_width_is_checked_and_is_no_value_network(tmp_path)
     files = {"net.py": source + 'register_custom_model("mine", Net)\n', "run.py": MINE}
     text = migrate_files(tmp_path, files).files["net.py"]
     assert '"vf_share_layers": True' in text and ".shape[-1] not in (num_outputs, None):" in text
+
+
+@pytest.mark.parametrize(
+    ("init", "is_listed"),
+    [
+        ("self.critic = tf.keras.Model(obs, tf.keras.layers.Dense(1)(obs))", False),
+        ("x = tf.keras.layers.Dense(2)(x)\nself.trunk = tf.keras.Model(obs, x)", True),
+        (
+            "fc = tf.keras.layers.Dense(4)\nx = fc(x)\nself.other = tf.keras.Model(obs, fc(obs))",
+            True,
+        ),
+    ],
+)
+def test_variables_are_listed_by_hand_only_where_two_models_may_share_one(
+    tmp_path, init, is_listed
+):
+    text = migrate_files(tmp_path, {"net.py": early_source(init)}).files["net.py"]
+    assert ("def variables(" in text) == is_listed
+
+
+def test_pins_beside_a_ray_that_lacks_the_model_s_imports_do_not_count(tmp_path):
+    files = {
+        "net.py": early_source("x = tf.keras.layers.LSTM(2)(x[:, None])"),
+        "requirements.txt": "ray==0.6.1\ntensorflow==1.12.0\n",
+        "environment.yml": "- ray==0.7.6\n- tensorflow==2.0.0\n",
+    }
+    assert "hard_sigmoid" not in migrate_files(tmp_path, files).changed["net.py"]
+
+
+def test_code_that_picks_variables_by_name_is_pointed_out(tmp_path):
+    files = {"net.py": HEADER + model_source(""), "freeze.py": "[v for v in a if 'fc' in v.name]"}
+    assert "freeze.py picks variables by name" in migrate_files(tmp_path, files).report

@@ -2,22 +2,9 @@
 import numpy as np
 import tensorflow as tf
 from ray.rllib.models.tf.recurrent_net import RecurrentNetwork
-from ray.rllib.models.tf.tf_modelv2 import TFModelV2
 from ray.rllib.models.utils import get_activation_fn
 from ray.rllib.policy.rnn_sequencing import add_time_dimension
 from ray.rllib.utils.annotations import override
-
-
-def distinct_variables(model, as_dict):
-    """Each variable once. RLlib's own search goes by name and can miss one."""
-    found = {}
-    for part in tf.nest.flatten(list(vars(model).values())):
-        if isinstance(part, TFModelV2):
-            found.update((v.ref(), v) for v in part.variables())
-        elif isinstance(part, (tf.Module, tf.Variable)):
-            found.update((v.ref(), v) for v in getattr(part, "variables", [part]))
-    named = {f"{index}.{v.name}": v for index, v in enumerate(found.values())}
-    return named if as_dict else list(named.values())
 
 
 class Outer(RecurrentNetwork):
@@ -54,6 +41,3 @@ class Outer(RecurrentNetwork):
 
     def value_function(self):
         return tf.reshape(self.values, [-1])
-
-    def variables(self, as_dict=False):
-        return distinct_variables(self, as_dict)

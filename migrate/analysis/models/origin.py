@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 
 import libcst as cst
@@ -64,13 +64,14 @@ class Origins:
         # The code comes before the pins, which bots raise without running anything.
         if any(map(self._is_of_tensorflow_1, modules)):
             return 1
-        if pin := self._pin(
-            "tensorflow(?:-[cg]pu)?",
-            modules[0].path,
-            is_tensorflow_of_legacy_models,
-            lambda v: v[0],
-        ):
-            return pin[0][0]
+        # Where files disagree, one that pins a Ray of another era describes other code.
+        file = modules[0].path
+        rays = self.pins.of("ray", file) if ray.version else ()
+        stale = {path for version, path in rays if wraps_modelv1(version) != ray.wraps_models}
+        for ignored in ((), stale):
+            counts = is_tensorflow_of_legacy_models
+            if pin := self._pin("tensorflow(?:-[cg]pu)?", file, counts, lambda v: v[0], ignored):
+                return pin[0][0]
         if ray.is_stated:
             return 2 if came_with_tensorflow_2(ray.version) else 1
         return 2 if triple_import else 1
@@ -106,9 +107,16 @@ class Origins:
         return RayOrigin(version, f"the import of {prefix}")
 
     def _pin(
-        self, package: str, file: Path, counts: Releases, era: Callable[[RayVersion], int]
+        self,
+        package: str,
+        file: Path,
+        counts: Releases,
+        era: Callable[[RayVersion], int],
+        ignored: Collection[Path] = (),
     ) -> tuple[RayVersion, Path] | None:
         """The nearest pin, unless another that is as near names another era."""
-        pins = [pin for pin in self.pins.of(package, file) if counts(pin[0])]
+        pins = [
+            pin for pin in self.pins.of(package, file) if counts(pin[0]) and pin[1] not in ignored
+        ]
         nearest = [pin for pin in pins if len(pin[1].parts) == len(pins[0][1].parts)]
         return nearest[0] if len({era(version) for version, _ in nearest}) == 1 else None

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import libcst as cst
 
-from rnn_migrate.analysis.hooks.flow import key_of
+from rnn_migrate.analysis.hooks.flow import Flow, key_of
 from rnn_migrate.analysis.models.classes import own_attribute
 from rnn_migrate.analysis.models.model import Model
 from rnn_migrate.analysis.models.reach import Reach
@@ -15,6 +15,7 @@ from rnn_migrate.analysis.syntax import (
     assignment,
     block_statements,
     is_docstring,
+    is_name,
     parameters,
     string_value,
 )
@@ -110,7 +111,26 @@ def _lists_variables_wrongly(model: Model, group: Group) -> bool:
         "applications" in name or (name == "tf.keras.Sequential" and not _is_kept(unit.module, at))
         for unit, at, name in model.build.externals()
     )
-    return len(_holders(model, group)) > 1 or nests or model.has_subclasses
+    holders = _holders(model, group)
+    is_tangled = len(holders) > 1 and not _are_apart(model, group.flow, holders)
+    return is_tangled or nests or model.has_subclasses
+
+
+def _are_apart(model: Model, flow: Flow, holders: set[str]) -> bool:
+    """Whether each is a Keras model whose layers are made in sight, and for it alone."""
+    layers: list[cst.CSTNode] = []
+    for values in (flow.assigned_to(name, [model]) for name in holders):
+        if [flow.names.callee(*at) for at in values] != ["tf.keras.Model"]:
+            return False
+        for module, node in set(flow.origins(*values[0])):
+            if not isinstance(node, cst.Call):
+                continue
+            name = flow.names.callee(module, node) or flow.names.callee(module, node.func) or ""
+            if not name and not is_name(getattr(node.func, "attr", None), "get", "format"):
+                return False
+            if name.startswith("tf.keras.layers.") and not name.endswith(".Input"):
+                layers.append(node)
+    return len(set(layers)) == len(layers)
 
 
 def _is_kept(module: Module, callee: cst.CSTNode) -> bool:

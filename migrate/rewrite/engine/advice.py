@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
 import libcst as cst
@@ -18,6 +19,9 @@ from rnn_migrate.rewrite.engine.converter import Note, Vocabulary
 from rnn_migrate.rules import codes
 from rnn_migrate.rules.site import Group
 
+_BY_NAME = re.compile(
+    r"(?m)^[^#\n]*(\bin (v|var|variable)\.name\b|\b(v|var|variable)\.name\.startswith)"
+)
 Advice = Iterator[tuple[cst.CSTNode | Unit, Code, str]]
 
 
@@ -34,6 +38,7 @@ def about(
                 _state(wiring),
                 _lstm(model, lstm_class),
                 _observation(model),
+                _variable_names(model),
                 _members(model, group, words),
             )
             for item in part
@@ -111,6 +116,15 @@ def _observation(model: Model) -> Advice:
             "own environments; for another, migrate it with a scenario"
         )
         yield model.cls.node, codes.BEHAVIOUR, message
+
+
+def _variable_names(model: Model) -> Advice:
+    workspace = model.graph.classes.names.workspace
+    for path in workspace.mentioning("var.name", "v.name", "variable.name"):
+        if _BY_NAME.search(workspace.text(path)):
+            message = f"{path.name} picks variables by name, and this model's names have changed"
+            yield model.cls.node, codes.BEHAVIOUR, message
+            return
 
 
 def _members(model: Model, group: Group, words: Vocabulary) -> Advice:

@@ -157,6 +157,8 @@ class ModelConfigs:
     ) -> None:
         name, line = str(text_of(key)), file.parent[node]
         is_store = isinstance(line, ast.Assign) and node in line.targets
+        if self._is_still_in_json(file, whole, name):
+            return
         if not self._is_model_section(file, whole):
             if name == _SHARE and isinstance(line, ast.Assign) and is_store:
                 self._move_store(Entry(name, file, line, key, line.value), whole)
@@ -164,6 +166,18 @@ class ModelConfigs:
             self._update_entry(Entry(name, file, line, key, line.value))
         elif name in RENAMED_MODEL_KEYS:
             self.draft.replace(file, key, file.code(key).replace(name, RENAMED_MODEL_KEYS[name][0]))
+
+    def _is_still_in_json(self, file: PythonFile, whole: ast.expr, key: str) -> bool:
+        """A config that the file loads keeps its old keys until it is handed to `upgraded`."""
+        flow, workspace = self.launches.flow, self.draft.workspace
+        if key not in RENAMED_MODEL_KEYS or "json.load" not in file.text:
+            return False
+        if any(flow.entries(value, key) for value in flow.definitions(file, whole)):
+            return False
+        data = (p for p in workspace.sources.other_files() if p.suffix == ".json")
+        configs = (p for p in data if p.stem not in ("params", "result"))
+        is_loaded = any(launch.config.unfollowed for launch in self.launches.near(file.path))
+        return is_loaded and any(f'"{key}"' in workspace.text(path) for path in configs)
 
     def _is_model_section(self, file: PythonFile, whole: ast.expr) -> bool:
         flow = self.launches.flow

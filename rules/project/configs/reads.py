@@ -192,7 +192,7 @@ def follow(draft: Draft, read: Read, moved: Collection[str], may_be_old: bool) -
     if len(keys) > 1 and not read.is_live and read.path not in moved:
         return
     whole = (looked_up(read.node) or [None])[0]
-    if may_be_old and len(keys) == 1 and isinstance(whole, (ast.Name, ast.Attribute)):
+    if may_be_old and len(keys) == 1 and whole and "(" not in file.code(whole):
         old = file.code(read.key)
         new = old.replace(str(text_of(read.key)), keys[0])
         either = f"{old} if {old} in {file.code(whole)} else {new}"

@@ -34,6 +34,7 @@ _LATER = (
     "and has no default `conv_filters` for 240x320 and 480x640: check the observation"
 )
 _IMAGES = "this release gave an image a dense network, and today's a convolutional one"
+_SPACES = ("Box", "Discrete", "MultiDiscrete", "MultiBinary", "Dict", "Tuple")
 _FROM_A_SHAPE = ("zeros", "ones", "full", "empty")
 
 
@@ -137,7 +138,12 @@ def has_other_actions(draft: Draft, launches: Launches, launch: Launch) -> bool:
 
 
 def _parts_of(draft: Draft, launches: Launches, launch: Launch) -> Iterator[Held]:
-    files = _files_of(draft, launches, launch)
+    specs, flow = launch.config.policies, launches.flow
+    given = [flow.definitions(s.file, policy_part(s, 1, "observation_space")) for s in specs]
+    is_told = all(own and all(last_name(space.node) in _SPACES for space in own) for own in given)
+    # Where each policy is given its space, the environment's is not asked.
+    is_asked = not (given and is_told) or launch.config.unfollowed
+    files = _files_of(draft, launches, launch) if is_asked else []
     if any("from_gym(" in file.text or "make_any(" in file.text for file in files):
         yield Held.UNKNOWN
     for space in _spaces(files, launches.flow, launch, "observation_space"):
