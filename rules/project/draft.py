@@ -24,8 +24,10 @@ from rnn_migrate.rules.project.splicing import (
     removal,
     shifted,
     spliced,
+    spread_out,
     stands_alone,
     with_comments_above,
+    with_parentheses,
 )
 
 T = TypeVar("T")
@@ -100,26 +102,28 @@ class Draft(ProjectView):
         self._splice(file, file.range(place), text)
 
     def wrap(self, file: SourceText, place: Place, before: str, after: str) -> None:
-        start, end = file.range(place)
+        start, end = _wrapped(file, place, before, after)
         self._splice(file, (start, start), before, rank=len(file.text) - (end - start))
         self._splice(file, (end, end), after, rank=end - start - len(file.text))
 
     def wrap_once(self, file: SourceText, place: Place, before: str, after: str) -> None:
         """For a place that several paths through the project may lead to."""
-        start = file.range(place)[0]
+        start = _wrapped(file, place, before, after)[0]
         if not any((s.start, s.text) == (start, before) for s in self._splices[file.path]):
             self.wrap(file, place, before, after)
 
     def insert_before(self, file: PythonFile, statement: ast.stmt, code: str) -> None:
         """And before the comments that lead up to it."""
         if not stands_alone(file, statement):
-            return self.wrap(file, statement, "; ".join(code.splitlines()) + "; ", "")
+            indent = self._spread_out(file, statement)
+            return self.wrap(file, statement, indented(file, code, indent).lstrip() + indent, "")
         start = with_comments_above(file, statement)
         self.replace(file, (start, start), indented(file, code, file.indent(statement)))
 
     def insert_after(self, file: PythonFile, statement: ast.stmt, code: str) -> None:
         if not stands_alone(file, statement):
-            return self.wrap(file, statement, "", "; " + "; ".join(code.splitlines()))
+            lines = indented(file, code, self._spread_out(file, statement))
+            return self.wrap(file, statement, "", f"\n{lines.rstrip()}")
         end = file.lines(statement)[1]
         text = "\n" * (file.text[end - 1] != "\n") + indented(file, code, file.indent(statement))
         self._splice(file, (end, end), text, rank=-statement.col_offset - 1)
@@ -200,6 +204,12 @@ class Draft(ProjectView):
         for pending in (self._splices, self._removed, self._wanted, self._dropped):
             pending.clear()
 
+    def _spread_out(self, file: PythonFile, statement: ast.stmt) -> str:
+        indent, edits = spread_out(file, statement)
+        for at, text in edits:
+            self.replace(file, at, text)
+        return indent
+
     def _splice(self, file: SourceText, at: Range, text: str, rank: int = 0) -> None:
         assert file.text is self.text(file.path), f"{file.path} has changed since it was read"
         made = self._splices[file.path]
@@ -266,6 +276,14 @@ class Draft(ProjectView):
         return module.rpartition(".")[2] in self._created or bool(
             self.workspace.locate(module, importer)
         )
+
+
+def _wrapped(file: SourceText, place: Place, before: str, after: str) -> Range:
+    """A call can go inside the node's own parentheses. A neighbour, as `, x`, cannot."""
+    is_call = before.endswith("(") and after.endswith(")")
+    if isinstance(file, PythonFile) and isinstance(place, ast.expr) and not is_call:
+        return with_parentheses(file, place)
+    return file.range(place)
 
 
 def _as_import(name: str, local: str) -> tuple[str, ast.alias]:

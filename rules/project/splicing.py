@@ -6,8 +6,12 @@ import ast
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 from rnn_migrate.analysis.source_text import PythonFile, Range, SourceText
+
+_CLOSING = re.compile(r"(?:\s|#[^\n]*\n)*\)")
+_OPENING = re.compile(r"(?m)^[^#\n]*(\()(?:\s|#[^\n]*\n)*\Z")
 
 
 @dataclass(frozen=True, order=True)
@@ -55,6 +59,37 @@ def stands_alone(file: PythonFile, statement: ast.stmt) -> bool:
     before, after = file.text[first:start], file.text[end:last].strip("; \t\r\n")
     is_decorated = bool(getattr(statement, "decorator_list", None))
     return (is_decorated or not before.strip()) and (not after or after.startswith("#"))
+
+
+def spread_out(file: PythonFile, statement: ast.stmt) -> tuple[str, list[tuple[Range, str]]]:
+    """The indent of its block, and the edits that give each statement there a line of its own."""
+    block, head = file.block(statement), file.parent[statement]
+    indent, start, edits = file.indent(block[0]), file.range(block[0])[0], []
+    before = file.text[file.lines(block[0])[0] : start]
+    if before.rstrip().endswith(":"):
+        indent = indented(file, "    x", file.indent(getattr(head, "pattern", head)))[:-2]
+        edits.append(((start - len(before) + before.rindex(":"), start), f":\n{indent}"))
+    for first, second in pairwise(block):
+        gap = file.range(first)[1], file.range(second)[0]
+        if file.code(gap).strip(" \t\\\r\n") == ";":
+            edits.append((gap, f"\n{indent}"))
+    return indent, edits
+
+
+def with_parentheses(file: PythonFile, node: ast.AST) -> Range:
+    """With those that only group it, which `ast` leaves out. A call's own are not among them."""
+    above, (start, end) = file.parent.get(node), file.range(node)
+    floor, limit = file.lines(file.statement(node))[0], -1
+    if isinstance(above, ast.Call) and node is not above.func:
+        limit = file.text.index("(", file.range(above.func)[1])
+    elif isinstance(above, ast.ClassDef):
+        limit = file.text.find("(", file.range(above)[0])
+    while closing := _CLOSING.match(file.text, end):
+        opening = _OPENING.search(file.text, floor, start)
+        if not opening or opening.start(1) <= limit:
+            break
+        start, end = opening.start(1), closing.end()
+    return start, end
 
 
 def with_comments_above(file: PythonFile, statement: ast.stmt) -> int:

@@ -90,3 +90,31 @@ def test_a_redirected_import_keeps_its_name_whatever_else_has_it(drafted, old, n
     draft, file = drafted(old)
     draft.redirect_import(file, file.nodes(ast.alias)[-1], "new.f")
     assert committed(draft, file) == new
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("f(x)", "f(x, y)"),
+        ("f((x))", "f((x), y)"),
+        ("f(a, (  # (\n x  # )\n))", "f(a, (  # (\n x  # )\n), y)"),
+        ("f(a,  # (\n x)", "f(a,  # (\n x, y)"),
+        ("a, ((x)) = b", "a, ((x)), y = b"),
+        ("class A((x)): pass", "class A((x), y): pass"),
+    ],
+)
+def test_a_neighbour_goes_outside_the_parentheses_of_a_node(drafted, old, new):
+    draft, file = drafted(old)
+    draft.wrap(file, next(n for n in file.nodes(ast.Name) if n.id == "x"), "", ", y")
+    assert committed(draft, file) == new
+
+
+def test_statements_that_share_a_line_part_for_an_insertion(drafted):
+    draft, file = drafted("class A:\n\tdef f(self): a(); b()  # why\n")
+    first = file.nodes(ast.Expr)[0]
+    draft.insert_before(file, first, "if x:\n    y()")
+    draft.insert_after(file, first, "z(\n    1\n)")
+    assert committed(draft, file) == (
+        "class A:\n\tdef f(self):\n\t\tif x:\n\t\t\ty()\n\t\ta()\n"
+        "\t\tz(\n\t\t\t1\n\t\t)\n\t\tb()  # why\n"
+    )

@@ -135,7 +135,7 @@ def _use_seed(draft: Draft, env: EnvironmentClass, reset: ast.FunctionDef) -> No
     """RLlib now seeds through `reset`, where it called `seed`."""
     file = env.definition.file
     body = reset.body[ast.get_docstring(reset) is not None :]
-    if not body or isinstance(body[0], ast.Raise) or body[0].lineno == reset.lineno:
+    if not body or isinstance(body[0], ast.Raise):
         return
     bases = [draft.name(file, base) for base in getattr(env.definition.node, "bases", ())]
     if any(draft.members(env.definition, "seed")):

@@ -30,6 +30,7 @@ from rnn_migrate.rules.project.environments.stock_network import (
     may_use_stock_network,
     network_helpers,
 )
+from rnn_migrate.rules.project.splicing import with_parentheses
 from rnn_migrate.rules.project.supplying import supplied
 from rnn_migrate.rules.project.trainers.kinds import Kinds
 from rnn_migrate.rules.registry import Stage, fixer
@@ -221,8 +222,8 @@ def _supplied(draft: Draft, file: PythonFile, helper: str) -> str:
 
 def _remove_argument(draft: Draft, file: PythonFile, call: ast.Call, entry: Entry) -> None:
     """The config now names the environment, and the argument would overrule it."""
-    places = sorted(map(file.range, (*call.args, *call.keywords)))
-    index = places.index(file.range(entry.key_node))
+    places = sorted(with_parentheses(file, given) for given in (*call.args, *call.keywords))
+    index = places.index(with_parentheses(file, entry.key_node))
     if isinstance(entry.key_node, ast.keyword) or index == len(places) - 1:
         gone = (places[index - 1][1], places[index][1]) if index else (places[0][0], places[1][0])
         draft.replace(file, gone, "")

@@ -90,7 +90,7 @@ def _is_base(file: PythonFile, used: list[tuple[ast.expr, str]], name: str) -> b
     after="tf, _, _ = try_import_tf()",
 )
 def mend_tensorflow(draft: Draft) -> None:
-    for file in draft.python_files("= try_import_tf()"):
+    for file in draft.python_files("try_import_tf()"):
         for line in file.nodes(ast.Assign):
             if last_name(line.value) == "try_import_tf" and isinstance(line.targets[0], ast.Name):
                 draft.wrap(file, line.targets[0], "", ", _, _")
