@@ -117,10 +117,14 @@ def may_derive(text: str, names: Sequence[str]) -> bool:
     return bool(held) and any(name in place for place in _bases_and_aliases(text) for name in held)
 
 
+def base_lists(text: str) -> list[str]:
+    """What stands between the parentheses of each class. They can hold calls and comments."""
+    return re.findall(r"class\s+\w+\s*\(((?:[^)#]|#.*|\)(?!\s*:))*+)", text)
+
+
 @functools.lru_cache(maxsize=1024)
 def _bases_and_aliases(text: str) -> list[str]:
     # Each pattern starts with plain text, which `re` finds far more quickly.
-    bases = re.findall(r"class\s+\w+\s*\(([^)]*)", text)
     assigned = re.findall(r"(?m)=\s*([\w.]+)\s*(?:#.*)?$", text)
     renamed = re.findall(r"sa(?<!\wsa)\s+(\w+)", text[::-1])  # what stands before `as`
-    return [*bases, *assigned, *(name[::-1] for name in renamed)]
+    return [*base_lists(text), *assigned, *(name[::-1] for name in renamed)]

@@ -10,7 +10,7 @@ from rnn_migrate.analysis.source_text import PythonFile
 from rnn_migrate.knowledge.modelv2_names import ACTS_A_STEP_LATE, TRANSPOSES_TIME_MAJOR
 from rnn_migrate.rules import codes as shared_codes
 from rnn_migrate.rules.project.draft import Draft
-from rnn_migrate.rules.project.splicing import indented
+from rnn_migrate.rules.project.splicing import indented, with_parentheses
 from rnn_migrate.rules.project.supplying import supplied, supply
 from rnn_migrate.rules.torch import codes, contract, layout
 from rnn_migrate.rules.torch.constructors import Constructors
@@ -95,9 +95,8 @@ class FamilyRewrite:
         # ValueFunctionAPI is an ABC, and must come before it.
         kept.sort(key=lambda code: code.rpartition(".")[2] in ("ABC", "object"))
         if kept != list(map(file.code, bases)):
-            draft.replace(
-                file, (file.range(bases[0])[0], file.range(bases[-1])[1]), ", ".join(kept)
-            )
+            first, last = (with_parentheses(file, base) for base in (bases[0], bases[-1]))
+            draft.replace(file, (first[0], last[1]), ", ".join(kept))
 
     def _decorators(
         self, draft: Draft, file: PythonFile, method: ast.FunctionDef, is_forward: bool

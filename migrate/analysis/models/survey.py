@@ -149,9 +149,10 @@ class Survey:
     def _subclass_files(self, classes: Iterable[ProjectClass]) -> Iterator[Path]:
         """Files that import one of the classes, or a package above it, and define a subclass."""
         for name in {cls.name for cls in classes}:
-            in_bases = re.compile(rf"^\s*class\s+\w+\s*\([^)]*\b{name}\b|\b{name}\s+as\b", re.M)
+            word, renamed = re.compile(rf"\b{name}\b"), re.compile(rf"\b{name}\s+as\b")
             for path in self.workspace.mentioning(name):
-                if in_bases.search(self.workspace.text(path)):
+                text = self.workspace.text(path)
+                if renamed.search(text) or any(map(word.search, hints.base_lists(text))):
                     if self.workspace.outline(path).nodes(ast.ClassDef):
                         yield path
 

@@ -7,6 +7,7 @@ import contextlib
 import re
 from pathlib import Path
 
+from rnn_migrate.analysis.hints import base_lists
 from rnn_migrate.analysis.source_text import PythonFile
 from rnn_migrate.analysis.values.dicts import written
 from rnn_migrate.analysis.values.syntax import last_name, text_of
@@ -102,7 +103,7 @@ def _list_import(draft: Draft, file: PythonFile, line: ast.stmt, alias: ast.alia
     name, target = file.imported_by(alias), draft.request.to_ray
     change = ray_names.CHANGED_CLASSES.get(alias.name)
     if not change and alias.name in ray_names.CHANGED_BASES:
-        is_base = re.search(rf"class \w+\(.*\b{alias.name}\b", file.text)
+        is_base = re.search(rf"\b{alias.name}\b", " ".join(base_lists(file.text)))
         change = ray_names.CHANGED_BASES[alias.name] if is_base else None
     if change and name.startswith("ray.") and draft.origin.is_old:
         draft.report(file, line, model_codes.OLD_API, f"`{alias.name}` has changed: {change}")
