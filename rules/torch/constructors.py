@@ -46,6 +46,7 @@ class Constructors:
             self._check_options(cls, method)
         needs_arguments = family.under_lstm or family.is_held or family.on_network
         self.is_inlined = len(self.methods) == 1 and not needs_arguments and self._fits_setup()
+        self.is_inlined &= not family.has_lazy_layers
 
     def _check_options(self, cls: ModelV2Class, method: ast.FunctionDef) -> None:
         """One option that the constructor refused made the catalog withhold them all."""
@@ -143,6 +144,10 @@ class Constructors:
                 self._replace(draft, call, self._kept(draft, call, call.arguments))
         build = layout.helper(draft, self.family.root.file, "build_layers")
         body = layout.call(build, ["self", *self._defaults(draft)]).replace("\n", "\n    ")
+        if self.family.has_lazy_layers:
+            body += (
+                f"\n    {layout.helper(draft, self.family.root.file, 'build_lazy_layers')}(self)"
+            )
         return [f"def setup(self):\n    {body}"]
 
     def _inline(self, draft: Draft) -> None:

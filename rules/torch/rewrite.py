@@ -14,7 +14,7 @@ from rnn_migrate.rules.project.splicing import indented, with_parentheses
 from rnn_migrate.rules.project.supplying import supplied, supply
 from rnn_migrate.rules.torch import codes, contract, layout
 from rnn_migrate.rules.torch.constructors import Constructors
-from rnn_migrate.rules.torch.family import Family, is_modelv2, is_nn_module
+from rnn_migrate.rules.torch.family import Family, Unconvertible, is_modelv2, is_nn_module
 from rnn_migrate.rules.torch.forwards import Forwards
 from rnn_migrate.rules.torch.input_keys import PREVIOUS_STEP, BatchKeys
 from rnn_migrate.rules.torch.members import rewrite_members
@@ -32,6 +32,9 @@ class FamilyRewrite:
         self.inputs = BatchKeys(family, self.views.keys)
         reads_next = "new_obs" in self.inputs.keys - self.views.keys
         self.has_views = self.views.has_others or reads_next
+        if self.views.has_others and family.has_lazy_layers:
+            message = "its lazy layers cannot be built without its views: give them their sizes"
+            raise Unconvertible(family.root.file, family.root.node, codes.OLD_STACK_ONLY, message)
         views = {"obs": "space={}"} if self.has_views or self.views.is_read else {}
         views |= {"new_obs": '"obs", shift=1, used_for_compute_actions=False'} if reads_next else {}
         self.constructors = Constructors(family, views)

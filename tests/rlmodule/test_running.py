@@ -150,8 +150,10 @@ def test_configs_that_move_as_they_are_used_learn_their_tasks(tmp_path, case, mo
 
 
 @pytest.mark.slow
-def test_every_learner_adds_the_custom_loss_once(tmp_path):
-    write_files(tmp_path, {"model.py": model_source(extra=COUNTED_LOSS), "train.py": LOSSES})
+def test_every_learner_takes_lazy_layers_and_adds_the_custom_loss_once(tmp_path):
+    lazy = {"init": "self.late = nn.LazyLinear(1)", "forward": 'self.late(input_dict["obs"])'}
+    model = model_source(extra=COUNTED_LOSS, **lazy)
+    write_files(tmp_path, {"model.py": model, "train.py": LOSSES})
     python("-m", "rnn_migrate", tmp_path, "--to", "rlmodule")
     assert scores(tmp_path) == pytest.approx([1e6, 1e6], rel=1e-3)
 

@@ -222,16 +222,7 @@ def compute_action(
 ):
     """The action for the environment. With a state, `action, state, {}`, as it used to be."""
     module, config = algorithm.get_module(policy_id), algorithm.config
-    step = {"prev_actions": prev_action, "prev_rewards": prev_reward}
-    batch = {key: _one_row(value) for key, value in step.items() if value is not None}
-    batch[Columns.OBS] = _one_row(observation, module.observation_space)
-    if module.model_config.get("preprocessed_by_connector"):
-        batch[Columns.OBS] = _preprocess(batch[Columns.OBS], module.observation_space)
-    if state:
-        batch = tree.map_structure(lambda row: row[:, None], batch)
-        batch[Columns.STATE_IN] = state_dict_of(map(_one_row, state))
-    device = next(module.parameters()).device
-    outputs = module.forward_inference(tree.map_structure(lambda part: part.to(device), batch))
+    outputs = _act_once(module, observation, state, prev_action, prev_reward)
     logits = outputs[Columns.ACTION_DIST_INPUTS].reshape(1, -1)
     choices = module.get_inference_action_dist_cls().from_logits(logits)
     explores = config.explore if explore is None else explore
@@ -246,6 +237,19 @@ def compute_action(
         return action
     after = convert_to_numpy(outputs[Columns.STATE_OUT])
     return action, [after[str(index)][0] for index in range(len(after))], {}
+
+
+def _act_once(module, observation, state, prev_action, prev_reward):
+    step = {"prev_actions": prev_action, "prev_rewards": prev_reward}
+    batch = {key: _one_row(value) for key, value in step.items() if value is not None}
+    batch[Columns.OBS] = _one_row(observation, module.observation_space)
+    if module.model_config.get("preprocessed_by_connector"):
+        batch[Columns.OBS] = _preprocess(batch[Columns.OBS], module.observation_space)
+    if state:
+        batch = tree.map_structure(lambda row: row[:, None], batch)
+        batch[Columns.STATE_IN] = state_dict_of(map(_one_row, state))
+    device = next(module.parameters()).device
+    return module.forward_inference(tree.map_structure(lambda part: part.to(device), batch))
 
 
 def _one_row(value, space=None):

@@ -12,7 +12,7 @@ class Meta(RecurrentNetwork, nn.Module):
         nn.Module.__init__(self)
         super(Meta, self).__init__(obs_space, action_space, num_outputs, model_config, name)
         self.lstm = nn.LSTM(obs_space.shape[0] + sum(action_space.nvec) + 1, 6, batch_first=True)
-        self.pi, self.vf = nn.Linear(6, num_outputs), nn.Linear(6, 1)
+        self.pi, self.vf = nn.LazyLinear(num_outputs), nn.Linear(6, 1)
         self.view_requirements.update(
             {
                 SampleBatch.PREV_ACTIONS: ViewRequirement(
