@@ -8,8 +8,10 @@ import gymnasium as gym
 from ray.rllib.algorithms.ppo import PPOConfig
 from ray.rllib.core.rl_module import RLModuleSpec
 
+from rnn_migrate.rules.project.emitted.rlmodule_helpers import JoinParts
+
 sys.path.append(sys.argv[2])
-from rlmodule_helpers import AddViews, JoinParts
+from rlmodule_helpers import AddViews
 
 SEEN = builtins.SEEN = []  # The model adds to it, even if it is pickled with its globals.
 
