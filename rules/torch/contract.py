@@ -53,7 +53,8 @@ def _bases(family: Family) -> Iterator[Unconvertible]:
             yield Unconvertible(cls.file, cls.node, code, "it derives from two models")
         is_direct = cls is family.root and family.methods("forward") and not family.is_called
         is_direct = is_direct and not (family.under_lstm or family.on_network)
-        if isinstance(meant[0], str) and is_nn_module(meant[0]) and not is_direct:
+        is_first = isinstance(meant[0], str) and is_nn_module(meant[0])
+        if (family.skips_call if cls is family.root else is_first) and not is_direct:
             message = "with `nn.Module` first, calling it skipped ModelV2's handling of the inputs"
             yield Unconvertible(cls.file, cls.node, code, message)
         for name in family.classes.library_bases(cls.definition):

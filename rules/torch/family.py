@@ -63,8 +63,21 @@ class Family:
 
     @property
     def skips_call(self) -> bool:
-        """With `nn.Module` as the first base, `forward` got the batch just as it was."""
-        return is_nn_module(self.view.name(self.root.file, self.root.node.bases[0]))
+        """With `nn.Module` before ModelV2 among its bases, `forward` got the batch unchanged."""
+        meant = [self.view.resolve(self.root.file, base) for base in self.root.node.bases]
+        is_listed = any(isinstance(base, str) and is_nn_module(base) for base in meant)
+        for base in meant:
+            if isinstance(base, str) and (is_modelv2(base) or is_nn_module(base)):
+                return is_nn_module(base)
+            if not is_listed and not self.on_network and self.is_layer(base):
+                return True
+        return False
+
+    def is_layer(self, cls: object) -> bool:
+        """Whether it is a class of the project that derives from `nn.Module`."""
+        return isinstance(cls, Definition) and any(
+            map(is_nn_module, self.classes.library_bases(cls))
+        )
 
     def mixin_constructor_first(self, cls: ModelV2Class) -> bool:
         """Whether a base that is no model, and has `__init__`, stands before the model's."""

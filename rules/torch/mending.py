@@ -117,6 +117,9 @@ def _mend_time_dimension(draft: Draft, file: PythonFile, call: ast.Call) -> None
     ):
         rows = f"{draft.imported(file, 'torch')}.unflatten({file.code(call.args[0])}, 0, "
         draft.replace(file, call, f"{rows}(-1, int({file.code(steps.value)})))")
+    elif call.args and isinstance(call.args[0], ast.Name):  # It only counts the lengths.
+        count = f"len({call.args[0].id}) // int({file.code(steps.value)})"
+        draft.replace(file, steps, f"seq_lens={draft.imported(file, 'torch')}.empty({count})")
     else:
         message = "`add_time_dimension` now takes `seq_lens` in place of `max_seq_len`"
         draft.report(file, steps, codes.OLD_API, message)

@@ -26,9 +26,15 @@ class UpCall:
 
 
 def builds_mixin(family: Family, file: PythonFile, use: ast.Attribute) -> bool:
-    """Whether it is `Mixin.__init__`, of a base that is no model. That call stays as it is."""
-    meant = family.view.resolve(file, use.value)
-    return meant in family.lineages and meant not in [cls.definition for cls in family.members]
+    """Whether the call stays: it is of a base that is no model, or that base's of `nn.Module`."""
+    mixins = {*family.lineages} - {cls.definition for cls in family.members}
+    caller = next((each for each in mixins if each.node in file.ancestors(use)), None)
+    if caller and is_super(use.value):
+        # It is sure to be next only after the bases that are models.
+        is_last = not any(map(family.mixin_constructor_first, family.members))
+        return is_last and family.is_layer(caller) and len(mixins) == 1
+    is_module = is_nn_module(family.view.name(file, use.value))
+    return family.view.resolve(file, use.value) in mixins or (is_module and caller is not None)
 
 
 def up_call(family: Family, file: PythonFile, use: ast.Attribute) -> UpCall:

@@ -41,8 +41,8 @@ class Views:
         elif isinstance(above, ast.Subscript) and self._reads_observations(file, above):
             self.is_read = True
             return
-        elif getattr(above, "attr", "") == "update" and (given := _only_dict(value, above)):
-            entries = list(zip(given.keys, given.values, strict=True))
+        elif getattr(above, "attr", "") == "update" and (given := _updates(value, above)):
+            entries = given
         else:
             raise _unclear(file, use, "what this does with the view requirements cannot be told")
         self.removed.append((file, statement))
@@ -69,10 +69,16 @@ class Views:
         self.keys.add(key)
 
 
-def _only_dict(call: ast.AST | None, method: ast.AST) -> ast.Dict | None:
-    if isinstance(call, ast.Call) and call.func is method and not call.keywords:
-        return next((each for each in call.args if isinstance(each, ast.Dict)), None)
-    return None
+def _updates(call: ast.AST | None, method: ast.AST) -> list[tuple[ast.expr | None, ast.AST | None]]:
+    """Each key and view. A key is None where only a run knows it."""
+    if not isinstance(call, ast.Call) or call.func is not method:
+        return []
+    entries: list[tuple[ast.expr | None, ast.AST | None]] = []
+    for given in call.args:
+        if not isinstance(given, ast.Dict):
+            return []
+        entries += zip(given.keys, given.values, strict=True)
+    return entries + [(ast.Constant(k.arg) if k.arg else None, k.value) for k in call.keywords]
 
 
 def _unclear(file: PythonFile, node: ast.AST, message: str) -> Unconvertible:

@@ -102,6 +102,10 @@ DECLINED = {
     "nested model": ("RNN130", {"extra": "def twin(self, *a): return Net(*a).context()"}),
     "taken name": ("RNN132", {"extra": "setup = None"}),
     "module first": ("RNN131", {"bases": "nn.Module, TorchModelV2"}),  # It got no `obs_flat`.
+    "module first, through a base": (
+        "RNN131",
+        {"imports": "class Body(nn.Module): ...", "bases": "Body, TorchModelV2"},
+    ),
     "mixin that builds its bases": (
         "RNN132",
         {

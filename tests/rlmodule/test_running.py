@@ -89,7 +89,7 @@ def test_varied_classes_are_proven(prover, tmp_path):
     subjects = subjects_of("rlmodule/varied_torch", converted("varied_torch", tmp_path))
     quick = Thoroughness(seeds=(0,), long=False)
     proofs = {subject.model.name: prover.prove(subject, quick) for subject in subjects}
-    assert [(proof.verdict, proof.reason) for proof in proofs.values()] == [("equivalent", "")] * 21
+    assert [(proof.verdict, proof.reason) for proof in proofs.values()] == [("equivalent", "")] * 22
     assert "custom_loss" in {check.output for check in proofs["Dreamer"].runs[0].checks}
 
 
