@@ -91,7 +91,7 @@ RUNS_AGAIN = _decline(
 PLAIN_PYTHON = _decline(
     116,
     "plain-python",
-    "A type test, an exception or an order of effects would come out otherwise today.",
+    "This Python is not known to mean the same with today's tensors, sizes and layers.",
     f"Write the choice out in the source, {_BY_HAND}",
 )
 

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import libcst as cst
 
+from rnn_migrate.analysis.hooks.flow import Flow
 from rnn_migrate.analysis.hooks.kinds import Holder, Kinds, Value, kinds_in
-from rnn_migrate.analysis.hooks.library_kinds import EACH, SIZES, SOME, TENSORS
+from rnn_migrate.analysis.hooks.library_kinds import DIMENSIONS, EACH, SIZES, SOME, TENSORS
 from rnn_migrate.analysis.hooks.shown import is_only_shown
 from rnn_migrate.analysis.hooks.sizes import shapes_behind
 from rnn_migrate.analysis.hooks.uses import USERS, Used, uses_in
 from rnn_migrate.analysis.models.classes import ProjectClass
 from rnn_migrate.analysis.models.reach import Unit
+from rnn_migrate.analysis.module import Module
 from rnn_migrate.knowledge.allowed_python import (
     DEEP_USES,
     OF_CONTAINERS,
@@ -37,10 +39,10 @@ RULE = Rule(
 )
 
 _CODE = (cst.BaseStatement, cst.BaseSmallStatement, cst.BaseExpression)
-_AS_SHAPES: dict[Value, Value] = {
-    Kind.SIZE: Kind.SHAPE,
-    Kind.ANY_SIZE: Kind.WHOLE_SHAPE,
-}  # in a list
+# Sizes in a list.
+_AS_SHAPES: dict[Value, Value] = dict.fromkeys(DIMENSIONS, Kind.SHAPE)
+_AS_SHAPES[Kind.ANY_SIZE] = Kind.WHOLE_SHAPE
+_OF_MODELV1 = (Kind.VARIABLE, Kind.VARIABLE_TYPE, Kind.MODEL, Kind.SCOPE, Kind.INITIALIZER)
 _ADVICE: dict[str, str] = {
     Use.EQUAL: "; write `tf.equal`, `is`, or compare `as_list()`",
     Use.KEY: "; look up its `id`",
@@ -62,7 +64,7 @@ def check_uses(site: Site, node: cst.CSTNode) -> None:
         if used.use is Use.PASS or not _at_fault(site, node, used, kinds_in(site.flow)):
             continue
         if kind := _at_fault(site, node, used, kinds_in(site.flow, in_order=True)):
-            use = used.use if isinstance(used.use, Use) else f"`{used.use}`"
+            use = used.use if isinstance(used.use, Use) else f"`{used.use.replace('=', ' =')}`"
             subject = " ".join(site.module.code(used.value).split())
             message = f"`{subject:.60}` holds {kind.value}, and {use} may come out otherwise today"
             site.decline(used.value, codes.PLAIN_PYTHON, message + _ADVICE.get(use, ""))
@@ -74,14 +76,17 @@ def _at_fault(site: Site, node: cst.CSTNode, used: Used, kinds: Kinds) -> Kind |
     values = kinds.of(module, used.value, *[EACH] * used.of_items)
     if use in DEEP_USES and any(isinstance(value, Holder) for value in values):
         values = values | {_AS_SHAPES.get(v, v) for v in kinds.of(module, used.value, SOME)}
+    if Kind.STATE in values and not any("LSTM" in name for name in site.group.library_names):
+        values = values - {Kind.STATE} | {Kind.TENSOR}
     found = [kind for kind in Kind if kind in values] if values else []
     if not TENSORS.isdisjoint(found):  # What is computed from a tensor and a size is a tensor.
         found = [kind for kind in found if kind not in SIZES]
     faults = [kind for kind in found if not _is_safe(kind, use) and _has_changed(site, node, kind)]
     if not faults:
         return None
-    if use in OF_DIMENSIONS and {Kind.SIZE, Kind.ANY_SIZE}.issuperset(faults):
-        if any(shapes_behind(site.flow, module, used.value)):
+    if use in OF_DIMENSIONS and DIMENSIONS.issuperset(faults):
+        is_kept = site.flow.may_come_from(_reads_dimensions, module, used.value)
+        if is_kept or any(shapes_behind(site.flow, module, used.value)):
             return None
     if not use.startswith("."):
         return None if _cannot_matter(site, node, use) else faults[0]
@@ -94,6 +99,10 @@ def _at_fault(site: Site, node: cst.CSTNode, used: Used, kinds: Kinds) -> Kind |
         return None
     may_show = use in SAFE_TO_SHOW.get(faults[0], ())
     return None if may_show and is_only_shown(site.flow, module, node) else faults[0]
+
+
+def _reads_dimensions(flow: Flow, module: Module, node: cst.CSTNode) -> bool:
+    return isinstance(node, cst.Attribute) and node.attr.value == "dims"
 
 
 def _is_safe(kind: Kind, use: str) -> bool:
@@ -113,7 +122,7 @@ def _cannot_matter(site: Site, node: cst.CSTNode, use: str) -> bool:
 
 def _has_changed(site: Site, node: cst.CSTNode, kind: Kind) -> bool:
     """Whether a value of this kind has another class today, here."""
-    if kind in (Kind.VARIABLE, Kind.VARIABLE_TYPE, Kind.MODEL, Kind.SCOPE):
+    if kind in _OF_MODELV1:
         return site.in_modelv1
     if kind in TENSORS:
         return left_the_graph(site, node)

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 
 import libcst as cst
 
-from rnn_migrate.analysis.hooks.kinds import is_tensor
-from rnn_migrate.analysis.hooks.sizes import shapes_behind
+from rnn_migrate.analysis.hooks.kinds import is_tensor, kinds_in
+from rnn_migrate.analysis.hooks.library_kinds import SIZES, TENSORS
 from rnn_migrate.analysis.models.classes import HOOKS
-from rnn_migrate.analysis.syntax import block_statements, elements, sole_statement, walk
+from rnn_migrate.analysis.syntax import block_statements, children, elements, sole_statement, walk
 from rnn_migrate.rules import codes
 from rnn_migrate.rules.python.graph_mode import left_the_graph
 from rnn_migrate.rules.registry import Rule
@@ -65,16 +65,27 @@ def _check(
             site.decline(at, codes.PLAIN_PYTHON, message)
     for node in walk(body):
         is_constant = _is_constant(site, node) and not _meets_the_input(site, node)
-        is_divided = isinstance(node, cst.BinaryOperation) and isinstance(node.operator, cst.Divide)
-        if is_constant or (is_divided and any(shapes_behind(site.flow, site.module, node))):
+        if is_constant or _computes_a_size(site, node):
             message = f"errors are swallowed here, and `{site.module.code(node)}` allows more today"
             site.decline(at, codes.PLAIN_PYTHON, message)
 
 
 def _is_constant(site: Site, node: cst.CSTNode) -> bool:
-    """Such an operation is eager: its result can be tested and read, and its errors are others."""
-    is_operation = bool(site.callee(node)) and is_tensor(site.flow, site.module, node)
-    return is_operation and not site.flow.is_symbolic(site.module, node)
+    """Such a tensor is eager: it can be tested and read, and its errors are others."""
+    is_value = isinstance(node, cst.Call | cst.Attribute) or site.module.is_read(node)
+    if not is_value or not is_tensor(site.flow, site.module, node):
+        return False
+    return not site.flow.is_symbolic(site.module, node)
+
+
+def _computes_a_size(site: Site, node: cst.CSTNode) -> bool:
+    """A `Dimension` refused `/`, and any result below zero."""
+    if not isinstance(node, cst.BinaryOperation | cst.UnaryOperation | cst.AugAssign):
+        return False
+    if isinstance(node.operator, cst.Add | cst.Multiply | cst.Modulo | cst.Not):
+        return False
+    sides = (kinds_in(site.flow).of(site.module, side) for side in children(node))
+    return any(not SIZES.isdisjoint(side) and TENSORS.isdisjoint(side) for side in sides)
 
 
 def _meets_the_input(site: Site, node: cst.CSTNode) -> bool:

@@ -99,7 +99,7 @@ def _effect(site: Site, node: cst.CSTNode, passes: Sequence[Located]) -> str | N
     flow, module = site.flow, site.module
     if may_vary(flow, module, node):
         is_clock = site.callee(node).startswith(CLOCKS)
-        return None if is_clock and not _meets_tensors(site) else "this call ran"
+        return None if is_clock and not _meets_tensors(site) else "this ran"
     state = carried_over(flow, module, node, passes)
     return f"`{module.code(state)}` changed" if state else None
 

@@ -12,6 +12,7 @@ from rnn_migrate.analysis.syntax import (
     assignment,
     elements,
     is_name,
+    literal,
 )
 from rnn_migrate.rules import codes
 from rnn_migrate.rules.arguments import call_text
@@ -54,6 +55,16 @@ def convert_int(site: Site, node: cst.BaseExpression) -> Replacement:
     if isinstance(test, cst.Comparison):
         site.decline(node, codes.PLAIN_PYTHON, "the size of a space has another class today")
     return site.imported("numbers.Integral")
+
+
+@RULE.on_node(cst.BinaryOperation)
+def convert_power(site: Site, node: cst.BinaryOperation) -> str | None:
+    """NumPy's integers refuse a negative whole exponent."""
+    exponent = literal(site.module.code(node.right)) if type(node.operator) is cst.Power else None
+    if isinstance(exponent, int) and exponent < 0:
+        if site.flow.may_be(_is_count, site.module, node.left):
+            return f"{site.operand(node.left)} ** {float(exponent)}"
+    return None
 
 
 def _is_count(flow: Flow, module: Module, node: cst.CSTNode) -> bool:

@@ -74,6 +74,7 @@ def test_the_embedded_runtime_has_the_old_names_and_classes(tmp_path, prover):
 
 
 LAYER = "class Own(tf.keras.layers.Layer):\n    def call(self, t):\n        {}\n"
+OWN_ONE = LAYER.format("return t * one()") + "x = Own()(x)"
 LOOPED = "for k in (2, 3):\n    x = {}"
 
 
@@ -141,6 +142,23 @@ LOOPED = "for k in (2, 3):\n    x = {}"
         ("def same(*ts, **kw):\n    return ts[0] == kw['t']\nx = x * same(x, t=-x)", 116),
         ("for i, (n, t) in enumerate(zip('ab', [x, -x])):\n    x = x * len({t: i})", 116),
         ("x.gain = 2", 116),
+        ("box = [x.shape[0]]\nx = -x if box[0] > 1 else x", 116),
+        ("import copy\nx = x + copy.copy(x)", 116),
+        ("import operator\nx = x * len(operator.attrgetter('name')(x))", 103),
+        ("@functools.lru_cache(1)\ndef one():\n    return tf.ones([4])\n" + OWN_ONE, 115),
+        ("ts = []\ndef put(to):\n    to.append(x)\nput(ts)\nx = x * len({ts[0]})", 116),
+        ("class Box:\n    def __init__(s, t):\n        s.t = t\nx = x * len({Box(x).t})", 116),
+        ("try:\n    x = x * int(x.shape[1] - 6)\nexcept ValueError:\n    pass", 116),
+        ("c = tf.ones([])\ntry:\n    x = x if c else -x\nexcept TypeError:\n    pass", 116),
+        ("x = x * len('%r' % x.shape[1])", 116),
+        ("x = x * (np.array(x.shape[1:]).dtype == object)", 116),
+        ("x = x * (1.0 in self.action_space)", 116),
+        ("x = x * tf.random_normal_initializer().stddev", 116),
+        (
+            "_, s = tf.nn.dynamic_rnn(tf.nn.rnn_cell.LSTMCell(2), x[:, None], dtype=tf.float32)\n"
+            "x = tf.cast(s.h, s.dtype)",
+            116,
+        ),
         ("with tf.variable_scope('a') as s:\n    x = x if isinstance(s, str) else -x", 116),
         ("x = x * len(type(tf.nn.rnn_cell.GRUCell(2)).__name__)", 116),
         ("fc = tf.layers.Dense(2)\nx = fc(x) * len(fc.name)", 116),
@@ -166,6 +184,8 @@ def test_what_would_differ_is_declined(tmp_path, body, code):
         "x = tf.keras.layers.Lambda(lambda t: t * num_outputs)(x)",
         "mask = np.ones(4)\nmask[0] = 0\nx = x * mask",
         "x = x[:, tf.shape(x)[1] - 1]",
+        "x = sorted([(1, x), (2, -x)], reverse=True)[0][1] * max(x.shape[1] // 2, 1) * 2",
+        "x = x * self.obs_space.bounded_above",
         "for i, (k, t) in enumerate({'a': x}.items()):\n    x = t * len({k: i, '%s' % k: i})",
         "n = x.shape[1] - 1\nn = int(n)\nx = x if n % 2 else -x",
         "parts = tf.split(x, 2, 1)\nparts.append(x)\nx = parts[0] if parts != [] else x",
@@ -221,6 +241,14 @@ def test_a_config_that_sets_a_key_which_only_today_s_ray_obeys_is_declined(tmp_p
         ("self.gains = [1]", "gains = self.gains\ngains += [2]\nx = x * sum(gains)", 115),
         ("", "x = x * self.action_space.sample()", 115),
         ("", "import datetime\nx = x * datetime.date.today().day", 115),
+        ("self.d = {'s': 1}", "self.d.update(s=-self.d['s'])\nx = x * self.d['s']", 115),
+        ("self.seen = set()", "x = x * len(self.seen)\nself.seen.add(1)", 115),
+        ("", "x = -x if hasattr(self, 'values') else x", 115),
+        ("self.k = 1", "def done():\n    self.k = 3\nx = x * self.k\ndone()", 115),
+        ("self.k = [1]", "k = self.k\nk[0] = k[0] * 2\nx = x * k[0]", 115),
+        ("self.o = Net", "o = self.o\no.k += 1\nx = x * o.k", 115),
+        ("self.k = 1", "x = x * self.k\nsetattr(self, 'k', 2)", 115),
+        ("", "type(self).k += 1\nx = x * type(self).k", 115),
         ("", "x = x * len(input_dict)", 116),
         ("", "global STEP\nSTEP += 1\nx = x * STEP", 115),
         ("", "x = x if x == 2 * x else -x", 116),

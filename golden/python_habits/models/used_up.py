@@ -1,7 +1,9 @@
-"""Functions that find something used up when they run again, and a table read by integers."""
+"""Functions that find something used up or changed when they run again."""
 import collections
 import heapq
 import itertools
+import os
+import types
 
 import tensorflow as tf
 from ray.rllib.models import Model
@@ -20,4 +22,15 @@ class UsedUp(Model):
         places = collections.defaultdict(itertools.count(1).__next__)
         for key in "ab":
             x = tf.keras.layers.Lambda(lambda t, key=key: t * (places[key] / len(places)))(x)
-        return tf.layers.dense(x, num_outputs), x
+
+        os.environ["USED_UP_GAIN"] = "2"
+        x = tf.keras.layers.Lambda(lambda t: t * float(os.environ["USED_UP_GAIN"]))(x)
+        del os.environ["USED_UP_GAIN"]
+        settings = types.SimpleNamespace(gain=2.0)
+        x = tf.layers.dense(x, 3, lambda t: t * settings.gain)
+        settings.__dict__.update(gain=3.0)
+        try:
+            raise ValueError(0.5)
+        except ValueError as error:
+            x = tf.keras.layers.Lambda(lambda t: t * error.args[0])(x)
+        return tf.layers.dense(x * self.action_space.n ** -1, num_outputs), x

@@ -16,6 +16,7 @@ from rnn_migrate.analysis.module import Module
 from rnn_migrate.analysis.syntax import index_of, is_name, walk
 from rnn_migrate.knowledge import python_names
 
+ANY_ATTRIBUTE = "*"
 _SETTING_UP = ("__init__", "build", "call")
 
 
@@ -115,6 +116,10 @@ class Changes:
         elif isinstance(node, cst.Attribute):
             if module.is_target(node) and not self._sets_up(module, node):
                 self.stored_attributes.add(node.attr.value)
+            elif node.attr.value in ("__dict__", "__setattr__") and not self._sets_up(module, node):
+                self.stored_attributes.add(ANY_ATTRIBUTE)
+        elif self.flow.names.callee(module, node) in ("builtins.setattr", "builtins.vars"):
+            self.stored_attributes.add(ANY_ATTRIBUTE)
         if (changed := self.changed_by(module, node)) and function_of(module, node):
             self._changed.append((module, changed))
 

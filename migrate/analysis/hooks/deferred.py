@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 import libcst as cst
 
-from rnn_migrate.analysis.hooks.changes import changes_in
+from rnn_migrate.analysis.hooks.changes import ANY_ATTRIBUTE, changes_in
 from rnn_migrate.analysis.hooks.eager import eager_hazard
 from rnn_migrate.analysis.hooks.flow import Flow, Located, key_of
 from rnn_migrate.analysis.hooks.order import can_follow, function_of
@@ -74,6 +74,7 @@ class Rerun:
             return
         self._seen.add(function)
         for decorator in getattr(function, "decorators", ()):
+            yield from self._of_effect(module, function, decorator.decorator)
             yield from self._of_wrappers(module, decorator.decorator)
         for node in walk(function):
             if isinstance(node, cst.Param) and node.default:
@@ -105,7 +106,7 @@ class Rerun:
         name = self.flow.names.callee(module, node) or ""
         changed = self.changes.changed_by(module, node)
         if may_vary(self.flow, module, node):
-            yield f"calls `{module.code(cst.ensure_type(node, cst.Call).func)}`"
+            yield f"goes by `{module.code(getattr(node, 'func', node))}`"
         elif name.startswith(self._builds) and not _is_in_layer(self.flow, module, node):
             yield f"calls `{name}`"
         elif isinstance(node, cst.Global | cst.Nonlocal):
@@ -120,7 +121,9 @@ class Rerun:
     def _of_read(self, module: Module, function: cst.CSTNode, node: cst.CSTNode) -> Iterator[str]:
         if isinstance(node, cst.Attribute):
             is_own = bool(own_attribute(module, node))
-            if node.attr.value in self.changes.stored_attributes:
+            is_plain = not self.flow.names.external(module, node) and not is_own
+            is_unsure = is_plain and not _is_local(module, function, node)
+            if {node.attr.value, *[ANY_ATTRIBUTE] * is_unsure} & self.changes.stored_attributes:
                 yield f"reads `{module.code(node)}`, which is set afterwards"
             elif is_own and not _is_in_layer(self.flow, module, node):
                 yield from self._of_member(module, node)
@@ -191,6 +194,8 @@ def _is_rebound(module: Module, function: cst.CSTNode, name: cst.Name) -> bool:
     bindings = [b for b in module.lookup(name.value, name) if function_of(module, b.node)]
     if any(_is_deleted(module, use) for binding in bindings[:1] for use in module.uses(binding)):
         return True
+    if any(isinstance(module.parent[module.parent[b.node]], cst.ExceptHandler) for b in bindings):
+        return True  # The handler's end deletes it.
     if len(bindings) == 1:
         return can_follow(module, bindings[0].node, bindings[0].node)
     return any(b.kind != "param" and can_follow(module, function, b.node) for b in bindings)

@@ -21,6 +21,7 @@ from rnn_migrate.analysis.hooks.passing import Passing
 from rnn_migrate.analysis.hooks.shown import written_out
 from rnn_migrate.analysis.hooks.value_graph import returned
 from rnn_migrate.analysis.models.classes import ProjectClass, own_attribute, receiver
+from rnn_migrate.analysis.models.reach import passed_to
 from rnn_migrate.analysis.module import Binding, Module
 from rnn_migrate.analysis.names import Defined, External
 from rnn_migrate.analysis.syntax import index_of, string_value, walk
@@ -67,6 +68,7 @@ _GIVE_THE_SAME = {
     "copy", "builtins.abs", "functools.partial", "operator", "tf.nest.flatten", "tree.flatten",
     "rllib.restore_original_dimensions",
 }  # fmt: skip
+_LISTING = ("builtins.list", "builtins.tuple", "numpy.array", "numpy.asarray")
 _DICTS = {"builtins.dict", "collections.OrderedDict"}
 _MAPS = {"builtins.map", "tf.nest.map_structure", "tree.map_structure"}
 _ADDING = ("append", "appendleft", "insert", "setdefault")
@@ -151,8 +153,8 @@ class Kinds:
         for value in operands:
             if value in TENSORS:
                 yield Kind.TENSOR
-            elif value in (Kind.SIZE, Kind.ANY_SIZE) and isinstance(operator, _MAY_GIVE_ZERO):
-                yield Kind.ANY_SIZE
+            elif value is Kind.SIZE and isinstance(operator, _MAY_GIVE_ZERO):
+                yield Kind.COMPUTED_SIZE
             elif isinstance(value, Holder):  # joined or repeated
                 yield _unordered(value)
             elif value in library_kinds.SIZES:
@@ -180,7 +182,7 @@ class Kinds:
         for binding in only or variable.bindings:
             yield from self._read((Kinds._bound, module, binding.node))
         for use in module.uses(variable.bindings[0]):
-            yield from _added(module, use)
+            yield from self._read((Kinds._filled, module, use))
 
     def _member(self, name: str, is_of_model: bool) -> Iterator[Value]:
         for module, node in passing_in(self.flow).members[name]:
@@ -188,7 +190,16 @@ class Kinds:
             if not cls or passing_in(self.flow).is_model(cls) == is_of_model:
                 is_set = module.is_target(node)
                 yield from self._read((Kinds._bound, module, node)) if is_set else ()
-                yield from _added(module, node)
+                yield from self._read((Kinds._filled, module, node))
+
+    def _filled(self, module: Module, container: cst.CSTNode) -> Iterator[Value]:
+        """What is put into it here, or by the function that it is handed to."""
+        yield from _added(module, container)
+        if isinstance(call := module.parent[module.parent[container]], cst.Call):
+            for at, function in self.flow.functions(module, call.func):
+                own = (p for p, value in passed_to(module, call, function) if value is container)
+                for use in (use for p in own for use in at.uses(at.lookup(p.name.value, p)[0])):
+                    yield from self._read((Kinds._filled, at, use))
 
     def _bound(self, module: Module, target: cst.CSTNode) -> Iterable[Value]:
         """What a parameter, a definition or the target of an assignment gets."""
@@ -286,10 +297,12 @@ class Kinds:
             yield from library_kinds.taken_from(flow.names.external(module, given[0]) or "")
         elif is_listed(name, _GIVE_THE_SAME):
             yield from self._all(module, given[:1])
-        elif name in ("builtins.list", "builtins.tuple") and given:
+        elif name in _LISTING and len(call.args) == len(given) == 1:
             for listed in self._all(module, given):  # A shape's sizes keep their axes.
-                is_shape = listed in (Kind.SHAPE, Kind.WHOLE_SHAPE)
-                yield listed if is_shape else _holding(_at(module, given[0], EACH))
+                if listed in (Kind.SHAPE, Kind.WHOLE_SHAPE):
+                    yield listed
+                elif name.startswith("builtins."):
+                    yield _holding(_at(module, given[0], EACH))
         elif is_listed(name, _KEEP_ITEMS):
             yield _holding(*(_at(module, value, EACH) for value in given))
         elif name in _GIVE_AN_ITEM:

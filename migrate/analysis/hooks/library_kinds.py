@@ -13,7 +13,9 @@ Key = int | str
 CALL, EACH, SOME, SLICE, TAIL = "()", "for in", "[?]", "[:]", "[1:]"
 
 TENSORS = {Kind.TENSOR, Kind.OBSERVATION, Kind.SAME_TENSOR, Kind.FLAG, Kind.VARIABLE}
-SIZES = {Kind.SHAPE, Kind.WHOLE_SHAPE, Kind.SIZE, Kind.ANY_SIZE}
+TENSORS |= {Kind.RUN, Kind.STATE}
+DIMENSIONS = {Kind.SIZE, Kind.COMPUTED_SIZE, Kind.ANY_SIZE}
+SIZES = {Kind.SHAPE, Kind.WHOLE_SHAPE, *DIMENSIONS}
 APPLYING = ("__call__", "call", "_build")  # what runs when a layer, cell or module is called
 
 _OPERATION, _NO_OPERATION = "tf.identity", "tf.cast"  # These stand for any of their kind.
@@ -27,13 +29,15 @@ _MADE_BY: list[tuple[str, Kind | str | None]] = [
     (r"tf\.keras\.activations\.get|rllib\.get_activation_fn|tf\.make_template", _OPERATION),
     (r"tf\.keras\.layers\.(Activation|Lambda|Dropout)", _NO_OPERATION),
     (r".*\.(cast|to_\w+|convert_to_tensor|dropout|add_n)", Kind.SAME_TENSOR),
-    (r".*(StateTuple|LSTMState)", Kind.TENSOR),
+    (r".*(StateTuple|LSTMState)", Kind.STATE),
+    (r"tf\.nn\.(dynamic|static)_rnn", Kind.RUN),
+    (r".*(initializer|regularizer).*", Kind.INITIALIZER),
     (r"tf\.nn\.rnn_cell\.[A-Z]\w+", Kind.CELL),
     (r"(tf\.layers|snt(\.nets)?)\.[A-Z]\w+", Kind.LAYER),
     (r"tf\.keras\.((layers|applications[\w.]*)\.[A-Z]\w+|Sequential|Model)", Kind.KERAS_LAYER),
     (
-        r".*(dimension|nest\.|is_tensor|is_gpu|int_shape|ndim|scope|\.[A-Z]\w*$|izer|eagerly|_format"
-        r"|floatx|dtype|epsilon|get_|_variables|logging|\.test\.|_normal$|_uniform$|utils\.).*",
+        r".*(dimension|nest\.|is_tensor|is_gpu|int_shape|ndim|scope|\.[A-Z]\w*$|eagerly|_format"
+        r"|floatx|dtype|epsilon|get_|_variables|logging|\.test\.|utils\.).*",
         None,
     ),
 ]
@@ -57,7 +61,7 @@ def made_by(name: str) -> list[Kind | str]:
         return [Kind.MODEL]
     is_ours = library_of(name) in TENSOR_LIBRARIES
     for pattern, made in _MADE_BY if is_ours or library_of(name) == "rllib" else ():
-        if re.fullmatch(pattern, name) and "random" not in name:
+        if re.fullmatch(pattern, name):
             return [made] if made else []
     return [Kind.TENSOR] if is_ours else []
 
@@ -79,7 +83,7 @@ def part_of(kind: Kind, key: Key, has_time_axis: bool) -> list[Kind | str]:
         shapes: dict[Key, Kind] = {TAIL: Kind.SHAPE, SLICE: kind, ".dims": kind}
         found = shapes.get(key, sizes if is_item else None)
     elif kind in (Kind.LAYER, Kind.KERAS_LAYER, Kind.CELL):
-        found = _OF_LAYERS.get(key)
+        found = Kind.RUN if (kind, key) == (Kind.CELL, CALL) else _OF_LAYERS.get(key)
     elif kind is Kind.MODEL:
         found = _OF_MODELS.get(key)
     elif kind is Kind.SPACE:
@@ -90,6 +94,8 @@ def part_of(kind: Kind, key: Key, has_time_axis: bool) -> list[Kind | str]:
 
 
 def _of_tensor(kind: Kind, key: Key, is_item: bool) -> Kind | str | None:
+    if (kind, key) == (Kind.RUN, 1):
+        return Kind.STATE
     if is_item:
         is_key = kind is Kind.OBSERVATION and key == EACH
         return None if is_key else kind if kind is Kind.OBSERVATION else Kind.TENSOR

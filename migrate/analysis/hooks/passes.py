@@ -2,36 +2,47 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import functools
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 
 import libcst as cst
 
 from rnn_migrate.analysis.hooks.changes import changes_in
 from rnn_migrate.analysis.hooks.flow import Flow, Located
 from rnn_migrate.analysis.hooks.kinds import UsedUp, is_tensor, kinds_in
-from rnn_migrate.analysis.hooks.order import can_follow, function_of
 from rnn_migrate.analysis.hooks.shown import is_only_shown
+from rnn_migrate.analysis.hooks.value_graph import returned
 from rnn_migrate.analysis.models.classes import own_attribute, receiver
 from rnn_migrate.analysis.module import Module
-from rnn_migrate.analysis.syntax import index_of, is_name, string_value, walk
+from rnn_migrate.analysis.syntax import children, dotted, index_of, is_name, string_value, walk
 from rnn_migrate.knowledge.allowed_python import IDEMPOTENT, Kind, is_repeatable
 from rnn_migrate.knowledge.python_names import CHANGING_METHODS
 
+# The function that the pass was entered by, the place in its run, and the node.
+Mention = tuple[cst.CSTNode, int, Located]
+
 
 def may_vary(flow: Flow, module: Module, node: cst.CSTNode) -> bool:
-    """Whether `node` is a call in plain Python that is not known to give the same each time."""
-    if not isinstance(node, cst.Call):
-        return False
-    if not changes_in(flow).draws(module, node):
-        if isinstance(module.parent[node], cst.Expr) or not _is_unlisted(flow, module, node):
-            return False
-    return not is_only_shown(flow, module, node)
+    """Whether `node` is plain Python that is not known to give the same each time."""
+    if isinstance(node, cst.Call):
+        is_built_in = (flow.names.callee(module, node) or "").startswith("builtins.")
+        is_used = is_built_in or not isinstance(module.parent[node], cst.Expr)
+        varies = changes_in(flow).draws(module, node)
+        varies = varies or (is_used and _is_unlisted(flow, module, node))
+    else:
+        table = flow.names.external(module, node.value) if type(node) is cst.Subscript else None
+        varies = (table or "").startswith(("os.", "sys."))
+    return varies and not is_only_shown(flow, module, node)
 
 
 def _is_unlisted(flow: Flow, module: Module, call: cst.Call) -> bool:
     """What other libraries make of a tensor is an operation, and runs on each pass as before."""
-    if flow.names.callee(module, call):
-        return _gives_unlisted(flow, module, call) and not flow.is_symbolic(module, call)
+    if name := flow.names.callee(module, call):
+        is_known = is_repeatable(name) or name.rpartition(".")[2][:1].isupper()
+        if name.endswith("cache") and (cached := module.enclosing(call, cst.FunctionDef)):
+            return any(is_tensor(flow, module, value) for value in returned(module, cached))
+        return not is_known and not flow.is_symbolic(module, call)
     if not isinstance(call.func, cst.Attribute):
         return False
     if is_name(call.func.attr, "sample"):
@@ -39,12 +50,6 @@ def _is_unlisted(flow: Flow, module: Module, call: cst.Call) -> bool:
             return True
     is_handle = flow.may_be(_opens_a_source, module, call.func.value)
     return is_handle and not flow.is_symbolic(module, call)
-
-
-def _gives_unlisted(flow: Flow, module: Module, node: cst.CSTNode) -> bool:
-    name = flow.names.callee(module, node) or ""
-    is_class = name.rpartition(".")[2][:1].isupper()
-    return bool(name) and not is_class and not is_repeatable(name)
 
 
 def _opens_a_source(flow: Flow, module: Module, node: cst.CSTNode) -> bool:
@@ -63,27 +68,49 @@ def carried_over(
         return None
     if not _outlives_the_pass(flow, module, state):
         return state if _is_alias(flow, module, node, state, functions) else None
-    code = module.code(state)
-    mentions = [
-        (at, other)
-        for at, function in functions
-        for other in walk(function)
-        if type(other) is type(state) and at.code(other) == code
-        if isinstance(other, cst.Attribute) or at.is_read(other) or at.is_target(other)
-    ]
-    resets = [at for at in mentions if _is_reset(*at)]
-    if any(function_of(*at) is not function_of(module, node) for at in resets):
-        return None
+    mentions = _mentions(flow, tuple(functions))[module.code(state)]
+    resets = [(run, place) for run, place, at in mentions if _is_reset(*at)]
     is_taken = isinstance(node, cst.Call) and not isinstance(module.parent[node], cst.Expr)
     key = string_value(index_of(module.parent[state]))
-    for at, read in mentions:
+    for run, place, (at, read) in mentions:
         if _only_stores(at, read) and not (is_taken and module.contains(node, read)):
             continue
-        is_fresh = any(can_follow(at, reset, read) for _, reset in resets)
+        is_fresh = any(other is not run or earlier < place for other, earlier in resets)
         is_apart = key and string_value(index_of(at.parent[read])) not in (None, key)
         if not is_fresh and not is_apart and not is_only_shown(flow, at, read):
             return state
     return None
+
+
+@functools.lru_cache(maxsize=8)
+def _mentions(flow: Flow, functions: Sequence[Located]) -> dict[str, list[Mention]]:
+    """Of each variable and attribute, by its source text."""
+    found: dict[str, list[Mention]] = defaultdict(list)
+    seen: set[cst.CSTNode] = set()
+    for start in functions:
+        for place, (module, node) in enumerate(_in_order(flow, *start, seen)):
+            text = dotted(node) if module.is_read(node) or module.is_target(node) else None
+            if isinstance(node, cst.Attribute):
+                text = dotted(node) or module.code(node)
+            elif flow.names.callee(module, node) in ("builtins.hasattr", "builtins.getattr"):
+                owner, name, *_ = (arg.value for arg in cst.ensure_type(node, cst.Call).args)
+                text = f"{dotted(owner)}.{string_value(name)}"
+            found[text or ""].append((start[1], place, (module, node)))
+    return found
+
+
+def _in_order(
+    flow: Flow, module: Module, node: cst.CSTNode, seen: set[cst.CSTNode]
+) -> Iterator[Located]:
+    """The nodes as they run, with each of the project's functions at its first call."""
+    if node not in seen:
+        seen.add(node)
+        parts = sorted(children(node), key=lambda part: isinstance(part, cst.FunctionDef))
+        for part in reversed(parts) if isinstance(node, cst.Assign | cst.AnnAssign) else parts:
+            yield from _in_order(flow, module, part, seen)
+        yield module, node
+        for function in flow.functions(module, node.func) if isinstance(node, cst.Call) else ():
+            yield from _in_order(flow, *function, seen)
 
 
 def _is_made_before(at: Located, functions: Sequence[Located]) -> bool:
@@ -112,8 +139,7 @@ def _changed_by(flow: Flow, module: Module, node: cst.CSTNode) -> cst.CSTNode | 
     if isinstance(node, cst.Name | cst.Attribute) and module.is_target(node):
         state = node
     elif isinstance(node, cst.Call) and state:
-        method = node.func.attr.value if isinstance(node.func, cst.Attribute) else ""
-        if method in IDEMPOTENT or any(flow.holds_layers(module, arg.value) for arg in node.args):
+        if any(flow.holds_layers(module, arg.value) for arg in node.args):
             return None
     elif isinstance(node, cst.Subscript) and flow.holds_layers(module, node):
         return None
@@ -127,7 +153,7 @@ def _outlives_the_pass(flow: Flow, module: Module, state: cst.CSTNode) -> bool:
     while isinstance(state, cst.Attribute):
         state = state.value
     if not isinstance(state, cst.Name):
-        return False
+        return flow.names.callee(module, state) == "builtins.type"
     scopes = [binding.scope for binding in module.lookup(state.value, state)]
     is_global = state.value in changes_in(flow).rebound_from_afar or scopes[:1] == [module.tree]
     return is_global or bool(receiver(module, state))
@@ -137,7 +163,13 @@ def _is_alias(
     flow: Flow, module: Module, node: cst.CSTNode, state: cst.CSTNode, functions: Sequence[Located]
 ) -> bool:
     """Whether a local that is changed in place stands for a list or array from before the pass."""
-    if not isinstance(node, cst.AugAssign | cst.Call) or is_tensor(flow, module, state):
+    if is_tensor(flow, module, state) or _is_reset(module, state):
+        return False
+    if isinstance(state, cst.Attribute) or isinstance(module.parent[state], cst.Subscript):
+        owner = state.value if isinstance(state, cst.Attribute) else state
+        if _outlives_the_pass(flow, module, module.only_value(owner) or owner):
+            return True
+    if not isinstance(node, cst.AugAssign | cst.Call):
         return False
     objects = changes_in(flow).objects
     made = [at for at in objects.behind(module, state) if _is_made_before(at, functions)]
@@ -154,15 +186,15 @@ def _statement_of(module: Module, node: cst.CSTNode) -> cst.CSTNode | None:
 def _is_reset(module: Module, mention: cst.CSTNode) -> bool:
     """Whether it, or an item of it, gets a value that does not come from its last one."""
     above = module.parent[mention]
-    if isinstance(above, cst.Attribute):
-        return above.attr.value == "clear"
-    target = above if isinstance(above, cst.Subscript) else mention
     statement = _statement_of(module, mention)
-    if not module.is_target(target) or not isinstance(statement, cst.Assign | cst.AnnAssign):
+    if isinstance(above, cst.Attribute):
+        is_set = above.attr.value in IDEMPOTENT and isinstance(statement, cst.Expr)
+    else:
+        is_set = module.is_target(above if isinstance(above, cst.Subscript) else mention)
+    if not is_set or not isinstance(statement, cst.Assign | cst.AnnAssign | cst.Expr):
         return False
-    code = module.code(mention)
     read = (n for n in walk(statement.value or statement) if type(n) is type(mention))
-    return all(module.code(other) != code for other in read)
+    return all(n is mention or module.code(n) != module.code(mention) for n in read)
 
 
 def _only_stores(module: Module, mention: cst.CSTNode) -> bool:

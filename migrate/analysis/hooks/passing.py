@@ -46,10 +46,11 @@ class Passing:
             for node in unit.references:
                 if isinstance(node, cst.Attribute):
                     self.members[node.attr.value].append((unit.module, node))
-        if any(self._has_functions_to_pass()):
-            for unit in flow.units:
-                for call in unit.calls:
-                    self._note(unit.module, call)
+        found = ((u.module, n) for u in flow.units for n in u.nodes if type(n) is cst.ClassDef)
+        self._helpers = [flow.classes.get(*at) for at in found]
+        for unit in flow.units:
+            for call in unit.calls:
+                self._note(unit.module, call)
 
     def is_model(self, cls: ProjectClass) -> bool:
         return cls in self._models
@@ -82,14 +83,6 @@ class Passing:
                     is_ours = bool(arg.keyword) == (parameter.star == "**") and not arg.star
                     yield from [(at, arg.value)] if is_ours and arg.value not in taken else []
 
-    def _has_functions_to_pass(self) -> Iterator[bool]:
-        flow = self.flow
-        for unit in flow.units:
-            yield isinstance(unit.node, cst.ClassDef)
-            yield any(type(node) is cst.Lambda for node in unit.nodes)
-        for found in flow.references.values():
-            yield any(getattr(at.parent[node], "func", None) is not node for at, node in found)
-
     def _note(self, module: Module, call: cst.Call) -> None:
         flow, name = self.flow, self.flow.names.callee(module, call) or ""
         if not name:
@@ -120,10 +113,9 @@ class Passing:
             yield from _methods(flow.classes.named_by(at, value), "__init__")
             if isinstance(value, cst.Call) and value is not callee:
                 yield from _methods(flow.classes.named_by(at, value.func), *APPLYING)
-        if isinstance(callee, cst.Attribute):
-            for unit in flow.units:
-                if isinstance(unit.node, cst.ClassDef) and callee.attr.value != "__init__":
-                    yield from _methods(flow.classes.get(unit.module, unit.node), callee.attr.value)
+        if isinstance(callee, cst.Attribute) and callee.attr.value != "__init__":
+            for cls in self._helpers:
+                yield from _methods(cls, callee.attr.value)
 
     def _bind(self, module: Module, args: Any, function: cst.CSTNode, is_bound: bool) -> None:
         assert isinstance(function, FUNCTIONS)

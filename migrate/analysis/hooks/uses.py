@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import sys
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -9,7 +10,7 @@ from typing import NamedTuple
 import libcst as cst
 
 from rnn_migrate.analysis.hooks.flow import Flow
-from rnn_migrate.analysis.hooks.kinds import ORDERS
+from rnn_migrate.analysis.hooks.kinds import ORDERS, is_tensor
 from rnn_migrate.analysis.hooks.shown import written_out
 from rnn_migrate.analysis.hooks.sizes import truth_tested
 from rnn_migrate.analysis.libraries import library_of
@@ -36,15 +37,20 @@ def uses_in(flow: Flow, module: Module, node: cst.CSTNode) -> Iterator[Used]:
     if tested := truth_tested(node):
         yield Used(tested, Use.TRUTH)
     elif written := written_out(flow, module, node):
-        yield from (Used(value, Use.TEXT) for value in written)
+        is_repr = re.search(r"^repr\(|[%!]r", module.code(node))
+        yield from (Used(value, Use.REPR if is_repr else Use.TEXT) for value in written)
     elif isinstance(node, cst.Attribute):
         if not flow.names.external(module, node):
-            yield Used(node.value, _use_of_member(flow, module, node))
+            yield Used(node.value, _use_of_member(module, node))
+    elif isinstance(node, cst.BinaryOperation):
+        yield from _operands(flow, module, node.left, node.right)
     elif isinstance(node, cst.Call):
         yield from _in_call(flow, module, node)
     elif isinstance(node, cst.Comparison):
         left = node.left
         for test in node.comparisons:
+            if isinstance(test.operator, ORDERS):
+                yield from _operands(flow, module, left, test.comparator)
             yield from _in_comparison(left, test.operator, test.comparator)
             left = test.comparator
     elif isinstance(node, cst.For | cst.CompFor):
@@ -59,10 +65,17 @@ def uses_in(flow: Flow, module: Module, node: cst.CSTNode) -> Iterator[Used]:
         yield Used(index, Use.KEY)
 
 
-def _use_of_member(flow: Flow, module: Module, node: cst.Attribute) -> str:
+def _operands(flow: Flow, module: Module, *sides: cst.BaseExpression) -> Iterator[Used]:
+    """Only a size can tell, and only if the other side is no tensor."""
+    if any(flow.may_come_from_a_shape(module, side) for side in sides):
+        if not any(is_tensor(flow, module, side) for side in sides):
+            yield from (Used(side, Use.OPERATOR) for side in sides)
+
+
+def _use_of_member(module: Module, node: cst.Attribute) -> str:
     name = node.attr.value
     if module.is_target(node):
-        return Use.SET_MEMBER
+        return f".{name}="
     if name == "__class__":
         return _use_of_class(module, node)
     is_copied = name == "items" and _copies(module, module.parent[module.parent[node]])
@@ -93,6 +106,7 @@ def _in_comparison(
         listed = elements(right)
         is_text = listed and all(string_value(item) or is_name(item, "None") for item in listed)
         yield Used(left, Use.EQUAL_TEXT if is_text else Use.KEY)
+        yield Used(right, Use.SEARCH)
         yield from [] if string_value(left) else [Used(right, Use.KEY, of_items=True)]
     elif not isinstance(operator, ORDERS):
         for side, other in ((left, right), (right, left)):
@@ -119,8 +133,10 @@ def _in_call(flow: Flow, module: Module, call: cst.Call) -> Iterator[Used]:
         yield Used(given[0], _use_of_class(module, call))
     elif (use := _use_by(name)) is not Use.PASS or name in ON_ITEMS:
         yield from (Used(value, use) for value in given)
-        applied = (flow.names.external(module, value) for value in given)  # as in `map(str, xs)`
-        on_items = [ON_ITEMS.get(name), *(_use_by(f) for f in applied if f and use is Use.ITERATE)]
+        on_items: list[str | None] = [ON_ITEMS.get(name)]
+        if use is Use.ITERATE:  # as in `map(str, xs)`
+            applied = filter(None, (flow.names.external(module, value) for value in given))
+            on_items += map(_use_by, applied)
         yield from (Used(v, each, of_items=True) for each in on_items if each for v in given)
 
 
