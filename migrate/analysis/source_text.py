@@ -18,6 +18,7 @@ Range = tuple[int, int]  # of characters in the text
 Place = ast.AST | Range
 
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+_IMPORTED_NAME = "imported_name"  # on the `g` of `g()`, after `from m import f as g`
 
 
 class SourceText:
@@ -83,7 +84,13 @@ class PythonFile(SourceText):
 
     @cached_property
     def _indexes(self) -> list[NodeIndex]:
-        return [self.index_of(statement) for statement in self.tree.body]
+        indexes = [self.index_of(statement) for statement in self.tree.body]
+        aliases = (alias for index in indexes for alias in index.by_type.get(ast.alias, ()))
+        if renamed := {alias.asname: alias.name for alias in aliases if alias.asname}:
+            for call in (call for index in indexes for call in index.by_type.get(ast.Call, ())):
+                if type(call.func) is ast.Name and call.func.id in renamed:
+                    setattr(call.func, _IMPORTED_NAME, renamed[call.func.id])
+        return indexes
 
     @cached_property
     def parent(self) -> dict[ast.AST, ast.AST]:
@@ -134,7 +141,7 @@ class PythonFile(SourceText):
     def _calls(self) -> dict[str, list[ast.Call]]:
         found = defaultdict(list)
         for call in self.nodes(ast.Call):
-            found[getattr(call.func, "attr", None) or getattr(call.func, "id", "")].append(call)
+            found[last_name(call)].append(call)
         return found
 
     def lookup(self, name: str, at: ast.AST) -> list[NameBinding]:
@@ -208,3 +215,11 @@ class PythonFile(SourceText):
 
 def position(node: Any) -> tuple[int, int]:
     return node.lineno, node.col_offset
+
+
+def last_name(node: ast.AST | None) -> str:
+    """The `c` of `a.b.c`, and of a call of it, even one under an import's alias."""
+    node = node.func if isinstance(node, ast.Call) else node
+    if isinstance(node, ast.Attribute):
+        return node.attr
+    return getattr(node, _IMPORTED_NAME, "") or getattr(node, "id", "")

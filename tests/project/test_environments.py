@@ -118,6 +118,19 @@ def test_what_is_listed_as_gone_is_gone(name):
             for held in ("obs", "self.obs")
         ),
         (
+            "class A(gym.Env):\n    def step(self, a):\n"
+            "        result = [a], 0, True, {}\n        return result",
+            "result = np.array([a]), 0, True, {}",
+        ),
+        (
+            "from gym.wrappers import TimeLimit as Limit\nLimit(CartPoleEnv(), 5)",
+            "from gym_compat import TimeLimit\n",
+        ),
+        (
+            "class A(gym.Wrapper):\n    pass\nx = A(CartPoleEnv())\nx.gravity",
+            "return getattr(self.env, name)",
+        ),
+        (
             "class A(gym.Env):\n    def reset(self): return 0\nrun(A().reset)",
             "TODO(rnn-migrate) RNN340",
         ),

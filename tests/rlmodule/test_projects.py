@@ -232,3 +232,9 @@ def test_an_export_needs_the_spaces(tmp_path):
     keras += "    def forward(self, input_dict, state, seq_lens): ...\n"
     result = migrate_project(tmp_path, {"model.py": keras}, ray=None, to_rlmodule=True)
     assert (result.statuses, result.codes) == ({"K": "declined"}, ["RNN134"])
+
+
+def test_a_stop_rule_that_is_spelled_with_keywords_is_renamed(tmp_path):
+    launch = f"tune.run('PPO', config=PPOConfig().{MODEL}, stop=dict(episode_reward_mean=9))"
+    result = run(tmp_path, f"from ray import tune\n{launch}", to_rlmodule=True, from_ray=(2, 9, 0))
+    assert 'dict(**{"env_runners/episode_return_mean": 9})' in result.changed["train.py"]

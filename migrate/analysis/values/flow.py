@@ -289,7 +289,8 @@ class ValueFlow:
 
     def _calls(self, name: str, paths: Sequence[Path]) -> Iterator[tuple[PythonFile, ast.Call]]:
         for path in paths:
-            if f"{name}(" in (text := self.view.text(path)) or f"{name}.remote(" in text:
+            text = self.view.text(path)
+            if name in text and any(name + end in text for end in ("(", ".remote(", " as ")):
                 file = self.view.python(path)
                 yield from ((file, call) for call in file.calls(name))
                 for call in file.calls("remote"):

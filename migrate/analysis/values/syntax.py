@@ -6,14 +6,9 @@ import ast
 from collections.abc import Sequence
 
 from rnn_migrate.analysis.source_text import NameBinding, PythonFile, position
+from rnn_migrate.analysis.source_text import last_name as last_name
 
 Function = ast.FunctionDef | ast.Lambda
-
-
-def last_name(node: ast.AST | None) -> str:
-    """The `c` of `a.b.c`, and of a call of it."""
-    node = node.func if isinstance(node, ast.Call) else node
-    return node.attr if isinstance(node, ast.Attribute) else getattr(node, "id", "")
 
 
 def text_of(node: ast.AST | None) -> str | None:

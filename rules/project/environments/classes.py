@@ -56,7 +56,7 @@ def fix(draft: Draft) -> None:
         if step := method(cls, "step"):
             _unwrap_actions(draft, cls, step)
             for value in _own_results(interfaces, cls.file, step):
-                for observation in getattr(value, "elts", [])[:1]:
+                for observation in observations.of_step(value):
                     observations.make_arrays(observation)
                 _return_five(draft, env, value)
 

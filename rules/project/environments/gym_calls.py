@@ -39,11 +39,17 @@ def fix(draft: Draft) -> None:
                 _register(draft, file, call)
             elif name.startswith("gym.spaces.") and name.endswith(".Dict") and not call.args:
                 _sort_keys(draft, file, call)
-        for node in (*file.nodes(ast.Name), *file.nodes(ast.Attribute)):
-            last = getattr(node, "attr", getattr(node, "id", ""))
-            if last in gym_names.CHANGED.values() and isinstance(node.ctx, ast.Load):  # type: ignore[attr-defined]
-                if draft.name(file, node).removeprefix("gym.") in gym_names.CHANGED:
-                    _use_own(draft, file, node, last)
+        if any(name in file.text for name in gym_names.CHANGED.values()):
+            for node in (*file.nodes(ast.Name), *file.nodes(ast.Attribute)):
+                helper = gym_names.CHANGED.get(draft.name(file, node).removeprefix("gym."))
+                if helper and _is_spelled_here(file, node):
+                    _use_own(draft, file, node, helper)
+
+
+def _is_spelled_here(file: PythonFile, node: ast.AST) -> bool:
+    """As opposed to a variable that was given it."""
+    bindings = file.lookup(node.id, node) if isinstance(node, ast.Name) else ()
+    return isinstance(getattr(node, "ctx", None), ast.Load) and all(b.imported for b in bindings)
 
 
 def registered_ids(draft: Draft) -> set[str]:

@@ -65,10 +65,11 @@ class Interfaces(EnvironmentValues):
         if isinstance(owner, ast.Name) and owner.id == "self":
             cls = Definition(file, file.enclosing(node, ast.ClassDef) or node)
             return cls in self.classes and self._lacks(cls, node.attr)
-        if isinstance(owner, ast.Call) or not self._looks_like_one(file, owner):
+        if isinstance(owner, ast.Call):
             return False
-        makers = self.makers(file, owner)
-        return not makers or any(self._lacks(maker, node.attr) for maker in makers)
+        if makers := self.makers(file, owner):
+            return any(self._lacks(maker, node.attr) for maker in makers)
+        return self._looks_like_one(file, owner)
 
     def _lacks(self, maker: Maker, name: str) -> bool:
         """Whether it is a wrapper that does not define the attribute."""

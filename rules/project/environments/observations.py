@@ -57,6 +57,13 @@ class Observations:
     def __init__(self, draft: Draft, interfaces: Interfaces, env: EnvironmentClass) -> None:
         self.draft, self.interfaces, self.cls = draft, interfaces, env.definition
 
+    def of_step(self, result: ast.expr) -> list[ast.expr]:
+        """The observations in what `step` returns, which may be a variable."""
+        file = self.cls.file
+        bindings = file.lookup(result.id, result) if isinstance(result, ast.Name) else ()
+        wholes = (result, *(binding.value for binding in bindings))
+        return [first for whole in wholes for first in getattr(whole, "elts", [])[:1]]
+
     def make_arrays(self, observation: ast.expr) -> None:
         whole = Definition(self.cls.file, observation)
         found = list(self._lists(whole, set(), self._tuple_spaces))

@@ -8,6 +8,7 @@ from functools import cached_property
 
 from rnn_migrate.analysis.project_view import Definition
 from rnn_migrate.analysis.source_text import PythonFile
+from rnn_migrate.analysis.values.dicts import written
 from rnn_migrate.analysis.values.syntax import Function, looked_up, parameters, text_of
 from rnn_migrate.knowledge.algorithms import RUNS_ON
 from rnn_migrate.rules.project.configs.launches import Launches, is_ours
@@ -78,17 +79,13 @@ class Kinds:
 
     @cached_property
     def _info_functions(self) -> set[ast.AST]:
-        found = set()
-        for file in map(self.launches.view.python, self.launches.writers):
-            for key in file.nodes(ast.Constant) if "on_train_result" in file.text else ():
-                above = file.parent[key]
-                if key.value == "on_train_result":
-                    if isinstance(above, ast.Dict):
-                        given = above.values[above.keys.index(key)] if key in above.keys else None
-                    else:
-                        given = getattr(file.parent[above], "value", None)
-                    found |= {function.node for function in self.flow.definitions(file, given)}
-        return found
+        files = map(self.launches.view.python, self.launches.writers)
+        return {
+            function.node
+            for file in (file for file in files if "on_train_result" in file.text)
+            for given in _set_as(file, "on_train_result")
+            for function in self.flow.definitions(file, given)
+        }
 
     @cached_property
     def _stop_functions(self) -> set[ast.AST]:
@@ -97,3 +94,12 @@ class Kinds:
             value for entry in rules for value in self.flow.definitions(entry.file, entry.value)
         )
         return {value.node for value in values if isinstance(value.node, Function)}
+
+
+def _set_as(file: PythonFile, key: str) -> Iterator[ast.expr]:
+    """The values that the file puts under a key, in any dict."""
+    for made in (*file.nodes(ast.Dict), *file.nodes(ast.Call)):
+        yield from (entry.value for entry in written(file, made) if entry.key == key)
+    for line in file.nodes(ast.Assign):
+        if any(text_of(getattr(target, "slice", None)) == key for target in line.targets):
+            yield line.value

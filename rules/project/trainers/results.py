@@ -14,6 +14,7 @@ from rnn_migrate.rules.project.configs.launches import is_ours, launches_in
 from rnn_migrate.rules.project.configs.layout import relaid
 from rnn_migrate.rules.project.configs.settings import Settings
 from rnn_migrate.rules.project.draft import Draft
+from rnn_migrate.rules.project.splicing import with_parentheses
 from rnn_migrate.rules.project.trainers.kinds import Kinds
 from rnn_migrate.rules.registry import Stage, fixer
 
@@ -40,9 +41,18 @@ def mend_results(draft: Draft) -> None:
         for call in file.nodes(ast.Call):
             named += _metrics(draft, kinds, file, call)
     for place in dict.fromkeys(named):
-        old = text_of(place.node) or ""
+        old = text_of(place.node) or getattr(place.node, "arg", None) or ""
         if (new := _todays(draft, old)) != old and place.file.path in draft.scope:
-            draft.replace(place.file, place.node, place.file.code(place.node).replace(old, new))
+            rename_key(draft, place.file, place.node, old, new)
+
+
+def rename_key(draft: Draft, file: PythonFile, node: ast.AST, old: str, new: str) -> None:
+    if isinstance(node, ast.keyword):  # A name with a slash is no keyword.
+        start, end = with_parentheses(file, node.value)
+        draft.replace(file, (file.range(node)[0], start), f'**{{"{new}": ')
+        draft.replace(file, (end, end), "}")
+    elif isinstance(node, ast.Constant):
+        draft.replace(file, node, file.code(node).replace(old, new))
 
 
 @fixer(
@@ -71,6 +81,7 @@ def _stop_keys(kinds: Kinds) -> Iterator[Definition]:
     for launch in kinds.launches.all:
         for rule in launch.given("stop") if launch.is_upgraded else ():
             for entry in Settings(kinds.flow, kinds.flow.values(rule.file, rule.value)).own:
+                yield Definition(entry.file, entry.key_node)
                 yield from kinds.flow.definitions(entry.file, entry.key_node)
         for entry in launch.given("checkpoint_score_attr") if launch.is_upgraded else ():
             yield Definition(entry.file, entry.value)

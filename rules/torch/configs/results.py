@@ -11,6 +11,7 @@ from rnn_migrate.knowledge.modelv2_names import NEW_STACK_RESULTS, OLD_STACK_RES
 from rnn_migrate.knowledge.ray_names import SAMPLER_RESULTS
 from rnn_migrate.rules import codes as shared_codes
 from rnn_migrate.rules.project.draft import Draft
+from rnn_migrate.rules.project.trainers.results import rename_key
 from rnn_migrate.rules.torch import codes
 
 _SECTION, _OLD_SECTION = "env_runners", "sampler_results"
@@ -27,7 +28,7 @@ def nest_results(draft: Draft, file: PythonFile) -> None:
         elif lookup and _is_result(file, lookup[0]):
             draft.wrap(file, lookup[0], "", f'["{_SECTION}"]')
         elif _is_for_tune(file, node):
-            draft.replace(file, node, file.code(node).replace(path[0], f"{_SECTION}/{path[0]}"))
+            rename_key(draft, file, node, path[0], f"{_SECTION}/{path[0]}")
         else:
             message = f"in a result, `{path[0]}` is now under `{_SECTION}`"
             draft.report(file, node, shared_codes.OLD_CONFIG, message)
@@ -41,16 +42,18 @@ def rename_results(draft: Draft, file: PythonFile, keeps_old: bool) -> None:
         if path[-1] in NEW_STACK_RESULTS and (is_nested or path[-1] not in SAMPLER_RESULTS):
             old = path[-1]
             new = old if keeps_old else NEW_STACK_RESULTS[old]
-            draft.replace(file, node, file.code(node).replace(old, new))
+            rename_key(draft, file, node, old, new)
         elif gone := {*path} & {*OLD_STACK_RESULTS}:
             message = f"a result of the new stack has no `{min(gone)}`"
             draft.report(file, node, codes.OLD_STACK_CALL, message)
 
 
-def _paths(file: PythonFile) -> Iterator[tuple[ast.Constant, list[str]]]:
+def _paths(file: PythonFile) -> Iterator[tuple[ast.AST, list[str]]]:
     for node in file.nodes(ast.Constant):
         if isinstance(node.value, str) and not isinstance(file.parent[node], ast.JoinedStr):
             yield node, node.value.split("/")
+    for word in (word for call in file.calls("dict") for word in call.keywords):
+        yield from [(word, [word.arg])] if word.arg in SAMPLER_RESULTS else ()
 
 
 def _is_section(node: ast.AST) -> bool:
@@ -66,6 +69,7 @@ def _is_result(file: PythonFile, node: ast.AST) -> bool:
 
 def _is_for_tune(file: PythonFile, node: ast.AST) -> bool:
     holder = file.parent[node]
-    above = file.parent[holder] if isinstance(holder, ast.Dict) else holder
+    is_key = isinstance(holder, ast.Dict) or isinstance(node, ast.keyword)
+    above = file.parent[holder] if is_key else holder
     name = getattr(above, "arg", None) or last_name(getattr(above, "targets", [above])[0])
     return any(word in name.lower() for word in ("stop", "metric", "score"))

@@ -33,6 +33,20 @@ TRAINER = 'agent = ppo.PPOTrainer(env="maze", config={})\n'
         ),
         ('agent.train()["info"]["learner"][p]["kl"]', '["learner"][p]["learner_stats"]["kl"]'),
         ('mine = {"episode_len_mean": 1}\nmine["episode_len_mean"]', 'mine["episode_len_mean"]'),
+        (
+            'tune.run("PPO", config={}, stop=dict(episode_reward_mean=(9), training_iteration=2))',
+            'dict(**{"env_runners/episode_reward_mean": (9)}, training_iteration=2)',
+        ),
+        (
+            'def log(info):\n    print(info["result"]["episode_len_mean"])\n'
+            'tune.run("PPO", config=dict(callbacks=dict(on_train_result=log)))',
+            'info["result"]["env_runners"]["episode_len_mean"]',
+        ),
+        (
+            "from ray.rllib.agents.registry import get_agent_class as find\n"
+            'other = find("PPO")(config={})\nother.compute_action(o)',
+            "other.compute_single_action(o",
+        ),
         ('tune.run("PPO", config={}, local_dir="out")', 'storage_path=os.path.abspath("out")'),
         ('t = tune.run("PPO", config=c, return_trials=True)', "c)).trials"),
         ('tune.run("PPO", config=c).get_best_trial("episode_len_mean")', '_len_mean", mode="max"'),
