@@ -63,6 +63,12 @@ def algorithm_of_defaults(dotted: str) -> str | None:
     return _BY_MODULE.get((match[2] or match[1]).lower()) if match else None
 
 
+def algorithm_of_module(dotted: str) -> str | None:
+    """So "ray.rllib.agents.es", and anything in it, gives "ES"."""
+    match = re.match(r"ray\.rllib\.agents\.(\w+)", dotted)
+    return _BY_MODULE.get(match[1]) if match else None
+
+
 def needs_buffer_mended(algorithm: str, target: RayVersion) -> bool:
     """On the old API stack, today's class fails to build its own replay buffer."""
     return algorithm in ("DQN", "SAC") and target >= NEWEST_TARGET

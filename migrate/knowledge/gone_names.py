@@ -7,11 +7,12 @@ _RAY = """
     ActorCheckpointID ActorHandleID ClientID DriverID LOCAL_MODE PYTHON_MODE actors connect
     disconnect error_info errors get_resource_ids get_webui_url global_state jobs objects
     object_transfer_timeline profile register_custom_serializer services show_in_webui tasks utils
+    tests.cluster_utils
 
-    rllib. PolicyEvaluator PolicyGraph TFPolicyGraph keras_policy
+    rllib. PolicyEvaluator PolicyGraph TFPolicyGraph a3c agent ars ddpg dqn es keras_policy pg ppo
 
-    rllib.env. PolicyServerInput ServingEnv Unity3DEnv normalize_actions policy_server_input
-    remote_vector_env wrappers.atari_wrappers.ScaledFloatFrame
+    rllib.env. PolicyServerInput ServingEnv Unity3DEnv async_vector_env normalize_actions
+    policy_server_input remote_vector_env wrappers.atari_wrappers.ScaledFloatFrame
 
     rllib.evaluation. AsyncSampler EvaluatorInterface episode interface trajectory
     sample_batch_builder.to_float_array sampler.AsyncSampler sampler.PerfStats
@@ -33,7 +34,7 @@ _RAY = """
     result.EXPR_PARARM_FILE schedulers.hyperband.Bracket schedulers.pbt.PBTTrialState
     schedulers.pbt.explore schedulers.pbt.make_experiment_tag sklearn sync_client
     trainable.TrainableUtil trial_executor trial_runner utils.visual_utils visual_utils
-    web_server
+    web_server registry.get_registry tune._make_scheduler
 
     tune.search. NevergradSearch SigOptSearch SkOptSearch SuggestionAlgorithm dragonfly sigopt skopt
     searcher.SuggestionAlgorithm variant_generator.flatten_resolved_vars

@@ -9,11 +9,12 @@ import textwrap
 from rnn_migrate.analysis.source_text import SourceText
 from rnn_migrate.analysis.suppression import is_ignored
 from rnn_migrate.rules.codes import OLD_API, OLD_CONFIG
+from rnn_migrate.rules.project.configs.codes import CUSTOM_TRAINING
 from rnn_migrate.rules.project.draft import Draft
 from rnn_migrate.rules.project.environments.codes import OLD_GYM
 from rnn_migrate.rules.registry import Stage, fixer
 
-_CODES = {code.id: code for code in (OLD_API, OLD_CONFIG, OLD_GYM)}
+_CODES = {code.id: code for code in (OLD_API, OLD_CONFIG, CUSTOM_TRAINING, OLD_GYM)}
 _MARK, _GOES_ON = "# TODO(rnn-migrate)", "#   "
 _REMINDER = re.compile(rf"{re.escape(_MARK)} (RNN\d+) (.*(?:\n[ \t]*{_GOES_ON}.*)*)\n?[ \t]*")
 _EXAMPLE = 'from ray.rllib.agents import ppo\n\nppo.PPOTrainer({}, "maze").config["soft_q"]'

@@ -101,6 +101,11 @@ def test_what_is_listed_as_gone_is_gone(name):
             "float(a[0]), float(np.squeeze(2 * a))",
         ),
         (
+            "class A(gym.Env):\n    action_space = Tuple([Box(0, 1, (1,))] * 2)\n"
+            "    def step(self, a):\n        b, c = a\n        return 0, float(c), 0, {}",
+            "float(np.squeeze(c))",
+        ),
+        (
             "class A(gym.Env):\n    def reset(self): return dict(a=[1], b=2)",
             "dict(a=np.array([1]), b=2)",
         ),

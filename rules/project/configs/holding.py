@@ -45,7 +45,7 @@ def hold_configs(draft: Draft) -> None:
     for launch in launches_in(draft).all:
         places = [launch, *launch.config.dicts, *filter(None, [launch.handover])]
         paths = {place.file.path for place in places}  # type: ignore[attr-defined]
-        if outcome := declined_model(draft, launch):
+        if not launch.is_upgraded and (outcome := declined_model(draft, launch)):
             message = f"left as it is, since {outcome.model.name} was declined"
             draft.report(launch.algorithm.file, launch.algorithm.node, codes.HELD_CONFIG, message)
             held |= paths

@@ -123,7 +123,8 @@ class Settings:
         """The tuples of class, spaces and config."""
         tables = self.entries("multiagent.policies", "multiagent.policy_graphs")
         found = (spec for table in tables for spec in self.flow.elements(table.file, table.value))
-        return [spec for spec in dict.fromkeys(found) if isinstance(spec, Definition)]
+        specs = (spec for spec in dict.fromkeys(found) if isinstance(spec, Definition))
+        return [spec for spec in specs if len(getattr(spec.node, "elts", ())) in (0, 4)]
 
     @cached_property
     def overrides(self) -> list[Settings]:

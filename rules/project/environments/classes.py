@@ -63,17 +63,24 @@ def fix(draft: Draft) -> None:
 
 def _unwrap_actions(draft: Draft, cls: Definition, step: ast.FunctionDef) -> None:
     """NumPy no longer takes an array of one number for a number, as in `float(action)`."""
-    file, spaces = cls.file, attribute_values(draft, cls, "action_space")
-    if not any("Box(" in space.file.code(space.node) for space in spaces):
-        return
-    for name in parameter_names(step)[1:2]:
+    file = cls.file
+    spaces = " ".join(s.file.code(s.node) for s in attribute_values(draft, cls, "action_space"))
+    has_parts = "Tuple(" in spaces or "Dict(" in spaces
+    arrays = parameter_names(step)[1:2] * ("Box(" in spaces)
+    for name in arrays:
         for use in file.uses(name, step.body[0]):
-            inside = takewhile(lambda n: not isinstance(n, ast.Subscript), file.ancestors(use))
-            for call in (n for n in inside if isinstance(n, ast.Call) and len(n.args) == 1):
-                if draft.name(file, call.func) in ("builtins.float", "builtins.int"):
-                    numpy = draft.imported(file, "numpy", "np")
-                    draft.wrap_once(file, call.args[0], f"{numpy}.squeeze(", ")")
+            for above in takewhile(lambda node: node is not step, file.ancestors(use)):
+                if isinstance(above, ast.Subscript) and not has_parts:
                     break
+                if isinstance(above, ast.Call) and len(above.args) == 1:
+                    if draft.name(file, above.func) in ("builtins.float", "builtins.int"):
+                        numpy = draft.imported(file, "numpy", "np")
+                        draft.wrap_once(file, above.args[0], f"{numpy}.squeeze(", ")")
+                        break
+                for target in getattr(above, "targets", ()):
+                    named = (getattr(one, "id", "") for one in getattr(target, "elts", [target]))
+                    if has_parts or isinstance(target, ast.Name):
+                        arrays += [other for other in named if other and other not in arrays]
 
 
 def _obstacle(draft: Draft, env: EnvironmentClass) -> str | None:

@@ -34,6 +34,9 @@ _HELPERS = {
     "save_to_object": "save_to_object",
     "restore_from_object": "restore_from_object",
 }
+_TELLING = re.compile(
+    r"(?:workers\.|optimizer\.)?(compute_action|local_worker|foreach_worker|foreach_evaluator)\("
+)
 _RUNNERS = ("local_worker", "local_evaluator", "env_runner")
 _TAKE_A_POLICY_ID = ("get_policy", "policy_map", "preprocessors", "filters")
 _TRAINER = 'from ray.rllib.agents.ppo import PPOTrainer\n\ntrainer = PPOTrainer(env="maze")\n'
@@ -57,7 +60,9 @@ def mend_trainer_calls(draft: Draft) -> None:
             is_called = isinstance(call, ast.Call) and call.func is node
             if node.attr == "default_resource_request" and is_called:
                 _drop_to_json(draft, file, call)
-            elif node.attr in names and kinds.is_trainer(file, node.value):
+            elif node.attr in names and (
+                kinds.is_trainer(file, node.value) or _is_only_a_trainers(draft, kinds, file, node)
+            ):
                 if node.attr in heads:
                     _rename_member(draft, file, node, members)
                 elif isinstance(call, ast.Call) and is_called:
@@ -71,6 +76,15 @@ def mend_trainer_calls(draft: Draft) -> None:
                 )
     if not takes_logger_creator(draft.request.to_ray):
         _drop_loggers(draft, kinds)
+
+
+def _is_only_a_trainers(draft: Draft, kinds: Kinds, file: PythonFile, node: ast.Attribute) -> bool:
+    """Whether the spelling tells a trainer, in a project whose trainers are all migrated."""
+    match = _TELLING.match(file.text, file.range(node)[1] - len(node.attr))
+    if not match or last_name(node.value) == "self" or any(draft.python_paths(f"def {match[1]}(")):
+        return False
+    launches = kinds.launches.all
+    return bool(launches) and all(launch.is_upgraded for launch in launches)
 
 
 def _drop_to_json(draft: Draft, file: PythonFile, call: ast.AST) -> None:

@@ -12,7 +12,7 @@ from rnn_migrate.analysis.source_text import PythonFile
 from rnn_migrate.analysis.values.dicts import written
 from rnn_migrate.analysis.values.syntax import last_name, text_of
 from rnn_migrate.knowledge import ray_names, rllib_names
-from rnn_migrate.knowledge.algorithms import REMOVED, algorithm_of_class
+from rnn_migrate.knowledge.algorithms import REMOVED, algorithm_of_class, algorithm_of_module
 from rnn_migrate.knowledge.config_keys import Derived, Fate, Lost, Renamed, Switch, fate
 from rnn_migrate.parsing import parse_module
 from rnn_migrate.rules import codes as model_codes
@@ -21,6 +21,7 @@ from rnn_migrate.rules.project.configs.launches import Launch, Launches, is_ours
 from rnn_migrate.rules.project.configs.reads import list_other_readers
 from rnn_migrate.rules.project.configs.settings import Settings, constants, policy_part
 from rnn_migrate.rules.project.draft import Draft
+from rnn_migrate.rules.project.supplying import is_supplied
 from rnn_migrate.rules.project.trainers.kinds import Kinds
 from rnn_migrate.rules.project.trainers.references import references
 from rnn_migrate.rules.registry import Stage, fixer
@@ -101,18 +102,12 @@ def _imports_part(draft: Draft, path: Path) -> PythonFile:
 
 def _list_import(draft: Draft, file: PythonFile, line: ast.stmt, alias: ast.alias) -> bool:
     name, target = file.imported_by(alias), draft.request.to_ray
-    change = ray_names.CHANGED_CLASSES.get(alias.name)
-    if not change and alias.name in ray_names.CHANGED_BASES:
-        is_base = re.search(rf"\b{alias.name}\b", " ".join(base_lists(file.text)))
-        change = ray_names.CHANGED_BASES[alias.name] if is_base else None
-    if change and name.startswith("ray.") and draft.origin.is_old:
-        draft.report(file, line, model_codes.OLD_API, f"`{alias.name}` has changed: {change}")
-        return True
     may_be_module = "agents" in name and name.rpartition(".")[2].islower()
     uses = (
         [meant for _, meant in references(draft.python(file.path), name)] if may_be_module else []
     )
-    removed = next((a for a in map(algorithm_of_class, [name, *uses]) if a in REMOVED), None)
+    named = (*map(algorithm_of_class, [name, *uses]), algorithm_of_module(name))
+    removed = next((algorithm for algorithm in named if algorithm in REMOVED), None)
     advice, code = ray_names.why_gone(name, target), model_codes.OLD_API
     if removed:
         advice, code = _instead_of(removed), codes.REMOVED_ALGORITHM
@@ -130,6 +125,38 @@ def _list_import(draft: Draft, file: PythonFile, line: ast.stmt, alias: ast.alia
     if advice:
         draft.report(file, line, code, f"`{name}` is gone: {advice}")
     return bool(advice)
+
+
+@fixer(
+    "changed-classes",
+    "Classes that Ray still has, with another interface, and policies of your own are listed.",
+    Stage.LAUNCHES,
+    before="from ray.rllib.env import ExternalEnv\n\n\nclass Served(ExternalEnv):\n    pass",
+    after="RNN301 `ExternalEnv` has changed",
+    runs_on="models",
+)
+def list_changed_classes(draft: Draft) -> None:
+    """Only old code is known to have been written for the old interface."""
+    if not draft.origin.is_old or (draft.request.models_only and not draft.changes):
+        return
+    changes = ray_names.CHANGED_CLASSES | ray_names.CHANGED_BASES
+    for file in (_imports_part(draft, path) for path in draft.python_paths(*changes)):
+        for alias in file.nodes(ast.alias) if not is_supplied(file) else ():
+            if alias.name in changes and file.imported_by(alias).startswith("ray."):
+                is_base = re.search(rf"\b{alias.name}\b", " ".join(base_lists(file.text)))
+                if is_base or alias.name in ray_names.CHANGED_CLASSES:
+                    message = f"`{alias.name}` has changed: {changes[alias.name]}"
+                    draft.report(file, file.statement(alias), model_codes.OLD_API, message)
+    launches = () if draft.request.models_only else launches_in(draft).all
+    for spec in (spec for one in launches if one.is_upgraded for spec in one.config.policies):
+        cls = policy_part(spec, 0, "policy_class")
+        if cls and not re.match(r"None|policy_of\(", spec.file.code(cls)):
+            message = (
+                f"`{spec.file.code(cls)}` is not the algorithm's own policy: check it against "
+                "today's `Policy`, whose `compute_actions` gets more arguments and whose config "
+                "has no defaults of another algorithm"
+            )
+            draft.report(spec.file, cls, codes.CUSTOM_TRAINING, message)
 
 
 def _instead_of(algorithm: str) -> str:
@@ -210,15 +237,6 @@ def _list_launch(draft: Draft, launch: Launch) -> None:
         for entry in config.entries("custom_eval_function"):
             message = "RLlib now calls `custom_eval_function` with no arguments"
             draft.report(entry.file, entry.value, model_codes.OLD_CONFIG, message)
-    for spec in config.policies:
-        cls = policy_part(spec, 0, "policy_class")
-        if cls and draft.origin.is_old and not re.match(r"None|policy_of\(", spec.file.code(cls)):
-            message = (
-                f"`{spec.file.code(cls)}` is not the algorithm's own policy: check it against "
-                "today's `Policy`, whose `compute_actions` gets more arguments and whose config "
-                "has no defaults of another algorithm"
-            )
-            draft.report(spec.file, cls, codes.CUSTOM_TRAINING, message)
 
 
 def _list_unfollowed_trainers(draft: Draft, launches: Launches) -> None:

@@ -113,17 +113,13 @@ TRAINER = 'agent = ppo.PPOTrainer(env="maze", config={})\n'
             "    def on_postprocess_trajectory(self, episode, batch):\n        batch['infos']",
             'align_infos(episode, kwargs["original_batches"])',
         ),
+        ("find().optimizer.foreach_evaluator(f)", "find().env_runner_group.foreach_env_runner(f)"),
         ("group.remote_workers()", "remote_workers(group)"),
         ('tune.run("A3C", config={})', 'tune.register_trainable("A3C", ClassicA'),
     ],
 )
 def test_calls(tmp_path, old, new):
     assert new in migrate_script(tmp_path, f"{TRAINER}{old}\n").changed["train.py"]
-
-
-def test_an_external_environment_is_listed(tmp_path):
-    script = "from ray.rllib.env import ExternalEnv\n\nclass Served(ExternalEnv):\n    pass\n"
-    assert "refuses it" in migrate_script(tmp_path, script).report
 
 
 @pytest.mark.parametrize(
@@ -167,6 +163,17 @@ def test_before_ray_0_7_3_tune_run_gave_the_trials(tmp_path):
         (f'{TRAINER}agent.restore("a/checkpoint_1/checkpoint-1")', "RNN301", "rnn-migrate check"),
         ('tune.run("DQN", config={"custom_eval_function": f})', "RNN302", "no arguments"),
         (f"{TRAINER}agent.optimizer.step()", "RNN301", "training_step"),
+        ("from ray.rllib.agents import ars\nars.DEFAULT_CONFIG", "RNN304", "no ARS"),
+        (
+            "from ray.rllib.env import ExternalEnv\nclass Served(ExternalEnv):\n    pass",
+            "RNN301",
+            "refuses it",
+        ),
+        (
+            'ppo.PPOTrainer({"multiagent": {"policies": {"a": (Mine, o, a, {})}}})',
+            "RNN303",
+            "`Mine` is not the algorithm's own",
+        ),
         ("tune.checkpoint_dir(step=1)", "RNN301", "tune.report"),
         ("from ray.tune.trial import Resources\nResources(1)", "RNN301", "PlacementGroupFactory"),
         ('ppo.DEFAULT_CONFIG["lr"] = 1\nppo.PPOTrainer({})', "RNN30", "is gone"),
