@@ -33,7 +33,7 @@ _OUR_TRAINERS = rf"{MODULE}\.|\.Classic[A-Z]|\.register_algorithms"
 def fix(draft: Draft) -> None:
     if not needs_legacy_keras(draft.request.to_ray) or "tf" not in frameworks(draft):
         return
-    if not draft.changes:  # An earlier run has seen to it.
+    if not draft.changes and any(draft.python_paths(VARIABLE)):  # An earlier run saw to it.
         return
     files = [path for path in draft.scope if draft.is_python(path)]
     imported = {path: _imported_files(draft, path) for path in files}
