@@ -368,3 +368,15 @@ tune.run("PPO", config=config)
     scope = {"config": json.loads(data)}
     exec(re.search(r'(?ms)^config\["model.*?= 3$', text)[0], scope)
     assert scope["config"]["model"]["custom_options"] == {"size": 3} and "upgraded(" in text
+
+
+def test_a_model_s_options_are_renamed_for_a_trainer_that_is_left(tmp_path):
+    source = """\
+from ray import tune
+from ray.rllib.agents.pg import PGTrainer
+
+config = {"model": {"custom_model": "Net", "custom_options": {}}}
+tune.run(PGTrainer.with_updates(name="Own"), config=config)
+"""
+    result = migrate_project(tmp_path, {"net.py": early_source(), "train.py": source})
+    assert '"custom_model_config": {}' in result.files["train.py"]

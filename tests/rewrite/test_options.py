@@ -229,7 +229,7 @@ def test_an_lstm_twin_is_registered_under_a_name_that_is_free(tmp_path, other, n
 def test_a_class_that_nothing_names_gets_no_option_that_nothing_sets(tmp_path):
     script = 'c = {"model": {"custom_model": "theirs"}}\nregister_custom_model("theirs", Theirs)'
     result = migrate_files(tmp_path, {"net.py": HEADER + model_source(""), "run.py": script})
-    assert "AppendLogStd" not in result.files["net.py"] and "nothing uses" in result.report
+    assert "AppendLogStd" not in result.files["net.py"] and "no config names" in result.report
 
 
 def test_a_network_of_a_fixed_width_is_checked_and_is_no_value_network(tmp_path):
@@ -269,3 +269,10 @@ def test_pins_beside_a_ray_that_lacks_the_model_s_imports_do_not_count(tmp_path)
 def test_code_that_picks_variables_by_name_is_pointed_out(tmp_path):
     files = {"net.py": HEADER + model_source(""), "freeze.py": "[v for v in a if 'fc' in v.name]"}
     assert "freeze.py picks variables by name" in migrate_files(tmp_path, files).report
+
+
+def test_a_global_layer_is_pointed_out(tmp_path):
+    source = early_source(
+        "x = SHARED(x)", imports="import tensorflow as tf\nSHARED = tf.keras.layers.Dense(2)"
+    )
+    assert "global layers only under" in migrate_files(tmp_path, {"net.py": source}).report

@@ -44,7 +44,7 @@ class Model:
     is_given_observation: bool = False  # its new hook takes that, in place of the input dict
     options: Options = GENERAL
     ran_under_lstm: bool = False
-    is_left_over: bool = False  # nothing in the project names it
+    is_left_over: bool = False  # no config names it, and the project has others
 
     @property
     def built_in_base(self) -> str | None:

@@ -131,11 +131,11 @@ class ProjectOptions:
         is_alone = not (model.cls.bases or model.has_subclasses or self.request.use_lstm)
         is_alone &= not self.request.all_options
         is_shown = bool(configs) and not any(config.is_open for config in configs)
-        return is_alone and is_shown and self._is_unused(model)
+        return is_alone and is_shown and (self._is_unused(model) or model.has_fixed_width)
 
     @functools.cached_property
     def _as_the_others_ran(self) -> Run:
-        """For a class that nothing names. No LSTM is written for it."""
+        """For a class that no config names. No LSTM is written for it."""
         log_std = _OFF | self._by_place.get((LOG_STD, "anywhere"), _OFF)
         return {LSTM: _OFF, PREVIOUS_STEP: _OFF, LOG_STD: log_std}
 

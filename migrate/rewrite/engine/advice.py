@@ -88,7 +88,7 @@ def _state(wiring: Wiring) -> Advice:
 def _lstm(model: Model, lstm_class: str | None) -> Advice:
     if model.is_left_over and not model.recurrent:
         message = (
-            "nothing uses this class, so it gets no LSTM: for that, migrate it with a scenario"
+            "no config names this class, so it gets no LSTM: for that, migrate it with a scenario"
         )
         yield model.cls.node, codes.BEHAVIOUR, message
     if lstm_class:
@@ -142,6 +142,12 @@ def _members(model: Model, group: Group, words: Vocabulary) -> Advice:
 
 
 def _about_early_class(model: Model) -> Advice:
+    module, callee = model.cls.module, model.graph.classes.names.callee
+    outer = (s for s in module.tree.body if not isinstance(s, cst.ClassDef | cst.FunctionDef))
+    calls = (call for line in outer for call in model.graph.unit(module, line).calls)
+    if any((callee(module, call) or "").startswith("tf.keras.layers.") for call in calls):
+        message = 'policies can share this file\'s global layers only under framework="tf2"'
+        yield model.cls.node, codes.BEHAVIOUR, message
     if not model.scenarios:
         version = model.origin.version or USUAL_WRAPPING_RELEASE
         if model.project_config.get("use_lstm") and ignores_use_lstm_for_modelv2(version):

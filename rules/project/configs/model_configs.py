@@ -59,6 +59,7 @@ class ModelConfigs:
         self.draft, self.launches = draft, launches_in(draft)
         self.editor = DictEditor(draft, self.launches.flow)
         launched = () if draft.request.models_only else self.launches.all
+        launched = [one for one in launched if one.can_run]  # No other is upgraded.
         parts = [part for one in launched for part in (one.config, *one.config.overrides)]
         self.upgraded_later = {
             e for part in parts for found in part.by_path.values() for e in found
