@@ -87,6 +87,28 @@ def switched_at_run_time(draft: Draft, launch: Launch) -> list[tuple[Any, Outcom
     return list(twinned) if twinned and may_set(draft, launch, "model.use_lstm") else []
 
 
+def is_off_at_run_time(draft: Draft, launch: Launch) -> bool:
+    """Whether `use_lstm` may still be on beside custom models that it must add nothing to."""
+    outcomes = [outcome for _, outcome in named_models(draft, launch.config)]
+    is_needless = bool(outcomes) and all(_takes_no_wrapper(draft, one) for one in outcomes)
+    return is_needless and any(launch.config.options("model.use_lstm"))
+
+
+def surely_names_a_model(settings: Settings) -> bool:
+    return settings.surely_has("model.custom_model") and all(settings.options("model.custom_model"))
+
+
+def _takes_no_wrapper(draft: Draft, outcome: Outcome | None) -> bool:
+    """Its class has the LSTM in it now, or never had one put on it."""
+    if outcome is None or outcome.model.kind == "modelv1":
+        return outcome is not None and outcome.lstm_class == outcome.model.name
+    # A guess is only the earliest release that fits, but no wrapper went on a class with state.
+    ray = draft.origin.release
+    is_early = outcome.model.kind == "early_modelv2" and not has_custom_model_config(ray)
+    is_sure = draft.origin.is_release_stated or outcome.model.recurrent or is_early
+    return is_sure and ignores_use_lstm_for_modelv2(ray) and not outcome.lstm_class
+
+
 class LstmSwitch:
     def __init__(
         self, draft: Draft, editor: DictEditor, ray: RayVersion, lookups: list[Lookup]
@@ -111,7 +133,12 @@ class LstmSwitch:
             return
         named = settings if settings.entries("model.custom_model") else launch.config
         models = list(named_models(self.draft, named))
-        if all(self._takes_no_wrapper(outcome) for _, outcome in models) and models:
+        is_optional = bool(models) and is_own and not surely_names_a_model(settings)
+        if is_optional and launch.handover and all(outcome for _, outcome in models):
+            # A run with no custom model needs the flag, so `with_` functions switch a copy.
+            self._register(launch, switched_at_run_time(self.draft, launch))
+            return self._settle(models)
+        if all(_takes_no_wrapper(self.draft, outcome) for _, outcome in models) and models:
             self._turn_off(settings)
             return self._settle(models)
         new = self._replacement(launch, models, (flags or inherited)[0])
@@ -135,15 +162,6 @@ class LstmSwitch:
             if lookup.dicts & self._turned_off or is_live(launches, lookup.file, lookup.whole):
                 message = "`use_lstm` is now off here: test `get_policy().is_recurrent()` instead"
                 self.draft.report(lookup.file, lookup.key, model_codes.OLD_CONFIG, message)
-
-    def _takes_no_wrapper(self, outcome: Outcome | None) -> bool:
-        """Its class has the LSTM in it now, or never had one put on it."""
-        if outcome is None or outcome.model.kind == "modelv1":
-            return outcome is not None and outcome.lstm_class == outcome.model.name
-        # A guess is only the earliest release that fits, but no wrapper went on a class with state.
-        is_early = outcome.model.kind == "early_modelv2" and not has_custom_model_config(self.ray)
-        is_sure = self.draft.origin.is_release_stated or outcome.model.recurrent or is_early
-        return is_sure and ignores_use_lstm_for_modelv2(self.ray) and not outcome.lstm_class
 
     def _replacement(
         self, launch: Launch, models: list[tuple[Any, Outcome | None]], flag: Entry

@@ -288,6 +288,11 @@ def with_early_stock_lstm(config, env=None):
     return _with_lstm(config, env, lambda custom: None if custom else EarlyStockLSTM)
 
 
+def with_no_added_lstm(config, env=None):
+    """Where there turns out to be a custom model, `use_lstm` must put nothing on it."""
+    return _with_lstm(config, env, lambda custom: custom)
+
+
 def with_own_lstm(config, env=None):
     """Where `use_lstm` turns out to be on, this names the custom model's class that has one."""
 

@@ -16,7 +16,12 @@ from rnn_migrate.knowledge.releases import wraps_modelv1
 from rnn_migrate.knowledge.todays_settings import stacks_lstm_as_today
 from rnn_migrate.rules.codes import OLD_CONFIG
 from rnn_migrate.rules.project.configs.launches import Launch, Launches, is_ours, launches_in
-from rnn_migrate.rules.project.configs.lstm import STOCK_MODULE, VARYING_LSTM, switched_at_run_time
+from rnn_migrate.rules.project.configs.lstm import (
+    STOCK_MODULE,
+    VARYING_LSTM,
+    is_off_at_run_time,
+    switched_at_run_time,
+)
 from rnn_migrate.rules.project.configs.training import frameworks, may_set
 from rnn_migrate.rules.project.draft import Draft
 from rnn_migrate.rules.project.environments.codes import OLD_GYM, OTHER_ENVIRONMENT
@@ -38,6 +43,7 @@ from rnn_migrate.rules.registry import Stage, fixer
 _GYM_IDS, _PREPROCESSOR, _HORIZON = "with_gym_ids", "with_preprocessor", "with_horizon"
 _OBSERVATION_FN = "with_observation_fn"
 _LSTM, _EARLY_LSTM, _OWN_LSTM = "with_stock_lstm", "with_early_stock_lstm", "with_own_lstm"
+_NO_LSTM = "with_no_added_lstm"
 _ATARI, _FLOATS = "with_atari", "with_float_actions"
 # Signs of an environment whose `spec` has a limit that no `TimeLimit` around it applies.
 _BARE_LIMIT = (
@@ -51,7 +57,7 @@ _KEYS = {
 }
 # In the order in which they are applied.
 _BY_HAND = {
-    **dict.fromkeys((_OWN_LSTM, _LSTM, _EARLY_LSTM), VARYING_LSTM),
+    **dict.fromkeys((_OWN_LSTM, _NO_LSTM, _LSTM, _EARLY_LSTM), VARYING_LSTM),
     **dict.fromkeys((NETWORK, INDICES), OTHER_NETWORK),
     _GYM_IDS: "gymnasium's time limit truncates, so RLlib now bootstraps where it did not: "
     "register the environment inside a wrapper that terminates instead",
@@ -113,6 +119,8 @@ def _needed(draft: Draft, launches: Launches, launch: Launch) -> Iterator[str]:
             yield _LSTM if wraps_modelv1(ray) else _EARLY_LSTM
     if switched_at_run_time(draft, launch):
         yield _OWN_LSTM
+    if is_off_at_run_time(draft, launch):
+        yield _NO_LSTM
     for name in (ids := list(_gym_ids(draft, launches, launch))):
         yield _GYM_IDS
         yield from [_ATARI] * bool(not name or re.fullmatch(gym_names.ATARI_ID, name))

@@ -16,7 +16,7 @@ from rnn_migrate.knowledge import gym_names, stock_networks
 from rnn_migrate.rules.codes import BEHAVIOUR, OLD_CONFIG
 from rnn_migrate.rules.project.configs.codes import OTHER_TRAINING
 from rnn_migrate.rules.project.configs.launches import Launch, Launches
-from rnn_migrate.rules.project.configs.lstm import named_models
+from rnn_migrate.rules.project.configs.lstm import named_models, surely_names_a_model
 from rnn_migrate.rules.project.configs.settings import Settings, literal, policy_part
 from rnn_migrate.rules.project.configs.training import tell
 from rnn_migrate.rules.project.draft import Draft
@@ -97,8 +97,7 @@ def network_helpers(
 
 def may_use_stock_network(launch: Launch) -> bool:
     def names_one(configs: list[Settings]) -> bool:
-        path = "model.custom_model"
-        return bool(configs) and all(c.surely_has(path) and all(c.options(path)) for c in configs)
+        return bool(configs) and all(map(surely_names_a_model, configs))
 
     config = launch.config
     pairs = zip(config.policies, config.overrides, strict=False)

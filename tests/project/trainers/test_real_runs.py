@@ -16,7 +16,16 @@ from tests.rewrite.helpers import GOLDEN, migrate_folder, write_files
 HERE = Path(__file__).parent
 PROJECTS = sorted(path.parent for path in GOLDEN.glob("projects/*/expected.json"))
 # In another process.
-TRAINED_BY_TUNE = ("tune_yaml", "self_play", "yaml_rooms", "best_trial", "arm", "blind", "horizons")
+TRAINED_BY_TUNE = (
+    "tune_yaml",
+    "self_play",
+    "yaml_rooms",
+    "best_trial",
+    "arm",
+    "blind",
+    "horizons",
+    "pixels",
+)
 EXAMPLES = ("cartpole_lstm.py", "centralized_critic_2.py", "custom_keras_model.py")
 
 

@@ -265,6 +265,26 @@ def test_an_unpinned_release_is_told_from_the_code_and_stated(tmp_path):
     assert "RNN309 the defaults written out are those of Ray 1.4.0" in result.report
 
 
+def test_use_lstm_stays_on_for_a_run_that_has_no_custom_model(tmp_path):
+    script = """
+        import tensorflow as tf
+        from ray.rllib.models import Model, ModelCatalog
+
+        class Net(Model):
+            def _build_layers_v2(self, input_dict, num_outputs, options):
+                return tf.layers.dense(input_dict["obs"], num_outputs), input_dict["obs"]
+
+        ModelCatalog.register_custom_model("net", Net)
+        config = {"model": {"use_lstm": True}}
+        if input():
+            config["model"]["custom_model"] = "net"
+        ppo.PPOTrainer(config)
+    """
+    text = migrate_script(tmp_path, script).changed["train.py"]
+    assert '"use_lstm": True' in text and "with_stock_lstm(" in text
+    assert "with_no_added_lstm(" in text or "with_own_lstm(" in text
+
+
 def test_use_lstm_in_a_file_that_only_a_run_names_is_switched_then(tmp_path):
     script = """
         import json
