@@ -141,9 +141,10 @@ class Launches:
             if is_algorithm(name):
                 found.algorithms += [str(name)] * (name not in found.algorithms)
                 found.is_rllib = True
-            elif isinstance(inner, ast.Call) and last_name(inner) in CLASS_LOOKUPS and inner.args:
+            elif isinstance(inner, ast.Call) and last_name(inner) in CLASS_LOOKUPS:
                 found.is_rllib |= last_name(inner) != "get_trainable_cls"
-                self.choice(value.file, inner.args[0], found)  # type: ignore[union-attr]
+                named = argument(inner, 0, "alg", "trainable_name")
+                self.choice(value.file, named, found)  # type: ignore[union-attr]
             elif self._is_custom_trainer(value):
                 found.is_custom = found.is_rllib = True
             elif not isinstance(inner, (ast.Constant, ast.FunctionDef, ast.ClassDef, ast.Lambda)):

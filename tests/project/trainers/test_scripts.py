@@ -44,7 +44,7 @@ TRAINER = 'agent = ppo.PPOTrainer(env="maze", config={})\n'
         ),
         (
             "from ray.rllib.agents.registry import get_agent_class as find\n"
-            'other = find("PPO")(config={})\nother.compute_action(o)',
+            'other = find(alg="PPO")(config={})\nother.compute_action(o)',
             "other.compute_single_action(o",
         ),
         ('tune.run("PPO", config={}, local_dir="out")', 'storage_path=os.path.abspath("out")'),
