@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 import libcst as cst
 
 from rnn_migrate.analysis.hooks.flow import Flow
@@ -43,6 +45,7 @@ _CODE = (cst.BaseStatement, cst.BaseSmallStatement, cst.BaseExpression)
 _AS_SHAPES: dict[Value, Value] = dict.fromkeys(DIMENSIONS, Kind.SHAPE)
 _AS_SHAPES[Kind.ANY_SIZE] = Kind.WHOLE_SHAPE
 _OF_MODELV1 = (Kind.VARIABLE, Kind.VARIABLE_TYPE, Kind.MODEL, Kind.SCOPE, Kind.INITIALIZER)
+_ORIGINAL_SPACE = r"\(?.original_space. (not )?in dir\([\w.]+\)\)?"
 _ADVICE: dict[str, str] = {
     Use.EQUAL: "; write `tf.equal`, `is`, or compare `as_list()`",
     Use.KEY: "; look up its `id`",
@@ -117,7 +120,13 @@ def _has_field(value: object, member: str) -> bool:
 def _cannot_matter(site: Site, node: cst.CSTNode, use: str) -> bool:
     """An assertion that some things are equal has held, and a message decides nothing."""
     is_asserted = use is Use.EQUAL and site.module.enclosing(node, cst.Assert)
-    return bool(is_asserted) or is_only_shown(site.flow, site.module, node)
+    is_probe = use == "builtins.dir" and _asks_for_original_space(site, node)
+    return bool(is_asserted) or is_probe or is_only_shown(site.flow, site.module, node)
+
+
+def _asks_for_original_space(site: Site, node: cst.CSTNode) -> bool:
+    test = site.module.enclosing(node, cst.Comparison)
+    return bool(test and re.fullmatch(_ORIGINAL_SPACE, site.module.code(test)))
 
 
 def _has_changed(site: Site, node: cst.CSTNode, kind: Kind) -> bool:

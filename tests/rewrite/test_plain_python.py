@@ -186,6 +186,7 @@ def test_what_would_differ_is_declined(tmp_path, body, code):
         "x = x[:, tf.shape(x)[1] - 1]",
         "x = sorted([(1, x), (2, -x)], reverse=True)[0][1] * max(x.shape[1] // 2, 1) * 2",
         "x = x * self.obs_space.bounded_above",
+        'x = x * ("original_space" in dir(self.obs_space))',
         "for i, (k, t) in enumerate({'a': x}.items()):\n    x = t * len({k: i, '%s' % k: i})",
         "n = x.shape[1] - 1\nn = int(n)\nx = x if n % 2 else -x",
         "parts = tf.split(x, 2, 1)\nparts.append(x)\nx = parts[0] if parts != [] else x",
