@@ -30,8 +30,7 @@ SOURCES = Path(__file__).resolve().parents[1] / "golden/rlmodule/varied_torch/be
 VECTOR, ACTIONS = Box(-1, 1, (64,)), Discrete(4)
 TASK = Tuple([Discrete(4), Box(-1, 1, (2,))])
 MAZE = Dict(legal=MultiBinary(4), task=TASK, view=Box(0, 255, (16, 16, 3), np.uint8))
-CASES = [
-    ("Stacked", VECTOR, {"lstm_cell_size": 256}),
+CASES = [  # Small models, since an overhead shows most in them.
     ("Stacked", VECTOR, {"lstm_cell_size": 32}),
     ("Maze", MAZE, {}),
     ("Towers", Dict(others=VECTOR, own=VECTOR), {"vf_share_layers": False}),
@@ -60,7 +59,8 @@ def old_pass(model_class, space, config, observations):
     model = ModelCatalog.get_model_v2(flat, ACTIONS, int(ACTIONS.n), config, framework="torch")
     state = [torch.zeros(SEQUENCES, *np.shape(part)) for part in model.get_initial_state()]
     batch, lengths = SampleBatch(obs=joined(space, observations)), torch.full([SEQUENCES], STEPS)
-    return model, lambda: (model(batch, state, lengths)[0], model.value_function())
+    # The old policy called `train` in each step, as `forward_train` does.
+    return model, lambda: (model.train()(batch, state, lengths)[0], model.value_function())
 
 
 def new_pass(module_class, space, config, observations, form=joined):
