@@ -183,6 +183,18 @@ def test_a_base_outside_the_project_is_reported(tmp_path):
     assert migrate_files(tmp_path, {"net.py": source}).codes == ["RNN105"]
 
 
+def test_the_config_of_a_withheld_class_is_left(tmp_path):
+    launch = (
+        "from ray import tune\nfrom ray.rllib.models import ModelCatalog\nfrom net import Net\n"
+        "ModelCatalog.register_custom_model('net', Net)\n"
+        "tune.run('PPO', config={'model': {'custom_model': 'net', 'custom_options': {'n': 2}}})\n"
+    )
+    files = {"net.py": HEADER + model_source(""), "train.py": launch}
+    assert "train.py" in migrate_files(tmp_path, files, models_only=False).changed
+    withheld = {(tmp_path / "net.py", "Net"): "the logits differ"}
+    assert migrate_files(tmp_path, files, models_only=False, withheld=withheld).changed == {}
+
+
 def test_a_withheld_class_is_left(tmp_path):
     withheld = {(tmp_path / "net.py", "Net"): "the logits differ"}
     result = migrate_files(tmp_path, {"net.py": HEADER + model_source("")}, withheld=withheld)

@@ -9,6 +9,7 @@ import sys
 import pytest
 
 from rnn_migrate.rewrite.classes.reasons import reasons_for
+from rnn_migrate.rewrite.text import layout
 from rnn_migrate.rewrite.text.same_layout import as_laid_out
 from rnn_migrate.scenario.load import load_scenarios
 from tests.rewrite.helpers import (
@@ -226,3 +227,8 @@ def test_a_state_that_nothing_else_reads_needs_no_named_tuple(tmp_path, reader, 
     files = {"net.py": HEADER + model_source(body), "run.py": reader}
     text = migrate_files(tmp_path, files).files["net.py"]
     assert text.count("= LSTMStateTuple(") == 2 * is_named and ("reversed" in text) == is_named
+
+
+def test_a_long_line_breaks_at_no_operator_outside_its_brackets():
+    line = f"x = {'f' * 40}(y) * float(open('{'a' * 37}').read()) * options['{'b' * 19}']['gain']"
+    assert ast.dump(ast.parse(layout.wrap(line, 8))) == ast.dump(ast.parse(line))

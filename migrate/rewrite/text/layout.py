@@ -79,8 +79,9 @@ def _bracketed(line: Line, indent: str, width: int) -> list[str]:
 def _item(item: Line, indent: str, width: int) -> list[str]:
     """Inside brackets, a line can also break before an operator."""
     rows = _render(item, indent, width)
+    closed = next((at for at, part in enumerate(item) if part in (")", "]", "}")), len(item))
     for operators in _OPERATORS if _widest(rows) > width else ():
-        spaced = (at for at in range(2, len(item) - 1) if item[at - 1] == item[at + 1] == " ")
+        spaced = (at for at in range(2, closed - 1) if item[at - 1] == item[at + 1] == " ")
         if cuts := [at for at in spaced if item[at] in operators]:
             parts = (item[start:end] for start, end in itertools.pairwise([0, *cuts, None]))
             return [row for part in parts for row in _item(part, indent, width)]
