@@ -186,7 +186,6 @@ def test_what_would_differ_is_declined(tmp_path, body, code):
         "x = x[:, tf.shape(x)[1] - 1]",
         "x = sorted([(1, x), (2, -x)], reverse=True)[0][1] * max(x.shape[1] // 2, 1) * 2",
         "x = x * self.obs_space.bounded_above",
-        'x = x * ("original_space" in dir(self.obs_space))',
         "for i, (k, t) in enumerate({'a': x}.items()):\n    x = t * len({k: i, '%s' % k: i})",
         "n = x.shape[1] - 1\nn = int(n)\nx = x if n % 2 else -x",
         "parts = tf.split(x, 2, 1)\nparts.append(x)\nx = parts[0] if parts != [] else x",
@@ -204,6 +203,29 @@ def test_what_is_safe_stays_as_it_is(tmp_path, line):
     result = migrate_files(tmp_path, {"net.py": source_of(line)})
     assert (result.statuses, result.codes) == ({"Net": "migrated"}, [])
     assert line.replace("\n", "\n        ") in result.files["net.py"]
+
+
+PROBING = """\
+import tensorflow as tf
+from ray.rllib.models.tf.tf_modelv2 import TFModelV2
+
+
+class Net(TFModelV2):
+    def __init__(self, obs_space, *others):
+        super().__init__(obs_space, *others)
+        self.is_nested = "{}" in dir(obs_space)
+        self.scale = self.model_config["custom_options"]["scale"]
+
+    def forward(self, input_dict, state, seq_lens):
+        return tf.log(input_dict["obs_flat"]), state
+"""
+
+
+@pytest.mark.parametrize(
+    ("name", "status"), [("original_space", "migrated"), ("start", "declined")]
+)
+def test_a_modelv2_may_look_only_for_the_original_space(tmp_path, name, status):
+    assert migrate_files(tmp_path, {"net.py": PROBING.format(name)}).statuses == {"Net": status}
 
 
 def test_a_function_that_carries_tensors_to_the_loss_is_declined(tmp_path):
