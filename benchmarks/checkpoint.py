@@ -84,31 +84,33 @@ def write_later(path: Path, shapes: list[tuple[int, int]], kind: str, has_adam: 
         path.mkdir()
         (path / "policy_state.pkl").write_bytes(pickle.dumps(state, 5))
     else:
-        worker = pickle.dumps({"filters": {}, "state": {"default_policy": state}}, 5)
+        states = {"default_policy": {**state, "current_kl_coeff": 0.2}}
+        worker = pickle.dumps({"filters": {}, "state": states, "policy_specs": {}}, 5)
         path.write_bytes(pickle.dumps({"worker": worker}, 4))
 
 
-def resident_bytes(pid: int | str) -> int:
-    """Of a process and its descendants. Linux only."""
+def resident_bytes(pid: int | str) -> list[int]:
+    """Of a process and of each descendant. Linux only."""
     process = Path("/proc", str(pid))
     children = [c for path in process.glob("task/*/children") for c in path.read_text().split()]
     pages = int((process / "statm").read_text().split()[1])
-    return pages * os.sysconf("SC_PAGE_SIZE") + sum(map(resident_bytes, children))
+    return [pages * os.sysconf("SC_PAGE_SIZE"), *(n for c in children for n in resident_bytes(c))]
 
 
 def measure(folder: Path, kind: str) -> tuple[float, float]:
-    """Peak megabytes and seconds."""
+    """Peak megabytes: of all processes together, and of the largest."""
     command = [*TOOL, "checkpoint", "checkpoint-1", "--out", "out"]
     command += ["--scenario", "scenario.toml", *OPTIONS[kind]]
-    start, peak = time.perf_counter(), 0
+    peak = largest = 0
     process = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL)
     while process.poll() is None:
         with suppress(OSError):  # a process ended while it was being read
-            peak = max(peak, resident_bytes(process.pid))
+            sizes = resident_bytes(process.pid)
+            peak, largest = max(peak, sum(sizes)), max(largest, *sizes)
         time.sleep(0.01)
     if process.returncode:
         sys.exit("the conversion failed")
-    return peak / 1e6, time.perf_counter() - start
+    return peak / 1e6, largest / 1e6
 
 
 def main(kind: str) -> None:
@@ -127,8 +129,10 @@ def main(kind: str) -> None:
                 subprocess.run(rewrite, cwd=folder, check=True, capture_output=True)
             files = [folder / "checkpoint-1", *folder.glob("checkpoint-1/*")]
             size = sum(file.stat().st_size for file in files) / 1e6
-            peak, seconds = measure(folder, kind)
-        line = f"{kind:10} {name:24} {size:5.0f} MB {seconds:5.1f} s {peak:6.0f} MB at the peak"
+            peak, largest = measure(folder, kind)
+        line = (
+            f"{kind:10} {name:24} {size:5.0f} MB: peak {peak:5.0f} MB, in one process {largest:.0f}"
+        )
         if bare:
             line += f", {(peak - bare) / size:.1f} times its size above bare; target 3 or less"
         bare = bare or peak

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -29,13 +29,21 @@ class Progress:
     iterations: int | None = None
 
 
-def save_progress(progress: Progress, folder: Path, policy_id: str) -> dict[str, Any]:
-    """Returns what belongs under "progress" in the policy's entry of config.json."""
+def save_progress(
+    progress: Progress,
+    folder: Path,
+    policy_id: str,
+    moments: Callable[[str], Iterable[tuple[str, np.ndarray]]] | None = None,
+) -> dict[str, Any]:
+    """Returns what belongs under "progress" in the policy's entry of config.json.
+
+    `moments` gives the "first" or the "second" ones array by array, where memory is to be spared.
+    """
     entry = {key: value for key, value in vars(progress).items() if value is not None}
     if adam := entry.pop("adam", None):
         entry |= {"adam": f"{policy_id}.adam.npz", "adam_steps": adam.steps}
-        moments = {"first": adam.first, "second": adam.second}
-        arrays = ((f"{which}/{key}", x) for which in moments for key, x in moments[which].items())
+        each = moments or (lambda which: getattr(adam, which).items())
+        arrays = ((f"{which}/{key}", x) for which in ("first", "second") for key, x in each(which))
         save_arrays(folder / entry["adam"], arrays)
     return entry
 

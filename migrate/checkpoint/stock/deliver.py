@@ -185,14 +185,12 @@ class StockDelivery:
         return {key: move.moment(saved) for key, move in moves}
 
     def _save_progress(self, moves: list[layouts.Move], keys: dict[str, str]) -> Any:
-        def laid_out(which: str) -> dict[str, np.ndarray]:
+        def laid_out(which: str) -> Iterator[tuple[str, np.ndarray]]:
             with np.load(self._aside(which)) as saved:
-                return {keys[m.key]: m.moment(saved) for m in moves if m.sources[0] in saved.files}
+                held = (move for move in moves if move.sources[0] in saved.files)
+                yield from ((keys[move.key], move.moment(saved)) for move in held)
 
-        if (progress := self._progress).adam:
-            adam = replace(progress.adam, first=laid_out("first"), second=laid_out("second"))
-            progress = replace(progress, adam=adam)
-        return save_progress(progress, self.folder, self.policy_id)
+        return save_progress(self._progress, self.folder, self.policy_id, laid_out)
 
 
 @contextlib.contextmanager

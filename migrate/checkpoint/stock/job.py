@@ -123,7 +123,8 @@ def _torch(
     if order.target == "torch":
         torch.save(model.state_dict(), order.weights)
     else:
-        model.save_to_path(order.weights)
+        arrays = {key: tensor.numpy() for key, tensor in model.state_dict().items()}
+        model.save_to_path(order.weights, state=arrays)  # Its own `get_state` copies them all.
     return keys, (TorchModel if order.target == "torch" else ModuleRunner)(model.eval()).forward(
         dict(rows)
     )
