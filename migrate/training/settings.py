@@ -44,6 +44,7 @@ _BY_OTHER_WAYS = (
 _POLICIES = ("multiagent.policies", "multiagent.policy_graphs", "multiagent.policies_to_train")
 _OLD_STACK_ONLY = ("exploration_config", "replay_buffer_config", "simple_optimizer")
 _ON_BOTH_STACKS = re.compile(r"(_epsilon|_timesteps|_final_eps|buffer_size|capacity|_alpha|_beta)$")
+_CLASS = re.compile(r"<(?:class ')?(?:ray\.[\w.]+\.)?([\w.]+)'?>")
 _EPISODE_KEYS = ("horizon", "soft_horizon", "no_done_at_end")
 
 
@@ -159,7 +160,14 @@ def _settings(
     today |= carried(algorithm, params, ray, NEWEST_TARGET).settings
     today |= _under_todays_names(params) | corrected
     wanted = _CARRIED.union(recipe.fixed_settings if recipe else ())
-    return {key: value for key, value in today.items() if key in wanted}
+    return {key: _with_type_named(value) for key, value in today.items() if key in wanted}
+
+
+def _with_type_named(setting: Any) -> Any:
+    """A class in a saved config is only a text about it. RLlib finds its own by their names."""
+    if isinstance(setting, dict) and (match := _CLASS.fullmatch(str(setting.get("type")))):
+        return {**setting, "type": match[1]}
+    return setting
 
 
 def _left_behind(

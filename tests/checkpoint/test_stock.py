@@ -87,10 +87,8 @@ def test_a_filter_rounds_and_clips_as_it_did(case, stock_workers, tmp_path):
     np.testing.assert_allclose(episode.get_observations(-1), expected["filtered"], rtol=3e-7)
 
 
-@pytest.mark.parametrize(
-    "case",
-    ["0.7.7/tf-lstm", pytest.param("0.6.6/tf-dense", marks=pytest.mark.slow)],
-)
+@pytest.mark.slow  # The command's own test runs the first.
+@pytest.mark.parametrize("case", ["0.7.7/tf-lstm", "0.6.6/tf-dense", "0.7.3/tf-dueling"])
 def test_the_users_own_old_ray_can_prove_it(case, stock_workers, legacy_python, tmp_path):
     with StockWorkers(legacy_python(case[:5])) as with_old_ray:
         stock_workers.legacy = with_old_ray.legacy

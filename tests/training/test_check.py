@@ -30,7 +30,8 @@ TUNED_PPO = {
     "lr_schedule": [[0, 1e-3], [9000, 0]],
 }
 RMSPROP = {"opt_type": "rmsprop", "momentum": 0.5, "lr_schedule": [[0, 1e-2], [9000, 0]]}
-QUICK = {("0.7.7-impala", "rlmodule"), ("0.7.7-a3c", "tf"), ("0.7.3-pg", "torch")}
+# With PPO's below, each loss on each target.
+QUICK = {(f"0.7.7-{name}", target) for name in ("impala", "a3c", "pg") for target in TARGETS}
 
 
 def cases(names, quick=()):

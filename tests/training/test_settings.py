@@ -141,6 +141,18 @@ def test_dqn_keeps_its_exploration_and_its_buffer(target):
     assert not any("left to" in note for note in training.notes)
 
 
+@pytest.mark.parametrize(
+    ("saved", "named"),
+    [
+        ("<ray.rllib.utils.replay_buffers.replay_buffer.ReplayBuffer>", "ReplayBuffer"),
+        ("<class 'buffers.Mine'>", "buffers.Mine"),
+    ],
+)
+def test_a_class_in_a_saved_config_gets_a_name_that_rllib_finds(saved, named):
+    training = training_of("DQN", (2, 0, 0), "tf", "tf", {"replay_buffer_config": {"type": saved}})
+    assert training.settings["replay_buffer_config"]["type"] == named
+
+
 def test_the_wrapper_ends_episodes_as_the_trial_did():
     from ray.rllib.algorithms.ppo import PPOConfig
 
