@@ -227,6 +227,8 @@ def trainer_config(algorithm: str, config: Dict[str, Any]) -> Dict[str, Any]:
     version = release() + (int(re.split(r"\D", ray.__version__)[2]),)
     if algorithm == "PPO" and version < (1, 2) and "vf_share_layers" in config["model"]:
         config["vf_share_layers"] = config["model"].pop("vf_share_layers")
+    if version < (0, 7, 3):
+        config.pop("seed", None)
     framework = config.pop("framework")
     if version >= (0, 8, 6):
         has_tf2 = framework != "tf2" or importlib.import_module("tensorflow").__version__ >= "2"
