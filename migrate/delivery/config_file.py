@@ -46,7 +46,8 @@ def policy_entry(
 def write_config(folder: Path, target: str, entries: Mapping[str, Any], training: Training) -> None:
     recipe, algorithm_class = training.recipe, None
     if recipe and recipe.class_name:
-        (folder / f"{MODULE}.py").write_text(module_source([recipe]), "utf-8")
+        mixins = [] if target == "rlmodule" else ["ActsAsBefore"]
+        (folder / f"{MODULE}.py").write_text(module_source([recipe], mixins=mixins), "utf-8")
         algorithm_class = f"{MODULE}:{recipe.class_name}"
     elif target != "rlmodule" and needs_buffer_mended(training.algorithm, NEWEST_TARGET):
         name, library = f"Classic{training.algorithm}", Library(_MENDED_ALGORITHMS)
