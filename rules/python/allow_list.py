@@ -26,6 +26,7 @@ from rnn_migrate.knowledge.allowed_python import (
     Kind,
     Use,
 )
+from rnn_migrate.knowledge.modelv2_names import LOSES_IS_TRAINING
 from rnn_migrate.rules import codes
 from rnn_migrate.rules.python.graph_mode import left_the_graph
 from rnn_migrate.rules.registry import Rule
@@ -93,6 +94,8 @@ def _at_fault(site: Site, node: cst.CSTNode, used: Used, kinds: Kinds) -> Kind |
             return None
     if not use.startswith("."):
         return None if _cannot_matter(site, node, use) else faults[0]
+    if use == ".is_training" and faults == [Kind.BATCH] and _had_lost_is_training(site):
+        return None
     # A member shows which of several things the value is.
     is_of_another = len(faults) < len(found) or any(isinstance(v, ProjectClass) for v in values)
     is_of_container = use in OF_CONTAINERS and faults[0] is not Kind.BATCH
@@ -102,6 +105,12 @@ def _at_fault(site: Site, node: cst.CSTNode, used: Used, kinds: Kinds) -> Kind |
         return None
     may_show = use in SAFE_TO_SHOW.get(faults[0], ())
     return None if may_show and is_only_shown(site.flow, module, node) else faults[0]
+
+
+def _had_lost_is_training(site: Site) -> bool:
+    """Then `forward` always saw it false, as it does today."""
+    releases = (model.origin.version for model in site.group.models)
+    return all(release and release >= LOSES_IS_TRAINING for release in releases)
 
 
 def _reads_dimensions(flow: Flow, module: Module, node: cst.CSTNode) -> bool:

@@ -117,3 +117,11 @@ def test_a_value_that_was_squeezed_to_a_scalar_is_still_proven(tmp_path, prover)
         prover, subjects, Thoroughness(seeds=[0], variations=False, long=False)
     )
     assert report.equivalent, format_verdicts(report)
+
+
+@pytest.mark.parametrize(
+    ("ray", "status"), [((1, 13, 0), "migrated"), ((1, 8, 0), "declined"), (None, "declined")]
+)
+def test_the_batch_s_training_flag_is_kept_only_where_it_was_false_already(tmp_path, ray, status):
+    source = early_source(forward="x = 2 * x if input_dict.is_training else x")
+    assert migrate_files(tmp_path, {"net.py": source}, from_ray=ray).statuses == {"Net": status}
