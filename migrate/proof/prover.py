@@ -23,6 +23,7 @@ BRANCH_ADVICE = (
     "The port agrees under the config as given, and differs with a switch flipped. "
     "If it need not serve other configs, give its scenario `branches = false`."
 )
+_LARGE_WEIGHTS = 50_000_000  # bytes. Then memory counts for more than the seconds of a new start.
 Item = TypeVar("Item")
 
 
@@ -81,7 +82,10 @@ class Prover:
         assert subject.new
         frameworks = _frameworks(subject.new, subject.framework, settings.frameworks)
         self.warm_up(frameworks, legacy=not subject.framework)
-        proof = self.replay(self.record(subject, settings), subject.new, settings)
+        recording = self.record(subject, settings)
+        if settings.weights and settings.weights.stat().st_size > _LARGE_WEIGHTS:
+            self.pool.legacy.rest()
+        proof = self.replay(recording, subject.new, settings)
         proof.path = path
         return proof
 

@@ -280,7 +280,7 @@ def _policies_scope(site: Site, scope: cst.Call) -> str:
     message = 'policies share the layers in this scope; several need framework="tf2" for that'
     site.note(scope, codes.POLICY_SHARING, message)
     if any(model.origin.wraps_models or not model.origin.version for model in site.models):
-        message = "these layers now train; from Ray 0.7.3 on, PPO left them as they started"
+        message = "these layers now train; from Ray 0.7.4 on, PPO left them as they started"
         site.note(scope, codes.BEHAVIOUR, message)
     return f"{site.helper('policies_scope')}({name})" if site.needs.scoped else '"shared"'
 

@@ -92,6 +92,11 @@ class Worker:
             self._send(job, arguments)
             return self._receive(timeout)
 
+    def rest(self) -> None:
+        """Gives its memory back. The next call starts it again."""
+        with self.lock, self._launching:
+            self._kill()
+
     def close(self) -> None:
         with self._launching:
             self._closed = True
