@@ -27,7 +27,7 @@ def test_it_exports_and_is_proven(case, prover, tmp_path):
     for subject in subjects_of(case):
         proof = prover.prove(replace(subject, scenarios=subject.scenarios[:1]), settings)
         if (case, subject.model.name) in REFUSED:
-            assert proof.verdict == "unproven"
+            assert proof.verdict == "unproven", proof.reason
             assert REFUSED[case, subject.model.name] in proof.reason
             continue
         assert proof.verdict == "equivalent", proof.reason

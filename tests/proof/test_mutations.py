@@ -83,7 +83,7 @@ IN_CODE = {
         "in_place_habits", r'model_config\["vf_share_layers"\]', "False", "vf_share_layers = true"
     ),
     "critic reads the observation": Fault(
-        "use_lstm_separate_value", '"obs": features', '"obs": obs', "no partner"
+        "use_lstm_separate_value", r"(?<=_build_network\()features", "obs", "no partner"
     ),
     "batch norm's epsilon": Fault(
         GATED, r"(?<=UpdatingBatchNormalization)\(\)", "(epsilon=1e-5)", "epsilon", "parts.py"

@@ -53,6 +53,8 @@ def replay(plan: List[Json], out: str, fresh: bool, **terms: Any) -> Dict[str, F
     if any(trial.case == "training" for trial in trials):
         with noting_failure(failures, LOSSES):
             runtime.runner.build_losses()
+    if terms["plugin"]:
+        examiner.load(trials[0])  # An export that is refused fails the job, and is no difference.
     with noting_failure(failures, "start"):
         groups["start"] = examiner.initial_state(trials[0])
     for trial in trials:

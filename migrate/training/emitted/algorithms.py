@@ -14,6 +14,8 @@ class KeepsAllSamples:
     samples_whole_rounds = True
 
     def training_step(self):
+        if not hasattr(self, "env_runner_group"):  # Ray 2.9 keeps them all.
+            return super().training_step()
         group = self.env_runner_group
         ask = group.foreach_env_runner
 
