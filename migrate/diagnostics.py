@@ -20,6 +20,9 @@ class Code(NamedTuple):
     advice: str
     by_hand: bool = False  # a note on something that keeps the project from running as it did
 
+    def __reduce__(self) -> tuple[object, tuple[str]]:
+        return _defined, (self.id,)  # Codes are compared by identity.
+
 
 @dataclass(frozen=True)
 class Diagnostic:
@@ -40,6 +43,10 @@ def define(
     if id in CODES:
         raise ValueError(f"{id} is defined twice")
     CODES[id] = Code(id, name, severity, summary, advice, by_hand)
+    return CODES[id]
+
+
+def _defined(id: str) -> Code:
     return CODES[id]
 
 

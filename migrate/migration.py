@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,8 +13,9 @@ from rnn_migrate.analysis.request import Request
 from rnn_migrate.collector import without_collecting
 from rnn_migrate.diagnostics import CODES, Diagnostic, SourceError
 from rnn_migrate.errors import MigrateError
-from rnn_migrate.project.screening import screen
+from rnn_migrate.project.screening import needs_rewrite, unreadable
 from rnn_migrate.project.tree import Tree
+from rnn_migrate.second_core import overlapped
 
 if TYPE_CHECKING:
     from rnn_migrate.analysis.inventory import Outcome
@@ -77,12 +80,14 @@ class Migration:
 
 def plan_migration(tree: Tree, request: Request, prove: Prove | None = None) -> Migration:
     """Writes nothing. With `prove`, only what was proven equivalent is planned."""
-    screening = screen(tree, request)
-    migration = Migration(tree, screening.diagnostics)
-    if not screening.needs_rewrite:
-        return migration
-    request = replace(request, files=screening.files)
     with without_collecting():  # Importing LibCST makes as many objects as a large file does.
+        check, is_needed = partial(unreadable, tree, request.files), needs_rewrite(tree, request)
+        imports = map(import_module, ["rnn_migrate.rewrite.engine.planner"])
+        faults = overlapped(check, imports, len(request.files)) if is_needed else check()
+        migration, faulty = Migration(tree, faults), {fault.path for fault in faults}
+        request = replace(request, files=[path for path in request.files if path not in faulty])
+        if not is_needed or (faults and not needs_rewrite(tree, request)):
+            return migration
         from rnn_migrate.project.model_names import check_model_names
         from rnn_migrate.rewrite.engine.planner import plan_rewrite
 

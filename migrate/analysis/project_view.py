@@ -8,8 +8,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from rnn_migrate.analysis.node_index import NameBinding
 from rnn_migrate.analysis.reparsing import reparsed
-from rnn_migrate.analysis.source_text import NameBinding, PythonFile, SourceText
+from rnn_migrate.analysis.source_text import PythonFile, SourceText
 from rnn_migrate.analysis.workspace import Workspace
 from rnn_migrate.parsing import parse_module
 

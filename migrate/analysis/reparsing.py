@@ -1,4 +1,4 @@
-"""Parses an edited file again, but for the top-level blocks that the edits left as they were."""
+"""Parses an edited file again, but for the top-level statements that the edits left alone."""
 
 from __future__ import annotations
 
@@ -15,11 +15,10 @@ def reparsed(old: PythonFile, text: str) -> PythonFile:
     body, done = new.tree.body, 0
     try:
         # Pieces that each parse alone parse the same way together.
-        for block, (start, end) in _kept(old, text):
-            body += [*_parsed_part(new, done, start), block]
-            moved = new.line_and_column(start)[0] - old.line_and_column(old.lines(block)[0])[0]
+        for block, first, (start, end) in _kept(old, text):
+            body += [*_parsed_part(new, done, start), block] if done < start else [block]
             new.indexes[block] = old.index_of(block)
-            new.indexes[block].move_down(moved)
+            new.indexes[block].move_down(new.line_and_column(start)[0] - first)
             done = end
         body += _parsed_part(new, done, len(text))
     except SyntaxError:
@@ -28,19 +27,22 @@ def reparsed(old: PythonFile, text: str) -> PythonFile:
     return new
 
 
-def _kept(old: PythonFile, text: str) -> Iterator[tuple[ast.stmt, Range]]:
-    done = 0
-    for block in old.tree.body:
-        # Only a statement with a body is sure to have its lines to itself.
-        if hasattr(block, "body") and (code := old.code(old.lines(block))).endswith("\n"):
-            if (start := text.find(f"\n{code}", max(done - 1, 0)) + 1) and _opens(block, code):
+def _kept(old: PythonFile, text: str) -> Iterator[tuple[ast.stmt, int, Range]]:
+    """Each with the line that it began on, and the place of its lines in the new text."""
+    done, body = 0, old.tree.body
+    shared_lines = {block.lineno for block in body if block.col_offset}
+    for block in body:
+        decorators, last = getattr(block, "decorator_list", ()), block.end_lineno or 0
+        first = decorators[0].lineno if decorators else block.lineno
+        code = old.text[old.line_start(first) : old.line_start(last + 1)]
+        # A decorator in brackets may start on a later line than its `@`.
+        is_whole = code.endswith("\n") and (not decorators or code.startswith("@"))
+        is_whole &= not code.endswith(("\\\n", "\\\r\n"))
+        if is_whole and not block.col_offset and last not in shared_lines:
+            start = done if text.startswith(code, done) else text.find(f"\n{code}", done) + 1 or -1
+            if start >= 0:
                 done = start + len(code)
-                yield block, (start, done)
-
-
-def _opens(block: ast.stmt, code: str) -> bool:
-    """A decorator in brackets may start on a later line than its `@`."""
-    return not getattr(block, "decorator_list", None) or code.startswith("@")
+                yield block, first, (start, done)
 
 
 def _parsed_part(file: PythonFile, start: int, end: int) -> list[ast.stmt]:

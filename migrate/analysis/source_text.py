@@ -9,15 +9,14 @@ from collections.abc import Iterator
 from functools import cached_property
 from itertools import accumulate, chain
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
-from rnn_migrate.analysis.node_index import NodeIndex
+from rnn_migrate.analysis.node_index import NameBinding, NodeIndex, imported_by
 
 N = TypeVar("N", bound=ast.AST)
 Range = tuple[int, int]  # of characters in the text
 Place = ast.AST | Range
 
-_DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _IMPORTED_NAME = "imported_name"  # on the `g` of `g()`, after `from m import f as g`
 
 
@@ -62,12 +61,6 @@ class SourceText:
         start = self.line_start(line)
         head = self.text[start : start + byte]
         return start + (byte if head.isascii() else len(head.encode()[:byte].decode()))
-
-
-class NameBinding(NamedTuple):
-    node: ast.AST  # a stored `Name`, an `arg`, an `alias`, a definition or an `except` clause
-    value: ast.expr | None = None  # where it is plainly `name = value`
-    imported: str | None = None  # the dotted name, with a relative import's leading dots
 
 
 class PythonFile(SourceText):
@@ -160,61 +153,30 @@ class PythonFile(SourceText):
 
     @cached_property
     def reads(self) -> dict[str, list[ast.Name]]:
-        found = defaultdict(list)
-        for node in self.nodes(ast.Name):
-            if not isinstance(node.ctx, ast.Store):
-                found[node.id].append(node)
-        return dict(found)
+        found: dict[str, list[ast.Name]] = {}
+        for index in self._indexes:
+            for name, nodes in index.reads.items():
+                found.setdefault(name, []).extend(nodes)
+        return found
 
     @cached_property
     def bindings(self) -> dict[tuple[ast.AST, str], list[NameBinding]]:
         """By scope and name. A `*` import binds the name "*" to its module."""
-        shared = {
-            (self.scope(node), name): self.tree
-            if isinstance(node, ast.Global)
-            else self.scope(self.scope(node))
-            for node in (*self.nodes(ast.Global), *self.nodes(ast.Nonlocal))
-            for name in node.names  # type: ignore[attr-defined]
-        }
-        found = defaultdict(list)
-        for name, binding in sorted(self._bound(), key=lambda item: position(item[1].node)):
-            scope = self.scope(binding.node)
-            found[shared.get((scope, name), scope), name].append(binding)
-        return dict(found)
-
-    def _bound(self) -> Iterator[tuple[str, NameBinding]]:
-        for node in self.nodes(ast.Name):
-            if isinstance(node.ctx, ast.Store):
-                above = self.parent[node]
-                is_plain = isinstance(above, (ast.Assign, ast.AnnAssign, ast.NamedExpr))
-                yield node.id, NameBinding(node, getattr(above, "value") if is_plain else None)  # noqa: B009
-        for parameter in self.nodes(ast.arg):
-            yield parameter.arg, NameBinding(parameter)
-        for kind in (*_DEFINITIONS, ast.ExceptHandler):
-            for named in self.nodes(kind):
-                if name := getattr(named, "name", None):
-                    yield name, NameBinding(named)
-        for alias in self.nodes(ast.alias):
-            local, imported = alias.asname or alias.name, self.imported_by(alias)
-            if "." in local:  # `import a.b` binds `a`
-                local = imported = local.partition(".")[0]
-            yield local, NameBinding(alias, imported=imported.removesuffix(".*"))
+        found: dict[tuple[ast.AST, str], list[NameBinding]] = {}
+        for of_module, inner in (index.bindings for index in self._indexes):
+            for name, binding in of_module:
+                found.setdefault((self.tree, name), []).append(binding)
+            found.update(inner)
+        return found
 
     def imported_by(self, alias: ast.alias) -> str:
-        line = self.parent[alias]
-        if not isinstance(line, ast.ImportFrom):
-            return alias.name
-        return "." * line.level + ".".join(filter(None, [line.module, alias.name]))
+        return imported_by(self.parent[alias], alias)
 
     def fresh_name(self, name: str) -> str:
         """One that nothing in the file has."""
         while name in self.reads or any(name == bound for _, bound in self.bindings):
             name += "_"
         return name
-
-
-def position(node: Any) -> tuple[int, int]:
-    return node.lineno, node.col_offset
 
 
 def last_name(node: ast.AST | None) -> str:

@@ -7,7 +7,7 @@ import functools
 import re
 import sys
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import libcst as cst
@@ -55,6 +55,14 @@ class Workspace:
         if len(self._outlines) > _KEPT_OUTLINES:
             del self._outlines[next(iter(self._outlines))]
         return self._outlines[path]
+
+    def reading_ahead(self, paths: Sequence[Path]) -> Iterator[object]:
+        """Works out, a step at a time, what fixers will ask about the files."""
+        for path in paths:
+            yield self.may_import(path, self.text(path))
+        for path in sorted(paths, key=lambda path: "ray" not in self.text(path))[:_KEPT_OUTLINES]:
+            file = self.outline(path)
+            yield file.bindings, file.reads, file.parent, self.imports_of(path)
 
     def give_up_outline(self, path: Path) -> None:
         """To one who will change its nodes."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from dataclasses import dataclass
 from typing import Any
 
@@ -193,9 +194,10 @@ def todays_spelling(newest: str, target: RayVersion) -> str:
     return newest if target >= NEWEST_TARGET else next(older, newest)
 
 
-def changed_keys(target: RayVersion) -> list[str]:
+@functools.cache
+def changed_keys(target: RayVersion) -> tuple[str, ...]:
     keys = (*_RENAMED, *_RENAMED_SINCE, *_OTHERS, *sorted(_DROPPED))
-    return [key for key in keys if fate(key, target) != Renamed((key,))]
+    return tuple(key for key in keys if fate(key, target) != Renamed((key,)))
 
 
 # A file that holds one of these in quotes may be writing to a config.

@@ -6,7 +6,6 @@ import symtable
 import warnings
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 from rnn_migrate.analysis import hints
 from rnn_migrate.analysis.request import Request
@@ -15,22 +14,20 @@ from rnn_migrate.parsing import parse_module
 from rnn_migrate.project.tree import Tree
 
 
-class Screening(NamedTuple):
-    files: list[Path]  # the requested files that can be read and parsed
-    diagnostics: list[Diagnostic]
-    needs_rewrite: bool
-
-
-def screen(tree: Tree, request: Request) -> Screening:
-    files, diagnostics = [], []
-    for path in request.files:
+def unreadable(tree: Tree, files: Sequence[Path]) -> list[Diagnostic]:
+    """One for each file that cannot be read or parsed."""
+    found = []
+    for path in files:
         try:
             _check_syntax(path, tree.read(path))
-            files.append(path)
         except SourceError as error:
-            diagnostics.append(error.diagnostic)
-    is_needed = _concerns_project(tree, request, files) or _concerns_legacy_code(tree, files)
-    return Screening(files, diagnostics, is_needed)
+            found.append(error.diagnostic)
+    return found
+
+
+def needs_rewrite(tree: Tree, request: Request) -> bool:
+    files = request.files
+    return _concerns_project(tree, request, files) or _concerns_legacy_code(tree, files)
 
 
 def _concerns_project(tree: Tree, request: Request, files: Sequence[Path]) -> bool:
@@ -47,13 +44,13 @@ def _concerns_project(tree: Tree, request: Request, files: Sequence[Path]) -> bo
 
 def _concerns_legacy_code(tree: Tree, files: Sequence[Path]) -> bool:
     """Whether a file may hold legacy code, derive from it, or serve it. Cheapest question first."""
-    if any(hints.holds_old_config(tree.read(path)) for path in files):
+    if any(hints.holds_old_config(_text(tree, path)) for path in files):
         return True
-    subclasses = [path for path in files if hints.defines_subclass_or_hook(tree.read(path))]
+    subclasses = [path for path in files if hints.defines_subclass_or_hook(_text(tree, path))]
     if _may_hold_legacy_model([_text(tree, path) for path in _with_imports(tree, subclasses)]):
         return True
     # Only a model's helper is worth a look at the whole project.
-    helpers = {path for path in files if hints.builds_tf1_layers(tree.read(path))}
+    helpers = {path for path in files if hints.builds_tf1_layers(_text(tree, path))}
     if not helpers:
         return False
     models = [path for path in tree.python_files() if _may_hold_legacy_model([_text(tree, path)])]

@@ -61,7 +61,7 @@ class Draft(ProjectView):
         self.outcomes: list[Outcome] = []
         self.diagnostics: list[Diagnostic] = []  # of the model rewrite
         self.edited: set[Path] = set()
-        self._created = {path.stem for path in changes if not self.original.exists(path)}
+        self._created = {path.stem for path in changes if not self.existed(path)}
         self._named_python = set(request.files)
         self._shared: dict[Callable[[Draft], Any], Any] = {}
         self._remarks: list[_Remark] = []
@@ -75,13 +75,16 @@ class Draft(ProjectView):
         """The project before the run. Its nodes too are valid only until the next `commit`."""
         return ProjectView(self.workspace)
 
+    def existed(self, path: Path) -> bool:
+        return self.workspace.sources.is_file(path)
+
     def python_files(self, *words: str) -> Iterator[PythonFile]:
         """Those of the run that hold one of the words, which spares parsing the others."""
         return map(self.python, self.python_paths(*words))
 
     def python_paths(self, *words: str) -> Iterator[Path]:
-        for path in self.shared(_python_scope):
-            if not words or any(map(self.text(path).__contains__, words)):
+        for path, text in self.shared(_python_texts):
+            if not words or any(map(text.__contains__, words)):
                 yield path
 
     def shared(self, find: Callable[[Draft], T]) -> T:
@@ -291,5 +294,5 @@ def _as_import(name: str, local: str) -> tuple[str, ast.alias]:
     return source + dot * (not source.strip(".")), ast.alias(last, local if local != last else None)
 
 
-def _python_scope(draft: Draft) -> list[Path]:
-    return list(filter(draft.is_python, draft.scope))
+def _python_texts(draft: Draft) -> list[tuple[Path, str]]:
+    return [(path, draft.text(path)) for path in draft.scope if draft.is_python(path)]

@@ -41,7 +41,7 @@ def supply(draft: Draft, user: PythonFile, module: str, name: str) -> str:
 
 def _names_callbacks(draft: Draft) -> bool:
     """Only Python can put a function into a config."""
-    paths = (path for path in draft.python_paths("callbacks") if draft.original.exists(path))
+    paths = (path for path in draft.python_paths("callbacks") if draft.existed(path))
     return any(paths)
 
 
@@ -80,7 +80,7 @@ def supplied_path(draft: Draft, user: PythonFile, module: str, mark: str = "") -
 
 
 def _root(draft: Draft, user: PythonFile) -> Path:
-    is_new = not draft.original.exists(user.path)
+    is_new = not draft.existed(user.path)
     return user.path.parent if is_new else draft.workspace.import_root(user.path)
 
 
@@ -102,6 +102,7 @@ def import_name(draft: Draft, user: PythonFile, path: Path) -> str:
     return path.stem if is_run_in_place else module_name(path, root)
 
 
+@functools.cache
 def _source(module: str) -> resources.abc.Traversable:
     # Converted folders use the connectors too, so they stand below the rules.
     home = "training" if module == "rlmodule_connectors" else "rules.project"

@@ -7,8 +7,7 @@ import json
 import re
 
 from rnn_migrate.analysis.models.modelv2 import ModelV2Class
-from rnn_migrate.analysis.source_text import PythonFile
-from rnn_migrate.analysis.values.syntax import last_name
+from rnn_migrate.analysis.source_text import PythonFile, last_name
 from rnn_migrate.knowledge import modelv2_names as known
 from rnn_migrate.rules.project.draft import Draft
 from rnn_migrate.rules.project.supplying import supplied

@@ -9,8 +9,8 @@ import ast
 from collections.abc import Iterator
 
 from rnn_migrate.analysis.project_view import Definition
-from rnn_migrate.analysis.source_text import PythonFile
-from rnn_migrate.analysis.values.syntax import argument, last_name
+from rnn_migrate.analysis.source_text import PythonFile, last_name
+from rnn_migrate.analysis.values.syntax import argument
 from rnn_migrate.knowledge import modelv2_names as known
 from rnn_migrate.rules.torch import codes
 from rnn_migrate.rules.torch.family import (

@@ -10,8 +10,7 @@ from typing import Any
 
 from rnn_migrate.analysis.models.modelv2 import ModelV2Class, ModelV2Classes
 from rnn_migrate.analysis.project_view import Definition
-from rnn_migrate.analysis.source_text import PythonFile
-from rnn_migrate.analysis.values.syntax import last_name
+from rnn_migrate.analysis.source_text import PythonFile, last_name
 from rnn_migrate.diagnostics import Code
 from rnn_migrate.knowledge.modelv2_names import NETWORK_BASE, kind_of_base
 from rnn_migrate.knowledge.releases import ignores_use_lstm_for_modelv2

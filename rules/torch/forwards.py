@@ -5,8 +5,7 @@ from __future__ import annotations
 import ast
 
 from rnn_migrate.analysis.models.modelv2 import ModelV2Class
-from rnn_migrate.analysis.source_text import PythonFile
-from rnn_migrate.analysis.values.syntax import last_name
+from rnn_migrate.analysis.source_text import PythonFile, last_name
 from rnn_migrate.rules.project.draft import Draft
 from rnn_migrate.rules.torch import layout
 from rnn_migrate.rules.torch.family import Family, is_self, is_super, names_in, parameters

@@ -7,8 +7,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from rnn_migrate.analysis.source_text import PythonFile
-from rnn_migrate.analysis.values.syntax import last_name
+from rnn_migrate.analysis.source_text import PythonFile, last_name
 from rnn_migrate.knowledge import modelv2_names as known
 from rnn_migrate.knowledge.targets import NEWEST_TARGET
 from rnn_migrate.rules.torch import codes

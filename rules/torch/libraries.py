@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import ast
 
-from rnn_migrate.analysis.source_text import PythonFile
+from rnn_migrate.analysis.source_text import PythonFile, last_name
 from rnn_migrate.analysis.values.circles import Circles
 from rnn_migrate.analysis.values.flow import ValueFlow
-from rnn_migrate.analysis.values.syntax import argument, last_name, text_of
+from rnn_migrate.analysis.values.syntax import argument, text_of
 from rnn_migrate.knowledge.python_names import RENAMED
 from rnn_migrate.rules.project.draft import Draft
 from rnn_migrate.rules.registry import Stage, fixer

@@ -5,7 +5,8 @@ from __future__ import annotations
 import ast
 from dataclasses import dataclass
 
-from rnn_migrate.analysis.source_text import PythonFile, position
+from rnn_migrate.analysis.node_index import position
+from rnn_migrate.analysis.source_text import PythonFile
 from rnn_migrate.rules.torch import codes
 from rnn_migrate.rules.torch.family import Family, Unconvertible, is_nn_module, is_super, parameters
 

@@ -26,6 +26,10 @@ PIECES = [
     "else:\n    b = 4\n",
     '"""\n',
     "c = \\\n",
+    "a = 1; \\\n",
+    "d = (\n",
+    "e); a = d\n",
+    "def h():\n    global a\n    a = b\n",
     "last = None",
 ]
 TEXTS = st.lists(st.sampled_from(PIECES), max_size=7)
@@ -39,7 +43,11 @@ def seen(file):
     names = [
         (file.code(n), type(file.scope(n)), type(file.parent[n])) for n in file.nodes(ast.Name)
     ]
-    return ast.dump(file.tree, include_attributes=True), names
+    bound = {
+        name: [file.range(binding.node) for binding in file.lookup(name, reads[0])]
+        for name, reads in file.reads.items()
+    }
+    return ast.dump(file.tree, include_attributes=True), names, bound
 
 
 @settings(max_examples=600, derandomize=True, deadline=None, database=None)

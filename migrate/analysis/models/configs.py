@@ -12,7 +12,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from rnn_migrate.analysis.source_text import position
+from rnn_migrate.analysis.node_index import position
 from rnn_migrate.analysis.workspace import Workspace
 
 _YAML_MODEL = re.compile(r"""^\s*custom_model:\s*["']?([\w.-]+)""", re.M)

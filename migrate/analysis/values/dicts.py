@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from rnn_migrate.analysis.project_view import Definition
-from rnn_migrate.analysis.source_text import PythonFile
-from rnn_migrate.analysis.values.syntax import Function, last_name, parameters, text_of
+from rnn_migrate.analysis.source_text import PythonFile, last_name
+from rnn_migrate.analysis.values.syntax import Function, parameters, text_of
 
 if TYPE_CHECKING:
     from rnn_migrate.analysis.values.flow import ValueFlow

@@ -12,8 +12,9 @@ from functools import partial
 from itertools import chain
 from pathlib import Path
 
+from rnn_migrate.analysis.node_index import NameBinding
 from rnn_migrate.analysis.project_view import Definition
-from rnn_migrate.analysis.source_text import NameBinding, PythonFile
+from rnn_migrate.analysis.source_text import PythonFile, last_name
 from rnn_migrate.analysis.values.circles import Circles
 from rnn_migrate.analysis.values.dicts import Dicts, Entry, Value
 from rnn_migrate.analysis.values.fixpoint import Fixpoint
@@ -22,7 +23,6 @@ from rnn_migrate.analysis.values.syntax import (
     Function,
     argument,
     default_of,
-    last_name,
     looked_up,
     parameters,
     reaching,

@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rnn_migrate.analysis.project_view import Definition
-from rnn_migrate.analysis.source_text import PythonFile
+from rnn_migrate.analysis.source_text import PythonFile, last_name
 from rnn_migrate.analysis.values.data_files import DATA_SUFFIXES, DataFile
 from rnn_migrate.analysis.values.dicts import Value, written
-from rnn_migrate.analysis.values.syntax import argument, last_name, text_of
+from rnn_migrate.analysis.values.syntax import argument, text_of
 
 if TYPE_CHECKING:
     from rnn_migrate.analysis.values.flow import ValueFlow

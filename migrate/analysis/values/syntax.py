@@ -5,8 +5,8 @@ from __future__ import annotations
 import ast
 from collections.abc import Sequence
 
-from rnn_migrate.analysis.source_text import NameBinding, PythonFile, position
-from rnn_migrate.analysis.source_text import last_name as last_name
+from rnn_migrate.analysis.node_index import NameBinding, position
+from rnn_migrate.analysis.source_text import PythonFile
 
 Function = ast.FunctionDef | ast.Lambda
 

@@ -81,7 +81,7 @@ def _check(draft: Draft, path: Path, planned: str | None) -> None:
         return
     with warnings.catch_warnings(action="ignore"):
         compile(draft.text(path), str(path), "exec", dont_inherit=True)
-    before = planned or (draft.original.text(path) if draft.original.exists(path) else "")
+    before = planned or (draft.original.text(path) if draft.existed(path) else "")
     if lost := lost_names(before, draft.text(path)):
         raise AssertionError(f"the new text of {path} does not define `{min(lost)}`")
 

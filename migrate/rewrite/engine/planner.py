@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import libcst as cst
@@ -28,6 +29,7 @@ from rnn_migrate.rewrite.engine.texts import new_texts
 from rnn_migrate.rewrite.plan import Plan
 from rnn_migrate.rules import codes, registry
 from rnn_migrate.rules.site import Declined
+from rnn_migrate.second_core import overlapped
 
 # The conversion recurses a few frames for each level of nesting in the source.
 _STACK_DEPTH = 10_000
@@ -38,10 +40,16 @@ def plan_rewrite(sources: Sources, request: Request) -> Plan:
     sys.setrecursionlimit(max(sys.getrecursionlimit(), _STACK_DEPTH))
     with without_collecting():
         survey = Survey(sources, request)
-        attempt = _checked_attempt(survey)
-        declined = (model for cluster in attempt.clusters for model in cluster.declined)
-        frozen = {path for model in declined for path in survey.files_of(model)}
-        return _fixed(survey, request, attempt.plan(), frozen)
+        reading = survey.workspace.reading_ahead(request.files)
+        plan, frozen = overlapped(partial(_plan_models, survey), reading, len(request.files))
+        return _fixed(survey, request, plan, frozen)
+
+
+def _plan_models(survey: Survey) -> tuple[Plan, set[Path]]:
+    """With the files of the declined classes."""
+    attempt = _checked_attempt(survey)
+    declined = (model for cluster in attempt.clusters for model in cluster.declined)
+    return attempt.plan(), {path for model in declined for path in survey.files_of(model)}
 
 
 def _fixed(survey: Survey, request: Request, plan: Plan, frozen: set[Path]) -> Plan:

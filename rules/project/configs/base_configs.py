@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from rnn_migrate.analysis.project_view import Definition
-from rnn_migrate.analysis.source_text import PythonFile
-from rnn_migrate.analysis.values.syntax import last_name, looked_up, text_of
+from rnn_migrate.analysis.source_text import PythonFile, last_name
+from rnn_migrate.analysis.values.syntax import looked_up, text_of
 from rnn_migrate.knowledge.algorithms import RUNS_ON, algorithm_of_defaults
 from rnn_migrate.knowledge.old_defaults import SECTIONS, old_defaults
 from rnn_migrate.rules.codes import OLD_CONFIG

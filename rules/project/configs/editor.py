@@ -7,10 +7,9 @@ from collections import defaultdict
 from typing import Any
 
 from rnn_migrate.analysis.project_view import Definition
-from rnn_migrate.analysis.source_text import PythonFile
+from rnn_migrate.analysis.source_text import PythonFile, last_name
 from rnn_migrate.analysis.values.dicts import Entry, Value, written
 from rnn_migrate.analysis.values.flow import ValueFlow
-from rnn_migrate.analysis.values.syntax import last_name
 from rnn_migrate.rules.project.configs import layout
 from rnn_migrate.rules.project.configs.layout import Source, rendered
 from rnn_migrate.rules.project.configs.settings import Settings

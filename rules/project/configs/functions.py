@@ -5,8 +5,9 @@ from __future__ import annotations
 import ast
 
 from rnn_migrate.analysis.project_view import Definition
+from rnn_migrate.analysis.source_text import last_name
 from rnn_migrate.analysis.values.dicts import Entry
-from rnn_migrate.analysis.values.syntax import Function, last_name, parameters
+from rnn_migrate.analysis.values.syntax import Function, parameters
 from rnn_migrate.rules.project.configs.settings import Settings
 from rnn_migrate.rules.project.draft import Draft
 from rnn_migrate.rules.project.supplying import supplied

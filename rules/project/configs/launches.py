@@ -12,12 +12,12 @@ from typing import Literal
 from weakref import WeakKeyDictionary
 
 from rnn_migrate.analysis.project_view import Definition, ProjectView
-from rnn_migrate.analysis.source_text import PythonFile
+from rnn_migrate.analysis.source_text import PythonFile, last_name
 from rnn_migrate.analysis.values.circles import Circles
 from rnn_migrate.analysis.values.dicts import Entry, Value, spread, written
 from rnn_migrate.analysis.values.flow import ValueFlow
 from rnn_migrate.analysis.values.inputs import declares_option
-from rnn_migrate.analysis.values.syntax import argument, last_name, text_of
+from rnn_migrate.analysis.values.syntax import argument, text_of
 from rnn_migrate.knowledge.algorithms import (
     CLASS_LOOKUPS,
     RUNS_ON,

@@ -9,10 +9,9 @@ from typing import Any
 
 from rnn_migrate.analysis.inventory import Outcome
 from rnn_migrate.analysis.project_view import Definition
-from rnn_migrate.analysis.source_text import PythonFile
+from rnn_migrate.analysis.source_text import PythonFile, last_name
 from rnn_migrate.analysis.values.dicts import Entry
 from rnn_migrate.analysis.values.flow import ValueFlow
-from rnn_migrate.analysis.values.syntax import last_name
 from rnn_migrate.knowledge.releases import (
     RayVersion,
     has_custom_model_config,

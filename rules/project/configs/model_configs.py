@@ -9,9 +9,9 @@ from collections.abc import Iterator
 
 from rnn_migrate.analysis.inventory import Outcome
 from rnn_migrate.analysis.project_view import Definition
-from rnn_migrate.analysis.source_text import PythonFile
+from rnn_migrate.analysis.source_text import PythonFile, last_name
 from rnn_migrate.analysis.values.dicts import Entry, written
-from rnn_migrate.analysis.values.syntax import last_name, looked_up, text_of
+from rnn_migrate.analysis.values.syntax import looked_up, text_of
 from rnn_migrate.knowledge.config_keys import Renamed, fate
 from rnn_migrate.knowledge.releases import MOVED_TO_CUSTOM_OPTIONS, RENAMED_MODEL_KEYS
 from rnn_migrate.rules import codes

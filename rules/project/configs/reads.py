@@ -7,14 +7,14 @@ import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
-from rnn_migrate.analysis.source_text import PythonFile
+from rnn_migrate.analysis.source_text import PythonFile, last_name
 from rnn_migrate.analysis.values.dicts import spread
 from rnn_migrate.analysis.values.flow import ValueFlow
-from rnn_migrate.analysis.values.syntax import Function, last_name, looked_up, parameters, text_of
+from rnn_migrate.analysis.values.syntax import Function, looked_up, parameters, text_of
 from rnn_migrate.knowledge.config_keys import Renamed, changed_keys, fate
 from rnn_migrate.knowledge.releases import RayVersion
 from rnn_migrate.rules import codes
-from rnn_migrate.rules.project.configs.launches import Launches, is_ours
+from rnn_migrate.rules.project.configs.launches import Launches, is_ours, launches_in
 from rnn_migrate.rules.project.configs.settings import Settings
 from rnn_migrate.rules.project.draft import Draft
 from rnn_migrate.rules.project.trainers.kinds import Kinds
@@ -93,17 +93,30 @@ def list_other_readers(draft: Draft, launches: Launches, config: Settings) -> No
     }
     if not lost:
         return
-    paths = [path for path in draft.python_paths(*lost) if not is_ours(draft.text(path))]
-    words = " ".join(map(draft.text, paths))
-    uses = [(entry.file, entry.value, words) for entry in config.entries("env_config")]
-    uses += [use for p in paths if p in launches.writers for use in _readers(flow, draft.python(p))]
-    for file, dictionary, reader in uses:
-        for key in (key for key in lost if re.search(rf"\b{key}\b", reader)):
+    anywhere, uses = draft.shared(_uses_of_old_keys)
+    as_env_config = [(entry.file, entry.value, anywhere) for entry in config.entries("env_config")]
+    for file, dictionary, words in (*as_env_config, *uses):
+        for key in (key for key in lost if key in words):
             if set(config.entries(lost[key])) & set(
                 Settings(flow, flow.values(file, dictionary)).own
             ):
                 message = f"this dict is RLlib's config too, so its `{key}` is now `{lost[key]}`"
                 draft.report(file, dictionary, codes.OLD_CONFIG, message)
+
+
+def _uses_of_old_keys(draft: Draft) -> tuple[set[str], list[tuple[PythonFile, ast.expr, set[str]]]]:
+    """The renamed keys that the project has anywhere, and those that each reader of a dict has."""
+    target, launches = draft.request.to_ray, launches_in(draft)
+    keys = {key for key in changed_keys(target) if isinstance(fate(key, target), Renamed)}
+
+    def held(text: str) -> set[str]:
+        return {key for key in keys if key in text and re.search(rf"\b{key}\b", text)}
+
+    by_path = {p: held(draft.text(p)) for p in draft.python_paths() if not is_ours(draft.text(p))}
+    files = (draft.python(p) for p, found in by_path.items() if found and p in launches.writers)
+    readers = (use for file in files for use in _readers(launches.flow, file))
+    uses = [(file, node, found) for file, node, text in readers if (found := held(text))]
+    return set().union(*by_path.values()), uses
 
 
 def _readers(flow: ValueFlow, file: PythonFile) -> Iterator[tuple[PythonFile, ast.expr, str]]:

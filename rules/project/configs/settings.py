@@ -8,10 +8,9 @@ from functools import cached_property
 from typing import Any
 
 from rnn_migrate.analysis.project_view import Definition
-from rnn_migrate.analysis.source_text import PythonFile
+from rnn_migrate.analysis.source_text import PythonFile, last_name
 from rnn_migrate.analysis.values.dicts import Entry, Value
 from rnn_migrate.analysis.values.flow import ValueFlow
-from rnn_migrate.analysis.values.syntax import last_name
 from rnn_migrate.knowledge.old_defaults import SECTIONS
 from rnn_migrate.knowledge.todays_settings import VARIES
 

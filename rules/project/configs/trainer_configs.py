@@ -8,7 +8,8 @@ from functools import partial
 from typing import Any
 
 from rnn_migrate.analysis.project_view import Definition
-from rnn_migrate.analysis.values.syntax import last_name, looked_up, text_of
+from rnn_migrate.analysis.source_text import last_name
+from rnn_migrate.analysis.values.syntax import looked_up, text_of
 from rnn_migrate.knowledge.algorithms import RUNS_ON
 from rnn_migrate.knowledge.config_keys import changed_keys
 from rnn_migrate.knowledge.old_defaults import SECTIONS, nested

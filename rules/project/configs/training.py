@@ -35,7 +35,7 @@ def frameworks(config: Settings) -> list[str]:
 def may_set(draft: Draft, launch: Launch, *paths: str) -> bool:
     """A config that is read at run time may hold any key that the project's files mention."""
     words = [path.rpartition(".")[2] + end for path in paths for end in ("'", '"', ":")]
-    texts = map(draft.original.text, filter(draft.original.exists, draft.scope))
+    texts = map(draft.original.text, filter(draft.existed, draft.scope))
     return any(value for path in paths for value in launch.config.options(path)) or (
         bool(launch.config.unfollowed) and any(word in text for text in texts for word in words)
     )

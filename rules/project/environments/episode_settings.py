@@ -6,9 +6,9 @@ import ast
 import re
 from collections.abc import Iterator
 
-from rnn_migrate.analysis.source_text import PythonFile
+from rnn_migrate.analysis.source_text import PythonFile, last_name
 from rnn_migrate.analysis.values.dicts import Entry, spread
-from rnn_migrate.analysis.values.syntax import argument, last_name, text_of
+from rnn_migrate.analysis.values.syntax import argument, text_of
 from rnn_migrate.knowledge import gym_names
 from rnn_migrate.knowledge.losses import ends_returns_at_time_limits
 from rnn_migrate.knowledge.ray_names import int_actions_are_gaussian

@@ -5,8 +5,7 @@ from __future__ import annotations
 import ast
 
 from rnn_migrate.analysis.project_view import Definition
-from rnn_migrate.analysis.source_text import PythonFile
-from rnn_migrate.analysis.values.syntax import last_name
+from rnn_migrate.analysis.source_text import PythonFile, last_name
 from rnn_migrate.rules.project.draft import Draft
 from rnn_migrate.rules.project.environments.codes import GUESSED_ENVIRONMENT, OLD_GYM
 from rnn_migrate.rules.project.environments.interfaces import (

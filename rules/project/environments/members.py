@@ -11,8 +11,7 @@ from rnn_migrate.analysis.environment_classes import (
     parameter_names,
 )
 from rnn_migrate.analysis.project_view import Definition
-from rnn_migrate.analysis.source_text import PythonFile
-from rnn_migrate.analysis.values.syntax import last_name
+from rnn_migrate.analysis.source_text import PythonFile, last_name
 from rnn_migrate.knowledge import gym_names
 from rnn_migrate.knowledge.targets import NEWEST_TARGET
 from rnn_migrate.rules.project.draft import Draft

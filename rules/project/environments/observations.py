@@ -13,8 +13,8 @@ from rnn_migrate.analysis.environment_classes import (
     stored_value,
 )
 from rnn_migrate.analysis.project_view import Definition
+from rnn_migrate.analysis.source_text import last_name
 from rnn_migrate.analysis.values.dicts import written
-from rnn_migrate.analysis.values.syntax import last_name
 from rnn_migrate.rules.project.draft import Draft
 from rnn_migrate.rules.project.environments.interfaces import HELPERS, Interfaces
 from rnn_migrate.rules.project.supplying import supplied

@@ -9,9 +9,9 @@ from enum import Enum, auto
 
 from rnn_migrate.analysis.environment_classes import returns, stored_value
 from rnn_migrate.analysis.project_view import Definition
-from rnn_migrate.analysis.source_text import PythonFile
+from rnn_migrate.analysis.source_text import PythonFile, last_name
 from rnn_migrate.analysis.values.flow import ValueFlow
-from rnn_migrate.analysis.values.syntax import argument, last_name
+from rnn_migrate.analysis.values.syntax import argument
 from rnn_migrate.knowledge import gym_names, stock_networks
 from rnn_migrate.rules.codes import BEHAVIOUR, OLD_CONFIG
 from rnn_migrate.rules.project.configs.codes import OTHER_TRAINING

@@ -75,9 +75,7 @@ def _wanted(draft: Draft) -> dict[str, str]:
 
 
 def _simulators(draft: Draft) -> list[str]:
-    paths = (
-        path for path in filter(draft.original.exists, draft.scope) if "-v" in draft.text(path)
-    )
+    paths = (path for path in filter(draft.existed, draft.scope) if "-v" in draft.text(path))
     ids = {found for path in paths for found in re.findall(r"[\w-]+-v\d\b", draft.text(path))}
     kinds = (kind for kind in SIMULATORS if any(re.fullmatch(kind, found) for found in ids))
     return [package for kind in kinds for package in SIMULATORS[kind]]

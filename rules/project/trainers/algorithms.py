@@ -8,8 +8,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from rnn_migrate.analysis.project_view import Definition
-from rnn_migrate.analysis.source_text import PythonFile
-from rnn_migrate.analysis.values.syntax import last_name, text_of
+from rnn_migrate.analysis.source_text import PythonFile, last_name
+from rnn_migrate.analysis.values.syntax import text_of
 from rnn_migrate.knowledge.algorithms import (
     CLASS_LOOKUPS,
     RUNS_ON,

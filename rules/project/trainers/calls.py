@@ -5,8 +5,8 @@ from __future__ import annotations
 import ast
 import re
 
-from rnn_migrate.analysis.source_text import PythonFile
-from rnn_migrate.analysis.values.syntax import argument, last_name, text_of
+from rnn_migrate.analysis.source_text import PythonFile, last_name
+from rnn_migrate.analysis.values.syntax import argument, text_of
 from rnn_migrate.knowledge.ray_names import (
     ATTRIBUTE_HELPERS,
     EPISODE_MEMBERS,

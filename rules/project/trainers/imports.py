@@ -5,8 +5,7 @@ from __future__ import annotations
 import ast
 import re
 
-from rnn_migrate.analysis.source_text import PythonFile
-from rnn_migrate.analysis.values.syntax import last_name
+from rnn_migrate.analysis.source_text import PythonFile, last_name
 from rnn_migrate.knowledge.ray_names import SAME_UNDER_COMPAT, moved_to, supplied_in, why_gone
 from rnn_migrate.rules.project.draft import Draft
 from rnn_migrate.rules.project.supplying import supply
@@ -70,7 +69,7 @@ def _mend(draft: Draft, file: PythonFile) -> None:
 
 
 def _is_taken(draft: Draft, file: PythonFile, name: str) -> bool:
-    return draft.original.exists(file.path) and draft.is_taken(file.path, name)
+    return draft.existed(file.path) and draft.is_taken(file.path, name)
 
 
 def _is_base(file: PythonFile, used: list[tuple[ast.expr, str]], name: str) -> bool:

@@ -8,9 +8,9 @@ import re
 from pathlib import Path
 
 from rnn_migrate.analysis.hints import base_lists
-from rnn_migrate.analysis.source_text import PythonFile
+from rnn_migrate.analysis.source_text import PythonFile, last_name
 from rnn_migrate.analysis.values.dicts import written
-from rnn_migrate.analysis.values.syntax import last_name, text_of
+from rnn_migrate.analysis.values.syntax import text_of
 from rnn_migrate.knowledge import ray_names, rllib_names
 from rnn_migrate.knowledge.algorithms import REMOVED, algorithm_of_class, algorithm_of_module
 from rnn_migrate.knowledge.config_keys import Derived, Fate, Lost, Renamed, Switch, fate

@@ -6,8 +6,8 @@ import ast
 from collections.abc import Iterator
 
 from rnn_migrate.analysis.project_view import Definition
-from rnn_migrate.analysis.source_text import PythonFile
-from rnn_migrate.analysis.values.syntax import argument, last_name, looked_up, text_of
+from rnn_migrate.analysis.source_text import PythonFile, last_name
+from rnn_migrate.analysis.values.syntax import argument, looked_up, text_of
 from rnn_migrate.knowledge.config_keys import Renamed, fate
 from rnn_migrate.knowledge.ray_names import SAMPLER_RESULTS, SCHEDULERS, todays_result_key
 from rnn_migrate.rules.project.configs.launches import is_ours, launches_in

@@ -6,11 +6,11 @@ import ast
 from collections.abc import Iterable
 
 from rnn_migrate.analysis.project_view import Definition
-from rnn_migrate.analysis.source_text import PythonFile
+from rnn_migrate.analysis.source_text import PythonFile, last_name
 from rnn_migrate.analysis.values.data_files import DataFile
 from rnn_migrate.analysis.values.dicts import Entry, written
 from rnn_migrate.analysis.values.inputs import declares_option
-from rnn_migrate.analysis.values.syntax import argument, last_name, parameters, text_of
+from rnn_migrate.analysis.values.syntax import argument, parameters, text_of
 from rnn_migrate.knowledge import ray_names
 from rnn_migrate.rules import codes
 from rnn_migrate.rules.project.configs.codes import OTHER_TRAINING

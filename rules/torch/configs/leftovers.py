@@ -7,8 +7,7 @@ import re
 from collections.abc import Iterator
 
 from rnn_migrate.analysis.project_view import Definition
-from rnn_migrate.analysis.source_text import PythonFile
-from rnn_migrate.analysis.values.syntax import last_name
+from rnn_migrate.analysis.source_text import PythonFile, last_name
 from rnn_migrate.rules.project.configs.launches import launches_in
 from rnn_migrate.rules.project.draft import Draft
 from rnn_migrate.rules.project.supplying import is_supplied

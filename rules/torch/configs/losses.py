@@ -6,8 +6,8 @@ import ast
 import re
 
 from rnn_migrate.analysis.project_view import Definition
-from rnn_migrate.analysis.source_text import PythonFile
-from rnn_migrate.analysis.values.syntax import argument, last_name
+from rnn_migrate.analysis.source_text import PythonFile, last_name
+from rnn_migrate.analysis.values.syntax import argument
 from rnn_migrate.knowledge.algorithms import algorithm_of_class
 from rnn_migrate.knowledge.modelv2_names import VALUE_ALGORITHMS
 from rnn_migrate.knowledge.targets import OLDEST_TARGET

@@ -5,8 +5,8 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from rnn_migrate.analysis.source_text import PythonFile
-from rnn_migrate.analysis.values.syntax import last_name, looked_up, text_of
+from rnn_migrate.analysis.source_text import PythonFile, last_name
+from rnn_migrate.analysis.values.syntax import looked_up, text_of
 from rnn_migrate.knowledge.modelv2_names import NEW_STACK_RESULTS, OLD_STACK_RESULTS
 from rnn_migrate.knowledge.ray_names import SAMPLER_RESULTS
 from rnn_migrate.rules import codes as shared_codes
