@@ -33,7 +33,7 @@ class ProjectView:
         self._sources: dict[Path, SourceText] = {}
 
     def exists(self, path: Path) -> bool:
-        return path in self.changes or self.workspace.sources.is_file(path)
+        return path in self.changes or self.workspace.is_file(path)
 
     def text(self, path: Path) -> str:
         return self.changes[path] if path in self.changes else self.workspace.text(path)

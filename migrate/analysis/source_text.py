@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import io
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
@@ -27,8 +28,8 @@ class SourceText:
 
     @cached_property
     def _line_starts(self) -> list[int]:
-        *ended, _ = self.text.replace("\r\n", " \n").replace("\r", "\n").split("\n")
-        return [0, *accumulate(len(line) + 1 for line in ended)]
+        lines = io.StringIO(f"{self.text}.", newline="").readlines()
+        return [0, *accumulate(map(len, lines[:-1]))]
 
     def line_start(self, line: int) -> int:
         return self._line_starts[line - 1] if line <= len(self._line_starts) else len(self.text)
@@ -139,17 +140,22 @@ class PythonFile(SourceText):
 
     def lookup(self, name: str, at: ast.AST) -> list[NameBinding]:
         """Every binding, in source order, that `name` can mean where the node `at` stands."""
-        scope = self.scope(at)
-        found = self.bindings.get((scope, name))
-        while not found and scope is not self.tree:
-            scope = self.scope(scope)
-            found = None if isinstance(scope, ast.ClassDef) else self.bindings.get((scope, name))
-        return found or []
+        scopes, bindings = self._scopes, self.bindings
+        scope = own = scopes.get(at)
+        while scope:
+            if (scope, name) in bindings and (scope is own or type(scope) is not ast.ClassDef):
+                return bindings[scope, name]
+            scope = scopes[scope]
+        return bindings.get((self.tree, name), [])
 
     def uses(self, name: str, at: ast.AST) -> list[ast.Name]:
         """The reads of the variable that `name` means at `at`."""
         meant = self.lookup(name, at)
         return [read for read in self.reads.get(name, ()) if self.lookup(name, read) == meant]
+
+    @cached_property
+    def read_names(self) -> set[str]:
+        return set().union(*(index.reads for index in self._indexes))
 
     @cached_property
     def reads(self) -> dict[str, list[ast.Name]]:
@@ -181,7 +187,8 @@ class PythonFile(SourceText):
 
 def last_name(node: ast.AST | None) -> str:
     """The `c` of `a.b.c`, and of a call of it, even one under an import's alias."""
-    node = node.func if isinstance(node, ast.Call) else node
-    if isinstance(node, ast.Attribute):
+    if type(node) is ast.Call:
+        node = node.func
+    if type(node) is ast.Attribute:
         return node.attr
-    return getattr(node, _IMPORTED_NAME, "") or getattr(node, "id", "")
+    return node.__dict__.get(_IMPORTED_NAME, node.id) if type(node) is ast.Name else ""

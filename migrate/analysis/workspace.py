@@ -35,7 +35,7 @@ class Workspace:
     def __init__(self, sources: Sources) -> None:
         self.sources = sources
         self.errors: dict[Path, Diagnostic] = {}
-        self.text = functools.cache(self._text)
+        self.text, self.is_file = functools.cache(self._text), functools.cache(sources.is_file)
         self._outlines: dict[Path, PythonFile] = {}  # the last used last
         self.module = functools.cache(self._module)
         self._positions = functools.cache(lambda m: Positions(m, self.outline(m.path).tree))
@@ -119,7 +119,7 @@ class Workspace:
         named = [(name, path) for _, name in self.importers(path)] + [*self.imports_of(path)]
         roots = [_root_under(name, file) for name, file in named if not name.startswith(".")]
         root = path.parent
-        while self.sources.is_file(root / "__init__.py") and not self._is_run_in_place(root):
+        while self.is_file(root / "__init__.py") and not self._is_run_in_place(root):
             root = root.parent
         return next((found for found in roots if path.is_relative_to(found)), root)
 
@@ -193,7 +193,7 @@ class Workspace:
     def _files_for(self, folder: Path, *parts: str) -> list[Path]:
         base = folder.joinpath(*parts)
         files = (base / "__init__.py", base.parent / f"{base.name}.py")
-        return [file for file in files if self.sources.is_file(file)]
+        return [file for file in files if self.is_file(file)]
 
 
 def _past_limits(text: str, tree: ast.Module) -> tuple[int, str] | None:

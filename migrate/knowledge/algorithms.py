@@ -1,5 +1,6 @@
 """Old RLlib's algorithms: what they were called, and what runs them today."""
 
+import functools
 import re
 
 from rnn_migrate.knowledge.releases import RayVersion
@@ -43,6 +44,7 @@ def is_algorithm(name: object) -> bool:
     return isinstance(name, str) and (name in RUNS_ON or name in REMOVED)
 
 
+@functools.lru_cache(maxsize=4096)
 def algorithm_of_class(dotted: str) -> str | None:
     """So "ray.rllib.agents.ppo.PPOTrainer" gives "PPO", as do its earlier and later names."""
     stock = rf"{_PACKAGES}[a-z0-9_.]+\.([A-Z]\w*?)(?:Trainer|Agent)?"

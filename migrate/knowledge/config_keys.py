@@ -172,6 +172,7 @@ _OTHERS: dict[str, Fate] = {
 _DROPPED = frozenset(_NO_BEARING.split())
 
 
+@functools.lru_cache(maxsize=1024)
 def fate(key: str, target: RayVersion) -> Fate | None:
     """None for a key that no old trainer had. A section may hold keys of the user's own."""
     section, _, inner = key.rpartition(".")

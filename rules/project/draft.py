@@ -35,7 +35,6 @@ T = TypeVar("T")
 
 @dataclass
 class _Remark:
-    path: Path
     offset: int
     code: Code
     message: str
@@ -56,7 +55,7 @@ class Draft(ProjectView):
     ) -> None:
         super().__init__(workspace, changes)
         self.request, self.origin = request, origin
-        self.scope = [path for path in scope if path not in frozen]
+        self.scope = dict.fromkeys(path for path in scope if path not in frozen)
         self.frozen = frozen  # the files of declined classes, which no edit reaches
         self.outcomes: list[Outcome] = []
         self.diagnostics: list[Diagnostic] = []  # of the model rewrite
@@ -64,7 +63,7 @@ class Draft(ProjectView):
         self._created = {path.stem for path in changes if not self.existed(path)}
         self._named_python = set(request.files)
         self._shared: dict[Callable[[Draft], Any], Any] = {}
-        self._remarks: list[_Remark] = []
+        self._remarks: dict[Path, list[_Remark]] = defaultdict(list)
         self._splices: dict[Path, list[Splice]] = defaultdict(list)
         self._removed: dict[PythonFile, list[ast.stmt]] = defaultdict(list)
         self._wanted: dict[Path, dict[str, str]] = defaultdict(dict)  # dotted, by local name
@@ -76,7 +75,7 @@ class Draft(ProjectView):
         return ProjectView(self.workspace)
 
     def existed(self, path: Path) -> bool:
-        return self.workspace.sources.is_file(path)
+        return self.workspace.is_file(path)
 
     def python_files(self, *words: str) -> Iterator[PythonFile]:
         """Those of the run that hold one of the words, which spares parsing the others."""
@@ -143,13 +142,13 @@ class Draft(ProjectView):
 
     def include(self, path: Path) -> None:
         if path not in self.scope:
-            self.scope.append(path)
+            self.scope = {**self.scope, path: None}  # A fixer may be going through the old one.
             self._shared.clear()
 
     def freeze(self, paths: Collection[Path]) -> None:
         self.frozen = {*self.frozen, *paths}
         self._shared.clear()
-        self.scope = [path for path in self.scope if path not in paths]
+        self.scope = dict.fromkeys(path for path in self.scope if path not in paths)
 
     def imported(self, file: PythonFile, name: str, alias: str | None = None) -> str:
         """How the file spells a dotted name, which is imported if need be.
@@ -185,13 +184,14 @@ class Draft(ProjectView):
         self, file: SourceText, place: Place, code: Code, message: str, model: str | None = None
     ) -> None:
         if file.path not in self.frozen:
-            self._remarks.append(_Remark(file.path, file.range(place)[0], code, message, model))
+            self._remarks[file.path].append(_Remark(file.range(place)[0], code, message, model))
 
     def reported(self) -> Iterator[Diagnostic]:
         """At their places in the new text."""
-        for remark in self._remarks:
-            line, column = self.source(remark.path).line_and_column(remark.offset)
-            yield Diagnostic(remark.path, line, column, remark.code, remark.message, remark.model)
+        for path, remarks in self._remarks.items():
+            for remark in remarks:
+                line, column = self.source(path).line_and_column(remark.offset)
+                yield Diagnostic(path, line, column, remark.code, remark.message, remark.model)
 
     def commit(self) -> None:
         for file, statements in self._removed.items():
@@ -200,7 +200,7 @@ class Draft(ProjectView):
                 is_emptied = statement is block[0] and all(s in statements for s in block)
                 self.replace(file, *removal(file, statement, is_emptied))
         for path in sorted({*self._splices, *self._wanted, *self._dropped} - {*self.frozen}):
-            read_before = set(self.python(path).reads) if self.is_python(path) else None
+            read_before = self.python(path).read_names if self.is_python(path) else None
             self._apply(self.source(path), self._splices[path])
             if read_before is not None:
                 self._mend_imports(path, read_before)
@@ -225,9 +225,8 @@ class Draft(ProjectView):
         if text != file.text:
             self.retire(file.path)
             self._change(file.path, text)
-            for remark in self._remarks:
-                if remark.path == file.path:
-                    remark.offset = shifted(remark.offset, made)
+            for remark in self._remarks.get(file.path, ()):
+                remark.offset = shifted(remark.offset, made)
 
     def _change(self, path: Path, text: str) -> None:
         if text != self.changes.get(path):
@@ -246,19 +245,20 @@ class Draft(ProjectView):
         return name
 
     def _mend_imports(self, path: Path, read_before: set[str]) -> None:
-        file = self.python(path)
-        orphans = set() if path.stem == "__init__" else read_before.difference(file.reads)
+        file, dropped = self.python(path), self._dropped[path]
+        orphans = set() if path.stem == "__init__" else read_before - file.read_names
         dead = [
             alias
             for alias in file.nodes(ast.alias)
             for name in [alias.asname or alias.name.partition(".")[0]]
-            if file.imported_by(alias) in self._dropped[path]
+            if (dropped and file.imported_by(alias) in dropped)
             or (name in orphans and not self.is_taken(path, name))
         ]
         edits = import_block.removals(file, dead)
         self._apply(file, [Splice(*at, 0, text) for at, text in edits])
         for source, alias in (_as_import(n, local) for local, n in self._wanted[path].items()):
-            whole, top = self.source(path), import_block.head_of(path, self.text(path))
+            whole = self.source(path)
+            top = file if whole is file else import_block.head_of(path, whole.text)
             at, text = import_block.addition(top, source, alias, lambda m: self._is_own(m, path))
             self._apply(whole, [Splice(*at, 0, text)])
 

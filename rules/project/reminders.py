@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import ast
 import re
 import textwrap
 
 from rnn_migrate.analysis.source_text import SourceText
 from rnn_migrate.analysis.suppression import is_ignored
+from rnn_migrate.analysis.syntax import statements
 from rnn_migrate.rules.codes import OLD_API, OLD_CONFIG
 from rnn_migrate.rules.project.configs.codes import CUSTOM_TRAINING
 from rnn_migrate.rules.project.draft import Draft
@@ -49,8 +49,8 @@ def write_reminders(draft: Draft) -> None:
 
 def _first_line(draft: Draft, file: SourceText, line: int) -> int:
     """Of the innermost statement around it, so that no string or continued line is split."""
-    statements = ast.walk(draft.python(file.path).tree) if draft.is_python(file.path) else ()
-    around = (s for s in statements if isinstance(s, ast.stmt) and line <= (s.end_lineno or 0))
+    found = statements(draft.python(file.path).tree) if draft.is_python(file.path) else ()
+    around = (s for s in found if line <= (s.end_lineno or 0))
     return max((s.lineno for s in around if s.lineno <= line), default=line)
 
 

@@ -35,6 +35,7 @@ def constants(flow: ValueFlow, file: PythonFile, node: ast.AST | None) -> list[A
 class Settings:
     def __init__(self, flow: ValueFlow, roots: Iterable[Value]) -> None:
         self.flow = flow
+        self._sections: dict[str, Settings] = {}
         self.roots = [
             root
             for root in dict.fromkeys(roots)
@@ -50,24 +51,26 @@ class Settings:
         return [part for part in self._parts if isinstance(part, Entry)]
 
     def section(self, key: str) -> Settings:
-        entries = (entry for entry in self.own if entry.key == key)
-        return Settings(
-            self.flow, (v for e in entries for v in self.flow.dict_values(e.file, e.value))
-        )
+        if key not in self._sections:
+            entries = (entry for entry in self.own if entry.key == key)
+            values = (v for e in entries for v in self.flow.dict_values(e.file, e.value))
+            self._sections[key] = Settings(self.flow, values)
+        return self._sections[key]
 
     @cached_property
     def by_path(self) -> dict[str, list[Entry]]:
         """Under "lr" and "model.dim" alike."""
         found: dict[str, list[Entry]] = {}
-        for prefix, settings in self._levels():
+        for prefix, settings in self.levels():
             for entry in settings.own:
                 if entry.key:
                     found.setdefault(prefix + entry.key, []).append(entry)
         return found
 
-    def _levels(self) -> Iterator[tuple[str, Settings]]:
+    def levels(self) -> Iterator[tuple[str, Settings]]:
         yield "", self
-        yield from ((f"{key}.", self.section(key)) for key in SECTIONS)
+        keys = {entry.key for entry in self.own}
+        yield from ((f"{key}.", self.section(key)) for key in SECTIONS if key in keys)
 
     def entries(self, *paths: str) -> list[Entry]:
         return [entry for path in paths for entry in self.by_path.get(path, ())]
@@ -98,7 +101,7 @@ class Settings:
     def unfollowed(self) -> list[Definition]:
         """Where entries come from that the source does not show."""
         found = []
-        for prefix, settings in self._levels():
+        for prefix, settings in self.levels():
             for part in settings._parts if prefix in ("", "model.") else ():
                 if isinstance(part, Entry) and part.key is None:
                     found.append(Definition(part.file, part.key_node))

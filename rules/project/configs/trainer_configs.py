@@ -88,10 +88,10 @@ class Upgrade:
             next(filter(RUNS_ON.get, launch.choice.algorithms), "PPO"),
         )
         filled = to_write_out(algorithm, config.stated, self.ray, self.target)
-        for prefix, part in (("", config), *((f"{key}.", config.section(key)) for key in SECTIONS)):
+        for prefix, part in config.levels():
             dicts = {made.node for made in part.dicts}
             for lookup in self.lookups:
-                if lookup.has_fallback and lookup.dicts & dicts and (key := text_of(lookup.key)):
+                if lookup.dicts & dicts and lookup.has_fallback and (key := text_of(lookup.key)):
                     paths = {prefix + key, *self._todays(prefix + key)}
                     is_filled = any(p in paths or p.partition(".")[0] in paths for p in filled)
                     if is_filled and not self._is_written(part, key):

@@ -173,12 +173,13 @@ def _spaces(
     for spec in launch.config.policies:
         yield from flow.definitions(spec.file, policy_part(spec, index, name))
     for file in (file for file in files if name in file.text):
-        holders = (*file.nodes(ast.Attribute), *file.nodes(ast.Name))
+        holders: list[ast.expr] = [node for node in file.nodes(ast.Attribute) if node.attr == name]
+        holders += [node for node in file.nodes(ast.Name) if node.id == name]
         given = [
             stored_value(file, holder)
             for holder in holders
             # A policy is told its spaces.
-            if last_name(holder) == name and not _is_policy(file.enclosing(holder, ast.ClassDef))
+            if not _is_policy(file.enclosing(holder, ast.ClassDef))
         ]
         for function in file.nodes(ast.FunctionDef):
             given += returns(file, function) if function.name == name else ()
