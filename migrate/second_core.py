@@ -1,4 +1,4 @@
-"""Lets a large run use two cores: a forked process works while this one gets ready for more."""
+"""Lets a large run use two cores: a forked process works while this one does something else."""
 
 from __future__ import annotations
 
@@ -15,10 +15,10 @@ T = TypeVar("T")
 FEWEST_FILES = 50  # With fewer, forking costs about what it saves.
 
 
-def overlapped(work: Callable[[], T], preparations: Iterable[object], files: int) -> T:
+def overlapped(work: Callable[[], T], meanwhile: Iterable[object], files: int) -> T:
     """What `work` returns, which must be its only effect.
 
-    `preparations` only fill caches. They are stepped through for as long as the work takes.
+    `meanwhile` is stepped through for as long as the work takes, which may be not at all.
     """
     if files < FEWEST_FILES or not _can_fork():
         return work()
@@ -30,7 +30,7 @@ def overlapped(work: Callable[[], T], preparations: Iterable[object], files: int
         with sender:
             child.start()
         try:
-            any(receiver.poll() for _ in preparations)
+            any(receiver.poll() for _ in meanwhile)
             result: T = receiver.recv()
             return result
         finally:

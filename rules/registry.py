@@ -85,7 +85,7 @@ class Stage(IntEnum):
     LAUNCHES = auto()
     NEW_STACK = auto()
     SETUP = auto()
-    LEFTOVERS = auto()
+    LEFTOVERS = auto()  # These only report: the new texts are being checked meanwhile.
 
 
 # "models" is the scope of `--models-only`, and so runs on any project.

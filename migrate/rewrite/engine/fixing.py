@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import warnings
+from collections import deque
 from collections.abc import Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 from rnn_migrate.analysis.grouping import connected
@@ -18,6 +20,8 @@ from rnn_migrate.rewrite.plan import Plan
 from rnn_migrate.rewrite.text import style
 from rnn_migrate.rules import registry
 from rnn_migrate.rules.project.draft import Draft
+from rnn_migrate.rules.registry import Stage
+from rnn_migrate.second_core import overlapped
 
 
 def fix_project(
@@ -32,18 +36,13 @@ def fix_project(
     draft = Draft(workspace, changes, request, origin, scope, frozen)
     draft.outcomes += plan.outcomes
     draft.diagnostics += plan.diagnostics
-    for fixer in registry.fixers():
-        if _applies(fixer, draft):
-            fixer.run(draft)
-            draft.commit()
-    # Half a migrated project could run, and train otherwise. So the fixers' files are one group.
-    batches = connected([*map(list, plan.changes), sorted(draft.edited)], lambda paths: paths)
-    groups = [{p: draft.changes[p] for paths in batch for p in paths} for batch in batches]
-    with ThreadPoolExecutor(1) as thread:  # It mostly waits for ruff.
-        restyled = thread.submit(style.in_project_style, workspace, list(filter(None, groups)))
-        for path in draft.edited:
-            _check(draft, path, changes.get(path))
-    groups = restyled.result()
+    fixers = [fixer for fixer in registry.fixers() if _applies(fixer, draft)]
+    for fixer in (fixer for fixer in fixers if fixer.stage is not Stage.LEFTOVERS):
+        fixer.run(draft)
+        draft.commit()
+    listing = (fixer.run(draft) for fixer in fixers if fixer.stage is Stage.LEFTOVERS)
+    groups = overlapped(partial(_finished, draft, plan), listing, len(draft.changes))
+    deque(listing, maxlen=0)
     final = {path: text for group in groups for path, text in group.items()}
     remarks = style.relocated(_not_silenced(draft), draft.changes, final)
     found = [*draft.diagnostics, *remarks, *_unreadable(workspace, request)]
@@ -53,6 +52,19 @@ def fix_project(
         sorted(dict.fromkeys(found), key=lambda d: (d.path, d.line, d.column, d.code.id)),
         origin.uses_rllib and not request.models_only,
     )
+
+
+def _finished(draft: Draft, plan: Plan) -> list[dict[Path, str]]:
+    """The groups of new texts, checked and in the project's style."""
+    # Half a migrated project could run, and train otherwise. So the fixers' files are one group.
+    batches = connected([*map(list, plan.changes), sorted(draft.edited)], lambda paths: paths)
+    groups = [{p: draft.changes[p] for paths in batch for p in paths} for batch in batches]
+    planned = {path: text for group in plan.changes for path, text in group.items()}
+    with ThreadPoolExecutor(1) as thread:  # It mostly waits for ruff.
+        restyled = thread.submit(style.in_project_style, draft.workspace, [*filter(None, groups)])
+        for path in draft.edited:
+            _check(draft, path, planned.get(path))
+    return restyled.result()
 
 
 def _applies(fixer: registry.Fixer, draft: Draft) -> bool:
