@@ -3,13 +3,10 @@
 from __future__ import annotations
 
 import os
+import signal
 import sys
 from collections.abc import Callable, Iterable
-from contextlib import suppress
-from typing import TYPE_CHECKING, TypeVar
-
-if TYPE_CHECKING:
-    from multiprocessing.connection import Connection
+from typing import TypeVar, cast
 
 T = TypeVar("T")
 FEWEST_FILES = 50  # With fewer, forking costs about what it saves.
@@ -22,20 +19,31 @@ def overlapped(work: Callable[[], T], meanwhile: Iterable[object], files: int) -
     """
     if files < FEWEST_FILES or not _can_fork():
         return work()
-    import multiprocessing
+    import pickle
+    import select
 
-    receiver, sender = multiprocessing.Pipe(duplex=False)
-    child = multiprocessing.get_context("fork").Process(target=_send, args=(work, receiver, sender))
-    with receiver, suppress(EOFError):
-        with sender:
-            child.start()
+    reading, writing = os.pipe()
+    with open(reading, "rb") as answers, open(writing, "wb") as childs_end:
+        if not (child := os.fork()):
+            try:
+                answers.close()
+                childs_end.write(pickle.dumps(work()))
+                childs_end.close()
+                os._exit(0)
+            finally:
+                os._exit(1)
         try:
-            any(receiver.poll() for _ in meanwhile)
-            result: T = receiver.recv()
-            return result
+            childs_end.close()
+            any(select.select([answers], [], [], 0)[0] for _ in meanwhile)
+            answer = answers.read()
+        except BaseException:
+            answers.close()
+            os.kill(child, signal.SIGINT)  # which lets it remove its temporary files
+            raise
         finally:
-            child.kill()
-    return work()  # It failed there, and so raises its error here.
+            _, failure = os.waitpid(child, 0)
+    # Work that failed there raises its error here.
+    return work() if failure else cast(T, pickle.loads(answer))
 
 
 def _can_fork() -> bool:
@@ -43,9 +51,3 @@ def _can_fork() -> bool:
     if sys.platform != "linux":
         return False
     return len(os.sched_getaffinity(0)) > 1 and len(os.listdir("/proc/self/task")) == 1
-
-
-def _send(work: Callable[[], object], receiver: Connection, sender: Connection) -> None:
-    receiver.close()  # or a killed parent would leave us waiting to be read
-    with suppress(BaseException):
-        sender.send(work())

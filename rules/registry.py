@@ -101,7 +101,7 @@ class Fixer:
     stage: Stage
     before: str
     after: str  # a part of the new text, or "" where the fixer only reports
-    run: Callable[[Draft], None]
+    run: Callable[[Draft], object]
     file: str = "train.py"
     runs_on: RunsOn = "old RLlib"
     to_rlmodule: bool = False  # runs only under `--to rlmodule`

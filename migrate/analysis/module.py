@@ -130,7 +130,7 @@ class Module:
             if note := _NOTES.get(type(node)):
                 note(self, node, scope)
             inner = node if type(node) in _SCOPES else scope
-            for child in reversed(list(children(node))):
+            for child in reversed(children(node)):
                 self.parent[child] = node
                 outside = type(child) is cst.Decorator or type(node) is cst.ClassDef
                 pending.append((child, scope if outside and not _is_suite(child) else inner))

@@ -58,7 +58,8 @@ class ProjectView:
         return file
 
     def is_parsed(self, path: Path) -> bool:
-        return path in self._parsed
+        is_outlined = path not in self.changes and path in self.workspace.outlines
+        return is_outlined or path in self._parsed
 
     def retire(self, path: Path) -> None:
         """The file is about to change, and nobody needs its nodes. Its next tree can have them."""

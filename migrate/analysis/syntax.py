@@ -24,23 +24,22 @@ def child_fields(kind: type) -> tuple[str, ...]:
     return tuple(name for name in names if not any(part in _TRIVIA for part in name.split("_")))
 
 
-def children(node: cst.CSTNode) -> Iterator[cst.CSTNode]:
-    if type(node) is cst.Name:
-        return
-    for name in child_fields(type(node)):
+def children(node: cst.CSTNode) -> list[cst.CSTNode]:
+    found: list[cst.CSTNode] = []
+    for name in child_fields(type(node)) if type(node) is not cst.Name else ():
         value = getattr(node, name)
         if isinstance(value, (list, tuple)):
-            yield from value
+            found += value
         elif isinstance(value, cst.CSTNode):
-            yield value
+            found.append(value)
+    return found
 
 
 def walk(node: cst.CSTNode) -> Iterator[cst.CSTNode]:
     pending = [node]
     while pending:
-        node = pending.pop()
-        yield node
-        pending.extend(reversed(list(children(node))))
+        yield (node := pending.pop())
+        pending += children(node)[::-1]
 
 
 def dotted(node: cst.CSTNode | None) -> str | None:

@@ -36,7 +36,7 @@ class Workspace:
         self.sources = sources
         self.errors: dict[Path, Diagnostic] = {}
         self.text, self.is_file = functools.cache(self._text), functools.cache(sources.is_file)
-        self._outlines: dict[Path, PythonFile] = {}  # the last used last
+        self.outlines: dict[Path, PythonFile] = {}  # the last used last
         self.module = functools.cache(self._module)
         self._positions = functools.cache(lambda m: Positions(m, self.outline(m.path).tree))
         self.mentioning = functools.cache(self._mentioning)
@@ -50,11 +50,11 @@ class Workspace:
         self.may_import = functools.cache(self._may_import)
 
     def outline(self, path: Path) -> PythonFile:
-        kept = self._outlines.pop(path, None)
-        self._outlines[path] = kept or PythonFile(path, self.text(path), self._outline(path))
-        if len(self._outlines) > _KEPT_OUTLINES:
-            del self._outlines[next(iter(self._outlines))]
-        return self._outlines[path]
+        kept = self.outlines.pop(path, None)
+        self.outlines[path] = kept or PythonFile(path, self.text(path), self._outline(path))
+        if len(self.outlines) > _KEPT_OUTLINES:
+            del self.outlines[next(iter(self.outlines))]
+        return self.outlines[path]
 
     def reading_ahead(self, paths: Sequence[Path]) -> Iterator[object]:
         """Works out, a step at a time, what fixers will ask about the files."""
@@ -67,7 +67,7 @@ class Workspace:
     def give_up_outline(self, path: Path) -> None:
         """To one who will change its nodes."""
         self.imports_of(path)  # the one thing that is still asked of it
-        self._outlines.pop(path, None)
+        self.outlines.pop(path, None)
 
     def _mentioning(self, *words: str) -> list[Path]:
         return [path for path, text in self._texts if any(map(text.__contains__, words))]

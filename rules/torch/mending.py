@@ -88,8 +88,12 @@ def model_nodes(draft: Draft) -> list[tuple[PythonFile, ast.AST]]:
     return list(dict.fromkeys((unit.file, node) for unit in units for node in ast.walk(unit.node)))
 
 
+def _classes(draft: Draft) -> ModelV2Classes:
+    return ModelV2Classes(draft, draft.request)
+
+
 def _model_code(draft: Draft, *kinds: str) -> list[Definition]:
-    classes = ModelV2Classes(draft, draft.request)
+    classes = draft.shared(_classes)
     models = [
         c for c in classes.all if c.file.path in draft.scope and c.kind in (kinds or [c.kind])
     ]

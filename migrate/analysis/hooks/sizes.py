@@ -92,7 +92,7 @@ def _sizes_behind(flow: Flow, results: list[Located]) -> Iterator[cst.CSTNode]:
 def _integer_parts(flow: Flow, module: Module, node: cst.CSTNode) -> Sequence[cst.CSTNode]:
     """The operands that make `node` an integer if they are."""
     if isinstance(node, cst.BinaryOperation | cst.AugAssign | cst.UnaryOperation):
-        return list(children(node))
+        return children(node)
     name = flow.names.callee(module, node) or ""
     if not isinstance(node, cst.Call) or not name.startswith("tf."):
         return [node.value] if isinstance(node, cst.Subscript) else elements(node) or []

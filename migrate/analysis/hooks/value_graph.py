@@ -284,7 +284,7 @@ def _values(statement: cst.CSTNode) -> list[cst.CSTNode]:
 def operands(node: cst.CSTNode) -> list[cst.CSTNode]:
     if isinstance(node, cst.Attribute):
         return [node.value]
-    return [] if isinstance(node, cst.Param) else list(children(node))
+    return [] if isinstance(node, cst.Param) else children(node)
 
 
 def _alternatives(node: cst.CSTNode) -> list[cst.CSTNode]:

@@ -110,9 +110,10 @@ def _uses_of_old_keys(draft: Draft) -> tuple[set[str], list[tuple[PythonFile, as
     keys = {key for key in changed_keys(target) if isinstance(fate(key, target), Renamed)}
 
     def held(text: str) -> set[str]:
-        return {key for key in keys if key in text and re.search(rf"\b{key}\b", text)}
+        return keys.intersection(re.findall(r"\w+", text))
 
-    by_path = {p: held(draft.text(p)) for p in draft.python_paths() if not is_ours(draft.text(p))}
+    paths = (path for path in draft.python_paths() if not is_ours(draft.text(path)))
+    by_path = {path: held(" ".join(set(draft.text(path).split()))) for path in paths}
     files = (draft.python(p) for p, found in by_path.items() if found and p in launches.writers)
     readers = (use for file in files for use in _readers(launches.flow, file))
     uses = [(file, node, found) for file, node, text in readers if (found := held(text))]

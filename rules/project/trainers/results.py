@@ -38,7 +38,7 @@ def mend_results(draft: Draft) -> None:
             continue
         for node in (*file.nodes(ast.Subscript), *file.nodes(ast.Call), *file.nodes(ast.Compare)):
             _mend_read(draft, kinds, file, node)
-        for call in file.nodes(ast.Call):
+        for call in file.nodes(ast.Call) if "tune" in file.text else ():
             named += _metrics(draft, kinds, file, call)
     for place in dict.fromkeys(named):
         old = text_of(place.node) or getattr(place.node, "arg", None) or ""
@@ -116,11 +116,9 @@ def _mend_read(draft: Draft, kinds: Kinds, file: PythonFile, node: ast.AST) -> N
 
 def _metrics(draft: Draft, kinds: Kinds, file: PythonFile, call: ast.Call) -> Iterator[Definition]:
     """The strings that name what Tune ranks trials by. It no longer assumes the best return."""
-    dotted = (
-        draft.name(file, call.func) if "ray.tune" in file.text or "import tune" in file.text else ""
-    )
+    dotted = draft.name(file, call.func)
     name = dotted.rpartition(".")[2] or last_name(call)
-    is_ranking = name in _RANKINGS and "tune" in file.text
+    is_ranking = name in _RANKINGS
     is_tunes = name in (*SCHEDULERS, "run") and dotted.startswith("ray.tune")
     if not (is_ranking or is_tunes) or not kinds.tunes_algorithms:
         return
