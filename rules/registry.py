@@ -84,6 +84,7 @@ class Stage(IntEnum):
     IMPORTS = auto()
     LAUNCHES = auto()
     NEW_STACK = auto()
+    PRUNING = auto()
     SETUP = auto()
     LEFTOVERS = auto()  # These only report: the new texts are being checked meanwhile.
 

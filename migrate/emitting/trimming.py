@@ -10,14 +10,13 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from rnn_migrate.emitting.definitions import Helper
+from rnn_migrate.emitting.folding import Change, changed, code_of, folded
 from rnn_migrate.emitting.wrapping import LINE_LENGTH
 from rnn_migrate.parsing import parse_module
 
 # What calls give to each function: keywords, and positions. EVERYTHING where that cannot be told.
 Given = Mapping[str, Collection[str | int]]
 EVERYTHING = "*"
-Change = tuple[ast.AST, str]
-_PLACE = ("lineno", "col_offset", "end_lineno", "end_col_offset")
 
 
 def given_in(trees: Iterable[ast.AST]) -> dict[str, set[str | int]]:
@@ -82,9 +81,7 @@ def _callee(node: ast.stmt) -> ast.FunctionDef | None:
 
 @functools.cache
 def _without(original: str, name: str) -> str:
-    source = _changed(original, [*_substitutions(original, name)])
-    while change := next(_foldings(source), None):
-        source = _changed(source, [change])
+    source = folded(changed(original, _substitutions(original, name)))
     top = parse_module(source).body[0]
     if _uses(top, name) or sum(getattr(n, "arg", "") == name for n in _parameters(top)) > 1:
         return original
@@ -119,53 +116,9 @@ def _substitutions(source: str, name: str) -> Iterator[Change]:
             is_test |= ast.unparse(above) in (f"{name} is None", f"{name} is not None")
             is_test |= default.value == "" and getattr(above, "left", None) is use
             is_flag = isinstance(default.value, bool) and isinstance(above, ast.keyword)
-            yield from [(use, _code(source, default))] if is_test or is_flag else ()
+            yield from [(use, code_of(source, default))] if is_test or is_flag else ()
         elif getattr(above, "func", None) is use:
-            yield use, _code(source, default)
-
-
-def _foldings(source: str) -> Iterator[Change]:
-    for node in ast.walk(parse_module(source)):
-        if isinstance(node, ast.IfExp) and (truth := _truth(node.test)) is not None:
-            yield node, _code(source, node.body if truth else node.orelse)
-        elif isinstance(node, ast.If) and (truth := _truth(node.test)) is not None:
-            yield node, _block(source, node, node.body if truth else node.orelse)
-        elif isinstance(node, ast.BoolOp) and len(node.values) == 2:
-            first, second = node.values
-            if (truth := _truth(first)) is not None:
-                is_decided = truth == isinstance(node.op, ast.Or)
-                yield node, _code(source, first if is_decided else second)
-            elif isinstance(first, ast.Name) and ast.unparse(node) == f"{first.id} and False":
-                yield node, "False"
-        elif isinstance(node, ast.BinOp) and ast.unparse(node.left) == "''":
-            yield node, _code(source, node.right)
-        elif isinstance(node, ast.FunctionDef):
-            if any(isinstance(line, ast.Return) for line in node.body[:-1]):
-                yield node.body[-1], ""
-
-
-def _truth(node: ast.expr) -> bool | None:
-    if isinstance(node, ast.Constant):
-        return bool(node.value)
-    return {"None is None": True, "None is not None": False}.get(ast.unparse(node))
-
-
-def _code(source: str, node: ast.AST) -> str:
-    return ast.get_source_segment(source, node) or ""
-
-
-def _block(source: str, branch: ast.If, body: list[ast.stmt]) -> str:
-    """The statements, for the place of the `if` that they stood in."""
-    lines = source.splitlines()[body[0].lineno - 1 : body[-1].end_lineno] if body else []
-    return "\n".join(line[body[0].col_offset - branch.col_offset :] for line in lines).lstrip()
-
-
-def _changed(source: str, changes: list[Change]) -> str:
-    lines = source.splitlines(keepends=True)
-    places = [([getattr(node, key) for key in _PLACE], new) for node, new in changes]
-    for (row, column, last, end), new in sorted(places, reverse=True):
-        lines[row - 1 : last] = [lines[row - 1][:column] + new + lines[last - 1][end:]] * bool(new)
-    return "".join(lines)
+            yield use, code_of(source, default)
 
 
 def _without_parameter(source: str, name: str) -> str:

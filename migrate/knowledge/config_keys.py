@@ -195,6 +195,24 @@ def todays_spelling(newest: str, target: RayVersion) -> str:
     return newest if target >= NEWEST_TARGET else next(older, newest)
 
 
+_OF_REPLAY = """
+    exploration_ grad_norm_clipping learning_starts buffer_size prioritized_replay worker_side_
+    Q_model policy beta_annealing_fraction optimizer_class softmax_temp schedule_max_timesteps
+"""
+_AFTER_0_8 = """
+    min_time_s_ min_sample_ min_train_ recreate_failed_workers num_rollout_workers always_attach_
+    _disable_execution_plan_api model._use_default_native_models multiagent.policy_map_cache
+"""
+
+
+def is_taken_by(key: str, algorithm: str, ray: RayVersion) -> bool:
+    """Of a changed key. False only where that trainer refused it as unknown."""
+    if ray < (0, 9, 0) and key.startswith(tuple(_AFTER_0_8.split())):
+        return False
+    is_on_policy = algorithm in ("PPO", "APPO", "IMPALA", "A2C", "A3C", "PG")
+    return not (is_on_policy and key.startswith(tuple(_OF_REPLAY.split())))
+
+
 @functools.cache
 def changed_keys(target: RayVersion) -> tuple[str, ...]:
     keys = (*_RENAMED, *_RENAMED_SINCE, *_OTHERS, *sorted(_DROPPED))

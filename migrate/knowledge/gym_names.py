@@ -87,6 +87,7 @@ KEPT_IDS = (
     *("Acrobot-v1", "CartPole-v0", "CartPole-v1"),
     *("MountainCar-v0", "MountainCarContinuous-v0", "Taxi-v3"),
 )
+DISCRETE_IDS = {*KEPT_IDS} - {"MountainCarContinuous-v0"}  # by their actions
 # Gymnasium has only a later version, whose dynamics or rewards were corrected.
 RENAMED_IDS = {
     "BipedalWalker-v2": "BipedalWalker-v3",

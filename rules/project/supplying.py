@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import functools
 import re
-from dataclasses import replace
+from collections.abc import Iterable
 from importlib import resources
 from pathlib import Path
 
@@ -13,12 +13,11 @@ from rnn_migrate.analysis.source_text import PythonFile
 from rnn_migrate.analysis.workspace import module_name
 from rnn_migrate.emitting.definitions import Helper, definitions, needed_for, packaged
 from rnn_migrate.emitting.library import import_text
+from rnn_migrate.emitting.pruning import is_cut_from
 from rnn_migrate.parsing import parse_module
 from rnn_migrate.rules.project import import_block
 from rnn_migrate.rules.project.draft import Draft
 from rnn_migrate.rules.registry import Stage, fixer
-
-_CALLBACKS = r'.*"callbacks".*\n'
 
 
 def supplied(draft: Draft, user: PythonFile, module: str, name: str) -> str:
@@ -33,22 +32,17 @@ def supply(draft: Draft, user: PythonFile, module: str, name: str) -> str:
     library = _library(module)
     path, head = supplied_path(draft, user, module), library.code(library.tree.body[0])
     text = draft.text(path) if draft.exists(path) else head + "\n"
-    is_idle = name == "upgraded" and not draft.shared(_names_callbacks)
-    if (extended := _extended(path, text, module, name, _CALLBACKS if is_idle else "")) != text:
+    is_from_before = draft.exists(path) and path not in draft.changes
+    whole = _restored(path, text.replace("\r\n", "\n"), module) if is_from_before else text
+    if (extended := _extended(path, whole, module, name)) != text:
         draft.write(path, extended.replace("\r\n", "\n").replace("\n", user.newline))
     return f"{import_name(draft, user, path)}.{name}"
 
 
-def _names_callbacks(draft: Draft) -> bool:
-    """Only Python can put a function into a config."""
-    paths = (path for path in draft.python_paths("callbacks") if draft.existed(path))
-    return any(paths)
-
-
 @fixer(
-    "same-helpers",
+    "equal-helpers",
     "Where `sys.path` can put one `gym_compat.py` in another's place, both hold the same helpers.",
-    Stage.SETUP,
+    Stage.PRUNING,
     before="import sys\n\nimport gym\n\nsys.path.append('src')\ngym.make('CartPole-v0')",
     after="from gym_compat import make",
 )
@@ -122,14 +116,27 @@ def _helpers(module: str) -> dict[str, Helper]:
     return dict(pair for text in (*mixins, _library(module).text) for pair in definitions(text))
 
 
-def _extended(path: Path, text: str, module: str, name: str, idle: str = "") -> str:
-    """With `name` and all that it needs, each after what it is built on, less the `idle` lines."""
-    present = set(re.findall(r"(?m)^(?:def |class )?(\w+)", text))
+def _restored(path: Path, text: str, module: str) -> str:
+    """What an earlier run pruned is whole again, since this run's files may need the rest."""
+    known = _helpers(module)
+    for name, helper in definitions(text):
+        if name in known and is_cut_from(helper.source, known[name].source):
+            before, _, after = text.partition(helper.source)
+            present = _defined(after)
+            text = f"{_extended(path, before, module, name, present)}{after}"
+    return text
+
+
+def _defined(text: str) -> set[str]:
+    return set(re.findall(r"(?m)^(?:def |class )?(\w+)", text))
+
+
+def _extended(path: Path, text: str, module: str, name: str, below: Iterable[str] = ()) -> str:
+    """With `name` and all that it needs, each after what it is built on."""
+    present = _defined(text).union(below)
     if name in present:
         return text
     lacking = {key: helper for key, helper in _helpers(module).items() if key not in present}
-    if idle:
-        lacking[name] = replace(lacking[name], source=re.sub(idle, "", lacking[name].source))
     new = needed_for([name], lacking).values()
     read = {name}.union(*(helper.names for helper in new)) - _helpers(module).keys()
     meanings = {k: v for helper in _helpers(module).values() for k, v in helper.meanings.items()}

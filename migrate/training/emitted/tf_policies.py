@@ -67,19 +67,22 @@ class ClipGradients:
 
 
 class SameOptimizer:
-    """Gives eager mode the optimizer of graph mode."""
+    """The optimizer of the old graph mode, with its defaults."""
 
     adam_epsilon = 1e-8
 
     def optimizer(self):
-        config, v1, keras = self.config, tf.compat.v1.train, tf.keras.optimizers
+        config = self.config
         if config.get("opt_type", "adam") == "adam":
-            adam = v1.AdamOptimizer if self.framework == "tf" else keras.Adam
+            if self.framework == "tf":
+                adam = tf.compat.v1.train.AdamOptimizer
+            else:
+                adam = tf.keras.optimizers.Adam
             return adam(self.cur_lr, epsilon=self.adam_epsilon)
-        rmsprop = v1.RMSPropOptimizer if self.framework == "tf" else keras.RMSprop
-        return rmsprop(
-            self.cur_lr, config["decay"], config["momentum"], config["epsilon"]
-        )
+        settings = config["decay"], config["momentum"], config["epsilon"]
+        if self.framework == "tf":
+            return tf.compat.v1.train.RMSPropOptimizer(self.cur_lr, *settings)
+        return tf.keras.optimizers.RMSprop(self.cur_lr, *settings)
 
     def maybe_initialize_optimizer_and_loss(self):
         super().maybe_initialize_optimizer_and_loss()
@@ -99,10 +102,10 @@ class LossTerms:
     def stats_fn(self, train_batch):
         return {**self.terms, "cur_lr": tf.cast(self.cur_lr, tf.float64)}
 
-    def actor_critic_loss(self, gains, value_errors, entropies, rows):
-        policy_loss = -tf.reduce_sum(gains[rows])
-        vf_loss = 0.5 * tf.reduce_sum(tf.square(value_errors[rows]))
-        entropy = tf.reduce_sum(entropies[rows])
+    def actor_critic_loss(self, gains, value_errors, entropies):
+        policy_loss = -tf.reduce_sum(gains)
+        vf_loss = 0.5 * tf.reduce_sum(tf.square(value_errors))
+        entropy = tf.reduce_sum(entropies)
         loss = policy_loss + self.config["vf_loss_coeff"] * vf_loss
         loss -= self.entropy_coeff * entropy
         self.terms = {
@@ -123,8 +126,11 @@ class ActorCriticLoss(LossTerms):
         dist = dist_class(model(batch)[0], model)
         gains = dist.logp(batch["actions"]) * batch["plain_advantages"]
         errors = model.value_function() - batch["value_targets"]
-        rows = real_rows(self, batch, gains) if self.masks_padding else ...
-        return self.actor_critic_loss(gains, errors, dist.entropy(), rows)
+        entropies = dist.entropy()
+        if self.masks_padding:
+            rows = real_rows(self, batch, gains)
+            gains, errors, entropies = gains[rows], errors[rows], entropies[rows]
+        return self.actor_critic_loss(gains, errors, entropies)
 
 
 class PolicyGradientLoss(LossTerms):
@@ -174,8 +180,7 @@ class VTraceLoss(LossTerms):
         if self.skips_another_recurrent_step and self.is_recurrent():
             rows &= tf.range(steps - 1)[:, None] < steps - 2
         return self.actor_critic_loss(
-            by_time(logp)[:-1] * returns.pg_advantages,
-            by_time(values)[:-1] - returns.vs,
-            by_time(dist.entropy())[:-1],
-            rows,
+            (by_time(logp)[:-1] * returns.pg_advantages)[rows],
+            (by_time(values)[:-1] - returns.vs)[rows],
+            by_time(dist.entropy())[:-1][rows],
         )

@@ -77,6 +77,7 @@ def _tables(ray: RayVersion, target: RayVersion) -> Mapping[str, Any]:
     }
     own = {a: {k: v for k, v in found.items() if k not in shared} for a, found in each.items()}
     rows = {key: fate(key, target) for key in changed_keys(target)}
+    rows |= dict.fromkeys(EXPLORATION_FACTORS, Renamed(()))
     return {
         "OLD_DEFAULTS": {"all": shared, **own},
         "RENAMED_KEYS": {k: row.paths for k, row in rows.items() if isinstance(row, Renamed)},

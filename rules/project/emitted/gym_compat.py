@@ -184,8 +184,11 @@ ATARI_ID = rf"(?:[\w-]+(?:NoFrameskip|Deterministic)|(?:{_GAMES})(?:-ram)?)-v[04
 
 
 def make_any(id, **kwargs):
-    """For any id that a run may give: renamed since, or registered with gym."""
-    id = RENAMED_IDS.get(id) or re.sub(f"^{MUJOCO_ID}$", r"\1-v4", id)
+    """Takes an id as gym did."""
+    if id in RENAMED_IDS:
+        id = RENAMED_IDS[id]
+    if re.fullmatch(MUJOCO_ID, id):
+        id = re.sub(MUJOCO_ID, r"\1-v4", id)
     if re.fullmatch(ATARI_ID, id):
         importlib.import_module("ale_py")  # which registers its games
         if "Deterministic" in id:

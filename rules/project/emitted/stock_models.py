@@ -43,10 +43,17 @@ def _with_indices(flat, choices):
     yield flat[:, ends[-1] :]
 
 
+def _has_choices(obs_space):
+    leaves = flatten_space(getattr(obs_space, "original_space", obs_space))
+    return any(isinstance(leaf, spaces.MultiDiscrete) for leaf in leaves)
+
+
 class OldChoiceOfNetwork:
     """A lone image gets convolutions, and all else is one vector."""
 
     def build(self, dense, vision):
+        if _has_choices(self.obs_space):
+            raise ValueError("RLlib now one-hots a MultiDiscrete: make that observation a Box.")
         shape = self.obs_space.shape
         self.network = (dense if len(shape) < 3 else vision)(
             spaces.Box(-np.inf, np.inf, shape),

@@ -27,6 +27,8 @@ from rnn_migrate.training.emitted.algorithms import (
     WritesLogs,
 )
 
+KNOWN_ALGORITHMS = ("PPO", "APPO", "IMPALA", "A2C", "A3C", "PG", "DQN", "SAC", "MARWIL")
+
 # The defaults that have changed. Each algorithm that this project runs has a row of its own.
 OLD_DEFAULTS = {}
 
@@ -152,20 +154,22 @@ class InfoCallbacks(DefaultCallbacks):
 
 
 def upgraded(algorithm, config):
-    """An old config under today's keys, with the old defaults of an algorithm's name or class."""
+    """An old config under today's keys, with the old defaults of the algorithm."""
     config = config or {}
-    is_new = "enable_rl_module_and_learner" in config or "_enable_new_api_stack" in config
     name = str(getattr(algorithm, "__name__", algorithm)).removeprefix("Classic").upper()
-    if name not in ("PPO", "APPO", "IMPALA", "A2C", "A3C", "PG", "DQN", "SAC", "MARWIL"):
+    if name not in KNOWN_ALGORITHMS:
         return config  # Tune runs something of the project's own.
-    ignored = () if is_new else IGNORED_KEYS.get(name, ())
-    old = {key: value for key, value in _by_path(config) if key not in ignored}
+    old = dict(_by_path(config))
+    is_new = "enable_rl_module_and_learner" in config or "_enable_new_api_stack" in config
+    if name in IGNORED_KEYS and not is_new:
+        old = {key: value for key, value in old.items() if key not in IGNORED_KEYS[name]}
     if isinstance(old.get("callbacks"), dict):
         old["callbacks"] = InfoCallbacks(old["callbacks"])
     new = {**OLD_DEFAULTS["all"], **OLD_DEFAULTS[name]}
-    share, steps = (old.pop(key, default) for key, default in EXPLORATION_FACTORS.items())
-    if name == "DQN" and min(share, steps) >= 0:
-        new["exploration_config.epsilon_timesteps"] = max(int(share * steps), 1)
+    if name == "DQN":
+        share, steps = (old.get(key, default) for key, default in EXPLORATION_FACTORS.items())
+        if min(share, steps) >= 0:
+            new["exploration_config.epsilon_timesteps"] = max(int(share * steps), 1)
     for key, value in old.items():
         if key in RENAMED_KEYS or key in REPLACED_FLAGS:
             if isinstance(value, int) and value == -1:  # how RLlib marked a deprecated key

@@ -112,7 +112,7 @@ def _needed(draft: Draft, launches: Launches, launch: Launch) -> Iterator[str]:
         yield _HORIZON
     if launch.given("env") or config.entries("env"):
         yield from [_HORIZON] * (ends_returns_at_time_limits(ray) and draft.shared(_has_bare_limit))
-        if int_actions_are_gaussian(ray) and has_other_actions(draft, launches, launch):
+        if int_actions_are_gaussian(ray) and has_other_actions(draft, launch):
             yield _FLOATS
     if not stacks_lstm_as_today(ray) and "torch" not in frameworks(config):
         if may_set(draft, launch, "model.use_lstm") and may_use_stock_network(launch):
@@ -124,7 +124,7 @@ def _needed(draft: Draft, launches: Launches, launch: Launch) -> Iterator[str]:
     for name in (ids := list(_gym_ids(draft, launches, launch))):
         yield _GYM_IDS
         yield from [_ATARI] * bool(not name or re.fullmatch(gym_names.ATARI_ID, name))
-    yield from network_helpers(draft, launches, launch, ids)
+    yield from network_helpers(draft, launch, ids)
     _check_observation_fn(draft, launch)
 
 

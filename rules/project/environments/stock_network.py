@@ -11,13 +11,13 @@ from rnn_migrate.analysis.environment_classes import returns, stored_value
 from rnn_migrate.analysis.project_view import Definition
 from rnn_migrate.analysis.source_text import PythonFile, last_name
 from rnn_migrate.analysis.values.flow import ValueFlow
-from rnn_migrate.analysis.values.syntax import argument
+from rnn_migrate.analysis.values.syntax import argument, text_of
 from rnn_migrate.knowledge import gym_names, stock_networks
 from rnn_migrate.rules.codes import BEHAVIOUR, OLD_CONFIG
 from rnn_migrate.rules.project.configs.codes import OTHER_TRAINING
-from rnn_migrate.rules.project.configs.launches import Launch, Launches
+from rnn_migrate.rules.project.configs.launches import Launch
 from rnn_migrate.rules.project.configs.lstm import named_models, surely_names_a_model
-from rnn_migrate.rules.project.configs.settings import Settings, literal, policy_part
+from rnn_migrate.rules.project.configs.settings import Settings, constants, literal, policy_part
 from rnn_migrate.rules.project.configs.training import tell
 from rnn_migrate.rules.project.draft import Draft
 from rnn_migrate.rules.project.environments.gym_calls import registered_ids
@@ -48,9 +48,7 @@ class Held(Enum):
     UNKNOWN = auto()
 
 
-def network_helpers(
-    draft: Draft, launches: Launches, launch: Launch, ids: Collection[str | None]
-) -> list[str]:
+def network_helpers(draft: Draft, launch: Launch, ids: Collection[str | None]) -> list[str]:
     """Each is right for any space, so it is left out only where none can differ.
 
     Where they cannot serve, the launch is listed. `ids` are the gym ids that it names.
@@ -58,7 +56,7 @@ def network_helpers(
     config, ray = launch.config, draft.origin.release
     if stock_networks.splits_other_ranks(ray) or any(config.options("model.custom_preprocessor")):
         return []
-    is_stock, parts = may_use_stock_network(launch), set(_parts_of(draft, launches, launch))
+    is_stock, parts = may_use_stock_network(launch), set(_parts_of(draft, launch))
     known = {*gym_names.KEPT_IDS, *gym_names.RENAMED_IDS, *draft.shared(registered_ids)}
     if any(name and name not in known and not gym_names.simulator_of(name) for name in ids):
         parts.add(Held.UNKNOWN)
@@ -74,7 +72,8 @@ def network_helpers(
     # A class that was a ModelV1 undoes the one-hots itself.
     reads_one_hots = is_stock or not all(o and o.model.kind == "modelv1" for o in models)
     helpers = [NETWORK] * (is_stock and not parts <= {Held.IMAGE})
-    helpers += [INDICES] * (reads_one_hots and bool(parts & {Held.CHOICES, Held.UNKNOWN}))
+    may_hold = Held.UNKNOWN in parts and not (NETWORK in helpers and _only_borrows(draft, ids))
+    helpers += [INDICES] * (reads_one_hots and (may_hold or Held.CHOICES in parts))
     is_searched = any("grid_search" in e.file.code(e.value) for e in config.entries("framework"))
     is_sure = bool(parts & {Held.CHOICES, Held.ARRAY})
     # SAC takes no plain custom model, and a run may choose it.
@@ -93,6 +92,17 @@ def network_helpers(
         or "MultiDiscrete" not in found.message
     ]
     return helpers
+
+
+def _only_borrows(draft: Draft, ids: Collection[str | None]) -> bool:
+    """Whether the project puts its own observations together, and names no MultiDiscrete.
+
+    One among the parts that it takes from elsewhere is then refused by the network, not undone.
+    """
+    mentioning = draft.workspace.mentioning
+    texts = map(draft.workspace.text, mentioning("observation_space"))
+    is_own = any(re.search(r"observation_space *= *[\w.]*\bDict\(", text) for text in texts)
+    return is_own and not ids and not mentioning("MultiDiscrete", "ModelV2", "RecurrentNetwork")
 
 
 def may_use_stock_network(launch: Launch) -> bool:
@@ -120,10 +130,10 @@ def _is_policy(node: ast.AST | None) -> bool:
     return [*map(last_name, getattr(node, "bases", ()))] in (["Policy"], ["PolicyGraph"])
 
 
-def has_other_actions(draft: Draft, launches: Launches, launch: Launch) -> bool:
+def has_other_actions(draft: Draft, launch: Launch) -> bool:
     """Whether an action space may hold a Box of another type than float32."""
-    flow = launches.flow
-    spaces = list(_spaces(_files_of(draft, launches, launch), flow, launch, "action_space"))
+    flow = launch.config.flow
+    spaces = list(_spaces(_files_of(draft, launch), flow, launch, "action_space"))
     for space in spaces:
         if isinstance(space.node, ast.Call) and last_name(space.node) == "Box":
             dtype = argument(space.node, 3, "dtype")
@@ -136,22 +146,42 @@ def has_other_actions(draft: Draft, launches: Launches, launch: Launch) -> bool:
     return False
 
 
-def _parts_of(draft: Draft, launches: Launches, launch: Launch) -> Iterator[Held]:
-    specs, flow = launch.config.policies, launches.flow
+def has_only_discrete_actions(draft: Draft, launch: Launch) -> bool:
+    """Whether the source shows that, of each environment that the launch may have."""
+    flow, files = launch.config.flow, _files_of(draft, launch)
+    kinds = {last_name(space.node) for space in _spaces(files, flow, launch, "action_space")}
+    kinds -= {"action_space"}  # another environment's, which is looked at in its turn
+    named = [(file, argument(call, 0, "name")) for file, call in flow.calls("register_env")]
+    registered = {n for place in named for n in constants(flow, *place) if isinstance(n, str)}
+    places = [(e.file, e.value) for e in (*launch.given("env"), *launch.config.entries("env"))]
+    for file in files:
+        for call in file.nodes(ast.Call):
+            if last_name(call) in ("make", "make_any", "from_gym"):
+                places.append((file, argument(call, 0, "id") or call))
+            elif "Env" in last_name(call) and isinstance(draft.resolve(file, call.func), str):
+                return False
+    made = (getattr(value, "node", None) for place in places for value in flow.values(*place))
+    ids = {text_of(node) for node in made if not isinstance(node, ast.ClassDef)} - registered
+    is_shown = bool(kinds or ids) and not launch.config.unfollowed
+    return is_shown and kinds <= {"Discrete", "MultiDiscrete"} and ids <= gym_names.DISCRETE_IDS
+
+
+def _parts_of(draft: Draft, launch: Launch) -> Iterator[Held]:
+    specs, flow = launch.config.policies, launch.config.flow
     given = [flow.definitions(s.file, policy_part(s, 1, "observation_space")) for s in specs]
     is_told = all(own and all(last_name(space.node) in _SPACES for space in own) for own in given)
     # Where each policy is given its space, the environment's is not asked.
     is_asked = not (given and is_told) or launch.config.unfollowed
-    files = _files_of(draft, launches, launch) if is_asked else []
+    files = _files_of(draft, launch) if is_asked else []
     if any("from_gym(" in file.text or "make_any(" in file.text for file in files):
         yield Held.UNKNOWN
-    for space in _spaces(files, launches.flow, launch, "observation_space"):
-        yield from _parts(launches.flow, space, ())
+    for space in _spaces(files, launch.config.flow, launch, "observation_space"):
+        yield from _parts(launch.config.flow, space, ())
 
 
-def _files_of(draft: Draft, launches: Launches, launch: Launch) -> list[PythonFile]:
+def _files_of(draft: Draft, launch: Launch) -> list[PythonFile]:
     """Those that may define its environment: its own files, and all that they import."""
-    flow, paths = launches.flow, [(launch.handover or launch).file.path]
+    flow, paths = launch.config.flow, [(launch.handover or launch).file.path]
     paths += [made.file.path for made in launch.config.dicts]
     for path in paths:
         if draft.is_python(path):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import functools
 import re
 from collections import defaultdict
 from collections.abc import Iterator
@@ -10,6 +11,7 @@ from collections.abc import Iterator
 from rnn_migrate.analysis.project_view import Definition
 from rnn_migrate.analysis.source_text import PythonFile, last_name
 from rnn_migrate.analysis.values.syntax import text_of
+from rnn_migrate.emitting.pruning import is_cut_from
 from rnn_migrate.knowledge.algorithms import (
     CLASS_LOOKUPS,
     RUNS_ON,
@@ -21,17 +23,24 @@ from rnn_migrate.knowledge.ray_names import policies_explore_on_their_own
 from rnn_migrate.knowledge.targets import NEWEST_TARGET
 from rnn_migrate.knowledge.todays_settings import VARIES
 from rnn_migrate.rules.project.configs import at_run_time
-from rnn_migrate.rules.project.configs.launches import OUR_MARK, Choice, Launch, launches_in
+from rnn_migrate.rules.project.configs.launches import (
+    OUR_MARK,
+    Choice,
+    Launch,
+    launches_in,
+)
 from rnn_migrate.rules.project.configs.layout import Source, rendered
 from rnn_migrate.rules.project.configs.settings import policy_part
 from rnn_migrate.rules.project.configs.training import frameworks, may_set
 from rnn_migrate.rules.project.draft import Draft
+from rnn_migrate.rules.project.environments.stock_network import has_only_discrete_actions
 from rnn_migrate.rules.project.supplying import import_name, supplied, supplied_path, supply
 from rnn_migrate.rules.project.trainers.references import references
 from rnn_migrate.rules.registry import Stage, fixer
 from rnn_migrate.training.recipe import ALGORITHMS, Recipe
 from rnn_migrate.training.source import MODULE, module_source
 
+_ENTROPY_KEYS = ("entropy_coeff", "entropy_coeff_schedule")
 _CHOSEN_BY_CONFIG = ("no_done_at_end", "soft_horizon", "vtrace_drop_last_ts", "simple_optimizer")
 
 
@@ -158,11 +167,13 @@ class AlgorithmClasses:
             return todays_class(algorithm, draft.request.to_ray)
         path = supplied_path(draft, file, MODULE, OUR_MARK)
         text = draft.text(path) if draft.exists(path) else ""
-        if f"class {name}(" not in text:
+        is_missing = f"class {name}(" not in text
+        if is_missing or path not in draft.changes:
             needed = [a for a in ALGORITHMS if a == algorithm or f"class Classic{a}(" in text]
             recipes = [recipe for a in needed for recipe in self._recipes(a)]
             source = module_source(recipes, draft.request.to_ray, self._mixins())
-            draft.write(path, source.replace("\n", file.newline))
+            if is_missing or is_cut_from(text, source):  # for the files of an earlier run
+                draft.write(path, source.replace("\n", file.newline))
         return f"{import_name(draft, file, path)}.{name}"
 
     @property
@@ -184,6 +195,8 @@ class AlgorithmClasses:
         own = [config for config, c in choices if algorithm in c.algorithms or c.is_open]
         chosen = {key: value for config in own for key, value in config.stated.items()}
         chosen = {k: chosen[k] for k in _CHOSEN_BY_CONFIG if chosen.get(k, VARIES) is not VARIES}
+        if own and self._has_no_gaussian_entropy:
+            chosen["entropy_coeff"] = 0
         used = sorted({name for config in own for name in frameworks(config)} or {"tf"})
         clips = any(may_set(self.draft, launch, "clip_rewards") for launch in self.launches)
         for framework in {name[:2]: name for name in reversed(used)}.values():
@@ -192,6 +205,20 @@ class AlgorithmClasses:
             ray = self.draft.origin.release
             recipe = Recipe(algorithm, ray, target, framework, reports_unclipped_rewards=clips)
             yield recipe.for_config(chosen)
+
+    @functools.cached_property
+    def _has_no_gaussian_entropy(self) -> bool:
+        def is_off(launch: Launch) -> bool:
+            is_ppo = launch.choice.algorithms == ["PPO"] and not launch.choice.is_open
+            configs = (launch.config, *launch.config.overrides)
+            given = (config.options(key) for config in configs for key in _ENTROPY_KEYS)
+            return is_ppo and not any(map(any, given)) and not launch.config.unfollowed
+
+        is_tuned = any(self.draft.python_paths("PopulationBased", "PB2"))
+        return all(
+            (is_off(one) and not is_tuned) or has_only_discrete_actions(self.draft, one)
+            for one in self.launches
+        )
 
     def register(self, place: Definition, choices: list[Choice]) -> None:
         draft, file = self.draft, place.file

@@ -1,0 +1,165 @@
+"""Cuts a whole module of helpers down to what one project can reach."""
+
+from __future__ import annotations
+
+import ast
+import functools
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import replace
+
+from rnn_migrate.emitting.definitions import Helper, definitions, needed_for
+from rnn_migrate.emitting.folding import Change, changed, code_of, folded
+from rnn_migrate.emitting.library import import_text
+from rnn_migrate.emitting.wrapping import wrapped
+from rnn_migrate.parsing import parse_module
+
+# By an expression as `ast.unparse` spells it, the code for its place. GONE is for the name of a
+# mixin, of a method ("Class.method") or of a table's row ("TABLE.key").
+Known = Mapping[str, str]
+GONE = ""
+
+
+def pruned(text: str, known: Known, is_used: Collection[str]) -> str:
+    """With what is `known` worked out, and without what that leaves unreached.
+
+    `is_used` has the names that other files may take from the module.
+    """
+    whole = dict(definitions(text))
+    cut = _each_settled(whole, known)
+    empty = {name: GONE for name, helper in cut.items() if _is_emptied(whole[name], helper)}
+    cut = _each_settled(cut, {**empty, **_flags(cut.values())})
+    inner = {name for helper in whole.values() for name in helper.names}
+    kept = needed_for((name for name in whole if name in is_used or name not in inner), cut)
+    if kept == whole:
+        return text
+    read = {name for helper in kept.values() for name in helper.names}
+    return "\n\n".join([_head(text, read), *(helper.source for helper in kept.values())])
+
+
+def is_cut_from(part: str, whole: str) -> bool:
+    """Whether pruning could have made the one of the other, however it was formatted since."""
+    short, full = (re.findall(r"\w+", ast.unparse(parse_module(text))) for text in (part, whole))
+    rest = iter(full)
+    return len(short) < len(full) and all(word in rest for word in short if word != "pass")
+
+
+def _each_settled(helpers: Mapping[str, Helper], known: Known) -> dict[str, Helper]:
+    def settled(helper: Helper) -> Helper:
+        words = {"self", *re.findall(r"\w+", helper.source)}
+        own = (item for item in known.items() if words.issuperset(re.findall(r"\w+", item[0])))
+        return replace(helper, source=_settled(helper.source, tuple(own)))
+
+    return {name: settled(helper) for name, helper in helpers.items()}
+
+
+@functools.lru_cache(maxsize=512)
+def _settled(original: str, known: tuple[tuple[str, str], ...]) -> str:
+    if not known or not (changes := [*_substitutions(parse_module(original).body[0], dict(known))]):
+        return original
+    is_class = isinstance(parse_module(original).body[0], ast.ClassDef)
+    source = changed(original + "    pass\n" * is_class, changes)
+    source = _without_bases(source, [key for key, code in known if code == GONE])
+    source = folded(source)
+    while tidying := next(_tidyings(source, original), None):
+        source = changed(source, tidying)
+    source = re.sub(r"(?m)^(class .*:|\):)\n\n", r"\1\n", re.sub(r"\n{3,}", "\n\n", source))
+    if is_class and len(parse_module(source).body[0].body) > 1:  # type: ignore[attr-defined]
+        source = source.removesuffix("    pass\n")
+    return source.rstrip() + "\n"
+
+
+def _substitutions(node: ast.AST, known: Known) -> Iterator[Change]:
+    if isinstance(node, ast.ClassDef):
+        yield from ((base, base.id) for base in node.bases if _is_gone(base, known))  # type: ignore[attr-defined]
+        for member in node.body:
+            flag = isinstance(member, ast.Assign) and f"self.{ast.unparse(member.targets[0])}"
+            if flag in known or known.get(f"{node.name}.{getattr(member, 'name', '')}") == GONE:
+                yield member, ""
+            else:
+                yield from _substitutions(member, known)
+    elif isinstance(node, ast.Assign) and isinstance(node.value, ast.Dict) and not node.col_offset:
+        table = ast.unparse(node.targets[0])
+        yield from ((k, "") for k in node.value.keys if f"{table}.{getattr(k, 'value')}" in known)  # type: ignore[misc]  # noqa: B009
+    elif isinstance(node, ast.expr) and (code := known.get(ast.unparse(node))):
+        yield node, code
+    else:
+        for child in ast.iter_child_nodes(node):
+            yield from _substitutions(child, known)
+
+
+def _is_gone(base: ast.expr, known: Known) -> bool:
+    return isinstance(base, ast.Name) and known.get(base.id) == GONE
+
+
+def _without_bases(source: str, gone: Collection[str]) -> str:
+    def head(found: re.Match[str]) -> str:
+        bases = [base for base in re.findall(r"[\w.]+", found[2]) if base not in gone]
+        return wrapped(f"class {found[1]}({', '.join(bases)}):".replace("()", ""))
+
+    return re.sub(r"(?m)^class (\w+)\(([^()]*)\):", head, source)
+
+
+def _tidyings(source: str, original: str) -> Iterator[list[Change]]:
+    """Of what folding leaves: idle variables, returns and methods, and second names for things."""
+    for function in ast.walk(parse_module(source)):
+        if not isinstance(function, ast.FunctionDef):
+            continue
+        if [*map(ast.unparse, function.body)] == [f"super().{function.name}()"]:
+            yield [(function, "")]
+        if ast.unparse(function.body[-1]) == "return":
+            yield [(function.body[-1], "")]
+        names = [node for node in ast.walk(function) if isinstance(node, ast.Name)]
+        for line in (line for line in function.body if isinstance(line, ast.Assign)):
+            target, value = line.targets[0], code_of(source, line.value)
+            uses = [name for name in names if name.id == code_of(source, target)]
+            is_new = f"\n{' ' * line.col_offset}{code_of(source, line)}\n" not in original
+            is_alias = is_new and re.fullmatch(r"[\w.]+", value)
+            if [use for use in uses if isinstance(use.ctx, ast.Store)] == [target]:
+                if is_alias or uses == [target]:
+                    yield [(line, ""), *((use, value) for use in uses if use is not target)]
+
+
+def _is_emptied(whole: Helper, cut: Helper) -> bool:
+    has_methods = ["    def " in helper.source for helper in (whole, cut)]
+    return has_methods == [True, False] and not getattr(cut.node, "bases", True)
+
+
+def _flags(helpers: Iterable[Helper]) -> dict[str, str]:
+    """The switches of mixins that every class which takes the mixin sets alike."""
+    classes = [helper.node for helper in helpers if isinstance(helper.node, ast.ClassDef)]
+    own = {cls.name: dict(_switches(cls)) for cls in classes}
+    bases = {cls.name: [*map(ast.unparse, cls.bases)] for cls in classes}
+
+    def inherited(name: str) -> dict[str, bool]:
+        above = (inherited(base) for base in reversed(bases[name]) if base in own)
+        return {flag: value for level in (*above, own[name]) for flag, value in level.items()}
+
+    values: dict[str, set[bool]] = defaultdict(set)
+    for name in own:
+        is_mixin = "Classic" not in name and any(name in others for others in bases.values())
+        for flag, value in inherited(name).items() if not is_mixin else ():
+            values[flag].add(value)
+    return {f"self.{flag}": str(*each) for flag, each in values.items() if len(each) == 1}
+
+
+def _switches(cls: ast.ClassDef) -> Iterator[tuple[str, bool]]:
+    for line in cls.body:
+        match line:
+            case ast.Assign([ast.Name(name)], ast.Constant(bool(value))):
+                yield name, value
+
+
+def _head(text: str, read: Collection[str]) -> str:
+    """The docstring, and the imports that are still read."""
+    tree = parse_module(text)
+    lines = [line for line in tree.body if isinstance(line, ast.Import | ast.ImportFrom)]
+    changes: list[Change] = []
+    for line in lines:
+        names = [alias for alias in line.names if (alias.asname or alias.name) in read]
+        if names != line.names:
+            source = "." * getattr(line, "level", 0) + getattr(line, "module", "")
+            changes.append((line, import_text(source, names) if names else ""))
+    head = "".join(text.splitlines(keepends=True)[: (lines or tree.body[:1])[-1].end_lineno])
+    return re.sub(r"\n{3,}", "\n\n", changed(head, changes)).rstrip() + "\n"
