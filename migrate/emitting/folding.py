@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import copy
 from collections.abc import Iterable, Iterator
 
 from rnn_migrate.parsing import parse_module
@@ -51,6 +52,11 @@ def _foldings(source: str) -> Iterator[Change]:
         elif isinstance(node, ast.FunctionDef):
             if any(isinstance(line, ast.Return) for line in node.body[:-1]):
                 yield node.body[-1], ""
+            match node.body[-2:]:
+                case [ast.Assign([ast.Name(name)], value) as line, ast.Return(ast.Name(given))]:
+                    both = copy.copy(node.body[-1])
+                    both.lineno = line.lineno
+                    yield from [(both, f"return {code_of(source, value)}")] * (name == given)
 
 
 def _truth(node: ast.expr) -> bool | None:

@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from rnn_migrate.emitting.definitions import Helper, definitions, needed_for
-from rnn_migrate.emitting.folding import Change, changed, code_of, folded
+from rnn_migrate.emitting.folding import Change, changed, folded
 from rnn_migrate.emitting.library import import_text
 from rnn_migrate.emitting.wrapping import wrapped
 from rnn_migrate.parsing import parse_module
@@ -62,8 +62,8 @@ def _settled(original: str, known: tuple[tuple[str, str], ...]) -> str:
     source = changed(original + "    pass\n" * is_class, changes)
     source = _without_bases(source, [key for key, code in known if code == GONE])
     source = folded(source)
-    while tidying := next(_tidyings(source, original), None):
-        source = changed(source, tidying)
+    while idle := next(_idle_statements(source), None):
+        source = changed(source, [(idle, "")])
     source = re.sub(r"(?m)^(class .*:|\):)\n\n", r"\1\n", re.sub(r"\n{3,}", "\n\n", source))
     if is_class and len(parse_module(source).body[0].body) > 1:  # type: ignore[attr-defined]
         source = source.removesuffix("    pass\n")
@@ -101,24 +101,17 @@ def _without_bases(source: str, gone: Collection[str]) -> str:
     return re.sub(r"(?m)^class (\w+)\(([^()]*)\):", head, source)
 
 
-def _tidyings(source: str, original: str) -> Iterator[list[Change]]:
-    """Of what folding leaves: idle variables, returns and methods, and second names for things."""
+def _idle_statements(source: str) -> Iterator[ast.stmt]:
+    """The variables, returns and methods that folding has left with nothing to do."""
     for function in ast.walk(parse_module(source)):
-        if not isinstance(function, ast.FunctionDef):
-            continue
-        if [*map(ast.unparse, function.body)] == [f"super().{function.name}()"]:
-            yield [(function, "")]
-        if ast.unparse(function.body[-1]) == "return":
-            yield [(function.body[-1], "")]
-        names = [node for node in ast.walk(function) if isinstance(node, ast.Name)]
-        for line in (line for line in function.body if isinstance(line, ast.Assign)):
-            target, value = line.targets[0], code_of(source, line.value)
-            uses = [name for name in names if name.id == code_of(source, target)]
-            is_new = f"\n{' ' * line.col_offset}{code_of(source, line)}\n" not in original
-            is_alias = is_new and re.fullmatch(r"[\w.]+", value)
-            if [use for use in uses if isinstance(use.ctx, ast.Store)] == [target]:
-                if is_alias or uses == [target]:
-                    yield [(line, ""), *((use, value) for use in uses if use is not target)]
+        if isinstance(function, ast.FunctionDef):
+            if [*map(ast.unparse, function.body)] == [f"super().{function.name}()"]:
+                yield function
+            names = [node.id for node in ast.walk(function) if isinstance(node, ast.Name)]
+            for line in function.body:
+                target = line.targets[0] if isinstance(line, ast.Assign) else None
+                is_unread = isinstance(target, ast.Name) and names.count(target.id) == 1
+                yield from [line] * (is_unread or ast.unparse(line) == "return")
 
 
 def _is_emptied(whole: Helper, cut: Helper) -> bool:

@@ -78,7 +78,7 @@ def apply_from_axis(layer, x, axis):
 
 
 def sonnet_weights(initializers=None, regularizers=None):
-    """Keras arguments for "w" and "b". The default has a spread of 1/sqrt(fan-in)."""
+    """Sonnet's defaults, as a Keras layer's arguments: a spread of 1/sqrt(fan-in)."""
     # Keras makes up for the variance that truncation takes, and 0.7737 undoes that.
     found = {"kernel_initializer": tf.keras.initializers.VarianceScaling(0.7737)}
     if initializers:

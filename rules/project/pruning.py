@@ -18,9 +18,6 @@ from rnn_migrate.rules.registry import Stage, fixer
 
 _MODULES = ("classic_algorithms", "trainer_compat", "gym_compat", "stock_models")
 _NO, _YES = "False", "True"
-_NAME_OF_ALGORITHM = (
-    "str(getattr(algorithm, '__name__', algorithm)).removeprefix('Classic').upper()"
-)
 _ID_OPTION = r"""(?i)["']--?(gym.?)?(env|environment|game|task|level)(.?(name|id))?s?["']|argv\["""
 
 # What is known of a project in whose files the pattern is not found.
@@ -35,6 +32,7 @@ UNLESS_MENTIONED = {
         "TimeLimit.seed": GONE,
         "not hasattr(env.unwrapped, 'seed')": _NO,
     },
+    r"\.render\b|render\(|render_env|RecordVideo": {"TimeLimit.render": GONE},
     "callbacks": {"isinstance(old.get('callbacks'), dict)": _NO},
 }
 _ONLY_ADAM = {
@@ -141,8 +139,8 @@ def _of_module(project: _Project, text: str) -> Iterator[tuple[str, str]]:
 
 def _of_upgraded(project: _Project, text: str) -> Iterator[tuple[str, str]]:
     absent = [name for name in RUNS_ON if not re.search(rf"(?m)^    .{name}.: \{{", text)]
-    yield from ((f"name == '{name}'", _NO) for name in absent)
-    yield from ((f"name in {table}", _NO) for table in re.findall(r"(?m)^(\w+) = \{\}", text))
+    yield from ((f"algorithm == '{name}'", _NO) for name in absent)
+    yield from ((f"algorithm in {table}", _NO) for table in re.findall(r"(?m)^(\w+) = \{\}", text))
     ray, run = project.draft.origin.release, RUNS_ON.keys() - absent
     keys = changed_keys(project.draft.request.to_ray)
     refused = {
@@ -155,8 +153,7 @@ def _of_upgraded(project: _Project, text: str) -> Iterator[tuple[str, str]]:
             yield from ((f"{table}.{key}", GONE) for table in ("RENAMED_KEYS", "REPLACED_FLAGS"))
     calls = (call for text in project.texts for call in re.findall(r"\bupgraded_*\(\s*(.)", text))
     if set(calls) <= {'"', "'"}:
-        yield _NAME_OF_ALGORITHM, "algorithm"
-        yield "name not in KNOWN_ALGORITHMS", _NO
+        yield "algorithm not in KNOWN_ALGORITHMS", _NO
 
 
 def _of_ids(project: _Project, text: str) -> Iterator[tuple[str, str]]:

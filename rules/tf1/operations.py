@@ -72,7 +72,10 @@ def convert_version(site: Site, node: cst.BaseExpression) -> Replacement:
 
 
 @RULE.on_reference("tf.image.ResizeMethod.*")
-def convert_resize_method(site: Site, node: cst.BaseExpression) -> str:
+def convert_resize_method(site: Site, node: cst.BaseExpression) -> Replacement:
+    bindings = site.module.lookup(node.value, node) if isinstance(node, cst.Name) else ()
+    if bindings and all(site.module.contains(site.unit.node, one.node) for one in bindings):
+        return node  # a local variable, whose value is converted where it is set
     return site.tf((site.external(node) or "").replace("tf", "compat.v1", 1))
 
 

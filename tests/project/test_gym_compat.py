@@ -101,3 +101,10 @@ def test_evaluation_has_its_own_horizon():
     config = gym_compat.with_horizon(config)
     names = config["env"], config["evaluation_config"]["env"]
     assert [episode_length(made(name)) for name in names] == [2, 3]
+
+
+def test_a_task_draws_its_window_when_no_mode_is_given():
+    env, modes = gym_compat.make("CartPole-v0"), []
+    env.unwrapped.render = lambda: modes.append(env.unwrapped.render_mode)
+    gym.Wrapper(env).render()
+    assert modes == ["human"] and env.unwrapped.render_mode is None

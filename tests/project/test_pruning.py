@@ -51,7 +51,7 @@ def test_a_settled_project_gets_only_its_parts(tmp_path):
 
 def test_what_a_command_line_chooses_stays(tmp_path):
     text = helpers_of(migrate_project(tmp_path, {"train.py": OPEN}))
-    reached = ("RMSProp", "Taxi-v2", "ale_py", "shimmy", '"buffer_size"', 'name == "DQN"')
+    reached = ("RMSProp", "Taxi-v2", "ale_py", "shimmy", '"buffer_size"', '== "DQN"')
     assert [word for word in (*MIXINS[1:], *reached) if word not in text] == []
 
 
@@ -77,14 +77,16 @@ def _modules():
         yield packaged(f"rules/project/emitted/{name}.py")
 
 
+USED = [f"Classic{name}" for name in ALGORITHMS]
 FACTS = {**pruning.UNLESS_MENTIONED, **pruning.UNLESS_CONFIGURED, **pruning.WITHOUT_FRAMEWORK}
 
 
 @pytest.mark.parametrize("name", FACTS)
 def test_each_fact_cuts_something_and_leaves_whole_modules(name):
     for fact in FACTS[name].items():
-        pairs = [(text, pruned(text, dict([fact]), ())) for text in _modules()]
-        assert any(cut != pruned(text, {}, ()) for text, cut in pairs), fact
-        for _, cut in pairs:
+        pairs = [(text, pruned(text, dict([fact]), USED)) for text in _modules()]
+        assert any(cut != pruned(text, {}, USED) for text, cut in pairs), fact
+        for text, cut in pairs:
+            assert cut == text or is_cut_from(cut, text), fact
             defined = itertools.chain(dict(definitions(cut)), imports_in(ast.parse(cut)))
             assert global_names(cut) <= {*defined, *dir(builtins), "__class__"}, fact

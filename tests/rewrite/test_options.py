@@ -275,4 +275,4 @@ def test_a_global_layer_is_pointed_out(tmp_path):
     source = early_source(
         "x = SHARED(x)", imports="import tensorflow as tf\nSHARED = tf.keras.layers.Dense(2)"
     )
-    assert "global layers only under" in migrate_files(tmp_path, {"net.py": source}).report
+    assert "RNN206" in migrate_files(tmp_path, {"net.py": source}).report

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 
 import libcst as cst
@@ -29,6 +30,9 @@ from rnn_migrate.rewrite.text.imports import Imports
 from rnn_migrate.rewrite.text.legacy_bindings import works_today
 from rnn_migrate.rules import codes
 from rnn_migrate.rules.site import Declined, Group
+
+_MAKE_LAYERS = ("tf.keras.layers.", "tf.keras.Sequential", "tf.keras.Model")
+_KEEPS = re.compile(r"(?m)^\s*(\w+)(?:\[.*\])?(?: *\+?= |\.(?:append|extend|update)\()")
 
 
 def assemble(
@@ -116,10 +120,32 @@ def _lists_variables_wrongly(model: Model, group: Group) -> bool:
     return is_tangled or nests or model.has_subclasses
 
 
+def global_layers(model: Model) -> str | None:
+    """A global or a class attribute that it reads, and that holds layers made on import."""
+    graph = model.graph
+    words = set().union(*(unit.words for unit in model.build.units if _is_function(unit.node)))
+    bodies = [(module, module.tree.body) for module in model.modules]
+    for module, body in (*bodies, *((cls.module, cls.node.body.body) for cls in model.cls.lineage)):
+        for line in (s for s in body if not isinstance(s, cst.ClassDef | cst.FunctionDef)):
+            unit = graph.unit(module, line)
+            callees = (graph.classes.names.callee(module, call) or "" for call in unit.calls)
+            if any(name.startswith(_MAKE_LAYERS) for name in callees):
+                names = _KEEPS.findall(module.code(line))
+                if name := next((name for name in names if name in words), None):
+                    return name
+    return None
+
+
+def _is_function(node: cst.CSTNode) -> bool:
+    return isinstance(node, cst.FunctionDef | cst.ClassDef)
+
+
 def _are_apart(model: Model, flow: Flow, holders: set[str]) -> bool:
-    """Whether each is a Keras model whose layers are made in sight, and for it alone."""
+    """Whether each is a model whose layers are made in sight, and for it alone."""
     layers: list[cst.CSTNode] = []
     for values in (flow.assigned_to(name, [model]) for name in holders):
+        if len(values) == 1 and _is_a_model_of_its_own(model, flow, *values[0]):
+            continue
         if [flow.names.callee(*at) for at in values] != ["tf.keras.Model"]:
             return False
         for module, node in set(flow.origins(*values[0])):
@@ -131,6 +157,16 @@ def _are_apart(model: Model, flow: Flow, holders: set[str]) -> bool:
             if name.startswith("tf.keras.layers.") and not name.endswith(".Input"):
                 layers.append(node)
     return len(set(layers)) == len(layers)
+
+
+def _is_a_model_of_its_own(model: Model, flow: Flow, module: Module, node: cst.CSTNode) -> bool:
+    """RLlib asks a nested model for its variables, so that class answers for them."""
+    if not isinstance(node, cst.Call) or global_layers(model):
+        return False
+    cls = flow.classes.named_by(module, node.func)
+    given = (arg.value for arg in node.args)
+    is_given_layers = any(flow.holds_layers(module, v) or is_name(v, "self") for v in given)
+    return bool(cls and model.graph.is_model(cls)) and not is_given_layers
 
 
 def _is_kept(module: Module, callee: cst.CSTNode) -> bool:

@@ -142,12 +142,9 @@ def _members(model: Model, group: Group, words: Vocabulary) -> Advice:
 
 
 def _about_early_class(model: Model) -> Advice:
-    module, callee = model.cls.module, model.graph.classes.names.callee
-    outer = (s for s in module.tree.body if not isinstance(s, cst.ClassDef | cst.FunctionDef))
-    calls = (call for line in outer for call in model.graph.unit(module, line).calls)
-    if any((callee(module, call) or "").startswith("tf.keras.layers.") for call in calls):
-        message = 'policies can share this file\'s global layers only under framework="tf2"'
-        yield model.cls.node, codes.BEHAVIOUR, message
+    if name := early_classes.global_layers(model):
+        message = f'policies can share the layers in `{name}` only under framework="tf2"'
+        yield model.cls.node, codes.POLICY_SHARING, message
     if not model.scenarios:
         version = model.origin.version or USUAL_WRAPPING_RELEASE
         if model.project_config.get("use_lstm") and ignores_use_lstm_for_modelv2(version):

@@ -20,8 +20,8 @@ _SAME_TODAY = {*tensorflow_names.KEPT, *tensorflow_names.RESIGNED}
 def works_today(spelled: str) -> bool:
     library, _, rest = spelled.partition(".")
     if library == "tensorflow":
-        is_current = rest.startswith(("keras", "compat.v2")) or rest in _NAMESPACES
-        return is_current or _is_same_today(rest)
+        is_current = rest.startswith(("keras", "compat.v2", "image.ResizeMethod."))
+        return is_current or rest in _NAMESPACES or _is_same_today(rest)
     if library == "ray":
         moved_to = rllib_names.MOVED.get(canonical(spelled), spelled)
         is_gone = any(f"{spelled}.".startswith(f"{gone}.") for gone in rllib_names.GONE)

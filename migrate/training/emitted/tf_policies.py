@@ -75,10 +75,10 @@ class SameOptimizer:
         config = self.config
         if config.get("opt_type", "adam") == "adam":
             if self.framework == "tf":
-                adam = tf.compat.v1.train.AdamOptimizer
-            else:
-                adam = tf.keras.optimizers.Adam
-            return adam(self.cur_lr, epsilon=self.adam_epsilon)
+                return tf.compat.v1.train.AdamOptimizer(
+                    self.cur_lr, epsilon=self.adam_epsilon
+                )
+            return tf.keras.optimizers.Adam(self.cur_lr, epsilon=self.adam_epsilon)
         settings = config["decay"], config["momentum"], config["epsilon"]
         if self.framework == "tf":
             return tf.compat.v1.train.RMSPropOptimizer(self.cur_lr, *settings)

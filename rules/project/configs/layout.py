@@ -82,6 +82,11 @@ def relaid(
         yield from _relaid_block(file, holder, removed, {**first, **last})
         return
     inside, items = _items(file, holder)
+    # An entry that the owner has commented out must still win once it is switched on.
+    is_plain = isinstance(holder, ast.Dict) and None not in holder.keys
+    hidden = last.keys() & re.findall(r"""#\s*["'](\w+)["']:""", file.code(inside) * is_plain)
+    first = {**first, **{key: last[key] for key in last if key in hidden}}
+    last = {key: value for key, value in last.items() if key not in hidden}
     before, after = ([item_text(file, holder, *i) for i in new.items()] for new in (first, last))
     kept = [span for key, span in items if key not in removed]
     is_spread = bool(items) and "\n" in file.text[slice(*inside)]
@@ -99,6 +104,9 @@ def relaid(
         opening = "\n" + indent + ("\t" if "\t" in indent else "    ")
         between, closing = f",{opening}", "," * (not _is_json(file)) + f"\n{indent}"
         before, after = ([text.replace("\n", opening) for text in new] for new in (before, after))
+    if not kept and hidden:
+        yield (inside[0], inside[0]), opening + between.join(before + after) + ","
+        return
     if not kept:
         inside = (inside[0] + len(comments), inside[1]) if before or after else inside
         yield inside, opening + between.join(before + after) + closing
@@ -159,7 +167,10 @@ def _relaid_lines(
         yield (items[0][1][0], items[-1][1][1]), f",{gap}".join(before + after)
         return
     if before:
-        yield (kept[0][0], kept[0][0]), "".join(f"{item},{gap}" for item in before)
+        above = re.match(r"(\s*#.*)*\s*", text[inside[0] : kept[0][0]])
+        is_below_comments = above and "#" in above[0] and not above[0].split("\n")[0].strip()
+        start = text.index("#", inside[0]) if is_below_comments else kept[0][0]
+        yield (start, start), "".join(f"{item},{gap}" for item in before)
     tail_rest = _REST_OF_LINE.match(text, items[-1][1][1])
     for at, (key, (start, end)) in enumerate(items):
         if key in removed and (start < kept[-1][0] or tail_rest):

@@ -64,6 +64,9 @@ class TimeLimit(gym.Wrapper):
     def seed(self, seed=None):
         return self.env.seed(seed) if hasattr(self.env, "seed") else seed_task(self.env, seed)
 
+    def render(self, *args, **kwargs):
+        return render(self.env, *args, **kwargs)
+
     def reset(self, **kwargs):
         self._elapsed_steps = 0
         return self.env.reset(**kwargs)
@@ -79,12 +82,13 @@ class TimeLimit(gym.Wrapper):
 
 
 def render(env, *args, **kwargs):
-    """gym's wrappers handed `mode` on, and its own tasks took it in each call."""
+    """gym's wrappers handed `mode` on, and its own tasks took it in each call, or drew a window."""
     while type(env).render is gym.Wrapper.render:
         env = env.env
     if not type(env).render.__module__.startswith("gymnasium."):
         return env.render(*args, **kwargs)
-    usual, env.render_mode = env.render_mode, next(iter([*args, *kwargs.values()]))
+    usual = env.render_mode
+    env.render_mode = [*args, *kwargs.values(), usual or "human"][0]
     try:
         return env.render()
     finally:

@@ -156,17 +156,18 @@ class InfoCallbacks(DefaultCallbacks):
 def upgraded(algorithm, config):
     """An old config under today's keys, with the old defaults of the algorithm."""
     config = config or {}
-    name = str(getattr(algorithm, "__name__", algorithm)).removeprefix("Classic").upper()
-    if name not in KNOWN_ALGORITHMS:
+    if algorithm not in KNOWN_ALGORITHMS:
+        algorithm = str(getattr(algorithm, "__name__", algorithm)).removeprefix("Classic").upper()
+    if algorithm not in KNOWN_ALGORITHMS:
         return config  # Tune runs something of the project's own.
     old = dict(_by_path(config))
     is_new = "enable_rl_module_and_learner" in config or "_enable_new_api_stack" in config
-    if name in IGNORED_KEYS and not is_new:
-        old = {key: value for key, value in old.items() if key not in IGNORED_KEYS[name]}
+    if algorithm in IGNORED_KEYS and not is_new:
+        old = {key: value for key, value in old.items() if key not in IGNORED_KEYS[algorithm]}
     if isinstance(old.get("callbacks"), dict):
         old["callbacks"] = InfoCallbacks(old["callbacks"])
-    new = {**OLD_DEFAULTS["all"], **OLD_DEFAULTS[name]}
-    if name == "DQN":
+    new = {**OLD_DEFAULTS["all"], **OLD_DEFAULTS[algorithm]}
+    if algorithm == "DQN":
         share, steps = (old.get(key, default) for key, default in EXPLORATION_FACTORS.items())
         if min(share, steps) >= 0:
             new["exploration_config.epsilon_timesteps"] = max(int(share * steps), 1)
@@ -180,7 +181,7 @@ def upgraded(algorithm, config):
                 new[key] = if_on if value else if_off
         elif key != "simple_optimizer" or value:
             new.update(dict.fromkeys(RENAMED_KEYS.get(key, [key]), value))
-    if name == "A3C":  # It learned from each fragment, whatever the batch size.
+    if algorithm == "A3C":  # It learned from each fragment, whatever the batch size.
         new["train_batch_size"] = new["rollout_fragment_length"]
     return _nested(new)
 

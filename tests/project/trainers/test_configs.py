@@ -314,3 +314,13 @@ def test_the_policy_mapping_takes_today_s_arguments(tmp_path, mapping):
     agents = final_config(result.changed["train.py"])["multiagent"]
     assert agents["policy_mapping_fn"](1, "episode", worker="worker") == 2
     assert agents["policies"]["a"][3] == {"num_epochs": 2, "model": {"vf_share_layers": True}}
+
+
+@pytest.mark.parametrize("others", ["", '    "gamma": 0.9,\n'])
+def test_an_entry_that_is_commented_out_still_wins_when_switched_on(tmp_path, others):
+    switch = '# "model": {"custom_model": "mine"},'
+    script = (
+        f'from ray.rllib.agents import a3c\n\na3c.A3CTrainer({{\n    {switch}\n{others}}}, "e")'
+    )
+    text = migrate_project(tmp_path, {"train.py": script}).changed["train.py"]
+    assert text.index('"vf_share_layers"') < text.index(switch)
