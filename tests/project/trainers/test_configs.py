@@ -319,7 +319,8 @@ def test_the_policy_mapping_takes_today_s_arguments(tmp_path, mapping):
 @pytest.mark.parametrize("others", ["", '    "gamma": 0.9,\n'])
 def test_an_entry_that_is_commented_out_still_wins_when_switched_on(tmp_path, others):
     switch = '# "model": {"custom_model": "mine"},'
-    script = (
+    call = f'a3c.A3CTrainer({{\n    {switch}\n{others}}}, "e")'
+    script = f"from ray.rllib.agents import a3c\n\n{call}"
         f'from ray.rllib.agents import a3c\n\na3c.A3CTrainer({{\n    {switch}\n{others}}}, "e")'
     )
     text = migrate_project(tmp_path, {"train.py": script}).changed["train.py"]
