@@ -28,7 +28,7 @@ def scaled(x, gain=None, shift=0, negate=False):
 
 def test_an_option_goes_with_its_branch_and_its_paragraph():
     assert with_options(Helper(SCALED, {}), {0}).source == (
-        'def scaled(x, shift=0):\n    """Scales x."""\n    y = x + shift\n    return y\n'
+        'def scaled(x, shift=0):\n    """Scales x."""\n    return x + shift\n'
     )
 
 

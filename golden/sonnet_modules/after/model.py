@@ -304,7 +304,7 @@ def batch_apply(function, x):
 
 
 def sonnet_weights(initializers=None, regularizers=None):
-    """Keras arguments for "w" and "b". The default has a spread of 1/sqrt(fan-in)."""
+    """Sonnet's defaults, as a Keras layer's arguments: a spread of 1/sqrt(fan-in)."""
     # Keras makes up for the variance that truncation takes, and 0.7737 undoes that.
     found = {"kernel_initializer": tf.keras.initializers.VarianceScaling(0.7737)}
     if initializers:

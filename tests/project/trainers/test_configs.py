@@ -321,7 +321,5 @@ def test_an_entry_that_is_commented_out_still_wins_when_switched_on(tmp_path, ot
     switch = '# "model": {"custom_model": "mine"},'
     call = f'a3c.A3CTrainer({{\n    {switch}\n{others}}}, "e")'
     script = f"from ray.rllib.agents import a3c\n\n{call}"
-        f'from ray.rllib.agents import a3c\n\na3c.A3CTrainer({{\n    {switch}\n{others}}}, "e")'
-    )
     text = migrate_project(tmp_path, {"train.py": script}).changed["train.py"]
     assert text.index('"vf_share_layers"') < text.index(switch)
