@@ -130,9 +130,13 @@ def sharing(site: Site, at: cst.CSTNode, layer: str) -> str:
         return site.variable_before(statement, key, wish if is_usable else "shared_layer", layer)
     if at in resolution.looked_up:
         return call_text(site.helper("reused"), resolution.store.name, layer)
+    if at in resolution.made_once:
+        return layer
     if at in resolution.of_policies:
         scope, own = resolution.of_policies[at]
         model = parameters(cst.ensure_type(site.unit.node, cst.FunctionDef))[0].name
+        if resolution.has_one_policy:
+            return call_text(site.helper("reused"), site.member(model, POLICY_SHARING), layer)
         whole = None if resolution.prefixes[at] == scope else prefixed(site, scope, site.code(own))
         method = "share_conv" if "conv" in site.callee(at) else "share"
         return call_text(f"{site.member(model, POLICY_SHARING)}.{method}", layer, key=whole)

@@ -57,6 +57,7 @@ class LegacyModel:
     # The switches of the old model config that always had one value, which a port may insist on.
     settled: Mapping[str, bool] = field(default_factory=dict)
     lstm_suffix: str = "_lstm"  # after a registered name, for the class under `use_lstm`
+    has_one_policy: bool = False  # so that its port need not share layers with another
 
 
 @dataclass(frozen=True)

@@ -117,7 +117,9 @@ def _of_module(project: _Project, text: str) -> Iterator[tuple[str, str]]:
     for pattern, known in tables.items():
         is_asked = any(all(word in text for word in re.findall(r"\w+", key)) for key in known)
         yield from known.items() if is_asked and not project.mentions(pattern) else ()
-    if project.frameworks & {"tf", "tf2"}:
+    if project.frameworks == {"torch"}:
+        yield from dict.fromkeys(WITHOUT_FRAMEWORK["torch"], _YES).items()
+    elif project.frameworks:
         for name in WITHOUT_FRAMEWORK.keys() - project.frameworks:
             yield from WITHOUT_FRAMEWORK[name].items()
     if "class KeepsAllSamples" in text and project.is_followed:

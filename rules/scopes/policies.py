@@ -9,6 +9,7 @@ import libcst as cst
 from rnn_migrate.analysis.hooks import texts
 from rnn_migrate.analysis.hooks.order import function_of
 from rnn_migrate.analysis.models.classes import is_static
+from rnn_migrate.analysis.models.model import Model
 from rnn_migrate.analysis.syntax import string_value
 from rnn_migrate.rules.arguments import bind, is_stable
 from rnn_migrate.rules.naming import may_run_twice
@@ -51,6 +52,16 @@ def shared_by_policies(
     namesakes = texts.Namesakes(layer.names for layer in layers if layer.call in found)
     if any(len({*namesakes.of(layer.names)}) > 1 for layer in layers if layer.call in found):
         raise Unresolved
+    models = calls[0][0].group.models
+    resolution.has_one_policy = all(model.has_one_policy for model in models)
+    if resolution.has_one_policy and all(map(_builds_one_network, models)):
+        for layer in (one for one in layers if not may_run_twice(one.site, one.call)):
+            if layer.call in found and not layer.site.flow.references[layer.site.unit.node]:
+                resolution.made_once.add(layer.call)
+
+
+def _builds_one_network(model: Model) -> bool:
+    return model.options.vf_share_layers == {True} and not model.options.is_general
 
 
 def _label(scope: VariableScope) -> str:

@@ -45,6 +45,8 @@ class Resolution:
     looked_up: set[cst.CSTNode] = field(default_factory=set)
     # Layers whose weights all policies have in common, with their scope and their own name.
     of_policies: dict[cst.CSTNode, tuple[Prefix, cst.BaseExpression]] = field(default_factory=dict)
+    has_one_policy: bool = False  # so that only its own networks share those
+    made_once: set[cst.CSTNode] = field(default_factory=set)  # of those, and so plain layers
     scope: Passing = field(default_factory=Passing)
     store: Passing = field(default_factory=Passing)
 

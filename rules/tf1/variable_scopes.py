@@ -277,8 +277,12 @@ def _policies_scope(site: Site, scope: cst.Call) -> str:
     given.drop("reuse")
     name = given.need("name")
     given.finish()
-    message = 'policies share the layers in this scope; several need framework="tf2" for that'
-    site.note(scope, codes.POLICY_SHARING, message)
+    if site.group.resolution.has_one_policy:
+        message = "one policy has this model, so it keeps these layers; --all-options shares them"
+        site.note(scope, codes.BEHAVIOUR, message)
+    else:
+        message = 'policies share the layers in this scope; several need framework="tf2" for that'
+        site.note(scope, codes.POLICY_SHARING, message)
     if any(model.origin.wraps_models or not model.origin.version for model in site.models):
         message = "these layers now train; from Ray 0.7.4 on, PPO left them as they started"
         site.note(scope, codes.BEHAVIOUR, message)

@@ -364,12 +364,43 @@ def test_the_value_network_has_its_own_attributes_only_if_they_are_read(
     assert ("copy.copy(self)" in text) == is_copied
 
 
-@pytest.mark.slow
-def test_the_policies_of_one_algorithm_train_one_layer(tmp_path):
-    team = """
+TEAM = """
         with tf.variable_scope(tf.VariableScope(tf.AUTO_REUSE, "team"), reuse=tf.AUTO_REUSE):
             x = tf.layers.dense(x, 5, tf.tanh, name="eyes")"""
-    source = HEADER + model_source(team) + model_source('x = x["part"]', "Parts")
+RUN = """
+from net import Net
+ModelCatalog.register_custom_model("net", Net)
+size = 3
+policies = {{"p%d" % i: (None, a, b, {{"model": {{"custom_model": "net"}}}}) for i in range(size)}}
+{}
+{}Trainer({{"multiagent": {{"policies": policies}}}})
+"""
+SCRIPTED = 'policies["p%d" % (size - {})] = (Scripted, a, b, {{}})\n'
+TWO_SCRIPTED = SCRIPTED.format(1) + SCRIPTED.format(2)
+
+
+@pytest.mark.parametrize(
+    "changes, algorithm, form",
+    [
+        (TWO_SCRIPTED, "A3C", ""),
+        (TWO_SCRIPTED, "PPO", "reused"),
+        (TWO_SCRIPTED, "DQN", "shared_layers_for"),
+        (SCRIPTED.format(1) * 2, "PPO", "shared_layers_for"),
+        (TWO_SCRIPTED + "policies.update(more)", "PPO", "shared_layers_for"),
+        (TWO_SCRIPTED + "size = 4", "PPO", "shared_layers_for"),
+        (SCRIPTED.format(1) + "if a: " + SCRIPTED.format(2), "PPO", "shared_layers_for"),
+    ],
+)
+def test_a_lone_policy_keeps_the_layers_to_itself(tmp_path, changes, algorithm, form):
+    run = f"import ray.rllib.agents.{algorithm.lower()}" + RUN.format(changes, algorithm)
+    files = {"net.py": HEADER + model_source(TEAM), "run.py": run}
+    text = migrate_files(tmp_path, files).changed["net.py"]
+    assert [word for word in ("reused", "shared_layers_for") if word in text] == [form] * bool(form)
+
+
+@pytest.mark.slow
+def test_the_policies_of_one_algorithm_train_one_layer(tmp_path):
+    source = HEADER + model_source(TEAM) + model_source('x = x["part"]', "Parts")
     files = {"net.py": source, "run.py": 'PPOTrainer({"model": {"custom_model": name}})'}
     write_files(tmp_path, migrate_files(tmp_path, files).changed)
     here = Path(__file__).parent

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from rnn_migrate.analysis.node_index import position
+from rnn_migrate.analysis.source_text import last_name
 from rnn_migrate.analysis.workspace import Workspace
 
 _YAML_MODEL = re.compile(r"""^\s*custom_model:\s*["']?([\w.-]+)""", re.M)
@@ -61,7 +62,7 @@ class Configs:
                 values = [*call.args, *(keyword.value for keyword in call.keywords)]
                 name = self._literal(path, values[0]) if len(values) == 2 else None
                 if isinstance(name, str):
-                    found[_last(values[1])].append(name)
+                    found[last_name(values[1])].append(name)
         return found
 
     @functools.cached_property
@@ -83,7 +84,7 @@ class Configs:
                 assigned += [(key, node.value) for key in _keys([node.targets[0].slice]) if key]
             elif "custom_model" in (items := dict(dict_items(node))):
                 yield self._values(path, items.items())
-            elif isinstance(node, ast.Call) and _last(node.func) == "update":
+            elif isinstance(node, ast.Call) and last_name(node.func) == "update":
                 assigned += [item for argument in node.args for item in dict_items(argument)]
                 assigned += [
                     (keyword.arg, keyword.value) for keyword in node.keywords if keyword.arg
@@ -123,20 +124,16 @@ class Configs:
 
     def _constants(self, path: Path) -> dict[str, ast.expr]:
         body = self.workspace.outline(path).tree.body
-        return {_last(s.targets[0]): s.value for s in body if isinstance(s, ast.Assign)}
+        return {last_name(s.targets[0]): s.value for s in body if isinstance(s, ast.Assign)}
 
 
 def dict_items(node: ast.AST) -> Iterator[tuple[str, ast.expr]]:
     if isinstance(node, ast.Dict):
         yield from ((k, v) for k, v in zip(_keys(node.keys), node.values, strict=True) if k)
-    elif isinstance(node, ast.Call) and _last(node.func) == "dict":
+    elif isinstance(node, ast.Call) and last_name(node.func) == "dict":
         yield from ((keyword.arg, keyword.value) for keyword in node.keywords if keyword.arg)
 
 
 def _keys(nodes: Iterable[ast.expr | None]) -> Iterator[str]:
     for node in nodes:
         yield node.value if isinstance(node, ast.Constant) and isinstance(node.value, str) else ""
-
-
-def _last(node: ast.expr) -> str:
-    return node.attr if isinstance(node, ast.Attribute) else getattr(node, "id", "")

@@ -44,6 +44,7 @@ class Model:
     is_given_observation: bool = False  # its new hook takes that, in place of the input dict
     options: Options = GENERAL
     ran_under_lstm: bool = False
+    has_one_policy: bool = False  # asked only of one that opens a scope of all policies
     is_left_over: bool = False  # no config names it, and the project has others
 
     @property

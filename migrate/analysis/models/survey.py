@@ -21,6 +21,7 @@ from rnn_migrate.analysis.models.configs import Configs
 from rnn_migrate.analysis.models.early_modelv2 import is_early_modelv2, uses_triple_import
 from rnn_migrate.analysis.models.model import Model
 from rnn_migrate.analysis.models.origin import Origins
+from rnn_migrate.analysis.models.policy_count import has_one_policy
 from rnn_migrate.analysis.models.reach import UnitGraph
 from rnn_migrate.analysis.models.settling import ProjectOptions
 from rnn_migrate.analysis.names import Names
@@ -54,7 +55,18 @@ class Survey:
         bases = {base for model in models for base in model.cls.lineage[1:]}
         for model in models:
             model.has_subclasses = model.cls in bases
+            model.has_one_policy = self._has_one_policy(model)
         return [self._with_heirs_scenarios(model, models) for model in models]
+
+    def _has_one_policy(self, model: Model) -> bool:
+        """And no target network, which shared the layers as another policy did."""
+        path = model.cls.module.path
+        if "VariableScope" not in self.workspace.text(path) or self.request.all_options:
+            return False
+        is_run = model.project_config.get("custom_model") in model.registered_as
+        is_run = is_run and not model.has_subclasses and not any(s.policy for s in model.scenarios)
+        is_on_policy = model.algorithms <= {"PPO", "IMPALA", "A2C", "A3C", "PG"}
+        return is_run and is_on_policy and has_one_policy(self.workspace, path)
 
     def _with_heirs_scenarios(self, model: Model, models: list[Model]) -> Model:
         """An abstract class ran only as its subclasses did."""
@@ -105,6 +117,7 @@ class Survey:
             words=frozenset().union(*(unit.words for unit in model.units), model.build.strings),
             settled=model.settled,
             lstm_suffix=model.lstm_suffix,
+            has_one_policy=model.has_one_policy,
         )
 
     def files_of(self, model: Model) -> set[Path]:

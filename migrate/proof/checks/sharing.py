@@ -17,6 +17,8 @@ def shared_as_before(exam: Examination) -> Iterator[Check]:
     before = exam.take.original.shared
     if exam.port.framework == "tf":  # It gives each policy a graph of its own.
         return
+    if exam.take.setup.has_one_policy:
+        return
     # A second policy takes long to build, and shares nothing unless a layer is kept for it.
     if exam.take.original.private and exam.port.ask("keeps_layers"):
         before = []
@@ -34,5 +36,7 @@ def only_one_policy(take: Take, settings: Thoroughness) -> Iterator[str]:
     is_outside = any(not v.name.startswith("default_policy/") for v in take.variables)
     if failure := take.original.failures.get(SECOND_POLICY):
         yield f"Sharing between policies: the original itself raises {failure}."
+    elif take.setup.has_one_policy:
+        yield "Sharing between policies: the project gives this model to one policy."
     elif is_outside and not take.setup.is_modelv2 and take.original.shared is None:
         yield "Sharing between policies: only one policy was built."

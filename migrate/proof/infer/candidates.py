@@ -68,6 +68,7 @@ def setup_of(
         subject.framework or "tf",
         bool(subject.framework),
         bool(subject.framework) and "vf_share_layers" not in config,
+        has_one_policy=model.has_one_policy,
     )
     setup = setup.with_options(setup.options)
     return setup, None if complete else Guesser(subject, scenario, setup, sharing), assumed

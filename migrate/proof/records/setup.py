@@ -39,6 +39,7 @@ class Setup:
     framework: str = "tf"  # what the original ran on
     is_modelv2: bool = False  # The original is one that today's old stack can run.
     assumes_sharing: bool = False  # Such an original's `vf_share_layers` was only a default.
+    has_one_policy: bool = False  # The project gives the model to no other.
 
     def with_config(self, **changes: Any) -> Setup:
         return replace(self, config={**self.config, **changes})

@@ -122,8 +122,11 @@ class Wiring(abc.ABC):
         lines += refusal(needed, self.local("needed") if is_long else "", subject)
         if self.options.refuses_multi_discrete and not self.options.has_multi_discrete:
             lines += self._refusing_multi_discrete()
-        if self.group.resolution.of_policies:
-            lines.append(f"{self.member(Role.SHARING)} = {self._shared_layers}")
+        resolution = self.group.resolution
+        if resolution.of_policies.keys() - resolution.made_once:
+            own = "{}  # by name, the layers that its networks have in common"
+            holder = own if resolution.has_one_policy else self._shared_layers
+            lines.append(f"{self.member(Role.SHARING)} = {holder}")
         return lines
 
     def pointing_to_lstm(self) -> list[str]:
