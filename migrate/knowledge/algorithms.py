@@ -44,6 +44,12 @@ def is_algorithm(name: object) -> bool:
     return isinstance(name, str) and (name in RUNS_ON or name in REMOVED)
 
 
+def algorithms_named_in(text: str) -> set[str]:
+    """As a string, as the `run` of a YAML file, or by a trainer's class."""
+    stems = re.findall(r"""["'](\w+)["']|\brun: *(\w+)|\b(\w+)(?:Trainer|Agent)\b""", text)
+    return {_CLASS_STEMS[stem] for found in stems for stem in found if stem in _CLASS_STEMS}
+
+
 @functools.lru_cache(maxsize=4096)
 def algorithm_of_class(dotted: str) -> str | None:
     """So "ray.rllib.agents.ppo.PPOTrainer" gives "PPO", as do its earlier and later names."""

@@ -15,6 +15,7 @@ from typing import Any
 from rnn_migrate.analysis.node_index import position
 from rnn_migrate.analysis.source_text import last_name
 from rnn_migrate.analysis.workspace import Workspace
+from rnn_migrate.knowledge.algorithms import algorithms_named_in
 
 _YAML_MODEL = re.compile(r"""^\s*custom_model:\s*["']?([\w.-]+)""", re.M)
 _YAML_LSTM = re.compile(r"^\s*use_lstm:\s*true\b", re.M | re.I)
@@ -53,6 +54,12 @@ class Configs:
             if config.get("use_lstm") and "use_lstm" not in values:
                 values = {**config, **values}
         return values
+
+    @functools.cached_property
+    def algorithms(self) -> set[str]:
+        """Every one that the project's files name."""
+        files = [*self.workspace.mentioning("ray"), *self.workspace.sources.other_files()]
+        return {name for path in files for name in algorithms_named_in(self.workspace.text(path))}
 
     @functools.cached_property
     def _registrations(self) -> dict[str, list[str]]:

@@ -11,6 +11,7 @@ import libcst as cst
 
 from rnn_migrate.analysis.libraries import BUILT_IN_NETWORKS
 from rnn_migrate.analysis.models.classes import HOOKS, ProjectClass, own_attribute
+from rnn_migrate.analysis.models.configs import Configs
 from rnn_migrate.analysis.models.options import GENERAL, LSTM, SHARED_VALUE, Options
 from rnn_migrate.analysis.models.reach import Reach, Unit, UnitGraph
 from rnn_migrate.analysis.module import Module
@@ -35,6 +36,7 @@ class Model:
     origin: RayOrigin
     tensorflow_major: int
     scenarios: Sequence[Scenario]
+    project: Configs
     project_config: Mapping[str, Any]
     port_value_function: bool
     registered_as: tuple[str, ...]
@@ -187,6 +189,12 @@ class Model:
     def has_lstm_built_in(self) -> bool:
         """Whether it ran only under `use_lstm`, so that it and RLlib's LSTM become one class."""
         return self.options.use_lstm == {True}
+
+    @property
+    def algorithms(self) -> set[str]:
+        """Those that it may have run under. A scenario's PPO may be only the default."""
+        stated = {scenario.algorithm for scenario in self.scenarios}
+        return stated if stated - {"PPO"} else self.project.algorithms or {"PPO"}
 
     @property
     def configs(self) -> list[Mapping[str, Any]]:

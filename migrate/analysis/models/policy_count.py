@@ -49,8 +49,8 @@ def _specs(file: PythonFile, table: ast.expr) -> list[ast.expr] | None:
     """One for each policy, or None where the source does not show them."""
     if not isinstance(table, ast.Name):
         return list(found.values()) if (found := _entries(file, table)) else None
-    made, *others = file.lookup(table.id, table) or [None]
-    if others or not made or not made.value or not (found := _entries(file, made.value)):
+    made = next(iter(bindings := file.lookup(table.id, table)), None)
+    if bindings[1:] or not made or not made.value or not (found := _entries(file, made.value)):
         return None
     for use in file.uses(table.id, table):
         above, line = file.parent[use], file.statement(use)

@@ -182,6 +182,7 @@ class Survey:
             origin,
             self._origins.tensorflow_major(modules, scenarios, origin, triple),
             scenarios,
+            self.configs,
             self.configs.of_model(cls.name),
             self.request.port_value_function,
             self.configs.registered_as(cls.name),
