@@ -24,11 +24,11 @@ _ID_OPTION = r"""(?i)["']--?(gym.?)?(env|environment|game|task|level)(.?(name|id
 UNLESS_MENTIONED = {
     "compute_single_action": {"ActsAsBefore.compute_single_action": GONE},
     r"\.compute_actions": {"ActsAsBefore.compute_actions": GONE},
-    "evaluat": {"OldResultKeys.evaluate": GONE},
-    "restore|resume|checkpoint|setstate|max_failures|PopulationBased|PB2": {
+    r"evaluat(?!ion\.|or)": {"OldResultKeys.evaluate": GONE},
+    "restore(?!_original)|resume|checkpoint|setstate|max_failures|PopulationBased|PB2": {
         "KeepsItsSettings": GONE
     },
-    r"""\.seed\b(?<!random\.seed)|["']seed["']""": {
+    r"""\.seed\((?<!random\.seed\()|["']seed["']""": {
         "TimeLimit.seed": GONE,
         "not hasattr(env.unwrapped, 'seed')": _NO,
     },
@@ -41,14 +41,14 @@ _ONLY_ADAM = {
 }
 # The same, if the source also shows all of each config.
 UNLESS_CONFIGURED = {
-    r"""use_lstm(?!["']?: False)|use_attention|Recurrent|_initial_state|state_in""": {
+    r"""use_(lstm|attention)["']?\]? *[:=] *(?! |False)|Recurrent|_initial_state""": {
         "WholeDummyBatch": GONE
     },
     "opt_type": _ONLY_ADAM,
-    "grid_search": {"isinstance(env, dict)": _NO, "'grid_search' in section": _NO},
+    r"""grid_search["':(]""": {"isinstance(env, dict)": _NO, "'grid_search' in section": _NO},
 }
 _CHOOSES = {
-    "tf2": r"""tf2|["']tfe["']|eager["':]""",
+    "tf2": r"""["' ]tf[2e]["'\s]|eager["':]""",
     "torch": r"""use_pytorch|["']torch["']|: torch|--torch""",
 }
 # What is known where no run chooses the framework.

@@ -257,6 +257,14 @@ def test_variables_are_listed_by_hand_only_where_two_models_may_share_one(
     assert ("def variables(" in text) == is_listed
 
 
+@pytest.mark.parametrize(("more", "is_listed"), [("", False), ("x = self.inner.net(x)[0]", True)])
+def test_a_nested_model_answers_for_its_own_variables(tmp_path, more, is_listed):
+    inner = early_source().replace("class Net", "class Inner")
+    init = f'self.inner = Inner(obs_space, action_space, 3, model_config, "inner")\n{more}'
+    text = migrate_files(tmp_path, {"net.py": inner + early_source(init, imports="")}).files
+    assert ("def variables(" in text["net.py"]) == is_listed
+
+
 def test_pins_beside_a_ray_that_lacks_the_model_s_imports_do_not_count(tmp_path):
     files = {
         "net.py": early_source("x = tf.keras.layers.LSTM(2)(x[:, None])"),

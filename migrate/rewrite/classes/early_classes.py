@@ -54,7 +54,9 @@ def assemble(
     added: list[str] = []
     if "forward" in cls.members and _reads_training_flag(model):
         added += training_flag_method(imports, f"self.{words.members[Role.IS_TRAINING]}")
-    if _lists_variables_wrongly(model, group) and not cls.bases and "variables" not in cls.members:
+    family = (other for other in group.models if other.cls in cls.lineage)
+    listing = [other for other in family if _lists_variables_wrongly(other, group)]
+    if listing == [model] and not cls.owner_of("variables"):  # or it inherits the method
         added += variables_method(imports, _only_keras_model(model, group))
     if added:
         methods = editing.parse_lines(module, added, 1)
@@ -117,7 +119,7 @@ def _lists_variables_wrongly(model: Model, group: Group) -> bool:
     )
     holders = _holders(model, group)
     is_tangled = len(holders) > 1 and not _are_apart(model, group.flow, holders)
-    return is_tangled or nests or model.has_subclasses
+    return is_tangled or nests
 
 
 def global_layers(model: Model) -> str | None:
@@ -143,9 +145,17 @@ def _is_function(node: cst.CSTNode) -> bool:
 def _are_apart(model: Model, flow: Flow, holders: set[str]) -> bool:
     """Whether each is a model whose layers are made in sight, and for it alone."""
     layers: list[cst.CSTNode] = []
-    for values in (flow.assigned_to(name, [model]) for name in holders):
-        if len(values) == 1 and _is_a_model_of_its_own(model, flow, *values[0]):
-            continue
+    made = {name: flow.assigned_to(name, [model]) for name in holders}
+    nested = {
+        name
+        for name, values in made.items()
+        if len(values) == 1 and _is_a_model_of_its_own(model, flow, *values[0])
+    }
+    own = [made[name] for name in holders - nested]
+    fed = (at for values in own for value in values for at in flow.origins(*value))
+    if nested and any(own_attribute(*at) in nested for at in fed):
+        return False
+    for values in own if len(own) > 1 else ():
         if [flow.names.callee(*at) for at in values] != ["tf.keras.Model"]:
             return False
         for module, node in set(flow.origins(*values[0])):

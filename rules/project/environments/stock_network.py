@@ -149,8 +149,7 @@ def has_other_actions(draft: Draft, launch: Launch) -> bool:
 def has_only_discrete_actions(draft: Draft, launch: Launch) -> bool:
     """Whether the source shows that, of each environment that the launch may have."""
     flow, files = launch.config.flow, _files_of(draft, launch)
-    kinds = {last_name(space.node) for space in _spaces(files, flow, launch, "action_space")}
-    kinds -= {"action_space"}  # another environment's, which is looked at in its turn
+    kinds = set(_kinds_of_actions(draft, launch, files))
     named = [(file, argument(call, 0, "name")) for file, call in flow.calls("register_env")]
     registered = {n for place in named for n in constants(flow, *place) if isinstance(n, str)}
     places = [(e.file, e.value) for e in (*launch.given("env"), *launch.config.entries("env"))]
@@ -164,6 +163,28 @@ def has_only_discrete_actions(draft: Draft, launch: Launch) -> bool:
     ids = {text_of(node) for node in made if not isinstance(node, ast.ClassDef)} - registered
     is_shown = bool(kinds or ids) and not launch.config.unfollowed
     return is_shown and kinds <= {"Discrete", "MultiDiscrete"} and ids <= gym_names.DISCRETE_IDS
+
+
+def _kinds_of_actions(draft: Draft, launch: Launch, files: list[PythonFile]) -> Iterator[str]:
+    flow = launch.config.flow
+    spaces = list(_spaces(files, flow, launch, "action_space"))
+    for space in spaces:
+        name = last_name(space.node)
+        # A method of an object that is not followed may be any of that name.
+        holders = [*draft.python_files(f"def {name}(")] if "action_space" in name else []
+        found = [
+            (file, value)
+            for file in holders
+            for function in file.nodes(ast.FunctionDef)
+            if function.name == name
+            for value in returns(file, function)
+        ]
+        more = [value for place in found for value in flow.definitions(*place)]
+        more += _spaces(holders, flow, launch, "action_space")
+        spaces += [value for value in dict.fromkeys(more) if value not in spaces]
+        # Another environment's is looked at in its turn.
+        if not found and name != "action_space" and literal(space.node) is not None:
+            yield name
 
 
 def _parts_of(draft: Draft, launch: Launch) -> Iterator[Held]:
