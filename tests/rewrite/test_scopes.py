@@ -399,6 +399,19 @@ def test_a_lone_policy_keeps_the_layers_to_itself(tmp_path, changes, algorithm, 
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("algorithm", ["A3C", "PPO"])
+def test_a_lone_policy_is_proven(tmp_path, algorithm, prover):
+    files = {"net.py": HEADER + model_source(TEAM), "run.py": RUN.format(TWO_SCRIPTED, algorithm)}
+    files["run.py"] += f"import ray.rllib.agents.{algorithm.lower()}"
+    write_files(tmp_path / "new", migrate_files(tmp_path / "old", files).files)
+    subjects = find_subjects(tmp_path / "old", tmp_path / "new")
+    report = verify_subjects(
+        prover, subjects, Thoroughness(seeds=[0], variations=False, long=False)
+    )
+    assert report.equivalent, format_verdicts(report)
+
+
+@pytest.mark.slow
 def test_the_policies_of_one_algorithm_train_one_layer(tmp_path):
     source = HEADER + model_source(TEAM) + model_source('x = x["part"]', "Parts")
     files = {"net.py": source, "run.py": 'PPOTrainer({"model": {"custom_model": name}})'}

@@ -44,7 +44,7 @@ _STATEMENTS = {
     r"^\w+ = model_config\[": "Reads an option from today's model config.",
     r"MultiDiscrete|original_space": "Refuses an observation that RLlib now encodes otherwise.",
     r"shared_layers_for\(": "Finds the layers that this policy has in common with the others.",
-    r"_shared\w* = \{\}": "Keeps the layers that the action and value networks both call.",
+    r"UserDict\(": "Keeps the layers that the action and value networks both call.",
     r"view_requirements": "Today's RLlib supplies this column only to a model that asks for it.",
     r"LossTensors\(": "Hands the loss each pass's own tensors, for those that the hook has kept.",
     r"keras\.Model\(": "Joins the inputs and outputs into the model that each batch runs through.",

@@ -123,10 +123,13 @@ class Wiring(abc.ABC):
         if self.options.refuses_multi_discrete and not self.options.has_multi_discrete:
             lines += self._refusing_multi_discrete()
         resolution = self.group.resolution
-        if resolution.of_policies.keys() - resolution.made_once:
-            own = "{}  # by name, the layers that its networks have in common"
-            holder = own if resolution.has_one_policy else self._shared_layers
-            lines.append(f"{self.member(Role.SHARING)} = {holder}")
+        if resolution.of_policies and not resolution.has_one_policy:
+            lines.append(f"{self.member(Role.SHARING)} = {self._shared_layers}")
+        elif resolution.of_policies.keys() - resolution.made_once:
+            lines += [
+                "# The layers that both networks call. In a dict, RLlib would train them twice.",
+                f"{self.member(Role.SHARING)} = {self.imports.spell('collections')}.UserDict()",
+            ]
         return lines
 
     def pointing_to_lstm(self) -> list[str]:
