@@ -13,11 +13,18 @@ from rnn_migrate.analysis.pins import Pins
 from rnn_migrate.analysis.request import Request
 from rnn_migrate.analysis.workspace import Workspace, imported_names
 from rnn_migrate.knowledge.ray_names import LATE_WORDS, TELLING_WORDS
-from rnn_migrate.knowledge.releases import USUAL_WRAPPING_RELEASE, RayVersion, runs_legacy_models
+from rnn_migrate.knowledge.releases import (
+    USUAL_WRAPPING_RELEASE,
+    RayVersion,
+    runs_legacy_models,
+)
 from rnn_migrate.knowledge.targets import takes_gymnasium
 from rnn_migrate.knowledge.todays_settings import STACK_KEYS
 
-_MIGRATED = (*STACK_KEYS, "upgraded(", "on today's RLlib")  # such a file tells of no old release
+# A file with one of these words, or of these names, tells of no old release.
+_MIGRATED = (*STACK_KEYS, "upgraded(", "on today's RLlib", ".config.clip_actions")
+_HELPERS = ("gym_compat", "stock_models", "rlmodule_")
+_RECORDED = re.compile(r'""".* as in Ray (\d+)\.(\d+)\.(\d+), on today\'s RLlib')
 
 
 @dataclass(frozen=True)
@@ -62,8 +69,11 @@ def project_origin(
 def _suggested_release(
     workspace: Workspace, scope: Sequence[Path], of_models: RayVersion | None
 ) -> RayVersion | None:
-    """The latest of those that the project's words tell of."""
-    texts = [text for text in map(workspace.text, scope) if hints.mentions_rllib(text)]
+    """The one that an earlier run wrote down, or the latest that the project's words tell of."""
+    texts = [workspace.text(path) for path in scope if not path.stem.startswith(_HELPERS)]
+    texts = list(filter(hints.mentions_rllib, texts))
+    if recorded := next(filter(None, map(_RECORDED.match, texts)), None):
+        return int(recorded[1]), int(recorded[2]), int(recorded[3])
     texts = [text for text in texts if not any(mark in text for mark in _MIGRATED)]
     told = [
         release

@@ -18,9 +18,9 @@ MOVED = {
         )
     },
 }
-# Still there, with another meaning: the project gets its own, under the name on the right.
+# Gone, or with another meaning: the project gets its own, under the name on the right.
 CHANGED = {
-    "utils.seeding.np_random": "np_random",
+    **{f"utils.seeding.{name}": name for name in ("np_random", "create_seed", "hash_seed")},
     "wrappers.TimeLimit": "TimeLimit",
     "wrappers.time_limit.TimeLimit": "TimeLimit",
 }
@@ -48,10 +48,6 @@ GONE = {
     **dict.fromkeys(
         ("envs.algorithmic", "envs.robotics", "envs.unittest", "utils.closer", "utils.reraise"),
         "copy what you need from gym",
-    ),
-    **dict.fromkeys(
-        (f"utils.seeding.{name}" for name in ("create_seed", "hash_seed")),
-        "copy it from gym, or seed with `numpy.random.SeedSequence`",
     ),
     **dict.fromkeys(
         (f"logger.{name}" for name in ("DEBUG", "INFO", "debug", "info", "set_level", "setLevel")),

@@ -19,8 +19,25 @@ TELLING_WORDS: dict[RayVersion, tuple[str, ...]] = {
         '"framework":',
         " framework: ",
     ),
-    (1, 4, 0): ("lstm_use_prev_reward", "use_attention", "post_fcnet_hiddens"),
-    (1, 13, 0): ("PolicySpec", "evaluation_duration", "_per_reporting"),
+    (1, 0, 1): ("RLLIB_NUM_GPUS", "create_env_on_driver", "env_index: int", "with_parameters"),
+    (1, 2, 0): (
+        *("lstm_use_prev_reward", "use_attention", "make_multi_agent", "on_learn_on_batch"),
+        *("count_steps_by", "WandbLoggerCallback"),
+    ),
+    (1, 4, 0): (
+        *("post_fcnet_hiddens", "get_trainer_class", '"render_env"', '"record_env"'),
+        *("TaskSettableEnv", "env_task_fn", "placement_strategy"),
+    ),
+    (1, 8, 0): (
+        *("agent_id, episode, ", "aid, episode, ", "unsquash_action", ".add_policy(", "PolicySpec"),
+        *("trainer.compute_single_action(", "agent.compute_single_action("),
+        *("_disable_preprocessor_api", "policy_map_capacity", "utils.metrics.learner_info"),
+    ),
+    (1, 13, 0): (
+        *("evaluation_duration", "_per_reporting", "metrics_num_episodes_for_smoothing"),
+        *("disable_env_checking", "_spaces_in_preferred_format"),
+        *("replay_buffer_config", "PPOConfig"),
+    ),
 }
 # Words that no project had before Ray 2.
 LATE_WORDS = (
@@ -243,6 +260,20 @@ def why_gone(name: str, target: RayVersion) -> str | None:
     return None if modelv2_names.todays_name(new) else "today's RLlib has nothing in its place"
 
 
+# The leading parameters of library functions that configs, models and environments pass through.
+PARAMETERS = {
+    **dict.fromkeys(("copy", "deepcopy"), ("x",)),
+    "merge_dicts": ("d1", "d2"),
+    "deep_update": ("original", "new_dict"),
+    "function": ("func",),
+    "grid_search": ("values",),
+    "choice": ("categories",),
+    "get_agent_class": ("alg",),
+    "get_trainer_class": ("alg",),
+    "register_env": ("name", "env_creator"),
+    "register_trainable": ("name", "trainable"),
+    "register_custom_model": ("model_name", "model_class"),
+}
 # Keyword arguments: today's name, or "" for one that no longer has a meaning.
 INIT_ARGUMENTS = {
     "redis_address": "address",
@@ -303,6 +334,7 @@ tune_run_returns_trials = Releases(end=(0, 7, 3))
 takes_logger_creator = reports_through_train = Releases(end=NEWEST_TARGET)
 int_actions_are_gaussian = Releases(end=(1, 4, 0))
 policies_explore_on_their_own = Releases(end=(0, 8, 2))  # and not as their trainer's config says
+steps_callbacks_at_first_reset = Releases(end=(1, 4, 0))
 nests_learner_stats = Releases((1, 3, 0))
 
 # A trainer's attributes, on Ray 2.9 and today. The longest old spelling counts.

@@ -33,6 +33,7 @@ UNLESS_MENTIONED = {
         "not hasattr(env.unwrapped, 'seed')": _NO,
     },
     r"\.render\b|render\(|render_env|RecordVideo": {"TimeLimit.render": GONE},
+    "on_episode_step": {"StepsAtFirstReset": GONE},
     "callbacks": {"isinstance(old.get('callbacks'), dict)": _NO},
 }
 _ONLY_ADAM = {

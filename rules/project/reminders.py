@@ -16,7 +16,7 @@ from rnn_migrate.rules.registry import Stage, fixer
 
 _CODES = {code.id: code for code in (OLD_API, OLD_CONFIG, CUSTOM_TRAINING, OLD_GYM)}
 _MARK, _GOES_ON = "# TODO(rnn-migrate)", "#   "
-_REMINDER = re.compile(rf"{re.escape(_MARK)} (RNN\d+) (.*(?:\n[ \t]*{_GOES_ON}.*)*)\n?[ \t]*")
+_REMINDER = re.compile(rf"{re.escape(_MARK)} (RNN\d+) ?(.*(?:\n[ \t]*{_GOES_ON}.*)*)\n?[ \t]*")
 _EXAMPLE = 'from ray.rllib.agents import ppo\n\nppo.PPOTrainer({}, "maze").config["soft_q"]'
 
 

@@ -17,7 +17,9 @@ from rnn_migrate.emitting.pruning import is_cut_from
 from rnn_migrate.parsing import parse_module
 from rnn_migrate.rules.project import import_block
 from rnn_migrate.rules.project.draft import Draft
+from rnn_migrate.rules.project.splicing import indented
 from rnn_migrate.rules.registry import Stage, fixer
+from rnn_migrate.training.source import MODULE
 
 
 def supplied(draft: Draft, user: PythonFile, module: str, name: str) -> str:
@@ -41,7 +43,8 @@ def supply(draft: Draft, user: PythonFile, module: str, name: str) -> str:
 
 @fixer(
     "equal-helpers",
-    "Where `sys.path` can put one `gym_compat.py` in another's place, both hold the same helpers.",
+    "Where `sys.path` can put one `gym_compat.py` in another's place, both hold the same helpers. "
+    "A file that runs both inside its package and from its own folder finds them either way.",
     Stage.PRUNING,
     before="import sys\n\nimport gym\n\nsys.path.append('src')\ngym.make('CartPole-v0')",
     after="from gym_compat import make",
@@ -59,6 +62,7 @@ def unite_helpers(draft: Draft) -> None:
             for name in used:
                 text = _extended(path, text, module, name)
             draft.write(path, text.replace("\r\n", "\n").replace("\n", newline))
+    _import_either_way(draft)
 
 
 def supplied_path(draft: Draft, user: PythonFile, module: str, mark: str = "") -> Path:
@@ -66,11 +70,41 @@ def supplied_path(draft: Draft, user: PythonFile, module: str, mark: str = "") -
     root = _root(draft, user)
     package = root / user.path.relative_to(root).parts[0]
     # Inside a package it is installed with the package.
-    path = (package if draft.exists(package / "__init__.py") else root) / f"{module}.py"
+    folder = package if draft.exists(package / "__init__.py") else root
+    path = (
+        user.path.parent if _is_imported_two_ways(draft, user.path) else folder
+    ) / f"{module}.py"
     mark = mark or _library(module).text.partition("\n")[0]
     while draft.exists(path) and mark not in draft.text(path).partition("\n")[0]:
         path = path.with_stem(f"{path.stem}_")
     return path
+
+
+def _is_imported_two_ways(draft: Draft, path: Path) -> bool:
+    """As part of a package, and also as a script or from its own folder."""
+    if not draft.existed(path) or path.stem == "__init__":
+        return False
+    names = [name for _, name in draft.workspace.importers(path)]
+    if not any("." in name for name in names):
+        return False
+    own = draft.workspace.imports_of(path)
+    is_script = "__main__" in draft.original.text(path) and all("." not in name for name, _ in own)
+    return is_script or any("." not in name for name in names)
+
+
+def _import_either_way(draft: Draft) -> None:
+    paths = [path for path in sorted(draft.edited) if _is_imported_two_ways(draft, path)]
+    for file in map(draft.python, paths):
+        for line in (line for line in file.tree.body if isinstance(line, ast.ImportFrom)):
+            module = line.module or "__init__"
+            helper, kind = file.path.with_name(f"{module}.py"), module.rstrip("_")
+            if (kind == MODULE or _source(kind).is_file()) and draft.exists(helper):
+                inside, beside = (
+                    import_text(dot + module, line.names, " " * 4) for dot in (".", "")
+                )
+                text = f"if __package__:\n    {inside}\nelse:  # from its own folder\n    {beside}"
+                draft.replace(file, line, indented(file, text, "").rstrip())
+                paths += [helper] * (helper not in paths)
 
 
 def _root(draft: Draft, user: PythonFile) -> Path:
@@ -87,7 +121,7 @@ def is_supplied(file: PythonFile) -> bool:
 
 
 def import_name(draft: Draft, user: PythonFile, path: Path) -> str:
-    if path.parent == (root := _root(draft, user)):
+    if path.parent == (root := _root(draft, user)) or _is_imported_two_ways(draft, user.path):
         return path.stem
     own = [name for name, _ in draft.workspace.imports_of(user.path)]
     if any(name.startswith(".") for name in own):

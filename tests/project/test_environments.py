@@ -380,3 +380,32 @@ tune.run(PGTrainer.with_updates(name="Own"), config=config)
 """
     result = migrate_project(tmp_path, {"net.py": early_source(), "train.py": source})
     assert '"custom_model_config": {}' in result.files["train.py"]
+
+
+@pytest.mark.parametrize("also", ["", 'if __name__ == "__main__": ...'])
+def test_a_module_that_is_imported_in_two_ways_finds_its_helpers_in_both(tmp_path, also):
+    files = {
+        "lab/__init__.py": "",
+        "lab/dice.py": f"from gym.utils import seeding\n\nprint(seeding.hash_seed(7))\n{also}\n",
+        "lab/train.py": "import ray.rllib\n" + "import dice\n" * (not also),
+        "play.py": "import lab.dice\n",
+    }
+    migrate_project(tmp_path, files)
+    for script in ("play.py", "lab/dice.py"):
+        printed = subprocess.check_output([sys.executable, tmp_path / "new" / script], text=True)
+        assert printed == "1026581797905912560\n"  # from gym 0.15.3
+
+
+def test_math_gets_a_number_from_an_action_of_one(tmp_path):
+    env = """
+        import gym, math, ray.rllib
+
+        class Drone(gym.Env):
+            action_space = gym.spaces.Box(0, 1, (1,))
+
+            def step(self, push):
+                self.angle += push
+                return math.cos(self.angle), math.sin(self.time), False, {}
+    """
+    text = migrate_project(tmp_path, {"env.py": env}).changed["env.py"]
+    assert "math.cos(np.squeeze(self.angle)), math.sin(self.time)" in text

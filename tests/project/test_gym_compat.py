@@ -108,3 +108,9 @@ def test_a_task_draws_its_window_when_no_mode_is_given():
     env.unwrapped.render = lambda: modes.append(env.unwrapped.render_mode)
     gym.Wrapper(env).render()
     assert modes == ["human"] and env.unwrapped.render_mode is None
+
+
+def test_seeds_are_those_that_gym_made():
+    assert gym_compat.hash_seed(7, max_bytes=4) == 3306181360
+    made = [gym_compat.create_seed(*given) for given in (["a"], [2**70 + 3], ["abcdefghijk", 4])]
+    assert made == [1595640492828139361, 3, 1684234849]

@@ -14,6 +14,7 @@ from typing import Any
 
 from rnn_migrate.analysis.node_index import position
 from rnn_migrate.analysis.source_text import last_name
+from rnn_migrate.analysis.values.syntax import in_order
 from rnn_migrate.analysis.workspace import Workspace
 from rnn_migrate.knowledge.algorithms import algorithms_named_in
 
@@ -66,7 +67,7 @@ class Configs:
         found = defaultdict(list)
         for path in self.workspace.mentioning("register_custom_model"):
             for call in self.workspace.outline(path).calls("register_custom_model"):
-                values = [*call.args, *(keyword.value for keyword in call.keywords)]
+                values = in_order(call)
                 name = self._literal(path, values[0]) if len(values) == 2 else None
                 if isinstance(name, str):
                     found[last_name(values[1])].append(name)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from rnn_migrate.analysis.project_view import Definition
 from rnn_migrate.analysis.source_text import PythonFile, last_name
-from rnn_migrate.analysis.values.syntax import Function, parameters, text_of
+from rnn_migrate.analysis.values.syntax import Function, in_order, parameters, text_of
 
 if TYPE_CHECKING:
     from rnn_migrate.analysis.values.flow import ValueFlow
@@ -70,7 +70,8 @@ def written(file: PythonFile, node: ast.AST) -> list[Entry]:
         return [Entry(text_of(key), file, node, key, value) for key, value in pairs if key]
     if isinstance(node, ast.DictComp):
         return [Entry(None, file, node, node.key, node.value)]
-    keywords = node.keywords if isinstance(node, ast.Call) else []
+    is_merge = last_name(node) in (*_MERGES, "copy")
+    keywords = node.keywords if isinstance(node, ast.Call) and not is_merge else []
     return [Entry(word.arg, file, node, word, word.value) for word in keywords if word.arg]
 
 
@@ -97,10 +98,10 @@ class Dicts:
             return None
         name = last_name(node)
         if name == "copy":
-            return node.args[:1] or [getattr(node.func, "value", node.func)]
+            return in_order(node)[:1] or [getattr(node.func, "value", node.func)]
         if name in _BUILDS:
             return [*node.args, *spread(node)]
-        return node.args[:2] if name in _MERGES else None
+        return in_order(node)[:2] if name in _MERGES else None
 
     def parts(self, value: Value, key: str | None = None) -> list[Entry | Value]:
         """Its entries, of `key` at least, and each value that it takes unknown entries from."""
@@ -112,7 +113,7 @@ class Dicts:
         file, node = made.file, made.node
         if (sources := self.sources(made)) is not None:
             yield from self.taken(file, sources, key)
-            yield from written(file, node) if last_name(node) not in _MERGES else ()
+            yield from written(file, node)
         elif isinstance(node, ast.arg) and node is getattr(file.parent[node], "kwarg", None):
             yield from self._extra_keywords(made, key)
         elif pairs := _pairs(node):
@@ -251,8 +252,8 @@ def _copied_in_loop(file: PythonFile, line: ast.Assign, target: ast.Subscript) -
 def _calls(file: PythonFile) -> Iterator[Change]:
     for call in file.nodes(ast.Call):
         name, owner = last_name(call), getattr(call.func, "value", None)
-        if name == "deep_update" and len(call.args) > 1:
-            yield Change(file, call, call.args[0], sources=(call.args[1],))
+        if name == "deep_update" and len(given := in_order(call)) > 1:
+            yield Change(file, call, given[0], sources=(given[1],))
         elif owner and name == "update":
             yield Change(file, call, owner, tuple(written(file, call)), (*call.args, *spread(call)))
         elif owner and name == "setdefault" and len(call.args) == 2:

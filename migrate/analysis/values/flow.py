@@ -23,6 +23,7 @@ from rnn_migrate.analysis.values.syntax import (
     Function,
     argument,
     default_of,
+    in_order,
     looked_up,
     parameters,
     reaching,
@@ -72,7 +73,8 @@ class ValueFlow:
         if isinstance(node, ast.Name):
             return self._variable(file, node)
         if isinstance(node, ast.Attribute):
-            return self._attribute(file, node)
+            is_unpacked = isinstance(file.parent[node], ast.Tuple) and type(node.ctx) is ast.Store
+            return self._target(file, node) if is_unpacked else self._attribute(file, node)
         if isinstance(node, ast.IfExp):
             return self._union(file, [node.body, node.orelse])
         if isinstance(node, ast.BoolOp):
@@ -104,7 +106,7 @@ class ValueFlow:
             elif isinstance(node := binding.node, ast.arg):
                 yield from self.solved(node, partial(self._parameter, file, node))
             elif isinstance(node, ast.Name):
-                yield from self.solved((node, "bound"), partial(self._assigned, file, node))
+                yield from self._target(file, node)
             else:
                 yield Definition(file, node)
 
@@ -118,6 +120,9 @@ class ValueFlow:
             module = self.view.python(path)
             return self._bound(module, module.bindings.get((module.tree, last), ()))
         return [name]
+
+    def _target(self, file: PythonFile, target: ast.expr) -> list[Value]:
+        return self.solved((target, "bound"), partial(self._assigned, file, target))
 
     def _assigned(self, file: PythonFile, target: ast.expr) -> Iterable[Value]:
         """The values of a target of `for`, `with` or an unpacking."""
@@ -191,28 +196,24 @@ class ValueFlow:
         for above in self.view.lineage(cls):
             if isinstance(above, Definition):
                 file = above.file
-                for line in file.nodes(ast.Assign):
-                    target = line.targets[0]
-                    if isinstance(target, ast.Attribute) and target.attr == name:
-                        is_own = last_name(target.value) == "self"
-                        if is_own and file.enclosing(line, ast.ClassDef) is above.node:
-                            yield Definition(file, line.value)
+                for owner, value in _stored(file, name):
+                    is_own = last_name(owner) == "self"
+                    if is_own and file.enclosing(owner, ast.ClassDef) is above.node:
+                        yield Definition(file, value)
 
     def _set_from_outside(self, cls: Definition, name: str) -> Iterator[Definition]:
         paths = self.circles.around(cls.file.path)
         for file in (self.view.python(p) for p in paths if f".{name} =" in self.view.text(p)):
-            for line in file.nodes(ast.Assign):
-                target = line.targets[0]
-                if isinstance(target, ast.Attribute) and target.attr == name:
-                    if last_name(target.value) != "self" and cls in self.values(file, target.value):
-                        yield Definition(file, line.value)
+            for owner, value in _stored(file, name):
+                if last_name(owner) != "self" and cls in self.values(file, owner):
+                    yield Definition(file, value)
 
     def _call(self, file: PythonFile, call: ast.Call) -> Iterator[Value]:
         name = last_name(call)
-        if name in _PASSES_ON and (given := argument(call, _PASSES_ON[name])):
-            yield from self.values(file, given)
-        elif (name in _PICKS_ONE and call.args) or _picks_by_a_key(call):
-            yield from self.elements(file, call.args[0])
+        if name in _PASSES_ON and (given := in_order(call)[_PASSES_ON[name] :]):
+            yield from self.values(file, given[0])
+        elif (name in _PICKS_ONE and in_order(call)) or _picks_by_a_key(call):
+            yield from self.elements(file, in_order(call)[0])
         elif loaded := list(self.inputs.loaded(file, call)):
             yield from loaded
         elif self.dicts.sources(Definition(file, call)) is not None:
@@ -313,6 +314,15 @@ class ValueFlow:
         """Every entry that the dict can have, or those of one key."""
         parts = self.dicts.parts(value, key)
         return [part for part in parts if isinstance(part, Entry) and key in (None, part.key)]
+
+
+def _stored(file: PythonFile, name: str) -> Iterator[tuple[ast.expr, ast.expr]]:
+    """The owner and value of each `owner.name = value`. An unpacked target stands for its value."""
+    for line in file.nodes(ast.Assign):
+        for whole in line.targets:
+            for target in whole.elts if isinstance(whole, ast.Tuple) else (whole,):
+                if isinstance(target, ast.Attribute) and target.attr == name:
+                    yield target.value, line.value if target is whole else target
 
 
 def _of_one_item(node: ast.AST | None) -> ast.expr | None:

@@ -60,12 +60,12 @@ class Inputs:
 
     def loaded(self, file: PythonFile, call: ast.Call) -> Iterator[Value]:
         """The documents that `yaml.safe_load` or `json.load` can give."""
-        if last_name(call) not in _LOADS or not call.args:
+        if last_name(call) not in _LOADS or not (given := argument(call, 0, "stream", "fp", "s")):
             return
         library = self.view.name(file, call.func).partition(".")[0]
         if library not in ("yaml", "json", "ruamel"):
             return
-        leaves = list(self._leaves(file, call.args[0], set()))
+        leaves = list(self._leaves(file, given, set()))
         names = [text for leaf in leaves if (text := text_of(leaf) or "").endswith(DATA_SUFFIXES)]
         words = {part for leaf in leaves for part in (text_of(leaf) or "").split("/")}
         paths = [path for name in names for path in self._named(name, words, file.path)]

@@ -4,15 +4,26 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Sequence
+from itertools import takewhile
 
 from rnn_migrate.analysis.node_index import NameBinding, position
-from rnn_migrate.analysis.source_text import PythonFile
+from rnn_migrate.analysis.source_text import PythonFile, last_name
+from rnn_migrate.knowledge.ray_names import PARAMETERS
 
 Function = ast.FunctionDef | ast.Lambda
 
 
 def text_of(node: ast.AST | None) -> str | None:
     return node.value if isinstance(node, ast.Constant) and isinstance(node.value, str) else None
+
+
+def in_order(call: ast.Call) -> list[ast.expr]:
+    """Its positional arguments, and then those that a known function is given by name."""
+    if not call.keywords:
+        return call.args
+    named = {word.arg: word.value for word in call.keywords}
+    rest = PARAMETERS.get(last_name(call), ())[len(call.args) :]
+    return [*call.args, *(named[name] for name in takewhile(named.__contains__, rest))]
 
 
 def argument(call: ast.Call, index: int | None, *names: str) -> ast.expr | None:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from rnn_migrate.analysis.source_text import PythonFile
+from rnn_migrate.analysis.values.syntax import in_order
 from rnn_migrate.knowledge.algorithms import RUNS_ON
 from rnn_migrate.knowledge.config_keys import (
     EXPLORATION_FACTORS,
@@ -53,8 +54,8 @@ def _algorithm_code(launch: Launch, holder: ast.AST) -> str | None:
     file, node = launch.algorithm.file, launch.algorithm.node
     if len(launch.choice.algorithms) == 1 and not launch.choice.is_open:
         return rendered(file, launch.choice.algorithms[0])
-    if isinstance(node, ast.Call) and node.args:  # `get_agent_class(name)(config)`
-        node = node.args[0]
+    if isinstance(node, ast.Call) and in_order(node):  # `get_agent_class(name)(config)`
+        node = in_order(node)[0]
     is_near = holder in file.parent and file.scope(holder) is file.scope(node)
     return file.code(node) if is_near else None
 

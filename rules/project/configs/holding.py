@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from rnn_migrate.analysis.inventory import Outcome
+from rnn_migrate.analysis.values.syntax import in_order
 from rnn_migrate.knowledge.todays_settings import VARIES
 from rnn_migrate.rules.project.configs import codes
 from rnn_migrate.rules.project.configs.launches import Launch, launches_in
@@ -25,8 +26,8 @@ def outside_model(draft: Draft, settings: Settings) -> str | None:
     """The dotted name of its custom model, if that is another package's class."""
     flow, names = settings.flow, [name for name, _ in named_models(draft, settings)]
     for file, call in flow.calls("register_custom_model") if names else ():
-        if len(call.args) == 2 and constants(flow, file, call.args[0])[0] in names:
-            for cls in flow.values(file, call.args[1]):
+        if len(in_order(call)) == 2 and constants(flow, file, in_order(call)[0])[0] in names:
+            for cls in flow.values(file, in_order(call)[1]):
                 if isinstance(cls, str) and not cls.startswith("ray.") and not _is_own(draft, cls):
                     return cls
     return None

@@ -17,7 +17,7 @@ from rnn_migrate.analysis.values.circles import Circles
 from rnn_migrate.analysis.values.dicts import Entry, Value, spread, written
 from rnn_migrate.analysis.values.flow import ValueFlow
 from rnn_migrate.analysis.values.inputs import declares_option
-from rnn_migrate.analysis.values.syntax import argument, text_of
+from rnn_migrate.analysis.values.syntax import argument, in_order, text_of
 from rnn_migrate.knowledge.algorithms import (
     CLASS_LOOKUPS,
     RUNS_ON,
@@ -160,10 +160,10 @@ class Launches:
         if name := text_of(value.node):
             registered = self.flow.calls("register_trainable", value.file)
             return any(
-                len(call.args) > 1
-                and text_of(call.args[0]) == name
-                and not text_of(call.args[1])
-                and self.choice(file, call.args[1]).is_rllib
+                len(given := in_order(call)) > 1
+                and text_of(given[0]) == name
+                and not text_of(given[1])
+                and self.choice(file, given[1]).is_rllib
                 for file, call in registered
             )
         return isinstance(value.node, ast.Call) and last_name(value.node) in (
@@ -319,7 +319,7 @@ def _may_build_trainer(file: PythonFile, call: ast.Call) -> bool:
     if name == "default_resource_request" or not name or _is_named_as_trainer(name):
         return True
     if not isinstance(call.func, ast.Name):
-        return False
+        return "config" in words
     bindings = file.lookup(name, call)
     return bool(words - {None}) or any(
         binding.value or (binding.imported and "rllib" in binding.imported) for binding in bindings

@@ -12,6 +12,7 @@ from rnn_migrate.analysis.project_view import Definition
 from rnn_migrate.analysis.source_text import PythonFile, last_name
 from rnn_migrate.analysis.values.dicts import Entry
 from rnn_migrate.analysis.values.flow import ValueFlow
+from rnn_migrate.analysis.values.syntax import in_order
 from rnn_migrate.knowledge.releases import (
     RayVersion,
     has_custom_model_config,
@@ -60,14 +61,14 @@ def _registrations(flow: ValueFlow, name: Any) -> list[tuple[PythonFile, ast.Cal
     return [
         (file, call)
         for file, call in flow.calls("register_custom_model")
-        if len(call.args) == 2 and constants(flow, file, call.args[0]) == [name]
+        if len(in_order(call)) == 2 and constants(flow, file, in_order(call)[0]) == [name]
     ]
 
 
 def _registered_in(flow: ValueFlow, file: PythonFile, name: Any) -> set[tuple[Path, str]]:
     """Scripts of one project often register different classes under one name."""
     calls = (call for other, call in _registrations(flow, name) if other is file)
-    classes = (cls for call in calls for cls in flow.definitions(file, call.args[1]))
+    classes = (cls for call in calls for cls in flow.definitions(file, in_order(call)[1]))
     return {(cls.file.path, getattr(cls.node, "name", "")) for cls in classes}
 
 
@@ -248,13 +249,14 @@ class LstmSwitch:
     def _register_twin(self, name: Any, outcome: Outcome) -> None:
         flow, model = self.editor.flow, outcome.model
         for file, call in _registrations(flow, name):
-            classes = [c for c in flow.values(file, call.args[1]) if isinstance(c, Definition)]
+            classes = [c for c in flow.values(file, in_order(call)[1]) if isinstance(c, Definition)]
             meant = {(c.file.path, c.node.name) for c in classes if type(c.node) is ast.ClassDef}
             twins = (o for o in self.draft.outcomes if (o.model.path, o.model.name) in meant)
             own = next((o for o in twins if o.model.name == model.name), None) if meant else outcome
             if own and own.lstm_class not in (None, model.name) and self._is_first(call, name):
                 new = rendered(file, f"{name}{model.lstm_suffix}")
-                code = f"{file.code(call.func)}({new}, {self._beside(file, call.args[1], own)})"
+                twin = self._beside(file, in_order(call)[1], own)
+                code = f"{file.code(call.func)}({new}, {twin})"
                 self.draft.insert_after(file, file.statement(call), code)
 
     def _is_first(self, place: ast.AST, name: str) -> bool:

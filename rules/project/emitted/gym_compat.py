@@ -25,6 +25,18 @@ def np_random(seed=None):
     return np.random.RandomState(np.frombuffer(digest[:8], "<u4")), seed
 
 
+def hash_seed(seed=None, max_bytes=8):
+    seed = secrets.randbits(8 * max_bytes) if seed is None else seed
+    return int.from_bytes(hashlib.sha512(str(seed).encode()).digest()[:max_bytes], "little")
+
+
+def create_seed(a=None, max_bytes=8):
+    if isinstance(a, str):
+        digest = a.encode() + hashlib.sha512(a.encode()).digest()
+        return int.from_bytes(digest[:max_bytes], "little")
+    return secrets.randbits(8 * max_bytes) if a is None else a % 2 ** (8 * max_bytes)
+
+
 def four_values(step):
     """A step as gym gave it."""
     obs, reward, terminated, _, info = step

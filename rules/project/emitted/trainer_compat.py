@@ -17,6 +17,7 @@ from ray.rllib.evaluation.metrics import summarize_episodes
 from ray.rllib.models import ModelCatalog
 from ray.rllib.utils.from_config import from_config
 from ray.rllib.utils.replay_buffers import ReplayBuffer
+from ray.rllib.utils.spaces.space_utils import flatten_to_single_ndarray
 from ray.tune import PlacementGroupFactory
 from ray.tune.registry import register_trainable
 
@@ -99,7 +100,24 @@ def align_infos(episode, batches):
             batch.has_own_infos = True
 
 
-class InfoCallbacks(DefaultCallbacks):
+class StepsAtFirstReset:
+    """`on_episode_step` was also called before the very first step of each environment."""
+
+    def on_episode_created(self, *, base_env, env_index, episode, **kwargs):
+        def after_reset():
+            del episode.step
+            episode.step()
+            for agent in set(episode.get_agents()) - {"agent0"}:
+                episode.set_last_info(agent, {})
+            self.on_episode_step(base_env=base_env, env_index=env_index, episode=episode, **kwargs)
+
+        started = vars(base_env).setdefault("started", set())
+        if env_index not in started:
+            started.add(env_index)
+            episode.step = after_reset
+
+
+class InfoCallbacks(StepsAtFirstReset, DefaultCallbacks):
     """Calls functions that take one `info` dict, as the old `callbacks` dict did."""
 
     def __init__(self, functions):
@@ -245,16 +263,18 @@ def restore_from_object(algorithm, saved):
     algorithm.__setstate__(state)
 
 
-def _last(episode, agent_id, column):
-    return episode._agent_collectors[agent_id].buffers[column][0][-1]
-
-
 def last_observation_for(episode, agent_id="agent0"):
-    return _last(episode, agent_id, "obs")
+    agent = episode._agent_collectors.get(agent_id)
+    return agent and agent.buffers["obs"][0][-1]
 
 
-def last_action_for(episode, agent_id="agent0"):
-    return _last(episode, agent_id, "actions")
+def last_action_for(episode, agent_id="agent0", ago=1):
+    """Zeros before the agent's first."""
+    agent = episode._agent_collectors.get(agent_id)
+    if agent and "actions" in agent.buffers:
+        return agent.buffers["actions"][0][-ago]
+    space = episode.policy_map[episode.policy_for(agent_id)].action_space
+    return np.zeros_like(flatten_to_single_ndarray(space.sample()))
 
 
 def last_raw_obs_for(episode, agent_id="agent0"):
@@ -268,7 +288,7 @@ def last_raw_obs_for(episode, agent_id="agent0"):
 
 
 def prev_action_for(episode, agent_id="agent0"):
-    return episode._agent_collectors[agent_id].buffers["actions"][0][-2]
+    return last_action_for(episode, agent_id, ago=2)
 
 
 def prev_reward_for(episode, agent_id="agent0"):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from itertools import takewhile
 
 from rnn_migrate.analysis.environment_classes import (
@@ -27,6 +28,8 @@ from rnn_migrate.rules.project.environments.members import mend_members
 from rnn_migrate.rules.project.environments.observations import Observations
 from rnn_migrate.rules.project.supplying import is_supplied, supplied
 from rnn_migrate.rules.registry import Stage, fixer
+
+_TAKES_A_NUMBER = r"builtins\.(float|int)|math\.(?!fsum|prod)\w+"
 
 
 @fixer(
@@ -67,20 +70,29 @@ def _unwrap_actions(draft: Draft, cls: Definition, step: ast.FunctionDef) -> Non
     spaces = " ".join(s.file.code(s.node) for s in attribute_values(draft, cls, "action_space"))
     has_parts = "Tuple(" in spaces or "Dict(" in spaces
     arrays = parameter_names(step)[1:2] * ("Box(" in spaces)
+    reads = (
+        [n for n in ast.walk(step) if isinstance(getattr(n, "ctx", None), ast.Load)]
+        if arrays
+        else []
+    )
     for name in arrays:
-        for use in file.uses(name, step.body[0]):
+        for use in (node for node in reads if file.code(node) == name):
             for above in takewhile(lambda node: node is not step, file.ancestors(use)):
                 if isinstance(above, ast.Subscript) and not has_parts:
                     break
                 if isinstance(above, ast.Call) and len(above.args) == 1:
-                    if draft.name(file, above.func) in ("builtins.float", "builtins.int"):
+                    if re.fullmatch(_TAKES_A_NUMBER, draft.name(file, above.func)):
                         numpy = draft.imported(file, "numpy", "np")
                         draft.wrap_once(file, above.args[0], f"{numpy}.squeeze(", ")")
                         break
-                for target in getattr(above, "targets", ()):
-                    named = (getattr(one, "id", "") for one in getattr(target, "elts", [target]))
-                    if has_parts or isinstance(target, ast.Name):
-                        arrays += [other for other in named if other and other not in arrays]
+                for target in getattr(
+                    above, "targets", [above.target] if type(above) is ast.AugAssign else ()
+                ):
+                    parts = getattr(target, "elts", [target]) if has_parts else [target]
+                    named = (
+                        file.code(p) for p in parts if isinstance(p, (ast.Name, ast.Attribute))
+                    )
+                    arrays += [other for other in named if other not in arrays]
 
 
 def _obstacle(draft: Draft, env: EnvironmentClass) -> str | None:

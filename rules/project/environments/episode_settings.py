@@ -162,7 +162,7 @@ def _gym_ids(draft: Draft, launches: Launches, launch: Launch) -> Iterator[str |
                 yield from [None] * (not isinstance(node, ast.Constant) and not registered)
             elif name not in names:
                 yield name
-                _report(draft, entry, name)
+                _report(draft, entry, name, may_be_registered=None in names)
 
 
 def _is_outside_class(draft: Draft, dotted: str) -> bool:
@@ -171,8 +171,8 @@ def _is_outside_class(draft: Draft, dotted: str) -> bool:
     return is_class and not draft.workspace.mentioning(f"class {name}")
 
 
-def _report(draft: Draft, entry: Entry, name: str) -> None:
-    if not report_id(draft, entry.file, entry.value, name):
+def _report(draft: Draft, entry: Entry, name: str, may_be_registered: bool) -> None:
+    if not report_id(draft, entry.file, entry.value, name) and not may_be_registered:
         if name not in {*gym_names.KEPT_IDS, *draft.shared(registered_ids)}:
             message = f"if another package registers {name} with gym, it needs Shimmy and gym"
             draft.report(entry.file, entry.value, OTHER_ENVIRONMENT, message)

@@ -6,6 +6,7 @@ import ast
 import re
 
 from rnn_migrate.analysis.source_text import Place, PythonFile, SourceText
+from rnn_migrate.analysis.values.syntax import argument
 from rnn_migrate.knowledge import gym_names
 from rnn_migrate.rules.project.draft import Draft
 from rnn_migrate.rules.project.environments.codes import OLD_GYM, OTHER_ENVIRONMENT
@@ -57,7 +58,7 @@ def registered_ids(draft: Draft) -> set[str]:
     paths = (p for p in draft.python_paths("register") if re.search(r"register\b", draft.text(p)))
     calls = ((file, call) for file in map(draft.python, paths) for call in file.nodes(ast.Call))
     return {
-        text_of(draft, file, _id_of(call)) or ""
+        text_of(draft, file, argument(call, 0, "id")) or ""
         for file, call in calls
         if draft.name(file, call.func).replace("gymnasium.", "gym.") in gym_names.REGISTER
     }
@@ -79,12 +80,8 @@ def report_id(draft: Draft, file: SourceText, at: Place, env_id: str) -> bool:
     return bool(simulator) or env_id in gym_names.RENAMED_IDS
 
 
-def _id_of(call: ast.Call) -> ast.expr | None:
-    return next(iter([*call.args, *(k.value for k in call.keywords if k.arg == "id")]), None)
-
-
 def _make(draft: Draft, file: PythonFile, call: ast.Call, own_ids: set[str]) -> None:
-    given = _id_of(call)
+    given = argument(call, 0, "id")
     env_id = text_of(draft, file, given) or ""
     report_id(draft, file, call, env_id)
     if re.fullmatch(gym_names.ATARI_ID, env_id) and "-ram" not in env_id:

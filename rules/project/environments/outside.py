@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from rnn_migrate.analysis.environment_classes import is_environment_base
 from rnn_migrate.analysis.project_view import Definition
 from rnn_migrate.analysis.source_text import PythonFile
+from rnn_migrate.analysis.values.syntax import argument, in_order
 from rnn_migrate.knowledge.gym_names import MAKE
 from rnn_migrate.rules.project.draft import Draft
 from rnn_migrate.rules.project.environments.codes import OTHER_ENVIRONMENT
@@ -30,10 +31,12 @@ def fix(draft: Draft) -> None:
     interfaces = draft.shared(Interfaces)
     for file in interfaces.files:
         for call in file.nodes(ast.Call):
-            if draft.name(file, call.func).endswith(".register_env") and len(call.args) == 2:
-                _shim_creator(draft, interfaces, file, call.args[1])
-            elif call.args and _is_wrapper(draft, interfaces, file, call.func):
-                _shim(draft, interfaces, file, call.args[0])
+            if draft.name(file, call.func).endswith(".register_env") and in_order(call)[1:]:
+                _shim_creator(draft, interfaces, file, in_order(call)[1])
+            elif (env := argument(call, 0, "env")) and _is_wrapper(
+                draft, interfaces, file, call.func
+            ):
+                _shim(draft, interfaces, file, env)
         for owner, node in _borrowed_spaces(interfaces, file):
             if _outsider(interfaces, file, owner):
                 # The environment itself keeps gym's interface, as the code around it expects.

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import re
 
+from rnn_migrate.analysis.project_view import Definition
 from rnn_migrate.analysis.source_text import PythonFile, last_name
 from rnn_migrate.analysis.values.syntax import argument, text_of
 from rnn_migrate.knowledge.ray_names import (
@@ -12,6 +13,7 @@ from rnn_migrate.knowledge.ray_names import (
     EPISODE_MEMBERS,
     METHOD_HELPERS,
     RUNNER_MEMBERS,
+    steps_callbacks_at_first_reset,
     takes_logger_creator,
     trainer_members,
 )
@@ -138,9 +140,14 @@ def _drop_loggers(draft: Draft, kinds: Kinds) -> None:
 
 def _drop_if_used_once(draft: Draft, file: PythonFile, name: ast.expr) -> None:
     """With the function goes the import of its logger, which would fail."""
-    bindings = file.lookup(name.id, name) if isinstance(name, ast.Name) else ()
-    if len(bindings) == 1 and isinstance(function := bindings[0].node, ast.FunctionDef):
-        if len(file.reads[function.name]) == 1 and not draft.is_taken(file.path, function.name):
+    found = launches_in(draft).flow.definitions(file, name)
+    if len(found) == 1 and isinstance(function := found[0].node, ast.FunctionDef):
+        is_method = isinstance(found[0].file.parent[function], ast.ClassDef)
+        uses = (draft.text(path) for path in draft.python_paths(function.name))
+        word = (
+            rf"\.{function.name}\b" if is_method else rf"(?<![\w.])(?<!def ){function.name}\b(?!=)"
+        )
+        if found[0].file is file and sum(len(re.findall(word, text)) for text in uses) == 1:
             draft.remove(file, function)
 
 
@@ -169,7 +176,7 @@ def mend_callbacks(draft: Draft) -> None:
     after="print(last_raw_obs_for(episode), base_env.get_sub_environments())",
 )
 def mend_methods(draft: Draft) -> None:
-    names = (*METHOD_HELPERS, "get_unwrapped", "set_epsilon", "compute_actions")
+    names = (*METHOD_HELPERS, "get_unwrapped", "set_epsilon", "compute_actions", "total")
     for file in draft.python_files(*(f"{name}(" for name in names)):
         for function in file.nodes(ast.FunctionDef):
             if function.name == "get_unwrapped" and "def get_sub_environments" not in file.text:
@@ -266,6 +273,10 @@ def _mend_method(draft: Draft, file: PythonFile, call: ast.Call, method: ast.Att
     name, end = method.attr, file.range(method)[1]
     if name == "get_unwrapped":
         draft.replace(file, (end - len(name), end), "get_sub_environments")
+    elif name == "total":
+        is_batch = re.search(r"(samples|batch)['\"\]]*$", file.code(method.value))
+        if is_batch and not any(draft.python_paths("def total(")):
+            draft.replace(file, (end - len(name), end), "agent_steps")
     elif name == "compute_actions":  # A policy now takes a list for a structure of several values.
         if isinstance(batch := argument(call, 0, "obs_batch"), (ast.List, ast.ListComp)):
             draft.wrap(file, batch, f"{draft.imported(file, 'numpy', 'np')}.array(", ")")
@@ -290,6 +301,16 @@ def _align_infos(draft: Draft, file: PythonFile, method: ast.FunctionDef, named:
         draft.insert_before(file, first, f"{helper}({', '.join(given)})")
 
 
+def _step_at_first_reset(draft: Draft, file: PythonFile, cls: ast.AST) -> None:
+    """Only a class that this run moves from the old `DefaultCallbacks` gets the mixin."""
+    lineage = draft.lineage(Definition(file, cls))
+    root = [above for above in lineage if isinstance(above, Definition)][-1]
+    for base in getattr(root.node, "bases", ()):
+        if draft.name(root.file, base).startswith("ray.rllib.agents."):
+            mixin = supplied(draft, root.file, "trainer_compat", "StepsAtFirstReset")
+            draft.wrap_once(root.file, base, f"{mixin}, ", "")
+
+
 def _mend_callback(draft: Draft, file: PythonFile, method: ast.FunctionDef) -> None:
     signature = method.args
     listed = [*signature.args, *signature.kwonlyargs]
@@ -311,6 +332,8 @@ def _mend_callback(draft: Draft, file: PythonFile, method: ast.FunctionDef) -> N
                 if isinstance(pair, ast.Subscript) and not is_sliced:
                     draft.wrap(file, pair, "", "[-2:]")
     reads_infos = re.search(r"""["']infos["']|\.INFOS""", file.code(method))
+    if method.name == "on_episode_step" and steps_callbacks_at_first_reset(draft.origin.release):
+        _step_at_first_reset(draft, file, file.parent[method])
     if method.name == "on_postprocess_trajectory" and reads_infos:
         _align_infos(draft, file, method, {parameter.arg for parameter in listed})
     if listed and not signature.kwarg:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
+from itertools import accumulate
 
 from rnn_migrate.analysis.source_text import PythonFile, last_name
 from rnn_migrate.knowledge.ray_names import SAME_UNDER_COMPAT, moved_to, supplied_in, why_gone
@@ -49,6 +50,7 @@ def move_imports(draft: Draft) -> None:
 def _mend(draft: Draft, file: PythonFile) -> None:
     target = draft.request.to_ray
     used = list(references(file, "ray"))
+    redirected: set[str] = set()
     for alias in file.nodes(ast.alias):
         old, local = file.imported_by(alias), alias.asname or alias.name
         if not old.startswith("ray.") or alias.name == "*":
@@ -62,10 +64,28 @@ def _mend(draft: Draft, file: PythonFile) -> None:
             draft.redirect_import(file, alias, supply(draft, file, module, alias.name))
         elif new and local.isidentifier() and is_used and not _is_base(file, used, old):
             draft.redirect_import(file, alias, new)
-        elif not is_used and (module or new or why_gone(old, target) or old == "ray.tune.function"):
+            redirected.add(local)
+        elif (new and not local.isidentifier()) or (
+            not is_used and (module or new or why_gone(old, target) or old == "ray.tune.function")
+        ):
             draft.drop_import(file, alias)
             if not local.isidentifier() and "ray" in file.reads:
                 draft.imported(file, "ray")
+    for node, name in used:
+        if isinstance(node, ast.Attribute) and file.code(node).partition(".")[0] not in redirected:
+            _mend_dotted(draft, file, node, name)
+
+
+def _mend_dotted(draft: Draft, file: PythonFile, node: ast.Attribute, name: str) -> None:
+    """As in `ray.rllib.agents.callbacks.DefaultCallbacks`, where the path itself has moved."""
+    target, above = draft.request.to_ray, file.parent[node]
+    owners = accumulate(name.split(".")[:-1], "{}.{}".format)
+    if not moved_to(name, target) or any(moved_to(owner, target) for owner in owners):
+        return
+    if isinstance(above, ast.Attribute) and node.attr.islower():  # a module
+        node, name = above, f"{name}.{above.attr}"
+    if (new := moved_to(name, target)) and not _is_base(file, [(node, name)], name):
+        draft.replace(file, node, draft.imported(file, new))
 
 
 def _is_taken(draft: Draft, file: PythonFile, name: str) -> bool:

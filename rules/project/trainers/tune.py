@@ -10,7 +10,7 @@ from rnn_migrate.analysis.source_text import PythonFile, last_name
 from rnn_migrate.analysis.values.data_files import DataFile
 from rnn_migrate.analysis.values.dicts import Entry, written
 from rnn_migrate.analysis.values.inputs import declares_option
-from rnn_migrate.analysis.values.syntax import argument, parameters, text_of
+from rnn_migrate.analysis.values.syntax import argument, in_order, parameters, text_of
 from rnn_migrate.knowledge import ray_names
 from rnn_migrate.rules import codes
 from rnn_migrate.rules.project.configs.codes import OTHER_TRAINING
@@ -164,7 +164,7 @@ def _mend_experiment(draft: Draft, editor: DictEditor, arguments: list[Entry]) -
     after="def train(config):\n    tune.report(dict(score=1))",
 )
 def mend_functions(draft: Draft) -> None:
-    for file in draft.python_files("function", "track.log", "reporter", "Trainable"):
+    for file in draft.python_files("function", "track.log", "report", "Trainable"):
         for node, name in references(file, "ray.tune") if "tune" in file.text else ():
             above = file.parent[node]
             if isinstance(above, ast.ClassDef) and name.endswith(".Trainable"):
@@ -175,7 +175,7 @@ def mend_functions(draft: Draft) -> None:
                         draft.wrap(file, node, f"{mixin}, ", "")
             if not isinstance(above, ast.Call) or above.func is not node:
                 continue
-            if name in _MARKS_A_FUNCTION and len(above.args) == 1:
+            if name in _MARKS_A_FUNCTION and len(in_order(above)) == 1:
                 _unwrap(draft, file, above)
             elif name == "ray.tune.track.log" or (name == "ray.tune.report" and above.keywords):
                 _report(draft, file, above)
@@ -185,8 +185,11 @@ def mend_functions(draft: Draft) -> None:
 
 
 def _unwrap(draft: Draft, file: PythonFile, call: ast.Call) -> None:
-    (start, end), (first, last) = file.range(call), file.range(call.args[0])
-    if "#" in file.text[start:first] + file.text[last:end] or "\n" in file.code(call.args[0]):
+    (start, end), (first, last) = file.range(call), file.range(in_order(call)[0])
+    if "#" in file.text[start:first] + file.text[last:end] or "\n" in file.text[first:last]:
+        for word in call.keywords:
+            name = file.range(word)[0]
+            draft.replace(file, (name, file.text.index("=", name) + 1), "")
         return draft.replace(file, call.func, "")
     draft.replace(file, (start, first), "")
     draft.replace(file, (last, end), "")

@@ -22,6 +22,17 @@ TRAINER = 'agent = ppo.PPOTrainer(env="maze", config={})\n'
         ("agent.workers.local_worker().env", "agent.env_runner.env"),
         ("agent.local_evaluator.policy_map", "agent.env_runner.policy_map"),
         ('agent.config["sample_batch_size"]', 'agent.config["rollout_fragment_length"]'),
+        ("tune.report(**agent.train())", "tune.report(agent.train())"),
+        ("f = tune.function(func=lambda x: x)", "f = lambda x: x"),
+        ("f = tune.function(func=lambda x: [\n x])", "f = (lambda x: [\n x])"),
+        ("print(samples.total(), prices.total())", "samples.agent_steps(), prices.total()"),
+        (
+            "import ray.rllib.agents.callbacks\n"
+            "class Log(ray.rllib.agents.callbacks.DefaultCallbacks):\n"
+            "    def on_episode_step(self, **kwargs): ...",
+            "class Log(StepsAtFirstReset, DefaultCallbacks):",
+        ),
+        ("import ray\nray.tune.util.merge_dicts(a, b)", "from ray.tune.utils import merge_dicts"),
         ("model.save(x)\nother.workers", "model.save(x)\nother.workers"),
         (
             'agent.train().get("episode_len_mean")',
@@ -263,6 +274,65 @@ def test_an_unpinned_release_is_told_from_the_code_and_stated(tmp_path):
     result = migrate_project(tmp_path, {"train.py": script}, ray=None)
     assert '"vf_share_layers": True' in result.changed["train.py"]
     assert "RNN309 the defaults written out are those of Ray 1.4.0" in result.report
+
+
+@pytest.mark.parametrize(
+    ("code", "release"),
+    [
+        ('gpus = os.environ["RLLIB_NUM_GPUS"]', "1.0.1"),
+        ("def choose(agent_id, episode, **kwargs): ...", "1.8.0"),
+        ("trainer.compute_single_action(0)", "1.8.0"),
+        ("trainer.compute_action(0)", "0.7.7"),
+    ],
+)
+def test_the_release_is_told_from_how_rllib_is_called(tmp_path, code, release):
+    result = migrate_script(tmp_path, f"trainer = ppo.PPOTrainer({{}})\n{code}\n", ray=None)
+    assert f"RNN309 the defaults written out are those of Ray {release}" in result.report
+    assert ('"normalize_actions": False' in result.changed["train.py"]) == (release < "1.5")
+
+
+def test_a_later_run_keeps_the_release_that_the_first_one_told(tmp_path):
+    migrate_script(tmp_path, "ppo.PPOTrainer({}).add_policy(1)\n", ray=None)
+    (tmp_path / "new/more.py").write_text("from ray.rllib.agents import ppo\nppo.PPOTrainer({})\n")
+    assert "those of Ray 1.8.0" in migrate_folder(tmp_path / "new", models_only=False).report
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        'merge_dicts(d1={"gamma": 0.5}, d2={"num_sgd_iter": 3})',
+        'merge_dicts({"num_sgd_iter": 3}, d2={"gamma": 0.5})',
+        'deep_update(new_dict={"num_sgd_iter": 3}, original={})',
+        'copy.deepcopy(x={"num_sgd_iter": 3})',
+        'yaml.safe_load(stream=open("config.yaml"))',
+    ],
+)
+def test_a_config_is_followed_through_calls_with_keywords(tmp_path, config):
+    script = f"import copy, yaml\nfrom ray.rllib.utils import *\nppo.PPOTrainer({config})\n"
+    result = migrate_script(tmp_path, script, files={"config.yaml": "num_sgd_iter: 3\n"})
+    text = result.changed["train.py"] + result.changed.get("config.yaml", "")
+    assert "num_epochs" in text
+    assert "upgraded" not in text
+    assert "RNN30" not in result.report
+
+
+def test_a_trainer_is_followed_through_attributes_that_are_unpacked(tmp_path):
+    script = """
+        from ray.tune.logger import UnifiedLogger
+
+        class Runner:
+            def __init__(self, name):
+                self.kind, self.config = {"ppo": (ppo.PPOTrainer, {"num_sgd_iter": 3})}[name]
+
+            def logger(self, config):
+                return UnifiedLogger(config, "logs")
+
+            def build(self):
+                return self.kind(config=self.config, logger_creator=self.logger)
+    """
+    text = migrate_script(tmp_path, script).changed["train.py"]
+    assert '"num_epochs": 3' in text
+    assert "ogger" not in text
 
 
 def test_use_lstm_stays_on_for_a_run_that_has_no_custom_model(tmp_path):
