@@ -117,6 +117,9 @@ _SUPPLIED = {
     "rllib.tests.test_multi_agent_env.MultiCartpole": ("trainer_compat", Releases()),
     "rllib.evaluation.metrics.collect_episodes": ("trainer_compat", Releases(end=(2, 2, 0))),
     "rllib.evaluation.metrics.collect_metrics": ("trainer_compat", Releases(end=(2, 2, 0))),
+    "tune.tune._make_scheduler": ("trainer_compat", Releases()),
+    "tune.result.DEFAULT_RESULTS_DIR": ("trainer_compat", Releases()),
+    "rllib.utils.test_utils.check_learning_achieved": ("trainer_compat", Releases(end=(2, 0, 0))),
     "rllib.env.PettingZooEnv": ("gym_compat", Releases(end=(1, 0, 0))),
     "rllib.env.pettingzoo_env.PettingZooEnv": ("gym_compat", Releases(end=(1, 0, 0))),
 }

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from rnn_migrate.knowledge.algorithms import RUNS_ON
+from rnn_migrate.knowledge.checkpoint_formats import normalizes_in_a_wrapper
 from rnn_migrate.knowledge.config_keys import ENVIRONMENT_KEYS, Lost, Renamed, Switch, fate
 from rnn_migrate.knowledge.losses import adds_entropy_to_loss
 from rnn_migrate.knowledge.old_defaults import flat_defaults, flattened, nested
@@ -173,3 +174,11 @@ def lost_defaults(
 ) -> Iterator[tuple[str, str]]:
     if flat_defaults(algorithm, ray).get("vtrace") is False and "vtrace" not in stated:
         yield "vtrace", "this APPO ran without V-trace, which today's always uses"
+    if (flat_defaults(algorithm, ray) | dict(stated))[
+        "normalize_actions"
+    ] and normalizes_in_a_wrapper(ray):
+        why = (
+            "only the trainer's own environment scaled actions, and after clipping them. Now "
+            "`compute_single_action` scales them too, and bounds that cut into [-1, 1] do not clip"
+        )
+        yield "normalize_actions", why

@@ -398,14 +398,18 @@ def test_a_module_that_is_imported_in_two_ways_finds_its_helpers_in_both(tmp_pat
 
 def test_math_gets_a_number_from_an_action_of_one(tmp_path):
     env = """
-        import gym, math, ray.rllib
+        import gym, math, ray.rllib, numpy as np
 
         class Drone(gym.Env):
             action_space = gym.spaces.Box(0, 1, (1,))
 
             def step(self, push):
                 self.angle += push
+                self.state, self.seen = np.zeros(2), [0]
+                self.state[0] = push
+                self.seen[0] = push
                 return math.cos(self.angle), math.sin(self.time), False, {}
     """
     text = migrate_project(tmp_path, {"env.py": env}).changed["env.py"]
     assert "math.cos(np.squeeze(self.angle)), math.sin(self.time)" in text
+    assert "self.state[0] = np.squeeze(push)\n        self.seen[0] = push" in text

@@ -76,7 +76,10 @@ class Keys:
         rivals = [
             p for p in self.settings.by_path if getattr(fate(p, self.target), "path", p) == row.path
         ]
-        if "." in row.path or value is VARIES or len(rivals) > 1:
+        # As in `if args.eager: config["eager"] = True`, which overrules what was there.
+        flags = self.settings.entries(*(p for p in rivals if p != row.path))
+        overrules = all(type(e.holder) is ast.Assign and literal(e.value) is True for e in flags)
+        if "." in row.path or value is VARIES or (len(rivals) > 1 and not overrules):
             self.moves.append(EntryMove(row.path, entry, value))
         else:
             self.editor.rename(entry, row.path)
@@ -98,10 +101,16 @@ class Keys:
 
     def can_move(self, shared: Collection[ast.AST]) -> bool:
         """`shared` holds the sections that some other config, without these entries, has too."""
-        return all(self._as_store(move) or self._is_movable(move, shared) for move in self.moves)
+        return self.movable(shared) == self.moves
 
-    def move(self) -> None:
-        for move in self.moves:
+    def movable(self, shared: Collection[ast.AST]) -> list[EntryMove]:
+        stuck = {
+            m.path for m in self.moves if not (self._as_store(m) or self._is_movable(m, shared))
+        }
+        return [move for move in self.moves if move.path not in stuck]
+
+    def move(self, moves: Sequence[EntryMove]) -> None:
+        for move in moves:
             entry = move.entry
             if self._as_store(move):
                 self.editor.set_default(self.settings, move.path.partition(".")[0], {})

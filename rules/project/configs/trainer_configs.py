@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -180,11 +180,10 @@ class Upgrade:
                 message = "this part of the config cannot be followed to where it is written"
                 self.draft.report(place.file, place.node, codes.UNFOLLOWED_CONFIG, message)
         else:
-            self._move(keys, keys.can_move(self._shared(launch, keys)))
+            self._move(keys, self._shared(launch, keys))
             self._write_out(launch, keys.algorithm, usual or "PPO")
         for override in config.overrides:
-            own = self._renamed(override, usual)
-            self._move(own, own.can_move(()))
+            self._move(self._renamed(override, usual), ())
         for settings in (config, *config.overrides):
             self.lstm.switch(launch, settings)
         functions.widen_mapping(self.draft, config)
@@ -207,10 +206,9 @@ class Upgrade:
             self.draft.report(entry.file, entry.value, model_codes.OLD_CONFIG, message)
         return keys
 
-    def _move(self, keys: Keys, can_move: bool) -> None:
-        if can_move:
-            keys.move()
-            self.moved.update(str(move.entry.key) for move in keys.moves)
+    def _move(self, keys: Keys, shared: Collection[ast.AST]) -> None:
+        keys.move(moves := keys.movable(shared))
+        self.moved.update(str(move.entry.key) for move in moves)
 
     def _shared(self, launch: Launch, keys: Keys) -> set[ast.AST]:
         moving = {move.entry for move in keys.moves}

@@ -18,7 +18,7 @@ from ray.rllib.models import ModelCatalog
 from ray.rllib.utils.from_config import from_config
 from ray.rllib.utils.replay_buffers import ReplayBuffer
 from ray.rllib.utils.spaces.space_utils import flatten_to_single_ndarray
-from ray.tune import PlacementGroupFactory
+from ray.tune import PlacementGroupFactory, create_scheduler
 from ray.tune.registry import register_trainable
 
 from rnn_migrate.training.emitted.algorithms import (
@@ -321,6 +321,22 @@ def get_trial_checkpoints_paths(analysis, trial, metric="training_iteration"):
 
 def get_best_logdir(analysis, metric, mode="max"):
     return analysis.get_best_trial(metric, mode).path
+
+
+DEFAULT_RESULTS_DIR = os.environ.get("TUNE_RESULT_DIR") or os.path.expanduser("~/ray_results")
+
+
+def _make_scheduler(args):
+    """The one that `--scheduler` names. It ranked trials by their return."""
+    if args.scheduler == "FIFO":
+        return None
+    settings = {"metric": "episode_reward_mean", "mode": "max", **args.scheduler_config}
+    return create_scheduler(args.scheduler, **settings)
+
+
+def check_learning_achieved(analysis, min_reward):
+    if analysis.trials[0].last_result["episode_reward_mean"] < min_reward:
+        raise ValueError(f"`stop-reward` of {min_reward} not reached!")
 
 
 def with_extras(resources):

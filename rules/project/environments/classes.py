@@ -14,7 +14,7 @@ from rnn_migrate.analysis.environment_classes import (
     returns,
 )
 from rnn_migrate.analysis.project_view import Definition
-from rnn_migrate.analysis.source_text import PythonFile
+from rnn_migrate.analysis.source_text import PythonFile, last_name
 from rnn_migrate.parsing import parse_expression
 from rnn_migrate.rules.project.draft import Draft
 from rnn_migrate.rules.project.environments.codes import OLD_GYM
@@ -30,6 +30,9 @@ from rnn_migrate.rules.project.supplying import is_supplied, supplied
 from rnn_migrate.rules.registry import Stage, fixer
 
 _TAKES_A_NUMBER = r"builtins\.(float|int)|math\.(?!fsum|prod)\w+"
+_FLAT_ARRAY = (
+    r"(np|numpy)\.((zeros|ones|empty)\(\(?[\w.]+,?\)|(zeros|ones|empty)\(\d+,|array\(\[[^[]*$)"
+)
 
 
 @fixer(
@@ -70,29 +73,37 @@ def _unwrap_actions(draft: Draft, cls: Definition, step: ast.FunctionDef) -> Non
     spaces = " ".join(s.file.code(s.node) for s in attribute_values(draft, cls, "action_space"))
     has_parts = "Tuple(" in spaces or "Dict(" in spaces
     arrays = parameter_names(step)[1:2] * ("Box(" in spaces)
-    reads = (
-        [n for n in ast.walk(step) if isinstance(getattr(n, "ctx", None), ast.Load)]
-        if arrays
-        else []
-    )
     for name in arrays:
+        reads = (n for n in ast.walk(step) if isinstance(getattr(n, "ctx", None), ast.Load))
         for use in (node for node in reads if file.code(node) == name):
             for above in takewhile(lambda node: node is not step, file.ancestors(use)):
                 if isinstance(above, ast.Subscript) and not has_parts:
                     break
-                if isinstance(above, ast.Call) and len(above.args) == 1:
-                    if re.fullmatch(_TAKES_A_NUMBER, draft.name(file, above.func)):
-                        numpy = draft.imported(file, "numpy", "np")
-                        draft.wrap_once(file, above.args[0], f"{numpy}.squeeze(", ")")
-                        break
-                for target in getattr(
-                    above, "targets", [above.target] if type(above) is ast.AugAssign else ()
-                ):
+                if number := _taken_as_number(draft, cls, above):
+                    numpy = draft.imported(file, "numpy", "np")
+                    draft.wrap_once(file, number, f"{numpy}.squeeze(", ")")
+                    break
+                for target in _targets(above):
                     parts = getattr(target, "elts", [target]) if has_parts else [target]
-                    named = (
-                        file.code(p) for p in parts if isinstance(p, (ast.Name, ast.Attribute))
-                    )
+                    named = (file.code(part) for part in parts if last_name(part))
                     arrays += [other for other in named if other not in arrays]
+
+
+def _targets(line: ast.AST) -> list[ast.expr]:
+    return [line.target] if isinstance(line, ast.AugAssign) else getattr(line, "targets", [])
+
+
+def _taken_as_number(draft: Draft, cls: Definition, node: ast.AST) -> ast.expr | None:
+    """By a function, or as one element of an array that the class makes."""
+    if isinstance(node, ast.Call) and len(node.args) == 1:
+        takes_one = re.fullmatch(_TAKES_A_NUMBER, draft.name(cls.file, node.func))
+        return node.args[0] if takes_one else None
+    for target in _targets(node):
+        if element := re.fullmatch(r"self\.(\w+)\[-?\d+\]", cls.file.code(target)):
+            made = (v.file.code(v.node) for v in attribute_values(draft, cls, element[1]))
+            if any(re.match(_FLAT_ARRAY, code) for code in made):
+                return getattr(node, "value", None)
+    return None
 
 
 def _obstacle(draft: Draft, env: EnvironmentClass) -> str | None:

@@ -145,7 +145,9 @@ def _drop_if_used_once(draft: Draft, file: PythonFile, name: ast.expr) -> None:
         is_method = isinstance(found[0].file.parent[function], ast.ClassDef)
         uses = (draft.text(path) for path in draft.python_paths(function.name))
         word = (
-            rf"\.{function.name}\b" if is_method else rf"(?<![\w.])(?<!def ){function.name}\b(?!=)"
+            rf"(?<!tune)\.{function.name}\b"
+            if is_method
+            else rf"(?<![\w.])(?<!def ){function.name}\b(?!=)"
         )
         if found[0].file is file and sum(len(re.findall(word, text)) for text in uses) == 1:
             draft.remove(file, function)

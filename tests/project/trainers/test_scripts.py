@@ -335,6 +335,12 @@ def test_a_trainer_is_followed_through_attributes_that_are_unpacked(tmp_path):
     assert "ogger" not in text
 
 
+@pytest.mark.parametrize(("ray", "is_listed"), [("0.8.7", True), ("1.5.0", False)])
+def test_actions_that_only_the_environment_scaled_are_listed(tmp_path, ray, is_listed):
+    result = migrate_script(tmp_path, 'ppo.PPOTrainer({"normalize_actions": True})', ray)
+    assert ("RNN308 `normalize_actions`" in result.report) == is_listed
+
+
 def test_use_lstm_stays_on_for_a_run_that_has_no_custom_model(tmp_path):
     script = """
         import tensorflow as tf
