@@ -45,13 +45,14 @@ def is_cut_from(part: str, whole: str) -> bool:
     return len(short) < len(full) and all(word in rest for word in short if word != "pass")
 
 
-def _each_settled(helpers: Mapping[str, Helper], known: Known) -> dict[str, Helper]:
-    def settled(helper: Helper) -> Helper:
-        words = {"self", *re.findall(r"\w+", helper.source)}
-        own = (item for item in known.items() if words.issuperset(re.findall(r"\w+", item[0])))
-        return replace(helper, source=_settled(helper.source, tuple(own)))
+def settled(helper: Helper, known: Known) -> Helper:
+    words = {"self", *re.findall(r"\w+", helper.source)}
+    own = (item for item in known.items() if words.issuperset(re.findall(r"\w+", item[0])))
+    return replace(helper, source=_settled(helper.source, tuple(own)))
 
-    return {name: settled(helper) for name, helper in helpers.items()}
+
+def _each_settled(helpers: Mapping[str, Helper], known: Known) -> dict[str, Helper]:
+    return {name: settled(helper, known) for name, helper in helpers.items()}
 
 
 @functools.lru_cache(maxsize=512)

@@ -28,13 +28,12 @@ def fully_connected_layers(inputs, num_outputs, options, make=None, scope=""):
 
     activation = get_activation_fn(options["fcnet_activation"])
     sizes = options["fcnet_hiddens"]
-    ends_activated = options.get("no_final_linear") and len(sizes) > 0
     hidden = tf.keras.layers.Flatten()(inputs) if len(inputs.shape) > 2 else inputs
-    for number, size in enumerate(sizes[:-1] if ends_activated else sizes, 1):
+    for number, size in enumerate(sizes, 1):
+        if options.get("no_final_linear") and number == len(sizes):
+            hidden = dense(hidden, num_outputs, activation, 1.0, "fc_out")
+            return Network(hidden, hidden)
         hidden = dense(hidden, size, activation, 1.0, f"fc{number}")
-    if ends_activated:
-        hidden = dense(hidden, num_outputs, activation, 1.0, "fc_out")
-        return Network(hidden, hidden)
     return Network(dense(hidden, num_outputs, None, 0.01, "fc_out"), hidden)
 
 

@@ -34,6 +34,8 @@ UNLESS_MENTIONED = {
     },
     r"\.render\b|render\(|render_env|RecordVideo": {"TimeLimit.render": GONE},
     "on_episode_step": {"StepsAtFirstReset": GONE},
+    r"\.restore\b|load_checkpoint": {"KeepsItsSettings.load_checkpoint": GONE},
+    "Tuple": {"isinstance(getattr(policy.observation_space, 'original_space', None), Tuple)": _NO},
     "callbacks": {"isinstance(old.get('callbacks'), dict)": _NO},
 }
 _ONLY_ADAM = {
@@ -123,6 +125,7 @@ def _of_module(project: _Project, text: str) -> Iterator[tuple[str, str]]:
     elif project.frameworks:
         for name in WITHOUT_FRAMEWORK.keys() - project.frameworks:
             yield from WITHOUT_FRAMEWORK[name].items()
+    yield "not hasattr(self, 'env_runner_group')", _NO  # The project is pinned to one release.
     if "class KeepsAllSamples" in text and project.is_followed:
         if all(one.config.stated.get("num_workers") in (0, 1) for one in project.launches):
             yield "KeepsAllSamples", GONE

@@ -284,3 +284,12 @@ def test_a_global_layer_is_pointed_out(tmp_path):
         "x = SHARED(x)", imports="import tensorflow as tf\nSHARED = tf.keras.layers.Dense(2)"
     )
     assert "RNN206" in migrate_files(tmp_path, {"net.py": source}).report
+
+
+@pytest.mark.parametrize("other", ["", 'more = {"no_final_linear": True}'])
+def test_rllibs_network_has_no_final_linear_only_if_the_project_does(tmp_path, other):
+    body = 'x = FullyConnectedNetwork({"obs": x}, None, None, 4, options).outputs'
+    source = "from ray.rllib.models.fcnet import FullyConnectedNetwork\n" + HEADER
+    source += model_source(body) + 'register_custom_model("mine", Net)\n'
+    files = {"net.py": source, "run.py": MINE, "other.py": other}
+    assert ("no_final_linear" in migrate_files(tmp_path, files).files["net.py"]) == bool(other)

@@ -146,15 +146,18 @@ def _about_early_class(model: Model) -> Advice:
         message = f'policies can share the layers in `{name}` only under framework="tf2"'
         yield model.cls.node, codes.POLICY_SHARING, message
     if not model.scenarios:
+        workspace = model.graph.classes.names.workspace
         version = model.origin.version or USUAL_WRAPPING_RELEASE
         if model.project_config.get("use_lstm") and ignores_use_lstm_for_modelv2(version):
             message = "Ray before 1.2 ignored `use_lstm` for a ModelV2; today's adds an LSTM"
             yield model.cls.node, codes.BEHAVIOUR, message
-        if may_observe_multi_discrete(model.graph.classes.names.workspace):
+        if may_observe_multi_discrete(workspace):
             message = "if its observation holds a MultiDiscrete space, today's RLlib one-hots that"
             yield model.cls.node, codes.BEHAVIOUR, message
         for parameter in early_classes.own_options(model):
-            if parameter in model.cls.module.parent:
+            quoted = (quote + parameter.name.value + quote for quote in "'\"")
+            is_named = workspace.mentioning(*quoted) or not model.project_config.get("custom_model")
+            if parameter in model.cls.module.parent and is_named:
                 message = (
                     f"a custom option called {parameter.name.value!r} would now set this parameter"
                 )

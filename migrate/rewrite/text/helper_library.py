@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterable, Mapping
 from importlib import resources
 
 from rnn_migrate.emitting.definitions import Helper, definitions, needed_for
+from rnn_migrate.emitting.pruning import Known, settled
 from rnn_migrate.emitting.trimming import Given, given_in, overridden, with_methods, with_options
 
 
@@ -16,15 +17,16 @@ class Supply:
     """What one run can draw on, for code that names `members` and whose calls give `given`."""
 
     def __init__(
-        self, generated: Mapping[str, Helper], members: Collection[str], given: Given
+        self, generated: Mapping[str, Helper], members: Collection[str], given: Given, known: Known
     ) -> None:
         self.helpers, self.members, self.given = {**library(), **generated}, set(members), given
+        self.known = known
 
     def needed_for(self, names: Iterable[str]) -> dict[str, Helper]:
         return needed_for(names, self.helpers, self._fitted)
 
     def _fitted(self, name: str, users: Mapping[str, Helper]) -> Helper:
-        helper = self.helpers[name]
+        helper = settled(self.helpers[name], self.known)
         if self._is_plain_class(name):
             named = (members_in(user.source) for user in users.values())
             hidden = () if name in self.given else overridden(name, users.values())

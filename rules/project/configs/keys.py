@@ -7,6 +7,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from rnn_migrate.analysis.project_view import Definition
 from rnn_migrate.analysis.values.data_files import DataFile
 from rnn_migrate.analysis.values.dicts import Entry
 from rnn_migrate.knowledge.config_keys import (
@@ -122,6 +123,17 @@ class Keys:
             self.editor.remove(entry)
             value = Source(entry.file.code(entry.value)) if value is VARIES else value
             self.editor.force(self.settings, move.path, value)
+
+    def move_within_data_files(self) -> None:
+        """Where a run loads one of several files, each gets the section, if nothing else has it."""
+        for move in self.moves:
+            entry, value = move.entry, literal(move.entry.value)
+            is_plain = isinstance(entry.file, DataFile) and value is not VARIES
+            is_free = entry.key not in self.kept and self._has_place(move)
+            if is_plain and is_free and not self.settings.entries(move.path.partition(".")[0]):
+                own = Settings(self.settings.flow, [Definition(entry.file, entry.holder)])
+                self.editor.remove(entry)
+                self.editor.force(own, move.path, value if move.value is VARIES else move.value)
 
     def _as_store(self, move: EntryMove) -> bool:
         """Whether `config["old"] = x` can become `config["section"]["new"] = x` where it stands."""

@@ -323,3 +323,18 @@ def test_an_entry_that_is_commented_out_still_wins_when_switched_on(tmp_path, ot
     script = f"from ray.rllib.agents import a3c\n\n{call}"
     text = migrate_project(tmp_path, {"train.py": script}).changed["train.py"]
     assert text.index('"vf_share_layers"') < text.index(switch)
+
+
+def test_a_key_moves_within_each_file_that_a_run_may_load(tmp_path):
+    experiment = "{}:\n  run: PPO\n  env: maze\n  config:\n    vf_share_layers: {}\n"
+    script = """
+        import sys, yaml
+        from ray import tune
+        experiments = yaml.safe_load(open(sys.argv[1]))
+        for spec in experiments.values():
+            spec["config"].update(yaml.safe_load(open(sys.argv[2]))["b"]["config"])
+        tune.run_experiments(experiments)
+    """
+    files = {"train.py": script, "a.yaml": experiment.format("a", "true")}
+    result = migrate_project(tmp_path, files | {"b.yaml": experiment.format("b", "false")})
+    assert "    model:\n      vf_share_layers: true\n" in result.changed["a.yaml"]
