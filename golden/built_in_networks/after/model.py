@@ -66,13 +66,9 @@ def fully_connected_layers(inputs, num_outputs, options, make=None, scope=""):
 
     activation = get_activation_fn(options["fcnet_activation"])
     sizes = options["fcnet_hiddens"]
-    ends_activated = options.get("no_final_linear") and len(sizes) > 0
     hidden = tf.keras.layers.Flatten()(inputs) if len(inputs.shape) > 2 else inputs
-    for number, size in enumerate(sizes[:-1] if ends_activated else sizes, 1):
+    for number, size in enumerate(sizes, 1):
         hidden = dense(hidden, size, activation, 1.0, f"fc{number}")
-    if ends_activated:
-        hidden = dense(hidden, num_outputs, activation, 1.0, "fc_out")
-        return Network(hidden, hidden)
     return Network(dense(hidden, num_outputs, None, 0.01, "fc_out"), hidden)
 
 
@@ -98,9 +94,6 @@ def vision_layers(inputs, num_outputs, options, make=None):
     hidden, flatten = inputs, tf.keras.layers.Flatten
     for number, row in enumerate(early, 1):
         hidden = conv(hidden, f"conv{number}", *row, padding="same", activation=activation)
-    if options.get("no_final_linear"):
-        outputs = flatten()(conv(hidden, "fc_out", num_outputs, *window, activation=activation))
-        return Network(outputs, outputs)
     hidden = conv(hidden, "fc1", size, *window, activation=activation)
     return Network(flatten()(conv(hidden, "fc2", num_outputs, 1)), flatten()(hidden))
 

@@ -245,10 +245,7 @@ class SharedLayers:
 
     def share(self, layer, key=None):
         """`layer`, or the one that was shared earlier under the same name or key."""
-        first = self.layers.setdefault(key or layer.name, layer)
-        if getattr(first, "activation", None) is not getattr(layer, "activation", None):
-            raise ValueError(f"Policies give {layer.name} different activations.")
-        return first
+        return self.layers.setdefault(key or layer.name, layer)
 
 
 def shared_layers_for(model_name):

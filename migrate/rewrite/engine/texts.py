@@ -58,7 +58,8 @@ def _known(workspace: Workspace, models: Sequence[Model]) -> Iterator[tuple[str,
     ):
         yield f"options.get('{word}')", "False"
     scopes = map(workspace.text, workspace.mentioning("VariableScope"))
-    if sum(text.count("VariableScope") for text in scopes) == 1:  # so one line makes each layer
+    is_alone = sum(text.count("VariableScope") for text in scopes) == 1
+    if is_alone and not workspace.mentioning("shared_layers_for"):  # One line makes each layer.
         yield (
             "getattr(first, 'activation', None) is not getattr(layer, 'activation', None)",
             "False",

@@ -124,9 +124,9 @@ class Keys:
             value = Source(entry.file.code(entry.value)) if value is VARIES else value
             self.editor.force(self.settings, move.path, value)
 
-    def move_within_data_files(self) -> None:
+    def move_within_data_files(self, moves: Sequence[EntryMove]) -> None:
         """Where a run loads one of several files, each gets the section, if nothing else has it."""
-        for move in self.moves:
+        for move in moves:
             entry, value = move.entry, literal(move.entry.value)
             is_plain = isinstance(entry.file, DataFile) and value is not VARIES
             is_free = entry.key not in self.kept and self._has_place(move)

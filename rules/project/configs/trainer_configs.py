@@ -208,6 +208,7 @@ class Upgrade:
 
     def _move(self, keys: Keys, shared: Collection[ast.AST]) -> None:
         keys.move(moves := keys.movable(shared))
+        keys.move_within_data_files([move for move in keys.moves if move not in moves])
         self.moved.update(str(move.entry.key) for move in moves)
 
     def _shared(self, launch: Launch, keys: Keys) -> set[ast.AST]:
