@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import ast
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from functools import cache, partial
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -47,21 +47,48 @@ class Change(NamedTuple):
     sources: tuple[ast.expr, ...] = ()  # other dicts, all of whose entries it takes
 
 
+class _Source(NamedTuple):
+    """An expression that entries are taken from."""
+
+    file: PythonFile
+    node: ast.expr
+
+
+class _Unfollowed(NamedTuple):
+    value: Definition
+
+
+_Step = Entry | Value | Change | _Source | _Unfollowed
+
+
 class ChangeGroup:
+    """Those of one file that set one key."""
+
     def __init__(self, flow: ValueFlow) -> None:
         self.flow = flow
         self.changes: list[Change] = []
-        self.by_target: dict[ast.AST, dict[Change, None]] = {}
 
-    def find_targets(self) -> list[tuple[ast.AST, Change]]:
-        found = [
-            (target.node, change)
-            for change in self.changes
-            for target in self.flow.definitions(change.file, change.target)
-        ]
+    def targets(self) -> list[tuple[ast.AST, Change]]:
+        return self.flow.solved(self, self._targets)
+
+    def _targets(self) -> Iterator[tuple[ast.AST, Change]]:
+        for change in self.changes:
+            for target in self.flow.definitions(change.file, change.target):
+                yield target.node, change
+
+
+class ChangesByTarget:
+    def __init__(self, groups: Sequence[ChangeGroup]) -> None:
+        self.groups = groups
+        self.of: dict[ast.AST, dict[Change, None]] = {}
+
+    def find(self) -> list[int]:
+        """Gives the count, by which the fixpoint sees whether there are more than before."""
+        found = [pair for group in self.groups for pair in group.targets()]
+        self.of = {}
         for node, change in found:
-            self.by_target.setdefault(node, {})[change] = None
-        return found
+            self.of.setdefault(node, {})[change] = None
+        return [len(found)]
 
 
 def written(file: PythonFile, node: ast.AST) -> list[Entry]:
@@ -82,7 +109,8 @@ def spread(call: ast.Call) -> list[ast.expr]:
 class Dicts:
     def __init__(self, flow: ValueFlow, is_writer: Callable[[Path], bool]) -> None:
         self.flow, self.is_writer = flow, is_writer
-        self._groups, self._groups_near = cache(self._grouped), cache(self._reaching)
+        self._groups, self._changes_near = cache(self._grouped), cache(self._reaching)
+        self._by_target = cache(ChangesByTarget)
 
     def sources(self, made: Definition) -> list[ast.expr] | None:
         """What a new dict is copied from, the weakest first. None if the node makes no dict."""
@@ -107,80 +135,90 @@ class Dicts:
         """Its entries, of `key` at least, and each value that it takes unknown entries from."""
         if isinstance(value, str):
             return [value]
-        return self.flow.solved((value.node, "parts", key), lambda: self._parts(value, key))
+        return self.flow.solved((value.node, "parts", key), lambda: self._gathered([value], key))
 
-    def _parts(self, made: Definition, key: str | None) -> Iterator[Entry | Value]:
+    def taken(self, file: PythonFile, sources: Sequence[ast.expr]) -> list[Entry | Value]:
+        return list(self._gathered([_Source(file, source) for source in sources], None))
+
+    def _gathered(self, start: Sequence[_Step], key: str | None) -> Iterator[Entry | Value]:
+        """Dicts that a helper merges all take from each other, so each is looked at only once."""
+        pending, seen = list(reversed(start)), set[tuple[type, _Step]]()
+        while pending:
+            step = pending.pop()
+            if isinstance(step, (Entry, str)):
+                yield step
+            elif (type(step), step) not in seen:
+                seen.add((type(step), step))
+                if isinstance(step, _Unfollowed):
+                    yield step.value
+                else:
+                    pending += reversed(self._steps(step, key))
+
+    def _steps(self, step: Definition | Change | _Source, key: str | None) -> Sequence[_Step]:
+        if isinstance(step, _Source):
+            return self.flow.dict_values(*step)
+        if isinstance(step, Change):
+            return [*step.entries, *(_Source(step.file, source) for source in step.sources)]
+        return [*self._own(step), *self.changes(step, key)]
+
+    def _own(self, made: Definition) -> Iterator[_Step]:
         file, node = made.file, made.node
         if (sources := self.sources(made)) is not None:
-            yield from self.taken(file, sources, key)
+            yield from (_Source(file, source) for source in sources)
             yield from written(file, node)
         elif isinstance(node, ast.arg) and node is getattr(file.parent[node], "kwarg", None):
-            yield from self._extra_keywords(made, key)
+            yield from self._extra_keywords(made)
         elif pairs := _pairs(node):
             yield from (Entry(None, file, node, *pair) for pair in pairs)
         elif not isinstance(node, ast.Constant):
-            yield made
-        for change in self.changes(made, key):
-            yield from change.entries
-            yield from self.taken(change.file, change.sources, key)
+            yield _Unfollowed(made)
 
-    def taken(
-        self, file: PythonFile, sources: Sequence[ast.expr], key: str | None
-    ) -> Iterator[Entry | Value]:
-        for source in sources:
-            for value in self.flow.dict_values(file, source):
-                yield from self.parts(value, key)
-
-    def _extra_keywords(self, kwargs: Definition, key: str | None) -> Iterator[Entry | Value]:
+    def _extra_keywords(self, kwargs: Definition) -> Iterator[_Step]:
         function = kwargs.file.parent[kwargs.file.parent[kwargs.node]]
         assert isinstance(function, (Function, ast.AsyncFunctionDef))
         named = {given.arg for given in (*parameters(function), *function.args.kwonlyargs)}  # type: ignore[arg-type]
         for file, call in self.flow.callers(Definition(kwargs.file, function)):
             yield from (entry for entry in written(file, call) if entry.key not in named)
-            yield from self.taken(file, spread(call), key)
+            yield from (_Source(file, source) for source in spread(call))
 
-    def items(self, whole: Value, keys: Sequence[Any] | None, unknown: Definition) -> list[Value]:
-        """What `whole[key]` can be, for any of the keys or for all."""
-        if isinstance(whole, str):
-            return [unknown]
-        if isinstance(node := whole.node, (ast.ListComp, ast.GeneratorExp)):
-            return self.flow.values(whole.file, node.elt)
-        if isinstance(node, ast.Call) and last_name(node) == "values" and not node.args:
-            return self.flow.elements(whole.file, getattr(node.func, "value", node.func))
-        if isinstance(node, (ast.List, ast.Tuple, ast.Set)):
-            chosen = [e for at, e in enumerate(node.elts) if keys is None or at in keys]
-            added = [(e.file, e.value) for c in self.changes(whole, "") for e in c.entries]
-            listed = [(whole.file, element) for element in chosen]
-            return [value for place in listed + added for value in self.flow.values(*place)]
-        found: list[Value] = []
+    def items(
+        self, wholes: Iterable[Value], keys: Sequence[Any] | None, unknown: Definition
+    ) -> Iterator[Value]:
+        """What `whole[key]` can be, for any of the wholes, and for any of the keys or for all."""
+        tables, listed = [], dict[tuple[PythonFile, ast.expr], None]()
+        for whole in wholes:
+            if isinstance(whole, str):
+                yield unknown
+            elif isinstance(node := whole.node, (ast.ListComp, ast.GeneratorExp)):
+                listed[whole.file, node.elt] = None
+            elif isinstance(node, ast.Call) and last_name(node) == "values" and not node.args:
+                yield from self.flow.elements(whole.file, getattr(node.func, "value", node.func))
+            elif isinstance(node, (ast.List, ast.Tuple, ast.Set)):
+                chosen = (e for at, e in enumerate(node.elts) if keys is None or at in keys)
+                listed |= {(whole.file, element): None for element in chosen}
+                added = (entry for change in self.changes(whole, "") for entry in change.entries)
+                listed |= {(entry.file, entry.value): None for entry in added}
+            else:
+                tables.append(whole)
+        for place in listed:
+            yield from self.flow.values(*place)
         for key in keys if keys and all(isinstance(key, str) for key in keys) else [None]:
-            held = self.flow.solved((whole.node, "items", key), partial(self._held, whole, key))
-            if None in held:
-                held[held.index(None)] = unknown
-            found += held
-        return found
-
-    def _held(self, whole: Value, key: str | None) -> Iterator[Value | None]:
-        """None stands for what it takes from a value that cannot be followed."""
-        for part in self.parts(whole, key):
-            if not isinstance(part, Entry):
-                yield None
-            elif key is None or part.key in (key, None):
-                yield from self.flow.values(part.file, part.value)
+            for part in self._gathered(tables, key):
+                if not isinstance(part, Entry):
+                    yield unknown
+                elif key is None or part.key in (key, None):
+                    yield from self.flow.values(part.file, part.value)
 
     def changes(self, made: Definition, key: str | None = None) -> list[Change]:
         """Those that can set `key`, or any key."""
-        found: list[Change] = []
-        for group in self._groups_near(made.file.path, "*" if key is None else key):
-            self.flow.fixpoint.ask(group, group.find_targets)
-            if made.node in group.by_target:
-                found += group.by_target[made.node]
-        return found
+        near = self._changes_near(made.file.path, "*" if key is None else key)
+        self.flow.fixpoint.ask(near, near.find)
+        return list(near.of.get(made.node, ()))
 
-    def _reaching(self, home: Path, key: str) -> list[ChangeGroup]:
+    def _reaching(self, home: Path, key: str) -> ChangesByTarget:
         paths = (p for p in self.flow.circles.around(home) if p == home or self.is_writer(p))
-        files = map(self.flow.view.python, paths)
-        return [g for file in files for name in (None, key) if (g := self._groups(file).get(name))]
+        groups = map(self._groups, map(self.flow.view.python, paths))
+        return self._by_target(tuple(own[n] for own in groups for n in (None, key) if n in own))
 
     def _grouped(self, file: PythonFile) -> dict[str | None, ChangeGroup]:
         """By the one key that they set, and again under "*". The others are under None."""

@@ -8,8 +8,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial
-from itertools import chain
+from functools import lru_cache, partial
 from pathlib import Path
 
 from rnn_migrate.analysis.node_index import NameBinding
@@ -39,6 +38,8 @@ _PASSES_ON |= dict.fromkeys(
 _PASSES_ON |= dict.fromkeys(("with_stock_lstm", "with_early_stock_lstm", "with_own_lstm"), 0)
 _PASSES_ON |= dict.fromkeys(("with_horizon", "with_gym_ids", "with_preprocessor", "for_each"), 0)
 _PICKS_ONE = ("grid_search", "choice", "next")
+# Of one lookup. A helper that walks any path of keys would mix all the values of a project.
+MOST_VALUES = 100
 
 
 class ValueFlow:
@@ -142,25 +143,24 @@ class ValueFlow:
                     return self.elements(file, source.args[0])
             if index == 1 and (table := _of_one_item(getattr(file.parent[above], "value", None))):
                 return self.elements(file, table)
-            wholes = self._assigned(file, above)
-            return [
-                v for w in wholes for v in self.dicts.items(w, [index], Definition(file, target))
-            ]
+            return self.dicts.items(self._assigned(file, above), [index], Definition(file, target))
         return [Definition(file, target)]
 
     def elements(self, file: PythonFile, node: ast.expr) -> list[Value]:
         """Of a list or tuple, or the values of a dict."""
         unknown = Definition(file, node)
-        wholes = self.values(file, node)
-        return list(dict.fromkeys(v for w in wholes for v in self.dicts.items(w, None, unknown)))
+        return self.solved(
+            (node, "elements"), lambda: self.dicts.items(self.values(file, node), None, unknown)
+        )
 
     def _lookup(
         self, file: PythonFile, node: ast.AST, whole: ast.expr, key: ast.expr
-    ) -> Iterator[Value]:
+    ) -> Iterable[Value]:
         options = [getattr(value, "node", None) for value in self.values(file, key)]
         keys = [option.value for option in options if isinstance(option, ast.Constant)]
         known, unknown = keys if len(keys) == len(options) else None, Definition(file, node)
-        return chain(*(self.dicts.items(v, known, unknown) for v in self.values(file, whole)))
+        found = dict.fromkeys(self.dicts.items(self.values(file, whole), known, unknown))
+        return found if len(found) <= MOST_VALUES else [unknown]
 
     def _attribute(self, file: PythonFile, node: ast.Attribute) -> Iterator[Value]:
         for owner in self.values(file, node.value):
@@ -252,8 +252,8 @@ class ValueFlow:
                 yield from self.values(caller, given)
                 continue
             for spread in (keyword.value for keyword in call.keywords if not keyword.arg):
-                for whole in self.values(caller, spread):
-                    yield from self.dicts.items(whole, [parameter.arg], Definition(file, parameter))
+                wholes = self.values(caller, spread)
+                yield from self.dicts.items(wholes, [parameter.arg], Definition(file, parameter))
             yield from self.values(file, default_of(function, parameter))
         if not trials and not self._calls_by_name(Definition(file, function)):
             yield from self.values(file, default_of(function, parameter))
@@ -290,8 +290,7 @@ class ValueFlow:
 
     def _calls(self, name: str, paths: Sequence[Path]) -> Iterator[tuple[PythonFile, ast.Call]]:
         for path in paths:
-            text = self.view.text(path)
-            if name in text and any(name + end in text for end in ("(", ".remote(", " as ")):
+            if _may_call(self.view.text(path), name):
                 file = self.view.python(path)
                 yield from ((file, call) for call in file.calls(name))
                 for call in file.calls("remote"):
@@ -323,6 +322,11 @@ def _stored(file: PythonFile, name: str) -> Iterator[tuple[ast.expr, ast.expr]]:
             for target in whole.elts if isinstance(whole, ast.Tuple) else (whole,):
                 if isinstance(target, ast.Attribute) and target.attr == name:
                     yield target.value, line.value if target is whole else target
+
+
+@lru_cache(maxsize=100_000)  # Each fixer's flow asks again.
+def _may_call(text: str, name: str) -> bool:
+    return name in text and any(name + end in text for end in ("(", ".remote(", " as "))
 
 
 def _of_one_item(node: ast.AST | None) -> ast.expr | None:

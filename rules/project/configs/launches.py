@@ -201,7 +201,7 @@ class Launches:
     def arguments(self, file: PythonFile, call: ast.Call, names: Sequence[str]) -> list[Entry]:
         placed = zip(names, call.args, strict=False)
         found = [Entry(name, file, call, given, given) for name, given in placed]
-        spread_out = self.flow.dicts.taken(file, spread(call), None)
+        spread_out = self.flow.dicts.taken(file, spread(call))
         return [*found, *written(file, call), *(e for e in spread_out if isinstance(e, Entry))]
 
     def _experiments(self, table: Definition, handover: Definition | None) -> Iterator[Launch]:

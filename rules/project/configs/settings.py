@@ -113,11 +113,14 @@ class Settings:
     def dicts(self) -> list[Definition]:
         """Itself and all that it takes entries from."""
         found = [root for root in self.roots if isinstance(root, Definition)]
+        seen, followed = set(found), set[tuple[PythonFile, ast.expr]]()
         for made in found:
             taken = [(made.file, source) for source in self.flow.dicts.sources(made) or ()]
             taken += [(c.file, s) for c in self.flow.dicts.changes(made) for s in c.sources]
-            for place in taken:
-                found += [value for value in self.flow.dict_values(*place) if value not in found]
+            for place in (place for place in taken if place not in followed):
+                followed.add(place)
+                found += (new := [v for v in self.flow.dict_values(*place) if v not in seen])
+                seen.update(new)
         return found
 
     @cached_property
