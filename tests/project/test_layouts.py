@@ -7,6 +7,8 @@ import pytest
 
 from tests.rewrite.helpers import GOLDEN, HEADER, migrate_files, model_source
 
+SPACE = cst.SimpleWhitespace(" ")
+
 
 class WithParentheses(cst.CSTTransformer):
     def on_leave(self, original_node, updated_node):
@@ -25,12 +27,22 @@ class OnOneLine(cst.CSTTransformer):
         return updated_node
 
 
+class WithBackslashes(cst.CSTTransformer):
+    def on_leave(self, original_node, updated_node):
+        joined = cst.SimpleWhitespace(" \\\n            ")
+        if isinstance(updated_node, cst.AssignTarget):
+            return updated_node.with_changes(whitespace_after_equal=joined)
+        if isinstance(updated_node, cst.Comma) and updated_node.whitespace_after.deep_equals(SPACE):
+            return updated_node.with_changes(whitespace_after=joined)
+        return updated_node
+
+
 def meanings(folder, files):
     result = migrate_files(folder, files, models_only=False, from_ray=(0, 7, 7))
     return {name: ast.unparse(ast.parse(text)) for name, text in result.files.items()}
 
 
-@pytest.mark.parametrize("layout", [WithParentheses, OnOneLine])
+@pytest.mark.parametrize("layout", [WithParentheses, OnOneLine, WithBackslashes])
 def test_a_project_is_migrated_alike_in_any_layout(tmp_path, layout):
     project = GOLDEN / "projects/curriculum/project"
     files = {p.relative_to(project).as_posix(): p.read_text() for p in project.rglob("*.py")}

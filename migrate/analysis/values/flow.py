@@ -30,7 +30,15 @@ from rnn_migrate.analysis.values.syntax import (
 )
 
 # Calls whose result is one of their arguments, as far as a config's keys go.
-_PASSES_ON = {"function": 0, "list": 0, "tuple": 0, "iter": 0, "sorted": 0, "upgraded": 1}
+_PASSES_ON = {
+    "function": 0,
+    "list": 0,
+    "tuple": 0,
+    "iter": 0,
+    "sorted": 0,
+    "upgraded": 1,
+    "cast": 1,
+}
 _PASSES_ON |= dict.fromkeys(("with_float_actions", "with_no_added_lstm", "with_absolute_paths"), 0)
 _PASSES_ON |= dict.fromkeys(
     ("with_observation_fn", "with_stock_network", "with_atari", "with_index_inputs"), 0

@@ -135,7 +135,8 @@ def _return_five(draft: Draft, env: EnvironmentClass, value: ast.expr) -> None:
         gap = (file.range(items[2])[1], file.range(items[3])[0])
         at = gap[0] + file.code(gap).index(",")
         has_own_line = "\n" in file.code(gap) and "\n" in file.code((file.range(items[1])[1], at))
-        separator = f",\n{file.indent(items[2])}" if has_own_line else ", "
+        joiner = " \\" * ("\\" in file.code(gap))
+        separator = f",{joiner}\n{file.indent(items[2])}" if has_own_line else ", "
         draft.replace(file, (at, at), separator + truncated)
     elif len(items) != 5:
         line = file.statement(value)

@@ -39,8 +39,9 @@ class Kinds:
         if not isinstance(value.node, ast.Call):
             return False
         choice = self.launches.choice(value.file, value.node.func)
-        is_stock = not choice.algorithms or any(name in RUNS_ON for name in choice.algorithms)
-        return choice.is_rllib and is_stock and not choice.is_custom
+        # Where it may be one of several, only a stock one can run today.
+        is_any = choice.is_rllib and not choice.algorithms and not choice.is_custom
+        return is_any or any(name in RUNS_ON for name in choice.algorithms)
 
     def is_result(self, file: PythonFile, node: ast.AST) -> bool:
         """Whether it is an algorithm's result, and nothing else that the source shows."""
