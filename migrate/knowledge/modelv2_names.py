@@ -7,6 +7,7 @@ import re
 from typing import Any, Literal
 
 from rnn_migrate.knowledge.releases import RayVersion
+from rnn_migrate.knowledge.targets import NEWEST_TARGET
 
 # A base class is told by its own name and its module's, since its package has moved twice.
 _TORCH_BASES = (
@@ -171,13 +172,15 @@ _MOVED = {
 
 
 @functools.lru_cache(maxsize=4096)
-def todays_name(name: str, ray: RayVersion | None = None) -> str | None:
+def todays_name(
+    name: str, ray: RayVersion | None = None, target: RayVersion = NEWEST_TARGET
+) -> str | None:
     """Where something that a model imported from RLlib is now. None if it is gone."""
     old = name.removeprefix("ray.rllib.")
     if old == "models.torch.misc.valid_padding" and ray and ray < (0, 8, 7):
         return name.replace("valid", "same")  # today's function of that name pads nothing
     if f"{old}.".startswith("utils.deprecation.") and "renamed" not in old:
-        return name.replace("rllib.utils", "_common")
+        return name.replace("rllib.utils", "_common") if target >= NEWEST_TARGET else name
     matches = [start for start in _MOVED if f"{old}.".startswith(f"{start}.")]
     if old == name or not matches:
         return name

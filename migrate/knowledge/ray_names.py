@@ -129,9 +129,10 @@ _STEP = "override `Algorithm.training_step`"
 _COPY = "RLlib no longer ships it: copy it from the old release into the project, and run again"
 _LOGGER = "use a `ray.tune.logger.LoggerCallback`"
 _SESSION = "use `tune.get_context()`, and give `tune.report` a `checkpoint`"
+_COPY_IT = "copy what you need of it from the old release"
 _DEFAULTS = "write out the settings that you need: the old defaults are in that release's source"
 _GONE_FROM_RAY = {
-    **dict.fromkeys(gone_names.FROM_RAY, "copy what you need of it from the old release"),
+    **dict.fromkeys(gone_names.FROM_RAY, _COPY_IT),
     **{
         f"rllib.execution.{module}": f"execution plans are gone: {_STEP}"
         for module in (
@@ -193,9 +194,11 @@ _GONE_FROM_RAY = {
     "tune.result.DEFAULT_RESULTS_DIR": 'it was `os.path.expanduser("~/ray_results")`',
 }
 _GONE_SINCE_2_9 = {
-    f"tune.logger.{name}Logger": _LOGGER for name in ("", "Unified", "Noop", "Json", "CSV", "TBX")
-} | {
+    **dict.fromkeys(gone_names.FROM_RAY_SINCE_2_9, _COPY_IT),
+    **{f"tune.logger.{n}Logger": _LOGGER for n in ("", "Unified", "Noop", "Json", "CSV", "TBX")},
     "tune.logger.DEFAULT_LOGGERS": _LOGGER,
+    "rllib.algorithms.algorithm.COMMON_CONFIG": _DEFAULTS,
+    "rllib.algorithms.algorithm.with_common_config": _DEFAULTS,
     "rllib.policy.torch_policy_template": _POLICY,
     "rllib.policy.build_torch_policy": _POLICY,
     "rllib.train": "load the YAML file, and pass it to `tune.run_experiments`",
@@ -233,7 +236,7 @@ def _renamed(name: str, target: RayVersion) -> str:
     old, table = name.removeprefix("ray."), _MOVED | _MOVED_SINCE_2_9
     if start := _longest(old, table if target >= NEWEST_TARGET else _MOVED):
         return f"ray.{table[start]}{old[len(start) :]}"
-    return rllib_names.MOVED.get(old) or modelv2_names.todays_name(name) or name
+    return rllib_names.MOVED.get(old) or modelv2_names.todays_name(name, None, target) or name
 
 
 @functools.lru_cache(maxsize=4096)
@@ -256,6 +259,8 @@ def why_gone(name: str, target: RayVersion) -> str | None:
     if not name.startswith("ray."):
         return None
     if name.startswith("ray.rllib.agents") and name.endswith(("_CONFIG", "with_common_config")):
+        return _DEFAULTS
+    if name.startswith("ray.rllib.algorithms") and name.endswith("DEFAULT_CONFIG"):
         return _DEFAULTS
     table = _GONE_FROM_RAY | (_GONE_SINCE_2_9 if target >= NEWEST_TARGET else {})
     if start := _longest((new := _renamed(name, target)).removeprefix("ray."), table):

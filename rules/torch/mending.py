@@ -41,7 +41,7 @@ def mend_imports(draft: Draft) -> None:
     for file in dict.fromkeys(unit.file for unit in _model_code(draft)):
         for alias in file.nodes(ast.alias):
             old, local = file.imported_by(alias), alias.asname or alias.name
-            new = todays_name(old, draft.origin.ray)
+            new = todays_name(old, draft.origin.ray, draft.request.to_ray)
             # Within a `try`, the project has its own way round a missing name.
             if new == old or file.enclosing(alias, ast.Try):
                 continue

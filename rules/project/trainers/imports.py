@@ -56,7 +56,7 @@ def _mend(draft: Draft, file: PythonFile) -> None:
         if not old.startswith("ray.") or alias.name == "*":
             continue
         is_used = any(name == old for _, name in used) or (
-            local.isidentifier() and (file.path.stem == "__init__" or _is_taken(draft, file, local))
+            local.isidentifier() and _is_used_unread(draft, file, local)
         )
         new = moved_to(old, target)
         module = supplied_in(old, draft.origin.release)
@@ -88,7 +88,10 @@ def _mend_dotted(draft: Draft, file: PythonFile, node: ast.Attribute, name: str)
         draft.replace(file, node, draft.imported(file, new))
 
 
-def _is_taken(draft: Draft, file: PythonFile, name: str) -> bool:
+def _is_used_unread(draft: Draft, file: PythonFile, name: str) -> bool:
+    """By another file, in `__all__`, or in an annotation that is a string."""
+    if file.path.stem == "__init__" or f'"{name}"' in file.text or f"'{name}'" in file.text:
+        return True
     return draft.existed(file.path) and draft.is_taken(file.path, name)
 
 

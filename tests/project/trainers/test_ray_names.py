@@ -9,7 +9,7 @@ from rnn_migrate.knowledge import ray_names
 def exists(name):
     try:
         pkgutil.resolve_name(f"ray.{name}")
-    except (ImportError, AttributeError):
+    except (ImportError, AttributeError, ValueError):  # the last from a module that is deprecated
         return False
     return True
 

@@ -1,0 +1,95 @@
+"""Forms from large projects, in which values go round or come from many places."""
+
+import pytest
+
+from rnn_migrate.analysis.values.flow import MOST_VALUES
+from rnn_migrate.knowledge.targets import NEWEST_TARGET, OLDEST_TARGET
+from tests.project.helpers import migrate_project
+from tests.project.trainers.helpers import migrate_script
+
+SETTING_ANY_KEY = """
+def put(table, path, value):
+    for key in path[:-1]:
+        table = table[key]
+    table[path[-1]] = value
+    table.update(value)
+"""
+
+
+def test_values_of_values_in_a_loop_are_followed(tmp_path):
+    script = """
+    configs = {"a": {"sample_batch_size": 5}}
+    for _ in range(1):
+        configs = configs.values()
+    for config in configs:
+        ppo.PPOTrainer(config, "maze")
+    """
+    assert "rollout_fragment_length" in "".join(migrate_script(tmp_path, script).files.values())
+
+
+def test_a_config_among_more_values_than_are_followed_is_upgraded_when_it_runs(tmp_path):
+    tables = (
+        f"c{n} = {{'a': {{'b': {{'lr': {n}}}}}}}\nput(c{n}, path, {{'gamma': {n}}})\n"
+        for n in range(2 * MOST_VALUES)
+    )
+    script = f"{SETTING_ANY_KEY}{''.join(tables)}ppo.PPOTrainer(c0['a'], 'maze')\n"
+    assert "upgraded('PPO', c0['a'])" in migrate_script(tmp_path, script).files["train.py"]
+
+
+@pytest.mark.parametrize("cls", ["cast(type, ppo.PPOTrainer)", "[ppo.PPOTrainer, Own][n]"])
+def test_the_calls_of_a_trainer_that_may_be_a_stock_one_are_mended(tmp_path, cls):
+    own = "from typing import cast\n\nclass Own(ppo.PPOTrainer):\n    pass\n\n"
+    script = f"{own}agent = {cls}(env='maze', config={{}})\npath = agent.save()\n"
+    assert "save_checkpoint(agent)" in migrate_script(tmp_path, script).files["train.py"]
+
+
+def test_an_import_for_an_annotation_in_a_string_is_moved(tmp_path):
+    script = """
+    from ray.rllib.evaluation import MultiAgentEpisode
+
+    def length(episode: "MultiAgentEpisode"):
+        return episode.length
+    """
+    assert "EpisodeV2 as MultiAgentEpisode" in migrate_script(tmp_path, script).files["train.py"]
+
+
+def test_a_reminder_that_starts_on_its_second_line_stays_listed(tmp_path):
+    script = "# TODO(rnn-migrate) RNN301\n#   `a.long.name` is\n#   gone\ntune.run(train)\n"
+    assert "RNN301 `a.long.name` is gone" in migrate_script(tmp_path, script).report
+
+
+def test_a_step_that_is_continued_with_backslashes_gets_its_fifth_value(tmp_path):
+    env = """
+    import gym
+
+    class Maze(gym.Env):
+        def step(self, action):
+            return 0, \\
+                1.0, \\
+                True, \\
+                {}
+    """
+    text = migrate_project(tmp_path, {"env.py": env}).files["env.py"]
+    assert "True, \\\n            False, \\\n" in text
+
+
+@pytest.mark.parametrize(
+    ("name", "is_in_2_9"),
+    [
+        ("ray.rllib.execution.rollout_ops.SelectExperiences", False),
+        ("ray.rllib.agents.callbacks.MultiCallbacks", True),
+        ("ray.rllib.utils.check_env", True),
+    ],
+)
+@pytest.mark.parametrize("target", [OLDEST_TARGET, NEWEST_TARGET])
+def test_what_a_later_release_lost_is_listed(tmp_path, name, is_in_2_9, target):
+    module, _, last = name.rpartition(".")
+    script = f"from {module} import {last}\n\n{last}()\n"
+    result = migrate_script(tmp_path, script, ray="1.13.0", to_ray=target)
+    assert (f"{last}` is gone" in result.report) == (not is_in_2_9 or target == NEWEST_TARGET)
+
+
+def test_an_import_is_not_moved_to_where_the_older_target_lacks_it(tmp_path):
+    script = "from ray.rllib.utils.deprecation import Deprecated\n\nDeprecated()\n"
+    result = migrate_script(tmp_path, script, ray="1.13.0", to_ray=OLDEST_TARGET)
+    assert "ray.rllib.utils.deprecation" in result.files["train.py"]
