@@ -6,7 +6,7 @@ import ast
 import functools
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Set
 from dataclasses import replace
 
 from rnn_migrate.emitting.definitions import Helper, definitions, needed_for
@@ -21,17 +21,17 @@ Known = Mapping[str, str]
 GONE = ""
 
 
-def pruned(text: str, known: Known, is_used: Collection[str]) -> str:
+def pruned(text: str, known: Known, imported: Collection[str]) -> str:
     """With what is `known` worked out, and without what that leaves unreached.
 
-    `is_used` has the names that other files may take from the module.
+    `imported` has the names that other files take from the module.
     """
     whole = dict(definitions(text))
     cut = _each_settled(whole, known)
     empty = {name: GONE for name, helper in cut.items() if _is_emptied(whole[name], helper)}
     cut = _each_settled(cut, {**empty, **_flags(cut.values())})
     inner = {name for helper in whole.values() for name in helper.names}
-    kept = needed_for((name for name in whole if name in is_used or name not in inner), cut)
+    kept = needed_for((name for name in whole if name in imported or name not in inner), cut)
     if kept == whole:
         return text
     read = {name for helper in kept.values() for name in helper.names}
@@ -57,47 +57,49 @@ def _each_settled(helpers: Mapping[str, Helper], known: Known) -> dict[str, Help
 
 @functools.lru_cache(maxsize=512)
 def _settled(original: str, known: tuple[tuple[str, str], ...]) -> str:
-    if not known or not (changes := [*_substitutions(parse_module(original).body[0], dict(known))]):
+    if not known:
         return original
-    is_class = isinstance(parse_module(original).body[0], ast.ClassDef)
-    source = changed(original + "    pass\n" * is_class, changes)
-    source = _without_bases(source, [key for key, code in known if code == GONE])
+    top = parse_module(original).body[0]
+    is_class = isinstance(top, ast.ClassDef)
+    padded = original + "    pass\n" * is_class  # in case it loses every member
+    source = changed(padded, _substitutions(top, dict(known)))
+    source = _without_bases(source, {key for key, code in known if code == GONE})
+    if source == padded:
+        return original
     source = folded(source)
     while idle := next(_idle_statements(source), None):
         source = changed(source, [(idle, "")])
     source = re.sub(r"(?m)^(class .*:|\):)\n\n", r"\1\n", re.sub(r"\n{3,}", "\n\n", source))
-    if is_class and len(parse_module(source).body[0].body) > 1:  # type: ignore[attr-defined]
+    if is_class and not source.endswith(":\n    pass\n"):
         source = source.removesuffix("    pass\n")
     return source.rstrip() + "\n"
 
 
 def _substitutions(node: ast.AST, known: Known) -> Iterator[Change]:
-    if isinstance(node, ast.ClassDef):
-        yield from ((base, base.id) for base in node.bases if _is_gone(base, known))  # type: ignore[attr-defined]
-        for member in node.body:
-            flag = isinstance(member, ast.Assign) and f"self.{ast.unparse(member.targets[0])}"
-            if flag in known or known.get(f"{node.name}.{getattr(member, 'name', '')}") == GONE:
-                yield member, ""
-            else:
-                yield from _substitutions(member, known)
-    elif isinstance(node, ast.Assign) and isinstance(node.value, ast.Dict) and not node.col_offset:
-        table = ast.unparse(node.targets[0])
-        yield from ((k, "") for k in node.value.keys if f"{table}.{getattr(k, 'value')}" in known)  # type: ignore[misc]  # noqa: B009
-    elif isinstance(node, ast.expr) and (code := known.get(ast.unparse(node))):
-        yield node, code
-    else:
-        for child in ast.iter_child_nodes(node):
-            yield from _substitutions(child, known)
+    match node:
+        case ast.ClassDef(name, body=members):
+            for member in members:
+                is_flag = any(f"self.{flag}" in known for flag, _ in _switches([member]))
+                if is_flag or f"{name}.{getattr(member, 'name', '')}" in known:
+                    yield member, ""
+                else:
+                    yield from _substitutions(member, known)
+        case ast.Assign([ast.Name(table)], ast.Dict(keys)) if not node.col_offset:
+            rows = (key for key in keys if isinstance(key, ast.Constant))
+            yield from ((key, "") for key in rows if f"{table}.{key.value!s}" in known)
+        case ast.expr() if code := known.get(ast.unparse(node)):
+            yield node, code
+        case _:
+            for child in ast.iter_child_nodes(node):
+                yield from _substitutions(child, known)
 
 
-def _is_gone(base: ast.expr, known: Known) -> bool:
-    return isinstance(base, ast.Name) and known.get(base.id) == GONE
-
-
-def _without_bases(source: str, gone: Collection[str]) -> str:
+def _without_bases(source: str, gone: Set[str]) -> str:
     def head(found: re.Match[str]) -> str:
-        bases = [base for base in re.findall(r"[\w.]+", found[2]) if base not in gone]
-        return wrapped(f"class {found[1]}({', '.join(bases)}):".replace("()", ""))
+        bases = re.findall(r"[\w.]+", found[2])
+        kept = ", ".join(base for base in bases if base not in gone)
+        text = f"class {found[1]}({kept}):" if kept else f"class {found[1]}:"
+        return found[0] if gone.isdisjoint(bases) else wrapped(text)
 
     return re.sub(r"(?m)^class (\w+)\(([^()]*)\):", head, source)
 
@@ -116,6 +118,7 @@ def _idle_statements(source: str) -> Iterator[ast.stmt]:
 
 
 def _is_emptied(whole: Helper, cut: Helper) -> bool:
+    """Of a mixin that has lost all its methods."""
     has_methods = ["    def " in helper.source for helper in (whole, cut)]
     return has_methods == [True, False] and not getattr(cut.node, "bases", True)
 
@@ -123,23 +126,26 @@ def _is_emptied(whole: Helper, cut: Helper) -> bool:
 def _flags(helpers: Iterable[Helper]) -> dict[str, str]:
     """The switches of mixins that every class which takes the mixin sets alike."""
     classes = [helper.node for helper in helpers if isinstance(helper.node, ast.ClassDef)]
-    own = {cls.name: dict(_switches(cls)) for cls in classes}
+    own = {cls.name: dict(_switches(cls.body)) for cls in classes}
     bases = {cls.name: [*map(ast.unparse, cls.bases)] for cls in classes}
 
     def inherited(name: str) -> dict[str, bool]:
         above = (inherited(base) for base in reversed(bases[name]) if base in own)
         return {flag: value for level in (*above, own[name]) for flag, value in level.items()}
 
+    def is_whole(name: str) -> bool:
+        """A mixin stands on no class of a library."""
+        return any(base not in own or is_whole(base) for base in bases[name])
+
     values: dict[str, set[bool]] = defaultdict(set)
-    for name in own:
-        is_mixin = "Classic" not in name and any(name in others for others in bases.values())
-        for flag, value in inherited(name).items() if not is_mixin else ():
+    for name in filter(is_whole, own):
+        for flag, value in inherited(name).items():
             values[flag].add(value)
     return {f"self.{flag}": str(*each) for flag, each in values.items() if len(each) == 1}
 
 
-def _switches(cls: ast.ClassDef) -> Iterator[tuple[str, bool]]:
-    for line in cls.body:
+def _switches(members: Iterable[ast.stmt]) -> Iterator[tuple[str, bool]]:
+    for line in members:
         match line:
             case ast.Assign([ast.Name(name)], ast.Constant(bool(value))):
                 yield name, value

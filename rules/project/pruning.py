@@ -18,7 +18,11 @@ from rnn_migrate.rules.registry import Stage, fixer
 
 _MODULES = ("classic_algorithms", "trainer_compat", "gym_compat", "stock_models")
 _NO, _YES = "False", "True"
-_ID_OPTION = r"""(?i)["']--?(gym.?)?(env|environment|game|task|level)(.?(name|id))?s?["']|argv\["""
+_ID_NAME = r"""(gym.?)?(env|environment|game|task|level)(.?(name|id))?s?["']"""
+_OPEN_ID = (  # It comes from outside the project, or is put together.
+    rf"""(?i)["']--?{_ID_NAME}|(argument|DEFINE_\w+|environ|getenv)\W+(get\W+)?{_ID_NAME}|argv\[""",
+    r"""(\}|%s)[\w-]*-v\d|["'](NoFrameskip|Deterministic)?-v\d|\w-v[{%"']""",
+)
 
 # What is known of a project in whose files the pattern is not found.
 UNLESS_MENTIONED = {
@@ -168,7 +172,7 @@ def _of_ids(project: _Project, text: str) -> Iterator[tuple[str, str]]:
     is_read_in = "def with_gym_ids" in text and not project.is_followed
     if not ids or is_read_in or "def with_atari" in text:
         return
-    if project.mentions(_ID_OPTION):
+    if any(map(project.mentions, _OPEN_ID)):
         return
     unnamed = gym_names.RENAMED_IDS.keys() - ids
     yield from ((f"RENAMED_IDS.{id}", GONE) for id in sorted(unnamed))

@@ -55,6 +55,13 @@ def test_what_a_command_line_chooses_stays(tmp_path):
     assert [word for word in (*MIXINS[1:], *reached) if word not in text] == []
 
 
+@pytest.mark.parametrize("id", ['name + "-v0"', 'f"{name}-v0"', 'os.environ.get("ENV_ID")'])
+def test_any_id_can_be_made_where_one_is_computed(tmp_path, id):
+    play = f'import os, gym\nname = input()\ngym.make({id})\ngym.make("CartPole-v0")'
+    result = migrate_project(tmp_path, {"train.py": TUNED, "play.py": play})
+    assert '"Pendulum-v0": ' in result.changed["gym_compat.py"]
+
+
 def test_a_later_run_brings_back_what_its_files_need(tmp_path):
     migrate_project(tmp_path, {"train.py": TUNED})
     write_files(tmp_path / "new", {"act.py": BY_HAND})
