@@ -73,8 +73,8 @@ _RAY = """
     utils.input_to_output_spec
 
     rllib.offline. d4rl_reader.convert_to_batch dataset_reader.get_resource_bundles
-    estimators.FeatureImportance estimators.feature_importance.perturb_fn
-    feature_importance.perturb_fn input_reader.SamplerInput off_policy_estimator.OffPolicyEstimate
+    estimators.FeatureImportance estimators.feature_importance feature_importance.perturb_fn
+    input_reader.SamplerInput off_policy_estimator
 
     rllib.policy. dynamic_tf_policy.Tower dynamic_tf_policy.average_gradients
     dynamic_tf_policy.make_divisible_by eager_tf_policy.OptimizerWrapper
@@ -100,7 +100,7 @@ _RAY = """
     test_utils.run_learning_tests_from_yaml_or_py tf_run_builder.TFRunBuilder
     tf_run_builder.run_timeline tf_utils.convert_to_non_tf_type tracking_dict tuple_actions
 
-    tests. cluster_utils
+    rllib.utils.memory tests.cluster_utils tune.automl
 
     tune. DurableTrainable analysis.experiment_analysis.LegacyExperimentAnalysis
     analysis.experiment_analysis.unnest_checkpoints automlboard checkpoint_manager cloud
@@ -111,9 +111,6 @@ _RAY = """
     registry.get_registry registry.has_trainable result.EXPR_PARARM_FILE scripts sklearn sync_client
     trial_executor trial_runner tune._make_scheduler tune.try_restore_runner usage_lib visual_utils
     web_server
-
-    tune.automl. ContinuousSpace DiscreteSpace GeneticSearch GridSearch RandomSearch SearchSpace
-    board genetic_searcher search_policy search_space
 
     tune.experiment. convert_to_experiment_list
 

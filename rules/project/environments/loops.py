@@ -33,7 +33,12 @@ def fix(draft: Draft) -> None:
     for file in interfaces.files:
         calls = list(interfaces.calls(file, "reset", "step"))
         # Where the environment was migrated by an earlier run, only this tells an old loop.
-        old_loops = {(file.scope(c), on) for c, on in interfaces.stepped_as_on_gym(file).items()}
+        old_loops = {
+            (file.scope(call), file.code(env))
+            for call, env in calls
+            if call in interfaces.stepped_as_on_gym(file)
+            and interfaces.of(file, env) in (Interface.CHANGING, Interface.CURRENT)
+        }
         guessed: dict[str, ast.Call] = {}
         for call, env in calls:
             interface = interfaces.of(file, env)

@@ -9,7 +9,7 @@ from rnn_migrate.knowledge import ray_names
 def exists(name):
     try:
         pkgutil.resolve_name(f"ray.{name}")
-    except (ImportError, AttributeError, ValueError):  # the last from a module that is deprecated
+    except (ImportError, AttributeError, ValueError, DeprecationWarning):  # as stubs raise
         return False
     return True
 

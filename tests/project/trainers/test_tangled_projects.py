@@ -93,3 +93,17 @@ def test_an_import_is_not_moved_to_where_the_older_target_lacks_it(tmp_path):
     script = "from ray.rllib.utils.deprecation import Deprecated\n\nDeprecated()\n"
     result = migrate_script(tmp_path, script, ray="1.13.0", to_ray=OLDEST_TARGET)
     assert "ray.rllib.utils.deprecation" in result.files["train.py"]
+
+
+def test_a_name_that_later_holds_an_outside_environment_is_mended_once(tmp_path):
+    script = """
+    import gym
+    from robots import Arm
+
+    env = gym.make("CartPole-v0")
+    obs = env.reset()
+    obs, reward, done, info = env.step(0)
+    env = Arm()
+    obs, reward, done, info = env.step(0)
+    """
+    assert "obs, _ = env.reset()\n" in migrate_project(tmp_path, {"a.py": script}).files["a.py"]
