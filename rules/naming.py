@@ -19,6 +19,7 @@ from rnn_migrate.analysis.syntax import (
 from rnn_migrate.rules.arguments import Arguments, call_text
 from rnn_migrate.rules.scopes.resolution import Prefix
 from rnn_migrate.rules.site import Site, as_operand
+from rnn_migrate.rules.tf1.untrained_weights import freezes_shared_layers
 
 POLICY_SHARING = "<_shared>"  # the generated member with the layers that policies have in common
 _LOOPS = (cst.For, cst.While, cst.ListComp, cst.GeneratorExp, cst.Lambda)
@@ -122,6 +123,12 @@ def legacy_name(arguments: Arguments, key: str, default: str) -> str | None:
 def sharing(site: Site, at: cst.CSTNode, layer: str) -> str:
     """The layer to call, for one whose variables TensorFlow 1 would have shared by name."""
     resolution = site.group.resolution
+    in_policies_scope = any(
+        isinstance(above, cst.With) and opens_policies_scope(site, above)
+        for above in site.module.ancestors(at)
+    )
+    if in_policies_scope and not site.needs.scoped and freezes_shared_layers(site):
+        layer = f"{site.helper('frozen')}({layer})"
     if at in resolution.hoisted:
         statement, name = resolution.hoisted[at]
         wish = re.sub(r"\W+", "_", name.rpartition("/")[2]).removesuffix("_0")
@@ -140,10 +147,6 @@ def sharing(site: Site, at: cst.CSTNode, layer: str) -> str:
         whole = None if resolution.prefixes[at] == scope else prefixed(site, scope, site.code(own))
         method = "share_conv" if "conv" in site.callee(at) else "share"
         return call_text(f"{site.member(model, POLICY_SHARING)}.{method}", layer, key=whole)
-    in_policies_scope = any(
-        isinstance(above, cst.With) and opens_policies_scope(site, above)
-        for above in site.module.ancestors(at)
-    )
     return f"{site.helper('shared')}({layer})" if site.needs.shared or in_policies_scope else layer
 
 

@@ -12,6 +12,7 @@ tensorflow_ppo_clips_gradients = Releases(end=(2, 0, 0))
 has_use_critic = Releases((0, 8, 2))
 trains_values_only_with_gae = Releases(end=(1, 4, 0))
 # PPO, A3C and IMPALA trained the model's variables, which left out any that its loss made.
+# Every loss also ran a ModelV1 hook again, where before only PPO's default optimizer did.
 trains_only_the_model = Releases((0, 7, 4))
 simple_optimizer_takes_minibatches = Releases((0, 7, 4))
 simple_optimizer_standardises = Releases((0, 7, 5))
@@ -55,3 +56,13 @@ _IGNORES_LR_SCHEDULE = {
 def ignores_lr_schedule(loss: str, ray: RayVersion, framework: str) -> bool:
     releases = _IGNORES_LR_SCHEDULE.get((loss, framework))
     return bool(releases and releases(ray))
+
+
+def trains_shared_layers(algorithm: str, ray: RayVersion | None) -> bool:
+    """Those of a `tf.VariableScope`, which lay outside the policy's and the model's own scope.
+
+    Early PPO left them out too, if it was given a `grad_clip`.
+    """
+    if algorithm == "PPO":
+        return not trains_only_the_model(ray)
+    return algorithm in ("PG", "MARWIL", "ES", "ARS")

@@ -5,6 +5,8 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterator, Sequence
 
+from rnn_migrate.knowledge.losses import trains_shared_layers
+from rnn_migrate.knowledge.releases import format_version
 from rnn_migrate.proof.comparison import Comparison, load_results
 from rnn_migrate.proof.diagnosis import Diagnosis, state_orders
 from rnn_migrate.proof.examination import CAVEATS, CHECKERS, Examination, load_checks
@@ -49,6 +51,7 @@ class Judge:
         self.refusal = ""  # what the port's constructor raised, if a ValueError
         self._layout: PortLayout
         self._shapes: list[tuple[int, ...]] = []
+        self._trains_shared: set[bool] = set()  # of each variable that policies share
 
     def decide(self) -> Run:
         try:
@@ -84,6 +87,12 @@ class Judge:
             yield (
                 f"The port keeps its state in another order: {list(order)} are its places "
                 "for the original's tensors. Saved states must be reordered."
+            )
+        algorithm, ray = self.take.setup.algorithm, self.take.setup.ray
+        if self._trains_shared - {did := trains_shared_layers(algorithm, ray)}:
+            yield (
+                f"{algorithm} on Ray {format_version(ray)} {'' if did else 'never '}trained the "
+                f"layers that policies share, and the port {'does not' if did else 'does'}."
             )
         if self.described.flattened:
             yield "The module takes flat observations, so its config needs FlattenObservations."
@@ -133,6 +142,8 @@ class Judge:
             built = BuiltPort(self.pool, built.framework, self.port, self.take, self.old)
             comparison = built.replay(self._layout, trials, "fresh" in self.old)
         exam = Examination(self.take, built, self._layout.links, comparison)
+        shared = (new for old, new in exam.live_pairs() if old.of_policies and old.trainable)
+        self._trains_shared = {variable.trainable for variable in shared}
         self._keep(built, comparison, [check for checker in CHECKERS for check in checker(exam)])
 
     def _compare_plugin(self, built: BuiltPort, plugin: Plugin) -> None:

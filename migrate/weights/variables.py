@@ -36,6 +36,7 @@ class Variable:
     # Legacy side only.
     reached_by: tuple[str, ...] = ()  # of "logits", "values", "state" and "loss"
     value_branch: bool = False
+    of_policies: bool = False  # outside the policy's scope, where few algorithms trained it
     # Of a ModelV2 or an RLModule: its place in `model.variables()` or the state dict, if any.
     position: int | None = None
 

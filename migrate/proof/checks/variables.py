@@ -18,6 +18,6 @@ def listed_and_trainable(exam: Examination) -> Iterator[Check]:
             problem = "variables() does not list it, so it is neither trained nor saved"
         elif new.index in exam.port.described.listed_twice and not was_twice:
             problem = "trainable_variables() lists it twice, so each update is applied twice"
-        elif old.trainable != new.trainable:
+        elif old.trainable != new.trainable and not (old.of_policies and old.trainable):
             problem = f"it is {'' if new.trainable else 'not '}trainable, unlike the original's"
         yield exam.comparison.finding("variables", f"variable: {old.name}", LISTING, problem, old)

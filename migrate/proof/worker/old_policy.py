@@ -42,6 +42,7 @@ class OldPolicy(graph.GraphModel):
         for index, (described, variable) in enumerate(zip(variables, self.log.variables)):
             described["name"] = self.runtime.name_in_checkpoints(described)
             described["value_branch"] = index in self.value_branch
+            described["of_policies"] = self._is_of_policies(variable)
             described["reached_by"] = [name for name in ends if variable.op in reach[name]]
         draws = [op for ops in reach.values() for op in ops if op.type in probes.PINNABLE_OPS]
         shapes = [op.outputs[0].shape for op in draws]
@@ -92,6 +93,10 @@ class OldPolicy(graph.GraphModel):
             self._build()
         reached = graph.ancestors(self.outputs.values())
         return [index for index, v in enumerate(self.log.variables) if v.op in reached]
+
+    def _is_of_policies(self, variable: Any) -> bool:
+        is_outside = not variable.name.startswith("default_policy")
+        return is_outside and not hasattr(self.model_class, "forward")
 
     def _watching(self) -> Any:
         stack = contextlib.ExitStack()

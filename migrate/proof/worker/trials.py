@@ -22,7 +22,8 @@ class Examiner:
         self.variables = original.variables
         self.limit = max(FEWEST_SAMPLED, SAMPLED_VALUES // max(len(self.variables), 1))
         self.live = live = [index for index, v in enumerate(self.variables) if v["reached_by"]]
-        self.learned = [index for index in live if self.variables[index]["trainable"]]
+        own = [index for index in live if not self.variables[index].get("of_policies")]
+        self.learned = [index for index in own if self.variables[index]["trainable"]]
         self.statistics = [index for index in live if index not in self.learned]
         self._loaded: Any = None
         self._source: Callable[[int], Any]
