@@ -6,12 +6,15 @@ import ast
 import threading
 import warnings
 
+from rnn_migrate.collector import without_collecting
+
 # Python 3.11 keeps one depth counter for all threads, and raises SystemError when two overlap.
+# Other libraries parse without our lock, and get their turn only if a collection runs Python code.
 _ONE_AT_A_TIME = threading.RLock()
 
 
 def parse_module(text: str) -> ast.Module:
-    with _ONE_AT_A_TIME, warnings.catch_warnings(action="ignore"):
+    with _ONE_AT_A_TIME, without_collecting(), warnings.catch_warnings(action="ignore"):
         return ast.parse(text)
 
 
