@@ -92,14 +92,19 @@ class Arguments:
 
     def inherit_initializer(self, name: str) -> None:
         """A variable with no initializer of its own took that of the variable scope around it."""
-        site = self.site
-        if self.literal(name) is not None:
+        site, own = self.site, self.node(name)
+        is_given = self.certain(name) is not None
+        if is_given and (not own or site.callee(own) or site.external(own)):
             return
+        inherited: Value | None
         if site.needs.scope_initializers:
-            self.values[name] = f"{site.helper('scope_initializer')}()"
+            inherited = f"{site.helper('scope_initializer')}()"
+        elif not (inherited := scope_initializer(site, self.call)):
             return
-        if initializer := scope_initializer(site, self.call):
-            self.values[name] = initializer
+        self.values[name] = inherited
+        if own and is_given:  # It may be None.
+            code = site.operand(own)
+            self.values[name] = f"{self.take(name)} if {code} is None else {code}"
 
     def reject(self, name: str) -> None:
         at = self.node(name) or self.call

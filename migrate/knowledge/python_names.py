@@ -35,7 +35,7 @@ NUMBERS = {"numpy.prod", "numpy.product", "builtins.int", "builtins.float", "bui
 SCALARS = tuple(f"numpy.{name}" for name in ("sqrt", "log", "exp", "power"))  # given numbers
 SMALL_INTEGERS = ("numpy.uint8", "numpy.int8", "numpy.uint16", "numpy.int16")
 CLOCKS = ("time.", "uuid.")
-DRAWS = ("numpy.random.", "random.", *CLOCKS)
+DRAWS = ("numpy.random.", "random.", "tf.set_random_seed", "tf.random.set_", *CLOCKS)
 GENERATORS = {"numpy.random.RandomState", "numpy.random.default_rng", "random.Random"}
 
 _ABSTRACT = "Callable Container Generator Hashable Iterable Iterator Mapping MutableMapping "

@@ -5,7 +5,7 @@ import functools
 import tensorflow as tf
 
 from .effects import SlimBatchNormalization
-from .names import tied
+from .names import redrawn_dropout, tied
 from .scopes import current, in_force, layer_scope, scoped, shared
 from .tensors import honouring_trainable
 
@@ -144,11 +144,11 @@ def slim_flatten(inputs, *, scope=None):
 
 @add_arg_scope
 def slim_dropout(inputs, keep_prob=0.5, noise_shape=None, is_training=True, *, scope=None):
-    if tf.is_tensor(keep_prob):
-        return tf.nn.dropout(
+    if tf.is_tensor(keep_prob) or noise_shape is not None:
+        return redrawn_dropout(
             inputs, tf.cast(is_training, tf.float32) * (1 - keep_prob), noise_shape
         )
-    return tf.keras.layers.Dropout(1 - keep_prob, noise_shape)(inputs, training=is_training)
+    return tf.keras.layers.Dropout(1 - keep_prob)(inputs, training=is_training)
 
 
 @add_arg_scope

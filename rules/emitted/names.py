@@ -24,10 +24,16 @@ def tied(value, anchor):
 
 def drawn(anchor, function, shape, *args, **kwargs):
     """A random draw on each forward pass, though its shape may be a constant."""
-    if tf.is_tensor(shape):
-        return function(tied(shape, anchor), *args, **kwargs)
-    sizes = [None if tf.is_tensor(size) else size for size in shape]
-    return tf.ensure_shape(function(tied(tf.stack(list(shape)), anchor), *args, **kwargs), sizes)
+    sizes = shape if tf.is_tensor(shape) else tf.stack(list(shape))
+    noise = function(tied(sizes, anchor), *args, **kwargs)
+    return tf.ensure_shape(noise, tf.zeros(shape).shape)
+
+
+def redrawn_dropout(x, rate, noise_shape=None, seed=None, name=None):
+    """In graph mode, Keras would draw a mask of a fixed shape only once."""
+    if not tf.executing_eagerly():
+        noise_shape = tied(tf.identity(tf.shape(x) if noise_shape is None else noise_shape), x)
+    return tf.nn.dropout(x, rate, noise_shape, seed, name)
 
 
 class Weight(tf.keras.layers.Layer):

@@ -9,6 +9,8 @@ import re
 import tensorflow as tf
 from ray.rllib.evaluation.rollout_worker import get_global_worker
 
+from .tensors import frozen
+
 
 @contextlib.contextmanager
 def in_force(kind, value):
@@ -97,8 +99,9 @@ def scoped(name=None, default=None):
 def shared(layer):
     """Makes `layer` use the weights of the first layer with the same scoped name."""
     names, owner = current("names"), getattr(layer, "cell", layer)
-    key, add_weight = names.keys[layer.name], owner.add_weight
-    first = names.of_policies.layers.setdefault(key[1:], layer) if key[0] == "/" else layer
+    key = names.keys[layer.name]
+    first = names.first_of_policies(key[1:], layer) if key[0] == "/" else layer
+    add_weight = owner.add_weight
 
     def reuse_or_add(name, *args, **kwargs):
         if first is not layer:
@@ -156,10 +159,17 @@ def shared_layers_for(model_name):
     return shared
 
 
-def policies_scope(name):
+def policies_scope(name, trainable=True):
     """A scope whose shared layers hold the same weights in every policy."""
     names = current("names")
     names.of_policies = names.of_policies or shared_layers_for(None)
+
+    def first_of_policies(key, layer):
+        if not trainable:
+            frozen(layer)
+        return names.of_policies.layers.setdefault(key, layer)
+
+    names.first_of_policies = first_of_policies
     return ScopeName(f"/{name}/")
 
 

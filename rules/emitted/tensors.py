@@ -5,6 +5,8 @@ import functools
 import numpy as np
 import tensorflow as tf
 
+from .names import tied
+
 
 def where_rows(condition, x, y):
     """`tf.where`, except that a vector of conditions picks whole rows."""
@@ -119,15 +121,16 @@ class LayerChain:
             print(layer.name, layer.output.shape, layer.count_params())
 
 
-def honouring_trainable(layer):
-    """Marks a frozen layer's variables as frozen too, since RLlib looks only at those."""
-    if not layer.trainable:
-        owner = getattr(layer, "cell", layer)
-        add_weight = owner.add_weight
-        owner.add_weight = lambda *args, **kwargs: add_weight(
-            *args, **{**kwargs, "trainable": False}
-        )
+def frozen(layer):
+    """Keeps a layer from being trained. RLlib asks its variables, and not the layer itself."""
+    owner = getattr(layer, "cell", layer)
+    add_weight = owner.add_weight
+    owner.add_weight = lambda *args, **kwargs: add_weight(*args, **{**kwargs, "trainable": False})
     return layer
+
+
+def honouring_trainable(layer):
+    return layer if layer.trainable else frozen(layer)
 
 
 def renamed(model, name):
@@ -146,7 +149,10 @@ class Normal:
         counts = list(np.atleast_1d(sample_shape).astype(np.int32))
         shape = tf.shape(self.loc + self.scale)
         shape = tf.concat([tf.constant(counts, tf.int32), shape], 0)
-        return self.loc + self.scale * self.noise(shape, seed)
+        if not tf.executing_eagerly():  # Keras would draw noise of a fixed shape only once.
+            shape = tied(shape, self.loc + self.scale)
+        sample = self.loc + self.scale * self.noise(shape, seed)
+        return tf.ensure_shape(sample, [*counts, *(self.loc + self.scale).shape])
 
     def noise(self, shape, seed):
         return tf.random.normal(shape, seed=seed)

@@ -22,7 +22,7 @@ def filled_constant(value, dtype=None, shape=None, name="Const", verify_shape=Fa
 
 
 def int_if_whole(number):
-    """Beside a `Dimension`, TensorFlow 1 took 2.0 for 2."""
+    """As a size, TensorFlow 1 took 2.0 for 2."""
     return int(number) if isinstance(number, float) and number.is_integer() else number
 
 

@@ -8,8 +8,11 @@ from rnn_migrate.analysis.hooks.definite_values import settled
 from rnn_migrate.analysis.models.reach import Unit
 from rnn_migrate.analysis.syntax import is_name, literal, string_value
 from rnn_migrate.rules import codes
+from rnn_migrate.rules.keras.layer_inputs import holds_a_tensor
 from rnn_migrate.rules.keras.layers import LAYERS, RULE, convert_name, may_train
+from rnn_migrate.rules.python.graph_mode import runs_in_a_pass
 from rnn_migrate.rules.site import Replacement, Site
+from rnn_migrate.rules.tf1.initializers import serves_one_layer
 
 
 @RULE.on_reference("tf.keras.backend.batch_dot")
@@ -42,7 +45,22 @@ def _change(site: Site, call: cst.Call) -> str | None:
         listed = axes if isinstance(axes, list | tuple) else [axes]
         if any(isinstance(axis, int) and axis > 2 for axis in listed):
             return "`Dot` no longer takes all the leading axes as the batch"
+    if name == LAYERS + "deserialize" and site.ran_on_tensorflow_1:
+        return "the layer that this makes cannot be told, and its defaults may have changed"
+    if name.startswith(LAYERS) and "weights" in given and site.ran_on_tensorflow_1:
+        return "old RLlib initialised these `weights` anew afterwards"
+    if name == "tf.keras.initializers.get" and not serves_one_layer(site, call):
+        return "an initializer object that is made so now repeats its first draw"
+    if name == "tf.keras.losses.Huber" and ("reduction" in given or call.args[1:]):
+        return "`Huber` now takes the mean of the last axis before its `reduction`"
+    if name.startswith(LAYERS) and not name.endswith(("Lambda", "Input", "InputLayer")):
+        is_made = name.removeprefix(LAYERS)[0].isupper() and site.runs_at_construction
+        settings = (arg.value for arg in call.args if is_made and not arg.star)
+        if any(holds_a_tensor(site, value) for value in settings):
+            return "a Keras layer can no longer be made with a tensor"
     if "crossentropy" in name.lower() and not is_name(given.get("from_logits"), "True"):
+        if site.ran_on_tensorflow_1 and runs_in_a_pass(site, call):
+            return "in a graph, this loss looked for the logits behind its input"
         if _activates_with(site, wrong := "softmax" if "binary" in name.lower() else "sigmoid"):
             return f"given the output of a Keras {wrong}, this loss now reads the logits behind it"
     is_application = name.startswith("tf.keras.applications.") and "VGG" not in name

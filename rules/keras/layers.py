@@ -13,6 +13,7 @@ from rnn_migrate.analysis.syntax import (
 from rnn_migrate.knowledge.tensorflow_names import KERAS_MOVED_ARGUMENTS
 from rnn_migrate.rules import codes
 from rnn_migrate.rules.arguments import bind, call_text
+from rnn_migrate.rules.keras.layer_inputs import training_flags
 from rnn_migrate.rules.naming import layer_name, name_for_unnamed
 from rnn_migrate.rules.python.built_ins import built_in
 from rnn_migrate.rules.registry import Rule
@@ -163,6 +164,8 @@ def _old_defaults(site: Site, call: cst.Call, kind: str) -> dict[str, str]:
     defaults = {"recurrent_activation": '"hard_sigmoid"'}
     if kind.startswith("GRU"):
         defaults["reset_after"] = "False"
+    if "dropout" in given:
+        defaults["implementation"] = "1"  # a mask for each gate
     missing = {name: code for name, code in defaults.items() if name not in given}
     if missing:
         site.explain(call, f"TensorFlow 1 had another default for {' and '.join(missing)}.")
@@ -191,8 +194,7 @@ def may_train(site: Site, maker: str) -> bool:
     holders = (maker, "tf.keras.Model", "tf.keras.Sequential", LAYERS + "TimeDistributed")
     for unit in site.reached:
         for call in unit.calls:
-            flags = (arg.value for arg in call.args if is_name(arg.keyword, "training"))
-            if all(is_name(flag, "False") for flag in flags):
+            if all(is_name(f, "False") for f in training_flags(site.flow, unit.module, call)):
                 continue
             found = list(site.flow.candidates(unit.module, call.func))
             made = {site.names.callee(*at) or site.names.external(*at) for at in found}

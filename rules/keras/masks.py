@@ -13,7 +13,7 @@ from rnn_migrate.analysis.module import Module
 from rnn_migrate.analysis.syntax import elements, is_name
 from rnn_migrate.rules import codes
 from rnn_migrate.rules.arguments import arguments_of, call_text
-from rnn_migrate.rules.keras.layer_inputs import may_carry_a_mask
+from rnn_migrate.rules.keras.layer_inputs import may_carry_a_mask, training_flags, without_mask
 from rnn_migrate.rules.keras.layers import LAYERS, RECURRENT
 from rnn_migrate.rules.registry import Rule
 from rnn_migrate.rules.site import Site
@@ -26,6 +26,7 @@ RULE = Rule(
 )
 
 _RECURRENT = {LAYERS + kind for kind in RECURRENT}
+_NEW_TO_MASKS = (LAYERS + "ReLU", LAYERS + "Softmax")
 
 
 @RULE.on_unit
@@ -110,11 +111,30 @@ def reject_new_consumers(site: Site, call: cst.Call) -> None:
     if not call.args or site.callee(call):
         return
     made = site.makers(call.func)
-    may_train = any(is_name(arg.keyword, "training") for arg in call.args)
+    if LAYERS + "ReLU" in made and site.ran_on_tensorflow_1:  # It ended a mask.
+        source = call.args[0].value
+        site.replace(source, lambda: without_mask(site, source, site.code(source)))
+    may_train = training_flags(site.flow, site.module, call)
     if LAYERS + "Softmax" in made or (may_train and LAYERS + "BatchNormalization" in made):
         if may_carry_a_mask(site, call.args[0].value):
             message = "today this layer obeys a mask that its input may carry"
             site.decline(call, codes.UNKNOWN_ARGUMENT, message)
+
+
+@RULE.on_unit
+def reject_held_consumers(site: Site, unit: Unit) -> None:
+    """Where a `Sequential` or a wrapper gives such a layer its input."""
+    for call in unit.calls if site.ran_on_tensorflow_1 else ():
+        if site.callee(call) in _NEW_TO_MASKS and _masks_inputs(site):
+            if not any(site.flow.calls_of(site.module, call)):
+                message = "today this layer obeys, or hands on, a mask that its input may carry"
+                site.decline(call, codes.UNKNOWN_ARGUMENT, message)
+
+
+def _masks_inputs(site: Site) -> bool:
+    arguments = (arg for unit in site.reached for call in unit.calls for arg in call.args)
+    by_layer = LAYERS + "Masking" in site.group.library_names
+    return by_layer or any(is_name(arg.keyword, "mask_zero") for arg in arguments)
 
 
 def _is_ready(site: Site, steps: cst.Name, mask: cst.Call, call: cst.Call) -> bool:

@@ -15,6 +15,7 @@ from rnn_migrate.analysis.hooks.uses import USERS, Used, uses_in
 from rnn_migrate.analysis.models.classes import ProjectClass
 from rnn_migrate.analysis.models.reach import Unit
 from rnn_migrate.analysis.module import Module
+from rnn_migrate.analysis.syntax import walk
 from rnn_migrate.knowledge.allowed_python import (
     DEEP_USES,
     OF_CONTAINERS,
@@ -59,6 +60,13 @@ def check_syntax(site: Site, unit: Unit) -> None:
     for kind, node in {type(node): node for node in unit.nodes}.items():
         if kind is cst.Asynchronous or (kind.__name__ not in SYNTAX and issubclass(kind, _CODE)):
             site.decline(node, codes.PLAIN_PYTHON, f"Python's `{kind.__name__}` is not followed")
+
+
+@RULE.on_node(cst.For, cst.CompFor, cst.AsName)
+def check_target(site: Site, node: cst.For | cst.CompFor | cst.AsName) -> None:
+    target = node.name if isinstance(node, cst.AsName) else node.target
+    if any(isinstance(part, cst.Attribute) for part in walk(target)):
+        site.decline(target, codes.PLAIN_PYTHON, "what is stored in this way is not followed")
 
 
 @RULE.on_node(*USERS)

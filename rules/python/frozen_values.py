@@ -7,7 +7,8 @@ from collections.abc import Iterator
 
 import libcst as cst
 
-from rnn_migrate.analysis.hooks.definite_values import is_always_symbolic
+from rnn_migrate.analysis.hooks.deferred import kept_by_lambdas
+from rnn_migrate.analysis.hooks.definite_values import is_always_symbolic, may_lack_the_batch
 from rnn_migrate.analysis.models.classes import HOOKS
 from rnn_migrate.analysis.models.reach import Unit
 from rnn_migrate.analysis.module import FUNCTIONS
@@ -15,11 +16,14 @@ from rnn_migrate.analysis.syntax import is_name
 from rnn_migrate.knowledge.tensorflow_names import TODAY
 from rnn_migrate.rules import codes
 from rnn_migrate.rules.keras.layer_inputs import tie
+from rnn_migrate.rules.python.graph_mode import runs_in_a_pass
 from rnn_migrate.rules.site import Site
 from rnn_migrate.rules.tf1.sampling import DRAWS, RULE, VARIABLES, only_initializes
+from rnn_migrate.rules.tf1.shapes import sees_keras_tensors
 from rnn_migrate.rules.tf1.side_effects import runs_once
 
-_DROPOUTS = ("tf.nn.dropout", "tf.layers.dropout", "slim.dropout", "tf.keras.backend.dropout")
+_PLAIN_DROPOUTS = ("tf.nn.dropout", "tf.keras.backend.dropout")
+_DROPOUTS = (*_PLAIN_DROPOUTS, "tf.layers.dropout", "slim.dropout")
 
 
 @RULE.on_unit
@@ -74,6 +78,22 @@ def check_constructor(site: Site, unit: Unit) -> None:
             if what := _live_part(site, node):
                 message = f"{what} in `__init__` would keep its first value"
                 site.decline(node, codes.UNTRACKED, message)
+
+
+@RULE.on_unit
+def check_noise_in_keras_model(site: Site, unit: Unit) -> None:
+    """There TensorFlow 1 drew noise of a fixed shape only once, and "tf2" does on each pass."""
+    noisy = [call for call in unit.calls if site.callee(call) in (*DRAWS, *_PLAIN_DROPOUTS)]
+    if not noisy or site.in_modelv1 or site.helper_class or not site.ran_on_tensorflow_1:
+        return
+    for call in noisy if sees_keras_tensors(site) else ():
+        if runs_in_a_pass(site, call) or only_initializes(site, call) or not call.args:
+            continue
+        shapes = [arg.value for arg in call.args if is_name(arg.keyword, "shape", "noise_shape")]
+        is_fixed = may_lack_the_batch(site.flow, site.module, [*shapes, call.args[0].value][0])
+        is_kept = not kept_by_lambdas(site.flow).isdisjoint(site.module.ancestors(call))
+        if is_fixed and not is_kept and is_always_symbolic(site.flow, site.module, call):
+            site.decline(call, codes.UNTRACKED, "a Keras model may have drawn this only once")
 
 
 def _runs_with(site: Site, function: cst.FunctionDef, node: cst.CSTNode) -> bool:

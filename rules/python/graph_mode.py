@@ -16,7 +16,7 @@ from rnn_migrate.analysis.hooks.passes import carried_over, may_vary
 from rnn_migrate.analysis.models.model import Model
 from rnn_migrate.analysis.models.reach import Reach, Unit
 from rnn_migrate.analysis.module import Module
-from rnn_migrate.analysis.syntax import sole_statement, string_value, walk
+from rnn_migrate.analysis.syntax import assignment, is_name, sole_statement, string_value, walk
 from rnn_migrate.knowledge.python_names import CLOCKS
 from rnn_migrate.rules import codes
 from rnn_migrate.rules.registry import Rule
@@ -30,8 +30,13 @@ RULE = Rule(
     after="x = x * 2 if False or False else x",
 )
 
-_ASSIGNING = ("assign", "assign_add", "assign_sub")
-_WITH_EFFECTS = re.compile(r"tf\.((debugging\.)?(assert_\w+|Assert|check_numerics)|py_func|print)")
+_ASSIGNING = re.compile(
+    r"assign(_add|_sub)?|scatter_\w+|tf\.keras\.backend\.(moving_average_)?update\w*"
+)
+_LOADING = ("set_weights", "load_weights")
+_WITH_EFFECTS = re.compile(
+    r"tf\.((debugging\.)?(assert_\w+|Assert|check_numerics)|(num)?py_func(tion)?|[pP]rint)"
+)
 _PASSES = ("forward", "forward_rnn", "value_function")
 
 
@@ -42,6 +47,12 @@ def left_the_graph(site: Site, node: cst.CSTNode) -> bool:
     if site.in_modelv1:  # RLlib calls a loss only under "tf".
         return any(site.unit in model.build.units for model in site.models)
     return not any(s.framework == "tf2" for model in site.models for s in model.scenarios)
+
+
+def runs_in_a_pass(site: Site, node: cst.CSTNode) -> bool:
+    """Like `left_the_graph`, but false of an early ModelV2's loss too."""
+    is_reached = site.in_modelv1 or any(site.unit in _passes(model) for model in site.models)
+    return is_reached and left_the_graph(site, node)
 
 
 @RULE.on_call("tf.executing_eagerly", "tf2.executing_eagerly")
@@ -132,21 +143,50 @@ def _method_of(call: cst.Call) -> str:
     return call.func.attr.value if isinstance(call.func, cst.Attribute) else ""
 
 
+def _assigns(site: Site, call: cst.Call) -> bool:
+    return bool(_ASSIGNING.fullmatch(site.callee(call) or _method_of(call)))
+
+
+def _is_unfetched(site: Site, call: cst.Call) -> bool:
+    """Whether it has an effect, stands alone on its line, and gives what nothing reads."""
+    if site.in_modelv1 or site.helper_class:
+        return False
+    if not _assigns(site, call) and not _WITH_EFFECTS.fullmatch(site.callee(call)):
+        return False
+    statement = site.module.parent[call]
+    target, _ = assignment(statement) or (None, None)
+    is_unread = isinstance(target, cst.Name) and not site.module.reads.get(target.value)
+    is_alone = sole_statement(site.module.parent[statement]) is statement
+    return (is_unread or type(statement) is cst.Expr) and is_alone and runs_in_a_pass(site, call)
+
+
 @RULE.on_node(cst.SimpleStatementLine)
 def drop_unfetched(site: Site, line: cst.SimpleStatementLine) -> Replacement | None:
     """A graph ran only what was asked for, and eager mode runs every line."""
-    statement = sole_statement(line)
-    call = statement.value if isinstance(statement, cst.Expr) else None
-    if site.in_modelv1 or site.helper_class or not isinstance(call, cst.Call):
-        return None
-    name = site.callee(call)
-    if not (_WITH_EFFECTS.fullmatch(name) if name else _method_of(call) in _ASSIGNING):
-        return None
-    if not left_the_graph(site, call) or all(site.unit not in _passes(m) for m in site.models):
+    call = getattr(sole_statement(line), "value", None)
+    if not isinstance(call, cst.Call) or not _is_unfetched(site, call):
         return None
     message = f"nothing fetched `{site.module.code(call.func)}`, so it never ran, and was removed"
     site.note(call, codes.BEHAVIOUR, message)
     return []
+
+
+@RULE.on_unit
+def check_assignments(site: Site, unit: Unit) -> None:
+    """A graph changed a variable only if an output waited for that, and eager mode always does."""
+    in_constructor = is_name(getattr(unit.node, "name", None), "__init__")
+    for call in unit.calls:
+        if _method_of(call) in _LOADING and in_constructor and site.ran_on_tensorflow_1:
+            _decline(site, call, "old RLlib initialised these weights anew afterwards")
+        runs_eagerly = site.helper_class or in_constructor
+        if _assigns(site, call) and (runs_eagerly or runs_in_a_pass(site, call)):
+            if not _is_waited_for(site, call) and not _is_unfetched(site, call):
+                _decline(site, call, "a graph may never have run this assignment")
+
+
+def _is_waited_for(site: Site, effect: cst.Call) -> bool:
+    waits = (call for call in site.unit.calls if site.callee(call) == "tf.control_dependencies")
+    return any((site.module, effect) in site.flow.origins(site.module, call) for call in waits)
 
 
 def _decline(site: Site, node: cst.CSTNode, message: str) -> None:

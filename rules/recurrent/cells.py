@@ -3,16 +3,21 @@
 from __future__ import annotations
 
 import contextlib
+import functools
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import libcst as cst
 
+from rnn_migrate.analysis.hooks.definite_values import is_number
+from rnn_migrate.analysis.hooks.flow import Flow
+from rnn_migrate.analysis.module import Module
 from rnn_migrate.rules import codes
 from rnn_migrate.rules.arguments import Arguments, bind, call_text
 from rnn_migrate.rules.naming import layer_name, name_for_unnamed
 from rnn_migrate.rules.recurrent.rnn_runners import RUNNERS
 from rnn_migrate.rules.registry import Rule
-from rnn_migrate.rules.site import Declined, Site
+from rnn_migrate.rules.site import Declined, Site, as_operand
 
 RULE = Rule(
     "rnn-cells",
@@ -94,19 +99,19 @@ class Cell:
 
     def _fused_keywords(self, units: str) -> dict[str, str | None]:
         given = self.arguments
-        activation = given.node("activation")
-        keywords = {"activation": given.optional("activation")}
-        if keywords["activation"] and activation and not given.site.external(activation):
-            keywords["activation"] = f'{given.site.operand(activation)} or "tanh"'
+        keywords = {"activation": self._or_default("activation", lambda: '"tanh"')}
+        for node in filter(None, map(given.node, ("initializer", "kernel_initializer"))):
+            if given.site.flow.may_be(_fills_the_joint_kernel, given.site.module, node):
+                message = "this initializer lays out one kernel, which Keras keeps in parts"
+                given.site.decline(node, codes.UNKNOWN_ARGUMENT, message)
         initializer = given.optional("initializer") or given.optional("kernel_initializer")
         keywords["kernel_initializer"] = initializer
         keywords["recurrent_initializer"] = initializer or '"glorot_uniform"'
         if self.kind == "BasicRNNCell":
             return keywords
         if "GRU" in self.kind:
-            keywords["bias_initializer"] = given.optional("bias_initializer") or self._bias(
-                "1, 1, 0", units
-            )
+            usual = functools.partial(self._bias, "1, 1, 0", units)
+            keywords["bias_initializer"] = self._or_default("bias_initializer", usual) or usual()
             return {**keywords, "reset_after": "False"}
         if given.literal("forget_bias", 1) != 1:
             # TensorFlow 1 added it on every step; Keras keeps it in the bias.
@@ -116,6 +121,13 @@ class Cell:
             )
         given.drop("forget_bias")
         return keywords
+
+    def _or_default(self, name: str, default: Callable[[], str]) -> str | None:
+        """Takes an argument for which `None` stood for the cell's own default."""
+        site, node = self.arguments.site, self.arguments.node(name)
+        code = self.arguments.optional(name)
+        is_certain = site.external(node) or site.callee(node).startswith(("tf.", "slim."))
+        return f"{as_operand(code)} or {default()}" if code and node and not is_certain else code
 
     def _bias(self, gates: str, units: str) -> str:
         site = self.arguments.site
@@ -139,6 +151,13 @@ class Cell:
             names = ["layer_norm", "norm_gain", "norm_shift", "dropout_keep_prob"]
         keywords = given.keywords(*names, "forget_bias", "activation")
         return call_text(given.site.helper(helper), units, **keywords)
+
+
+def _fills_the_joint_kernel(flow: Flow, module: Module, node: cst.CSTNode) -> bool:
+    name = (flow.names.callee(module, node) or "").lower()
+    given = [arg.value for arg in node.args[:1]] if isinstance(node, cst.Call) else []
+    is_table = "constant" in name and not all(is_number(flow, module, value) for value in given)
+    return name.startswith("tf.") and (is_table or "identity" in name)
 
 
 def plain_cell(site: Site, node: cst.CSTNode | None) -> Cell | None:

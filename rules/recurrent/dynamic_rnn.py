@@ -17,7 +17,7 @@ from rnn_migrate.analysis.models.reach import Unit
 from rnn_migrate.analysis.module import Binding
 from rnn_migrate.analysis.syntax import assignment, elements, index_of, is_name, literal
 from rnn_migrate.rules.arguments import Arguments, bind, call_text, is_stable
-from rnn_migrate.rules.keras.layer_inputs import without_mask
+from rnn_migrate.rules.keras.layer_inputs import may_be_computed, without_mask
 from rnn_migrate.rules.naming import layer_name, legacy_name, sharing
 from rnn_migrate.rules.python.built_ins import built_in
 from rnn_migrate.rules.recurrent.cells import STATE_TUPLE, Cell, plain_cell
@@ -185,6 +185,9 @@ class PlainRun:
         if not self.cell.is_lstm:
             return lambda: site.code(state)
         value = self._only_start
+        if may_be_computed(site, state):  # In graph mode Keras needs both parts to be alike.
+            if not any(value is node for node, _ in self.replacements):
+                return lambda: f"[{site.tf('identity')}(s) for s in {site.operand(state)}[::-1]]"
         if any(value is node for node, _ in self.replacements):  # Zeros need no swapping.
             return lambda: site.code(state)
         if value and (swapped := self._swapped(value)):

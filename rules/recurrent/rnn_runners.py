@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import libcst as cst
 
+from rnn_migrate.analysis.models.reach import Unit
 from rnn_migrate.analysis.syntax import assignment, literal
 from rnn_migrate.rules import codes
 from rnn_migrate.rules.arguments import Arguments, bind, call_text
@@ -43,6 +44,15 @@ def bind_runner(site: Site, call: cst.Call) -> Arguments:
     given.only_float32()
     given.drop("parallel_iterations", "swap_memory")
     return given
+
+
+@RULE.on_unit
+def reject_constant_runs(site: Site, unit: Unit) -> None:
+    for call in unit.calls if site.runs_at_construction else ():
+        is_step = not site.callee(call) and any(n.endswith("Cell") for n in site.makers(call.func))
+        if site.callee(call) in RUNNERS or is_step:
+            if not any(site.flow.is_symbolic(site.module, arg.value) for arg in call.args):
+                site.decline(call, codes.UNTRACKED, "this cell is given nothing but constants")
 
 
 @RULE.on_call(*RUNNERS)

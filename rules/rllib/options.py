@@ -36,10 +36,11 @@ _SUCCESSORS = {new: old for old, keys in RENAMED_MODEL_KEYS.items() for new in k
 _SPECIAL = {*NEWER_OPTIONS, *_REMOVED, *_READ_AFTERWARDS, *_SUCCESSORS}
 
 
-@RULE.on_node(cst.SimpleString)
-def convert_key(site: Site, node: cst.SimpleString) -> Replacement | None:
+@RULE.on_node(cst.SimpleString, cst.ConcatenatedString)
+def convert_key(site: Site, node: cst.SimpleString | cst.ConcatenatedString) -> Replacement | None:
     """Wherever it stands, since it may become a key: unless it is one of another dict."""
-    if node.raw_value not in RENAMED:
+    text = node.raw_value if isinstance(node, cst.SimpleString) else string_value(node)
+    if not text or text not in RENAMED:
         return None
     around = (
         above for above in site.module.ancestors(node) if isinstance(above, cst.BaseExpression)
@@ -50,10 +51,11 @@ def convert_key(site: Site, node: cst.SimpleString) -> Replacement | None:
     )
     if not kinds.isdisjoint(("custom options", "keywords")):
         if "config" in kinds:
-            message = f"{node.value} is looked up in the model config, and in other dicts too"
+            message = f"{text!r} is looked up in the model config, and in other dicts too"
             site.decline(node, codes.UNKNOWN_ARGUMENT, message)
         return None
-    return node.value.replace(node.raw_value, RENAMED[node.raw_value])
+    written = node.value if isinstance(node, cst.SimpleString) else f'"{text}"'
+    return written.replace(text, RENAMED[text])
 
 
 @RULE.on_node(cst.Arg)

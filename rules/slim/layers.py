@@ -131,7 +131,7 @@ def _weighted(given: Arguments, counterpart: str, default_scope: str) -> str:
     if normalizer or given.literal("biases_initializer", "absent") is None:
         given.drop("biases_initializer", "biases_regularizer")
         given.values["use_bias"] = "False"
-    elif bias and not isinstance(bias, cst.Call) and not site.external(bias):
+    elif bias and not site.callee(bias) and not site.external(bias):
         given.values["use_bias"] = f"{site.operand(bias)} is not None"
     activation = given.optional("activation_fn") if normalizer else None
     _rename(given, num_outputs="units" if counterpart == "dense" else "filters")
@@ -207,6 +207,7 @@ def _sample_norm(given: Arguments, function: str, default_scope: str) -> str:
 def _embedding(given: Arguments, default_scope: str) -> str:
     site, ids, trainable = given.site, take_inputs(given, "ids"), given.take("trainable")
     given.drop("unique")
+    given.inherit_initializer("initializer")
     layer = call_text(
         site.tf("keras.layers.Embedding"),
         given.need("vocab_size"),

@@ -6,10 +6,11 @@ import functools
 
 import libcst as cst
 
+from rnn_migrate.analysis.hooks.value_graph import returned
 from rnn_migrate.analysis.models.classes import own_attribute, receiver
 from rnn_migrate.analysis.models.reach import Unit
 from rnn_migrate.analysis.module import FUNCTIONS
-from rnn_migrate.analysis.syntax import NOT_LITERAL, literal, walk
+from rnn_migrate.analysis.syntax import NOT_LITERAL, elements, literal, walk
 from rnn_migrate.rules import codes
 from rnn_migrate.rules.arguments import Arguments, bind, call_text
 from rnn_migrate.rules.registry import Rule
@@ -49,10 +50,10 @@ _HELPER_PARAMETERS = {
 
 @RULE.on_unit
 def plan(site: Site, unit: Unit) -> None:
-    if not site.runs_at_construction:
-        return
     for call in unit.calls:
-        if site.callee(call) in FORMS:
+        if site.ran_on_tensorflow_1 and _gives_a_list_of_one(site, call):
+            site.decline(call, codes.UNKNOWN_ARGUMENT, "TensorFlow 1 unpacked this list of one")
+        if site.callee(call) in FORMS and site.runs_at_construction:
             given = bind(site, call, FORMS[site.callee(call)][0])
             if site.callee(call) == "tf.cond" and _chooses_between_numbers(site, given):
                 site.replace(call, functools.partial(_where, given))
@@ -99,6 +100,18 @@ def convert_array(site: Site, call: cst.Call) -> str:
     code = call_text(site.helper("TensorArray"), dtype, **sizes)
     given.finish()
     return code
+
+
+def _gives_a_list_of_one(site: Site, call: cst.Call) -> bool:
+    name, module = site.callee(call), site.module
+    if name not in ("tf.cond", "tf.while_loop") or any(arg.star for arg in call.args):
+        return False
+    given = bind(site, call, FORMS[name][0] + " _" * len(call.args))
+    branches = site.flow.functions(module, given.node("true_fn") or call)
+    results = [(at, value) for at, function in branches for value in returned(at, function)]
+    results += [(module, start)] if (start := given.node("loop_vars")) else []
+    listed = (elements(at.only_value(value) or value) for at, value in results)
+    return any(items and len(items) == 1 for items in listed)
 
 
 def _chooses_between_numbers(site: Site, given: Arguments) -> bool:

@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+import re
+
 import libcst as cst
 
-from rnn_migrate.analysis.syntax import NOT_LITERAL
+from rnn_migrate.analysis.hooks.flow import Flow, is_static_read
+from rnn_migrate.analysis.hooks.value_graph import returned
+from rnn_migrate.analysis.module import Module
+from rnn_migrate.analysis.syntax import NOT_LITERAL, is_name
 from rnn_migrate.rules import codes
-from rnn_migrate.rules.arguments import bind, call_text
+from rnn_migrate.rules.arguments import arguments_of, bind, call_text
 from rnn_migrate.rules.python.built_ins import built_in
 from rnn_migrate.rules.registry import Rule
 from rnn_migrate.rules.site import BASE_MODEL, RNN_MODEL, Declined, Replacement, Site, as_operand
@@ -21,6 +26,7 @@ RULE = Rule(
     ),
 )
 
+_HAS_WEIGHTS = re.compile(r"tf\.get_variable$|(tf\.layers|slim)\.(dense|fully|conv|separable)")
 _SPREAD = "mean stddev seed dtype"
 # The old short name: the parameters, today's class, and the defaults that have changed.
 _INITIALIZERS: dict[str, tuple[str, str, dict[str, str]]] = {
@@ -70,18 +76,37 @@ def convert_initializer(site: Site, call: cst.Call) -> str:
 
 def _may_be_a_list(site: Site, value: cst.BaseExpression | None) -> bool:
     """TensorFlow 1 repeated the last entry of a list that was too short."""
-    return isinstance(value and (site.module.only_value(value) or value), (cst.List, cst.Tuple))
+    return bool(value and site.flow.may_be(_is_a_list, site.module, value))
+
+
+def _is_a_list(flow: Flow, module: Module, node: cst.CSTNode) -> bool:
+    is_array = flow.names.callee(module, node) in ("numpy.array", "numpy.arange", "builtins.list")
+    return is_array or isinstance(node, cst.List | cst.Tuple | cst.ListComp)
+
+
+@RULE.on_call("tf.keras.initializers.Constant", "tf.keras.initializers.constant")
+def convert_keras_constant(site: Site, call: cst.Call) -> str | None:
+    given = bind(site, call, "value dtype")
+    if not site.ran_on_tensorflow_1 or not _may_be_a_list(site, given.node("value")):
+        return None
+    given.only_float32()
+    return call_text(site.helper("padded_constant"), given.need("value"))
 
 
 @RULE.on_reference(*_BY_NAME)
 def convert_initializer_class(site: Site, node: cst.BaseExpression) -> str:
     short = _BY_NAME[site.external(node) or ""]
     _, today, defaults = _INITIALIZERS[short]
+    if site.given_to(node) == "functools.partial" or _is_called(site, node):
+        return site.tf(f"compat.v1.initializers.{short}")
     return call_text(_class(site, node, short, today), **defaults)
 
 
 def _class(site: Site, node: cst.CSTNode, short: str, today: str) -> str:
     """One Keras initializer draws the same numbers each time, so a kept one stays TensorFlow's."""
+    calls = site.flow.calls_of(site.module, node)
+    if any(call.args[2:] or "partition_info" in module.code(call) for module, call in calls):
+        return site.tf(f"compat.v1.initializers.{short}")
     is_fresh = not today.startswith("keras.") or serves_one_layer(site, node)
     if not is_fresh:
         site.explain(node, "compat.v1, as a Keras initializer object repeats its first draw.")
@@ -98,7 +123,7 @@ def serves_one_layer(site: Site, node: cst.CSTNode) -> bool:
     return callee.startswith(("tf.layers.", "tf.keras.layers.", "rllib.", "tf.get_variable"))
 
 
-def _is_called(site: Site, initializer: cst.Call) -> bool:
+def _is_called(site: Site, initializer: cst.CSTNode) -> bool:
     """Then Keras's name for it will not do."""
     return any(site.flow.calls_of(site.module, initializer))
 
@@ -153,7 +178,11 @@ def convert_variance_scaling(site: Site, call: cst.Call) -> str:
 
 @RULE.on_call("tf.uniform_unit_scaling_initializer", "tf.initializers.uniform_unit_scaling")
 def convert_unit_scaling(site: Site, call: cst.Call) -> str:
-    given = bind(site, call, "factor seed dtype")
+    given, taker = bind(site, call, "factor seed dtype"), site.module.parent[call]
+    if not is_name(getattr(taker, "keyword", None), "kernel_initializer", "weights_initializer"):
+        # A vector had one input, where `VarianceScaling` counts its length.
+        kind = site.tf("compat.v1.initializers.uniform_unit_scaling")
+        return call_text(kind, *arguments_of(site, call))
     given.only_float32()
     factor = given.optional("factor")
     scale = f"{as_operand(factor)} ** 2" if factor else "1.0"
@@ -212,6 +241,8 @@ def convert_collected_losses(site: Site, call: cst.Call) -> Replacement | None:
 
 def _reject_other_penalties(site: Site) -> None:
     """A Keras layer kept its penalties out of the collection. Today's list holds them all."""
+    results = [(u.module, value) for u in site.reached for value in returned(u.module, u.node)]
+    live = site.flow.origins_of_all(results, lambda _, node: is_static_read(node))
     for unit in site.reached:
         for call in unit.calls:
             keywords = [arg.keyword.value for arg in call.args if arg.keyword]
@@ -219,6 +250,9 @@ def _reject_other_penalties(site: Site) -> None:
                 message = 'the loss collects a penalty on activity, which "tf" cannot feed'
                 raise Declined(unit.module, call, codes.UNKNOWN_ARGUMENT, message)
             callee = site.names.callee(unit.module, call) or unit.module.code(call.func)
+            if _HAS_WEIGHTS.match(callee) and call not in live:
+                message = "the loss collects penalties, and nothing else may keep this layer"
+                raise Declined(unit.module, call, codes.UNTRACKED, message)
             is_keras = callee.startswith("tf.keras.") or callee.endswith(".add_weight")
             if callee.endswith((".add_loss", "ActivityRegularization")) or (
                 is_keras and any(keyword.endswith("regularizer") for keyword in keywords)

@@ -7,9 +7,10 @@ import re
 
 import libcst as cst
 
-from rnn_migrate.analysis.module import Module
+from rnn_migrate.analysis.hooks.definite_values import is_number
 from rnn_migrate.analysis.syntax import (
     assignment,
+    elements,
     sole_statement,
     string_value,
 )
@@ -19,6 +20,7 @@ from rnn_migrate.rules.arguments import Arguments, arguments_of, bind, call_text
 from rnn_migrate.rules.registry import Rule
 from rnn_migrate.rules.site import Replacement, Site
 from rnn_migrate.rules.slim.layers import one_minus
+from rnn_migrate.rules.tf1.tf_layers import dropout_function
 
 RULE = Rule(
     "operations",
@@ -165,13 +167,22 @@ def convert_cast(site: Site, call: cst.Call) -> str:
 @RULE.on_call("tf.nn.dropout")
 def convert_dropout(site: Site, call: cst.Call) -> str:
     given = bind(site, call, "x keep_prob noise_shape seed name rate")
+    function = dropout_function(given, given.node("x"))
     inputs, keep = given.need("x"), given.optional("keep_prob")
     rate = one_minus(keep) if keep else given.need("rate")
-    code = call_text(
-        site.tf("nn.dropout"), inputs, rate=rate, **given.keywords("noise_shape", "seed", "name")
-    )
+    code = call_text(function, inputs, rate=rate, **given.keywords("noise_shape", "seed", "name"))
     given.finish()
     return code
+
+
+@RULE.on_call("tf.keras.backend.dropout")
+def convert_keras_dropout(site: Site, call: cst.Call) -> str | None:
+    given = bind(site, call, "x level noise_shape seed")
+    function = dropout_function(given, given.node("x"))
+    if function == site.tf("nn.dropout"):
+        return None
+    arguments = given.need("x"), given.need("level")
+    return call_text(function, *arguments, **given.keywords("noise_shape", "seed"))
 
 
 @RULE.on_call("tf.nn.softmax_cross_entropy_with_logits")
@@ -190,6 +201,9 @@ def convert_cross_entropy(site: Site, call: cst.Call) -> str:
 def convert_where(site: Site, call: cst.Call) -> str:
     given = bind(site, call, "condition x y name")
     given.drop("name")
+    lists = [name for name in ("condition", "x") if elements(given.node(name))]
+    for name in lists:  # The helper asks for their shapes.
+        given.values[name] = call_text(site.tf("stack"), given.need(name))
     operands = [given.need(name) for name in ("condition", "x", "y") if name in given]
     given.finish()
     return call_text(
@@ -220,14 +234,7 @@ def _may_be_short(site: Site, call: cst.Call) -> bool:
         return False
     if isinstance(values, list | tuple) and isinstance(shape, list | tuple):
         return any(isinstance(v, list | tuple) for v in values) or len(values) != math.prod(shape)
-    return not all(_is_number(site, *at) for at in site.flow.origins(site.module, source))
-
-
-def _is_number(site: Site, module: Module, node: cst.CSTNode) -> bool:
-    """Whether `node` can be part of the way to a plain number."""
-    if isinstance(node, cst.Param):
-        return bool(site.flow.sources(module, node))
-    return isinstance(node, cst.Name | cst.BaseNumber | cst.UnaryOperation | cst.BinaryOperation)
+    return not is_number(site.flow, site.module, source)
 
 
 def _may_deal_out_ids(given: Arguments) -> bool:

@@ -2,9 +2,15 @@
 
 from __future__ import annotations
 
+import functools
+
 import libcst as cst
 
-from rnn_migrate.analysis.hooks.definite_values import is_always_symbolic
+from rnn_migrate.analysis.hooks.definite_values import is_always_symbolic, may_lack_the_batch
+from rnn_migrate.analysis.hooks.flow import Flow, is_static_read
+from rnn_migrate.analysis.hooks.value_graph import returned
+from rnn_migrate.analysis.module import Module
+from rnn_migrate.analysis.syntax import assignment, is_name
 from rnn_migrate.knowledge.tensorflow_names import RANDOM, RESIGNED
 from rnn_migrate.rules import codes
 from rnn_migrate.rules.arguments import arguments_of, bind, call_text
@@ -28,6 +34,7 @@ _NORMALS = {
 }
 VARIABLES = ("tf.Variable", "tf.get_variable", "tf.keras.backend.variable")
 _KERAS_DRAWS = ("random_normal", "random_uniform", "truncated_normal", "random_binomial")
+_TAKE_A_SHAPE = ("normal", "uniform", "binomial")
 DRAWS = [*(f"tf.{name}" for name in RANDOM), *(f"tf.keras.backend.{n}" for n in _KERAS_DRAWS)]
 
 
@@ -35,7 +42,7 @@ DRAWS = [*(f"tf.{name}" for name in RANDOM), *(f"tf.keras.backend.{n}" for n in 
 def convert_draw(site: Site, call: cst.Call) -> Replacement | None:
     if not may_freeze(site, call):
         return convert_parameters(site, call) if site.callee(call)[3:] in RESIGNED else None
-    takes_shape = site.callee(call).endswith(("normal", "uniform", "binomial"))
+    takes_shape = site.callee(call).endswith(_TAKE_A_SHAPE)
     if not takes_shape or not site.module.enclosing(call, cst.FunctionDef):
         site.decline(call, codes.UNTRACKED, "this random draw may not depend on any input")
     arguments = anchor(site, call), site.code(call.func), *arguments_of(site, call)
@@ -43,21 +50,46 @@ def convert_draw(site: Site, call: cst.Call) -> Replacement | None:
 
 
 def may_freeze(site: Site, call: cst.Call) -> bool:
-    """Without a Keras tensor among its arguments, an operation runs once, at construction."""
-    is_constant = runs_once(site, call) and not is_always_symbolic(site.flow, site.module, call)
+    """Without a Keras tensor among its arguments, an operation runs once, at construction.
+
+    In graph mode so does the draw itself, unless its shape depends on the batch.
+    """
+    if not runs_once(site, call):
+        return False
+    is_constant = not is_always_symbolic(site.flow, site.module, call)
+    if not is_constant and site.callee(call).endswith(_TAKE_A_SHAPE):
+        named = (arg for arg in call.args if is_name(arg.keyword, "shape"))
+        is_constant = may_lack_the_batch(site.flow, site.module, [*named, *call.args][0].value)
     return is_constant and not only_initializes(site, call)
 
 
 def only_initializes(site: Site, call: cst.CSTNode) -> bool:
-    """Whether the draw is a variable's first value, directly or through one name."""
-    module = site.module
-    if any(site.callee(above) in VARIABLES for above in module.ancestors(call)):
+    """Whether the draw goes into a variable's first value, and nowhere else."""
+    if any(site.callee(above) in VARIABLES for above in site.module.ancestors(call)):
         return True
-    statement = module.enclosing(call, cst.Assign)
-    target = statement.targets[0].target if statement else None
-    bindings = module.lookup(target.value, target) if isinstance(target, cst.Name) else []
-    uses = [use for binding in bindings for use in module.uses(binding)]
-    return bool(uses) and all(site.given_to(use) in VARIABLES for use in uses)
+    first_values, results = _destinations(site.flow)
+    if call in first_values and call in results and site.callee(call) in DRAWS:
+        site.decline(call, codes.UNTRACKED, "this draw is a variable's first value, and also noise")
+    return call in first_values and call not in results
+
+
+@functools.lru_cache(maxsize=1)
+def _destinations(flow: Flow) -> tuple[set[cst.CSTNode], set[cst.CSTNode]]:
+    """What variables start from, and what a hook returns or the model keeps without them."""
+    given, kept = [], []
+    for unit in flow.units:
+        module, function = unit.module, unit.node
+        made = (call for call in unit.calls if flow.names.callee(module, call) in VARIABLES)
+        given += [(module, arg.value) for call in made for arg in call.args]
+        if isinstance(function, cst.FunctionDef) and not flow.references[function]:
+            kept += [(module, value) for value in returned(module, function)]
+        for target, value in filter(None, map(assignment, unit.nodes)):
+            kept += [(module, value)] * isinstance(target, cst.Attribute)
+
+    def stop(module: Module, node: cst.CSTNode) -> bool:
+        return is_static_read(node) or flow.names.callee(module, node) in VARIABLES
+
+    return flow.origins_of_all(given, stop), flow.origins_of_all(kept, stop)
 
 
 @RULE.on_call(*_NORMALS)

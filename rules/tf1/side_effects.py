@@ -36,14 +36,16 @@ def convert_python_call(site: Site, call: cst.Call) -> str:
         site, call, "func inp Tout stateful name" if kind == "tf.py_func" else "func inp Tout name"
     )
     given.drop("stateful", "name")
-    source = given.node("inp")
+    source, results = given.node("inp"), given.node("Tout") or call
     function, inputs, dtype = given.need("func"), given.need("inp"), given.need("Tout")
     given.finish()
     is_eager = kind == "tf.py_function"
     if not site.runs_at_construction:
-        return call_text(
-            site.tf("py_function" if is_eager else "numpy_function"), function, inputs, dtype
-        )
+        runner = site.tf("py_function" if is_eager else "numpy_function")
+        code = call_text(runner, function, inputs, dtype)
+        # Eager mode unwraps a list of one result.
+        is_one = len(elements(site.module.only_value(results) or results) or ()) == 1
+        return call_text(site.tf("nest.flatten"), code) if is_one else code
     if source and not site.flow.is_symbolic(site.module, source):
         site.decline(call, codes.UNTRACKED, "this Python call does not depend on any input")
     layer = call_text(site.helper("PyFunc"), function, dtype, eager="True" if is_eager else None)

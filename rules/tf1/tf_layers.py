@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import libcst as cst
 
+from rnn_migrate.analysis.hooks.definite_values import may_lack_the_batch
 from rnn_migrate.analysis.syntax import NOT_LITERAL
 from rnn_migrate.rules.arguments import (
     Arguments,
@@ -16,7 +17,7 @@ from rnn_migrate.rules.arguments import (
     is_argument_bundle,
     is_spelled_out,
 )
-from rnn_migrate.rules.keras.layer_inputs import take_inputs, without_mask
+from rnn_migrate.rules.keras.layer_inputs import holds_a_tensor, take_inputs, without_mask
 from rnn_migrate.rules.naming import freezing, label, layer_name, legacy_name, sharing
 from rnn_migrate.rules.registry import Rule
 from rnn_migrate.rules.site import Replacement, Site, as_operand
@@ -146,9 +147,8 @@ def applied(arguments: Arguments, function: str, default_name: str | None = None
     inputs = take_inputs(arguments) if FORMS[function].has_weights else arguments.need("inputs")
     if function == "batch_normalization" or _dropped_masks(arguments, function):
         inputs = without_mask(site, source, inputs)
-    rate = arguments.node("rate") if function == "dropout" else None
-    if rate and site.flow.is_symbolic(site.module, rate):
-        return _dropout_by_tensor(arguments, inputs)
+    if function == "dropout" and _is_beyond_the_layer(arguments):
+        return _dropout_by_tensor(arguments, dropout_function(arguments, source), inputs)
     training, is_unnamed = arguments.optional("training"), "name" not in arguments
     built = layer(arguments, function, training not in (None, "False"), default_name)
     if source and is_unnamed and site.needs.shared and FORMS[function].has_weights:
@@ -170,13 +170,27 @@ def _dropped_masks(given: Arguments, function: str) -> bool:
     return function == "dense" and (is_activated or callee == "rllib.linear")
 
 
-def _dropout_by_tensor(given: Arguments, inputs: str) -> str:
-    """Keras's layer takes only a number as its rate."""
-    site, rate, training = given.site, given.need("rate"), given.take("training", "False")
+def _is_beyond_the_layer(dropout: Arguments) -> bool:
+    """Keras's layer takes no tensors, and no rate of 1, which was harmless while it was off."""
+    site, settings = dropout.site, filter(None, map(dropout.node, ("rate", "noise_shape")))
+    has_tensor = any(site.flow.is_symbolic(site.module, node) for node in settings)
+    return has_tensor or dropout.certain("rate") == 1
+
+
+def dropout_function(given: Arguments, source: cst.CSTNode | None) -> str:
+    site, shaped = given.site, given.node("noise_shape") or source
+    may_freeze = not shaped or may_lack_the_batch(site.flow, site.module, shaped)
+    if may_freeze and site.runs_at_construction:
+        return site.helper("redrawn_dropout")
+    return site.tf("nn.dropout")
+
+
+def _dropout_by_tensor(given: Arguments, function: str, inputs: str) -> str:
+    site, rate, training = given.site, given.take("rate") or "0.5", given.take("training", "False")
     if training != "True":
         rate = f"{as_operand(rate)} * {site.tf('cast')}({training}, {site.tf('float32')})"
     given.drop("name")
-    code = call_text(site.tf("nn.dropout"), inputs, rate, **given.keywords("noise_shape", "seed"))
+    code = call_text(function, inputs, rate, **given.keywords("noise_shape", "seed"))
     given.finish()
     return code
 
@@ -187,15 +201,23 @@ def layer(
     site, form = arguments.site, FORMS[function]
     constructor = site.tf(f"keras.layers.{form.keras}")
     if function == "dropout":
-        rate = arguments.node("rate")
-        if rate and site.flow.is_symbolic(site.module, rate):
+        if _is_beyond_the_layer(arguments):
             arguments.reject("rate")
         arguments.values.setdefault("rate", "0.5")
     if function == "batch_normalization":
         constructor = _batch_norm_class(arguments, may_train)
     has_own_default = site.callee(arguments.call).startswith(("slim.", "rllib.conv2d"))
-    if "kernel_initializer" in form.others and not has_own_default:
-        arguments.inherit_initializer("kernel_initializer")
+    for key in form.others.split():
+        is_kernel = key == "kernel_initializer"
+        is_open = key in arguments or (is_kernel and not has_own_default)
+        if key.endswith("_initializer") and is_open:
+            arguments.inherit_initializer(key)
+            if not is_kernel and arguments.literal(key) is None:
+                arguments.values[key] = '"glorot_uniform"'
+        elif key in ("use_bias", "center", "scale") and arguments.literal(key, True) is None:
+            arguments.values[key] = "False"
+        elif (node := arguments.node(key)) and holds_a_tensor(site, node):
+            arguments.reject(key)
     positional = [arguments.need(name) for name in form.positional.split()]
     is_object = site.callee(arguments.call).rpartition(".")[2] in _CLASSES
     if arguments.call in site.group.late.constructed:
@@ -208,8 +230,6 @@ def layer(
         name = label(site, arguments.call, arguments.optional("name"))
     known = [key for key in arguments.values if key in (*form.others.split(), "fused")]
     keywords = {key: arguments.optional(key) for key in known}
-    if "bias_initializer" in keywords:
-        keywords["bias_initializer"] = keywords["bias_initializer"] or '"glorot_uniform"'
     arguments.finish()
     built = call_text(constructor, *positional, **keywords, name=name)
     built = freezing(site, built, keywords.get("trainable"))

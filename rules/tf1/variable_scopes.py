@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -23,6 +24,7 @@ from rnn_migrate.rules.arguments import (
 from rnn_migrate.rules.naming import opens_policies_scope
 from rnn_migrate.rules.registry import Rule
 from rnn_migrate.rules.site import Declined, Replacement, Site, as_operand
+from rnn_migrate.rules.tf1.untrained_weights import freezes_shared_layers, note_shared_layers
 
 RULE = Rule(
     "variable-scopes",
@@ -38,7 +40,8 @@ for part in ("left", "right"):
 )
 
 
-_INHERITING = ("tf.layers.", "tf.get_variable", "rllib.linear")
+_INHERITING = ("tf.layers.", "tf.get_variable", "rllib.linear", "slim.embed_sequence")
+_TAKES_IT_UNSEEN = re.compile(r"[sS]eparable|rllib\.(VisionNetwork|LSTM)")
 _OWN_INITIALIZERS = ("initializer", "kernel_initializer")
 _SCOPE_MAKERS = {"tf.variable_scope", "tf.get_variable_scope"}
 _SCOPE_MEMBERS = (
@@ -226,13 +229,20 @@ def _initializer(given: Arguments, item: cst.CSTNode) -> str | None:
     site, block = given.site, given.site.module.parent[item]
     if given.literal("initializer") is None:
         return None
-    reached = site.flow.callees_within(site.module, block)
+    reached = list(site.flow.callees_within(site.module, block))
     made = [name for module, call, name in reached if site.names.callee(module, call) == name]
     has_cells = any(name.endswith("Cell") for name in made)
     # A cell took the initializer of the scope that it first ran in, and now takes it when made.
     are_apart = has_cells != any(name.endswith("_rnn") for name in made)
+    # So did a layer object.
+    objects = [name for _, _, name in reached if _is_layer_object(name)]
+    are_apart |= len(objects) != 2 * sum(map(_is_layer_object, made))
     is_kept = not isinstance(item, cst.WithItem) or _is_entered_again(site, item)
-    if are_apart or is_kept or any("separable" in name.lower() for name in made):
+    bases = (model.built_in_base or "" for model in site.models)
+    sources = (unit.module.code(unit.node) for unit in site.reached)
+    if site.needs.slim_functions and any("weights_initializer" in code for code in sources):
+        given.reject("initializer")  # It may be given as None.
+    if are_apart or is_kept or any(map(_TAKES_IT_UNSEEN.search, (*made, *bases))):
         given.reject("initializer")
     if site.needs.scope_initializers:
         return given.take("initializer")
@@ -283,10 +293,11 @@ def _policies_scope(site: Site, scope: cst.Call) -> str:
     else:
         message = 'policies share the layers in this scope; several need framework="tf2" for that'
         site.note(scope, codes.POLICY_SHARING, message)
-    if any(model.origin.wraps_models or not model.origin.version for model in site.models):
-        message = "these layers now train; from Ray 0.7.4 on, PPO left them as they started"
-        site.note(scope, codes.BEHAVIOUR, message)
-    return f"{site.helper('policies_scope')}({name})" if site.needs.scoped else '"shared"'
+    note_shared_layers(site, scope)
+    if not site.needs.scoped:
+        return '"shared"'
+    trainable = "False" if freezes_shared_layers(site) else None
+    return call_text(site.helper("policies_scope"), name, trainable=trainable)
 
 
 @RULE.on_node(cst.With)

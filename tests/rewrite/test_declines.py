@@ -13,7 +13,7 @@ FIRST_LINE = HEADER.count("\n") + 4
     [
         ("x = tf.nn.raw_rnn(x)", "RNN101", 0),
         ("x = tf.foldl(max, x)", "RNN101", 0),
-        ("v = tf.get_variable('v', [2])\nx = x + v.assign(x[0])", "RNN116", 1),
+        ("v = tf.get_variable('v', [2])\nx = x + v.assign(x[0])", "RNN115", 1),
         ("x = tf.cast(x == 0, tf.float32)", "RNN116", 0),
         ("seen = x != 0\nx = tf.cast(seen, tf.float32)", "RNN116", 0),
         ("y = x + 1\nif y != x:\n    x = y", "RNN116", 1),

@@ -79,7 +79,8 @@ def test_a_flag_for_another_layer_does_not_concern_a_frozen_network(tmp_path):
         x = tf.layers.dropout(x, training=True)
     """
     result = migrate_files(tmp_path, {"net.py": HEADER + model_source(body)})
-    assert (result.statuses, result.codes) == ({"Net": "migrated"}, [])
+    assert (result.statuses, result.codes) == ({"Net": "migrated"}, ["RNN210"])
+    assert "trained a second copy" in result.report and "momentum" not in result.files["net.py"]
 
 
 def test_a_hook_still_takes_the_branch_for_graph_mode(tmp_path):

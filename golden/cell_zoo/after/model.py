@@ -387,8 +387,9 @@ def scoped(name=None, default=None):
 def shared(layer):
     """Makes `layer` use the weights of the first layer with the same scoped name."""
     names, owner = current("names"), getattr(layer, "cell", layer)
-    key, add_weight = names.keys[layer.name], owner.add_weight
-    first = names.of_policies.layers.setdefault(key[1:], layer) if key[0] == "/" else layer
+    key = names.keys[layer.name]
+    first = names.first_of_policies(key[1:], layer) if key[0] == "/" else layer
+    add_weight = owner.add_weight
 
     def reuse_or_add(name, *args, **kwargs):
         if first is not layer:

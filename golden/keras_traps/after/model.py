@@ -146,15 +146,16 @@ def scoped(name=None, default=None):
     return unique
 
 
-def honouring_trainable(layer):
-    """Marks a frozen layer's variables as frozen too, since RLlib looks only at those."""
-    if not layer.trainable:
-        owner = getattr(layer, "cell", layer)
-        add_weight = owner.add_weight
-        owner.add_weight = lambda *args, **kwargs: add_weight(
-            *args, **{**kwargs, "trainable": False}
-        )
+def frozen(layer):
+    """Keeps a layer from being trained. RLlib asks its variables, and not the layer itself."""
+    owner = getattr(layer, "cell", layer)
+    add_weight = owner.add_weight
+    owner.add_weight = lambda *args, **kwargs: add_weight(*args, **{**kwargs, "trainable": False})
     return layer
+
+
+def honouring_trainable(layer):
+    return layer if layer.trainable else frozen(layer)
 
 
 class FeedForwardModel(TFModelV2):

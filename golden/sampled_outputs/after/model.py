@@ -5,6 +5,11 @@ from ray.rllib.models.tf.misc import normc_initializer
 from ray.rllib.models.tf.tf_modelv2 import TFModelV2
 
 
+def tied(value, anchor):
+    """`value` as a tensor that Keras records, by hanging it on a model's input."""
+    return tf.identity_n([value, tf.nest.flatten(anchor)[0]])[0]
+
+
 class Normal:
     """Independent normal distributions, to sample from."""
 
@@ -15,7 +20,10 @@ class Normal:
         counts = list(np.atleast_1d(sample_shape).astype(np.int32))
         shape = tf.shape(self.loc + self.scale)
         shape = tf.concat([tf.constant(counts, tf.int32), shape], 0)
-        return self.loc + self.scale * self.noise(shape, seed)
+        if not tf.executing_eagerly():  # Keras would draw noise of a fixed shape only once.
+            shape = tied(shape, self.loc + self.scale)
+        sample = self.loc + self.scale * self.noise(shape, seed)
+        return tf.ensure_shape(sample, [*counts, *(self.loc + self.scale).shape])
 
     def noise(self, shape, seed):
         return tf.random.normal(shape, seed=seed)

@@ -157,11 +157,11 @@ def slim_flatten(inputs, *, scope=None):
 
 @add_arg_scope
 def slim_dropout(inputs, keep_prob=0.5, noise_shape=None, is_training=True, *, scope=None):
-    if tf.is_tensor(keep_prob):
-        return tf.nn.dropout(
+    if tf.is_tensor(keep_prob) or noise_shape is not None:
+        return redrawn_dropout(
             inputs, tf.cast(is_training, tf.float32) * (1 - keep_prob), noise_shape
         )
-    return tf.keras.layers.Dropout(1 - keep_prob, noise_shape)(inputs, training=is_training)
+    return tf.keras.layers.Dropout(1 - keep_prob)(inputs, training=is_training)
 
 
 @add_arg_scope
@@ -212,6 +212,13 @@ def slim_repeat(inputs, repetitions, layer, *args, **kwargs):
 def tied(value, anchor):
     """`value` as a tensor that Keras records, by hanging it on a model's input."""
     return tf.identity_n([value, tf.nest.flatten(anchor)[0]])[0]
+
+
+def redrawn_dropout(x, rate, noise_shape=None, seed=None, name=None):
+    """In graph mode, Keras would draw a mask of a fixed shape only once."""
+    if not tf.executing_eagerly():
+        noise_shape = tied(tf.identity(tf.shape(x) if noise_shape is None else noise_shape), x)
+    return tf.nn.dropout(x, rate, noise_shape, seed, name)
 
 
 @contextlib.contextmanager
@@ -289,8 +296,9 @@ def scoped(name=None, default=None):
 def shared(layer):
     """Makes `layer` use the weights of the first layer with the same scoped name."""
     names, owner = current("names"), getattr(layer, "cell", layer)
-    key, add_weight = names.keys[layer.name], owner.add_weight
-    first = names.of_policies.layers.setdefault(key[1:], layer) if key[0] == "/" else layer
+    key = names.keys[layer.name]
+    first = names.first_of_policies(key[1:], layer) if key[0] == "/" else layer
+    add_weight = owner.add_weight
 
     def reuse_or_add(name, *args, **kwargs):
         if first is not layer:
@@ -303,15 +311,16 @@ def shared(layer):
     return layer
 
 
-def honouring_trainable(layer):
-    """Marks a frozen layer's variables as frozen too, since RLlib looks only at those."""
-    if not layer.trainable:
-        owner = getattr(layer, "cell", layer)
-        add_weight = owner.add_weight
-        owner.add_weight = lambda *args, **kwargs: add_weight(
-            *args, **{**kwargs, "trainable": False}
-        )
+def frozen(layer):
+    """Keeps a layer from being trained. RLlib asks its variables, and not the layer itself."""
+    owner = getattr(layer, "cell", layer)
+    add_weight = owner.add_weight
+    owner.add_weight = lambda *args, **kwargs: add_weight(*args, **{**kwargs, "trainable": False})
     return layer
+
+
+def honouring_trainable(layer):
+    return layer if layer.trainable else frozen(layer)
 
 
 class FeedForwardModel(TFModelV2):

@@ -105,8 +105,9 @@ def scoped(name=None, default=None):
 def shared(layer):
     """Makes `layer` use the weights of the first layer with the same scoped name."""
     names, owner = current("names"), getattr(layer, "cell", layer)
-    key, add_weight = names.keys[layer.name], owner.add_weight
-    first = names.of_policies.layers.setdefault(key[1:], layer) if key[0] == "/" else layer
+    key = names.keys[layer.name]
+    first = names.first_of_policies(key[1:], layer) if key[0] == "/" else layer
+    add_weight = owner.add_weight
 
     def reuse_or_add(name, *args, **kwargs):
         if first is not layer:
@@ -130,15 +131,16 @@ def padded_constant(values):
     return initialize
 
 
-def honouring_trainable(layer):
-    """Marks a frozen layer's variables as frozen too, since RLlib looks only at those."""
-    if not layer.trainable:
-        owner = getattr(layer, "cell", layer)
-        add_weight = owner.add_weight
-        owner.add_weight = lambda *args, **kwargs: add_weight(
-            *args, **{**kwargs, "trainable": False}
-        )
+def frozen(layer):
+    """Keeps a layer from being trained. RLlib asks its variables, and not the layer itself."""
+    owner = getattr(layer, "cell", layer)
+    add_weight = owner.add_weight
+    owner.add_weight = lambda *args, **kwargs: add_weight(*args, **{**kwargs, "trainable": False})
     return layer
+
+
+def honouring_trainable(layer):
+    return layer if layer.trainable else frozen(layer)
 
 
 def dense(x, units, **kwargs):

@@ -16,10 +16,9 @@ def tied(value, anchor):
 
 def drawn(anchor, function, shape, *args, **kwargs):
     """A random draw on each forward pass, though its shape may be a constant."""
-    if tf.is_tensor(shape):
-        return function(tied(shape, anchor), *args, **kwargs)
-    sizes = [None if tf.is_tensor(size) else size for size in shape]
-    return tf.ensure_shape(function(tied(tf.stack(list(shape)), anchor), *args, **kwargs), sizes)
+    sizes = shape if tf.is_tensor(shape) else tf.stack(list(shape))
+    noise = function(tied(sizes, anchor), *args, **kwargs)
+    return tf.ensure_shape(noise, tf.zeros(shape).shape)
 
 
 class Weight(tf.keras.layers.Layer):
@@ -222,8 +221,9 @@ def scoped(name=None, default=None):
 def shared(layer):
     """Makes `layer` use the weights of the first layer with the same scoped name."""
     names, owner = current("names"), getattr(layer, "cell", layer)
-    key, add_weight = names.keys[layer.name], owner.add_weight
-    first = names.of_policies.layers.setdefault(key[1:], layer) if key[0] == "/" else layer
+    key = names.keys[layer.name]
+    first = names.first_of_policies(key[1:], layer) if key[0] == "/" else layer
+    add_weight = owner.add_weight
 
     def reuse_or_add(name, *args, **kwargs):
         if first is not layer:
@@ -277,6 +277,14 @@ def template(name, function):
             return function(*args, **kwargs)
 
     return call
+
+
+def frozen(layer):
+    """Keeps a layer from being trained. RLlib asks its variables, and not the layer itself."""
+    owner = getattr(layer, "cell", layer)
+    add_weight = owner.add_weight
+    owner.add_weight = lambda *args, **kwargs: add_weight(*args, **{**kwargs, "trainable": False})
+    return layer
 
 
 def tower(x, activation):
@@ -363,8 +371,9 @@ class Teammate(TFModelV2):
         self.base_model = tf.keras.Model(obs, [outputs, values])
 
     def _build_network(self, obs, num_outputs, options):
-        features = self._shared.share(tf.keras.layers.Dense(
-            6, activation=tf.nn.tanh, name="team/eyes"))(obs)
+        features = self._shared.share(frozen(
+            tf.keras.layers.Dense(
+                6, activation=tf.nn.tanh, name="team/eyes")))(obs)
         return tf.keras.layers.Dense(num_outputs, name="own")(features), features
 
     def forward(self, input_dict, state, seq_lens):

@@ -19,6 +19,7 @@ from rnn_migrate.analysis.syntax import is_name, parameters, string_value
 Kind = Literal["config", "custom options", "keywords", "other"]
 
 _CUSTOM = ("custom_options", "custom_model_config")
+_READ_ANY_KEY = ("items", "keys", "values", "__contains__", "__getitem__", "__iter__", "__len__")
 _COPIES = ("builtins.dict", "copy.copy", "copy.deepcopy", "collections.OrderedDict")
 _ONLY_LOOK = (
     "builtins.print", "builtins.isinstance", "builtins.str", "builtins.repr", "logging.", "pprint.",
@@ -92,7 +93,8 @@ class ConfigReads:
             is_literal = string_value(lookup[1]) is not None or isinstance(lookup[1], cst.Integer)
             return [] if is_literal else [lookup[0]]
         if isinstance(node, cst.Attribute):
-            return [node.value] if node.attr.value in ("items", "keys", "values") else []
+            is_passed = node.attr.value == "get" and type(module.parent[node]) is not cst.Call
+            return [node.value] if is_passed or node.attr.value in _READ_ANY_KEY else []
         if isinstance(node, cst.For | cst.CompFor):
             return [node.iter]
         if isinstance(node, cst.Dict):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import re
 
 import libcst as cst
 
@@ -10,11 +11,17 @@ from rnn_migrate.analysis.hooks.flow import Flow, Located, is_static_read
 from rnn_migrate.analysis.hooks.search import FAILS, HOLDS, Condition, Values
 from rnn_migrate.analysis.hooks.sizes import sizes_turning_negative
 from rnn_migrate.analysis.hooks.value_graph import operands
+from rnn_migrate.analysis.models.classes import HOOKS
 from rnn_migrate.analysis.module import Module
 from rnn_migrate.analysis.names import Defined
 from rnn_migrate.analysis.syntax import is_name
 
 _STATIC_CALLS = ("builtins.len", "builtins.int", "tf.keras.backend.int_shape")
+_NO_ROWS = (cst.BaseString, cst.Ellipsis)
+_KEEP_THE_BATCH = re.compile(
+    r"slim\.|rllib\.|tf\.(layers\.|nn\.(?!moments|l2_loss)|(keras\.backend\.)?"
+    r"(shape|concat|cast|to_float|tanh|sigmoid|exp|matmul|split|identity|one_hot|\w+_like)$)"
+)
 
 
 def is_always_symbolic(flow: Flow, module: Module, node: cst.CSTNode) -> bool:
@@ -74,3 +81,43 @@ def settled(flow: Flow, module: Module, node: cst.CSTNode) -> Located:
 
 def _is_filled_later(node: cst.CSTNode) -> bool:
     return is_name(node, "None") or (isinstance(node, (cst.List, cst.Dict)) and not node.elements)
+
+
+def is_number(flow: Flow, module: Module, value: cst.CSTNode) -> bool:
+    """Whether it is worked out from plain numbers alone."""
+    steps = (cst.Name, cst.BaseNumber, cst.UnaryOperation, cst.BinaryOperation)
+    return all(
+        flow.sources(at, node) if isinstance(node, cst.Param) else isinstance(node, steps)
+        for at, node in flow.origins(module, value)
+    )
+
+
+def may_lack_the_batch(flow: Flow, module: Module, node: cst.CSTNode) -> bool:
+    """Whether a tensor's shape, or a list of sizes, may be the same for every batch."""
+    return flow.holds(_may_be_fixed)(module, node)
+
+
+def _may_be_fixed(flow: Flow, module: Module, node: cst.CSTNode) -> Condition:
+    name = flow.names.callee(module, node) or ""
+    if flow.is_tensor_source(module, node):
+        function = getattr(module.scope_of(node), "name", None)
+        # A parameter that no call fills may be a row of `map_fn`.
+        is_row = isinstance(node, cst.Param) and not is_name(function, *HOOKS)
+        return HOLDS if is_row or name.lower().endswith("variable") else FAILS
+    is_reshaped = name.endswith(".reshape") and "-1" in module.code(node)
+    if is_static_read(node) or (name and not is_reshaped and not _KEEP_THE_BATCH.match(name)):
+        return HOLDS
+    if isinstance(node, cst.Subscript) and _takes_one_row(flow, module, node):
+        return HOLDS
+    if isinstance(node, cst.IfExp):
+        return 1, [(module, node.body), (module, node.orelse)]
+    if (values := _real(flow.values(module, node))).items:
+        return 1, [values]
+    parts = [node.args[0]] if name == "tf.matmul" and isinstance(node, cst.Call) else operands(node)
+    return len(parts), [(module, part) for part in parts]
+
+
+def _takes_one_row(flow: Flow, module: Module, item: cst.Subscript) -> bool:
+    first = item.slice[0].slice
+    is_row = isinstance(first, cst.Index) and not isinstance(first.value, _NO_ROWS)
+    return is_row and flow.names.callee(module, item.value) != "tf.shape"

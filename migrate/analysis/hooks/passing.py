@@ -69,6 +69,8 @@ class Passing:
             is_space = name == "__init__" and parameter.name.value in _SPACES
             return [Kind.SPACE] if is_space else _FROM_RLLIB.get(name, [])[place : place + 1]
         bases = [base for base in cls.library_bases if library_of(base) in TENSOR_LIBRARIES]
+        if name == "build" and bases:
+            return [Kind.WHOLE_SHAPE]
         if name not in APPLYING or not bases or "nitializer" in bases[0]:
             return []
         return [Kind.TENSOR] if place <= ("Cell" in bases[0]) else []

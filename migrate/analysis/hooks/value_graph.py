@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import libcst as cst
 
@@ -140,6 +140,13 @@ class ValueGraph:
     def origins(self, module: Module, node: cst.CSTNode) -> Iterator[Located]:
         """`node` and everything that can feed it. To ask of many, `may_come_from` is quicker."""
         return spread((module, node), self._feeding)
+
+    def origins_of_all(
+        self, ends: Sequence[Located], stop: Callable[[Module, cst.CSTNode], object]
+    ) -> set[cst.CSTNode]:
+        """Not looking past `stop`."""
+        found = spread(Values(ends), lambda *at: [] if stop(*at) else self._feeding(*at))
+        return {node for _, node in found}
 
     def candidates(self, module: Module, node: cst.CSTNode) -> Iterator[Located]:
         """The expressions that `node` can be, or be an item of."""

@@ -173,8 +173,10 @@ def _patched_from_outside(model: Model, cls: ProjectClass) -> Iterator[Fault]:
         target, value = assignment(module.enclosing(use, cst.Assign)) or (None, None)
         meaning = classes.names.resolve(module, value) if value else None
         is_function = isinstance(value, cst.Lambda) or getattr(meaning, "functions", None)
-        if target is use and (is_function or cls.method(use.attr.value)):
-            message = f"the method `{module.code(use)}` is set outside the class"
+        is_taken = model.kind == "modelv1" and use.attr.value in MODELV2_MEMBERS
+        if target is use and (is_function or is_taken or cls.method(use.attr.value)):
+            what = "ModelV2's member" if is_taken else "the method"
+            message = f"{what} `{module.code(use)}` is set outside the class"
             yield use, model.graph.unit(module, use), codes.UNSUPPORTED_CLASS, message
 
 

@@ -18,6 +18,8 @@ from rnn_migrate.rewrite.text.import_lines import with_imports
 
 MODULE_NAME = "migrated_layers"
 DOCSTRING = '"""Layers and functions that the migrated models share."""'
+# A file that is loaded so cannot import its neighbour.
+_LOAD_BY_PATH = ("spec_from_file_location", "SourceFileLoader", "load_source", "run_path")
 
 
 @dataclass(frozen=True)
@@ -76,7 +78,9 @@ def support_module(
     helpers = supply.needed_for(name for names in needs.values() for name in names)
     path = _path_for(workspace, Path(os.path.commonpath([p.parent for p in needs])), helpers)
     counts = itertools.accumulate(len(supply.needed_for(names)) for names in needs.values())
-    if any(count > len(helpers) for count in counts) or workspace.sources.is_file(path):
+    is_repeated = any(count > len(helpers) for count in counts)
+    may_import = is_repeated and not workspace.mentioning(*_LOAD_BY_PATH)
+    if may_import or workspace.sources.is_file(path):
         return SupportModule(path, root, [*needs], helpers)
     return None
 
