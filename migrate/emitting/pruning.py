@@ -3,22 +3,14 @@
 from __future__ import annotations
 
 import ast
-import functools
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Set
-from dataclasses import replace
+from collections.abc import Collection, Iterable, Mapping
 
 from rnn_migrate.emitting.definitions import Helper, definitions, needed_for
-from rnn_migrate.emitting.folding import Change, changed, folded
+from rnn_migrate.emitting.folding import GONE, Change, Known, changed, settled, switches
 from rnn_migrate.emitting.library import import_text
-from rnn_migrate.emitting.wrapping import wrapped
 from rnn_migrate.parsing import parse_module
-
-# By an expression as `ast.unparse` spells it, the code for its place. GONE is for the name of a
-# mixin, of a method ("Class.method") or of a table's row ("TABLE.key").
-Known = Mapping[str, str]
-GONE = ""
 
 
 def pruned(text: str, known: Known, imported: Collection[str]) -> str:
@@ -45,76 +37,8 @@ def is_cut_from(part: str, whole: str) -> bool:
     return len(short) < len(full) and all(word in rest for word in short if word != "pass")
 
 
-def settled(helper: Helper, known: Known) -> Helper:
-    words = {"self", *re.findall(r"\w+", helper.source)}
-    own = (item for item in known.items() if words.issuperset(re.findall(r"\w+", item[0])))
-    return replace(helper, source=_settled(helper.source, tuple(own)))
-
-
 def _each_settled(helpers: Mapping[str, Helper], known: Known) -> dict[str, Helper]:
     return {name: settled(helper, known) for name, helper in helpers.items()}
-
-
-@functools.lru_cache(maxsize=512)
-def _settled(original: str, known: tuple[tuple[str, str], ...]) -> str:
-    if not known:
-        return original
-    top = parse_module(original).body[0]
-    is_class = isinstance(top, ast.ClassDef)
-    padded = original + "    pass\n" * is_class  # in case it loses every member
-    source = changed(padded, _substitutions(top, dict(known)))
-    source = _without_bases(source, {key for key, code in known if code == GONE})
-    if source == padded:
-        return original
-    source = folded(source)
-    while idle := next(_idle_statements(source), None):
-        source = changed(source, [(idle, "")])
-    source = re.sub(r"(?m)^(class .*:|\):)\n\n", r"\1\n", re.sub(r"\n{3,}", "\n\n", source))
-    if is_class and not source.endswith(":\n    pass\n"):
-        source = source.removesuffix("    pass\n")
-    return source.rstrip() + "\n"
-
-
-def _substitutions(node: ast.AST, known: Known) -> Iterator[Change]:
-    match node:
-        case ast.ClassDef(name, body=members):
-            for member in members:
-                is_flag = any(f"self.{flag}" in known for flag, _ in _switches([member]))
-                if is_flag or f"{name}.{getattr(member, 'name', '')}" in known:
-                    yield member, ""
-                else:
-                    yield from _substitutions(member, known)
-        case ast.Assign([ast.Name(table)], ast.Dict(keys)) if not node.col_offset:
-            rows = (key for key in keys if isinstance(key, ast.Constant))
-            yield from ((key, "") for key in rows if f"{table}.{key.value!s}" in known)
-        case ast.expr() if code := known.get(ast.unparse(node)):
-            yield node, code
-        case _:
-            for child in ast.iter_child_nodes(node):
-                yield from _substitutions(child, known)
-
-
-def _without_bases(source: str, gone: Set[str]) -> str:
-    def head(found: re.Match[str]) -> str:
-        bases = re.findall(r"[\w.]+", found[2])
-        kept = ", ".join(base for base in bases if base not in gone)
-        text = f"class {found[1]}({kept}):" if kept else f"class {found[1]}:"
-        return found[0] if gone.isdisjoint(bases) else wrapped(text)
-
-    return re.sub(r"(?m)^class (\w+)\(([^()]*)\):", head, source)
-
-
-def _idle_statements(source: str) -> Iterator[ast.stmt]:
-    """The variables, returns and methods that folding has left with nothing to do."""
-    for function in ast.walk(parse_module(source)):
-        if isinstance(function, ast.FunctionDef):
-            if [*map(ast.unparse, function.body)] == [f"super().{function.name}()"]:
-                yield function
-            names = [node.id for node in ast.walk(function) if isinstance(node, ast.Name)]
-            for line in function.body:
-                target = line.targets[0] if isinstance(line, ast.Assign) else None
-                is_unread = isinstance(target, ast.Name) and names.count(target.id) == 1
-                yield from [line] * (is_unread or ast.unparse(line) == "return")
 
 
 def _is_emptied(whole: Helper, cut: Helper) -> bool:
@@ -126,7 +50,7 @@ def _is_emptied(whole: Helper, cut: Helper) -> bool:
 def _flags(helpers: Iterable[Helper]) -> dict[str, str]:
     """The switches of mixins that every class which takes the mixin sets alike."""
     classes = [helper.node for helper in helpers if isinstance(helper.node, ast.ClassDef)]
-    own = {cls.name: dict(_switches(cls.body)) for cls in classes}
+    own = {cls.name: dict(switches(cls.body)) for cls in classes}
     bases = {cls.name: [*map(ast.unparse, cls.bases)] for cls in classes}
 
     def inherited(name: str) -> dict[str, bool]:
@@ -142,13 +66,6 @@ def _flags(helpers: Iterable[Helper]) -> dict[str, str]:
         for flag, value in inherited(name).items():
             values[flag].add(value)
     return {f"self.{flag}": str(*each) for flag, each in values.items() if len(each) == 1}
-
-
-def _switches(members: Iterable[ast.stmt]) -> Iterator[tuple[str, bool]]:
-    for line in members:
-        match line:
-            case ast.Assign([ast.Name(name)], ast.Constant(bool(value))):
-                yield name, value
 
 
 def _head(text: str, read: Collection[str]) -> str:

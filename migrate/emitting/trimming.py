@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from rnn_migrate.emitting.definitions import Helper
-from rnn_migrate.emitting.folding import Change, changed, code_of, folded
+from rnn_migrate.emitting.folding import GONE, Change, changed, code_of, folded, settled
 from rnn_migrate.emitting.wrapping import LINE_LENGTH
 from rnn_migrate.parsing import parse_module
 
@@ -50,13 +50,9 @@ def overridden(name: str, helpers: Iterable[Helper]) -> set[str]:
 def with_methods(helper: Helper, wanted: Collection[str], hidden: Collection[str]) -> Helper:
     """Less the `hidden` methods, and those only ever called by name unless they are wanted."""
     assert isinstance(helper.node, ast.ClassDef)
-    lines, end = helper.source.splitlines(keepends=True), 0
-    for member in helper.node.body:
-        start, end = end, member.end_lineno or 0
-        name = member.name if isinstance(member, ast.FunctionDef) else "__"
-        if start and (name in hidden or not (name.startswith("__") or name in wanted)):
-            lines[start:end] = [""] * (end - start)
-    return replace(helper, source="".join(lines))
+    names = (member.name for member in helper.node.body[1:] if isinstance(member, ast.FunctionDef))
+    gone = (n for n in names if n in hidden or not (n.startswith("__") or n in wanted))
+    return settled(helper, {f"{helper.node.name}.{name}": GONE for name in gone})
 
 
 def with_options(helper: Helper, given: Collection[str | int]) -> Helper:

@@ -6,7 +6,8 @@ import functools
 import re
 from collections.abc import Iterator
 
-from rnn_migrate.emitting.pruning import GONE, pruned
+from rnn_migrate.emitting.folding import GONE
+from rnn_migrate.emitting.pruning import pruned
 from rnn_migrate.knowledge import gym_names
 from rnn_migrate.knowledge.algorithms import RUNS_ON
 from rnn_migrate.knowledge.config_keys import EXPLORATION_FACTORS, changed_keys, is_taken_by

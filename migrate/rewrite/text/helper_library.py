@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterable, Mapping
 from importlib import resources
 
 from rnn_migrate.emitting.definitions import Helper, definitions, needed_for
-from rnn_migrate.emitting.pruning import Known, settled
+from rnn_migrate.emitting.folding import Known, settled
 from rnn_migrate.emitting.trimming import Given, given_in, overridden, with_methods, with_options
 
 
