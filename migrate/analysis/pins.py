@@ -12,10 +12,14 @@ from rnn_migrate.knowledge.releases import RayVersion
 
 _REQUIREMENTS = re.compile(r"requirements.*|setup\.(py|cfg)|pyproject\.toml|Pipfile|environment.*")
 _PIN = r"""(?<![\w-]){}(?:\[[^\]]*\])?["']?\s*(?:=\s*["'])?(?:==|~=|=)\s*(\d+)\.(\d+)(?:\.(\d+))?"""
+_BOUND = r"""(?<![\w-])ray(?:\[[^\]]*\])? *((?:,? *[<>=~]=? *\d+\.[\d.]*\d)+)"""
 
 
-def is_setup_file(path: Path) -> bool:
-    return bool(_REQUIREMENTS.fullmatch(path.name)) or path.parent.name == "requirements"
+def is_setup_file(path: Path, text: str) -> bool:
+    is_conda = path.suffix in (".yml", ".yaml") and re.search(r"(?m)^dependencies:", text)
+    return bool(
+        is_conda or _REQUIREMENTS.fullmatch(path.name) or path.parent.name == "requirements"
+    )
 
 
 class Pins:
@@ -31,7 +35,16 @@ class Pins:
                 for match in re.finditer(_PIN.format(package), text):
                     yield (int(match[1]), int(match[2]), int(match[3] or 0)), path
 
+    def of_ray_anywhere(self, *operators: str) -> Iterator[RayVersion]:
+        """Also in other folders, in comments and in CI's commands, where they are only hints."""
+        for path in dict.fromkeys([*self.workspace.sources.other_files(), *self._files]):
+            bounds = " ".join(re.findall(_BOUND, self.workspace.text(path)))
+            for operator, *parts in re.findall(r"([<>=~]=?) *(\d+)\.(\d+)\.?(\d*)", bounds):
+                if operator in operators:
+                    yield int(parts[0]), int(parts[1]), int(parts[2] or 0)
+
     @functools.cached_property
     def _files(self) -> list[Path]:
         files = [*self.workspace.sources.other_files(), *self.workspace.sources.python_files()]
-        return sorted(filter(is_setup_file, files), key=lambda path: -len(path.parts))
+        found = (path for path in files if is_setup_file(path, self.workspace.text(path)))
+        return sorted(found, key=lambda path: -len(path.parts))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -69,19 +69,26 @@ def project_origin(
 def _suggested_release(
     workspace: Workspace, scope: Sequence[Path], of_models: RayVersion | None
 ) -> RayVersion | None:
-    """The one that an earlier run wrote down, or the latest that the project's words tell of."""
+    """The one that an earlier run wrote down, or the latest that any pin or word tells of."""
     texts = [workspace.text(path) for path in scope if not path.stem.startswith(_HELPERS)]
     texts = list(filter(hints.mentions_rllib, texts))
     if recorded := next(filter(None, map(_RECORDED.match, texts)), None):
         return int(recorded[1]), int(recorded[2]), int(recorded[3])
-    texts = [text for text in texts if not any(mark in text for mark in _MIGRATED)]
+    texts = [t.replace("'", '"') for t in texts if not any(mark in t for mark in _MIGRATED)]
+    pins = Pins(workspace)
     told = [
         release
         for release, words in TELLING_WORDS.items()
         if any(word in text for text in texts for word in words)
-        and (of_models is None or runs_legacy_models(release))
     ]
-    return max([*told, *filter(None, [of_models])], default=None)
+
+    def fitting(releases: Iterable[RayVersion]) -> list[RayVersion]:
+        old = (release for release in releases if not takes_gymnasium(release))
+        return [release for release in old if of_models is None or runs_legacy_models(release)]
+
+    pinned = fitting(pins.of_ray_anywhere("==", "~=", "="))
+    hinted = pinned or fitting([*told, *pins.of_ray_anywhere(">=", "<=")])
+    return max([*hinted, *filter(None, [of_models])], default=None)
 
 
 def _is_written_for_old_ray(workspace: Workspace, path: Path, is_pinned: bool) -> bool:

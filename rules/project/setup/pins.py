@@ -37,7 +37,7 @@ _BEYOND_EDITING = r"(?m)^[^#\n]*(?:[/=]ray[-.#@]|ray-project/ray|egg=(?:ray|gym)
     after="ray[rllib]==2.61.0\ntensorflow==2.22.0\ntf-keras==2.22.0\nnumpy\n",
 )
 def fix(draft: Draft) -> None:
-    paths = [path for path in draft.scope if is_setup_file(path)]
+    paths = [path for path in draft.scope if is_setup_file(path, draft.text(path))]
     wanted = _wanted(draft) if paths else {}
     for path in paths:
         if draft.is_python(path) and path.name != "setup.py":

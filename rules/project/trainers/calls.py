@@ -238,7 +238,7 @@ def mend_attributes(draft: Draft) -> None:
 )
 def mend_runners(draft: Draft) -> None:
     launches = launches_in(draft)
-    for file in draft.python_files('multiagent"]', "multiagent']"):
+    for file in draft.python_files('multiagent"', "multiagent'"):
         for read in file.nodes(ast.Subscript):
             if text_of(read.slice) == "multiagent" and isinstance(read.ctx, ast.Load):
                 if is_running(launches, file, read.value):

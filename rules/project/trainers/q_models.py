@@ -26,7 +26,7 @@ def drop_registrations(draft: Draft) -> None:
     for file in draft.python_files("register_variables"):
         for line in file.nodes(ast.Expr):
             cls = file.enclosing(line, ast.ClassDef)
-            if cls and re.fullmatch(_REGISTRATION, file.code(line)):
+            if cls and re.fullmatch(_REGISTRATION, ast.unparse(line)):
                 bases = draft.lineage(Definition(file, cls))
                 if any(isinstance(base, str) and ".DistributionalQ" in base for base in bases):
                     draft.remove(file, line)

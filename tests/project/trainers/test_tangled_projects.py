@@ -107,3 +107,25 @@ def test_a_name_that_later_holds_an_outside_environment_is_mended_once(tmp_path)
     obs, reward, done, info = env.step(0)
     """
     assert "obs, _ = env.reset()\n" in migrate_project(tmp_path, {"a.py": script}).files["a.py"]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "release"),
+    [
+        ("setup/gpu.yml", "dependencies:\n- pip:\n  - ray==1.9.2\n", "1.9.2"),
+        ("init/requirements.txt", "ray[default]==1.5.2\n", "1.5.2"),
+        ("requirements.txt", "# ray[rllib]==1.0.0\n", "1.0.0"),
+        ("requirements.txt", "ray[tune,rllib]>=1.6,<=1.10\nxarray>=2.0\n", "1.10.0"),
+        ("requirements.txt", "ray >= 1.12.0, < 1.13.0\n", "1.12.0"),
+    ],
+)
+def test_the_release_is_told_by_a_pin_anywhere(tmp_path, name, text, release):
+    result = migrate_script(tmp_path, "ppo.PPOTrainer({}, 'maze')\n", None, {name: text})
+    assert f"those of Ray {release}" in result.report
+
+
+def test_a_conda_file_of_any_name_gets_todays_pins(tmp_path):
+    files = {"gpu.yml": "dependencies:\n- pip:\n  - ray==1.9.2\n"}
+    result = migrate_script(tmp_path, "ppo.PPOTrainer({}, 'maze')\n", None, files)
+    assert "2.61" in result.changed["gpu.yml"]
+    assert "as in Ray 1.9.2" in result.changed["classic_algorithms.py"]
