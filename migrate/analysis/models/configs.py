@@ -19,6 +19,7 @@ from rnn_migrate.analysis.workspace import Workspace
 from rnn_migrate.knowledge.algorithms import algorithms_named_in
 
 _YAML_MODEL = re.compile(r"""^\s*custom_model:\s*["']?([\w.-]+)""", re.M)
+_RUNS_NOTHING = re.compile(r"^\s*#.*|^from ray\S* import (?!.* as ).*", re.M)
 _YAML_LSTM = re.compile(r"^\s*use_lstm:\s*true\b", re.M | re.I)
 
 
@@ -58,9 +59,10 @@ class Configs:
 
     @functools.cached_property
     def algorithms(self) -> set[str]:
-        """Every one that the project's files name."""
+        """Every one that the project's files name, other than in an import or a line of comment."""
         files = [*self.workspace.mentioning("ray"), *self.workspace.sources.other_files()]
-        return {name for path in files for name in algorithms_named_in(self.workspace.text(path))}
+        texts = (_RUNS_NOTHING.sub("", self.workspace.text(path)) for path in files)
+        return {name for text in texts for name in algorithms_named_in(text)}
 
     @functools.cached_property
     def _registrations(self) -> dict[str, list[str]]:
