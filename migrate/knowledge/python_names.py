@@ -65,9 +65,10 @@ RENAMED = {
     "fractions.gcd": "math.gcd",
     "time.clock": "time.process_time",
 }
+NEW_IN_NUMPY_2 = ("numpy.trapezoid",)
 REMOVED = (
     "inspect.getargspec", "numpy.asfarray", "numpy.cast", "numpy.find_common_type", "numpy.in1d",
-    "numpy.msort",
+    "numpy.msort", "numpy.warnings", "numpy.string_", "numpy.unicode_",
 )  # fmt: skip
 # Since NumPy 2, `from numpy import *` hides these built-ins too.
 NEWLY_HIDDEN_BY_NUMPY = ("abs", "bool", "max", "min", "pow", "round")

@@ -478,3 +478,26 @@ def test_all_of_old_rllib_is_rewritten_without_a_fault_of_ours(tmp_path, legacy_
     result = migrate_folder(tmp_path, models_only=False)
     assert "RNN004" not in result.codes
     assert "ClassicPPO" in result.changed["rllib/examples/multiagent_two_trainers.py"]
+
+
+@pytest.mark.parametrize(
+    ("code", "value"),
+    [
+        ("import numpy as np\nvalue = np.product([2, 3]) + np.float(1) - 1 / np.Inf", 7),
+        ("import numpy\nint = 3\nvalue = numpy.int(2.5) + int", 5),
+        ("from numpy import alltrue\nvalue = alltrue([1, 0])", False),
+        ("import collections\nvalue = isinstance({}, collections.Mapping)", True),
+        ("from collections import (deque,\n Sized)\nvalue = isinstance(deque(), Sized)", True),
+        ("import numpy as np\nvalue = max(np.NINF, np.math.factorial(3)) < np.NINF**2", True),
+        ("import fractions\nvalue = fractions.gcd(4, 6)", 2),
+    ],
+)
+def test_names_that_python_and_numpy_lost_are_mended(tmp_path, code, value):
+    names = {}
+    exec(migrate_script(tmp_path, TRAINER, files={"tools.py": code}).files["tools.py"], names)
+    assert names["value"] == value
+
+
+def test_a_lost_name_with_no_exact_equal_is_listed(tmp_path):
+    result = migrate_script(tmp_path, "import numpy as np\nnp.in1d([1], [1])\n")
+    assert "`numpy.in1d` is gone" in result.report
