@@ -81,7 +81,7 @@ def is_idle(algorithm: str, key: str, value: Any, ray: RayVersion) -> bool:
         return "vf_share_layers" in flat_defaults(algorithm, ray)
     if key in ("eager", "use_pytorch", "simple_optimizer") and value is False:
         return True
-    is_deprecated = value == -1 and fate(key, NEWEST_TARGET) != Renamed((key,))
+    is_deprecated = value == -1 and fate(key, NEWEST_TARGET) not in (None, Renamed((key,)))
     return is_deprecated or (value is None and key.startswith("multiagent."))
 
 

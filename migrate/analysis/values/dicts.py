@@ -5,12 +5,13 @@ from __future__ import annotations
 import ast
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from rnn_migrate.analysis.project_view import Definition
 from rnn_migrate.analysis.source_text import PythonFile, last_name
+from rnn_migrate.analysis.values.merges import merge_in
 from rnn_migrate.analysis.values.syntax import Function, in_order, parameters, text_of
 
 if TYPE_CHECKING:
@@ -111,6 +112,7 @@ class Dicts:
         self.flow, self.is_writer = flow, is_writer
         self._groups, self._changes_near = cache(self._grouped), cache(self._reaching)
         self._by_target = cache(ChangesByTarget)
+        self.merge = cache(partial(merge_in, flow.view))
 
     def sources(self, made: Definition) -> list[ast.expr] | None:
         """What a new dict is copied from, the weakest first. None if the node makes no dict."""
@@ -129,7 +131,10 @@ class Dicts:
             return in_order(node)[:1] or [getattr(node.func, "value", node.func)]
         if name in _BUILDS:
             return [*node.args, *spread(node)]
-        return in_order(node)[:2] if name in _MERGES else None
+        if name in _MERGES:
+            return in_order(node)[:2]
+        merge = self.merge(made.file, node)
+        return [merge.base, merge.over] if merge and not merge.is_in_place else None
 
     def parts(self, value: Value, key: str | None = None) -> list[Entry | Value]:
         """Its entries, of `key` at least, and each value that it takes unknown entries from."""
@@ -223,12 +228,17 @@ class Dicts:
     def _grouped(self, file: PythonFile) -> dict[str | None, ChangeGroup]:
         """By the one key that they set, and again under "*". The others are under None."""
         found: dict[str | None, ChangeGroup] = defaultdict(lambda: ChangeGroup(self.flow))
-        for change in (*_stores(file), *_calls(file)):
+        for change in (*_stores(file), *_calls(file), *self._merges(file)):
             keys = [entry.key for entry in change.entries]
             is_plain = len(keys) == 1 and keys[0] is not None and not change.sources
             for name in (keys[0], "*") if is_plain else (None,):
                 found[name].changes.append(change)
         return found
+
+    def _merges(self, file: PythonFile) -> Iterator[Change]:
+        for call in file.nodes(ast.Call):
+            if len(call.args) > 1 and (merge := self.merge(file, call)) and merge.is_in_place:
+                yield Change(file, call, merge.base, sources=(merge.over,))
 
     def surely_has(self, made: Value, key: str, seen: tuple[Value, ...] = ()) -> bool:
         """Whether the key is set on every path, by the time the block that makes the dict ends."""

@@ -226,6 +226,8 @@ class ValueFlow:
             yield from loaded
         elif self.dicts.sources(Definition(file, call)) is not None:
             yield Definition(file, call)
+        elif merge := self.dicts.merge(file, call):
+            yield from self.values(file, merge.base)
         else:
             for callee in self.values(file, call.func):
                 node = getattr(callee, "node", None)
@@ -275,6 +277,7 @@ class ValueFlow:
         return [
             (file, call)
             for file, call in self._calls_by_name(function)
+            if not self.dicts.merge(file, call)
             for callees in [self.definitions(file, call.func)]
             if meant in callees or (is_method and Definition(file, call.func) in callees)
         ]

@@ -32,7 +32,7 @@ class DictEditor:
 
     def rename(self, entry: Entry, *keys: str) -> None:
         """With two keys, both get the value. A store can take a dotted path."""
-        if keys != (entry.key,):
+        if entry.key and keys != (entry.key,):
             self._renamed.setdefault(entry, keys)
 
     def set_value(self, entry: Entry, value: Any) -> None:

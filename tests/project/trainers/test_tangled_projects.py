@@ -5,7 +5,7 @@ import pytest
 from rnn_migrate.analysis.values.flow import MOST_VALUES
 from rnn_migrate.knowledge.targets import NEWEST_TARGET, OLDEST_TARGET
 from tests.project.helpers import migrate_project
-from tests.project.trainers.helpers import migrate_script
+from tests.project.trainers.helpers import final_config, migrate_script
 
 SETTING_ANY_KEY = """
 def put(table, path, value):
@@ -129,3 +129,44 @@ def test_a_conda_file_of_any_name_gets_todays_pins(tmp_path):
     result = migrate_script(tmp_path, "ppo.PPOTrainer({}, 'maze')\n", None, files)
     assert "2.61" in result.changed["gpu.yml"]
     assert "as in Ray 1.9.2" in result.changed["classic_algorithms.py"]
+
+
+OWN_MERGES = {
+    "in place": """
+def merge(target, changes):
+    for key, value in changes.items():
+        if isinstance(value, dict):
+            target[key] = merge(target.get(key, {}), value)
+        else:
+            target[key] = value
+    return target
+""",
+    "into a copy": """
+def merge(base, changes):
+    base = dict(base)
+    for key in changes:
+        both = isinstance(base.get(key), dict)
+        base[key] = merge(base[key], changes[key]) if both else changes[key]
+    return base
+""",
+    "by spreading": "def merge(base, changes):\n    return {**base, **changes}\n",
+}
+
+
+@pytest.mark.parametrize("merge", OWN_MERGES)
+def test_a_project_s_own_merge_does_not_mix_the_dicts_of_its_calls(tmp_path, merge):
+    script = """
+game = merge({"num_sgd_iter": 1, "restore_seed": -1}, {"monitor": False})
+config = merge({"num_sgd_iter": 2, "env_config": game}, {"sgd_minibatch_size": 3})
+ppo.PPOTrainer(config, "maze")
+"""
+    text = migrate_script(tmp_path, OWN_MERGES[merge] + script).files["train.py"]
+    config = final_config(text)
+    assert OWN_MERGES[merge] in text
+    assert config["env_config"] == {"num_sgd_iter": 1, "restore_seed": -1, "monitor": False}
+    assert (config["num_epochs"], config["minibatch_size"], config["framework"]) == (2, 3, "tf")
+
+
+def test_a_computed_key_is_never_renamed(tmp_path):
+    script = "import ray\noptions = {}\noptions[name] = 1\nray.init(**options)\n"
+    assert "options[name] = 1" in migrate_script(tmp_path, script).files["train.py"]

@@ -1,0 +1,80 @@
+"""Recognises a project's own function that does nothing but merge one dict into another.
+
+Followed like any other function, it would mix the dicts of all its calls, and of all their levels.
+"""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from rnn_migrate.analysis.project_view import Definition, ProjectView
+from rnn_migrate.analysis.source_text import PythonFile, last_name
+from rnn_migrate.analysis.values.syntax import parameters, text_of
+
+_HARMLESS_CALLS = {
+    *("copy", "deepcopy", "dict", "OrderedDict", "get", "items", "keys", "setdefault", "update"),
+    *("isinstance", "type", "len", "list", "str", "format", "join", "print"),
+    *("Exception", "KeyError", "TypeError", "ValueError"),
+}
+
+
+class Merge(NamedTuple):
+    base: ast.expr
+    over: ast.expr
+    is_in_place: bool
+
+
+def merge_in(view: ProjectView, file: PythonFile, call: ast.Call) -> Merge | None:
+    if len(call.args) < 2 or any(isinstance(given, ast.Starred) for given in call.args):
+        return None
+    meant = view.resolve(file, call.func)
+    if not isinstance(meant, Definition) or not isinstance(function := meant.node, ast.FunctionDef):
+        return None
+    pair = [parameter.arg for parameter in parameters(function)[:2]]
+    if len(pair) < 2 or function.decorator_list or not _is_generic(function):
+        return None
+    for owner, over in _merged(function):
+        if over in pair and owner != over:
+            at = pair.index(over)
+            is_in_place = owner == pair[1 - at] and len(meant.file.bindings[function, owner]) == 1
+            return Merge(call.args[1 - at], call.args[at], is_in_place)
+    return None
+
+
+def _is_generic(function: ast.FunctionDef) -> bool:
+    """It knows no key, makes nothing but dicts, and gives back one or nothing."""
+    for node in ast.walk(function):
+        if isinstance(node, ast.Call):
+            name = last_name(node)
+            if name != function.name and (name not in _HARMLESS_CALLS or _has_keywords(node)):
+                return False
+        elif isinstance(node, (ast.Dict, ast.Subscript)):
+            if any(map(text_of, node.keys if isinstance(node, ast.Dict) else [node.slice])):
+                return False
+        elif isinstance(node, ast.Return) and isinstance(node.value, (ast.Tuple, ast.Subscript)):
+            return False
+    return True
+
+
+def _has_keywords(call: ast.Call) -> bool:
+    return any(word.arg for word in call.keywords) or (
+        last_name(call) == "setdefault" and any(map(text_of, call.args[:1]))
+    )
+
+
+def _merged(function: ast.FunctionDef) -> Iterator[tuple[str, str]]:
+    """The variable that gets the entries of another, if any, with that other."""
+    for node in ast.walk(function):
+        if isinstance(node, ast.For):
+            key = getattr(node.target, "elts", [node.target])[0]
+            listed = node.iter.func if isinstance(node.iter, ast.Call) else node.iter
+            for store in ast.walk(node):
+                if isinstance(store, ast.Subscript) and isinstance(store.ctx, ast.Store):
+                    if last_name(store.slice) == last_name(key):
+                        yield last_name(store.value), last_name(getattr(listed, "value", listed))
+        elif isinstance(node, ast.Call) and last_name(node) == "update" and node.args:
+            yield last_name(getattr(node.func, "value", None)), last_name(node.args[0])
+        elif isinstance(node, ast.Dict) and node.keys == [None, None]:
+            yield "", last_name(node.values[1])
