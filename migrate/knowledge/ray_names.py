@@ -343,6 +343,7 @@ takes_logger_creator = reports_through_train = Releases(end=NEWEST_TARGET)
 int_actions_are_gaussian = Releases(end=(1, 4, 0))
 policies_explore_on_their_own = Releases(end=(0, 8, 2))  # and not as their trainer's config says
 steps_callbacks_at_first_reset = Releases(end=(1, 4, 0))
+multi_agent_env_is_bare = Releases(end=(1, 7, 0))  # with no base
 nests_learner_stats = Releases((1, 3, 0))
 
 # A trainer's attributes, on Ray 2.9 and today. The longest old spelling counts.

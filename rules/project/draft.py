@@ -103,6 +103,12 @@ class Draft(ProjectView):
         """Edits must not overlap: to change a node that holds other edits, use `wrap`."""
         self._splice(file, file.range(place), text)
 
+    def rename(self, file: PythonFile, node: ast.Attribute | ast.keyword, name: str) -> None:
+        start, end = file.range(node)
+        if isinstance(node, ast.keyword):
+            return self.replace(file, (start, start + len(node.arg or "")), name)
+        self.replace(file, (end - len(node.attr), end), name)
+
     def wrap(self, file: SourceText, place: Place, before: str, after: str) -> None:
         start, end = _wrapped(file, place, before, after)
         self._splice(file, (start, start), before, rank=len(file.text) - (end - start))

@@ -79,7 +79,7 @@ def test_what_is_listed_as_gone_is_gone(name):
     [
         (
             "class A(gym.Env, MultiAgentEnv):\n    def reset(self): return {}",
-            "MultiAgentEnv, gym.Env",
+            "class A(MultiAgentEnv):",
         ),
         (
             "class A(CartPoleEnv):\n    def reset(self):\n"
@@ -413,3 +413,21 @@ def test_math_gets_a_number_from_an_action_of_one(tmp_path):
     text = migrate_project(tmp_path, {"env.py": env}).changed["env.py"]
     assert "math.cos(np.squeeze(self.angle)), math.sin(self.time)" in text
     assert "self.state[0] = np.squeeze(push)\n        self.seen[0] = push" in text
+
+
+@pytest.mark.parametrize("bases", ["gym.Env, Book, MultiAgentEnv", "MultiAgentEnv, Book"])
+def test_rllib_s_base_does_not_hide_a_mixin(tmp_path, bases):
+    env = f"""
+        import gym
+        from ray.rllib.env import MultiAgentEnv
+
+        class Book:
+            def __init__(self, depth): ...
+
+        class Market({bases}):
+            def reset(self):
+                return {{}}
+    """
+    assert (
+        "Market(Book, MultiAgentEnv):" in migrate_project(tmp_path, {"e.py": env}).changed["e.py"]
+    )

@@ -81,3 +81,10 @@ def test_keras_2_is_asked_for_before_any_import_that_may_need_it(tmp_path):
     head, _, rest = text.partition('os.environ.setdefault("TF_USE_LEGACY_KERAS", "1")')
     assert head == '"""Trains."""\nimport os\nimport sys\n\n'
     assert "# Our own.\nimport env\nimport ray\n" in rest
+
+
+def test_a_conda_export_loses_its_builds_for_the_old_python(tmp_path):
+    export = "dependencies:\n  - python=3.6.8=h02_0\n  - astroid=2.2.5=py36_0\n  - tqdm=4.1\n"
+    files = {"environment.yml": f"{export}  - pip:\n    - ray==0.7.3\n", "a.py": "import ray.rllib"}
+    text = migrate_project(tmp_path, files, ray=None).changed["environment.yml"]
+    assert "  - python=3.11\n  - astroid\n  - tqdm=4.1\n" in text

@@ -182,7 +182,9 @@ class Dicts:
         function = kwargs.file.parent[kwargs.file.parent[kwargs.node]]
         assert isinstance(function, (Function, ast.AsyncFunctionDef))
         named = {given.arg for given in (*parameters(function), *function.args.kwonlyargs)}  # type: ignore[arg-type]
-        for file, call in self.flow.callers(Definition(kwargs.file, function)):
+        callers = self.flow.callers(Definition(kwargs.file, function))
+        yield from () if callers else [_Unfollowed(kwargs)]  # A library calls it.
+        for file, call in callers:
             yield from (entry for entry in written(file, call) if entry.key not in named)
             yield from (_Source(file, source) for source in spread(call))
 

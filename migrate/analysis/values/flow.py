@@ -258,6 +258,8 @@ class ValueFlow:
         yield from trials
         callers = self.callers(Definition(file, function))
         for caller, call in callers:
+            if caller is file and _descends(file, function, call):
+                continue
             if given := argument(call, index, parameter.arg):
                 yield from self.values(caller, given)
                 continue
@@ -324,6 +326,13 @@ class ValueFlow:
         """Every entry that the dict can have, or those of one key."""
         parts = self.dicts.parts(value, key)
         return [part for part in parts if isinstance(part, Entry) and key in (None, part.key)]
+
+
+def _descends(file: PythonFile, function: ast.AST, call: ast.Call) -> bool:
+    """Whether a function calls itself for each part of a dict. Those parts are not the whole."""
+    around = list(file.ancestors(call))
+    inside = around[: around.index(function)] if function in around else ()
+    return any(isinstance(node, (ast.For, ast.DictComp)) for node in inside)
 
 
 def _stored(file: PythonFile, name: str) -> Iterator[tuple[ast.expr, ast.expr]]:

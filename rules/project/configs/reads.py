@@ -7,6 +7,7 @@ import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
+from rnn_migrate.analysis.project_view import Definition
 from rnn_migrate.analysis.source_text import PythonFile, last_name
 from rnn_migrate.analysis.values.dicts import spread
 from rnn_migrate.analysis.values.flow import ValueFlow
@@ -20,6 +21,7 @@ from rnn_migrate.rules.project.draft import Draft
 from rnn_migrate.rules.project.trainers.kinds import Kinds
 
 _GIVE_TRIALS = ("get_best_trial", "best_trial", "trials", "run_experiments")
+_TRIAL_NAMERS = ("trial_name_creator", "trial_dirname_creator")
 
 
 @dataclass(frozen=True)
@@ -186,10 +188,20 @@ def is_running(launches: Launches, file: PythonFile, whole: ast.expr) -> bool:
 def is_trial(flow: ValueFlow, file: PythonFile, node: ast.expr) -> bool:
     """One of Tune's, by where it comes from."""
     for value in flow.definitions(file, node):
+        if isinstance(value.node, ast.arg) and _names_trials(flow, value):
+            return True
         listed = value.node.value if isinstance(value.node, ast.Subscript) else value.node
         if any(last_name(one.node) in _GIVE_TRIALS for one in flow.definitions(value.file, listed)):
             return True
     return False
+
+
+def _names_trials(flow: ValueFlow, parameter: Definition) -> bool:
+    file = parameter.file
+    given = (word for word in file.nodes(ast.keyword) if word.arg in _TRIAL_NAMERS)
+    functions = {f.node for word in given for f in flow.definitions(file, word.value)}
+    is_named_so = getattr(parameter.node, "arg", "") == "trial"
+    return is_named_so or file.parent[file.parent[parameter.node]] in functions
 
 
 def follow(draft: Draft, read: Read, moved: Collection[str], may_be_old: bool) -> None:
@@ -214,8 +226,7 @@ def follow(draft: Draft, read: Read, moved: Collection[str], may_be_old: bool) -
             file, read.key, f"({either})" if isinstance(read.node, ast.Compare) else either
         )
     elif isinstance(read.node, ast.Attribute):
-        end = file.range(read.node)[1]
-        draft.replace(file, (end - len(read.node.attr), end), ".".join(keys))
+        draft.rename(file, read.node, ".".join(keys))
     elif len(keys) == 1 or isinstance(read.node, ast.Subscript):
         quote = file.code(read.key)[-1]
         draft.replace(file, read.key, "][".join(f"{quote}{key}{quote}" for key in keys))

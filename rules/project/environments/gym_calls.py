@@ -103,8 +103,7 @@ def _use_own(draft: Draft, file: PythonFile, node: ast.AST, helper: str) -> None
 def _register(draft: Draft, file: PythonFile, call: ast.Call) -> None:
     for keyword in call.keywords:
         if keyword.arg == "timestep_limit":
-            start = file.range(keyword)[0]
-            draft.replace(file, (start, start + len(keyword.arg)), "max_episode_steps")
+            draft.rename(file, keyword, "max_episode_steps")
         elif keyword.arg in ("tags", "trials", "local_only"):
             message = f"gymnasium's `register` takes no `{keyword.arg}`: remove it"
             draft.report(file, keyword, OLD_GYM, message)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 
 from rnn_migrate.analysis.environment_classes import (
     EnvironmentClass,
@@ -13,6 +14,7 @@ from rnn_migrate.analysis.environment_classes import (
 from rnn_migrate.analysis.project_view import Definition
 from rnn_migrate.analysis.source_text import PythonFile, last_name
 from rnn_migrate.knowledge import gym_names
+from rnn_migrate.knowledge.ray_names import multi_agent_env_is_bare
 from rnn_migrate.knowledge.targets import NEWEST_TARGET
 from rnn_migrate.rules.project.draft import Draft
 from rnn_migrate.rules.project.environments.interfaces import Interfaces
@@ -75,12 +77,19 @@ def _derive_from_env(draft: Draft, cls: Definition, node: ast.ClassDef) -> None:
 
 
 def _order_bases(draft: Draft, cls: Definition, node: ast.ClassDef) -> None:
-    """`MultiAgentEnv` is now an `Env` itself, so Python refuses it after one."""
-    named = {draft.name(cls.file, base).rpartition(".")[2]: base for base in node.bases}
-    first, second = named.get("Env"), named.get("MultiAgentEnv")
-    if first and second and node.bases.index(first) < node.bases.index(second):
-        draft.replace(cls.file, first, cls.file.code(second))
-        draft.replace(cls.file, second, cls.file.code(first))
+    """`MultiAgentEnv` is now an `Env`, with a constructor and members that would hide a mixin's."""
+    file, bases = cls.file, node.bases
+    names = {base: draft.name(file, base) for base in bases}
+    multi = [base for base in bases if re.fullmatch(r"ray\..*\.MultiAgentEnv", names[base])]
+    if not multi:
+        return
+    order = [base for base in bases if names[base] not in ("gym.Env", "gym.core.Env")]
+    own = [base for base in order if isinstance(draft.resolve(file, base), Definition)]
+    if multi_agent_env_is_bare(draft.origin.release):
+        order.insert(max(map(order.index, (*own, *multi))), order.pop(order.index(multi[0])))
+    if order != bases:
+        place = file.range(bases[0])[0], file.range(bases[-1])[1]
+        draft.replace(file, place, ", ".join(map(file.code, order)))
 
 
 def _follow_task(draft: Draft, file: PythonFile, cls: ast.ClassDef) -> None:
@@ -90,8 +99,8 @@ def _follow_task(draft: Draft, file: PythonFile, cls: ast.ClassDef) -> None:
     for node in (node for node in ast.walk(cls) if isinstance(node, ast.Attribute)):
         is_drawn = last_name(node.value) == "np_random" and not has_own
         if new := (renamed if is_drawn else gym_names.TASK_MEMBERS).get(node.attr):
-            end, sizes = file.range(node)[1], getattr(file.parent[node], "args", [])
-            draft.replace(file, (end - len(node.attr), end), new)
+            sizes = getattr(file.parent[node], "args", [])
+            draft.rename(file, node, new)
             if node.attr in gym_names.GENERATOR_METHODS_OF_A_SHAPE and sizes[1:]:
                 draft.wrap(file, (file.range(sizes[0])[0], file.range(sizes[-1])[1]), "(", ")")
 

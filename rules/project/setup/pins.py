@@ -20,6 +20,7 @@ from rnn_migrate.rules.registry import Stage, fixer
 _STACK = ("ray", "gym", "tensorflow")
 _SHIMS = ("from_gym", "make_any")
 _OLD_PYTHON = r"(?<![\d.])(?:2\.7|3\.[0-8])(?!\d)"
+_BUILD = r"=[^=]+=[^=]+"  # as conda exports it, for one Python
 _BELOW_TODAYS_PYTHON = (
     r"""(?:python_requires|requires-python)\s*=\s*["']?"""
     r"""((?=[^"'\n]*(?:(?:<=?|==)\s*3\.(?:\d|10)\b|<\s*3\.11\b|~=\s*3\.\d\.))[^"'\r\n]*)"""
@@ -87,6 +88,7 @@ def _update(
     pins = {**requirements.PINS[draft.request.to_ray], **wanted}
     names = {entry: _new_name(entry, wanted) for entry in found}
     first_of = {name: entry for entry, name in reversed(names.items()) if entry.form != "conda"}
+    is_export = any(e.name == "python" and re.search(_OLD_PYTHON, e.version) for e in found)
     for entry, name in names.items():
         is_repeat = name in pins and entry.form == "line" and first_of[name] is not entry
         if name in requirements.OBSOLETE or is_repeat:
@@ -100,7 +102,9 @@ def _update(
             draft.replace(file, _with_its_separator(file, entry), "")  # it moves under `pip:`
         elif name in pins:
             draft.replace(file, entry.place, entry.spelled(name, _extras(name, entry), pins[name]))
-        elif name in requirements.UNPINNED and entry.version and not entry.version.startswith(">"):
+        elif (is_export and re.fullmatch(_BUILD, entry.version)) or (
+            name in requirements.UNPINNED and entry.version and not entry.version.startswith(">")
+        ):
             draft.replace(file, entry.place, entry.spelled(entry.written, entry.extras, ""))
     moved = [name for name in names.values() if name in pins]
     if "ray" in moved or any(entry.form == "conda" for entry in found):

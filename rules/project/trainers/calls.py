@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import ast
 import re
+from itertools import islice
 
 from rnn_migrate.analysis.project_view import Definition
 from rnn_migrate.analysis.source_text import PythonFile, last_name
-from rnn_migrate.analysis.values.syntax import argument, text_of
+from rnn_migrate.analysis.values.syntax import argument, looked_up, text_of
 from rnn_migrate.knowledge.ray_names import (
     ATTRIBUTE_HELPERS,
     EPISODE_MEMBERS,
@@ -30,6 +31,8 @@ from rnn_migrate.rules.project.trainers.kinds import Kinds, callback_methods
 from rnn_migrate.rules.registry import Stage, fixer
 
 _ACTION_PARAMETERS = ("prev_action", "prev_reward", "info", "policy_id", "full_fetch", "explore")
+_BATCH = re.compile(r"""(samples|batch|rollout|traj(ectory)?)['"\]]*$""")
+_RUNNING_STATS = ("n", "mean", "var", "std", "shape")
 _HELPERS = {
     "save": "save_checkpoint",
     "_evaluate": "evaluation_of",
@@ -117,7 +120,7 @@ def _mend_call(draft: Draft, file: PythonFile, call: ast.Call, method: ast.Attri
         gap = ", " if call.args or call.keywords else ""
         closing = file.text[owner_end:end].rpartition(".")[0].strip()
         return draft.replace(file, (owner_end, opening), closing + gap)
-    draft.replace(file, (end - len(method.attr), end), "compute_single_action")
+    draft.rename(file, method, "compute_single_action")
     for name, given in zip(_ACTION_PARAMETERS, call.args[2:], strict=False):
         draft.wrap(file, given, f"{name}=", "")
     # Today's own method skips the clipping unless it is asked for.
@@ -214,14 +217,25 @@ def mend_attributes(draft: Draft) -> None:
                     start = file.range(owner)[1] - len(owner.attr)
                     draft.replace(file, (start, end), "checkpoint.path")
             elif name == "logdir" and is_trial(flow, file, owner):
-                draft.replace(file, (end - len(name), end), "path")
+                draft.rename(file, node, "path")
             elif name in EPISODE_MEMBERS and last_name(owner) != "self":
-                draft.replace(file, (end - len(name), end), EPISODE_MEMBERS[name])
+                draft.rename(file, node, EPISODE_MEMBERS[name])
             elif name in ATTRIBUTE_HELPERS and isinstance(file.parent[node], ast.Subscript):
                 made = (last_name(value.node) for value in flow.definitions(file, owner))
                 if any(source in ATTRIBUTE_HELPERS[name] for source in made):
                     draft.wrap(file, owner, f"{supplied(draft, file, 'trainer_compat', name)}(", "")
                     draft.replace(file, (file.range(owner)[1], end), ")")
+    for file in draft.python_files('"dones"] =', "'dones'] =", ".DONES] ="):
+        for store in file.nodes(ast.Subscript):  # A batch now works them out, and refuses them.
+            if isinstance(store.ctx, ast.Store) and _BATCH.search(file.code(store.value)):
+                key = file.code(store.slice).replace("dones", "terminateds")
+                is_own = any(type(v.node) is ast.Dict for v in flow.definitions(file, store.value))
+                if not is_own and re.search(r"""^['"]terminateds['"]$|\.DONES$""", key):
+                    draft.replace(file, store.slice, key.replace("DONES", "TERMINATEDS"))
+    for file in (file for file in draft.python_files(".rs.") if "filter" in file.text.lower()):
+        for node in file.nodes(ast.Attribute):
+            if node.attr == "rs" and last_name(file.parent[node]) in _RUNNING_STATS:
+                draft.rename(file, node, "running_stats")
     for file in draft.python_files("behaviour_logits"):
         for read in file.nodes(ast.Subscript):
             if text_of(read.slice) == "behaviour_logits" and isinstance(read.ctx, ast.Load):
@@ -249,8 +263,7 @@ def mend_runners(draft: Draft) -> None:
             if node.attr in RUNNER_MEMBERS and isinstance(node.ctx, ast.Load):
                 owners = launches.flow.definitions(file, node.value)
                 if any(last_name(owner.node) in _RUNNERS for owner in owners):
-                    end = file.range(node)[1]
-                    draft.replace(file, (end - len(node.attr), end), RUNNER_MEMBERS[node.attr])
+                    draft.rename(file, node, RUNNER_MEMBERS[node.attr])
 
 
 @fixer(
@@ -274,11 +287,10 @@ def rename_default_policy(draft: Draft) -> None:
 def _mend_method(draft: Draft, file: PythonFile, call: ast.Call, method: ast.Attribute) -> None:
     name, end = method.attr, file.range(method)[1]
     if name == "get_unwrapped":
-        draft.replace(file, (end - len(name), end), "get_sub_environments")
+        draft.rename(file, method, "get_sub_environments")
     elif name == "total":
-        is_batch = re.search(r"(samples|batch)['\"\]]*$", file.code(method.value))
-        if is_batch and not any(draft.python_paths("def total(")):
-            draft.replace(file, (end - len(name), end), "agent_steps")
+        if _BATCH.search(file.code(method.value)) and not any(draft.python_paths("def total(")):
+            draft.rename(file, method, "agent_steps")
     elif name == "compute_actions":  # A policy now takes a list for a structure of several values.
         if isinstance(batch := argument(call, 0, "obs_batch"), (ast.List, ast.ListComp)):
             draft.wrap(file, batch, f"{draft.imported(file, 'numpy', 'np')}.array(", ")")
@@ -333,6 +345,13 @@ def _mend_callback(draft: Draft, file: PythonFile, method: ast.FunctionDef) -> N
                 is_sliced = file.text.startswith("[-", file.range(pair)[1])
                 if isinstance(pair, ast.Subscript) and not is_sliced:
                     draft.wrap(file, pair, "", "[-2:]")
+    for use in file.uses(signature.kwarg.arg, method.body[0]) if signature.kwarg else ():
+        lookups = map(looked_up, islice(file.ancestors(use), 2))
+        for key in (key for _, key in filter(None, lookups) if text_of(key) == "trainer"):
+            draft.replace(file, key, file.code(key).replace("trainer", "algorithm"))
+    for call in (call for call in file.calls(method.name) if file.scope(call) is method):
+        for word in (word for word in call.keywords if word.arg == "trainer"):
+            draft.rename(file, word, "algorithm")
     reads_infos = re.search(r"""["']infos["']|\.INFOS""", file.code(method))
     if method.name == "on_episode_step" and steps_callbacks_at_first_reset(draft.origin.release):
         _step_at_first_reset(draft, file, file.parent[method])

@@ -76,7 +76,11 @@ class Kinds:
         infos = (
             info for info in self.flow.definitions(file, whole) if isinstance(info.node, ast.arg)
         )
-        return any(i.file.parent[i.file.parent[i.node]] in self._info_functions for i in infos)
+        return any(
+            info.file.parent[info.file.parent[info.node]]
+            in {*self._info_functions, *callback_methods(self.launches, info.file)}
+            for info in infos
+        )
 
     @cached_property
     def _info_functions(self) -> set[ast.AST]:

@@ -132,7 +132,6 @@ def _metrics(draft: Draft, kinds: Kinds, file: PythonFile, call: ast.Call) -> It
     if not argument(call, None if index is None else index + 1, "mode") and (metric or missing):
         missing["mode"] = "max"
     for word in (word for word in call.keywords if word.arg == "reward_attr"):
-        start = file.range(word)[0]
-        draft.replace(file, (start, start + len("reward_attr")), "metric")
+        draft.rename(file, word, "metric")
     for place, text in relaid(file, call, (), {}, missing) if missing else ():
         draft.replace(file, place, text)

@@ -25,6 +25,7 @@ TRAINED_BY_TUNE = (
     "blind",
     "horizons",
     "pixels",
+    "walker",
 )
 EXAMPLES = ("cartpole_lstm.py", "centralized_critic_2.py", "custom_keras_model.py")
 

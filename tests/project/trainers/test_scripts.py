@@ -22,6 +22,24 @@ TRAINER = 'agent = ppo.PPOTrainer(env="maze", config={})\n'
         ("agent.workers.local_worker().env", "agent.env_runner.env"),
         ("agent.local_evaluator.policy_map", "agent.env_runner.policy_map"),
         ('agent.config["sample_batch_size"]', 'agent.config["rollout_fragment_length"]'),
+        ('def end(info):\n    info["samples"]["dones"] = [0]', '["samples"]["terminateds"] = [0]'),
+        ('batch = {}\nbatch["dones"] = [0]', 'batch["dones"] = [0]'),
+        (
+            'tune.run("PPO", config={}, trial_name_creator=lambda t: t.config["num_sgd_iter"])',
+            't.config["num_epochs"]',
+        ),
+        (
+            "from ray.rllib.agents.callbacks import DefaultCallbacks\nclass C(DefaultCallbacks):\n"
+            '    def on_train_result(self, **info):\n        info["trainer"].workers',
+            'info["algorithm"].env_runner_group',
+        ),
+        (
+            "from ray.rllib.agents.callbacks import DefaultCallbacks\nclass C(DefaultCallbacks):\n"
+            "    def on_train_result(self, trainer, result):\n"
+            "        super().on_train_result(trainer=trainer, result=result)",
+            "super().on_train_result(algorithm=algorithm, result=result)",
+        ),
+        ("agent.workers.local_worker().filters[p].rs.mean", "filters[p].running_stats.mean"),
         ("tune.report(**agent.train())", "tune.report(agent.train())"),
         ("f = tune.function(func=lambda x: x)", "f = lambda x: x"),
         ("f = tune.function(func=lambda x: [\n x])", "f = (lambda x: [\n x])"),
@@ -339,6 +357,20 @@ def test_a_trainer_is_followed_through_attributes_that_are_unpacked(tmp_path):
 def test_actions_that_only_the_environment_scaled_are_listed(tmp_path, ray, is_listed):
     result = migrate_script(tmp_path, 'ppo.PPOTrainer({"normalize_actions": True})', ray)
     assert ("RNN308 `normalize_actions`" in result.report) == is_listed
+
+
+def test_a_recursive_merge_does_not_make_a_section_s_keys_the_trainer_s(tmp_path):
+    script = """
+        def merged(base, more):
+            out = dict(base)
+            for key, value in more.items():
+                out[key] = merged(out[key], value) if isinstance(value, dict) else value
+            return out
+
+        ppo.PPOTrainer(merged({"num_sgd_iter": 1, "env_config": {"num_sgd_iter": 3}}, {}))
+    """
+    text = migrate_script(tmp_path, script).changed["train.py"]
+    assert '{"num_epochs": 1, "env_config": {"num_sgd_iter": 3}}' in text
 
 
 def test_use_lstm_stays_on_for_a_run_that_has_no_custom_model(tmp_path):
