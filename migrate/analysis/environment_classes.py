@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import TypeGuard
 
 from rnn_migrate.analysis.project_view import Definition, ProjectView
 from rnn_migrate.analysis.source_text import PythonFile
@@ -110,6 +112,10 @@ def _as_environment(view: ProjectView, cls: Definition) -> EnvironmentClass | No
     ]
     outside = next((name for name in others if name and name not in bases), None)
     resets, steps = (list(view.members(cls, name)) for name in ("reset", "step"))
+    results = [value for step in steps[:1] for value in returns(step.file, step.node)]
+    sizes = {len(value.elts) for value in results if _is_plain_tuple(value)}
+    if sizes and sizes.isdisjoint((4, 5)):
+        return None  # It has a protocol of its own.
     if not bases:
         if any(name.startswith("ray.") for name in libraries):
             return None
@@ -117,22 +123,33 @@ def _as_environment(view: ProjectView, cls: Definition) -> EnvironmentClass | No
             attribute_values(view, cls, f"{kind}_space") for kind in ("observation", "action")
         )
         is_named_so = outside is not None and "env" in outside.lower()
-        if not is_named_so and not (resets and steps and all(map(any, spaces))):
+        if not is_named_so and not (resets and results and all(map(any, spaces))):
             return None
     return EnvironmentClass(
         cls,
-        is_multi_agent=any(name.endswith(".MultiAgentEnv") for name in bases),
+        is_multi_agent=any(name.endswith(".MultiAgentEnv") for name in bases)
+        or ("" in libraries and _seems_multi_agent(view, cls)),
         is_wrapper=any(name.endswith(WRAPPERS) or ".wrappers." in name for name in bases),
-        is_current=_is_current(bases, resets, steps),
+        is_current=_is_current(bases, resets, sizes),
         has_base=bool(bases),
         outside_base=outside,
     )
 
 
-def _is_current(bases: list[str], resets: list[Definition], steps: list[Definition]) -> bool:
-    results = (value for step in steps[:1] for value in returns(step.file, step.node))
-    if sizes := {len(value.elts) for value in results if isinstance(value, ast.Tuple)} & {4, 5}:
-        return sizes == {5}
+def _is_plain_tuple(node: ast.expr) -> TypeGuard[ast.Tuple]:
+    return isinstance(node, ast.Tuple) and not any(isinstance(e, ast.Starred) for e in node.elts)
+
+
+def _seems_multi_agent(view: ProjectView, cls: Definition) -> bool:
+    """For a class with a base that cannot be followed."""
+    own = (above for above in view.lineage(cls) if isinstance(above, Definition))
+    signs = r"""(?m)^\s*class .*MultiAgentEnv\b|["']__all__["']"""
+    return any(re.search(signs, above.file.code(above.node)) for above in own)
+
+
+def _is_current(bases: list[str], resets: list[Definition], sizes: set[int]) -> bool:
+    if sizes & {4, 5}:
+        return 4 not in sizes
     functions = (reset.node for reset in resets[:1] if isinstance(reset.node, ast.FunctionDef))
     takes_seed = any({"seed", "options"} <= {*parameter_names(reset)} for reset in functions)
     return takes_seed or any(name.startswith("gymnasium.") for name in bases)

@@ -10,9 +10,8 @@ from collections.abc import Sequence
 _BUILT_IN = ("FullyConnectedNetwork", "VisionNetwork", "LSTM")
 _BASES = ("TFModelV2", "RecurrentNetwork", *_BUILT_IN)
 OLD_CONFIG_KEYS = ("custom_options", "state_shape", "lstm_use_prev_action_reward")
-OLD_TRAINER_CODE = (
-    r"ray\.rllib(\.|\s+import\s+)agents\b|\btune\.function\(|\b(sample_batch_size|policy_graphs)\b"
-)
+OLD_TRAINER_IMPORT = r"ray\.rllib(\.|\s+import\s+)agents\b|\btune\.function\("
+OLD_TRAINER_CODE = rf"{OLD_TRAINER_IMPORT}|\b(sample_batch_size|policy_graphs)\b"
 # Keys that no release with gymnasium reads in a dict, or in a stop rule.
 OLD_EXPERIMENT = (
     r"""(?m)(^\s*|["'])(num_workers|num_sgd_iter|sgd_minibatch_size|episode_reward_mean)["']?\s*:"""

@@ -96,7 +96,9 @@ def _is_written_for_old_ray(workspace: Workspace, path: Path, is_pinned: bool) -
     if not hints.may_serve_old_rllib(text):
         return False
     if re.search(hints.OLD_TRAINER_CODE, text):
-        return True
+        # A project that has moved on may use an old key's name for something of its own.
+        has_moved_on = is_pinned and workspace.mentioning("import gymnasium", "from gymnasium")
+        return not has_moved_on or bool(re.search(hints.OLD_TRAINER_IMPORT, text))
     if not is_pinned and re.search(hints.OLD_EXPERIMENT, text):
         is_late = any(word in text for word in LATE_WORDS) or workspace.mentioning(*LATE_WORDS)
         return not is_late and not any(key in text for key in STACK_KEYS)

@@ -116,3 +116,10 @@ def simulator_of(env_id: str) -> str | None:
     return next(
         (needs[0] for kind, needs in SIMULATORS.items() if re.fullmatch(kind, env_id)), None
     )
+
+
+# Other libraries that a project may hand its environments to.
+STEP_ENVIRONMENTS = (
+    *("baselines", "stable_baselines", "stable_baselines3", "sample_factory", "rlmeta", "tianshou"),
+    *("garage", "tensorforce", "spinup", "tf_agents", "pfrl", "chainerrl", "rlpyt"),
+)

@@ -4,6 +4,7 @@ from rnn_migrate.knowledge.releases import RayVersion
 from rnn_migrate.knowledge.targets import NEWEST_TARGET, OLDEST_TARGET
 
 PYTHON = "3.11"
+RAY_EXTRAS = {"air", "all", "client", "data", "default", "serve", "train"}  # beyond `rllib`'s
 # By distribution, as version specifiers.
 PINS: dict[RayVersion, dict[str, str]] = {
     NEWEST_TARGET: {

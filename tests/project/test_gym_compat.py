@@ -1,5 +1,8 @@
 """The helpers that a migrated project's environments run in."""
 
+import os
+import sys
+
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -8,6 +11,7 @@ from ray.tune.registry import ENV_CREATOR, _global_registry, register_env
 
 from rnn_migrate.knowledge import gym_names
 from rnn_migrate.rules.project.emitted import gym_compat
+from tests.tool.support import run
 
 HORIZON = {"horizon": 9, "soft_horizon": False, "no_done_at_end": False}
 
@@ -114,3 +118,30 @@ def test_seeds_are_those_that_gym_made():
     assert gym_compat.hash_seed(7, max_bytes=4) == 3306181360
     made = [gym_compat.create_seed(*given) for given in (["a"], [2**70 + 3], ["abcdefghijk", 4])]
     assert made == [1595640492828139361, 3, 1684234849]
+
+
+def test_make_keeps_the_wrappers_of_the_project_s_own_entry_point():
+    def doubled():
+        return gym.wrappers.TransformReward(gym.make("MountainCar-v0").unwrapped, lambda r: 2 * r)
+
+    gym.register("Doubled-v0", entry_point=doubled, max_episode_steps=2)
+    env = gym_compat.make("Doubled-v0")
+    env.reset()
+    assert [env.step(0)[1:4] for _ in range(2)] == [(-2, False, False), (-2, True, False)]
+
+
+def test_an_outside_environment_keeps_the_done_of_each_agent(shimmy):
+    code = """
+import gym
+from rnn_migrate.rules.project.emitted.gym_compat import from_gym
+
+class Pair(gym.Env):
+    observation_space = action_space = gym.spaces.Discrete(2)
+
+    def step(self, actions):
+        return {}, {}, {"a": True, "__all__": False}, {}
+
+print(from_gym(Pair()).step({})[2:4])
+"""
+    output = run(sys.executable, "-c", code, env={**os.environ, "PYTHONPATH": str(shimmy)})
+    assert "({'a': True, '__all__': False}, {'__all__': False})" in output

@@ -267,7 +267,9 @@ class ValueFlow:
                 wholes = self.values(caller, spread)
                 yield from self.dicts.items(wholes, [parameter.arg], Definition(file, parameter))
             yield from self.values(file, default_of(function, parameter))
-        if not trials and not self._calls_by_name(Definition(file, function)):
+        # RLlib calls a callback's methods, even if the project does too, as through `super()`.
+        is_event = isinstance(owner, ast.ClassDef) and getattr(function, "name", "")[:3] == "on_"
+        if is_event or not (trials or self._calls_by_name(Definition(file, function))):
             yield from self.values(file, default_of(function, parameter))
             yield Definition(file, parameter)
 

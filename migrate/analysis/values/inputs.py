@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from rnn_migrate.analysis.values.flow import ValueFlow
 
 _LOADS = ("load", "loads", "safe_load", "full_load")
+_LOGS = "wandb"  # the folder in which past runs left their configs, in a form of its own
 _PARSES = ("parse_args", "parse_known_args")
 
 
@@ -94,7 +95,7 @@ class Inputs:
         rank = {
             path: (len(words.intersection(path.parts)), len(os.path.commonpath([path, reader])))
             for path in files
-            if path.parts[-len(parts) :] == parts
+            if path.parts[-len(parts) :] == parts and _LOGS not in path.parts[-4:]
         }
         return [path for path in rank if rank[path] == max(rank.values())]
 

@@ -13,6 +13,7 @@ from rnn_migrate.analysis.grouping import connected
 from rnn_migrate.analysis.project_origin import project_origin
 from rnn_migrate.analysis.request import Request
 from rnn_migrate.analysis.suppression import is_ignored
+from rnn_migrate.analysis.values.data_files import DATA_SUFFIXES, DataFile
 from rnn_migrate.analysis.workspace import Workspace
 from rnn_migrate.diagnostics import Diagnostic
 from rnn_migrate.rewrite.engine.self_check import lost_names
@@ -89,6 +90,10 @@ def _with_imports(workspace: Workspace, named: Sequence[Path]) -> list[Path]:
 
 
 def _check(draft: Draft, path: Path, planned: str | None) -> None:
+    if path.suffix in DATA_SUFFIXES and draft.existed(path):
+        old, new = (DataFile(path, view.text(path)) for view in (draft.original, draft))
+        if old.root and not new.root:
+            raise AssertionError(f"the new text of {path} cannot be parsed")
     if path.suffix != ".py":
         return
     with warnings.catch_warnings(action="ignore"):

@@ -87,7 +87,9 @@ class DictEditor:
             return
         below = [v for source in sources for v in self.flow.values(made.file, source)]
         lowest = self.flow.definitions(made.file, sources[0]) if sources else []
-        is_overridden = any(entry in live for v in below for entry in self.flow.entries(v))
+        # What cannot be followed may hold the key too.
+        parts = (part for value in below for part in dicts.parts(value))
+        is_overridden = any(not isinstance(p, Entry) or not p.key or p in live for p in parts)
         is_inherited = lowest and all(key in self._added.get(self._home(v), ()) for v in lowest)
         if is_inherited or (is_overridden and not isinstance(made.node, ast.Dict)):
             for base in lowest:

@@ -11,10 +11,13 @@ from rnn_migrate.knowledge.todays_settings import VARIES, adjusted, lost_default
 from rnn_migrate.rules.project.configs.at_run_time import SOME_VALUE
 from rnn_migrate.rules.project.configs.codes import OTHER_TRAINING
 from rnn_migrate.rules.project.configs.editor import DictEditor
-from rnn_migrate.rules.project.configs.launches import Launch
+from rnn_migrate.rules.project.configs.launches import Launch, launches_in
+from rnn_migrate.rules.project.configs.reads import lookups_of
 from rnn_migrate.rules.project.configs.settings import Settings
 from rnn_migrate.rules.project.draft import Draft
 from rnn_migrate.training.recipe import ALGORITHMS, Recipe
+
+_FRAGMENT = "rollout_fragment_length"
 
 
 def tell(draft: Draft, launch: Launch, code: Code, message: str) -> None:
@@ -61,7 +64,8 @@ def keep_training(editor: DictEditor, launch: Launch, algorithm: str, is_certain
             notes.append("`episode_reward_mean` now adds up the clipped rewards")
     for key, value in changes.items():
         is_left_to_upgraded = value is None or (algorithm, key) == ("A3C", "train_batch_size")
-        if is_certain or stated.get(key) == value:
+        is_built_on = key == _FRAGMENT and draft.shared(_reads_fragment_length)
+        if (is_certain and not is_built_on) or stated.get(key) == value:
             _correct(editor, config, key, value)
         elif not is_left_to_upgraded:
             notes.append(f"to train as the old {algorithm} did, set `{key}` to {value!r}")
@@ -71,6 +75,11 @@ def keep_training(editor: DictEditor, launch: Launch, algorithm: str, is_certain
         if fate(path, draft.request.to_ray) is None:
             message = f"`{path}` is no key of an old trainer's, and today's Ray may ignore it"
             draft.report(entry.file, entry.key_node, OTHER_TRAINING, message)
+
+
+def _reads_fragment_length(draft: Draft) -> bool:
+    """As a script does that works the batch size out from it."""
+    return any(lookups_of(launches_in(draft), (_FRAGMENT, "sample_batch_size")))
 
 
 def _correct(editor: DictEditor, config: Settings, key: str, value: Any) -> None:

@@ -90,7 +90,8 @@ class TimeLimit(gym.Wrapper):
             truncated = True
         if truncated:
             info["TimeLimit.truncated"] = not terminated
-        return obs, reward, terminated or truncated, False, info
+        never = {"__all__": False} if isinstance(terminated, dict) else False
+        return obs, reward, terminated or truncated, never, info
 
 
 def render(env, *args, **kwargs):
@@ -112,7 +113,9 @@ def make(id, **kwargs):
     env.unwrapped.spec = env.spec  # the one that has the limit
     if not hasattr(env.unwrapped, "seed"):
         env.unwrapped.seed = functools.partial(seed_task, env.unwrapped)
-    return TimeLimit(env.unwrapped)
+    while type(env) in (gym.wrappers.TimeLimit, gym.wrappers.OrderEnforcing):
+        env = env.env
+    return TimeLimit(env, env.unwrapped.spec.max_episode_steps)
 
 
 def from_gym(env):
@@ -121,7 +124,12 @@ def from_gym(env):
         return env
     from shimmy import GymV21CompatibilityV0
 
-    shimmed = GymV21CompatibilityV0(env=env)
+    class Shim(GymV21CompatibilityV0):
+        def step(self, action):  # Shimmy's own would make one flag of the `done` of each agent.
+            obs, reward, done, info = self.gym_env.step(action)
+            return obs, reward, done, False, info
+
+    shimmed = Shim(env=env)
     shimmed.spec = None  # gym's, which gymnasium's wrappers cannot read
     return TimeLimit(shimmed)
 

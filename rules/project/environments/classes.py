@@ -15,6 +15,8 @@ from rnn_migrate.analysis.environment_classes import (
 )
 from rnn_migrate.analysis.project_view import Definition
 from rnn_migrate.analysis.source_text import PythonFile, last_name
+from rnn_migrate.analysis.values.syntax import default_of
+from rnn_migrate.knowledge.gym_names import STEP_ENVIRONMENTS
 from rnn_migrate.parsing import parse_expression
 from rnn_migrate.rules.project.draft import Draft
 from rnn_migrate.rules.project.environments.codes import OLD_GYM
@@ -47,6 +49,8 @@ _FLAT_ARRAY = (
 )
 def fix(draft: Draft) -> None:
     interfaces = draft.shared(Interfaces)
+    if interfaces.changing:
+        _list_other_users(draft)
     for env in interfaces.changing:
         cls = env.definition
         if reason := _obstacle(draft, env):
@@ -65,6 +69,16 @@ def fix(draft: Draft) -> None:
                 for observation in observations.of_step(value):
                     observations.make_arrays(observation)
                 _return_five(draft, env, value)
+
+
+def _list_other_users(draft: Draft) -> None:
+    for file in draft.python_files(*STEP_ENVIRONMENTS):
+        imported = {file.imported_by(a).partition(".")[0]: a for a in file.nodes(ast.alias)[::-1]}
+        outside = (name for name in imported if not draft.workspace.locate(name or ".", file.path))
+        for library in sorted(set(outside).intersection(STEP_ENVIRONMENTS)):
+            message = f"the project's environments now have gymnasium's interface: if `{library}` "
+            message += "gets one, use a release of it that takes that, or an adapter"
+            draft.report(file, file.statement(imported[library]), OLD_GYM, message)
 
 
 def _unwrap_actions(draft: Draft, cls: Definition, step: ast.FunctionDef) -> None:
@@ -138,7 +152,7 @@ def _return_five(draft: Draft, env: EnvironmentClass, value: ast.expr) -> None:
         joiner = " \\" * ("\\" in file.code(gap))
         separator = f",{joiner}\n{file.indent(items[2])}" if has_own_line else ", "
         draft.replace(file, (at, at), separator + truncated)
-    elif len(items) != 5:
+    elif not items or any(isinstance(item, ast.Starred) for item in items):
         line = file.statement(value)
         start = file.range(line)[0]
         draft.replace(file, (start, start + len("return")), "obs, reward, done, info =")
@@ -160,6 +174,16 @@ def _take_seed(draft: Draft, env: EnvironmentClass, reset: ast.FunctionDef) -> N
     draft.replace(file, (end, end), "".join(f", {text}" for text in added))
     if "seed" in wanted:
         _use_seed(draft, env, reset)
+    _keep_defaults(draft, file, reset)
+
+
+def _keep_defaults(draft: Draft, file: PythonFile, reset: ast.FunctionDef) -> None:
+    """RLlib now passes None for a parameter that has one of gymnasium's names by chance."""
+    for own in (*reset.args.args, *reset.args.kwonlyargs):
+        default = default_of(reset, own) if own.arg in ("seed", "options") else None
+        if default and file.code(default) != "None" and file.uses(own.arg, reset.body[0]):
+            code = f"if {own.arg} is None:\n    {own.arg} = {file.code(default)}"
+            draft.insert_before(file, reset.body[ast.get_docstring(reset) is not None], code)
 
 
 def _use_seed(draft: Draft, env: EnvironmentClass, reset: ast.FunctionDef) -> None:

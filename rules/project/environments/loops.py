@@ -91,7 +91,14 @@ def _take_four(draft: Draft, file: PythonFile, call: ast.Call) -> None:
     index = getattr(above.slice, "value", None) if isinstance(above, ast.Subscript) else None
     if len(targets) == 4:
         draft.wrap(file, targets[2], "", f", {_unused_name(file, call, 'truncated')}")
-    elif len(targets) != 5 and index not in (0, 1, 2):
+    elif not targets and index not in (0, 1, 2):
+        names = (name.id for name in getattr(above, "targets", ()) if isinstance(name, ast.Name))
+        if any(
+            type(file.parent[use]) is ast.Attribute for n in names for use in file.uses(n, call)
+        ):
+            draft.report(
+                file, call, OLD_GYM, "a step's result is now a plain tuple, with no fields"
+            )
         draft.wrap(file, call, f"{supplied(draft, file, HELPERS, 'four_values')}(", ")")
 
 

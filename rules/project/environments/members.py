@@ -72,8 +72,10 @@ def _derive_from_env(draft: Draft, cls: Definition, node: ast.ClassDef) -> None:
         draft.replace(file, (start, colon), f"class {node.name}({base})")
     elif draft.name(file, node.bases[0]) == "builtins.object":
         draft.replace(file, node.bases[0], base)
-    else:
-        draft.wrap(file, node.bases[0], f"{base}, ", "")
+    elif last := [b for b in node.bases if re.match(r"(typing\.)?Generic\b|object$", file.code(b))]:
+        draft.wrap(file, last[0], f"{base}, ", "")
+    else:  # Before a base, it would hide that one's methods, or clash if that is an `Env` too.
+        draft.wrap(file, node.bases[-1], "", f", {base}")
 
 
 def _order_bases(draft: Draft, cls: Definition, node: ast.ClassDef) -> None:

@@ -19,7 +19,7 @@ from rnn_migrate.rules.registry import Stage, fixer
 
 _STACK = ("ray", "gym", "tensorflow")
 _SHIMS = ("from_gym", "make_any")
-_OLD_PYTHON = r"(?<![\d.])(?:2\.7|3\.[0-8])(?!\d)"
+_OLD_PYTHON = r"(?<![\d.])(?:2\.7|3\.(?:\d|10))(?!\d)"
 _BUILD = r"=[^=]+=[^=]+"  # as conda exports it, for one Python
 _BELOW_TODAYS_PYTHON = (
     r"""(?:python_requires|requires-python)\s*=\s*["']?"""
@@ -100,6 +100,8 @@ def _update(
             draft.replace(file, entry.place, entry.spelled(name, "", version))
         elif name in pins and entry.form == "conda":
             draft.replace(file, _with_its_separator(file, entry), "")  # it moves under `pip:`
+        elif name == "gym" and re.match(r"[=>]=\s*0\.26", entry.version):
+            continue  # The packages that need this one have gymnasium's interface.
         elif name in pins:
             draft.replace(file, entry.place, entry.spelled(name, _extras(name, entry), pins[name]))
         elif (is_export and re.fullmatch(_BUILD, entry.version)) or (
@@ -127,7 +129,8 @@ def _new_name(entry: ListedRequirement, wanted: Mapping[str, str]) -> str:
 def _extras(name: str, entry: ListedRequirement | None) -> str:
     """Of gym's extras, gymnasium has the same names with hyphens."""
     if name == "ray":
-        return "[rllib]"
+        kept = set(re.findall(r"\w+", entry.extras if entry else "")) & requirements.RAY_EXTRAS
+        return f"[{','.join(sorted({'rllib', *kept}))}]"
     return entry.extras.replace("_", "-") if entry and name == "gymnasium" else ""
 
 

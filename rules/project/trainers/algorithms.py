@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from rnn_migrate.analysis.project_view import Definition
 from rnn_migrate.analysis.source_text import PythonFile, last_name
 from rnn_migrate.analysis.values.syntax import text_of
+from rnn_migrate.emitting.library import import_text
 from rnn_migrate.emitting.pruning import is_cut_from
 from rnn_migrate.knowledge.algorithms import (
     CLASS_LOOKUPS,
@@ -90,7 +91,8 @@ def _replace_policy(draft: Draft, classes: AlgorithmClasses, spec: Definition) -
     file, cls = spec.file, policy_part(spec, 0, "policy_class")
     choices = [launch.choice for launch in classes.launches if spec in launch.config.policies]
     for node in ast.walk(cls) if cls and file.path in draft.scope else ():
-        is_whole = not isinstance(file.parent.get(node), ast.Attribute)
+        is_whole = not isinstance(file.parent.get(node), (ast.Attribute, ast.Call, ast.keyword))
+        is_whole |= node is cls
         name = draft.name(file, node) if is_whole else ""
         if (algorithm := algorithm_of_policy(name)) not in RUNS_ON:
             continue
@@ -112,12 +114,20 @@ def _replace_policy(draft: Draft, classes: AlgorithmClasses, spec: Definition) -
 
 
 def _pass_on(draft: Draft, classes: AlgorithmClasses, file: PythonFile) -> Iterator[str]:
-    """A trainer that other files import from this one keeps its name. Gives those names."""
+    """The names that stay: those that other files import, or that branches import otherwise."""
     for alias in file.nodes(ast.alias):
         old, local = file.imported_by(alias), alias.asname or alias.name
         algorithm = algorithm_of_class(old) if old.startswith("ray.rllib.agents") else None
         is_built_on = any(_is_built_on(file, read) for read in file.reads.get(local, ()))
-        if algorithm in RUNS_ON and not is_built_on and draft.is_taken(file.path, local):
+        is_one_of_several = len({b.imported for b in file.lookup(local, alias)}) > 1
+        if algorithm and is_one_of_several and not file.enclosing(alias, ast.Try):
+            if algorithm in RUNS_ON and not is_built_on:
+                source, _, name = classes.dotted(file, algorithm).rpartition(".")
+                draft.drop_import(file, alias)
+                line = import_text(source, [ast.alias(name, local)])
+                draft.insert_before(file, file.statement(alias), line)
+            yield local
+        elif algorithm in RUNS_ON and not is_built_on and draft.is_taken(file.path, local):
             draft.redirect_import(file, alias, classes.dotted(file, str(algorithm)))
             yield local
 

@@ -236,7 +236,8 @@ def mend_attributes(draft: Draft) -> None:
         for node in file.nodes(ast.Attribute):
             if node.attr == "rs" and last_name(file.parent[node]) in _RUNNING_STATS:
                 draft.rename(file, node, "running_stats")
-    for file in draft.python_files("behaviour_logits"):
+    is_own_key = any(draft.python_paths('behaviour_logits":', "behaviour_logits':"))
+    for file in draft.python_files("behaviour_logits") if not is_own_key else ():
         for read in file.nodes(ast.Subscript):
             if text_of(read.slice) == "behaviour_logits" and isinstance(read.ctx, ast.Load):
                 key = file.code(read.slice).replace("behaviour_logits", "action_dist_inputs")
@@ -274,6 +275,9 @@ def mend_runners(draft: Draft) -> None:
     after='trainer.get_policy("default_policy")',
 )
 def rename_default_policy(draft: Draft) -> None:
+    texts = map(draft.text, draft.python_paths("policies", "policy_graphs"))
+    if any(re.search(r"""default["'](:|\] =)""", text) for text in texts):
+        return  # The project may have a policy of that name.
     for file in draft.python_files('"default"', "'default'"):
         for name in file.nodes(ast.Constant):
             above = file.parent[name]
@@ -292,7 +296,11 @@ def _mend_method(draft: Draft, file: PythonFile, call: ast.Call, method: ast.Att
         if _BATCH.search(file.code(method.value)) and not any(draft.python_paths("def total(")):
             draft.rename(file, method, "agent_steps")
     elif name == "compute_actions":  # A policy now takes a list for a structure of several values.
-        if isinstance(batch := argument(call, 0, "obs_batch"), (ast.List, ast.ListComp)):
+        cls = file.enclosing(call, ast.ClassDef) if last_name(method.value) == "self" else None
+        is_policys = not cls or "Policy" in " ".join(map(file.code, cls.bases))
+        if is_policys and isinstance(
+            batch := argument(call, 0, "obs_batch"), ast.List | ast.ListComp
+        ):
             draft.wrap(file, batch, f"{draft.imported(file, 'numpy', 'np')}.array(", ")")
     elif last_name(method.value) == "self" or any(draft.python_paths(f"    def {name}(")):
         return

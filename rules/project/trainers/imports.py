@@ -56,7 +56,8 @@ def _mend(draft: Draft, file: PythonFile) -> None:
         if not old.startswith("ray.") or alias.name == "*":
             continue
         is_used = any(name == old for _, name in used) or (
-            local.isidentifier() and _is_used_unread(draft, file, local)
+            local.isidentifier()
+            and (_is_used_unread(draft, file, local) or _is_a_branch(file, alias))
         )
         new = moved_to(old, target)
         module = supplied_in(old, draft.origin.release)
@@ -86,6 +87,13 @@ def _mend_dotted(draft: Draft, file: PythonFile, node: ast.Attribute, name: str)
         node, name = above, f"{name}.{above.attr}"
     if (new := moved_to(name, target)) and not _is_base(file, [(node, name)], name):
         draft.replace(file, node, draft.imported(file, new))
+
+
+def _is_a_branch(file: PythonFile, alias: ast.alias) -> bool:
+    """One of several imports of a name that is read, other than the fallbacks of a `try`."""
+    local = alias.asname or alias.name
+    is_read = len(file.lookup(local, alias)) > 1 and bool(file.uses(local, alias))
+    return is_read and not file.enclosing(alias, ast.Try) and bool(file.enclosing(alias, ast.If))
 
 
 def _is_used_unread(draft: Draft, file: PythonFile, name: str) -> bool:

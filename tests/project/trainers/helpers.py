@@ -18,7 +18,7 @@ def migrate_script(folder, script, ray="0.7.7", files=None, **options):
 
 def final_config(text, **names):
     """The value of `config` once the script's own statements have run, less those that use Ray."""
-    uses_ray = ("tune", "ray", "Classic", "classic", "os.environ", "_compat", "stock_", "DQN")
+    uses_ray = ("tune", "ray", "Classic", "classic", "os.environ", "_compat", "stock_models", "DQN")
     body = [
         line for line in ast.parse(text).body if not any(w in ast.unparse(line) for w in uses_ray)
     ]
