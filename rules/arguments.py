@@ -163,6 +163,8 @@ def bind(site: Site, call: cst.Call, signature: str, skip: int = 0) -> Arguments
             values[names[index]] = arg.value
         else:
             site.decline(arg, codes.UNKNOWN_ARGUMENT, f"`{callee}` has too many arguments")
+    if isinstance(flag := values.get("trainable"), cst.Integer):  # Keras insists on a bool.
+        values["trainable"] = str(bool(flag.evaluated_value))
     return Arguments(site, call, values)
 
 

@@ -24,7 +24,7 @@ def tied(value, anchor):
 
 def drawn(anchor, function, shape, *args, **kwargs):
     """A random draw on each forward pass, though its shape may be a constant."""
-    sizes = shape if tf.is_tensor(shape) else tf.stack(list(shape))
+    sizes = shape if tf.is_tensor(shape) else tf.stack(list(shape) or tf.range(0))
     noise = function(tied(sizes, anchor), *args, **kwargs)
     return tf.ensure_shape(noise, tf.zeros(shape).shape)
 
@@ -32,7 +32,12 @@ def drawn(anchor, function, shape, *args, **kwargs):
 def redrawn_dropout(x, rate, noise_shape=None, seed=None, name=None):
     """In graph mode, Keras would draw a mask of a fixed shape only once."""
     if not tf.executing_eagerly():
-        noise_shape = tied(tf.identity(tf.shape(x) if noise_shape is None else noise_shape), x)
+        if noise_shape is None:
+            noise_shape = tf.shape(x)
+        elif not any(map(tf.is_tensor, tf.nest.flatten(noise_shape))):
+            given = tf.TensorShape(noise_shape).as_list()
+            noise_shape = [size or x.shape.as_list()[i] for i, size in enumerate(given)]
+        noise_shape = tied(tf.identity(noise_shape), x)
     return tf.nn.dropout(x, rate, noise_shape, seed, name)
 
 

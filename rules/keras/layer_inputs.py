@@ -141,7 +141,7 @@ def tie_constants(site: Site, call: cst.Call) -> None:
         if _leaves_the_flag_to_keras(site, call.func):
             message = "Keras cannot hand a tensor on as `training` to the layers in this one"
             site.decline(call, codes.UNKNOWN_ARGUMENT, message)
-    if site.ran_on_tensorflow_1 and _calls_a_layer(site, call):
+    if site.ran_on_tensorflow_1 and call.args and _made_by(site, call.func):
         _reject_other_floats(site, call.args[0].value)
     for source in constants_given(site, call):
         site.replace(source, functools.partial(tie, site, source))

@@ -221,8 +221,9 @@ def _check_own_layer(site: Site, call: cst.Call) -> None:
     for value in (arg.value for arg in call.args):
         if hazard := next(Rerun(site.flow).of_callable(site.module, value), None):
             site.decline(value, codes.RUNS_AGAIN, f"the function given to `{cls.name}` {hazard}")
-        is_function = site.flow.functions(site.module, value)
-        if not is_function and is_always_symbolic(site.flow, site.module, value):
+        flow, at = site.flow, (site.module, value)
+        is_tied = flow.is_symbolic(*at) and not flow.needs_the_inputs(*at)
+        if not flow.functions(*at) and (is_tied or is_always_symbolic(flow, *at)):
             site.decline(value, codes.RUNS_AGAIN, f"`{cls.name}` is made with a tensor")
         if changes_in(site.flow).may_change_after(site.module, value):
             site.decline(value, codes.RUNS_AGAIN, f"what `{cls.name}` is made with changes later")

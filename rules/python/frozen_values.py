@@ -61,7 +61,8 @@ def constants_among(site: Site, call: cst.Call) -> Iterator[cst.CSTNode]:
     if site.callee(call) in _DROPOUTS and site.runs_at_construction and runs_once(site, call):
         named = (arg for arg in call.args if is_name(arg.keyword, "x", "inputs"))
         for arg in [*named, *call.args][:1]:
-            if not arg.star and not is_always_symbolic(site.flow, site.module, arg.value):
+            is_constant = not arg.star and not is_always_symbolic(site.flow, site.module, arg.value)
+            if is_constant and not only_initializes(site, call):
                 yield arg.value
 
 

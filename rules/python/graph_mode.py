@@ -180,13 +180,8 @@ def check_assignments(site: Site, unit: Unit) -> None:
             _decline(site, call, "old RLlib initialised these weights anew afterwards")
         runs_eagerly = site.helper_class or in_constructor
         if _assigns(site, call) and (runs_eagerly or runs_in_a_pass(site, call)):
-            if not _is_waited_for(site, call) and not _is_unfetched(site, call):
-                _decline(site, call, "a graph may never have run this assignment")
-
-
-def _is_waited_for(site: Site, effect: cst.Call) -> bool:
-    waits = (call for call in site.unit.calls if site.callee(call) == "tf.control_dependencies")
-    return any((site.module, effect) in site.flow.origins(site.module, call) for call in waits)
+            if not _is_unfetched(site, call):
+                _decline(site, call, "a graph ran this assignment only when it was asked for")
 
 
 def _decline(site: Site, node: cst.CSTNode, message: str) -> None:

@@ -242,6 +242,7 @@ def convert_member(site: Site, node: cst.Attribute) -> Replacement | None:
 
 
 def _is_own_class(site: Site, node: cst.CSTNode) -> bool:
+    node = site.module.only_value(node) or node
     if isinstance(node, cst.Call) and site.callee(node) == "builtins.type":
         return bool(receiver(site.module, node.args[0].value))
     return own_attribute(site.module, node) == "__class__"

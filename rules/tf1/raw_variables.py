@@ -89,7 +89,7 @@ def convert_variable(site: Site, call: cst.Call) -> Replacement | None:
     site.require_construction(call)
     given = bind(site, call, "initial_value trainable")
     value = given.node("initial_value")
-    if value and (site.flow.is_symbolic(site.module, value) or isinstance(value, cst.Lambda)):
+    if value and (site.flow.needs_the_inputs(site.module, value) or isinstance(value, cst.Lambda)):
         given.reject("initial_value")
     initial = given.need("initial_value")
     if dtype := given.optional("dtype"):

@@ -70,7 +70,8 @@ def _sizes_given(site: Site, call: cst.Call) -> list[cst.BaseExpression]:
 def _gives_a_float(flow: Flow, module: Module, node: cst.CSTNode) -> bool:
     name = flow.names.callee(module, node) or ""
     is_rounded = name.startswith("numpy.") and name.endswith(("ceil", "floor", "round", "sqrt"))
-    is_divided = isinstance(getattr(node, "operator", None), cst.Divide | cst.DivideAssign)
+    steps = (getattr(at, "operator", None) for at in (node, module.parent.get(node)))
+    is_divided = any(map(isinstance, steps, (cst.Divide, cst.DivideAssign)))
     return is_rounded or is_divided or isinstance(node, cst.Float) or name == "math.sqrt"
 
 

@@ -13,6 +13,15 @@ KEPT = {
     "whole floats as sizes": """
         y = tf.matmul(x, tf.get_variable("w", [4, 4 / 2])) + tf.ones([np.ceil(1.5)])
         y += tf.nn.dynamic_rnn(tf.nn.rnn_cell.GRUCell(4 / 2), steps, dtype=tf.float32)[1]""",
+    "a size that is halved": """
+        width = 4
+        width /= 2
+        y = tf.matmul(x, tf.get_variable("half", [4, width]))""",
+    "noise that a branch reads": """
+        noise = tf.random_uniform([4])
+        y = tf.cond(input_dict["is_training"], lambda: x * noise, lambda: x)
+        bias = tf.layers.dense(tf.ones([1, 2]), 4)
+        y = tf.keras.layers.Lambda(lambda t: t + noise + bias)(y)""",
     "None takes the scope's initializer": """
         with tf.variable_scope("start", initializer=tf.constant_initializer(0.2)):
             y = tf.layers.dense(x, 3, kernel_initializer=options.get("no"), bias_initializer=None)
@@ -20,7 +29,7 @@ KEPT = {
             y = tf.layers.batch_normalization(y, gamma_initializer=None)
             y += slim.embed_sequence(tf.argmax(x, 1), 4, 3)""",
     "None is false": """
-        y = tf.layers.dense(x, 2, use_bias=None)
+        y = tf.layers.dense(x, 2, use_bias=None, trainable=0)
         y = slim.fully_connected(y, 2, biases_initializer=options.get("no"))""",
     "None takes a cell's default": """
         cell = tf.nn.rnn_cell.GRUCell(2, bias_initializer=options.get("no"))
@@ -104,7 +113,7 @@ class Block(tf.keras.layers.Layer):
         ("x = tf.layers.dense(tf.cast(x, np.float16), 2)", "may not be float32"),
         ("x = tf.keras.layers.deserialize(options)(x)", "cannot be told"),
         ("x = tf.keras.layers.Dense(4, use_bias=False, weights=[np.eye(4)])(x)", "anew"),
-        (BLOCK.replace("self.drop(t)", "t + self.n.assign_add(1)") + "x = Block()(x)", "never"),
+        (BLOCK.replace("self.drop(t)", "t + self.n.assign_add(1)") + "x = Block()(x)", "asked"),
         (f"fc = tf.layers.Dense(2)\n{SCOPE}x = fc(x)", "`initializer`"),
         (f"{SCOPE}fc = tf.layers.Dense(2)\nx = fc(x)", "`initializer`"),
         ("x += tf.nn.rnn_cell.GRUCell(4)(tf.ones([1, 2]), tf.ones([1, 4]))[0]", "but constants"),
@@ -149,8 +158,8 @@ def test_files_that_are_loaded_by_path_import_no_neighbour(tmp_path):
 @pytest.mark.parametrize(
     ("init", "forward", "reason"),
     [
-        ("self.n = tf.Variable(1.0)", "self.step = self.n.assign_add(1)", "never have run"),
-        ("self.n = tf.Variable(1.0)", "[tf.keras.backend.update(self.n, 2)]", "never have run"),
+        ("self.n = tf.Variable(1.0)", "self.step = self.n.assign_add(1)", "asked for"),
+        ("self.n = tf.Variable(1.0)", "[tf.keras.backend.update(self.n, 2)]", "asked for"),
         ("self.fc = tf.keras.Sequential()\nself.fc.load_weights('a.h5')", "", "anew"),
         ("x = tf.nn.dropout(x, 0.5, noise_shape=[4])", "", "drawn this only once"),
         ("", "tf.set_random_seed(1)", "would on each pass"),
@@ -172,8 +181,9 @@ FIXED_NOISE = [
     "x = tf.matmul(x, tf.nn.dropout(tf.get_variable('w', [4, 30]), 0.7))",
     "w = tf.get_variable('w', [4, 3])\nx = tf.matmul(x, w + tf.random_normal(tf.shape(w)))",
     "x = x + tf.random_normal([4], stddev=tf.get_variable('s', [4]))",
-    "x = tf.nn.dropout(tf.tile(x, [1, 9]), 0.5, noise_shape=[1, 36])",
+    "x = tf.nn.dropout(tf.tile(x, [1, 9]), 0.5, noise_shape=[1, None])",
     "x = x + tf.distributions.Normal(tf.get_variable('s', [4]), 1.0).sample()",
+    "x = x * tf.random_uniform([], 1, 2)",
     "x = tf.map_fn(lambda row: tf.nn.dropout(row, 0.7), x)",
 ]
 

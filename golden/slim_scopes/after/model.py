@@ -217,7 +217,12 @@ def tied(value, anchor):
 def redrawn_dropout(x, rate, noise_shape=None, seed=None, name=None):
     """In graph mode, Keras would draw a mask of a fixed shape only once."""
     if not tf.executing_eagerly():
-        noise_shape = tied(tf.identity(tf.shape(x) if noise_shape is None else noise_shape), x)
+        if noise_shape is None:
+            noise_shape = tf.shape(x)
+        elif not any(map(tf.is_tensor, tf.nest.flatten(noise_shape))):
+            given = tf.TensorShape(noise_shape).as_list()
+            noise_shape = [size or x.shape.as_list()[i] for i, size in enumerate(given)]
+        noise_shape = tied(tf.identity(noise_shape), x)
     return tf.nn.dropout(x, rate, noise_shape, seed, name)
 
 

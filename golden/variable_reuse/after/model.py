@@ -16,7 +16,7 @@ def tied(value, anchor):
 
 def drawn(anchor, function, shape, *args, **kwargs):
     """A random draw on each forward pass, though its shape may be a constant."""
-    sizes = shape if tf.is_tensor(shape) else tf.stack(list(shape))
+    sizes = shape if tf.is_tensor(shape) else tf.stack(list(shape) or tf.range(0))
     noise = function(tied(sizes, anchor), *args, **kwargs)
     return tf.ensure_shape(noise, tf.zeros(shape).shape)
 

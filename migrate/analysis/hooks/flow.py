@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -20,6 +21,10 @@ from rnn_migrate.analysis.syntax import index_of, is_name, parameters
 Test = Callable[["Flow", Module, cst.CSTNode], object]
 _TENSOR_ATTRIBUTES = {"seq_lens", "state_in", "state_out", "outputs", "last_layer", "input_dict"}
 _TENSOR_SOURCES = {"tf.placeholder", "tf.get_variable", "tf.Variable", *BUILT_IN_NETWORKS}
+_TIED = re.compile(
+    r"tf\.[\w.]*(dropout|(random|truncated)[._](normal|uniform|binomial))|rllib\.(linear|conv2d)"
+    r"|(tf\.layers|slim)\.(dense|fully_connected|\w*conv\w*d|\w+_norm\w*|embed_sequence|dropout)"
+)
 _CELL_SIZES = ("state_size", "output_size")
 _STATIC_ATTRIBUTES = {"shape", "get_shape", "dtype", *_CELL_SIZES}
 
@@ -60,7 +65,11 @@ class Flow(ValueGraph):
         return [*((module, part) for part in copied(node)), self.values(module, node)]
 
     def is_symbolic(self, module: Module, node: cst.CSTNode) -> bool:
-        """Whether the value may depend on the model's inputs or variables."""
+        """Whether the value may depend on the model's inputs or variables, or be noise."""
+        return self.may_come_from(_hangs_on_the_inputs, module, node, _is_static)
+
+    def needs_the_inputs(self, module: Module, node: cst.CSTNode) -> bool:
+        """Like `is_symbolic`, but false of noise."""
         return self.may_come_from(Flow.is_tensor_source, module, node, _is_static)
 
     def holds_layers(self, module: Module, node: cst.CSTNode) -> bool:
@@ -170,6 +179,15 @@ def _is_shape_or_size(flow: Flow, module: Module, node: cst.CSTNode) -> bool:
 
 def _is_static(flow: Flow, module: Module, node: cst.CSTNode) -> bool:
     return is_static_read(node) or (flow.names.callee(module, node) or "").startswith("numpy.")
+
+
+def _hangs_on_the_inputs(flow: Flow, module: Module, node: cst.CSTNode) -> bool:
+    """The rules tie noise to them, and a layer that is given only constants."""
+    name = flow.names.callee(module, node)
+    if flow.is_tensor_source(module, node) or (name and _TIED.fullmatch(name)):
+        return True
+    layer = isinstance(node, cst.Call) and (module.only_value(node.func) or node.func)
+    return bool(layer and ".layers." in (flow.names.callee(module, layer) or ""))
 
 
 def _is_shape(flow: Flow, module: Module, node: cst.CSTNode) -> bool:

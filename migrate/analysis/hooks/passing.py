@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
@@ -69,8 +70,9 @@ class Passing:
             is_space = name == "__init__" and parameter.name.value in _SPACES
             return [Kind.SPACE] if is_space else _FROM_RLLIB.get(name, [])[place : place + 1]
         bases = [base for base in cls.library_bases if library_of(base) in TENSOR_LIBRARIES]
-        if name == "build" and bases:
-            return [Kind.WHOLE_SHAPE]
+        if name == "build" and bases:  # A layer with several inputs is given a list of shapes.
+            as_list = rf"(?m)\b{parameter.name.value}(\[\d\](\[|\.as_list)|$)"
+            return [] if re.search(as_list, module.code(function)) else [Kind.WHOLE_SHAPE]
         if name not in APPLYING or not bases or "nitializer" in bases[0]:
             return []
         return [Kind.TENSOR] if place <= ("Cell" in bases[0]) else []
