@@ -203,8 +203,3 @@ def truth_tested(node: cst.CSTNode) -> cst.BaseExpression | None:
     if isinstance(node, cst.Call) and is_name(node.func, "bool") and node.args:
         return node.args[0].value
     return node.left if isinstance(node, cst.BooleanOperation) else None
-
-
-def is_whole_shape(flow: Flow, module: Module, node: cst.CSTNode) -> bool:
-    """Whether it is a static shape that still has its batch axis."""
-    return _start(flow, module, node) == 0
