@@ -59,8 +59,9 @@ def _reject_other_floats(site: Site, source: cst.CSTNode) -> None:
 
 def _is_other_float(flow: Flow, module: Module, node: cst.CSTNode) -> bool:
     """Another library's name for the type counts where TensorFlow is given it."""
-    name = flow.names.external(module, node) or string_value(node) or ""
-    if name.rpartition(".")[2] not in _OTHER_FLOATS:
+    name = flow.names.external(module, node) or ""
+    is_spelled = string_value(node) in ("float64", "float16")
+    if name.rpartition(".")[2] not in _OTHER_FLOATS and not is_spelled:
         return False
     taker = flow.names.callee(module, module.parent[module.parent[node]]) or ""
     return name.startswith("tf.") or taker.startswith("tf.")
