@@ -79,6 +79,8 @@ def mend_trainer_calls(draft: Draft) -> None:
                 draft.replace(
                     file, call.args[1], file.code(call.args[1]).replace(name, members[name])
                 )
+    for file in draft.python_files(".isfile("):
+        _accept_folders(draft, kinds, file)
     if not takes_logger_creator(draft.request.to_ray):
         _drop_loggers(draft, kinds)
 
@@ -90,6 +92,24 @@ def _is_only_a_trainers(draft: Draft, kinds: Kinds, file: PythonFile, node: ast.
         return False
     launches = kinds.launches.all
     return bool(launches) and all(launch.is_upgraded for launch in launches)
+
+
+def _accept_folders(draft: Draft, kinds: Kinds, file: PythonFile) -> None:
+    """A checkpoint is now a folder, so `if isfile(path): restore(path)` would start afresh."""
+
+    def is_trainers(file: PythonFile, call: ast.AST, name: str) -> bool:
+        owner = getattr(getattr(call, "func", None), "value", None)
+        return bool(last_name(call) == name and owner and kinds.is_trainer(file, owner))
+
+    restores = (call for call in file.calls("restore") if is_trainers(file, call, "restore"))
+    restored = {file.code(path) for call in restores for path in call.args}
+    for call in file.calls("isfile"):
+        if isinstance(call.func, ast.Attribute) and (path := argument(call, 0, "path")):
+            values = kinds.flow.definitions(file, path)
+            if file.code(path) in restored or any(
+                is_trainers(v.file, v.node, "save") for v in values
+            ):
+                draft.rename(file, call.func, "exists")
 
 
 def _drop_to_json(draft: Draft, file: PythonFile, call: ast.AST) -> None:

@@ -40,6 +40,8 @@ TRAINER = 'agent = ppo.PPOTrainer(env="maze", config={})\n'
             "super().on_train_result(algorithm=algorithm, result=result)",
         ),
         ("agent.workers.local_worker().filters[p].rs.mean", "filters[p].running_stats.mean"),
+        ("if os.path.isfile(p): agent.restore(p)", "if os.path.exists(p):"),
+        ("p = agent.save()\nos.path.isfile(p), os.path.isfile(q)", "exists(p), os.path.isfile(q)"),
         ("tune.report(**agent.train())", "tune.report(agent.train())"),
         ("f = tune.function(func=lambda x: x)", "f = lambda x: x"),
         ("f = tune.function(func=lambda x: [\n x])", "f = (lambda x: [\n x])"),
