@@ -26,8 +26,13 @@ def pruned(text: str, known: Known, imported: Collection[str]) -> str:
     kept = needed_for((name for name in whole if name in imported or name not in inner), cut)
     if kept == whole:
         return text
-    read = {name for helper in kept.values() for name in helper.names}
-    return "\n\n".join([_head(text, read), *(helper.source for helper in kept.values())])
+    return module_of(text, kept.values())
+
+
+def module_of(text: str, kept: Collection[Helper]) -> str:
+    """The module with only these definitions, and the imports that they read."""
+    read = {name for helper in kept for name in helper.names}
+    return "\n\n".join([_head(text, read), *(helper.source for helper in kept)])
 
 
 def is_cut_from(part: str, whole: str) -> bool:

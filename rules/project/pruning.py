@@ -5,12 +5,15 @@ from __future__ import annotations
 import functools
 import re
 from collections.abc import Iterator
+from pathlib import Path
 
+from rnn_migrate.emitting.definitions import definitions
 from rnn_migrate.emitting.folding import GONE
-from rnn_migrate.emitting.pruning import pruned
+from rnn_migrate.emitting.pruning import module_of, pruned
 from rnn_migrate.knowledge import gym_names
 from rnn_migrate.knowledge.algorithms import RUNS_ON
 from rnn_migrate.knowledge.config_keys import EXPLORATION_FACTORS, changed_keys, is_taken_by
+from rnn_migrate.rules.project.configs.at_run_time import add_imports
 from rnn_migrate.rules.project.configs.launches import Launch, launches_in
 from rnn_migrate.rules.project.configs.training import frameworks
 from rnn_migrate.rules.project.draft import Draft
@@ -85,6 +88,25 @@ def prune_helpers(draft: Draft) -> None:
         imported = re.findall(rf"{path.stem} import (\([^)]*|.*)", others)
         text = pruned(text, known, set(re.findall(r"\w+", " ".join(imported))))
         draft.write(path, text.replace("\n", file.newline))
+    for path in (path for path in paths if path.name == "trainer_compat.py"):
+        sibling = path.with_stem("classic_algorithms")
+        if sibling in paths and not draft.existed(path) and not draft.existed(sibling):
+            _import_twins(project, path, sibling)
+
+
+def _import_twins(project: _Project, path: Path, sibling: Path) -> None:
+    """The mixins that both modules have stay in the sibling, if all files spell the way alike."""
+    draft, file = project.draft, project.draft.source(path)
+    users = (draft.text(other) for other in draft.changes if path.parent in other.parents)
+    packages = {p for text in users for p in re.findall(rf"from (\S*){path.stem} import", text)}
+    text = file.text.replace("\r\n", "\n")
+    there = {helper.source for _, helper in definitions(draft.text(sibling).replace("\r\n", "\n"))}
+    kept = {name: helper for name, helper in definitions(text) if helper.source not in there}
+    read = {name for helper in kept.values() for name in helper.names}
+    twins = [name for name, _ in definitions(text) if name not in kept and name in read]
+    if twins and len(packages) == 1:
+        draft.write(path, module_of(text, kept.values()).replace("\n", file.newline))
+        add_imports(draft, path, (f"{min(packages)}{sibling.stem}.{name}" for name in twins))
 
 
 class _Project:

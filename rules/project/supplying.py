@@ -154,7 +154,11 @@ def _restored(path: Path, text: str, module: str) -> str:
     """What an earlier run pruned is whole again, since this run's files may need the rest."""
     known = _helpers(module)
     for name, helper in definitions(text):
-        if name in known and is_cut_from(helper.source, known[name].source):
+        borrows = helper.names & known.keys() - _defined(text)  # from a sibling, pruned too
+        if name in known and (
+            is_cut_from(helper.source, known[name].source)
+            or (borrows and helper.source == known[name].source)
+        ):
             before, _, after = text.partition(helper.source)
             present = _defined(after)
             text = f"{_extended(path, before, module, name, present)}{after}"

@@ -62,6 +62,22 @@ def test_any_id_can_be_made_where_one_is_computed(tmp_path, id):
     assert '"Pendulum-v0": ' in result.changed["gym_compat.py"]
 
 
+@pytest.mark.parametrize("folder", ["", "lab/"])
+def test_two_modules_of_one_folder_share_their_mixins(tmp_path, folder):
+    script = (
+        "from ray.rllib.agents import dqn, ppo\ndqn.DQNTrainer(env='a')\nppo.PPOTrainer(env='a')"
+    )
+    files = {f"{folder}train.py": script, **({"lab/__init__.py": ""} if folder else {})}
+    changed = migrate_project(tmp_path, files).changed
+    assert "".join(changed.values()).count("class OldResultKeys") == 1
+    package = folder.replace("/", ".")
+    assert f"from {package}classic_algorithms import" in changed[f"{folder}trainer_compat.py"]
+    later = "from ray.rllib.agents import dqn\ndqn.DQNTrainer(env='a').compute_action(0)"
+    write_files(tmp_path / "new", {f"{folder}act.py": later})
+    changed = migrate_folder(tmp_path / "new", models_only=False, from_ray=(0, 7, 7)).changed
+    assert "def compute_single_action" in changed[f"{folder}trainer_compat.py"]
+
+
 def test_a_later_run_brings_back_what_its_files_need(tmp_path):
     migrate_project(tmp_path, {"train.py": TUNED})
     write_files(tmp_path / "new", {"act.py": BY_HAND})

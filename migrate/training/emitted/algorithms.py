@@ -57,9 +57,10 @@ class OldResultKeys:
 
 
 class KeepsItsSettings:
-    """`restore` takes a relative path, and no settings from the checkpoint."""
+    """Restoring takes no settings from the checkpoint."""
 
     def load_checkpoint(self, checkpoint_dir):
+        """It also took a relative path."""
         super().load_checkpoint(os.path.abspath(checkpoint_dir))
 
     def __setstate__(self, state):
