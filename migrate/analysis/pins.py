@@ -36,8 +36,9 @@ class Pins:
                     yield (int(match[1]), int(match[2]), int(match[3] or 0)), path
 
     def of_ray_anywhere(self, *operators: str) -> Iterator[RayVersion]:
-        """Also in other folders, in comments and in CI's commands, where they are only hints."""
-        for path in dict.fromkeys([*self.workspace.sources.other_files(), *self._files]):
+        """Also in other folders, comments, notebooks and CI, where they are only hints."""
+        notebooks = (p for p in self.workspace.mentioning("pip install") if p.suffix == ".ipynb")
+        for path in {*self.workspace.sources.other_files(), *self._files, *notebooks}:
             bounds = " ".join(re.findall(_BOUND, self.workspace.text(path)))
             for operator, *parts in re.findall(r"([<>=~]=?) *(\d+)\.(\d+)\.?(\d*)", bounds):
                 if operator in operators:

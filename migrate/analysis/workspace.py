@@ -188,7 +188,13 @@ class Workspace:
 
     def _folders_above(self, importer: Path) -> list[Path]:
         root = self.sources.root
-        return [*(above for above in importer.parents if above.is_relative_to(root)), root / "src"]
+        above = (folder for folder in importer.parents if folder.is_relative_to(root))
+        return [*above, root / "src", *self._installed]
+
+    @functools.cached_property
+    def _installed(self) -> list[Path]:
+        """The folders of packages that the project holds, and that pip installs."""
+        return [path.parent for path in self.sources.python_files() if path.name == "setup.py"]
 
     def _files_for(self, folder: Path, *parts: str) -> list[Path]:
         base = folder.joinpath(*parts)

@@ -121,5 +121,5 @@ def simulator_of(env_id: str) -> str | None:
 # Other libraries that a project may hand its environments to.
 STEP_ENVIRONMENTS = (
     *("baselines", "stable_baselines", "stable_baselines3", "sample_factory", "rlmeta", "tianshou"),
-    *("garage", "tensorforce", "spinup", "tf_agents", "pfrl", "chainerrl", "rlpyt"),
+    *("garage", "tensorforce", "spinup", "tf_agents", "pfrl", "chainerrl", "rlpyt", "rl"),
 )

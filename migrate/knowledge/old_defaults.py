@@ -79,6 +79,7 @@ _OWN: dict[str, dict[str, Any]] = {
         "shuffle_sequences": True, "lr": 5e-05, "lr_schedule": None, "vf_share_layers": False,
         "vf_loss_coeff": 1.0, "entropy_coeff": 0.0, "entropy_coeff_schedule": None,
         "clip_param": 0.3, "vf_clip_param": 10.0, "grad_clip": None, "simple_optimizer": False,
+        "observation_filter": "MeanStdFilter",
     },
     "PG": {"num_workers": 0, "lr": 0.0004},
     "A3C": _A3C,
@@ -114,6 +115,7 @@ _OWN: dict[str, dict[str, Any]] = {
 # From a release on, for one algorithm or (None) for all.
 _CHANGES: list[tuple[RayVersion, str | None, dict[str, Any]]] = [
     ((0, 6, 1), None, {"clip_actions": True}),
+    ((0, 6, 4), "PPO", {"observation_filter": "NoFilter"}),
     ((0, 7, 4), "APPO", {"num_gpus": 0}),
     ((0, 7, 7), None, {"log_level": "WARN"}),
     ((0, 8, 1), "SAC", {"normalize_actions": True}),

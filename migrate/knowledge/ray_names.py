@@ -19,7 +19,13 @@ TELLING_WORDS: dict[RayVersion, tuple[str, ...]] = {
         '"framework":',
         " framework: ",
     ),
-    (1, 0, 1): ("RLLIB_NUM_GPUS", "create_env_on_driver", "env_index: int", "with_parameters"),
+    (1, 0, 1): (
+        "RLLIB_NUM_GPUS",
+        "create_env_on_driver",
+        "env_index: int",
+        "with_parameters",
+        "trial_dirname_creator",
+    ),
     (1, 2, 0): (
         *("lstm_use_prev_reward", "use_attention", "make_multi_agent", "on_learn_on_batch"),
         *("count_steps_by", "WandbLoggerCallback"),
@@ -108,6 +114,10 @@ _MOVED = {
     "tune.util": "tune.utils",
 }
 _MOVED_SINCE_2_9 = {
+    **{
+        f"experimental.{module}TensorFlowVariables": "rllib.utils.tf_utils.TensorFlowVariables"
+        for module in ("", "tf_utils.")
+    },
     "rllib.tests.test_rollout_worker.MockEnv": f"{_ENVS}.mock_env.MockEnv",
     "rllib.tests.test_rollout_worker.MockEnv2": f"{_ENVS}.mock_env.MockEnv2",
 }

@@ -49,6 +49,7 @@ UNPINNED = frozenset(
     opt-einsum packaging pandas pillow protobuf psutil py-spy pyarrow pygame pyglet
     python-dateutil pytz pyyaml redis requests scikit-image scikit-learn scipy setproctitle
     setuptools six tensorboard tensorboardx tensorflow-probability termcolor torchvision
+    mkl-fft mkl-random mkl-service numpy-base pip
     typing-extensions urllib3 werkzeug wheel wrapt""".split()  # noqa: SIM905
 )
 

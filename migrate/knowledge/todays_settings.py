@@ -20,6 +20,7 @@ STACK_KEYS = ("enable_rl_module_and_learner", "_enable_new_api_stack")
 # RLlib's own `use_lstm` became the wrapper that it is today.
 stacks_lstm_as_today = Releases((0, 8, 6))
 _stock_ignores_free_log_std = Releases((0, 7, 4), (0, 8, 6))
+_checks_observations = Releases((0, 7, 0))
 _shortens_fragments = Releases((1, 4, 0))
 
 _LAST_OLD: RayVersion = (1, 13, 0)
@@ -172,6 +173,8 @@ def _fragment_length(
 def lost_defaults(
     algorithm: str, stated: Mapping[str, Any], ray: RayVersion
 ) -> Iterator[tuple[str, str]]:
+    if not _checks_observations(ray):
+        yield "env", "RLlib now refuses an observation that lies outside its space"
     if flat_defaults(algorithm, ray).get("vtrace") is False and "vtrace" not in stated:
         yield "vtrace", "this APPO ran without V-trace, which today's always uses"
     if (flat_defaults(algorithm, ray) | dict(stated))[

@@ -258,7 +258,7 @@ class Draft(ProjectView):
             for alias in file.nodes(ast.alias)
             for name in [alias.asname or alias.name.partition(".")[0]]
             if (dropped and file.imported_by(alias) in dropped)
-            or (name in orphans and not self.is_taken(path, name))
+            or (name in orphans and not self._is_still_needed(file, alias, name))
         ]
         edits = import_block.removals(file, dead)
         self._apply(file, [Splice(*at, 0, text) for at, text in edits])
@@ -267,6 +267,11 @@ class Draft(ProjectView):
             top = file if whole is file else import_block.head_of(path, whole.text)
             at, text = import_block.addition(top, source, alias, lambda m: self._is_own(m, path))
             self._apply(whole, [Splice(*at, 0, text)])
+
+    def _is_still_needed(self, file: PythonFile, alias: ast.alias, name: str) -> bool:
+        """Importing a package of the project may be what registers its environments."""
+        found = self.workspace.locate(file.imported_by(alias), file.path)
+        return bool(found and found.stem == "__init__") or self.is_taken(file.path, name)
 
     def is_taken(self, source: Path, name: str) -> bool:
         """Whether another file imports the name from this one."""

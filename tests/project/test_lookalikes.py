@@ -1,5 +1,6 @@
 """Code that only looks like RLlib's or gym's stays, and so does what the project has set."""
 
+import json
 import textwrap
 
 import pytest
@@ -154,3 +155,69 @@ def test_pins_keep_what_the_rest_of_the_project_needs(tmp_path):
     result = migrate_script(tmp_path, "ppo.PPOTrainer({}, 'maze')\n", None, {"env.yml": pins})
     assert "python=3.11\n" in result.changed["env.yml"]
     assert "ray[rllib,serve]==" in result.changed["env.yml"]
+
+
+def test_an_id_in_a_data_file_that_is_mapped_to_another_task_is_listed(tmp_path):
+    files = {"a.py": "import gym\ngym.make(name())\n", "task.json": '{"id": "CarRacing-v0"}'}
+    assert "task.json:1:9: RNN341 CarRacing-v0 is gone" in migrate_project(tmp_path, files).report
+
+
+def test_ppo_filtered_its_observations_by_default_up_to_ray_0_6_3(tmp_path):
+    script = 'config = {}\nppo.PPOAgent(config, "CartPole-v0")\n'
+    configs = [
+        final_config(migrate_script(tmp_path / ray, script, ray).files["train.py"])
+        for ray in ("0.6.3", "0.6.4")
+    ]
+    assert [config.get("observation_filter") for config in configs] == ["MeanStdFilter", None]
+
+
+def test_the_import_of_a_package_that_registers_environments_stays(tmp_path):
+    package = 'from gym.envs import make, register\nregister("Own-v0", entry_point="a:B")\n'
+    files = {"tasks/__init__.py": package, "a.py": 'import tasks\n\ntasks.make("Own-v0")\n'}
+    assert "import tasks\n" in migrate_project(tmp_path, files).files["a.py"]
+
+
+def test_a_package_that_the_project_installs_from_a_folder_is_its_own(tmp_path):
+    files = {
+        "gym-game/setup.py": 'from setuptools import setup\nsetup(install_requires=["gym"])\n',
+        "gym-game/game/__init__.py": f"import gym\n\nclass Game(gym.Env):\n{SPACES}{FOUR}",
+        "a.py": "from game import Game\n\nobs = Game().reset()\n",
+    }
+    result = migrate_project(tmp_path, files)
+    assert "obs, _ = Game().reset()" in result.files["a.py"]
+    assert "gymnasium" in result.files["gym-game/setup.py"]
+
+
+@pytest.mark.parametrize(
+    ("script", "note"),
+    [
+        (
+            'a = ppo.DEFAULT_CONFIG.copy()\na["model"]["dim"] = 42\nppo.PPOTrainer(a, "maze")\n'
+            'ppo.PPOTrainer(ppo.DEFAULT_CONFIG.copy(), "maze")',
+            "also changed the default `model`",
+        ),
+        ('c = {"f": tune.function(print)}\nload()["f"].func()', "drop `.func`"),
+        (
+            "from other import OldEnv\nclass Mine(OldEnv): pass\nppo.PPOTrainer({}, Mine)",
+            "if `other.OldEnv` is on gym",
+        ),
+    ],
+)
+def test_what_no_edit_keeps_is_listed(tmp_path, script, note):
+    assert note in migrate_script(tmp_path, script + "\n").report
+
+
+def test_a_patch_of_rllib_s_own_class_is_left_and_listed(tmp_path):
+    code = "import ray\n\nray.rllib.agents.trainer.Trainer = Own\n"
+    result = migrated(tmp_path, code)
+    assert "ray.rllib.agents.trainer.Trainer = Own" in result.files["a.py"]
+    assert "`ray.rllib.agents` is gone" in result.report
+
+
+def test_a_notebook_s_commands_for_old_ray_are_listed(tmp_path):
+    lines = ["!pip install ray[debug]==0.7.5", "import ray.rllib", "!rllib train --run PPO"]
+    cells = [{"cell_type": "code", "metadata": {}, "source": [line]} for line in lines]
+    notebook = json.dumps({"cells": cells, "metadata": {}, "nbformat": 4, "nbformat_minor": 4})
+    report = migrate_project(tmp_path, {"a.ipynb": notebook}).report
+    assert "installs the old Ray" in report
+    assert "`rllib` command is gone" in report

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from rnn_migrate.analysis.node_index import position
 from rnn_migrate.analysis.project_view import Definition
 from rnn_migrate.analysis.source_text import PythonFile, last_name
 from rnn_migrate.analysis.values.syntax import looked_up, text_of
@@ -84,10 +85,24 @@ def _expand(draft: Draft, launches: Launches, file: PythonFile, node: ast.expr) 
             message = "a computed key is looked up in the defaults, which now have today's keys"
             draft.report(place.file, place.node, OLD_CONFIG, message)
     whole = _with_copy(file, node)
+    _list_shared_changes(draft, launches, Definition(file, whole))
     start, end = file.range(whole)
     if not kept and file.text.endswith("{**", 0, start) and file.text.startswith(", ", end):
         return draft.replace(file, (start - len("**"), end + len(", ")), "")
     draft.replace(file, whole, rendered(file, kept))
+
+
+def _list_shared_changes(draft: Draft, launches: Launches, copy: Definition) -> None:
+    """A shallow copy had the very `model` dict of the defaults, and so of every later trainer."""
+    file = copy.file
+    others = [one for one in launches.all if one.file is file and copy not in one.config.dicts]
+    for store in file.nodes(ast.Subscript) if others and last_name(copy.node) != "deepcopy" else ():
+        whole, key = looked_up(store.value) or (None, None)
+        if isinstance(store.ctx, ast.Store) and text_of(key) == "model":
+            is_later = any(position(one.node) > position(store) for one in others)
+            if is_later and copy in launches.flow.values(file, whole):
+                message = "this also changed the default `model` of the trainers that follow"
+                draft.report(file, store, OLD_CONFIG, f"{message}: set it for them too")
 
 
 def _is_changed_in_place(file: PythonFile, node: ast.expr) -> bool:

@@ -19,7 +19,7 @@ _ABSTRACT = (".ActionDistribution", ".TFActionDistribution")
 _ALWAYS_SAMPLES = '''
 def deterministic_sample(self):
     """RLlib builds this too. The distribution had no other way to act than to sample."""
-    return self.sample()'''
+    return {}.sample()'''
 
 
 @fixer(
@@ -40,7 +40,7 @@ def fix(draft: Draft) -> None:
             if not any(base.startswith("ray.") and base.endswith(_ABSTRACT) for base in bases):
                 continue
             if not any(draft.members(cls, "deterministic_sample")):
-                draft.insert_after(file, node.body[-1], _ALWAYS_SAMPLES)
+                draft.insert_after(file, node.body[-1], _ALWAYS_SAMPLES.format(_drawer(draft, cls)))
                 message = f"{node.name} has no greedy action: it samples with `explore=False` too"
                 draft.report(file, node, OTHER_TRAINING, message)
             if not came_with_tensorflow_2(draft.origin.release):
@@ -58,6 +58,18 @@ def fix(draft: Draft) -> None:
                     draft.replace(file, (last - 1, end), ")")
                 else:
                     draft.replace(file, call.func, "tuple")
+
+
+def _drawer(draft: Draft, cls: Definition) -> str:
+    """RLlib draws twice now, and then asks for the log-probability of the first draw."""
+    methods = (node for node in ast.walk(cls.node) if isinstance(node, ast.FunctionDef))
+    remembers = any(
+        isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store)
+        for function in methods
+        if function.name != "__init__"
+        for node in ast.walk(function)
+    )
+    return f"{draft.imported(cls.file, 'copy')}.copy(self)" if remembers else "self"
 
 
 def _keep_tensorflow_1(draft: Draft, file: PythonFile, cls: ast.ClassDef) -> None:

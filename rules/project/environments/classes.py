@@ -72,7 +72,9 @@ def fix(draft: Draft) -> None:
 
 
 def _list_other_users(draft: Draft) -> None:
-    for file in draft.python_files(*STEP_ENVIRONMENTS):
+    for file in draft.python_files(
+        *(f"{w} {n}" for w in ("from", "import") for n in STEP_ENVIRONMENTS)
+    ):
         imported = {file.imported_by(a).partition(".")[0]: a for a in file.nodes(ast.alias)[::-1]}
         outside = (name for name in imported if not draft.workspace.locate(name or ".", file.path))
         for library in sorted(set(outside).intersection(STEP_ENVIRONMENTS)):

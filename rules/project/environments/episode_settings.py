@@ -6,6 +6,7 @@ import ast
 import re
 from collections.abc import Iterator
 
+from rnn_migrate.analysis.project_view import Definition
 from rnn_migrate.analysis.source_text import PythonFile, last_name
 from rnn_migrate.analysis.values.dicts import Entry, spread
 from rnn_migrate.analysis.values.syntax import argument, text_of
@@ -156,6 +157,9 @@ def _gym_ids(draft: Draft, launches: Launches, launch: Launch) -> Iterator[str |
             if isinstance(value, str) and _is_outside_class(draft, value):
                 message = f"if `{value}` is on gym, register it inside a wrapper of Shimmy's"
                 draft.report(entry.file, entry.value, OLD_GYM, message)
+            elif isinstance(value, Definition) and (base := _outside_base(draft, value)):
+                message = f"if `{base}` is on gym, register this class inside a wrapper of Shimmy's"
+                draft.report(entry.file, entry.value, OLD_GYM, message)
             if isinstance(value, str) or isinstance(node, ast.ClassDef) or value in known:
                 continue
             if (name := text_of(node)) is None:
@@ -163,6 +167,14 @@ def _gym_ids(draft: Draft, launches: Launches, launch: Launch) -> Iterator[str |
             elif name not in names:
                 yield name
                 _report(draft, entry, name, may_be_registered=None in names)
+
+
+def _outside_base(draft: Draft, cls: Definition) -> str | None:
+    """The class of another package from which it has `reset` or `step`."""
+    is_whole = all(any(draft.members(cls, name)) for name in ("reset", "step"))
+    bases = [] if is_whole or not isinstance(cls.node, ast.ClassDef) else draft.lineage(cls)
+    outside = (b for b in bases if isinstance(b, str) and "env" in b.lower())
+    return next((base for base in outside if _is_outside_class(draft, base)), None)
 
 
 def _is_outside_class(draft: Draft, dotted: str) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
+from itertools import islice
 
 from rnn_migrate.analysis.source_text import Place, PythonFile, SourceText
 from rnn_migrate.analysis.values.syntax import argument
@@ -78,6 +79,22 @@ def report_id(draft: Draft, file: SourceText, at: Place, env_id: str) -> bool:
         message = f"{env_id} is gone, so this runs {new}, which differs from it in details"
         draft.report(file, at, OTHER_ENVIRONMENT, message)
     return bool(simulator) or env_id in gym_names.RENAMED_IDS
+
+
+@fixer(
+    "renamed-ids",
+    "An id of gym's that the helpers map to another when the project runs is listed.",
+    Stage.LEFTOVERS,
+    before='import gym\n\nTASKS = ["CarRacing-v0"]\ngym.make(TASKS[n].strip())',
+    after="",
+)
+def list_renamed_ids(draft: Draft) -> None:
+    told = " ".join(found.message for found in draft.reported())
+    helpers = " ".join(draft.text(path) for path in draft.scope if path.stem.startswith(HELPERS))
+    for env_id in (name for name in gym_names.RENAMED_IDS if name in helpers and name not in told):
+        paths = (path for path in draft.scope if not path.stem.startswith(HELPERS))
+        for file in islice((draft.source(p) for p in paths if env_id in draft.text(p)), 1):
+            report_id(draft, file, (file.text.index(env_id),) * 2, env_id)
 
 
 def _make(draft: Draft, file: PythonFile, call: ast.Call, own_ids: set[str]) -> None:

@@ -18,6 +18,7 @@ from rnn_migrate.rules.project.supplying import is_supplied
 from rnn_migrate.rules.registry import Stage, fixer
 
 _STACK = ("ray", "gym", "tensorflow")
+_NEEDED_BESIDE = {"tf-keras": "tensorflow", "gymnasium": "gym"}
 _SHIMS = ("from_gym", "make_any")
 _OLD_PYTHON = r"(?<![\d.])(?:2\.7|3\.(?:\d|10))(?!\d)"
 _BUILD = r"=[^=]+=[^=]+"  # as conda exports it, for one Python
@@ -112,10 +113,9 @@ def _update(
     if "ray" in moved or any(entry.form == "conda" for entry in found):
         missing = [n for n in dict.fromkeys([*wanted, *moved]) if n not in first_of]
     else:  # The file leaves Ray to another, or to the user.
-        missing = [
-            n for n in ("tf-keras",) if "tensorflow" in moved and n in wanted and n not in first_of
-        ]
-    last = next((first_of[name] for name in ("tensorflow", "ray") if name in first_of), None)
+        beside = (name for name, other in _NEEDED_BESIDE.items() if other in moved)
+        missing = [name for name in beside if name in wanted and name not in first_of]
+    last = next((first_of[name] for name in ("tensorflow", "ray", "gym") if name in first_of), None)
     texts = [(name, _extras(name, None), pins[name]) for name in missing]
     if texts:
         _add(draft, file, last or _pip_section(found), texts)

@@ -85,7 +85,8 @@ def _mend_dotted(draft: Draft, file: PythonFile, node: ast.Attribute, name: str)
         return
     if isinstance(above, ast.Attribute) and node.attr.islower():  # a module
         node, name = above, f"{name}.{above.attr}"
-    if (new := moved_to(name, target)) and not _is_base(file, [(node, name)], name):
+    is_patched = not isinstance(node.ctx, ast.Load)
+    if (new := moved_to(name, target)) and not (is_patched or _is_base(file, [(node, name)], name)):
         draft.replace(file, node, draft.imported(file, new))
 
 

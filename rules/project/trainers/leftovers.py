@@ -38,6 +38,10 @@ _MODEL_PARTS = tuple(f"{name}." for name in rllib_names.GONE)
 _OLD_CHECKPOINT = r"checkpoint[-_]\d+/checkpoint-\d+$"
 _CHECKPOINT_PATTERN = r"(^|/)checkpoint-($|[{%*])"
 _NEEDS_GYMNASIUM = "RLlib needs `gymnasium`, whose `reset` returns two values and `step` five"
+_COMMANDS = {
+    r"! *rllib (train|rollout|evaluate)\b": "the `rllib` command is gone: use Python's API",
+    r"[!%] *pip3? install .*\bray(\[.*\])?==[01]\.": "this installs the old Ray: ask for today's",
+}
 _BY_HAND = "write it with `tf.compat.v1` or in TensorFlow 2's way"
 
 
@@ -65,8 +69,13 @@ def list_imports(draft: Draft) -> None:
                     if _list_import(draft, file, line, alias):
                         break  # One note for a line is enough.
     for path in draft.python_paths("import ray", "from ray import"):
-        if any(_is_gone(draft, f"ray.{dotted}") for dotted in _ON_RAY.findall(draft.text(path))):
+        named = (f"ray.{dotted}" for dotted in _ON_RAY.findall(draft.text(path)))
+        if any(name.startswith("ray.rllib.agents") or _is_gone(draft, name) for name in named):
             _list_attributes(draft, draft.python(path))
+    for path in draft.python_paths("!rllib ", "pip install") if draft.origin.is_old else ():
+        for pattern, message in _COMMANDS.items() if path.suffix == ".ipynb" else ():
+            for command in re.finditer(pattern, draft.text(path)):
+                draft.report(draft.source(path), command.span(), model_codes.OLD_API, message)
     for path in draft.python_paths("import tensorflow as tf"):
         if re.search(rf"\btf\.{_GRAPH_CODE}", draft.text(path)):
             file = draft.python(path)
@@ -84,9 +93,11 @@ def _is_gone(draft: Draft, name: str) -> bool:
 
 def _list_attributes(draft: Draft, file: PythonFile) -> None:
     """As in `tune.checkpoint_dir`, where the import itself still works."""
+    is_listed = any("agents" in file.imported_by(alias) for alias in file.nodes(ast.alias))
     for node, name in references(file, "ray"):
         if isinstance(node, ast.Attribute) and not _is_gone(draft, name.rpartition(".")[0]):
-            if (advice := ray_names.why_gone(name, draft.request.to_ray)) and "agents" not in name:
+            advice = ray_names.why_gone(name, draft.request.to_ray)
+            if advice and not (is_listed and "agents" in name):
                 draft.report(file, node, model_codes.OLD_API, f"`{name}` is gone: {advice}")
 
 

@@ -164,6 +164,8 @@ def _mend_experiment(draft: Draft, editor: DictEditor, arguments: list[Entry]) -
     after="def train(config):\n    tune.report(dict(score=1))",
 )
 def mend_functions(draft: Draft) -> None:
+    if any(draft.python_paths("tune.function(")):
+        _list_reads_of_func(draft)
     for file in draft.python_files("function", "track.log", "report", "Trainable"):
         for node, name in references(file, "ray.tune") if "tune" in file.text else ():
             above = file.parent[node]
@@ -184,6 +186,15 @@ def mend_functions(draft: Draft) -> None:
                 _drop_reporter(draft, file, function)
 
 
+def _list_reads_of_func(draft: Draft) -> None:
+    message = "if this was a `tune.function`, it is now the function itself: drop `.func`"
+    for file in draft.python_files(".func"):
+        for read in (node for node in file.nodes(ast.Attribute) if node.attr == "func"):
+            owners = [value.node for value in launches_in(draft).flow.definitions(file, read.value)]
+            if any(isinstance(owner, ast.Subscript) for owner in owners):
+                draft.report(file, read, codes.OLD_API, message)
+
+
 def _unwrap(draft: Draft, file: PythonFile, call: ast.Call) -> None:
     (start, end), (first, last) = file.range(call), file.range(in_order(call)[0])
     if "#" in file.text[start:first] + file.text[last:end] or "\n" in file.text[first:last]:
@@ -201,6 +212,8 @@ def _rename_methods(draft: Draft, file: PythonFile, cls: ast.ClassDef) -> None:
         if old in methods and new not in methods and f".{old}(" not in file.text:
             start = file.text.index(old, file.range(methods[old])[0])
             draft.replace(file, (start, start + len(old)), new)
+            if new == "setup" and len(given := parameters(methods[old])) == 1:
+                draft.wrap(file, given[0], "", ", config")
 
 
 def _drop_reporter(draft: Draft, file: PythonFile, function: ast.FunctionDef) -> None:
