@@ -49,10 +49,11 @@ def project_origin(
         return ProjectOrigin(False, False, None, "nothing uses RLlib")
     stated = [(request.from_ray, "--from-ray")]
     stated += [(scenario.ray, "the scenario") for scenario in request.scenarios]
+    is_told = any(version for version, _ in stated)
     stated += [(v, f"the pin in {p.name}") for v, p in Pins(workspace).of("ray", scope[0])]
-    for version, evidence in stated:
-        if version and not takes_gymnasium(version):
-            return ProjectOrigin(True, True, version, evidence, is_release_stated=True)
+    if old := [(v, evidence) for v, evidence in stated if v and not takes_gymnasium(v)]:
+        is_sure = is_told or len({version for version, _ in old}) == 1
+        return ProjectOrigin(True, True, *old[0], is_release_stated=is_sure)
     # A later pin may be the upgrade's target, so the code has the last word.
     if models:
         origin = next((m.origin for m in models if m.origin.version), models[0].origin)

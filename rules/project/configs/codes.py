@@ -45,6 +45,6 @@ RELEASE_ASSUMED = define(
     "RNN309",
     "release-assumed",
     "note",
-    "The project does not pin Ray, and defaults and losses differ between its releases.",
+    "The project pins no one release of Ray, and defaults and losses differ between releases.",
     "If it ran on another release, migrate the original again with `--from-ray`.",
 )

@@ -170,3 +170,9 @@ ppo.PPOTrainer(config, "maze")
 def test_a_computed_key_is_never_renamed(tmp_path):
     script = "import ray\noptions = {}\noptions[name] = 1\nray.init(**options)\n"
     assert "options[name] = 1" in migrate_script(tmp_path, script).files["train.py"]
+
+
+def test_pins_that_disagree_leave_the_release_a_guess(tmp_path):
+    files = {"environment.yml": "dependencies:\n- pip:\n  - ray==0.7.6\n"}
+    result = migrate_script(tmp_path, "ppo.PPOTrainer({}, 'maze')\n", "0.8.5", files)
+    assert "RNN309" in result.codes
