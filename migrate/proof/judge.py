@@ -142,6 +142,9 @@ class Judge:
             built = BuiltPort(self.pool, built.framework, self.port, self.take, self.old)
             comparison = built.replay(self._layout, trials, "fresh" in self.old)
         exam = Examination(self.take, built, self._layout.links, comparison)
+        if not setup.is_modelv2 and any(_is_frozen_unforeseen(*at) for at in exam.live_pairs()):
+            reason = "the recording does not say which layers policies shared: record it again"
+            raise Ruling("unproven", reason)
         shared = (new for old, new in exam.live_pairs() if old.of_policies and old.trainable)
         self._trains_shared = {variable.trainable for variable in shared}
         self._keep(built, comparison, [check for checker in CHECKERS for check in checker(exam)])
@@ -241,3 +244,9 @@ class Judge:
 def _listing(variables: Sequence[Variable], most: int = 4) -> str:
     names = [f"{v.name.removeprefix('default_policy/')} {list(v.shape)}" for v in variables[:most]]
     return ", ".join(names) + (f" and {len(variables) - most} more" if variables[most:] else "")
+
+
+def _is_frozen_unforeseen(old: Variable, new: Variable) -> bool:
+    """An early recording has gradients for shared layers, which a port may rightly not train."""
+    may_be_shared = old.of_policies is None and not old.name.startswith("default_policy")
+    return may_be_shared and old.trainable and not new.trainable

@@ -36,7 +36,8 @@ class Variable:
     # Legacy side only.
     reached_by: tuple[str, ...] = ()  # of "logits", "values", "state" and "loss"
     value_branch: bool = False
-    of_policies: bool = False  # outside the policy's scope, where few algorithms trained it
+    # Outside the policy's scope, where few algorithms trained it. Early recordings do not say.
+    of_policies: bool | None = None
     # Of a ModelV2 or an RLModule: its place in `model.variables()` or the state dict, if any.
     position: int | None = None
 
