@@ -89,6 +89,8 @@ class Conversion:
         save_arrays(weights, account.arrays.items())
         self._release(policy_id, account)
         words = subject.model.words
+        if not setup.is_modelv2:  # Its graph shows what it really reads.
+            words = words - {"prev_rewards"} | set(original.unasked)
         behaviour = self._behaviour(trial, setup, setup.config, words, filter_file)
         parcel = Parcel(policy_id, subject, original, behaviour, weights, filter_file, progress)
         with _without_large_initializers(prover, subject, variables, account):

@@ -161,6 +161,28 @@ def test_clipping_never_reaches_the_previous_reward(case, given, target, written
     assert repr(found.clip_rewards) == repr(written) and bool(found.notes) == (not written)
 
 
+@pytest.mark.parametrize(("case", "clips"), [("0.7.7-two_policies", True), ("0.7.7-ppo", False)])
+def test_only_a_real_read_of_the_reward_turns_clipping_off(case, clips, prover, tmp_path):
+    saved, (subject, *_) = inputs_for(case)
+    keep_only(saved, list(saved.policies)[:1])
+    saved.params["clip_rewards"] = True
+    # The word is in the code that does not read the input, and not in the code that does.
+    model = replace(subject.model, words=subject.model.words ^ {"prev_rewards"})
+    (result,) = convert(saved, [replace(subject, model=model)], prover, Destination(tmp_path))
+    assert result.delivery.entry["clip_rewards"] is clips
+
+
+@pytest.mark.parametrize(("value", "reads"), [("0", False), ("batch['prev_rewards']", True)])
+def test_a_local_name_in_a_modelv2_is_no_read_of_the_reward(value, reads, tmp_path):
+    (tmp_path / "net.py").write_text(
+        "from ray.rllib.models.torch.torch_modelv2 import TorchModelV2\n"
+        "class Net(TorchModelV2):\n    def forward(self, batch, state, seq_lens):\n"
+        f"        prev_rewards = {value}\n        return prev_rewards, state\n"
+    )
+    (subject,) = find_subjects(tmp_path, tmp_path)
+    assert ("prev_rewards" in subject.model.words) is reads
+
+
 def convert_with_declared(prover, folder, *shapes):
     """With no scenario, from a project that declares these observations."""
     old = shutil.copytree(GOLDEN / "separate_value/before", folder / "old")

@@ -167,7 +167,9 @@ class ModelV2Classes:
 def _words(code: ast.AST) -> Iterator[str]:
     for node in ast.walk(code):
         match node:
-            case ast.Name(word) | ast.Constant(str(word)):
+            case ast.Name("prev_rewards"):  # An input is read by its key, or as a keyword.
+                pass
+            case ast.Name(word) | ast.Constant(str(word)) | ast.arg("prev_rewards" as word):
                 yield word
             case ast.Attribute(attr=word):
                 yield from (word, word.lower())  # as for SampleBatch.PREV_REWARDS

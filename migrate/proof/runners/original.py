@@ -34,6 +34,7 @@ class Original:
     variables: Sequence[Variable]  # in creation order
     state_shapes: Sequence[tuple[int, ...]]
     assumed: Sequence[str]
+    unasked: Sequence[str] = ()  # as in its Description
 
 
 class Recorder:
@@ -48,7 +49,7 @@ class Recorder:
         found = found or Description.from_json(self._call("describe", setup))
         setup = _with_state_shape(setup, found, assumed)
         shapes = [tuple(shape) for shape in found.state_shapes]
-        return Original(setup, variables_from_json(found.variables), shapes, assumed)
+        return Original(setup, variables_from_json(found.variables), shapes, assumed, found.unasked)
 
     def record(self, settings: Thoroughness) -> Recording:
         old = self.subject.old

@@ -44,12 +44,14 @@ class OldPolicy(graph.GraphModel):
             described["value_branch"] = index in self.value_branch
             described["of_policies"] = self._is_of_policies(variable)
             described["reached_by"] = [name for name in ends if variable.op in reach[name]]
+        acting = reach["logits"] | reach["values"] | reach["state"]
         draws = [op for ops in reach.values() for op in ops if op.type in probes.PINNABLE_OPS]
         shapes = [op.outputs[0].shape for op in draws]
         fetches = [*self.outputs.values(), *self.losses.values(), *self.updates]
         return Description(
             variables,
             self.state_shapes(),
+            unasked=[k for k in ("prev_actions", "prev_rewards") if self.inputs[k].op in acting],
             outputs=sorted(self.outputs),
             state_shape=self.config.get("state_shape"),
             custom_loss=self.has_custom_loss,

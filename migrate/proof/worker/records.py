@@ -40,7 +40,7 @@ class Description(NamedTuple):
     variables: Sequence[Json]  # in creation order, with the fields of `weights.variables.Variable`
     state_shapes: Sequence[Sequence[int]]
     files: Sequence[str] = ()  # the user's, that were loaded
-    # Of a ModelV2 or an RLModule.
+    # Of a ModelV2 or an RLModule. A ModelV1 asked for nothing, and so has only `unasked`.
     views: Mapping[str, str] = {}  # from where in an episode it takes each input
     unasked: Sequence[str] = ()  # inputs that it reads, though they are not among those
     listed_twice: Sequence[int] = ()  # among the trainable variables
