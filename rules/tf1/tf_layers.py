@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import libcst as cst
 
 from rnn_migrate.analysis.hooks.definite_values import may_lack_the_batch
-from rnn_migrate.analysis.syntax import NOT_LITERAL
+from rnn_migrate.analysis.syntax import NOT_LITERAL, elements, is_name
 from rnn_migrate.rules.arguments import (
     Arguments,
     arguments_of,
@@ -180,7 +180,8 @@ def _is_beyond_the_layer(dropout: Arguments) -> bool:
 def dropout_function(given: Arguments, source: cst.CSTNode | None) -> str:
     site, shaped = given.site, given.node("noise_shape") or source
     may_freeze = not shaped or may_lack_the_batch(site.flow, site.module, shaped)
-    if may_freeze and site.runs_at_construction:
+    sizes = elements(shaped and (site.module.only_value(shaped) or shaped)) or ()
+    if (may_freeze and site.runs_at_construction) or any(is_name(n, "None") for n in sizes):
         return site.helper("redrawn_dropout")
     return site.tf("nn.dropout")
 

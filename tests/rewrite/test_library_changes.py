@@ -182,6 +182,7 @@ FIXED_NOISE = [
     "w = tf.get_variable('w', [4, 3])\nx = tf.matmul(x, w + tf.random_normal(tf.shape(w)))",
     "x = x + tf.random_normal([4], stddev=tf.get_variable('s', [4]))",
     "x = tf.nn.dropout(tf.tile(x, [1, 9]), 0.5, noise_shape=[1, None])",
+    "x = tf.layers.dropout(tf.tile(x, [1, 9]), 0.5, [tf.shape(x)[0], None], training=True)",
     "x = x + tf.distributions.Normal(tf.get_variable('s', [4]), 1.0).sample()",
     "x = x * tf.random_uniform([], 1, 2)",
     "x = tf.map_fn(lambda row: tf.nn.dropout(row, 0.7), x)",

@@ -216,6 +216,8 @@ def tied(value, anchor):
 
 def redrawn_dropout(x, rate, noise_shape=None, seed=None, name=None):
     """In graph mode, Keras would draw a mask of a fixed shape only once."""
+    if isinstance(noise_shape, (list, tuple)) and any(n is None for n in noise_shape):
+        noise_shape = [tf.shape(x)[i] if n is None else n for i, n in enumerate(noise_shape)]
     if not tf.executing_eagerly():
         if noise_shape is None:
             noise_shape = tf.shape(x)
