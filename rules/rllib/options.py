@@ -10,7 +10,7 @@ from rnn_migrate.analysis.hooks.config_reads import config_reads, lookup_of
 from rnn_migrate.analysis.hooks.shown import is_only_shown
 from rnn_migrate.analysis.models.model import Model
 from rnn_migrate.analysis.models.reach import Unit
-from rnn_migrate.analysis.syntax import string_value
+from rnn_migrate.analysis.syntax import is_name, string_value
 from rnn_migrate.knowledge.releases import LAST_MODELV1_RELEASE, RENAMED_MODEL_KEYS, has_model_key
 from rnn_migrate.knowledge.rllib_names import NEWER_OPTIONS
 from rnn_migrate.rules import codes
@@ -22,7 +22,8 @@ RULE = Rule(
     "model-options",
     (
         "Keys of the model config get today's names. Code that sees the whole config, "
-        "or a key that RLlib has since given a default, sees it as it was."
+        "or a key that RLlib has since given a default, sees it as it was. "
+        "Keys within the custom options stay as they are, at any depth."
     ),
     before='size = options["custom_options"]["size"]',
     after='size = options["custom_model_config"]["size"]',
@@ -34,6 +35,8 @@ _REMOVED = {"state_shape", "squash_to_range"}
 _READ_AFTERWARDS = ("free_log_std", "use_lstm", "vf_share_layers")
 _SUCCESSORS = {new: old for old, keys in RENAMED_MODEL_KEYS.items() for new in keys}
 _SPECIAL = {*NEWER_OPTIONS, *_REMOVED, *_READ_AFTERWARDS, *_SUCCESSORS}
+_BY_ATTRIBUTE = ("builtins.getattr", "builtins.hasattr", "builtins.setattr")
+_PARSERS = ("json.", "yaml.", "pickle.", "toml.", "ast.")
 
 
 @RULE.on_node(cst.SimpleString, cst.ConcatenatedString)
@@ -45,17 +48,66 @@ def convert_key(site: Site, node: cst.SimpleString | cst.ConcatenatedString) -> 
     around = (
         above for above in site.module.ancestors(node) if isinstance(above, cst.BaseExpression)
     )
-    mapping, key = lookup_of(next(around, node)) or (None, None)
-    kinds = (
-        config_reads(site.flow).kinds(site.module, mapping) if mapping and key is node else set()
-    )
-    if not kinds.isdisjoint(("custom options", "keywords")):
-        if "config" in kinds:
-            message = f"{text!r} is looked up in the model config, and in other dicts too"
-            site.decline(node, codes.UNKNOWN_ARGUMENT, message)
+    above = next(around, node)
+    mapping, key = lookup_of(above) or (None, None)
+    if mapping and key is node and _keeps_its_keys(site, mapping, key):
         return None
+    if isinstance(above, cst.Call) and site.callee(above) in _BY_ATTRIBUTE:
+        if site.module.parent[node] in above.args[1:2]:
+            return None
     written = node.value if isinstance(node, cst.SimpleString) else f'"{text}"'
     return written.replace(text, RENAMED[text])
+
+
+def _keeps_its_keys(site: Site, mapping: cst.BaseExpression, key: cst.CSTNode) -> bool:
+    options, at = config_reads(site.flow), (site.module, mapping)
+    kinds, text = options.kinds(*at), site.module.code(key)
+    keeps = "keywords" in kinds or options.is_in_custom_options(*at)
+    if keeps and "config" in kinds:
+        message = f"{text} is looked up in the model config, and in other dicts too"
+        site.decline(key, codes.UNKNOWN_ARGUMENT, message)
+    makers = (site.names.callee(*one) or "" for one in options.containers(*at))
+    if not keeps and any(name.startswith(_PARSERS) for name in makers):
+        site.decline(key, codes.UNKNOWN_ARGUMENT, f"{text} is looked up in parsed data")
+    return keeps
+
+
+@RULE.on_unit
+def check_dicts_handed_on(site: Site, unit: Unit) -> None:
+    """A key must be renamed on both sides of a call, or on neither."""
+    options, module = config_reads(site.flow), site.module
+    for call in unit.calls:
+        cls = site.flow.classes.named_by(module, call.func)
+        inner = next((model for model in site.group.models if model.cls is cls), None)
+        keys = (
+            inner.build.strings if inner else RENAMED if site.callee(call) == "rllib.LSTM" else ()
+        )
+        for place, arg in enumerate(call.args):
+            if arg.star == "**" and not _makes_a_dict(site, call):
+                held = (one for _, one in options.containers(module, arg.value))
+                if any(map(_sets_renamed_key, held)) and not options.is_config(module, arg.value):
+                    message = "a keyword in here has the name of a key that is renamed"
+                    site.decline(arg, codes.UNKNOWN_ARGUMENT, message)
+            elif RENAMED.keys() & keys:
+                is_placed = place == (3 if inner and inner.kind != "modelv1" else 4)
+                is_config = (
+                    is_name(arg.keyword, "options", "model_config") if arg.keyword else is_placed
+                )
+                if is_config and options.is_in_custom_options(module, arg.value):
+                    message = "this config comes from the custom options, and so has the old keys"
+                    site.decline(arg, codes.UNKNOWN_ARGUMENT, message)
+
+
+def _sets_renamed_key(node: cst.CSTNode) -> bool:
+    if isinstance(node, cst.Call) and is_name(node.func, "dict"):
+        return any(is_name(arg.keyword, *RENAMED) for arg in node.args)
+    items = node.elements if isinstance(node, cst.Dict) else ()
+    return any(string_value(getattr(item, "key", None)) in RENAMED for item in items)
+
+
+def _makes_a_dict(site: Site, call: cst.Call) -> bool:
+    is_update = isinstance(call.func, cst.Attribute) and call.func.attr.value == "update"
+    return is_update or site.callee(call) == "builtins.dict"
 
 
 @RULE.on_node(cst.Arg)
@@ -64,8 +116,7 @@ def convert_keyword(site: Site, arg: cst.Arg) -> Replacement | None:
     call = site.module.parent[arg]
     if not arg.keyword or arg.keyword.value not in RENAMED or not isinstance(call, cst.Call):
         return None
-    is_update = isinstance(call.func, cst.Attribute) and call.func.attr.value == "update"
-    if not is_update and site.callee(call) != "builtins.dict":
+    if not _makes_a_dict(site, call):
         return None
     return site.convert_children(arg).with_changes(keyword=cst.Name(RENAMED[arg.keyword.value]))
 
@@ -84,6 +135,9 @@ def plan(site: Site, unit: Unit) -> None:
         mapping, key = lookup_of(node) or (None, None)
         if mapping and key and _may_be_special(key) and options.is_config(module, mapping):
             _plan_lookup(site, node, mapping, set(options.keys(module, key)))
+        elif mapping and isinstance(key, cst.Name | cst.Attribute):
+            if RENAMED.keys() & options.keys(module, key) and _keeps_its_keys(site, mapping, key):
+                site.decline(key, codes.UNKNOWN_ARGUMENT, "this key is renamed, but not in here")
 
 
 def _may_be_special(key: cst.BaseExpression) -> bool:

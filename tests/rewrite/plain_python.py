@@ -206,6 +206,7 @@ OPTIONS = [
     "X = X * o_U",
     "o_U = OPTIONS['custom_options']\nfor o_U['by_U'] in (2.0, 0.5):\n"
     "    X = TF.keras.layers.Lambda(lambda t: TF.tanh(t) * o_U['by_U'])(X)",
+    "class Own_U:\n    custom_options = 2.0\nX = X * getattr(Own_U, 'custom_options', 1)",
     "key_U = 'custom_options'\nX = X * OPTIONS.get(key_U, {}).get('gain', 1)",
     "X = X * OPTIONS.get('custom' + '_options', {}).get('gain', 1)",
     "def f_U(t, custom_options=None, **rest):\n"

@@ -44,6 +44,15 @@ FIRST_LINE = HEADER.count("\n") + 4
         ("draw = options['a'] and tf.random_normal\nx = x + draw([2])", "RNN107", 0),
         ("x = tf.layers.dense(x, 2, surprise=1)", "RNN102", 0),
         ("x = tf.layers.dense(x, 2, **options['custom_options'])", "RNN102", 0),
+        ("def f(custom_options=1):\n    return 2\nx = x * f(**{'custom_options': 2})", "RNN102", 2),
+        ("import json\nx = x * json.loads('{}').get('custom_options', 1)", "RNN102", 1),
+        ("key = 'custom_options'\nx = x * options[key]['part'].get(key, 1)", "RNN102", 1),
+        (
+            "from ray.rllib.models.tf.lstm_v1 import LSTM\n"
+            "x = LSTM(input_dict, None, None, 2, options['custom_options']['rnn']).outputs",
+            "RNN102",
+            1,
+        ),
         ("x = tf.layers.batch_normalization(x, trainable=False)", "RNN102", 0),
         ("x = slim.conv2d(x, 2, 2, data_format='NCHW')", "RNN102", 0),
         ("x = slim.fully_connected(x, 2, normalizer_fn=options['norm'])", "RNN103", 0),

@@ -65,6 +65,27 @@ def test_habits_of_whole_classes_give_the_same_numbers(tmp_path, real_prover):
     prove(real_prover("0.7.7"), tmp_path, files, load_scenarios(HABITS / "scenario.toml"))
 
 
+NESTED_OPTIONS = """
+from ray.rllib.models.tf.lstm_v1 import LSTM
+for part in options["custom_options"]["parts"]:
+    x = x * part.get("custom_options", 1.0)
+given = dict(input_dict, obs=x)
+core = LSTM(given, self.obs_space, self.action_space, 6, {}, self.state_in, self.seq_lens)
+self.state_init, self.state_in, self.state_out = core.state_init, core.state_in, core.state_out
+x = core.outputs
+"""
+
+
+@pytest.mark.parametrize("more", ["", ", lstm_use_prev_action_reward=True"])
+def test_options_within_options_give_the_same_numbers(more, tmp_path, real_prover):
+    files = {
+        "net.py": HEADER + model_source(NESTED_OPTIONS.format(f"dict(lstm_cell_size=4{more})"))
+    }
+    scenario = SCENARIO.replace("gain = 1.5", "parts = [{ custom_options = 3.0 }]")
+    write_files(tmp_path, {"scenario.toml": scenario})
+    prove(real_prover("0.7.7"), tmp_path, files, load_scenarios(tmp_path / "scenario.toml"))
+
+
 def test_the_embedded_runtime_has_the_old_names_and_classes(tmp_path, prover):
     names = ("passed_on_names.py", "filled_tables.py")
     files = {name: (HABITS / "models" / name).read_text() for name in names}

@@ -101,7 +101,7 @@ def vision_layers(inputs, num_outputs, options, make=None):
 def lstm_layers(model, input_dict, num_outputs, options):
     """Returns the outputs and last layer of old RLlib's LSTM, and puts its state on `model`."""
     features, units = input_dict["obs"], options["lstm_cell_size"]
-    if options["lstm_use_prev_action"]:
+    if options.get("lstm_use_prev_action"):
         previous = [
             tf.cast(input_dict[key], tf.float32) for key in ("prev_actions", "prev_rewards")
         ]

@@ -10,6 +10,7 @@ import libcst as cst
 
 from rnn_migrate.analysis.hooks.flow import Flow, Located, key_of
 from rnn_migrate.analysis.hooks.order import reaching
+from rnn_migrate.analysis.hooks.search import spread
 from rnn_migrate.analysis.models.classes import HOOKS, own_attribute
 from rnn_migrate.analysis.models.reach import Unit
 from rnn_migrate.analysis.module import Binding, Module
@@ -62,6 +63,28 @@ class ConfigReads:
             elif not is_name(node, "None") and getattr(node, "elements", True):
                 found.add("other")
         return found
+
+    def is_in_custom_options(self, module: Module, node: cst.CSTNode) -> bool:
+        """Whether it may be those, or lie within them at any depth, where no key was renamed."""
+        if kinds := self.kinds(module, node) - {"other"}:
+            return "custom options" in kinds
+        return any(self._takes_custom_options(*at) for at in self.containers(module, node))
+
+    def containers(self, module: Module, node: cst.CSTNode) -> Iterator[Located]:
+        """What it may be, or be taken out of."""
+        return spread((module, node), self._holding)
+
+    def _holding(self, module: Module, node: cst.CSTNode) -> list[Located]:
+        held = reaching(module, node) if isinstance(node, cst.Name) else []
+        values = [value for binding in held for value in _values(binding)]
+        if values and not any(isinstance(value, cst.Ellipsis) for value in values):
+            return [(module, value) for value in values]
+        parts: list[cst.CSTNode] = [node.value] if isinstance(node, cst.Subscript) else []
+        if isinstance(node, cst.Call) and (name := self.flow.names.callee(module, node)):
+            parts = [arg.value for arg in node.args if name.startswith("builtins.")]
+        elif isinstance(node, cst.Call) and isinstance(node.func, cst.Attribute):
+            parts = [node.func.value]
+        return [*((module, part) for part in parts), *self._sources(module, node)]
 
     def is_original(self, module: Module, node: cst.CSTNode) -> bool:
         """Whether it may be the very dict that RLlib handed over, and not a copy."""
@@ -120,12 +143,11 @@ class ConfigReads:
             return "config"
         if isinstance(node, cst.Param) and node.star == "**":
             return "keywords"
+        return "custom options" if self._takes_custom_options(module, node) else None
+
+    def _takes_custom_options(self, module: Module, node: cst.CSTNode) -> bool:
         _, key = key_of(node) or (None, None)
-        return (
-            "custom options"
-            if key and not set(self.keys(module, key)).isdisjoint(_CUSTOM)
-            else None
-        )
+        return bool(key and not set(self.keys(module, key)).isdisjoint(_CUSTOM))
 
     def _is_given(self, module: Module, node: cst.CSTNode) -> bool:
         """Whether this is where RLlib hands the model config over."""

@@ -17,7 +17,7 @@ from rnn_migrate.analysis.models.loss_tensors import loss_tensors
 from rnn_migrate.analysis.models.model import Model
 from rnn_migrate.analysis.models.options import PREVIOUS_STEP
 from rnn_migrate.analysis.module import Module
-from rnn_migrate.analysis.syntax import elements, parameters, string_value
+from rnn_migrate.analysis.syntax import elements, is_name, parameters, string_value
 
 PREVIOUS = ("prev_actions", "prev_rewards")
 _INPUTS = (*PREVIOUS, "is_training")
@@ -65,7 +65,10 @@ def facts_of(model: Model, group: Sequence[Model], flow: Flow, needs: Needs) -> 
     if any(any(config_reads(flow).whole_reads(u)) for part in nested for u in part.build.units):
         strings |= {"use_lstm", "free_log_std"}
     may_be_on = True in model.options.lstm_use_prev_action_reward or any(
-        PREVIOUS_STEP in unit.words for part in nested for unit in part.units
+        PREVIOUS_STEP in unit.words
+        or any(is_name(arg.keyword, PREVIOUS_STEP) for call in unit.calls for arg in call.args)
+        for part in nested
+        for unit in part.units
     )
     keys = {*strings, *(PREVIOUS if "rllib.LSTM" in networks and may_be_on else ())}
     if any(name == "input_dict" for _, _, name in model.attributes(model.loss)):
