@@ -184,14 +184,15 @@ def _of_upgraded(project: _Project, text: str) -> Iterator[tuple[str, str]]:
     if refused and not project.mentions(r"params\.(json|pkl)"):  # of any algorithm and release
         for key in (k for k, word in refused.items() if not project.mentions(f"{word}[\"':=]")):
             yield from ((f"{table}.{key}", GONE) for table in ("RENAMED_KEYS", "REPLACED_FLAGS"))
-    calls = (call for text in project.texts for call in re.findall(r"\bupgraded_*\(\s*(.)", text))
+    calls = (call for text in project.texts for call in re.findall(r"upgraded_*\(\s*(.)", text))
     if set(calls) <= {'"', "'"}:
         yield "algorithm not in KNOWN_ALGORITHMS", _NO
 
 
 def _of_ids(project: _Project, text: str) -> Iterator[tuple[str, str]]:
     """An id that is left out fails where it is made, and never gives another environment."""
-    ids = {id for one in project.texts if "-v" in one for id in re.findall(r"[\w-]+-v\d+", one)}
+    words = (word for one in project.texts if "-v" in one for word in one.split() if "-v" in word)
+    ids = set(re.findall(r"[\w-]+-v\d+", " ".join(words)))
     is_read_in = "def with_gym_ids" in text and not project.is_followed
     if not ids or is_read_in or "def with_atari" in text:
         return

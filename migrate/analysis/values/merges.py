@@ -6,6 +6,7 @@ Followed like any other function, it would mix the dicts of all its calls, and o
 from __future__ import annotations
 
 import ast
+import functools
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -43,6 +44,7 @@ def merge_in(view: ProjectView, file: PythonFile, call: ast.Call) -> Merge | Non
     return None
 
 
+@functools.lru_cache(maxsize=1024)
 def _is_generic(function: ast.FunctionDef) -> bool:
     """It knows no key, makes nothing but dicts, and gives back one or nothing."""
     for node in ast.walk(function):

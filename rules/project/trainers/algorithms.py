@@ -164,6 +164,7 @@ class AlgorithmClasses:
     def __init__(self, draft: Draft, launches: list[Launch]) -> None:
         self.draft, self.launches = draft, launches
         self._registered: dict[tuple[int, str], int] = {}  # the line, by block and name
+        self._recipes = functools.cache(lambda algorithm: list(self._find_recipes(algorithm)))
 
     def spelled(self, file: PythonFile, algorithm: str) -> str:
         return self.draft.imported(file, self.dotted(file, algorithm))
@@ -197,7 +198,7 @@ class AlgorithmClasses:
             found += ["WritesLogs", *["CallsEvalFunction"] * evaluates]
         return [] if self.draft.request.to_rlmodule else found
 
-    def _recipes(self, algorithm: str) -> Iterator[Recipe]:
+    def _find_recipes(self, algorithm: str) -> Iterator[Recipe]:
         """One for TensorFlow and one for PyTorch, as far as the project's configs choose them."""
         if algorithm not in ALGORITHMS:
             return
