@@ -179,7 +179,7 @@ def test_a_local_name_in_a_modelv2_is_no_read_of_the_reward(value, reads, tmp_pa
         "class Net(TorchModelV2):\n    def forward(self, batch, state, seq_lens):\n"
         f"        prev_rewards = {value}\n        return prev_rewards, state\n"
     )
-    (subject,) = find_subjects(tmp_path, tmp_path)
+    (subject,) = find_subjects(tmp_path, None)
     assert ("prev_rewards" in subject.model.words) is reads
 
 
