@@ -221,3 +221,9 @@ def test_a_notebook_s_commands_for_old_ray_are_listed(tmp_path):
     report = migrate_project(tmp_path, {"a.ipynb": notebook}).report
     assert "installs the old Ray" in report
     assert "`rllib` command is gone" in report
+
+
+def test_a_reset_that_has_both_new_parameters_gains_none(tmp_path):
+    head = "    def reset(self, seed=None, options=None):\n"
+    code = f"import gym\n\nclass Game(gym.Env):\n{head}        return 0\n{FOUR}"
+    assert f"{head}        return 0, {{}}" in migrated(tmp_path, code).files["a.py"]

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from rnn_migrate.analysis.project_view import Definition, ProjectView
 from rnn_migrate.analysis.source_text import PythonFile, last_name
-from rnn_migrate.analysis.values.syntax import parameters, text_of
+from rnn_migrate.analysis.values.syntax import looked_up, parameters, text_of
 
 _HARMLESS_CALLS = {
     *("copy", "deepcopy", "dict", "OrderedDict", "get", "items", "keys", "setdefault", "update"),
@@ -36,12 +36,18 @@ def merge_in(view: ProjectView, file: PythonFile, call: ast.Call) -> Merge | Non
     pair = [parameter.arg for parameter in parameters(function)[:2]]
     if len(pair) < 2 or function.decorator_list or not _is_generic(function):
         return None
-    for owner, over in _merged(function):
-        if over in pair and owner != over:
-            at = pair.index(over)
-            is_in_place = owner == pair[1 - at] and len(meant.file.bindings[function, owner]) == 1
-            return Merge(call.args[1 - at], call.args[at], is_in_place)
-    return None
+    merged = list(_merged(function))
+    if not merged or not all(over in pair and owner != over for owner, over in merged):
+        return None
+    owner, over = merged[-1]
+    at, values = (
+        pair.index(over),
+        [b.value for b in meant.file.bindings.get((function, owner or ""), ())],
+    )
+    # An inner dict gets the entries, or one that the function was not given.
+    if owner is not None and (not values or any(map(looked_up, filter(None, values)))):
+        return None
+    return Merge(call.args[1 - at], call.args[at], owner == pair[1 - at] and len(values) == 1)
 
 
 @functools.lru_cache(maxsize=1024)
@@ -66,7 +72,7 @@ def _has_keywords(call: ast.Call) -> bool:
     )
 
 
-def _merged(function: ast.FunctionDef) -> Iterator[tuple[str, str]]:
+def _merged(function: ast.FunctionDef) -> Iterator[tuple[str | None, str]]:
     """The variable that gets the entries of another, if any, with that other."""
     for node in ast.walk(function):
         if isinstance(node, ast.For):
@@ -79,4 +85,4 @@ def _merged(function: ast.FunctionDef) -> Iterator[tuple[str, str]]:
         elif isinstance(node, ast.Call) and last_name(node) == "update" and node.args:
             yield last_name(getattr(node.func, "value", None)), last_name(node.args[0])
         elif isinstance(node, ast.Dict) and node.keys == [None, None]:
-            yield "", last_name(node.values[1])
+            yield None, last_name(node.values[1])

@@ -170,7 +170,8 @@ def _take_seed(draft: Draft, env: EnvironmentClass, reset: ast.FunctionDef) -> N
         if any(read.id == name for read in _outer_reads(file, reset)):
             message = f"`reset` must take `seed` and `options`: rename your `{name}`, and add them"
             return draft.report(file, reset, OLD_GYM, message)
-    added = [*["*"] * (not given.vararg and not given.kwonlyargs), *(f"{n}=None" for n in wanted)]
+    needs_star = bool(wanted) and not given.vararg and not given.kwonlyargs
+    added = [*["*"] * needs_star, *(f"{name}=None" for name in wanted)]
     listed = [*given.posonlyargs, *given.args, given.vararg, *given.kwonlyargs]
     end = max(file.range(n)[1] for n in (*listed, *given.defaults, *given.kw_defaults) if n)
     draft.replace(file, (end, end), "".join(f", {text}" for text in added))

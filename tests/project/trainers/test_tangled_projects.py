@@ -176,3 +176,17 @@ def test_pins_that_disagree_leave_the_release_a_guess(tmp_path):
     files = {"environment.yml": "dependencies:\n- pip:\n  - ray==0.7.6\n"}
     result = migrate_script(tmp_path, "ppo.PPOTrainer({}, 'maze')\n", "0.8.5", files)
     assert "RNN309" in result.codes
+
+
+def test_a_function_that_fills_an_inner_dict_is_no_merge(tmp_path):
+    script = """
+    def put(table, entries, section):
+        inner = table.setdefault(section, {})
+        inner.update(entries)
+
+    config = {"env_config": {}}
+    put(config, {"num_sgd_iter": 1}, "env_config")
+    ppo.PPOTrainer(config, "CartPole-v0")
+    """
+    text = migrate_script(tmp_path, script).files["train.py"]
+    assert final_config(text)["env_config"] == {"num_sgd_iter": 1}
