@@ -11,7 +11,7 @@ import itertools
 import keyword
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 # How tightly an expression binds. A template asks for a level as in "{:2} * {:3}".
@@ -120,9 +120,18 @@ class _Text:
 class Printer:
     """Prints the statements that `results` need. `text` then gives each result's expression."""
 
-    def __init__(self, results: Sequence[Expression], taken: Iterable[str]) -> None:
+    def __init__(
+        self,
+        results: Sequence[Expression],
+        taken: Iterable[str],
+        given: Mapping[Expression, str] | None = None,
+    ) -> None:
+        """`given` has the expressions that already have a name."""
+        self._given = given or {}
         self._names = Identifiers([*taken, *dir(builtins)], "_out")
-        self._uses = _count_uses(results)
+        for name in self._given.values():
+            self._names.take(name)
+        self._uses = count_uses(results, self._given)
         self._texts: dict[Expression, _Text] = {}
         self._statements: dict[Expression, list[str]] = {}
         for code in sorted(self._uses, key=lambda code: code.serial):
@@ -140,7 +149,9 @@ class Printer:
         return [line for code in own for line in self._statements[code]]
 
     def _print(self, code: Expression) -> None:
-        if isinstance(code, Parameter):
+        if code in self._given:
+            self._texts[code] = _Text(self._given[code])
+        elif isinstance(code, Parameter):
             self._texts[code] = _Text(self._names.take(code.name))
         elif isinstance(code, Function):
             self._print_function(code)
@@ -171,7 +182,7 @@ class Printer:
     def _is_inlined(self, code: Expression) -> bool:
         is_list = code.template.startswith("[") and not any(map(self._is_inlined, code.operands))
         plain = type(code) is Expression and bool(code.operands) and not is_list
-        return plain and code not in self._statements
+        return plain and code not in self._statements and code not in self._given
 
     def _assign(self, code: Expression) -> None:
         if not self._is_inlined(code):
@@ -204,12 +215,26 @@ class Printer:
         self._texts[code] = _Text(name)
 
 
-def _count_uses(results: Sequence[Expression]) -> Counter[Expression]:
+def renumber(results: Sequence[Expression]) -> None:
+    """After operands were replaced: puts each before its users, and keeps the order otherwise."""
+    start = next(_serials)
+    pending = sorted(count_uses(results), key=lambda code: -code.serial)
+    while pending:
+        code = pending.pop()
+        if waiting := [operand for operand in code.operands if operand.serial < start]:
+            pending += [code, *waiting]
+        elif code.serial < start:
+            code.serial = next(_serials)
+
+
+def count_uses(
+    results: Sequence[Expression], given: Container[Expression] = ()
+) -> Counter[Expression]:
     uses: Counter[Expression] = Counter()
     pending = list(results)
     while pending:
         code = pending.pop()
         uses[code] += 1
-        if uses[code] == 1:
+        if uses[code] == 1 and code not in given:
             pending.extend(code.operands)
     return uses

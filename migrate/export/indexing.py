@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from rnn_migrate.export.code import Expression, slots
@@ -44,6 +45,7 @@ def _subscript(op: Any, x: Value, index: list[Any]) -> Value:
     missing = [whole] * (len(x.dims) - sum(entry not in (None, ...) for entry in index))
     gap = index.index(...) if ... in index else len(index)
     index = [*index[:gap], *missing, *index[gap + 1 :]]
+    untiled = _untiled_part(op, x, index)
     others_whole = all(entry == whole for entry in index[1:])
     if others_whole and index[:1] == [0] and x.wrapped:
         return x.wrapped
@@ -66,7 +68,19 @@ def _subscript(op: Any, x: Value, index: list[Any]) -> Value:
         index.pop()
     if index:
         code = Expression(f"{{:4}}[{slots(len(index))}]", code, *map(_index_entry, index))
-    return Value(code, dims_of(op.outputs[0], dims), form, wrapped=wrapped)
+    return Value(code, dims_of(op.outputs[0], dims), form, wrapped=wrapped, untiled=untiled)
+
+
+def _untiled_part(op: Any, x: Value, index: list[Any]) -> Value | None:
+    """Slices commute with tiling along other axes."""
+    if not x.untiled or not all(isinstance(entry, slice) for entry in index):
+        return None
+    tiled = [small == 1 != dim for small, dim in zip(x.untiled.dims, x.dims, strict=True)]
+    if any(on and entry != slice(None, None, 1) for on, entry in zip(tiled, index, strict=True)):
+        return None
+    part = _subscript(op, x.untiled, index)
+    dims = tuple(1 if on else dim for on, dim in zip(tiled, part.dims, strict=True))
+    return replace(part, dims=dims)
 
 
 def _index_entry(entry: Any) -> Expression:

@@ -33,7 +33,7 @@ def print_module(
     model: Any, observation_space: Any, order: ExportOrder, sees_training: bool
 ) -> ExportedModule:
     feed = feed_for(order.target, has_state=len(model.get_initial_state()) > 0)
-    network = translate_model(model, feed, _ATTRIBUTES, sees_training)
+    network = translate_model(model, feed, [*_ATTRIBUTES, order.name], sees_training)
     notes = [*network.members.notes, *_left_behind(model)]
     interface = ModelInterface(
         observation_space, model.action_space, model.model_config["max_seq_len"]

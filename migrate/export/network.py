@@ -2,36 +2,35 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import itertools
-from collections.abc import Callable, Iterable, Mapping
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
-from unittest.mock import patch
 
 import numpy as np
-import tensorflow as tf
 from gymnasium import spaces
-from ray.rllib.models import ModelCatalog
-from ray.rllib.policy.sample_batch import SampleBatch
 
-from rnn_migrate.export.code import Expression, Printer
+from rnn_migrate.export.code import Expression, Printer, count_uses, slots
 from rnn_migrate.export.context import Context
 from rnn_migrate.export.helpers import helper_names
 from rnn_migrate.export.layers import LAYERS
 from rnn_migrate.export.members import Members
+from rnn_migrate.export.rebuilding import births
 from rnn_migrate.export.recording import Trace
 from rnn_migrate.export.recurrent import CELLS, is_stock
+from rnn_migrate.export.regions import in_order, layers_in
+from rnn_migrate.export.repeats import SIZES, Repeats
 from rnn_migrate.export.shapes import reshape
 from rnn_migrate.export.torch_code import Feed, TorchCode
 from rnn_migrate.export.trace import trace_model
 from rnn_migrate.export.translate import Translator
 from rnn_migrate.export.values import (
     BATCH,
-    BATCH_SIZE_CODE,
     ROWS,
     STEPS,
-    STEPS_CODE,
     Translated,
     Value,
     dims_of,
@@ -40,6 +39,7 @@ from rnn_migrate.export.values import (
 )
 
 _LOCAL_NAMES = "torch nn F np self inputs state batch batch_size steps seq_lens training input_dict"
+_MANY_UNNAMED = 4  # layers. Fewer read well enough, and save building the model again.
 
 
 @dataclass(frozen=True)
@@ -48,12 +48,14 @@ class TracedNetwork(TorchCode):
 
 
 def translate_model(
-    model: Any, feed: Feed, attributes: Iterable[str], sees_training: bool = True
+    model: Any, feed: Feed, attributes: Sequence[str], sees_training: bool = True
 ) -> TracedNetwork:
-    """`attributes` are the names that the module's base classes already use."""
+    """`attributes` are the module's name, and those that its base classes already use."""
     trace = trace_model(model, [*LAYERS, *CELLS], is_stock, sees_training)
     anchor = Expression("inputs")
-    context = Context(Members(attributes, _initializer_finder(model)), anchor, _keys(model))
+    born = functools.cache(lambda: births(model))
+    members = Members(attributes, lambda it: getattr(born().get(id(it)), "initializer", None))
+    context = Context(members, anchor, _keys(model))
     optional = _optional_inputs(trace, feed)
     known = {trace.inputs[name].ref(): value for name, (value, _) in optional.items()}
     known[trace.inputs["obs"].ref()] = _observation(trace, anchor)
@@ -65,22 +67,26 @@ def translate_model(
     results = [
         Expression("{}", reshape(logits, [*leading, int(model.num_outputs)]).plain, name="logits"),
         Expression("{}", reshape(values, leading).plain, name="values"),
-        *(part.plain for part in state),
+        *(Expression("{}", part.plain) for part in state),
     ]
-    printer = Printer(
-        results, [*_LOCAL_NAMES.split(), "logits", "values", "whole", *helper_names()]
-    )
-    statements = printer.lines()
-    if printer.needs(STEPS_CODE):
-        statements.insert(0, "steps = inputs.shape[1]")
-    if printer.needs(BATCH_SIZE_CODE):
-        statements.insert(0, "batch_size = len(inputs)")
+    _drop_unread_outputs(results)
+    size = int(np.prod(model.obs_space.shape)) if _is_sliced(anchor, results) else None
+    taken = [*_LOCAL_NAMES.split(), "logits", "values", "whole", *helper_names()]
+    repeats = Repeats(members, results, [*taken, *filter(lambda it: it[0].isupper(), attributes)])
+    watched = {}
+    if len(members.unnamed) >= _MANY_UNNAMED:
+        with contextlib.suppress(Exception):  # A model that builds only once just reads worse.
+            watched = born()
+    repeats.fold(watched)
+    printer = Printer(results, taken)
+    statements = [line for code, line in SIZES.items() if printer.needs(code)] + printer.lines()
     logits_text, values_text, *state_texts = map(printer.text, results)
     initial = [np.asarray(part, np.float32) for part in model.get_initial_state()]
     reads = frozenset(name for name, (_, code) in optional.items() if printer.needs(code))
-    members = context.members
+    texts = statements, logits_text, values_text, state_texts
+    layers = [*members.groups.values()]
     return TracedNetwork(
-        members.groups, statements, logits_text, values_text, state_texts, initial, reads, members
+        layers, *texts, initial, reads, members, classes=repeats.classes, observation_size=size
     )
 
 
@@ -117,43 +123,20 @@ def _optional_inputs(trace: Trace, feed: Feed) -> Mapping[str, tuple[Translated,
     return found
 
 
-def _run_once(model: Any) -> None:
-    """Layers outside a functional model make their variables in the first call."""
-    action_type, action_shape = ModelCatalog.get_action_shape(model.action_space, "tf")
-    batch = SampleBatch(
-        obs=tf.zeros([1, *model.obs_space.shape]),
-        prev_actions=tf.zeros([1, *action_shape[1:]], action_type),
-        prev_rewards=tf.zeros([1]),
-    )
-    state = [tf.cast(part, tf.float32)[None] for part in model.get_initial_state()]
-    model(batch, state, tf.ones([1], tf.int32))
-    model.value_function()
+def _drop_unread_outputs(results: Sequence[Expression]) -> None:
+    """A loop whose outputs nothing reads need not keep them."""
+    needed = count_uses(results)
+    for code in needed:
+        if code.template.startswith("unroll(") and code.parts[0] not in needed:
+            code.template, code.parts = f"last_state({slots(len(code.operands))})", code.parts[1:]
 
 
-def _initializer_finder(model: Any) -> Callable[[Any], Any]:
-    """A variable does not remember its initializer, so build the model again and watch."""
-
-    @functools.cache
-    def by_variable() -> dict[int, Any]:
-        seen, add_weight = {}, tf.keras.layers.Layer.add_weight
-
-        def watch(
-            layer: Any, name: Any = None, shape: Any = None, dtype: Any = None,
-            initializer: Any = None, *args: Any, **kwargs: Any,
-        ) -> Any:  # fmt: skip
-            variable = add_weight(layer, name, shape, dtype, initializer, *args, **kwargs)
-            seen[id(variable)] = "glorot_uniform" if initializer is None else initializer
-            return variable
-
-        config = model.model_config
-        arguments = model.obs_space, model.action_space, model.num_outputs, config, model.name
-        with patch.object(tf.keras.layers.Layer, "add_weight", watch):
-            try:
-                twin = type(model)(*arguments, **config["custom_model_config"])
-            except TypeError:  # The catalog then leaves the options out too.
-                twin = type(model)(*arguments)
-            _run_once(twin)
-        pairs = zip(model.variables(), twin.variables(), strict=False)
-        return {id(variable): seen.get(id(copy)) for variable, copy in pairs}
-
-    return lambda variable: by_variable().get(id(variable))
+def _is_sliced(inputs: Expression, results: Sequence[Expression]) -> bool:
+    """Whether parts are taken from the observation before a layer has checked its size."""
+    raw = {inputs}
+    for code in in_order(results):
+        if not raw.isdisjoint(code.operands) and not layers_in([code]):
+            if re.match(r"\{:4\}(\[|\.split|\.chunk)", code.template):
+                return True
+            raw.add(code)
+    return False

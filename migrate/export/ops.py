@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -65,13 +66,28 @@ def elementwise(
     """Apply an operation that broadcasts, in whichever form its operands already share."""
     if all(isinstance(item, np.ndarray) for item in inputs):
         inputs = [context.tensor(inputs[0]), *inputs[1:]]
+    whole = _broadcast(context, inputs, template, binds)
+    whole = replace(whole, dims=dims_of(op.outputs[0], whole.dims))
+    if None in whole.dims or not any(getattr(item, "untiled", None) for item in inputs):
+        return whole
+    untiled = [getattr(item, "untiled", None) or item for item in inputs]
+    small = _broadcast(context, untiled, template, binds)
+    if small.dims == whole.dims:
+        return small
+    return whole if None in small.dims else replace(whole, untiled=small)
+
+
+def _broadcast(context: Context, inputs: Sequence[Translated], template: str, binds: int) -> Value:
     shapes = [item.dims if isinstance(item, Value) else item.shape for item in inputs]
     rank = max(map(len, shapes))
-    forms = {
-        item.form if isinstance(item, Value) else Form.PLAIN
+    full = [
+        (getattr(item, "form", Form.PLAIN), shape)
         for item, shape in zip(inputs, shapes, strict=True)
         if len(shape) == rank
-    }
+    ]
+    forms = {form for form, _ in full}
+    if {form for form, shape in full if {*shape[1:-1]} != {1}} == {Form.CHANNELS_FIRST}:
+        forms = {Form.CHANNELS_FIRST}  # The others have one number a channel, so they move.
     form = forms.pop() if len(forms) == 1 else Form.PLAIN
     if form is Form.CHANNELS_FIRST and any(0 < len(shape) < rank for shape in shapes):
         form = Form.PLAIN
@@ -84,7 +100,7 @@ def elementwise(
         next((dim for dim in column if dim not in (1, None)), None if None in column else 1)
         for column in columns
     ]
-    return Value(Expression(template, *operands, binds=binds), dims_of(op.outputs[0], dims), form)
+    return Value(Expression(template, *operands, binds=binds), tuple(dims), form)
 
 
 def _is_scalar(item: Translated) -> bool:

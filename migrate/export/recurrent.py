@@ -152,14 +152,17 @@ def recurrent_layer(
         lengths = [] if real is None or real.lengths is None else [real.lengths]
         operands = [sequence, *start, *lengths]
         runner = "run_lstm" if len(operands) > 3 else "run_whole_lstm"
-        template = f"{runner}(self.{_lstm_member(context, layer, cell)}, {slots(len(operands))})"
+        names[0] = _lstm_member(context, layer, cell)
+        template = f"{runner}(self.{names[0]}, {slots(len(operands))})"
         steps, *final = Expression(template, *operands, is_layer=True).unpack(names)
         if real is not None and repeats:  # the last real output is the final h
             filler = Expression("({:2} * {:4}[:, :1])[:, None]", final[0], real.plain, name="last")
             template = "torch.where({:4}[..., None], {}, {})"
             steps = Expression(template, real.plain, steps, filler, name=names[0])
     else:
-        step = step or Expression(f"self.{_cell_member(context, layer, cell)}")
+        if step is None:
+            names[0] = _cell_member(context, layer, cell)
+            step = Expression(f"self.{names[0]}")
         operands = [step, sequence, listed(start)]
         if real is not None:
             operands.append(

@@ -115,8 +115,13 @@ def _transpose(context: Context, op: Any, item: Translated, permutation: Transla
     moved = [axis for axis, source in enumerate(order) if axis != source]
     if not moved:
         return x
+    dims, rank = tuple(x.dims[axis] for axis in order), len(order)
+    if rank > 3 and order == [0, *range(2, rank), 1]:
+        return Value(x.plain, dims, Form.CHANNELS_FIRST)
+    if x.form is Form.CHANNELS_FIRST and order == [0, rank - 1, *range(1, rank - 1)]:
+        return Value(x.code, dims)
     call = f"transpose({moved[0]}, {moved[1]})" if len(moved) == 2 else f"permute{tuple(order)}"
-    return Value(Expression(f"{{:4}}.{call}", x.plain), tuple(x.dims[axis] for axis in order))
+    return Value(Expression(f"{{:4}}.{call}", x.plain), dims)
 
 
 def _common_dims(values: Sequence[Value]) -> list[Any]:
@@ -170,7 +175,9 @@ def _tile(context: Context, op: Any, item: Translated, multiples: Translated) ->
     x, counts = context.tensor(item), items_of(multiples)
     products = [_product(pair) for pair in zip(x.dims, counts, strict=True)]
     code = Expression(f"{{:4}}.repeat({slots(len(counts))})", x.plain, *map(scalar, counts))
-    return Value(code, dims_of(op.outputs[0], [size and size.simplest() for size in products]))
+    dims = dims_of(op.outputs[0], [size and size.simplest() for size in products])
+    only_spreads = all(1 in pair for pair in zip(x.dims, counts, strict=True))
+    return Value(code, dims, untiled=(x.untiled or x) if only_spreads else None)
 
 
 def _broadcast_to(context: Context, op: Any, item: Translated, shape: Translated) -> Value:

@@ -39,7 +39,7 @@ def module_source(
         reads_previous = not network.reads.isdisjoint(_PREVIOUS)
         set_up = set_up_source(order, interface.observation_space, options, reads_previous)
         code = [*_rl_module(network, order, interface), "", "", set_up]
-    return complete(header(order, notes), "\n".join(code))
+    return complete(header(order, notes), "\n".join([*network.classes, *code]))
 
 
 def header(order: ExportOrder, notes: Sequence[str]) -> str:
@@ -91,6 +91,12 @@ def _has_keys(space: Any) -> bool:
     return any(map(_has_keys, space)) if is_tuple else isinstance(space, spaces.Dict)
 
 
+def _size_check(network: TorchCode, space: str) -> list[str]:
+    size = network.observation_size
+    refusal = f'raise ValueError("This model slices an observation of {size} numbers.")'
+    return block(f"if spaces.flatdim({space}) != {size}:", [refusal]) if size else []
+
+
 def _model_constructor(network: TorchCode, observation_space: Any) -> list[str]:
     arguments = "obs_space, action_space, num_outputs, model_config, name"
     views = [
@@ -100,7 +106,7 @@ def _model_constructor(network: TorchCode, observation_space: Any) -> list[str]:
     ]
     body = ["nn.Module.__init__(self)", f"super().__init__({arguments})", *views]
     body += ["require_sorted_keys(obs_space)"] if _has_keys(observation_space) else []
-    body += layer_lines(network)
+    body += _size_check(network, "obs_space") + layer_lines(network)
     return block(f"def __init__(self, {arguments}, **kwargs):", body)
 
 
@@ -147,7 +153,7 @@ def _keyed(parts: Sequence[str]) -> str:
 
 def _rl_module(network: TorchCode, order: ExportOrder, interface: ModelInterface) -> list[str]:
     has_state = bool(network.initial_state)
-    setup = layer_lines(network) or ["pass"]
+    setup = _size_check(network, "self.observation_space") + layer_lines(network) or ["pass"]
     if not isinstance(interface.action_space, spaces.Discrete | spaces.Box):
         choose = 'Catalog._get_dist_cls_from_action_space(self.action_space, framework="torch")'
         setup += ["", f"self.action_dist_cls = {choose}"]

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
 
@@ -34,3 +35,6 @@ class TorchCode:
     state: list[str]
     initial_state: list[np.ndarray]
     reads: frozenset[str]  # which of the optional inputs it uses
+    _: KW_ONLY
+    classes: Sequence[str] = ()  # the lines of the modules that it builds more than once
+    observation_size: int | None = None  # if another would give wrong numbers and no error

@@ -80,6 +80,7 @@ class Value:
     reshaped_from: Value | None = None
     wrapped: Value | None = None  # the `x` of `x[None]`, which `[0]` gives back
     flat: Expression | None = None  # a shorter way to `plain` than through `code`
+    untiled: Value | None = None  # the same, but for axes that broadcasting would fill
     lengths: Expression | None = None  # for a sequence mask, the lengths that it was made from
 
     @cached_property
@@ -97,6 +98,8 @@ class Value:
         return Expression("{:4}.movedim(-1, 1)", self.plain)
 
     def in_form(self, form: Form) -> Expression:
+        if form is Form.CHANNELS_FIRST:
+            return self.channels_first
         return self.code if form is self.form else self.plain
 
 

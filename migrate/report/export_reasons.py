@@ -27,6 +27,7 @@ _STATEMENTS = {
     r"\.__init__\(": "Sets up the base classes.",
     r"view_requirements": "RLlib supplies this column only to a model that asks for it.",
     r"require_sorted_keys": "Refuses a Dict observation whose parts come in another order.",
+    r"flatdim\(": "Refuses an observation whose parts would lie at other offsets.",
     r"action_dist_cls": "The distribution for this kind of action.",
     r"requires_grad": "PyTorch has a weight here that the old layer lacked, or never trained.",
     r"nn\.init\.|^normc_\(|no_grad|\.(copy|fill|zero)_\(": "Starts a weight as the old one did.",
@@ -36,11 +37,13 @@ _STATEMENTS = {
     r"input_dict\[|batch\[|batch\.get\(|^whole =": "Takes an input from RLlib's batch.",
     r"^(self\._)?values =": "The values that the critic gives.",
     r"^return |^logits =": "Hands RLlib the results, in the form that it expects.",
-    r"run_(whole_)?lstm\(|unroll\(": "Runs the recurrent layer up to each sequence's end.",
+    r"run_(whole_)?lstm\(|unroll\(|last_state\(": "Runs the recurrent layer over each sequence.",
     r"permute\(|movedim\(": "Reorders axes: PyTorch has channels first, and TensorFlow last.",
     r"F\.pad\(": "TensorFlow's SAME padding, where it is uneven.",
     r"inputs\[|inputs\.(split|reshape|unflatten)": "Takes the observation out of RLlib's flat one.",
 }
+_BASES = "The base classes that RLlib expects of a PyTorch network."
+_PART = "A part of your network, written once for all its uses."
 _TRANSLATED = "A step of your network, in PyTorch."
 
 
@@ -52,12 +55,14 @@ def export_reasons(text: str) -> dict[int, str]:
     """By line."""
     reasons: dict[int, str] = {}
     for cls in (node for node in parse_module(text).body if isinstance(node, ast.ClassDef)):
-        reasons[cls.lineno] = "The base classes that RLlib expects of a PyTorch network."
+        is_part = [*map(ast.unparse, cls.bases)] == ["nn.Module"]
+        reasons[cls.lineno] = _PART if is_part else _BASES
+        methods = {} if is_part else _METHODS
         for method in (node for node in cls.body if isinstance(node, ast.FunctionDef)):
             whole = _WHOLE_METHODS.get(method.name)
-            reasons |= _over(method, whole or _METHODS.get(method.name, _TRANSLATED))
+            reasons |= _over(method, whole or methods.get(method.name, _TRANSLATED))
             for line in () if whole else method.body:
-                code = ast.unparse(line)
+                code = ast.unparse(line).removeprefix("return " * is_part)
                 found = (why for pattern, why in _STATEMENTS.items() if re.search(pattern, code))
                 reasons |= _over(line, next(found, _TRANSLATED))
     return reasons

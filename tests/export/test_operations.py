@@ -24,7 +24,7 @@ L = tf.keras.layers
 SEQ_LENS, STEPS, UNITS = np.array([4, 1, 3], np.int32), 5, 4
 
 
-def port_of(body, shape=(6,)):
+def port_of(body, shape=(6,), critic=None):
     """A model around `body(x, given)`, which returns features, and may set `given.state`."""
 
     class Net(RecurrentNetwork):
@@ -42,7 +42,9 @@ def port_of(body, shape=(6,)):
                 mask=tf.sequence_mask(lengths, tf.shape(inputs)[1]),
             )
             features = L.Flatten()(body(tf.reshape(inputs, [-1, *shape]), given))
-            heads = [L.Dense(3, name="pi")(features), L.Dense(1, name="value_function")(features)]
+            own = critic and L.Flatten()(critic(tf.reshape(inputs, [-1, *shape]), given))
+            value = L.Dense(1, name="value_function")(own if critic else features)
+            heads = [L.Dense(3, name="pi")(features), value]
             outputs = heads + [tf.identity(part) for part in given.state]
             self.net = tf.keras.Model([inputs, lengths, training, *state], outputs)
 
@@ -259,6 +261,12 @@ VECTORS = {
     "precedence": lambda x, g: (x - (x - 1)) / (x * x + 2) * -(x + 3) - (-2.0) ** tf.round(x),
     "along_the_batch": lambda x, g: x - tf.reduce_mean(x, 0, keepdims=True),
 }  # fmt: skip
+
+
+def spread(x):
+    return tf.tile(x, [1, 7, 6, 1])
+
+
 IMAGES = {
     "same_with_stride": lambda x, g: L.Conv2D(3, (4, 2), 2, "same", activation="relu")(x),
     "dilated": lambda x, g: L.Conv2D(2, 3, dilation_rate=2, padding="same", use_bias=False)(x),
@@ -269,6 +277,8 @@ IMAGES = {
     "pools": lambda x, g: L.MaxPool2D(2, 2, "same")(x) + L.AveragePooling2D(3, 2, "same")(x),
     "pools_in_1d": lambda x, g: L.MaxPool1D(2)(x[:, 1]),
     "global_pools": lambda x, g: L.GlobalAvgPool2D()(L.Conv2D(2, 1)(x)) * L.GlobalMaxPool2D()(x),
+    "only_tiles": lambda x, g: spread(x[:, :1, :1]) * spread(x[:, 1:2, :1])[..., ::-1] + 1,
+    "tiles_cut_short": lambda x, g: spread(x[:, :1, :1])[:, :1] + x[:, :1, :1],
     "joined_channels": lambda x, g: tf.concat([L.Conv2D(2, 1)(x), L.Conv2D(1, 1)(x) * [2.0]], -1),
     "padded": lambda x, g: L.BatchNormalization()(L.ZeroPadding2D(((0, 1), (2, 0)))(x)),
 }  # fmt: skip

@@ -44,10 +44,10 @@ def unroll(cell, inputs, state, mask=None, repeat_last=False):
     With `repeat_last` it gives the output before it instead.
     """
     outputs = []
-    for step, x in enumerate(inputs.unbind(1)):
+    for x in inputs.unbind(1):
         output, *stepped = cell(x, *state)
         if mask is not None:
-            real = mask[:, step, None]
+            real = mask[:, len(outputs), None]
             filler = outputs[-1] if repeat_last and outputs else 0.0
             output = torch.where(real, output, filler)
             stepped = [
@@ -56,6 +56,21 @@ def unroll(cell, inputs, state, mask=None, repeat_last=False):
         outputs.append(output)
         state = stepped
     return torch.stack(outputs, 1), *state
+
+
+def last_state(cell, inputs, state, mask=None):
+    """Runs `cell(x, *state)` along axis 1. Returns the final states.
+
+    A step outside the `mask` keeps the state.
+    """
+    for step in range(inputs.shape[1]):
+        if mask is None:
+            _, *state = cell(inputs[:, step], *state)
+        else:
+            _, *stepped = cell(inputs[:, step], *state)
+            pairs = zip(stepped, state, strict=True)
+            state = [torch.where(mask[:, step, None], *pair) for pair in pairs]
+    return state
 
 
 def scan(step, elements, carry=()):
