@@ -104,7 +104,7 @@ IN_CODE = {
     "keep probability as rate": Fault("tf_layers", r"Dropout\(0\.25", "Dropout(0.75", "dropout"),
     "forget bias missing in a cell": Fault("cell_zoo", r" \+ self\.forget_bias", ""),
     "weights no longer shared": Fault(
-        "variable_reuse", r"owner\.add_weight = \w+", "pass", "no partner"
+        "variable_reuse", r"(?m)owner\.add_weight = \w+$", "pass", "no partner"
     ),
     "custom loss dropped": Fault("loss_hooks", r"def custom_loss", "def unused", "custom_loss"),
     "metric changed": Fault(
