@@ -28,7 +28,8 @@ if __name__ == "__main__":
     sys.path[0] = os.path.dirname(os.path.abspath(sys.argv[0]))
     start_local_cluster()
     ray.init = functools.wraps(ray.init)(lambda *args, **kwargs: None)  # the script's own
+    shutdown, ray.shutdown = ray.shutdown, lambda *args, **kwargs: None
     try:
         runpy.run_path(sys.argv[0], run_name="__main__")
     finally:
-        ray.shutdown()
+        shutdown()
