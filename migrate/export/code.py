@@ -77,6 +77,15 @@ class Function(Expression):
     ) -> None:
         super().__init__("", *results, name=name)
         self.parameters, self.body, self.scope = parameters, body, at
+        self.cell = ""  # the class of the recurrent cell that it was traced from
+
+
+class Loop(Expression):
+    """Steps a cell along axis 1. Its parts are the last state.
+
+    The operands are the cell, the sequence, each part's start, and any mask. The template has
+    the targets for what the cell returns before its state.
+    """
 
 
 def slots(count: int) -> str:
@@ -157,7 +166,9 @@ class Printer:
             self._print_function(code)
         elif not isinstance(code, Part):
             self._texts[code] = self._expression(code)
-            if code.parts:
+            if isinstance(code, Loop):
+                self._print_loop(code)
+            elif code.parts:
                 self._unpack(code)
             elif code.operands and (self._uses[code] > 1 or code.stands_alone):
                 self._assign(code)
@@ -202,6 +213,26 @@ class Printer:
         targets = ", ".join(map(self.text, code.parts))
         targets = f"({targets},)" if len(code.parts) == 1 else targets
         self._statements[code] = [f"{targets} = {self.text(code)}"]
+
+    def _print_loop(self, code: Loop) -> None:
+        cell, sequence, *starts = code.operands
+        mask = starts.pop() if len(starts) > len(code.parts) else None
+        state = [self._names.take(part.name) for part in code.parts]
+        self._texts.update(zip(code.parts, map(_Text, state), strict=True))
+        x, steps = self._names.take("x"), f"{self._texts[sequence]:4}.unbind(1)"
+        opening, stepped, kept = f"for {x} in {steps}:", state, []
+        if mask:
+            self._assign(mask)
+            step, real, *stepped = map(
+                self._names.take, ["step", "real", *(f"new_{name}" for name in state)]
+            )
+            opening = f"for {step}, {x} in enumerate({steps}):"
+            kept = [f"{real} = {self._texts[mask]:4}[:, {step}, None]"]
+            for old, new in zip(state, stepped, strict=True):
+                kept.append(f"{old} = torch.where({real}, {new}, {old})")
+        call = f"{code.template}{', '.join(stepped)} = {self.text(cell)}({', '.join([x, *state])})"
+        lines = [f"{name} = {self.text(it)}" for name, it in zip(state, starts, strict=True)]
+        self._statements[code] = [*lines, opening, *(f"    {line}" for line in (call, *kept))]
 
     def _print_function(self, code: Function) -> None:
         for parameter in code.parameters:

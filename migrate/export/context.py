@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +10,9 @@ import numpy as np
 
 from rnn_migrate.export.code import TOP, Expression, Scope, slots
 from rnn_migrate.export.members import Members
+from rnn_migrate.export.observation import Observation
 from rnn_migrate.export.values import (
+    ANCHOR,
     Form,
     Translated,
     Untranslatable,
@@ -23,8 +25,7 @@ from rnn_migrate.export.values import (
 @dataclass
 class Context:
     members: Members
-    anchor: Expression  # an input tensor, whose device new tensors follow
-    keys: Mapping[tuple[int, int], str]  # of a Dict observation, by the columns of their parts
+    observation: Observation
     scope: Scope = TOP  # where code that is random or has effects must stay
 
     def tensor(self, item: Translated) -> Value:
@@ -38,7 +39,7 @@ class Context:
             raise Untranslatable("it builds a matrix out of shapes")
         items = f"[{slots(item.size)}]" if item.ndim else "{}"
         template = f"torch.tensor({items}, device={{}}.device)"
-        return Value(Expression(template, *map(scalar, item.flat), self.anchor), item.shape)
+        return Value(Expression(template, *map(scalar, item.flat), ANCHOR), item.shape)
 
     def operand(self, item: Translated, form: Form = Form.PLAIN) -> Expression:
         """`item` where PyTorch takes a Python number as well as a tensor."""

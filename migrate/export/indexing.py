@@ -9,7 +9,7 @@ from typing import Any
 from rnn_migrate.export.code import Expression, slots
 from rnn_migrate.export.context import Context
 from rnn_migrate.export.folding import add, slice_index
-from rnn_migrate.export.shapes import items_of
+from rnn_migrate.export.shapes import items_of, reshape
 from rnn_migrate.export.values import (
     Form,
     Translated,
@@ -24,9 +24,11 @@ from rnn_migrate.export.values import (
 def _strided_slice(context: Context, op: Any, item: Translated, *bounds: Translated) -> Value:
     x, index = context.tensor(item), slice_index(op, *map(items_of, bounds))
     part = _subscript(op, x, index)
-    if x.code is context.anchor and part.code is not x.code and isinstance(index[-1], slice):
-        if key := context.keys.get((index[-1].start or 0, index[-1].stop)):
-            part.code.name, part.code.stands_alone = key, True
+    *rows, columns = index
+    is_whole = rows in ([...], [slice(None, None, 1)]) and len(x.dims) == 2
+    if is_whole and isinstance(columns, slice) and columns.step == 1:
+        if named := context.observation.part(x.code, columns, part.code):
+            return reshape(named, [x.dims[0], -1])
     return part
 
 

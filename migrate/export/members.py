@@ -123,9 +123,9 @@ class Members:
         last = next(old for old in reversed(self.groups) if old in inner)
         self.stems[last] = stem
         self.groups[last] = [f"self.{name} = {constructor}"]
-        self.held[last] = [variable for old in inner for variable in self.held[old]]
+        self.held[last] = [variable for old in inner for variable in self.held.pop(old, ())]
         for old in inner.keys() - {last}:
-            del self.groups[old], self.stems[old], self.held[old]
+            del self.groups[old], self.stems[old]
         self._move_weights({old: f"{name}.{new}" for old, new in inner.items()})
         self._rekey({last: name})
         return name

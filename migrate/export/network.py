@@ -4,20 +4,19 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import itertools
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from gymnasium import spaces
 
-from rnn_migrate.export.code import Expression, Printer, count_uses, slots
+from rnn_migrate.export.code import Expression, Function, Loop, Printer, count_uses
 from rnn_migrate.export.context import Context
 from rnn_migrate.export.helpers import helper_names
 from rnn_migrate.export.layers import LAYERS
 from rnn_migrate.export.members import Members
+from rnn_migrate.export.observation import Observation
 from rnn_migrate.export.rebuilding import births
 from rnn_migrate.export.recording import Trace
 from rnn_migrate.export.recurrent import CELLS, is_stock
@@ -28,6 +27,7 @@ from rnn_migrate.export.torch_code import Feed, TorchCode
 from rnn_migrate.export.trace import trace_model
 from rnn_migrate.export.translate import Translator
 from rnn_migrate.export.values import (
+    ANCHOR,
     BATCH,
     ROWS,
     STEPS,
@@ -52,16 +52,19 @@ def translate_model(
 ) -> TracedNetwork:
     """`attributes` are the module's name, and those that its base classes already use."""
     trace = trace_model(model, [*LAYERS, *CELLS], is_stock, sees_training)
-    anchor = Expression("inputs")
+    taken = [*_LOCAL_NAMES.split(), "logits", "values", "whole", *helper_names()]
+    observation = Observation(model.obs_space, feed.has_parts, taken)
+    flat, parts = observation.flat, observation.sources
     born = functools.cache(lambda: births(model))
     members = Members(attributes, lambda it: getattr(born().get(id(it)), "initializer", None))
-    context = Context(members, anchor, _keys(model))
+    context = Context(members, observation)
     optional = _optional_inputs(trace, feed)
     known = {trace.inputs[name].ref(): value for name, (value, _) in optional.items()}
-    known[trace.inputs["obs"].ref()] = _observation(trace, anchor)
+    known[trace.inputs["obs"].ref()] = _observation(trace, flat)
     for index, tensor in enumerate(trace.states):
         known[tensor.ref()] = Value(Expression(feed.state.format(index)), dims_of(tensor, [BATCH]))
-    logits, values, *state = Translator(trace, context, model.variables()).run(known)
+    translator = Translator(trace, context, model.variables())
+    logits, values, *state = translator.run(known)
 
     leading = [BATCH, STEPS] if trace.states else [BATCH]
     results = [
@@ -70,31 +73,39 @@ def translate_model(
         *(Expression("{}", part.plain) for part in state),
     ]
     _drop_unread_outputs(results)
-    size = int(np.prod(model.obs_space.shape)) if _is_sliced(anchor, results) else None
-    taken = [*_LOCAL_NAMES.split(), "logits", "values", "whole", *helper_names()]
-    repeats = Repeats(members, results, [*taken, *filter(lambda it: it[0].isupper(), attributes)])
+    size = int(np.prod(model.obs_space.shape)) if _is_sliced(flat, results) else None
+    needed = count_uses(results)
+    read = {part.template: source for part, source in parts.items() if part in needed}
+    taken += read
+    batched = translator.batched() | dict.fromkeys([flat, *parts], bool(trace.states))
+    titles = filter(lambda it: it[0].isupper(), attributes)
+    repeats = Repeats(members, results, [*taken, *titles], batched)
     watched = {}
     if len(members.unnamed) >= _MANY_UNNAMED:
         with contextlib.suppress(Exception):  # A model that builds only once just reads worse.
             watched = born()
     repeats.fold(watched)
-    printer = Printer(results, taken)
-    statements = [line for code, line in SIZES.items() if printer.needs(code)] + printer.lines()
+    reads_flat = flat in needed or not read
+    anchor = "inputs" if reads_flat else next(iter(read))
+    printer = Printer(results, taken, {ANCHOR: anchor})
+    statements = [f"{name} = {source}" for name, source in read.items()]
+    statements += [line.format(anchor) for code, line in SIZES.items() if printer.needs(code)]
+    statements += printer.lines()
     logits_text, values_text, *state_texts = map(printer.text, results)
     initial = [np.asarray(part, np.float32) for part in model.get_initial_state()]
     reads = frozenset(name for name, (_, code) in optional.items() if printer.needs(code))
     texts = statements, logits_text, values_text, state_texts
     layers = [*members.groups.values()]
     return TracedNetwork(
-        layers, *texts, initial, reads, members, classes=repeats.classes, observation_size=size
+        layers,
+        *texts,
+        initial,
+        reads,
+        members,
+        classes=repeats.classes,
+        observation_size=size,
+        reads_flat=reads_flat,
     )
-
-
-def _keys(model: Any) -> dict[tuple[int, int], str]:
-    space: Any = getattr(model.obs_space, "original_space", None)
-    keys = sorted(space) if isinstance(space, spaces.Dict) else []
-    ends = itertools.accumulate((spaces.flatdim(space[key]) for key in keys), initial=0)
-    return dict(zip(itertools.pairwise(ends), map(str, keys), strict=True))
 
 
 def _observation(trace: Trace, inputs: Expression) -> Value:
@@ -128,7 +139,14 @@ def _drop_unread_outputs(results: Sequence[Expression]) -> None:
     needed = count_uses(results)
     for code in needed:
         if code.template.startswith("unroll(") and code.parts[0] not in needed:
-            code.template, code.parts = f"last_state({slots(len(code.operands))})", code.parts[1:]
+            cell, sequence, start, *mask = code.operands
+            if isinstance(cell, Function):
+                cell.operands = cell.operands[1:]
+            unread = "" if isinstance(cell, Function) else "_, "
+            loop = Loop(unread, cell, sequence, *start.operands, *mask, is_layer=True)
+            loop.serial, loop.parts = code.serial, code.parts[1:]
+            for part in loop.parts:
+                part.operands = (loop,)
 
 
 def _is_sliced(inputs: Expression, results: Sequence[Expression]) -> bool:

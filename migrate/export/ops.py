@@ -14,6 +14,7 @@ from rnn_migrate.export.context import Context
 from rnn_migrate.export.folding import SCALAR_OPS
 from rnn_migrate.export.shapes import items_of
 from rnn_migrate.export.values import (
+    ANCHOR,
     Form,
     Translated,
     Untranslatable,
@@ -232,9 +233,9 @@ def _fill(context: Context, op: Any, shape: Translated, value: Translated) -> Va
     if isinstance(value, Value):
         code = Expression("{:4}.expand({})", value.code, size)
     elif value.item() == 0:
-        code = Expression(f"{{}}.new_zeros({{}}{dtype})", context.anchor, size, name="zeros")
+        code = Expression(f"{{}}.new_zeros({{}}{dtype})", ANCHOR, size, name="zeros")
     else:
-        code = Expression(f"{{}}.new_full({{}}, {{}}{dtype})", context.anchor, size, scalar(value))
+        code = Expression(f"{{}}.new_full({{}}, {{}}{dtype})", ANCHOR, size, scalar(value))
     return Value(code, dims_of(op.outputs[0], dims))
 
 
@@ -244,7 +245,7 @@ def _range(context: Context, op: Any, *bounds: Translated) -> Value:
     operands = [stop] if from_zero else [start, stop, step]
     template = f"torch.arange({slots(len(operands))}, device={{}}.device)"
     known = items_of(bounds[1]) if from_zero and isinstance(bounds[1], np.ndarray) else [None]
-    code = Expression(template, *operands, context.anchor, name="positions")
+    code = Expression(template, *operands, ANCHOR, name="positions")
     return Value(code, dims_of(op.outputs[0], known))
 
 
@@ -252,7 +253,7 @@ def _random(function: str, context: Context, op: Any, shape: Translated) -> Valu
     dims = items_of(shape)
     size = listed([scalar(dim) for dim in dims])
     template = f"torch.{function}({{}}, device={{}}.device)"
-    code = Expression(template, size, context.anchor, name="noise", scope=context.scope)
+    code = Expression(template, size, ANCHOR, name="noise", scope=context.scope)
     return Value(code, dims_of(op.outputs[0], dims))
 
 

@@ -10,7 +10,7 @@ from typing import Any
 from rnn_migrate.export.code import Expression, Function, Part, count_uses
 
 ATTRIBUTE = re.compile(r"(?<=self\.)\w+")
-_LITERAL = re.compile(r"[-\d.:e+]+|None|True|False|-?torch\..*")
+_LITERAL = re.compile(r"(?!e)[-\d.:e+]+|None|True|False|-?torch\..*")
 # Lists, fresh zeros and casts read better beside their user than as its arguments.
 _FILLER = re.compile(r"\[|\{\}\.new_|\{:4\}\.long\(\)$")
 

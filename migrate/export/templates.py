@@ -91,6 +91,19 @@ def _has_keys(space: Any) -> bool:
     return any(map(_has_keys, space)) if is_tuple else isinstance(space, spaces.Dict)
 
 
+def _order_check(network: TorchCode, space: Any) -> list[str]:
+    """RLlib writes a dict's parts in sorted order, and reads them back in the space's."""
+    if not isinstance(space, spaces.Dict) or any(map(_has_keys, space.values())):
+        return ["require_sorted_keys(obs_space)"] if _has_keys(space) else []
+    # RLlib's own writing fails if Boxes of different sizes change places.
+    sizes = {np.prod(part.shape) for part in space.values() if isinstance(part, spaces.Box)}
+    if len(space) == 1 or (len(sizes) == len(space) and not network.reads_flat):
+        return []
+    refusal = 'raise ValueError("Sort the keys of the observation space.")'
+    keys = 'keys = list(getattr(obs_space, "original_space", {}))'
+    return [keys, *block("if keys != sorted(keys):", [refusal])]
+
+
 def _size_check(network: TorchCode, space: str) -> list[str]:
     size = network.observation_size
     refusal = f'raise ValueError("This model slices an observation of {size} numbers.")'
@@ -105,7 +118,7 @@ def _model_constructor(network: TorchCode, observation_space: Any) -> list[str]:
         if name in network.reads
     ]
     body = ["nn.Module.__init__(self)", f"super().__init__({arguments})", *views]
-    body += ["require_sorted_keys(obs_space)"] if _has_keys(observation_space) else []
+    body += _order_check(network, observation_space)
     body += _size_check(network, "obs_space") + layer_lines(network)
     return block(f"def __init__(self, {arguments}, **kwargs):", body)
 
@@ -134,7 +147,7 @@ def _feed_forward_model(
     network: TorchCode, order: ExportOrder, constructor: list[str]
 ) -> list[str]:
     body = [
-        'inputs = input_dict["obs_flat"].float()',
+        *['inputs = input_dict["obs_flat"].float()'] * network.reads_flat,
         *network.statements,
         f"self._values = {network.values}",
         f"return {network.logits}, state",

@@ -17,12 +17,13 @@ class Feed:
     state: str  # a template for the index
     seq_lens: str
     training: str
+    has_parts: bool = False  # whether `input_dict` has a Dict or Tuple observation unpacked
 
 
 def feed_for(target: str, has_state: bool) -> Feed:
     if target == "torch":
         previous = "self._{}" if has_state else 'input_dict["{}"]'
-        return Feed(previous, False, "state[{}]", "seq_lens", "self.training")
+        return Feed(previous, False, "state[{}]", "seq_lens", "self.training", not has_state)
     return Feed('batch["{}"]', True, 'state["{}"]', "seq_lens", "training")
 
 
@@ -38,3 +39,4 @@ class TorchCode:
     _: KW_ONLY
     classes: Sequence[str] = ()  # the lines of the modules that it builds more than once
     observation_size: int | None = None  # if another would give wrong numbers and no error
+    reads_flat: bool = True  # false if its statements take all they need from `input_dict`

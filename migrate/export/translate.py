@@ -22,7 +22,16 @@ from rnn_migrate.export.ops import ARITHMETIC_OPS
 from rnn_migrate.export.recording import Body, Call, Trace
 from rnn_migrate.export.recurrent import CELLS, cell_step, recurrent_layer, state_names
 from rnn_migrate.export.shapes import SHAPE_OPS
-from rnn_migrate.export.values import Translated, Untranslatable, Value, constant, dims_of
+from rnn_migrate.export.values import (
+    BATCH,
+    STEPS,
+    Form,
+    Translated,
+    Untranslatable,
+    Value,
+    constant,
+    dims_of,
+)
 
 OPS = {**SHAPE_OPS, **INDEXING_OPS, **ARITHMETIC_OPS, **IMAGE_OPS}
 PASS_THROUGH = (
@@ -53,6 +62,17 @@ class Translator:
         logits, _, *state = self.trace.outputs
         self._evaluate([logits, *state])  # Keras runs two networks in turns, a layer of each.
         return [self.context.tensor(item) for item in self._evaluate(self.trace.outputs)]
+
+    def batched(self) -> dict[Expression, bool]:
+        """The float tensors whose first axis is the batch, and whether their second is time."""
+        found = {}
+        for ref, item in self.known.items():
+            if isinstance(item, Value) and ref.deref().dtype == tf.float32:
+                dims = (BATCH, STEPS) if item.form is Form.TIMED else item.dims
+                if dims[:1] == (BATCH,):
+                    is_plain = item.form is not Form.CHANNELS_FIRST
+                    found[item.code] = is_plain and dims[1:2] == (STEPS,)
+        return found
 
     def _refuse_effects(self) -> None:
         """These lead to no output, so the walk would drop them without a word."""
@@ -151,6 +171,7 @@ class Translator:
                 names = ["x", *state_names(target.cell, len(outputs) - 1)]
                 batch = self.context.tensor(arguments["inputs"]).dims[:1]
                 step = self._function(f"{layer_name(target)}_step", call.bodies[0], names, batch)
+                step.cell = type(target.cell).__name__
             return recurrent_layer(self.context, target, outputs, step, **arguments)
         if type(target) in CELLS:
             return cell_step(self.context, target, outputs, **arguments)
@@ -159,7 +180,7 @@ class Translator:
 
     def _function(
         self, name: str, body: Body, names: list[str], leading: Sequence[Any] = ()
-    ) -> Expression:
+    ) -> Function:
         outer = self.context.scope
         self.context.scope = scope = Scope(outer.depth + 1)
         parameters = [Parameter("", name=name, scope=scope) for name in names]

@@ -17,6 +17,7 @@ import numpy as np
 from rnn_migrate.export.code import ATOM, PRODUCT, UNARY, Expression
 
 BATCH_SIZE_CODE, STEPS_CODE = Expression("batch_size"), Expression("steps")
+ANCHOR = Expression("inputs")  # any float tensor at hand, whose device new tensors follow
 TORCH_TYPES = {
     "float32": "float",
     "float64": "double",

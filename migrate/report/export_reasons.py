@@ -26,7 +26,7 @@ _WHOLE_METHODS = {
 _STATEMENTS = {
     r"\.__init__\(": "Sets up the base classes.",
     r"view_requirements": "RLlib supplies this column only to a model that asks for it.",
-    r"require_sorted_keys": "Refuses a Dict observation whose parts come in another order.",
+    r"require_sorted_keys|^(if )?keys !?=": "Refuses a Dict whose parts come in another order.",
     r"flatdim\(": "Refuses an observation whose parts would lie at other offsets.",
     r"action_dist_cls": "The distribution for this kind of action.",
     r"requires_grad": "PyTorch has a weight here that the old layer lacked, or never trained.",
@@ -37,7 +37,7 @@ _STATEMENTS = {
     r"input_dict\[|batch\[|batch\.get\(|^whole =": "Takes an input from RLlib's batch.",
     r"^(self\._)?values =": "The values that the critic gives.",
     r"^return |^logits =": "Hands RLlib the results, in the form that it expects.",
-    r"run_(whole_)?lstm\(|unroll\(|last_state\(": "Runs the recurrent layer over each sequence.",
+    r"run_(whole_)?lstm\(|unroll\(|^for ": "Runs the recurrent layer over each sequence.",
     r"permute\(|movedim\(": "Reorders axes: PyTorch has channels first, and TensorFlow last.",
     r"F\.pad\(": "TensorFlow's SAME padding, where it is uneven.",
     r"inputs\[|inputs\.(split|reshape|unflatten)": "Takes the observation out of RLlib's flat one.",

@@ -1,13 +1,20 @@
 """What repeats is written once, and what no result needs is not written."""
 
+import types
+
 import gymnasium
+import numpy as np
 import pytest
+import torch
 
 from tests.export.test_operations import (
+    MODEL_DEFAULTS,
     UNITS,
     L,
     assert_same,
     batch_for,
+    cells,
+    get_preprocessor,
     keras_answers,
     make_side,
     order,
@@ -95,7 +102,91 @@ def test_outputs_that_nothing_reads_are_not_stacked(masked, tmp_path):
         return L.GRU(3, return_state=True)(words, mask=x > 0 if masked else None)[1]
 
     _, source = proven(port_of(body), tmp_path)
-    assert "last_state(" in source and "torch.stack" not in source
+    assert ".unbind(1)" in source and "torch.stack" not in source
+
+
+@pytest.mark.parametrize("masked", [False, True])
+def test_a_traced_cell_is_a_class_in_a_plain_loop(masked, tmp_path):
+    def body(x, given):
+        layer = L.RNN(cells.LayerNormLSTMCell(3), return_state=True, name="reader")
+        return layer(x[..., None], mask=x > 0 if masked else None)[1]
+
+    model, source = proven(port_of(body), tmp_path)
+    assert children(model)["reader"] == "LayerNormLSTMCell"
+    assert not [*model.parameters(recurse=False)]
+    assert len(model.reader(torch.ones(2, 1), torch.ones(2, 3), torch.ones(2, 3))) == 2
+    assert "_step(" not in source and "_, " not in source.partition("def forward_rnn")[2]
+
+
+def test_a_cell_that_runs_twice_keeps_one_set_of_weights(tmp_path):
+    def body(x, given):
+        layer = L.RNN(cells.LayerNormLSTMCell(3))
+        return layer(x[..., None]) - layer(2 * x[..., None])
+
+    proven(port_of(body), tmp_path)
+
+
+def box(*shape):
+    return gymnasium.spaces.Box(-1, 1, shape)
+
+
+def exported_for(space, read, folder):
+    """The source of a feed-forward model with twin networks, once it gave Keras's numbers."""
+
+    from ray.rllib.models.tf.tf_modelv2 import TFModelV2  # only once Keras 2 is chosen
+
+    class Net(TFModelV2):
+        def __init__(self, *arguments):
+            super().__init__(*arguments)
+            self.pi, self.vf = (tf.keras.Sequential([L.GRU(2), L.Dense(n)]) for n in (3, 1))
+
+        def forward(self, input_dict, state, seq_lens):
+            x = tf.concat([L.Flatten()(part) for part in read(input_dict)], 1)[..., None]
+            self.values = self.vf(x)[:, 0]
+            return self.pi(x), state
+
+        def value_function(self):
+            return self.values
+
+    flat = get_preprocessor(space)(space).observation_space
+    model = Net(flat, gymnasium.spaces.Discrete(3), 3, dict(MODEL_DEFAULTS), "net")
+    rows = np.random.default_rng(0).uniform(-1, 1, (5, *flat.shape)).astype(np.float32)
+    logits, _ = model({"obs": tf.constant(rows)})
+    values = model.value_function()
+    port = types.SimpleNamespace(model=model, observation_space=space, setup={"is_modelv2": False})
+    twin = make_side(port, **order(folder)).model
+    got = {"logits": twin({"obs": torch.tensor(rows)})[0], "values": twin.value_function()}
+    assert_same({key: got[key].detach() for key in got}, {"logits": logits, "values": values})
+    return (folder / "exported.py").read_text()
+
+
+def test_a_feed_forward_model_reads_parts_by_name(tmp_path):
+    space = gymnasium.spaces.Dict({"e": box(2, 2), "it's": box(3), "unread": box()})
+    source = exported_for(space, lambda d: [d["obs"]["it's"], d["obs"]["e"]], tmp_path)
+    assert 'e = input_dict["obs"]["e"].float()' in source and "class Network" in source
+    assert not any(word in source for word in ("obs_flat", "raise", "unread", "self, inputs, e"))
+
+
+def test_nested_parts_are_read_by_their_paths(tmp_path):
+    inner = gymnasium.spaces.Tuple([box(), gymnasium.spaces.Discrete(3)])
+    space = gymnasium.spaces.Tuple([box(2), inner])
+    source = exported_for(space, lambda d: [d["obs"][1][1], d["obs"][1][0][:, None]], tmp_path)
+    assert 'input_dict["obs"][1][1]' in source and "obs_flat" not in source
+
+
+@pytest.mark.parametrize(
+    ("size", "read"),
+    [(2, lambda d: [d["obs"]["a"]]), (3, lambda d: [d["obs"]["a"], d["obs_flat"][:, 1:]])],
+)
+def test_keys_must_be_sorted_where_parts_could_change_places_unnoticed(size, read, tmp_path):
+    source = exported_for(gymnasium.spaces.Dict(a=box(2), b=box(size)), read, tmp_path)
+    assert "Sort the keys" in source and "require_sorted_keys" not in source
+
+
+def test_rllib_itself_refuses_unsorted_parts_of_different_sizes():
+    space = gymnasium.spaces.Dict(b=box(1), a=box(2))
+    with pytest.raises(ValueError, match="broadcast"):
+        get_preprocessor(space)(space).transform(dict(space.sample()))
 
 
 def test_a_model_that_slices_refuses_another_size(tmp_path):

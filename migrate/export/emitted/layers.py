@@ -5,11 +5,11 @@ import torch.nn.functional as F
 from torch import nn
 
 
-@torch.no_grad()
-def normc_(weight, std, dim=1):
+def normc_(weight, std, dim=None):
     """Fills `weight` with random vectors of length `std`."""
-    weight.normal_()
-    weight *= std / weight.norm(dim=dim, keepdim=True)
+    with torch.no_grad():
+        weight.normal_()
+        weight *= std / weight.norm(dim=1 if dim is None else dim, keepdim=True)
 
 
 class BatchNorm(nn.Module):

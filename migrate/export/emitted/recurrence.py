@@ -58,21 +58,6 @@ def unroll(cell, inputs, state, mask=None, repeat_last=False):
     return torch.stack(outputs, 1), *state
 
 
-def last_state(cell, inputs, state, mask=None):
-    """Runs `cell(x, *state)` along axis 1. Returns the final states.
-
-    A step outside the `mask` keeps the state.
-    """
-    for step in range(inputs.shape[1]):
-        if mask is None:
-            _, *state = cell(inputs[:, step], *state)
-        else:
-            _, *stepped = cell(inputs[:, step], *state)
-            pairs = zip(stepped, state, strict=True)
-            state = [torch.where(mask[:, step, None], *pair) for pair in pairs]
-    return state
-
-
 def scan(step, elements, carry=()):
     """Stacks `step(*carry, *row)` over `elements`. A carry is the last result."""
     results = []
