@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable
 from typing import TypeVar, cast
 
 T = TypeVar("T")
-FEWEST_FILES = 50  # With fewer, forking costs about what it saves.
+FEWEST_FILES = 50  # A smaller run has little to overlap.
 
 
 def overlapped(work: Callable[[], T], meanwhile: Iterable[object], files: int) -> T:

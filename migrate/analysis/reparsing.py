@@ -39,10 +39,17 @@ def _kept(old: PythonFile, text: str) -> Iterator[tuple[ast.stmt, int, Range]]:
         is_whole = code.endswith("\n") and (not decorators or code.startswith("@"))
         is_whole &= not code.endswith(("\\\n", "\\\r\n"))
         if is_whole and not block.col_offset and last not in shared_lines:
-            start = done if text.startswith(code, done) else text.find(f"\n{code}", done) + 1 or -1
-            if start >= 0:
+            if (start := _line_with(code, text, done)) is not None:
                 done = start + len(code)
                 yield block, first, (start, done)
+
+
+def _line_with(code: str, text: str, start: int) -> int | None:
+    """Where it next begins a line, from the line that begins at `start`."""
+    if text.startswith(code, start):
+        return start
+    newline = text.find(f"\n{code}", start)
+    return None if newline < 0 else newline + 1
 
 
 def _parsed_part(file: PythonFile, start: int, end: int) -> list[ast.stmt]:

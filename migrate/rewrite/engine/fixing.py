@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections import deque
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -42,7 +42,7 @@ def fix_project(
         fixer.run(draft)
         draft.commit()
     listing = (fixer.run(draft) for fixer in fixers if fixer.stage is Stage.LEFTOVERS)
-    groups = overlapped(partial(_finished, draft, plan), listing, len(draft.changes))
+    groups = overlapped(partial(_finished, draft, plan, changes), listing, len(draft.changes))
     deque(listing, maxlen=0)
     final = {path: text for group in groups for path, text in group.items()}
     remarks = style.relocated(_not_silenced(draft), draft.changes, final)
@@ -55,12 +55,11 @@ def fix_project(
     )
 
 
-def _finished(draft: Draft, plan: Plan) -> list[dict[Path, str]]:
+def _finished(draft: Draft, plan: Plan, planned: Mapping[Path, str]) -> list[dict[Path, str]]:
     """The groups of new texts, checked and in the project's style."""
     # Half a migrated project could run, and train otherwise. So the fixers' files are one group.
     batches = connected([*map(list, plan.changes), sorted(draft.edited)], lambda paths: paths)
     groups = [{p: draft.changes[p] for paths in batch for p in paths} for batch in batches]
-    planned = {path: text for group in plan.changes for path, text in group.items()}
     with ThreadPoolExecutor(1) as thread:  # It mostly waits for ruff.
         restyled = thread.submit(style.in_project_style, draft.workspace, [*filter(None, groups)])
         for path in draft.edited:

@@ -148,11 +148,15 @@ def _is_being_sampled(file: PythonFile, whole: ast.expr) -> bool:
 
 def _is_being_explored(launches: Launches, file: PythonFile, whole: ast.expr) -> bool:
     """Population-based training hands a trial's config to this function."""
-    given = (word for word in file.nodes(ast.keyword) if word.arg == "custom_explore_fn")
-    functions = {f.node for word in given for f in launches.flow.definitions(file, word.value)}
-    if file.scope(whole) not in functions:
+    if file.scope(whole) not in _given_as(launches.flow, file, "custom_explore_fn"):
         return False
     return any(isinstance(value.node, ast.arg) for value in launches.flow.definitions(file, whole))
+
+
+def _given_as(flow: ValueFlow, file: PythonFile, *keywords: str) -> set[ast.AST]:
+    """What the file passes under one of the keywords, in any call."""
+    given = (word for word in file.nodes(ast.keyword) if word.arg in keywords)
+    return {value.node for word in given for value in flow.definitions(file, word.value)}
 
 
 def _is_entry(file: PythonFile, node: ast.AST) -> bool:
@@ -198,8 +202,7 @@ def is_trial(flow: ValueFlow, file: PythonFile, node: ast.expr) -> bool:
 
 def _names_trials(flow: ValueFlow, parameter: Definition) -> bool:
     file = parameter.file
-    given = (word for word in file.nodes(ast.keyword) if word.arg in _TRIAL_NAMERS)
-    functions = {f.node for word in given for f in flow.definitions(file, word.value)}
+    functions = _given_as(flow, file, *_TRIAL_NAMERS)
     is_named_so = getattr(parameter.node, "arg", "") == "trial"
     return is_named_so or file.parent[file.parent[parameter.node]] in functions
 

@@ -27,9 +27,8 @@ def rename(draft: Draft) -> None:
     renamed = {k: v for k, v in RENAMED.items() if not (is_old_numpy and v in NEW_IN_NUMPY_2)}
     for library, file in _holding(draft, *renamed, "numpy.NINF", "numpy.math"):
         for alias in file.nodes(ast.alias):
-            if (new := renamed.get(file.imported_by(alias), "")).count(
-                "."
-            ) and "ndarray" not in new:
+            new = renamed.get(file.imported_by(alias), "")
+            if "." in new and "ndarray" not in new:  # A built-in or a method cannot be imported.
                 draft.redirect_import(file, alias, new)
         for node, name in references(file, library):
             if isinstance(node, ast.Attribute) and name in renamed:
